@@ -1,7 +1,8 @@
 //===- OpSharding.cpp - To and from XLA's OpSharding ----------------------===//
 //
 // A tiled OpSharding is a grid of devices, with a dimension for each of the
-// tensor's and then some along which it is replicated or manual.
+// tensor's and then some along which it is replicated, manual or
+// unreduced.
 //
 //===----------------------------------------------------------------------===//
 
@@ -169,7 +170,7 @@ static Expected<ShardingAttr> decodeTiled(const Message &message,
   if (llvm::equal(devices, llvm::seq(*count)))
     devices.clear();
 
-  SmallVector<StringAttr> axes, manual;
+  SmallVector<StringAttr> axes, manual, unreduced;
   for (size_t axis = 0; axis < sizes.size(); ++axis)
     axes.push_back(StringAttr::get(context, "axis" + Twine(axis)));
   SmallVector<SplitAttr> dimensions;
@@ -181,9 +182,11 @@ static Expected<ShardingAttr> decodeTiled(const Message &message,
       dimensions.push_back(SplitAttr::get(context, names, /*isOpen=*/false));
     else if (lastTypes[position - rank] == Message::MANUAL)
       manual.append(names);
+    else if (lastTypes[position - rank] == Message::UNREDUCED)
+      unreduced.append(names);
     else if (lastTypes[position - rank] != Message::REPLICATED)
       return createStringError(
-          "expected the last dimensions to be replicated or manual");
+          "expected the last dimensions to be replicated, manual or unreduced");
   }
   DenseSet<int64_t> seen;
   for (int64_t device : devices)
@@ -193,7 +196,7 @@ static Expected<ShardingAttr> decodeTiled(const Message &message,
   auto mesh = MeshAttr::get(context, StringAttr::get(context, "mesh"), axes,
                             sizes, devices);
   return ShardingAttr::get(context, ShardingKind::Tiled, 0, mesh, dimensions,
-                           {}, manual);
+                           {}, manual, unreduced);
 }
 
 static Expected<ShardingAttr> decodeLeaf(const Message &message,
@@ -256,18 +259,22 @@ static void encodeTiled(ShardingAttr sharding, Message &message) {
   };
   for (SplitAttr split : sharding.getDimensions())
     addDimension(split.getAxes());
-  bool hasManual = !sharding.getManualAxes().empty();
-  if (hasManual) {
-    addDimension(sharding.getManualAxes());
-    message.add_last_tile_dims(Message::MANUAL);
+  for (auto [axes, type] :
+       {std::pair(sharding.getManualAxes(), Message::MANUAL),
+        {sharding.getUnreducedAxes(), Message::UNREDUCED}}) {
+    if (axes.empty())
+      continue;
+    addDimension(axes);
+    message.add_last_tile_dims(type);
   }
+  bool hasTypes = !message.last_tile_dims().empty();
   auto rest = llvm::filter_to_vector(mesh.getAxes(), [&](StringAttr axis) {
     return !llvm::is_contained(order, int64_t(*mesh.findAxis(axis)));
   });
   if (!rest.empty()) {
     addDimension(rest);
-    message.set_replicate_on_last_tile_dim(!hasManual);
-    if (hasManual)
+    message.set_replicate_on_last_tile_dim(!hasTypes);
+    if (hasTypes)
       message.add_last_tile_dims(Message::REPLICATED);
   }
 

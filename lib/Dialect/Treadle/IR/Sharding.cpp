@@ -132,7 +132,7 @@ void SplitAttr::print(AsmPrinter &printer) const {
 static Attribute parseTiled(AsmParser &parser, SMLoc start) {
   MeshAttr mesh;
   SmallVector<SplitAttr> dimensions;
-  SmallVector<StringAttr> replicated, manual;
+  SmallVector<StringAttr> replicated, manual, unreduced;
   auto parseSplit = [&] {
     dimensions.push_back(
         cast_if_present<SplitAttr>(SplitAttr::parse(parser, {})));
@@ -142,12 +142,15 @@ static Attribute parseTiled(AsmParser &parser, SMLoc start) {
       parser.parseCommaSeparatedList(Delimiter::Square, parseSplit))
     return {};
   while (succeeded(parser.parseOptionalComma())) {
-    bool isManual = succeeded(parser.parseOptionalKeyword("manual"));
-    if (!isManual && parser.parseKeyword("replicated"))
+    SmallVector<StringAttr> *axes = &replicated;
+    if (succeeded(parser.parseOptionalKeyword("manual")))
+      axes = &manual;
+    else if (succeeded(parser.parseOptionalKeyword("unreduced")))
+      axes = &unreduced;
+    else if (parser.parseKeyword("replicated"))
       return {};
     if (parser.parseCommaSeparatedList(Delimiter::Braces, [&] {
-          return parseAxis(parser,
-                           (isManual ? manual : replicated).emplace_back());
+          return parseAxis(parser, axes->emplace_back());
         }))
       return {};
   }
@@ -155,7 +158,8 @@ static Attribute parseTiled(AsmParser &parser, SMLoc start) {
     return {};
   return parser.getChecked<ShardingAttr>(
       start, parser.getContext(), ShardingKind::Tiled, int64_t{0}, mesh,
-      ArrayRef(dimensions), ArrayRef(replicated), ArrayRef(manual));
+      ArrayRef(dimensions), ArrayRef(replicated), ArrayRef(manual),
+      ArrayRef(unreduced));
 }
 
 Attribute ShardingAttr::parse(AsmParser &parser, Type) {
@@ -191,6 +195,8 @@ void ShardingAttr::print(AsmPrinter &printer) const {
     printer << ", replicated {" << getReplicatedAxes() << '}';
   if (!getManualAxes().empty())
     printer << ", manual {" << getManualAxes() << '}';
+  if (!getUnreducedAxes().empty())
+    printer << ", unreduced {" << getUnreducedAxes() << '}';
   printer << '>';
 }
 
@@ -198,13 +204,15 @@ LogicalResult ShardingAttr::verify(Report report, ShardingKind kind,
                                    int64_t device, MeshAttr mesh,
                                    ArrayRef<SplitAttr> dimensions,
                                    ArrayRef<StringAttr> replicatedAxes,
-                                   ArrayRef<StringAttr> manualAxes) {
+                                   ArrayRef<StringAttr> manualAxes,
+                                   ArrayRef<StringAttr> unreducedAxes) {
   if (device < 0 || device > INT32_MAX)
     return report() << "expected a device id, but got " << device;
   if ((kind == ShardingKind::Tiled) != static_cast<bool>(mesh))
     return report() << "expected a mesh in a tiled sharding, and in no other";
   SmallVector<StringAttr> axes(replicatedAxes);
   llvm::append_range(axes, manualAxes);
+  llvm::append_range(axes, unreducedAxes);
   for (SplitAttr split : dimensions)
     llvm::append_range(axes, split.getAxes());
   DenseSet<StringAttr> named;

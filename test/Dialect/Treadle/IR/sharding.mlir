@@ -16,5 +16,7 @@ func.func @main(%x: tensor<4x4xf32> {treadle.sharding = #treadle.sharding<#mesh,
   %3 = treadle.neg %2 {treadle.sharding = [#treadle.sharding<manual>]} : tensor<4x4xf32>
   // CHECK: #treadle.sharding<open>
   %4 = treadle.neg %3 {treadle.sharding = [#treadle.sharding<open>]} : tensor<4x4xf32>
-  return %4 : tensor<4x4xf32>
+  // CHECK: [{"y"}, {}], unreduced {"x"}>
+  %5 = treadle.neg %4 {treadle.sharding = [#treadle.sharding<#mesh, [{"y"}, {}], unreduced {"x"}>]} : tensor<4x4xf32>
+  return %5 : tensor<4x4xf32>
 }

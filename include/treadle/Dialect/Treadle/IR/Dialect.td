@@ -39,6 +39,7 @@ def TreadleDialect : Dialect {
     void addGatherScatterOps();
     void addReductionOps();
     void addShapeOps();
+    void addShardingOps();
     void addWindowOps();
   }];
 }

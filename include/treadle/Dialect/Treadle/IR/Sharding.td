@@ -64,8 +64,10 @@ def Treadle_ShardingAttr : AttrDef<TreadleDialect, "Sharding"> {
     | `<#mesh, [{"x"}, {?} ]>` | Tiled: each dimension is cut along its axes |
 
     A tiled tensor is replicated along the axes that it does not name. It may
-    list, as `replicated {"y"}`, axes that open dimensions must not take, and as
-    `manual {"z"}` those along which the program has already been partitioned.
+    list, as `replicated {"y"}`, axes that open dimensions must not take, as
+    `manual {"z"}` those along which the program has already been partitioned,
+    and as `unreduced {"w"}` those along which the partitions hold terms whose
+    sum is the tensor.
 
     - (sharding_c1) Each axis is one of the mesh's.
     - (sharding_c2) No axis is named twice.
@@ -77,12 +79,14 @@ def Treadle_ShardingAttr : AttrDef<TreadleDialect, "Sharding"> {
                         "::treadle::MeshAttr":$mesh,
                         ArrayRefParameter<"::treadle::SplitAttr">:$dimensions,
                         ArrayRefParameter<"::mlir::StringAttr">:$replicatedAxes,
-                        ArrayRefParameter<"::mlir::StringAttr">:$manualAxes);
+                        ArrayRefParameter<"::mlir::StringAttr">:$manualAxes,
+                        ArrayRefParameter<"::mlir::StringAttr">:$unreducedAxes);
   let builders = [
     AttrBuilder<(ins "::treadle::ShardingKind":$kind,
                      CArg<"int64_t", "0">:$device), [{
       return $_get($_ctxt, kind, device, MeshAttr(), ArrayRef<SplitAttr>(),
-                   ArrayRef<StringAttr>(), ArrayRef<StringAttr>());
+                   ArrayRef<StringAttr>(), ArrayRef<StringAttr>(),
+                   ArrayRef<StringAttr>());
     }]>];
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
