@@ -19,6 +19,8 @@ TreadleStatus *treadleCompile(TreadlePlatform *platform, const char *source,
           build.name = options->name;
         if (options && options->targetCpu)
           build.targetCpu = options->targetCpu;
+        if (options && options->devices != 0)
+          build.partitions = options->devices;
         TREADLE_ASSIGN_OR_RETURN(
             auto executable,
             Client(platform->platform).compile({source, bytes}, build));

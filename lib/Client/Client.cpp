@@ -52,7 +52,7 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
   TREADLE_ASSIGN_OR_RETURN(ObjectFiles objects,
                            toStatusOr(treadle::compile(source, compileOptions),
                                       absl::StatusCode::kInvalidArgument));
-  return LocalExecutable::create({std::string(program), std::move(objects)},
+  return LocalExecutable::create({std::string(program), {std::move(objects)}},
                                  std::move(placed), platform);
 }
 

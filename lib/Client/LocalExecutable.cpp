@@ -88,12 +88,16 @@ LocalExecutable::create(CompiledProgram program, BuildOptions options,
   if (!platform)
     return absl::InvalidArgumentError("the platform is null");
   TREADLE_RETURN_IF_ERROR(place(options, *platform));
-  TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<const TreadleExecutable> descriptor,
-                           toStatusOr(loadObjects(program.objects),
-                                      absl::StatusCode::kFailedPrecondition));
+  std::vector<std::shared_ptr<const TreadleExecutable>> code;
+  for (const ObjectFiles &objects : program.objects) {
+    TREADLE_ASSIGN_OR_RETURN(code.emplace_back(),
+                             toStatusOr(loadObjects(objects),
+                                        absl::StatusCode::kFailedPrecondition));
+  }
   std::shared_ptr<LocalExecutable> executable(new LocalExecutable);
-  TREADLE_RETURN_IF_ERROR(executable->initialize(
-      std::move(descriptor), platform, options.deviceOrdinal));
+  TREADLE_RETURN_IF_ERROR(executable->initialize(std::move(code), platform,
+                                                 options.deviceOrdinal,
+                                                 options.deviceAssignment));
   TREADLE_RETURN_IF_ERROR(checkShapes(*executable, options));
   executable->program = std::move(program);
   executable->options = std::move(options);
@@ -102,8 +106,9 @@ LocalExecutable::create(CompiledProgram program, BuildOptions options,
 
 size_t LocalExecutable::getCodeSize() const {
   size_t size = 0;
-  for (const std::string &object : program.objects)
-    size += object.size();
+  for (const ObjectFiles &objects : program.objects)
+    for (const std::string &object : objects)
+      size += object.size();
   return size;
 }
 
@@ -116,7 +121,7 @@ static constexpr absl::string_view heading =
 static constexpr size_t checksumDigits = 16;
 
 namespace {
-enum StoredField : uint64_t { Name = 1, Assignment, Source, Object, TargetCpu };
+enum StoredField : uint64_t { Name = 1, Assignment, Source, Code, TargetCpu };
 } // namespace
 
 static std::string getChecksum(absl::string_view bytes) {
@@ -129,8 +134,12 @@ std::string LocalExecutable::serialize() const {
   wire::appendBytes(body, Name, options.name);
   wire::appendBytes(body, Assignment, options.deviceAssignment->serialize());
   wire::appendBytes(body, Source, program.source);
-  for (const std::string &object : program.objects)
-    wire::appendBytes(body, Object, object);
+  for (const ObjectFiles &objects : program.objects) {
+    std::string code;
+    for (const std::string &object : objects)
+      wire::appendBytes(code, 1, object);
+    wire::appendBytes(body, Code, code);
+  }
   if (options.targetCpu)
     wire::appendBytes(body, TargetCpu, *options.targetCpu);
   return absl::StrCat(heading, getChecksum(body), body);
@@ -153,8 +162,12 @@ Client::deserialize(absl::string_view bytes,
       options.name = std::string(field.bytes);
     } else if (field.number == Source) {
       program.source = std::string(field.bytes);
-    } else if (field.number == Object) {
-      program.objects.emplace_back(field.bytes);
+    } else if (field.number == Code) {
+      ObjectFiles &objects = program.objects.emplace_back();
+      return wire::forEachField(field.bytes, [&](const wire::Field &object) {
+        objects.emplace_back(object.bytes);
+        return absl::OkStatus();
+      });
     } else if (field.number == TargetCpu) {
       options.targetCpu = std::string(field.bytes);
     } else if (field.number == Assignment) {

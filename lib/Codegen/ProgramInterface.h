@@ -16,6 +16,9 @@ inline constexpr llvm::StringLiteral kAliasTableAttrName =
     "treadle.alias_table";
 /// One for each argument and then each result. Empty means row-major.
 inline constexpr llvm::StringLiteral kLayoutsAttrName = "treadle.layouts";
+/// Likewise, with several partitions: the whole array's sizes, the tiles along
+/// each dimension, each partition's tile, and its term unless there is one.
+inline constexpr llvm::StringLiteral kShardsAttrName = "treadle.shards";
 /// The target, location, config and type of each external call.
 inline constexpr llvm::StringLiteral kCallsAttrName = "treadle.calls";
 /// Absent for the CPU.

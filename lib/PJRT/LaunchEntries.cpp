@@ -101,7 +101,7 @@ static absl::Status execute(ExecuteCall &call) {
   }
   TREADLE_ASSIGN_OR_RETURN(
       std::vector<Launch> launches,
-      self.executable->runReplicas(
+      self.executable->runOnDevices(
           *self.executable->getBuildOptions().deviceAssignment, arguments,
           options));
   for (size_t i = 0; i < launches.size(); ++i)

@@ -129,10 +129,9 @@ static absl::Status checkHeader(const TreadleExecutable *descriptor,
 Executable::Executable() = default;
 Executable::~Executable() = default;
 
-absl::Status
-Executable::initialize(std::shared_ptr<const TreadleExecutable> code,
-                       const std::shared_ptr<Platform> &owner,
-                       int deviceOrdinal) {
+absl::Status Executable::bind(std::shared_ptr<const TreadleExecutable> code,
+                              const std::shared_ptr<Platform> &owner,
+                              int deviceOrdinal) {
   if (!owner)
     return absl::InvalidArgumentError("the platform is null");
   platform = owner;
@@ -167,12 +166,21 @@ Executable::initialize(std::shared_ptr<const TreadleExecutable> code,
   return absl::OkStatus();
 }
 
+absl::Status Executable::initialize(
+    std::vector<std::shared_ptr<const TreadleExecutable>> code,
+    const std::shared_ptr<Platform> &owner, int deviceOrdinal,
+    std::optional<DeviceAssignment>) {
+  if (code.size() != 1)
+    return absl::UnimplementedError("several partitions are not supported");
+  return bind(std::move(code[0]), owner, deviceOrdinal);
+}
+
 absl::StatusOr<std::shared_ptr<const Executable>>
 Executable::load(std::shared_ptr<const TreadleExecutable> descriptor,
                  const std::shared_ptr<Platform> &platform, int deviceOrdinal) {
   std::shared_ptr<Executable> executable(new Executable);
   TREADLE_RETURN_IF_ERROR(
-      executable->initialize(std::move(descriptor), platform, deviceOrdinal));
+      executable->initialize({std::move(descriptor)}, platform, deviceOrdinal));
   return executable;
 }
 

@@ -414,9 +414,10 @@ launchReplicas(const Executable &executable, const DeviceAssignment &assignment,
 }
 
 absl::StatusOr<std::vector<Launch>>
-Executable::runReplicas(const DeviceAssignment &assignment,
-                        absl::Span<const std::vector<Argument>> arguments,
-                        const RunOptions &options) const {
+Executable::runOnDevices(const DeviceAssignment &assignment,
+                         absl::Span<const std::vector<Argument>> arguments,
+                         const RunOptions &options,
+                         absl::Span<Stream *const>) const {
   auto launches = launchReplicas(*this, assignment, arguments, options);
   if (!launches.ok())
     for (const std::vector<Argument> &list : arguments)

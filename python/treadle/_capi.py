@@ -51,7 +51,7 @@ class PlatformOptions(ctypes.Structure):
 
 
 class CompileOptions(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("target_cpu", c_char_p))
+    _fields_ = (("name", c_char_p), ("target_cpu", c_char_p), ("devices", c_int))
 
 
 class GraphOptions(ctypes.Structure):

@@ -258,7 +258,8 @@ TEST_F(ClientTest, L16ReplicasKnowTheirNumber) {
                                   options)
                         .value();
   auto runs =
-      executable->runReplicas(assignment, std::vector<std::vector<Argument>>(2))
+      executable
+          ->runOnDevices(assignment, std::vector<std::vector<Argument>>(2))
           .value();
   for (int replica : {0, 1}) {
     EXPECT_EQ(get(runs[replica].results[0]), Floats(1, replica));

@@ -32,10 +32,18 @@ TreadleExecutable describe(Entry entry, int arguments, int results) {
           .aliases = nullptr,
           .numCalls = 0,
           .calls = nullptr,
+          .replicas = 1,
+          .partitions = 1,
+          .partition = -1,
+          .argumentShards = nullptr,
+          .resultShards = nullptr,
           .arenaBytes = 0,
           .scratchBytes = 0,
           .estimatedCycles = INT64_MAX,
-          .entry = entry};
+          .entry = entry,
+          .numKernelSites = 0,
+          .kernelSites = nullptr,
+          .kernelText = ""};
 }
 
 TreadleExecutable describeAliased(Entry entry, int arguments, bool isRequired) {

@@ -223,7 +223,7 @@ TEST_F(LaunchTest, L16ReplicasRunTogether) {
   auto runs =
       load(descriptor)
           .value()
-          ->runReplicas(Placer().assignDevices(4, 1, 4).value(), arguments)
+          ->runOnDevices(Placer().assignDevices(4, 1, 4).value(), arguments)
           .value();
   for (int replica = 0; replica < 4; ++replica)
     EXPECT_EQ(get(runs[replica].results[0]), Floats(length, replica + 1));
@@ -241,12 +241,12 @@ TEST_F(LaunchTest, L16AFailedReplicaCancelsItsPeers) {
       {{put(before, 0), Ownership::Donate}},
       {put({0, 0, 0, 0}, 1)},
       {put(before, 3)}};
-  EXPECT_TRUE(isInvalid(executable->runReplicas(assignment, arguments),
+  EXPECT_TRUE(isInvalid(executable->runOnDevices(assignment, arguments),
                         "replica 2: argument 0"));
   EXPECT_FALSE(arguments[0][0].tensor->getDeviceTensor()->isReleased());
   ASSERT_TRUE(assignment.setDevice(2, 0, 3).ok());
   std::vector<Launch> runs =
-      executable->runReplicas(assignment, arguments).value();
+      executable->runOnDevices(assignment, arguments).value();
   for (const Launch &run : runs)
     EXPECT_TRUE(fails(run.done->wait(), StatusCode::kInternal, "status 7"));
 }

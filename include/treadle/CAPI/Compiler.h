@@ -13,12 +13,15 @@
 extern "C" {
 #endif
 
-/// A field that is null is left to the environment, or to its default.
+/// A field that is null or 0 is left to the environment, or to its default.
 typedef struct TreadleCompileOptions {
   /// What messages call the program.
   const char *name;
   /// An LLVM CPU name.
   const char *targetCpu;
+  /// Over how many of the platform's devices to divide the program, which still
+  /// takes and returns whole arrays. By default, 1.
+  int devices;
 } TreadleCompileOptions;
 
 /// Takes any program that the tools do, but for a shared object. `options` may

@@ -28,6 +28,7 @@ struct BuildOptions {
   /// `argumentShapes` is not given. Any other program ignores them.
   std::vector<Shape> inputShapes = {};
   int replicas = 1;
+  /// 0 is as many as the program's meshes and pinned ops need.
   int partitions = 1;
   /// By default, the choice of the platform's placer.
   std::optional<DeviceAssignment> deviceAssignment = {};
@@ -36,8 +37,9 @@ struct BuildOptions {
 struct CompiledProgram {
   /// What the compiler was given.
   std::string source;
-  /// Object files that together export one TreadleExecutable.
-  std::vector<std::string> objects;
+  /// Object files that together export one TreadleExecutable. There is one set
+  /// for all partitions, or one for each.
+  std::vector<std::vector<std::string>> objects;
 };
 
 /// An executable that knows how it was made.
@@ -47,7 +49,7 @@ public:
   create(CompiledProgram program, BuildOptions options,
          const std::shared_ptr<Platform> &platform);
 
-  /// With the ordinal and the assignment filled in.
+  /// With the partitions, the ordinal and the assignment filled in.
   const BuildOptions &getBuildOptions() const { return options; }
   const CompiledProgram &getProgram() const { return program; }
   size_t getCodeSize() const;

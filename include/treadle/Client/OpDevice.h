@@ -161,6 +161,9 @@ struct OpDeviceOptions {
   size_t cacheBytes = size_t{2} << 30;
   /// Told of each kernel, and of how long it took to compile and enqueue.
   std::function<void(const OpKernel &, std::chrono::nanoseconds)> trace = {};
+  /// Over how many of the platform's devices a kernel is divided, as its nodes'
+  /// shardings say. Its inputs and outputs are whole, and on this device.
+  int partitions = 1;
 };
 
 /// Compiles each kernel when it first meets its inputs' shapes. Thread-safe.

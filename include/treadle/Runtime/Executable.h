@@ -11,6 +11,7 @@
 namespace treadle {
 
 struct BoundCall;
+class Partitions;
 
 enum class Ownership {
   /// The tensor is only read.
@@ -66,6 +67,10 @@ struct Launch {
 };
 
 /// Immutable, so any number of threads and streams can run it at once.
+///
+/// A program of several partitions takes and returns whole arrays, which it
+/// divides between its devices and puts together again in each run. To keep
+/// the shards where they are, use `runOnDevices`.
 class Executable : public std::enable_shared_from_this<Executable> {
 public:
   /// Checks the descriptor and that the device can run its code, and binds its
@@ -74,6 +79,10 @@ public:
   static absl::StatusOr<std::shared_ptr<const Executable>>
   load(std::shared_ptr<const TreadleExecutable> descriptor,
        const std::shared_ptr<Platform> &platform, int deviceOrdinal = -1);
+  /// The same for a program that has other code for each partition.
+  static absl::StatusOr<std::shared_ptr<const Executable>>
+  loadPartitions(std::vector<std::shared_ptr<const TreadleExecutable>> code,
+                 const std::shared_ptr<Platform> &platform);
   /// The same for a shared object from `treadle-compile --emit shared`.
   static absl::StatusOr<std::shared_ptr<const Executable>>
   loadFile(const std::string &path, const std::shared_ptr<Platform> &platform,
@@ -88,6 +97,12 @@ public:
   absl::Span<const Shape> getArgumentLeaves() const { return argumentLeaves; }
   absl::Span<const Shape> getResultLeaves() const { return resultLeaves; }
 
+  int getReplicaCount() const { return descriptor->replicas; }
+  int getPartitionCount() const { return descriptor->partitions; }
+  /// What one partition's device runs, on its shards. Partitions may share it,
+  /// and with one partition it is this. Null if there is no such partition.
+  const Executable *getPartition(int partition) const;
+
   /// Refuses arguments and options that do not fit, and otherwise enqueues a
   /// run. In place of the arguments, all their leaves may be given. The run
   /// retains the code and the memory that it uses. Whatever goes wrong later (a
@@ -101,22 +116,33 @@ public:
   /// in the leaf's layout.
   absl::Status call(absl::Span<const void *const> arguments,
                     absl::Span<void *const> results) const;
-  /// Enqueues a run for each replica, or none. When one fails, the others are
-  /// cancelled with its error.
+  /// Enqueues a run on each device of the assignment that this process has, or
+  /// on none. The lists follow the order of replicas and, within one, of
+  /// partitions. The runs succeed together: when one fails, the others are
+  /// cancelled with its error. Without `streams`, the devices lend some.
   absl::StatusOr<std::vector<Launch>>
-  runReplicas(const DeviceAssignment &assignment,
-              absl::Span<const std::vector<Argument>> arguments,
-              const RunOptions &options = {}) const;
+  runOnDevices(const DeviceAssignment &assignment,
+               absl::Span<const std::vector<Argument>> arguments,
+               const RunOptions &options = {},
+               absl::Span<Stream *const> streams = {}) const;
 
 protected:
   Executable();
-  absl::Status initialize(std::shared_ptr<const TreadleExecutable> descriptor,
-                          const std::shared_ptr<Platform> &platform,
-                          int deviceOrdinal);
+  /// Takes one descriptor, or one for each partition. Runs on whole arrays use
+  /// the assignment, which by default is the choice of the platform's placer.
+  absl::Status
+  initialize(std::vector<std::shared_ptr<const TreadleExecutable>> code,
+             const std::shared_ptr<Platform> &platform, int deviceOrdinal,
+             std::optional<DeviceAssignment> assignment = {});
 
 private:
   friend class Launcher;
+  friend class Partitions;
   friend class Run;
+
+  absl::Status bind(std::shared_ptr<const TreadleExecutable> code,
+                    const std::shared_ptr<Platform> &platform,
+                    int deviceOrdinal);
 
   std::shared_ptr<const TreadleExecutable> descriptor;
   std::weak_ptr<Platform> platform;
@@ -127,6 +153,10 @@ private:
   std::vector<Shape> argumentLeaves;
   std::vector<Shape> resultLeaves;
   std::vector<BoundCall> calls;
+  /// Whether any partition makes a collective call.
+  bool communicates = false;
+  /// Only the whole of a program of several partitions has them.
+  std::shared_ptr<const Partitions> partitions;
 };
 
 } // namespace treadle

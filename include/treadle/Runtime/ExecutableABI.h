@@ -71,6 +71,24 @@ typedef struct TreadleTensorType {
   const int64_t *layout;
 } TreadleTensorType;
 
+/// How an argument or a result is divided between the partitions. The whole
+/// array is cut into a grid of tiles, and each partition holds one as its
+/// shard. A shard has ceil(dimensions[i] / tiles[i]) elements along dimension
+/// i, and what lies past the array's end is unspecified.
+typedef struct TreadleShardLayout {
+  int64_t rank;
+  /// Those of the whole array.
+  const int64_t *dimensions;
+  const int64_t *tiles;
+  /// For each partition, the row-major number of its tile. With -1 it holds
+  /// nothing of the array, and its shard has the dimensions [0].
+  const int64_t *tileOfPartition;
+  /// The array is the sum of this many terms, each divided in that way.
+  int64_t terms;
+  /// Which of them each partition holds. Null if there is one.
+  const int64_t *termOfPartition;
+} TreadleShardLayout;
+
 /// Says that the entry point expects one address for an argument and a result.
 typedef struct TreadleAlias {
   int64_t argument;
@@ -91,6 +109,15 @@ typedef struct TreadleExternalCall {
   int64_t numResults;
   const TreadleTensorType *resultTypes;
 } TreadleExternalCall;
+
+/// A place where the program starts a kernel, for profiles.
+typedef struct TreadleKernelSite {
+  /// Where two strings start in TreadleExecutable::kernelText: what the kernel
+  /// computes, and the source line or graph node that it came from.
+  int64_t description, location;
+  /// Of one start. `flops` is in f32's worth, so an f64 operation counts twice.
+  int64_t flops, bytes;
+} TreadleKernelSite;
 
 /// Does the units of work [begin, end). Results do not depend on how the units
 /// are divided between calls.
@@ -120,6 +147,9 @@ typedef struct TreadleContext {
                void *const *buffers);
   /// Where a device other than the host keeps the constants.
   void *constants;
+  /// The entry point sets this before each `parallelFor`, to an index into
+  /// TreadleExecutable::kernelSites.
+  int64_t kernelSite;
 } TreadleContext;
 
 typedef struct TreadleExecutable {
@@ -145,6 +175,15 @@ typedef struct TreadleExecutable {
   const TreadleAlias *aliases;
   int64_t numCalls;
   const TreadleExternalCall *calls;
+  /// The program runs on replicas x partitions devices together.
+  int64_t replicas;
+  int64_t partitions;
+  /// The one partition that this code is for, or -1 if it serves them all.
+  int64_t partition;
+  /// One for each argument and result, whose types above are then those of the
+  /// shards. Null with one partition.
+  const TreadleShardLayout *argumentShards;
+  const TreadleShardLayout *resultShards;
   int64_t arenaBytes;
   int64_t scratchBytes;
   /// Roughly the cycles of one run on one core. INT64_MAX if it has a loop, or
@@ -152,6 +191,9 @@ typedef struct TreadleExecutable {
   int64_t estimatedCycles;
   /// Returns a TreadleRunStatus. Expects denormals to be flushed to zero.
   int32_t (*entry)(TreadleContext *context);
+  int64_t numKernelSites;
+  const TreadleKernelSite *kernelSites;
+  const char *kernelText;
 } TreadleExecutable;
 
 /// The entry point of an executable for CUDA runs on the host too, but its

@@ -12,6 +12,8 @@
 
 namespace treadle {
 
+class Processes;
+
 struct PlatformOptions {
   /// The threads that share a kernel, the launching one included. Overrides
   /// TREADLE_THREADS, which overrides the CPU affinity and the cgroup quota.
@@ -22,6 +24,9 @@ struct PlatformOptions {
   std::optional<int> cpuDevices = {};
   /// Where a device's cache of blocks gets its memory, in place of the system.
   std::function<std::shared_ptr<Allocator>(int ordinal)> createAllocator = {};
+  /// Shares programs with the other processes that `mpirun` has started, which
+  /// must all ask for this, and have as many devices. It loads Open MPI.
+  bool joinsProcesses = false;
 };
 
 /// Destroying a platform cancels its pending work. Thread-safe.
@@ -49,6 +54,15 @@ public:
   /// The first usable one.
   Device &getDefaultDevice() const { return *defaultDevice; }
 
+  /// 0 of 1, unless the platform has joined other processes. In an assignment,
+  /// a device's id is its process's index * getDeviceCount() + its ordinal.
+  int getProcessIndex() const { return processIndex; }
+  int getProcessCount() const { return processCount; }
+  /// Nothing for a device of another process.
+  std::optional<int> findOrdinal(int deviceId) const;
+  /// Null for a process on its own.
+  Processes *getProcesses() const { return processes; }
+
 private:
   Platform() = default;
 
@@ -56,6 +70,9 @@ private:
   int threads = 1;
   Devices devices;
   Device *defaultDevice = nullptr;
+  int processIndex = 0;
+  int processCount = 1;
+  Processes *processes = nullptr;
 };
 
 } // namespace treadle

@@ -163,7 +163,8 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
 
   BuildOptions build{.name = kSomeGraph,
                      .deviceOrdinal = options.ordinal,
-                     .targetCpu = options.targetCpu};
+                     .targetCpu = options.targetCpu,
+                     .partitions = options.partitions};
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<const CompiledKernel> compiled,
       cache->get(

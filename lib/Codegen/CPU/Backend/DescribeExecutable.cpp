@@ -104,6 +104,23 @@ public:
     });
   }
 
+  /// A pointer to an array of TreadleShardLayout.
+  Value shardLayouts(ArrayRef<Attribute> shards) {
+    return table(shards.size(), [&](size_t i) -> SmallVector<Value> {
+      auto getList = [&](size_t field) {
+        return cast<DenseI64ArrayAttr>(cast<ArrayAttr>(shards[i])[field])
+            .asArrayRef();
+      };
+      ArrayRef<int64_t> terms = getList(3);
+      return {i64(getList(0).size()),
+              integers(getList(0)),
+              integers(getList(1)),
+              integers(getList(2)),
+              i64(terms.empty() ? 1 : *llvm::max_element(terms) + 1),
+              integers(terms)};
+    });
+  }
+
   /// A pointer to an array of TreadleExternalCall.
   Value externalCalls(ArrayRef<Attribute> calls) {
     return table(calls.size(), [&](size_t i) -> SmallVector<Value> {
@@ -238,6 +255,11 @@ LogicalResult describe(ModuleOp module, const Target &target) {
     auto list = module->getAttrOfType<ArrayAttr>(name);
     return list ? list.getValue() : ArrayRef<Attribute>();
   };
+  auto getCount = [&](StringRef name, int64_t otherwise) {
+    auto count = module->getAttrOfType<IntegerAttr>(name);
+    return count ? count.getInt() : otherwise;
+  };
+  ArrayRef<Attribute> shards = getList(kShardsAttrName);
   ArrayRef<Attribute> layouts = getList(kLayoutsAttrName);
   ArrayRef<Attribute> calls = getList(kCallsAttrName);
   ArrayRef<int64_t> aliases;
@@ -266,7 +288,12 @@ LogicalResult describe(ModuleOp module, const Target &target) {
         b.i64(aliases.size() * sizeof(int64_t) / sizeof(TreadleAlias)),
         b.integers(aliases),
         b.i64(calls.size()),
-        b.externalCalls(calls)};
+        b.externalCalls(calls),
+        b.i64(getCount(kReplicasAttrName, 1)),
+        b.i64(getCount("treadle.partitions", 1)),
+        b.i64(getCount("treadle.partition", -1)),
+        b.shardLayouts(shards.take_front(signature->getNumInputs())),
+        b.shardLayouts(shards.take_back(signature->getNumResults()))};
     for (int64_t size : sizes)
       fields.push_back(b.i64(size));
     fields.push_back(b.address(entry.getSymName()));
