@@ -19,17 +19,32 @@ target_link_libraries(TreadlePrecompiled PRIVATE TreadleMLIR)
 target_precompile_headers(TreadlePrecompiled PRIVATE Precompiled.h)
 target_compile_options(TreadlePrecompiled PRIVATE ${TREADLE_PCH_OPTIONS})
 
-# treadle_mlir_library(NAME SOURCES... [LINK TARGETS...] [DEPENDS TARGETS...])
+# treadle_mlir_library(NAME [SHARED] SOURCES... [LINK TARGETS...] [DEPENDS TARGETS...])
+# The wheel has MLIR's archives inside one library, so there none is shared.
 function(treadle_mlir_library name)
-  cmake_parse_arguments(ARG "" "" "LINK;DEPENDS" ${ARGN})
-  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PUBLIC TreadleMLIR ${ARG_LINK})
+  cmake_parse_arguments(ARG "SHARED" "" "LINK;DEPENDS" ${ARGN})
+  if(ARG_SHARED AND NOT SKBUILD)
+    add_library(${name} SHARED ${ARG_UNPARSED_ARGUMENTS})
+    target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+    # The precompiled header is built without this macro.
+    set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
+  else()
+    add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  endif()
+  target_link_libraries(${name} PUBLIC
+    $<BUILD_INTERFACE:TreadleMLIR> $<INSTALL_INTERFACE:Treadle::MLIR> ${ARG_LINK})
   target_precompile_headers(${name} REUSE_FROM TreadlePrecompiled)
   target_compile_options(${name} PRIVATE ${TREADLE_PCH_OPTIONS})
   if(ARG_DEPENDS)
     add_dependencies(${name} ${ARG_DEPENDS})
   endif()
 endfunction()
+
+# All that needs only MLIR: each folder of Dialect adds its sources. It is shared
+# so that a user's compiler and ours see the same ops and interfaces.
+treadle_mlir_library(TreadleDialect SHARED CAPI/Dialects.cpp Dialect/Registration.cpp)
+treadle_mlir_library(TreadlePlugin SHARED Dialect/Plugin.cpp LINK TreadleDialect)
+target_compile_definitions(TreadlePlugin PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(Dialect/Graph)
 add_subdirectory(Dialect/Treadle/IR)
@@ -55,27 +70,10 @@ target_link_libraries(Treadle PUBLIC TreadleRuntime
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 target_link_options(Treadle PRIVATE
   LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--no-undefined)
-set_target_properties(Treadle PROPERTIES LINK_DEPENDS ${exports} EXPORT_NAME Client)
+set_target_properties(Treadle PROPERTIES LINK_DEPENDS ${exports})
 
 # In a checkout, this folder is the built part of the Python package.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/treadle)
 file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
   ${PROJECT_BINARY_DIR}/python/treadle/lib SYMBOLIC)
 add_custom_target(TreadlePJRT DEPENDS Treadle)
-
-set_target_properties(TreadleRuntime PROPERTIES EXPORT_NAME Runtime)
-set_target_properties(Treadle TreadleLibrary TreadleRuntime PROPERTIES
-  INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-target_compile_features(TreadleRuntime PUBLIC cxx_std_20)
-# What a program needs to lower graph ops of its own.
-add_library(TreadleGraph INTERFACE)
-set_target_properties(TreadleGraph PROPERTIES EXPORT_NAME Graph)
-target_include_directories(TreadleGraph SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-target_link_libraries(TreadleGraph INTERFACE
-  Treadle ${LLVM_LIBRARY_DIR}/libMLIR.so ${LLVM_LIBRARY_DIR}/libLLVM.so)
-install(TARGETS Treadle TreadleGraph TreadleRuntime EXPORT TreadleTargets INCLUDES DESTINATION include)
-install(TARGETS TreadleLibrary)
-install(EXPORT TreadleTargets NAMESPACE Treadle:: DESTINATION lib/cmake/Treadle)
-install(FILES TreadleConfig.cmake DESTINATION lib/cmake/Treadle)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/treadle ${PROJECT_BINARY_DIR}/include/treadle
-  DESTINATION include FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE)

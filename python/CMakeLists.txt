@@ -30,7 +30,8 @@ target_link_options(TreadleLibrary PRIVATE LINKER:--gc-sections)
 set_target_properties(Treadle TreadleLibrary TreadleRuntime PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH OFF)
 install(TARGETS Treadle TreadleLibrary TreadleRuntime DESTINATION treadle/lib COMPONENT Wheel)
-install(DIRECTORY ../include/treadle/CAPI DESTINATION treadle/include/treadle COMPONENT Wheel)
+install(DIRECTORY ../include/treadle/CAPI DESTINATION treadle/include/treadle COMPONENT Wheel
+  PATTERN Dialects.h EXCLUDE)
 install(FILES ../include/treadle/Runtime/ExecutableABI.h
   DESTINATION treadle/include/treadle/Runtime COMPONENT Wheel)
 

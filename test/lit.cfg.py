@@ -16,4 +16,5 @@ config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(build / "test")
 
 config.environment["PATH"] = os.pathsep.join([str(build / "bin"), lit_config.params["llvm_tools"], os.environ["PATH"]])
+config.substitutions.append(("%plugin", str(build / "lib/libTreadlePlugin.so")))
 config.substitutions.append(("%python", sys.executable))

@@ -10,7 +10,7 @@ treadle_mlir_library(TreadleCodegen
   MainOps.cpp
   TileLocality.cpp
 
-  LINK TreadleTransforms)
+  LINK TreadleDialect)
 
 add_subdirectory(CPU)
 add_subdirectory(CUDA)

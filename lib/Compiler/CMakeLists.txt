@@ -7,8 +7,7 @@ treadle_mlir_library(TreadleCompiler
   Pipeline.cpp
   ProgramCost.cpp
 
-  LINK TreadleCodegenCPU TreadleCodegenCUDA TreadleConversion TreadleImport
-       TreadleTransforms)
+  LINK TreadleCodegenCPU TreadleCodegenCUDA TreadleConversion TreadleImport)
 
 # Only generated code calls SLEEF, so the linker sees no need for it.
 find_library(SLEEF_LIBRARY sleef REQUIRED)

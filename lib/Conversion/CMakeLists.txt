@@ -19,5 +19,5 @@ treadle_mlir_library(TreadleConversion
   StableHLO/Structure.cpp
   StableHLO/Types.cpp
 
-  LINK TreadleDialect TreadleExpansions TreadleImport
+  LINK TreadleDialect TreadleImport
   DEPENDS TreadleConversionIncGen)

@@ -2,11 +2,9 @@
 
 #include "Compiler/Pipeline.h"
 #include "Conversion/Passes.h"
-#include "Dialect/Graph/Transforms/Passes.h"
 #include "Import/StableHLO.h"
 #include "Import/Text.h"
-#include "treadle/Dialect/Treadle/IR/Ops.h"
-#include "treadle/Dialect/Treadle/Transforms/Passes.h"
+#include "treadle/Dialect/Registration.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -45,17 +43,15 @@ static LogicalResult run(StringRef inputName, StringRef outputName,
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   DialectRegistry registry;
-  registry.insert<arith::ArithDialect, func::FuncDialect, gpu::GPUDialect,
-                  LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect,
-                  vector::VectorDialect, treadle::graph::GraphDialect,
-                  treadle::TreadleDialect>();
+  registry.insert<arith::ArithDialect, gpu::GPUDialect, LLVM::LLVMDialect,
+                  math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
+  treadle::registerDialects(registry);
   treadle::registerStableHLOReader(registry);
 
   registerCanonicalizerPass();
   registerCSEPass();
-  treadle::graph::registerTreadleGraphPasses();
+  treadle::registerDialectPasses();
   treadle::registerTreadleConversionPasses();
-  treadle::registerTreadlePasses();
   treadle::registerCompilerPasses();
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Runs Treadle's passes on a module\n", registry);

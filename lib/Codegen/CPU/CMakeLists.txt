@@ -30,5 +30,5 @@ treadle_mlir_library(TreadleCodegenCPU
   Backend/MachineCode.cpp
   Backend/Partition.cpp
 
-  LINK TreadleCodegen TreadleTransforms
+  LINK TreadleCodegen
   DEPENDS TreadleCodegenCPUIncGen)

@@ -31,5 +31,5 @@ treadle_mlir_library(TreadleGraphConversion
   Ops/Variables.cpp
   Ops/Window.cpp
 
-  LINK TreadleExpansions TreadleGraphImport
+  LINK TreadleGraphImport
   DEPENDS TreadleConversionIncGen)

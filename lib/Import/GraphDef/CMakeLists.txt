@@ -9,4 +9,4 @@ treadle_mlir_library(TreadleGraphImport
   GraphDef.cpp
   OpSharding.cpp
 
-  LINK TreadleDialect TreadleGraphDialect TreadleSchema)
+  LINK TreadleDialect TreadleImport TreadleSchema)

@@ -1,4 +1,4 @@
-treadle_mlir_library(TreadleExpansions
+target_sources(TreadleDialect PRIVATE
   BatchNorm.cpp
   Bits.cpp
   ComplexMath.cpp
@@ -7,6 +7,4 @@ treadle_mlir_library(TreadleExpansions
   RandomBits.cpp
   SmallFloats.cpp
   SpecialFunctions.cpp
-  Term.cpp
-
-  LINK TreadleDialect)
+  Term.cpp)

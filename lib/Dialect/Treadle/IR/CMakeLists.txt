@@ -1,4 +1,4 @@
-treadle_mlir_library(TreadleDialect
+target_sources(TreadleDialect PRIVATE
   Constraints.cpp
   ControlOps.cpp
   Dialect.cpp
@@ -15,6 +15,5 @@ treadle_mlir_library(TreadleDialect
   Sharding.cpp
   Signature.cpp
   TensorBuilder.cpp
-  WindowOps.cpp
-
-  DEPENDS TreadleIndexingIncGen TreadleOpsIncGen)
+  WindowOps.cpp)
+add_dependencies(TreadleDialect TreadleIndexingIncGen TreadleOpsIncGen)

@@ -1,4 +1,4 @@
-treadle_mlir_library(TreadleTransforms
+target_sources(TreadleDialect PRIVATE
   ArenaLayout.cpp
   ChooseLayouts.cpp
   ExpandComplex.cpp
@@ -16,7 +16,5 @@ treadle_mlir_library(TreadleTransforms
   SimplifyControl.cpp
   SimplifyViews.cpp
   SplitReductions.cpp
-  StorageTypes.cpp
-
-  LINK TreadleDialect TreadleExpansions
-  DEPENDS TreadlePassesIncGen)
+  StorageTypes.cpp)
+add_dependencies(TreadleDialect TreadlePassesIncGen)

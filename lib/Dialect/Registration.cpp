@@ -1,0 +1,17 @@
+//===- Registration.cpp - The dialects and their passes, all at once ------===//
+
+#include "treadle/Dialect/Registration.h"
+
+#include "Dialect/Graph/Transforms/Passes.h"
+#include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "treadle/Dialect/Treadle/Transforms/Passes.h"
+
+void treadle::registerDialects(mlir::DialectRegistry &registry) {
+  registry
+      .insert<mlir::func::FuncDialect, graph::GraphDialect, TreadleDialect>();
+}
+
+void treadle::registerDialectPasses() {
+  graph::registerTreadleGraphPasses();
+  registerTreadlePasses();
+}
