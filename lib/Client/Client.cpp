@@ -3,6 +3,7 @@
 #include "treadle/Client/Client.h"
 
 #include "Client/Compilation.h"
+#include "Compiler/JIT.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -23,6 +24,7 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
   if (options.targetCpu)
     converted.targetCpu = *options.targetCpu;
   converted.replicas = options.replicas;
+  converted.partitions = options.partitions;
   auto addLayouts = [](const Shape &shape, auto &layouts) {
     for (const Shape &leaf : shape.getLeaves())
       layouts.emplace_back(leaf.getLayout().begin(), leaf.getLayout().end());
@@ -40,20 +42,38 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
   return converted;
 }
 
+/// Takes the code of the first partition, which may serve them all.
+static absl::StatusOr<int> countDistinctPartitions(const ObjectFiles &first) {
+  TREADLE_ASSIGN_OR_RETURN(
+      std::shared_ptr<const TreadleExecutable> descriptor,
+      toStatusOr(loadObjects(first), absl::StatusCode::kFailedPrecondition));
+  return descriptor->partition == -1 ? 1 : descriptor->partitions;
+}
+
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>
 Client::compile(absl::string_view program, const BuildOptions &options) const {
   BuildOptions placed = options;
-  TREADLE_RETURN_IF_ERROR(place(placed, *platform));
+  if (options.partitions != 0)
+    TREADLE_RETURN_IF_ERROR(place(placed, *platform));
   CompileOptions compileOptions = getCompileOptions(placed);
   compileOptions.platform = platform->getName();
   compileOptions.threads = platform->getThreadCount();
 
   Program source{{program.data(), program.size()}, options.name};
-  TREADLE_ASSIGN_OR_RETURN(ObjectFiles objects,
-                           toStatusOr(treadle::compile(source, compileOptions),
-                                      absl::StatusCode::kInvalidArgument));
-  return LocalExecutable::create({std::string(program), {std::move(objects)}},
-                                 std::move(placed), platform);
+  CompiledProgram compiled{std::string(program), {}};
+  for (int count = 1; compileOptions.partition < count;
+       ++compileOptions.partition) {
+    TREADLE_ASSIGN_OR_RETURN(
+        compiled.objects.emplace_back(),
+        toStatusOr(treadle::compile(source, compileOptions),
+                   absl::StatusCode::kInvalidArgument));
+    if (compileOptions.partition == 0 && options.partitions != 1) {
+      TREADLE_ASSIGN_OR_RETURN(count,
+                               countDistinctPartitions(compiled.objects[0]));
+    }
+  }
+  return LocalExecutable::create(std::move(compiled), std::move(placed),
+                                 platform);
 }
 
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>

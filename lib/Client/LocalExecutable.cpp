@@ -1,6 +1,7 @@
 //===- LocalExecutable.cpp - An executable that knows how it was made -----===//
 
 #include "Client/Compilation.h"
+#include "Client/Inspection.h"
 #include "Compiler/JIT.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/Wire.h"
@@ -20,14 +21,28 @@ static absl::StatusOr<DeviceAssignment> assign(const BuildOptions &options,
     TREADLE_ASSIGN_OR_RETURN(const Placer *placer,
                              Placer::getFor(platform.getName()));
     return placer->assignDevices(options.replicas, options.partitions,
-                                 platform.getDeviceCount());
+                                 platform.getDeviceCount() *
+                                     platform.getProcessCount());
   }
   TREADLE_ASSIGN_OR_RETURN(auto single, DeviceAssignment::create(1, 1));
+  int ordinal = options.deviceOrdinal == -1
+                    ? platform.getDefaultDevice().getOrdinal()
+                    : options.deviceOrdinal;
   TREADLE_RETURN_IF_ERROR(single.setDevice(
-      0, 0,
-      options.deviceOrdinal == -1 ? platform.getDefaultDevice().getOrdinal()
-                                  : options.deviceOrdinal));
+      0, 0, platform.getProcessIndex() * platform.getDeviceCount() + ordinal));
   return single;
+}
+
+std::vector<int> treadle::getLocalOrdinals(const DeviceAssignment &assignment,
+                                           const Platform &platform) {
+  std::vector<int> ordinals;
+  for (int replica = 0; replica < assignment.getReplicaCount(); ++replica)
+    for (int partition = 0; partition < assignment.getComputationCount();
+         ++partition)
+      if (std::optional<int> ordinal =
+              platform.findOrdinal(*assignment.getDevice(replica, partition)))
+        ordinals.push_back(*ordinal);
+  return ordinals;
 }
 
 absl::Status treadle::place(BuildOptions &options, const Platform &platform) {
@@ -42,16 +57,12 @@ absl::Status treadle::place(BuildOptions &options, const Platform &platform) {
         options.partitions, " partitions, but got one for ",
         assignment.getReplicaCount(), " of ",
         assignment.getComputationCount()));
-  if (options.partitions != 1)
-    return absl::UnimplementedError(absl::StrCat(
-        "Treadle does not partition programs, but this one asks for ",
-        options.partitions, " partitions"));
   TREADLE_RETURN_IF_ERROR(assignment.check());
-  for (int replica = 0; replica < options.replicas; ++replica)
-    TREADLE_RETURN_IF_ERROR(
-        platform.getDevice(*assignment.getDevice(replica, 0)).status());
-  if (options.deviceOrdinal == -1)
-    options.deviceOrdinal = *assignment.getDevice(0, 0);
+  for (int ordinal : getLocalOrdinals(assignment, platform)) {
+    TREADLE_RETURN_IF_ERROR(platform.getDevice(ordinal).status());
+    if (options.deviceOrdinal == -1)
+      options.deviceOrdinal = ordinal;
+  }
   options.deviceAssignment = std::move(assignment);
   return absl::OkStatus();
 }
@@ -63,6 +74,12 @@ static absl::Status checkShapes(const Executable &executable,
     return absl::InvalidArgumentError(absl::StrCat(
         location.empty() ? options.name : location, ": ", parts...));
   };
+  if (executable.getReplicaCount() != options.replicas ||
+      executable.getPartitionCount() != options.partitions)
+    return refuse("the program has ", executable.getReplicaCount(),
+                  " replicas of ", executable.getPartitionCount(),
+                  " partitions, but devices were given for ", options.replicas,
+                  " of ", options.partitions);
   if (const auto &given = options.argumentShapes) {
     absl::Span<const Shape> actual = executable.getArgumentShapes();
     if (given->size() != actual.size())
@@ -87,13 +104,15 @@ LocalExecutable::create(CompiledProgram program, BuildOptions options,
                         const std::shared_ptr<Platform> &platform) {
   if (!platform)
     return absl::InvalidArgumentError("the platform is null");
-  TREADLE_RETURN_IF_ERROR(place(options, *platform));
   std::vector<std::shared_ptr<const TreadleExecutable>> code;
   for (const ObjectFiles &objects : program.objects) {
     TREADLE_ASSIGN_OR_RETURN(code.emplace_back(),
                              toStatusOr(loadObjects(objects),
                                         absl::StatusCode::kFailedPrecondition));
   }
+  if (options.partitions == 0 && !code.empty())
+    options.partitions = code[0]->partitions;
+  TREADLE_RETURN_IF_ERROR(place(options, *platform));
   std::shared_ptr<LocalExecutable> executable(new LocalExecutable);
   TREADLE_RETURN_IF_ERROR(executable->initialize(std::move(code), platform,
                                                  options.deviceOrdinal,

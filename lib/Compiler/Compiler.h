@@ -41,8 +41,12 @@ struct CompileOptions {
   /// The sizes of each array that the program takes. Only a program with
   /// dynamic sizes needs them, and it is specialised to them.
   std::vector<std::vector<int64_t>> inputShapes;
-  /// How many devices will run the program together.
+  /// The program runs on replicas x partitions devices together. 0 partitions
+  /// are as many as its meshes and pinned ops need.
   int replicas = 1;
+  int partitions = 1;
+  /// Which of them to compile, if they do not all run the same code.
+  int partition = 0;
   /// A second name for the executable's descriptor.
   std::string symbol;
 };

@@ -133,9 +133,25 @@ struct Version : Header {
   int minor;
 };
 
+/// The table's `extensions` are a list of these.
+struct Extension {
+  static constexpr int shardings = 19;
+
+  size_t structSize;
+  int kind;
+  const Extension *next;
+};
+
+using Function = ErrorHandle *(*)(Header *);
+
+struct ShardingsExtension : Extension {
+  Function getArgumentShardings;
+  Function getResultShardings;
+};
+
 struct Table : Header {
   Version version;
-  ErrorHandle *(*entries[entryCount])(Header *);
+  Function entries[entryCount];
 };
 
 template <typename T>
@@ -165,6 +181,7 @@ struct Lookup : Command<Self> {
 };
 
 struct Attribute : Header {
+  static constexpr int wholeNumber = 1;
   static constexpr int integerList = 2;
   static constexpr int real = 3;
 
@@ -172,6 +189,7 @@ struct Attribute : Header {
   int kind;
   union {
     const int64_t *integers;
+    int64_t integer;
     float number;
   };
   size_t count;
@@ -268,6 +286,13 @@ struct OutputDimensions {
   /// Those of every output, one after another.
   const int64_t *dimensions;
   const size_t *ranks;
+};
+
+/// The wire form of an OpSharding for each array. Null if there are none.
+struct ShardingList {
+  size_t count;
+  const char *const *data;
+  const size_t *sizes;
 };
 
 struct OwnedBytes {

@@ -9,7 +9,8 @@ add_library(TreadlePJRTEntries OBJECT
   ExecutableEntries.cpp
   LaunchEntries.cpp
   Plugin.cpp
-  PythonHooks.cpp)
+  PythonHooks.cpp
+  ShardingEntries.cpp)
 target_link_libraries(TreadlePJRTEntries PRIVATE TreadleClient)
 set_source_files_properties(ClientEntries.cpp PROPERTIES
   COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")

@@ -56,7 +56,7 @@ public:
   absl::Status receive(int64_t channel, const CallFrame &frame) override;
 
 private:
-  /// By replica and channel.
+  /// By device and channel.
   std::map<std::pair<int, int64_t>, SendCallback> sends;
   std::map<std::pair<int, int64_t>, ReceiveCallback> receives;
 };
@@ -68,7 +68,7 @@ static absl::Status reportNoCallback(int64_t channel) {
 }
 
 absl::Status Callbacks::send(int64_t channel, const CallFrame &frame) {
-  auto found = sends.find({frame.run.replica, channel});
+  auto found = sends.find({frame.run.getLocalIndex(), channel});
   if (found == sends.end() || frame.site.operands.size() != 1)
     return reportNoCallback(channel);
   // The callback may keep the data, so it gets a copy.
@@ -89,7 +89,7 @@ absl::Status Callbacks::send(int64_t channel, const CallFrame &frame) {
 }
 
 absl::Status Callbacks::receive(int64_t channel, const CallFrame &frame) {
-  auto found = receives.find({frame.run.replica, channel});
+  auto found = receives.find({frame.run.getLocalIndex(), channel});
   if (found == receives.end() || frame.site.results.size() != 1)
     return reportNoCallback(channel);
   auto delivery = std::make_shared<Delivery>();

@@ -9,11 +9,11 @@ using namespace treadle::pjrt;
 
 static constexpr std::string_view memoryKind = "device";
 
-DeviceHandle::DeviceHandle(Device &device)
-    : device(device), kind(device.getDescription().kind),
-      name(absl::StrCat("TreadleDevice(id=", device.getOrdinal(), ")")),
-      memory{this,
-             absl::StrCat("TreadleMemory(id=", device.getOrdinal(), ")")} {}
+DeviceHandle::DeviceHandle(Device &device, int id, int process, bool isLocal)
+    : device(device), id(id), process(process), isLocal(isLocal),
+      kind(device.getDescription().kind),
+      name(absl::StrCat("TreadleDevice(id=", id, ")")),
+      memory{this, absl::StrCat("TreadleMemory(id=", id, ")")} {}
 
 static MemoryStats getMemoryStats(const Device &device) {
   AllocatorStatistics statistics = device.getAllocator()->getStatistics();
@@ -33,7 +33,7 @@ static MemoryStats getMemoryStats(const Device &device) {
 static void defineMemoryEntries(Table &table) {
   defineQuery<MemoryHandle, int>(
       table, Entry::MemoryId,
-      [](MemoryHandle &self) { return self.owner->device.getOrdinal(); });
+      [](MemoryHandle &self) { return self.owner->id; });
   defineQuery<MemoryHandle, Text>(table, Entry::MemoryKind, [](MemoryHandle &) {
     return toList(memoryKind);
   });
@@ -48,16 +48,19 @@ static void defineMemoryEntries(Table &table) {
 }
 
 void pjrt::defineDeviceEntries(Table &table) {
-  for (Entry entry : {Entry::DescriptionId, Entry::DeviceLocalHardwareId})
-    defineQuery<DeviceHandle, int>(table, entry, [](DeviceHandle &self) {
-      return self.device.getOrdinal();
-    });
+  defineQuery<DeviceHandle, int>(table, Entry::DescriptionId,
+                                 [](DeviceHandle &self) { return self.id; });
+  defineQuery<DeviceHandle, int>(
+      table, Entry::DeviceLocalHardwareId, [](DeviceHandle &self) {
+        return self.isLocal ? self.device.getOrdinal() : -1;
+      });
   for (Entry entry :
        {Entry::DescriptionDebugString, Entry::DescriptionToString})
     defineQuery<DeviceHandle, Text>(
         table, entry, [](DeviceHandle &self) { return toList(self.name); });
-  defineQuery<DeviceHandle, int>(table, Entry::DescriptionProcessIndex,
-                                 [](DeviceHandle &) { return 0; });
+  defineQuery<DeviceHandle, int>(
+      table, Entry::DescriptionProcessIndex,
+      [](DeviceHandle &self) { return self.process; });
   defineQuery<DeviceHandle, Attributes>(
       table, Entry::DescriptionAttributes,
       [](DeviceHandle &) { return Attributes{}; });
@@ -67,8 +70,9 @@ void pjrt::defineDeviceEntries(Table &table) {
   defineQuery<DeviceHandle, DeviceHandle *>(
       table, Entry::DeviceDescription,
       [](DeviceHandle &self) { return &self; });
-  defineQuery<DeviceHandle, bool>(table, Entry::DeviceIsAddressable,
-                                  [](DeviceHandle &) { return true; });
+  defineQuery<DeviceHandle, bool>(
+      table, Entry::DeviceIsAddressable,
+      [](DeviceHandle &self) { return self.isLocal; });
   defineQuery<DeviceHandle, List<MemoryHandle *>>(
       table, Entry::DeviceAddressableMemories,
       [](DeviceHandle &self) { return toList(self.memoryList); });

@@ -27,25 +27,30 @@ List<std::ranges::range_value_t<Range>> toList(const Range &range) {
 
 inline absl::string_view toView(Text text) { return {text.data, text.size}; }
 
-/// `Function` takes a `Call` and returns a status.
-template <typename Call, typename Function>
-void define(Table &table, Entry entry, Function) {
-  table.entries[static_cast<size_t>(entry)] = [](Header *call) {
+/// `Body` takes a `Call` and returns a status.
+template <typename Call, typename Body>
+Function wrap(Body) {
+  return [](Header *call) {
     // The standard library throws when it runs out of memory or threads, and
     // nothing may be thrown into the caller.
     try {
-      return toError(Function()(*static_cast<Call *>(call)));
+      return toError(Body()(*static_cast<Call *>(call)));
     } catch (const std::exception &error) {
       return toError(absl::ResourceExhaustedError(error.what()));
     }
   };
 }
 
-/// `Function` takes the handle and returns a status.
-template <typename Self, typename Function>
-void defineCommand(Table &table, Entry entry, Function) {
-  define<Command<Self>>(
-      table, entry, [](Command<Self> &call) { return Function()(*call.self); });
+template <typename Call, typename Body>
+void define(Table &table, Entry entry, Body body) {
+  table.entries[static_cast<size_t>(entry)] = wrap<Call>(body);
+}
+
+/// `Body` takes the handle and returns a status.
+template <typename Self, typename Body>
+void defineCommand(Table &table, Entry entry, Body) {
+  define<Command<Self>>(table, entry,
+                        [](Command<Self> &call) { return Body()(*call.self); });
 }
 
 template <typename Self>
@@ -56,23 +61,23 @@ void defineDestroy(Table &table, Entry entry) {
   });
 }
 
-/// `Function` takes the handle and returns a `Result` or a StatusOr of one.
-template <typename Self, typename Result, typename Function>
-void defineQuery(Table &table, Entry entry, Function) {
+/// `Body` takes the handle and returns a `Result` or a StatusOr of one.
+template <typename Self, typename Result, typename Body>
+void defineQuery(Table &table, Entry entry, Body) {
   using Call = Query<Self, Result>;
   define<Call>(table, entry, [](Call &call) -> absl::Status {
     TREADLE_ASSIGN_OR_RETURN(call.result,
-                             absl::StatusOr<Result>(Function()(*call.self)));
+                             absl::StatusOr<Result>(Body()(*call.self)));
     return absl::OkStatus();
   });
 }
 
-/// `Function` takes the handle and the input, and returns a StatusOr.
-template <typename Self, typename Input, typename Result, typename Function>
-void defineLookup(Table &table, Entry entry, Function) {
+/// `Body` takes the handle and the input, and returns a StatusOr.
+template <typename Self, typename Input, typename Result, typename Body>
+void defineLookup(Table &table, Entry entry, Body) {
   using Call = Lookup<Self, Input, Result>;
   define<Call>(table, entry, [](Call &call) -> absl::Status {
-    TREADLE_ASSIGN_OR_RETURN(call.result, Function()(*call.self, call.input));
+    TREADLE_ASSIGN_OR_RETURN(call.result, Body()(*call.self, call.input));
     return absl::OkStatus();
   });
 }
@@ -85,6 +90,7 @@ void defineErrorEntries(Table &table);
 void defineEventEntries(Table &table);
 void defineExecutableEntries(Table &table);
 void defineLaunchEntries(Table &table);
+void defineShardingEntries(Table &table);
 
 } // namespace treadle::pjrt
 

@@ -15,7 +15,13 @@ ExecutableHandle::ExecutableHandle(
     std::vector<DeviceHandle *> devices,
     std::shared_ptr<const LocalExecutable> executable)
     : devices(std::move(devices)), executable(std::move(executable)) {
-  for (const Shape &shape : this->executable->getResultLeaves()) {
+  const DeviceAssignment &assignment =
+      *this->executable->getBuildOptions().deviceAssignment;
+  for (DeviceHandle *device : this->devices)
+    parts.push_back(this->executable->getPartition(
+        assignment.find(device->id)->computation));
+  for (const Shape &shape :
+       this->executable->getPartition(0)->getResultLeaves()) {
     absl::Span<const int64_t> dimensions = shape.getDimensions();
     outputTypes.push_back(exportElementType(shape.getElementType()));
     outputDimensions.insert(outputDimensions.end(), dimensions.begin(),
@@ -27,11 +33,11 @@ ExecutableHandle::ExecutableHandle(
 static ExecutableHandle *
 makeHandle(ClientHandle &client,
            std::shared_ptr<const LocalExecutable> executable) {
-  const BuildOptions &options = executable->getBuildOptions();
-  std::vector<DeviceHandle *> devices(options.replicas);
-  for (int replica = 0; replica < options.replicas; ++replica)
-    devices[replica] =
-        client.devices[*options.deviceAssignment->getDevice(replica, 0)];
+  std::vector<DeviceHandle *> devices;
+  for (int ordinal :
+       getLocalOrdinals(*executable->getBuildOptions().deviceAssignment,
+                        client.client->getPlatform()))
+    devices.push_back(client.localDevices[ordinal]);
   return new ExecutableHandle(std::move(devices), std::move(executable));
 }
 
@@ -66,10 +72,9 @@ static OwnedBytes giveAway(std::string bytes) {
           [](void *owner) { delete static_cast<std::string *>(owner); }};
 }
 
-static CompiledMemoryStats analyzeMemory(const LocalExecutable &executable) {
+static CompiledMemoryStats analyzePartition(const Executable &executable) {
   const TreadleExecutable &descriptor = executable.getDescriptor();
   MemoryUse use{};
-  use.code = executable.getCodeSize();
   use.temporaries = descriptor.arenaBytes;
   for (const Shape &shape : executable.getArgumentLeaves())
     use.arguments += shape.getByteSize();
@@ -79,6 +84,19 @@ static CompiledMemoryStats analyzeMemory(const LocalExecutable &executable) {
        absl::MakeSpan(descriptor.aliases, descriptor.numAliases))
     use.aliased += executable.getResultLeaves()[alias.result].getByteSize();
   return {use, {}, use.arguments + use.results - use.aliased + use.temporaries};
+}
+
+/// That of the device which needs the most.
+static CompiledMemoryStats analyzeMemory(const LocalExecutable &executable) {
+  CompiledMemoryStats most{};
+  for (int partition = 0; partition < executable.getPartitionCount();
+       ++partition)
+    if (CompiledMemoryStats stats =
+            analyzePartition(*executable.getPartition(partition));
+        stats.peak > most.peak)
+      most = stats;
+  most.device.code = executable.getCodeSize();
+  return most;
 }
 
 static absl::StatusOr<Attributes> analyzeCost(ExecutableHandle &self) {

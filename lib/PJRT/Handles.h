@@ -6,7 +6,21 @@
 #include "PJRT/ABI.h"
 #include "treadle/Client/Client.h"
 
+#include <deque>
+
 namespace treadle::pjrt {
+
+/// Strings, as the two parallel arrays in which PJRT takes them.
+struct TextList {
+  void add(std::string text) {
+    data.push_back(texts.emplace_back(std::move(text)).data());
+    sizes.push_back(texts.back().size());
+  }
+
+  std::deque<std::string> texts;
+  std::vector<const char *> data;
+  std::vector<size_t> sizes;
+};
 
 struct ErrorHandle {
   absl::Status status;
@@ -24,9 +38,13 @@ struct MemoryHandle {
 
 /// Serves as its own description too.
 struct DeviceHandle {
-  explicit DeviceHandle(Device &device);
+  DeviceHandle(Device &device, int id, int process, bool isLocal);
 
+  /// For a device of another process, the one here that has its ordinal.
   Device &device;
+  int id;
+  int process;
+  bool isLocal;
   std::string kind;
   std::string name;
   MemoryHandle memory;
@@ -40,7 +58,9 @@ struct ClientHandle {
   std::string name;
   std::string version;
   std::vector<std::unique_ptr<DeviceHandle>> ownedDevices;
+  /// By id, and then by ordinal.
   std::vector<DeviceHandle *> devices;
+  std::vector<DeviceHandle *> localDevices;
   std::vector<MemoryHandle *> memories;
 };
 
@@ -61,17 +81,21 @@ struct ExecutableHandle {
   ExecutableHandle(std::vector<DeviceHandle *> devices,
                    std::shared_ptr<const LocalExecutable> executable);
 
-  /// One for each replica.
+  /// Those of this process, in the order of Executable::runOnDevices.
   const std::vector<DeviceHandle *> devices;
   const std::shared_ptr<const LocalExecutable> executable;
+  /// What each of those devices runs.
+  std::vector<const Executable *> parts;
   std::atomic<bool> deleted = false;
   std::vector<int> outputTypes;
   std::vector<int64_t> outputDimensions;
   std::vector<size_t> outputRanks;
-  /// These two are made on request.
+  /// These are made on request.
   std::mutex mutex;
   std::string fingerprint;
   std::vector<Attribute> costs;
+  /// Of the arguments, and of the results.
+  TextList shardings[2];
 };
 
 } // namespace treadle::pjrt

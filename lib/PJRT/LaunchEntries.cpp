@@ -25,7 +25,8 @@ static std::vector<Argument> getArguments(const ExecuteCall &call,
   arguments.reserve(call.argumentCount);
   for (size_t i = 0; i < call.argumentCount; ++i)
     arguments.emplace_back(call.arguments[device][i]->tensor);
-  const TreadleExecutable &descriptor = call.self->executable->getDescriptor();
+  const TreadleExecutable &descriptor =
+      call.self->parts[device]->getDescriptor();
   for (const TreadleAlias &alias :
        absl::MakeSpan(descriptor.aliases, descriptor.numAliases))
     if (std::cmp_less(alias.argument, arguments.size()) &&
@@ -54,7 +55,7 @@ static absl::Status keepFailureFromTokens(Stream &stream, Launch &launch) {
 
 static void deliver(ExecuteCall &call, size_t index, DeviceHandle &device,
                     Launch &launch) {
-  if (call.self->executable->getDescriptor().estimatedCycles == INT64_MAX)
+  if (call.self->parts[index]->getDescriptor().estimatedCycles == INT64_MAX)
     makeInterruptible(launch.done);
   for (size_t i = 0; i < launch.results.size(); ++i)
     call.results[index][i] =
@@ -63,22 +64,22 @@ static void deliver(ExecuteCall &call, size_t index, DeviceHandle &device,
     call.done[index] = new EventHandle{std::move(launch.done)};
 }
 
-static absl::Status executeOne(ExecuteCall &call, RunOptions options) {
-  DeviceHandle &device = call.device ? *call.device : *call.self->devices[0];
-  // A callback would wait for ever behind the run that called it.
-  std::unique_ptr<Stream> ownStream;
-  if (isInCallback())
-    ownStream = device.device.createStream();
-  Stream &stream = ownStream ? *ownStream : device.device.getComputeStream();
-  options.stream = &stream;
-
-  stream.throttle(maxQueuedLaunches);
-  TREADLE_ASSIGN_OR_RETURN(Launch launch, call.self->executable->runAsync(
-                                              getArguments(call, 0), options));
-  if (options.channels)
-    TREADLE_RETURN_IF_ERROR(keepFailureFromTokens(stream, launch));
-  deliver(call, 0, device, launch);
-  return ownStream ? stream.synchronize() : absl::OkStatus();
+static absl::StatusOr<std::vector<Launch>>
+launchOn(const ExecuteCall &call, absl::Span<Stream *const> streams,
+         RunOptions options) {
+  const LocalExecutable &executable = *call.self->executable;
+  if (executable.getReplicaCount() * executable.getPartitionCount() == 1) {
+    options.stream = streams[0];
+    std::vector<Launch> launches(1);
+    TREADLE_ASSIGN_OR_RETURN(
+        launches[0], executable.runAsync(getArguments(call, 0), options));
+    return launches;
+  }
+  std::vector<std::vector<Argument>> arguments(streams.size());
+  for (size_t i = 0; i < streams.size(); ++i)
+    arguments[i] = getArguments(call, i);
+  return executable.runOnDevices(*executable.getBuildOptions().deviceAssignment,
+                                 arguments, options, streams);
 }
 
 static absl::Status execute(ExecuteCall &call) {
@@ -89,23 +90,33 @@ static absl::Status execute(ExecuteCall &call) {
     return absl::InvalidArgumentError(
         absl::StrCat("expected arguments for ", self.devices.size(),
                      " device(s), but got them for ", call.deviceCount));
-  RunOptions options;
-  options.channels = connectChannels(*call.options, call.deviceCount);
-  if (call.deviceCount == 1)
-    return executeOne(call, std::move(options));
+  if (call.deviceCount == 0)
+    return absl::OkStatus();
+  auto getDevice = [&](size_t index) -> DeviceHandle & {
+    return call.device && call.deviceCount == 1 ? *call.device
+                                                : *self.devices[index];
+  };
 
-  std::vector<std::vector<Argument>> arguments;
-  for (DeviceHandle *device : self.devices) {
-    device->device.getComputeStream().throttle(maxQueuedLaunches);
-    arguments.push_back(getArguments(call, arguments.size()));
+  std::vector<std::unique_ptr<Stream>> ownStreams;
+  absl::InlinedVector<Stream *, 8> streams;
+  for (size_t i = 0; i < call.deviceCount; ++i) {
+    Device &device = getDevice(i).device;
+    // A callback would wait for ever behind the run that called it.
+    streams.push_back(isInCallback()
+                          ? ownStreams.emplace_back(device.createStream()).get()
+                          : &device.getComputeStream());
+    streams.back()->throttle(maxQueuedLaunches);
   }
-  TREADLE_ASSIGN_OR_RETURN(
-      std::vector<Launch> launches,
-      self.executable->runOnDevices(
-          *self.executable->getBuildOptions().deviceAssignment, arguments,
-          options));
+  std::shared_ptr<HostChannels> channels =
+      connectChannels(*call.options, call.deviceCount);
+  TREADLE_ASSIGN_OR_RETURN(std::vector<Launch> launches,
+                           launchOn(call, streams, {.channels = channels}));
+  for (size_t i = 0; channels && i < launches.size(); ++i)
+    TREADLE_RETURN_IF_ERROR(keepFailureFromTokens(*streams[i], launches[i]));
   for (size_t i = 0; i < launches.size(); ++i)
-    deliver(call, i, *self.devices[i], launches[i]);
+    deliver(call, i, getDevice(i), launches[i]);
+  for (const std::unique_ptr<Stream> &stream : ownStreams)
+    TREADLE_RETURN_IF_ERROR(stream->synchronize());
   return absl::OkStatus();
 }
 

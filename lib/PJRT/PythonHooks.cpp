@@ -3,6 +3,7 @@
 #include "PJRT/PythonHooks.h"
 
 #include "Client/Inspection.h"
+#include "Runtime/Collectives/Processes.h"
 
 #include <csignal>
 #include <semaphore.h>
@@ -113,3 +114,5 @@ void treadleJaxCancelInterrupted(double graceSeconds) {
       launch->cancel(absl::CancelledError("interrupted by Ctrl-C"));
   }
 }
+
+void treadleJaxLeaveProcesses() { Processes::leave(); }

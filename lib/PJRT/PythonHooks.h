@@ -29,6 +29,9 @@ void treadleJaxAwaitInterrupt();
 /// Cancels the launches that were pending at that interrupt, from the first one
 /// that does not end within `graceSeconds`.
 void treadleJaxCancelInterrupted(double graceSeconds);
+
+/// Tells any other processes that this one will launch nothing more.
+void treadleJaxLeaveProcesses();
 }
 
 #endif // TREADLE_PJRT_PYTHONHOOKS_H

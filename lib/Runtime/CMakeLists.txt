@@ -8,11 +8,14 @@ add_library(TreadleRuntime SHARED
   Executable.cpp
   Feeds.cpp
   Launch.cpp
+  LaunchTeam.cpp
   Literal.cpp
+  Partitions.cpp
   Placement.cpp
   Platform.cpp
   Run.cpp
   Shape.cpp
+  Shards.cpp
   SharedObject.cpp
   Stream.cpp
   StridedCopy.cpp
@@ -20,12 +23,20 @@ add_library(TreadleRuntime SHARED
   Transfer.cpp
   Wire.cpp
   ../CAPI/Runtime.cpp
+  Collectives/Collective.cpp
+  Collectives/Combine.cpp
+  Collectives/InPlace.cpp
+  Collectives/Message.cpp
+  Collectives/Mpi.cpp
+  Collectives/Processes.cpp
+  Collectives/Team.cpp
   CPU/CpuDevice.cpp
   CPU/CpuFeatures.cpp
   CPU/CpuStream.cpp
   CPU/HostAllocator.cpp
   CPU/ThreadCount.cpp
   CPU/ThreadPool.cpp
+  CPU/ThreadShares.cpp
   CPU/WorkerPlacement.cpp)
 if(TREADLE_HAS_CUDA)
   set(cuda_sources

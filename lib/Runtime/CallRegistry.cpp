@@ -2,8 +2,10 @@
 
 #include "Runtime/CallRegistry.h"
 
+#include "Runtime/Collectives/Collective.h"
 #include "Runtime/Feeds.h"
 #include "Runtime/Run.h"
+#include "Runtime/StatusMacros.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -40,11 +42,12 @@ static absl::StatusOr<CallHandler> bindChannel(const CallSite &site) {
   };
 }
 
-static absl::StatusOr<CallHandler> bindReplicaId(const CallSite &site) {
+template <int (Run::*GetId)() const>
+static absl::StatusOr<CallHandler> bindId(const CallSite &site) {
   if (site.results != std::vector{*Shape::array(TreadleU32, {})})
     return absl::InvalidArgumentError("expected one result, of type u32[]");
   return [](const CallFrame &frame) {
-    *frame.getResult<uint32_t>(0) = frame.run.replica;
+    *frame.getResult<uint32_t>(0) = (frame.run.*GetId)();
     return absl::OkStatus();
   };
 }
@@ -62,7 +65,8 @@ static absl::StatusOr<CallHandler> bindCheck(const CallSite &site) {
 
 /// Gives a generator's key and the two words of its counter, which each call
 /// advances. The config has two seeds and the step; without seeds, it draws
-/// some.
+/// some. Each device of a launch counts for itself, so that copies of one value
+/// stay equal.
 static absl::StatusOr<CallHandler> bindRandomState(const CallSite &site) {
   uint64_t key = 0, high = 0, step = 0;
   if (!(std::istringstream(site.config) >> key >> high >> step) ||
@@ -74,9 +78,15 @@ static absl::StatusOr<CallHandler> bindRandomState(const CallSite &site) {
     key = std::uniform_int_distribution<uint64_t>()(entropy);
     high = std::uniform_int_distribution<uint64_t>()(entropy);
   }
-  auto low = std::make_shared<std::atomic<uint64_t>>();
+  struct Counters {
+    std::mutex mutex;
+    std::map<int, uint64_t> byMember;
+  };
+  auto counters = std::make_shared<Counters>();
   return [=](const CallFrame &frame) {
-    std::ranges::copy(std::array{key, low->fetch_add(step), high},
+    std::lock_guard lock(counters->mutex);
+    uint64_t &low = counters->byMember[frame.run.member];
+    std::ranges::copy(std::array{key, std::exchange(low, low + step), high},
                       frame.getResult<uint64_t>(0));
     return absl::OkStatus();
   };
@@ -90,6 +100,40 @@ struct Registry {
     return registry;
   }
 
+  Registry() {
+    const std::pair<const char *, CallBinder> own[] = {
+        {"treadle.check", bindCheck},
+        {"treadle.infeed", bindFeed<&Feeds::infeed>},
+        {"treadle.outfeed", bindFeed<&Feeds::outfeed>},
+        {TREADLE_PARTITION_ID, bindId<&Run::getPartition>},
+        {"treadle.random_state", bindRandomState},
+        {"treadle.receive", bindChannel<&HostChannels::receive>},
+        {"treadle.replica_id", bindId<&Run::getReplica>},
+        {"treadle.send", bindChannel<&HostChannels::send>}};
+    for (const auto &[target, binder] : own)
+      clashes.Update(add(target, binder, "cpu"));
+    for (const auto &[target, kind] : Collective::getTargets())
+      clashes.Update(add(target, bindCollective, "cpu"));
+  }
+
+  absl::Status add(absl::string_view target, CallBinder binder,
+                   absl::string_view platform) {
+    std::lock_guard lock(mutex);
+    if (binders
+            .try_emplace({std::string(target), std::string(platform)},
+                         std::move(binder))
+            .second)
+      return absl::OkStatus();
+    return absl::AlreadyExistsError(absl::StrCat(
+        "'", target, "' is already registered for '", platform, "'"));
+  }
+
+  absl::Status noteClashes(const absl::Status &more = absl::OkStatus()) {
+    std::lock_guard lock(mutex);
+    clashes.Update(more);
+    return clashes;
+  }
+
   /// Entries are never removed.
   const CallBinder *find(absl::string_view target, absl::string_view platform) {
     std::lock_guard lock(mutex);
@@ -98,14 +142,10 @@ struct Registry {
   }
 
   std::mutex mutex;
-  std::map<std::pair<std::string, std::string>, CallBinder> binders = {
-      {{"treadle.check", "cpu"}, bindCheck},
-      {{"treadle.infeed", "cpu"}, bindFeed<&Feeds::infeed>},
-      {{"treadle.outfeed", "cpu"}, bindFeed<&Feeds::outfeed>},
-      {{"treadle.seeded_random_state", "cpu"}, bindRandomState},
-      {{"treadle.receive", "cpu"}, bindChannel<&HostChannels::receive>},
-      {{"treadle.replica_id", "cpu"}, bindReplicaId},
-      {{"treadle.send", "cpu"}, bindChannel<&HostChannels::send>}};
+  std::map<std::pair<std::string, std::string>, CallBinder> binders;
+  /// A target of Treadle's own that was already taken. No caller of
+  /// `registerCall` is there to be told, so every later call is refused.
+  absl::Status clashes;
 };
 } // namespace
 
@@ -114,20 +154,12 @@ absl::Status treadle::registerCall(absl::string_view target, CallBinder binder,
   if (!binder)
     return absl::InvalidArgumentError(
         absl::StrCat("the binder of '", target, "' is null"));
-  Registry &registry = Registry::get();
-  std::lock_guard lock(registry.mutex);
-  if (registry.binders
-          .try_emplace({std::string(target), std::string(platform)},
-                       std::move(binder))
-          .second)
-    return absl::OkStatus();
-  return absl::AlreadyExistsError(absl::StrCat(
-      "'", target, "' is already registered for '", platform, "'"));
+  return Registry::get().add(target, std::move(binder), platform);
 }
 
 /// FFT and factorisations are large, so they lie in a file beside this one that
-/// is opened on demand. Returns why that failed, or nothing.
-static std::string loadLibrary() {
+/// is opened on demand. NotFound means that it is not there.
+static absl::Status loadLibrary() {
   Dl_info self{};
   dladdr(reinterpret_cast<void *>(loadLibrary), &self);
   std::filesystem::path path = self.dli_fname;
@@ -135,12 +167,15 @@ static std::string loadLibrary() {
       dlopen(path.replace_filename("libTreadleLibrary.so").c_str(), RTLD_NOW);
   void *entry = library ? dlsym(library, "treadleRegisterLibrary") : nullptr;
   if (!entry)
-    return absl::StrCat(" (", dlerror(), ")");
-  reinterpret_cast<void (*)()>(entry)();
-  return "";
+    return absl::NotFoundError(
+        absl::StrCat("no such function is registered (", dlerror(), ")"));
+  absl::Status status;
+  reinterpret_cast<void (*)(absl::Status *)>(entry)(&status);
+  return Registry::get().noteClashes(status);
 }
 
-absl::Status BoundCall::locate(const absl::Status &failure) const {
+absl::Status treadle::locate(const CallSite &site,
+                             const absl::Status &failure) {
   return {failure.code(),
           absl::StrCat(site.location, site.location.empty() ? "" : ": ", "'",
                        site.target, "': ", failure.message())};
@@ -148,6 +183,7 @@ absl::Status BoundCall::locate(const absl::Status &failure) const {
 
 absl::StatusOr<BoundCall> treadle::bindCall(CallSite site,
                                             absl::string_view platform) {
+  TREADLE_RETURN_IF_ERROR(Registry::get().noteClashes());
   BoundCall call{std::move(site), {}};
   auto find = [&] {
     const CallBinder *own = Registry::get().find(call.site.target, platform);
@@ -156,15 +192,17 @@ absl::StatusOr<BoundCall> treadle::bindCall(CallSite site,
   };
   const CallBinder *binder = find();
   if (!binder) {
-    static const auto &problem = *new std::string(loadLibrary());
+    static const auto &loaded = *new absl::Status(loadLibrary());
+    if (!loaded.ok())
+      return locate(call.site, loaded);
     binder = find();
     if (!binder)
-      return call.locate(
-          absl::NotFoundError("no such function is registered" + problem));
+      return locate(call.site,
+                    absl::NotFoundError("no such function is registered"));
   }
   absl::StatusOr<CallHandler> handler = (*binder)(call.site);
   if (!handler.ok())
-    return call.locate(handler.status());
+    return locate(call.site, handler.status());
   call.handler = *std::move(handler);
   return call;
 }

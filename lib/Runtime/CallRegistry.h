@@ -8,14 +8,14 @@
 namespace treadle {
 
 struct BoundCall {
-  /// Puts the site's place and target in front of a failure's message.
-  absl::Status locate(const absl::Status &failure) const;
-
   CallSite site;
   CallHandler handler;
   /// The handler takes host memory, which the device's is not.
   bool isStaged = false;
 };
+
+/// Puts the site's place and target in front of a failure's message.
+absl::Status locate(const CallSite &site, const absl::Status &failure);
 
 /// An unknown target is NotFound. Thread-safe.
 absl::StatusOr<BoundCall> bindCall(CallSite site, absl::string_view platform);

@@ -3,6 +3,8 @@
 #include "treadle/Runtime/Executable.h"
 
 #include "Runtime/CallRegistry.h"
+#include "Runtime/Collectives/Collective.h"
+#include "Runtime/Partitions.h"
 #include "Runtime/SharedObject.h"
 #include "Runtime/StatusMacros.h"
 
@@ -119,6 +121,10 @@ static absl::Status checkHeader(const TreadleExecutable *descriptor,
     return reportMalformed("its name, target or entry point is missing");
   if (descriptor->arenaBytes < 0 || descriptor->scratchBytes < 0)
     return reportMalformed("its arena or scratch size is negative");
+  if (descriptor->replicas < 1 || descriptor->partitions < 1 ||
+      descriptor->replicas >
+          DeviceAssignment::maxCells / descriptor->partitions)
+    return reportMalformed("its number of devices is out of range");
   if (descriptor->platform != device.getDescription().platform)
     return absl::FailedPreconditionError(absl::StrCat(
         "'", descriptor->name, "' was compiled for the platform '",
@@ -160,6 +166,7 @@ absl::Status Executable::bind(std::shared_ptr<const TreadleExecutable> code,
       auto sites, readList(descriptor->calls, descriptor->numCalls, "calls"));
   for (const TreadleExternalCall &call : sites) {
     TREADLE_ASSIGN_OR_RETURN(CallSite site, readCall(call));
+    communicates |= Collective::getTargets().contains(site.target);
     TREADLE_ASSIGN_OR_RETURN(calls.emplace_back(),
                              bindCall(std::move(site), descriptor->platform));
   }
@@ -169,10 +176,39 @@ absl::Status Executable::bind(std::shared_ptr<const TreadleExecutable> code,
 absl::Status Executable::initialize(
     std::vector<std::shared_ptr<const TreadleExecutable>> code,
     const std::shared_ptr<Platform> &owner, int deviceOrdinal,
-    std::optional<DeviceAssignment>) {
-  if (code.size() != 1)
-    return absl::UnimplementedError("several partitions are not supported");
-  return bind(std::move(code[0]), owner, deviceOrdinal);
+    std::optional<DeviceAssignment> assignment) {
+  if (code.empty())
+    return absl::InvalidArgumentError("the executable has no code");
+  // Whatever else is wrong with a descriptor, `bind` says.
+  if (code.size() == 1 &&
+      (!code[0] || code[0]->abiVersion != TREADLE_ABI_VERSION ||
+       code[0]->partitions == 1))
+    return bind(std::move(code[0]), owner, deviceOrdinal);
+  TREADLE_ASSIGN_OR_RETURN(partitions, Partitions::load(std::move(code), owner,
+                                                        deviceOrdinal,
+                                                        std::move(assignment)));
+  communicates = partitions->communicate();
+  return bind({partitions, &partitions->getWholeDescriptor()}, owner,
+              deviceOrdinal);
+}
+
+const Executable *Executable::getPartition(int partition) const {
+  if (partition < 0 || partition >= getPartitionCount())
+    return nullptr;
+  if (partitions)
+    return &partitions->get(partition);
+  return descriptor->partition == -1 || descriptor->partition == partition
+             ? this
+             : nullptr;
+}
+
+absl::StatusOr<std::shared_ptr<const Executable>> Executable::loadPartitions(
+    std::vector<std::shared_ptr<const TreadleExecutable>> code,
+    const std::shared_ptr<Platform> &platform) {
+  std::shared_ptr<Executable> executable(new Executable);
+  TREADLE_RETURN_IF_ERROR(executable->initialize(std::move(code), platform,
+                                                 /*deviceOrdinal=*/-1));
+  return executable;
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>>

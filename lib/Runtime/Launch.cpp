@@ -1,11 +1,11 @@
 //===- Launch.cpp - Validates a call, and enqueues its run ----------------===//
 
+#include "Runtime/Collectives/Team.h"
+#include "Runtime/Launcher.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
-
-#include <deque>
 
 using namespace treadle;
 
@@ -37,8 +37,7 @@ static bool isDonated(const Argument &leaf) {
   return leaf.ownership != Ownership::Borrow;
 }
 
-/// Frees what a failed call was given for good.
-static void releaseConsumed(absl::Span<const Argument> arguments) {
+void Launcher::releaseConsumed(absl::Span<const Argument> arguments) {
   for (const Argument &argument : arguments) {
     releaseConsumed(argument.elements);
     if (argument.tensor && argument.ownership == Ownership::Consume)
@@ -65,7 +64,8 @@ struct PendingRun {
 
   std::shared_ptr<const Executable> executable;
   RunOptions options;
-  int replica;
+  std::shared_ptr<Team> team;
+  int member;
   absl::InlinedVector<Operand, 4> arguments;
   absl::InlinedVector<std::shared_ptr<Buffer>, 2> results;
 };
@@ -81,7 +81,7 @@ absl::Status PendingRun::operator()(Event &event) const {
   for (const std::shared_ptr<Buffer> &result : results) {
     TREADLE_ASSIGN_OR_RETURN(addresses.emplace_back(), result->materialize());
   }
-  Run run(*executable, options, event, replica);
+  Run run(*executable, options, event, team.get(), member);
   run.arguments = addresses.data();
   run.results = addresses.data() + arguments.size();
 
@@ -104,49 +104,12 @@ absl::Status PendingRun::operator()(Event &event) const {
   return status;
 }
 
-namespace treadle {
-
-/// Takes a call through three steps, of which only the last changes anything.
-class Launcher {
-public:
-  Launcher(const Executable &executable, RunOptions options)
-      : executable(executable), options(std::move(options)) {}
-
-  absl::Status validate(absl::Span<const Argument> arguments);
-  absl::Status acquire();
-  Launch enqueue(int replica = 0, bool mayRunOnCaller = true);
-
-  /// Lets other threads at the arguments again.
-  void dropHolds() { holds.clear(); }
-  Stream &getStream() const { return *options.stream; }
-
-private:
-  /// An array, and the number of the argument that it is or is in.
-  struct Leaf {
-    const Argument *value;
-    size_t argument;
-  };
-
-  absl::Status refuse(size_t argument, absl::string_view problem) const {
-    return absl::InvalidArgumentError(
-        absl::StrCat("argument ", argument, " of '",
-                     executable.descriptor->name, "': ", problem));
-  }
-  bool addLeaves(const Argument &value, const Shape &shape, size_t argument);
-  absl::Status checkShapes(absl::Span<const Argument> arguments);
-  absl::Status chooseDevice();
-  absl::Status checkPlacement(const Leaf &leaf) const;
-
-  const Executable &executable;
-  const std::shared_ptr<Platform> platform = executable.platform.lock();
-  RunOptions options;
-  Device *device = nullptr;
-  Device::BorrowedStream borrowed;
-  absl::InlinedVector<Leaf, 4> leaves;
-  absl::InlinedVector<std::pair<Tensor::Hold, bool>, 4> holds;
-};
-
-} // namespace treadle
+absl::Status Launcher::refuse(size_t argument,
+                              absl::string_view problem) const {
+  return absl::InvalidArgumentError(absl::StrCat("argument ", argument, " of '",
+                                                 executable.descriptor->name,
+                                                 "': ", problem));
+}
 
 bool Launcher::addLeaves(const Argument &value, const Shape &shape,
                          size_t argument) {
@@ -286,10 +249,12 @@ absl::Status Launcher::acquire() {
   return absl::OkStatus();
 }
 
-Launch Launcher::enqueue(int replica, bool mayRunOnCaller) {
+Launch Launcher::enqueue(std::shared_ptr<Team> team, int member) {
+  bool mayRunOnCaller = !team || team->getSize() == 1;
   Stream &stream = getStream();
   const TreadleExecutable &descriptor = *executable.descriptor;
-  PendingRun run{executable.shared_from_this(), options, replica, {}, {}};
+  PendingRun run{
+      executable.shared_from_this(), options, std::move(team), member, {}, {}};
   run.arguments.reserve(leaves.size());
   for (const Leaf &leaf : leaves) {
     // Validation saw the storage, and the holds have kept it.
@@ -322,16 +287,26 @@ Launch Launcher::enqueue(int replica, bool mayRunOnCaller) {
   for (auto &[hold, donates] : holds)
     if (donates)
       hold.confirmDonation();
-  dropHolds();
   for (const std::shared_ptr<Tensor> &result : launch.results)
     result->resetDefinitionEvent(launch.done, stream);
   return launch;
 }
 
-static absl::StatusOr<Launch> launchOne(const Executable &executable,
-                                        absl::Span<const Argument> arguments,
-                                        const RunOptions &options, bool waits) {
-  Launcher launcher(executable, options);
+absl::StatusOr<Launch> Launcher::launchOne(const Executable &executable,
+                                           absl::Span<const Argument> arguments,
+                                           const RunOptions &options,
+                                           bool waits) {
+  const TreadleExecutable &descriptor = *executable.descriptor;
+  bool isShard = descriptor.partitions > 1 && !executable.partitions;
+  if (isShard || (executable.communicates && descriptor.replicas > 1)) {
+    releaseConsumed(arguments);
+    return absl::FailedPreconditionError(
+        absl::StrCat("'", descriptor.name, "' runs on ",
+                     descriptor.replicas * descriptor.partitions,
+                     " devices, which must be launched together"));
+  }
+  std::shared_ptr<Platform> platform = executable.platform.lock();
+  Launcher launcher(executable, platform.get(), options);
   if (absl::Status invalid = launcher.validate(arguments); !invalid.ok()) {
     releaseConsumed(arguments);
     return invalid;
@@ -343,7 +318,11 @@ static absl::StatusOr<Launch> launchOne(const Executable &executable,
       launcher.getStream().synchronize().IgnoreError();
     return refused;
   }
-  Launch launch = launcher.enqueue();
+  std::shared_ptr<Team> team;
+  if (executable.communicates && !executable.partitions)
+    team = std::make_shared<Team>(std::vector{0}, /*process=*/0, /*threads=*/1);
+  Launch launch = launcher.enqueue(std::move(team), /*member=*/0);
+  launcher.dropHolds();
   if (waits) {
     TREADLE_RETURN_IF_ERROR(launch.done->wait());
     TREADLE_RETURN_IF_ERROR(launcher.getStream().getStatus());
@@ -354,73 +333,10 @@ static absl::StatusOr<Launch> launchOne(const Executable &executable,
 absl::StatusOr<Launch>
 Executable::runAsync(absl::Span<const Argument> arguments,
                      const RunOptions &options) const {
-  return launchOne(*this, arguments, options, /*waits=*/false);
+  return Launcher::launchOne(*this, arguments, options, /*waits=*/false);
 }
 
 absl::StatusOr<Launch> Executable::run(absl::Span<const Argument> arguments,
                                        const RunOptions &options) const {
-  return launchOne(*this, arguments, options, /*waits=*/true);
-}
-
-static absl::StatusOr<std::vector<Launch>>
-launchReplicas(const Executable &executable, const DeviceAssignment &assignment,
-               absl::Span<const std::vector<Argument>> arguments,
-               RunOptions options) {
-  int count = assignment.getReplicaCount();
-  if (assignment.getComputationCount() != 1)
-    return absl::UnimplementedError("several partitions are not supported");
-  TREADLE_RETURN_IF_ERROR(assignment.check());
-  if (std::ssize(arguments) != count)
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected arguments for ", count,
-                     " replicas, but got them for ", arguments.size()));
-  if (options.stream || options.deviceOrdinal != -1 || options.profile)
-    return absl::InvalidArgumentError(
-        "replicas cannot share a stream, a device ordinal or a profile");
-
-  std::deque<Launcher> launchers;
-  std::vector<std::pair<int, int>> byDevice;
-  auto locate = [](int replica, const absl::Status &status) {
-    return absl::Status(status.code(), absl::StrCat("replica ", replica, ": ",
-                                                    status.message()));
-  };
-  for (int replica = 0; replica < count; ++replica) {
-    options.deviceOrdinal = *assignment.getDevice(replica, 0);
-    byDevice.emplace_back(options.deviceOrdinal, replica);
-    TREADLE_RETURN_IF_ERROR(
-        locate(replica, launchers.emplace_back(executable, options)
-                            .validate(arguments[replica])));
-  }
-  // In one order for all callers, who might otherwise wait for each other.
-  std::ranges::sort(byDevice);
-  for (auto [ordinal, replica] : byDevice)
-    TREADLE_RETURN_IF_ERROR(locate(replica, launchers[replica].acquire()));
-
-  std::vector<Launch> launches;
-  auto peers = std::make_shared<std::vector<std::weak_ptr<Event>>>();
-  for (int replica = 0; replica < count; ++replica) {
-    launches.push_back(launchers[replica].enqueue(replica, count == 1));
-    peers->push_back(launches.back().done);
-  }
-  for (const Launch &launch : launches)
-    launch.done->onReady([peers](const absl::Status &status) {
-      if (status.ok())
-        return;
-      for (const std::weak_ptr<Event> &peer : *peers)
-        if (std::shared_ptr<Event> event = peer.lock())
-          event->cancel(status);
-    });
-  return launches;
-}
-
-absl::StatusOr<std::vector<Launch>>
-Executable::runOnDevices(const DeviceAssignment &assignment,
-                         absl::Span<const std::vector<Argument>> arguments,
-                         const RunOptions &options,
-                         absl::Span<Stream *const>) const {
-  auto launches = launchReplicas(*this, assignment, arguments, options);
-  if (!launches.ok())
-    for (const std::vector<Argument> &list : arguments)
-      releaseConsumed(list);
-  return launches;
+  return Launcher::launchOne(*this, arguments, options, /*waits=*/true);
 }

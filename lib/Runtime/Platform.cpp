@@ -5,6 +5,7 @@
 #include "Runtime/CPU/CpuDevice.h"
 #include "Runtime/CPU/ThreadCount.h"
 #include "Runtime/CUDA/CudaDevice.h"
+#include "Runtime/Collectives/Processes.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -34,7 +35,15 @@ Platform::create(absl::string_view name, const PlatformOptions &options) {
     TREADLE_ASSIGN_OR_RETURN(int threads, chooseThreadCount(options.threads));
     TREADLE_ASSIGN_OR_RETURN(Devices devices,
                              backend.createDevices(options, threads));
-    return create(name, std::move(devices), threads);
+    TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Platform> platform,
+                             create(name, std::move(devices), threads));
+    if (options.joinsProcesses) {
+      TREADLE_ASSIGN_OR_RETURN(platform->processes,
+                               Processes::join(platform->getDeviceCount()));
+      platform->processIndex = platform->processes->getIndex();
+      platform->processCount = platform->processes->getCount();
+    }
+    return platform;
   }
   return absl::NotFoundError(
       absl::StrCat("unknown platform '", name, "': expected ", known));
@@ -78,4 +87,14 @@ absl::StatusOr<Device *> Platform::getDevice(int ordinal) const {
         absl::StrCat("the device ", name, ":", ordinal,
                      " cannot be used: ", devices[ordinal].status().message()));
   return devices[ordinal]->get();
+}
+
+std::optional<int> Platform::findOrdinal(int deviceId) const {
+  int owner = deviceId / getDeviceCount();
+  // An id that no process has is for `getDevice` to refuse.
+  if (deviceId < 0 || owner >= processCount)
+    return deviceId;
+  if (owner != processIndex)
+    return std::nullopt;
+  return deviceId % getDeviceCount();
 }

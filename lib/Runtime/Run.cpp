@@ -5,6 +5,7 @@
 #include "Runtime/CPU/FlushDenormals.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/CallRegistry.h"
+#include "Runtime/Collectives/Team.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -14,15 +15,28 @@
 using namespace treadle;
 
 Run::Run(const Executable &executable, const RunOptions &options, Event &event,
-         int replica)
+         Team *team, int member)
     : TreadleContext{}, executable(executable), options(options),
       stream(*options.stream), allocator(*options.allocator), event(event),
-      replica(replica) {
+      team(team), member(member) {
   cancelled = event.getCancellationFlag();
   call = makeCall;
 }
 
+int Run::getLocalIndex() const {
+  return team ? team->getLocalIndex(member) : 0;
+}
+
+int Run::getLocalCount() const { return team ? team->getLocalCount() : 1; }
+
 absl::Status Run::enter() {
+  if (!team)
+    return enterAlone();
+  absl::Status begun = team->begin(member, event);
+  return team->end(member, begun.ok() ? enterAlone() : begun);
+}
+
+absl::Status Run::enterAlone() {
   int32_t outcome = getDescriptor().entry(this);
   if (event.isCancelled() && (hasStopped || outcome == TreadleRunCancelled))
     return event.getCancellation();
@@ -87,7 +101,7 @@ void Run::makeCall(TreadleContext *context, int64_t index,
     status = absl::UnknownError(error.what());
   }
   if (!status.ok())
-    run.fail(call.locate(status));
+    run.fail(locate(call.site, status));
   // A handler that saw a cancellation may have left its results unfinished.
   run.shouldStop();
 }

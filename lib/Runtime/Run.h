@@ -7,18 +7,26 @@
 
 namespace treadle {
 
+class Team;
+
 /// The context that generated code is given. A launch fills in the addresses of
 /// the arrays, and Device::execute the arena and the way to start kernels.
 class Run : public TreadleContext {
 public:
   Run(const Executable &executable, const RunOptions &options, Event &event,
-      int replica);
+      Team *team, int member);
 
   const TreadleExecutable &getDescriptor() const {
     return executable.getDescriptor();
   }
 
-  /// Calls the entry point.
+  int getReplica() const { return member / getDescriptor().partitions; }
+  int getPartition() const { return member % getDescriptor().partitions; }
+  /// Which of this process's runs of the launch it is, and of how many.
+  int getLocalIndex() const;
+  int getLocalCount() const;
+
+  /// Calls the entry point, together with the rest of the team.
   absl::Status enter();
   /// Whether the run has failed or is cancelled. If so, it cannot succeed any
   /// more, so the caller may skip its work.
@@ -32,11 +40,14 @@ public:
   Stream &stream;
   Allocator &allocator;
   Event &event;
-  const int replica;
+  /// Null for a run on its own that makes no collective call.
+  Team *const team;
+  const int member;
   /// For the device's own use.
   void *deviceState = nullptr;
 
 private:
+  absl::Status enterAlone();
   static void makeCall(TreadleContext *context, int64_t index,
                        void *const *buffers);
 

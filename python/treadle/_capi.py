@@ -87,6 +87,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleGraphResultsGetTensor": (_P, _P, c_size_t),
     "treadleJaxAwaitInterrupt": (None,),
     "treadleJaxCancelInterrupted": (None, c_double),
+    "treadleJaxLeaveProcesses": (None,),
     "treadleJaxPrint": (c_char_p, c_char_p),
     "treadleJaxWatchInterrupts": (None,),
     "treadlePlatformCreate": (_Status, c_char_p, _P, _P),

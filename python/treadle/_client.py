@@ -42,13 +42,19 @@ class Client:
     def device_count(self) -> int:
         return int(library().treadlePlatformGetDeviceCount(self._handle))
 
-    def compile(self, source: str | bytes | os.PathLike[str], *, target_cpu: str | None = None) -> "Program":
-        """Takes a program as text or bytes, or a ``Path`` to one."""
+    def compile(
+        self, source: str | bytes | os.PathLike[str], *, target_cpu: str | None = None, devices: int = 1
+    ) -> "Program":
+        """Takes a program as text or bytes, or a ``Path`` to one.
+
+        Its shardings divide it between ``devices`` devices. It still takes and returns whole arrays.
+        """
         name = None
         if isinstance(source, os.PathLike):
             name, source = os.fsencode(source), Path(source).read_bytes()
         data = source.encode() if isinstance(source, str) else bytes(source)
-        options, handle = _capi.CompileOptions(name, target_cpu.encode() if target_cpu else None), Handle("Program")
+        options = _capi.CompileOptions(name, target_cpu.encode() if target_cpu else None, devices)
+        handle = Handle("Program")
         library().treadleCompile(self._handle, data, len(data), ctypes.byref(options), handle.out)
         return Program(self, handle)
 

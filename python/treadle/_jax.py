@@ -1,5 +1,6 @@
 """Registers the platform with JAX. Every use of JAX's private API is in this module."""
 
+import atexit
 import functools
 import signal
 import threading
@@ -65,7 +66,7 @@ def _enable_callbacks() -> None:
         if len(ctx.module_context.platforms) == 1 and ctx.module_context.platforms[0] in _PLATFORMS:
             _start_cpu_platform()
             ctx = ctx.replace(module_context=_Disguise(ctx.module_context, platforms=("tpu",)))
-            # The one device's shard is the whole array.
+            # This route has no callback for each shard, so there is one, with the whole array.
             options["partitioned"] = False
         return original(ctx, *args, **options)
 
@@ -159,6 +160,8 @@ def _create_client(platform: str) -> xla_client.Client:
         library()
         xla_client.load_pjrt_plugin_dynamically(platform, str(treadle.plugin_path()))
     _watch_interrupts()
+    # This comes before JAX's own handler, which waits for processes that may be waiting for this one.
+    atexit.register(library().treadleJaxLeaveProcesses)
     return xla_bridge.make_pjrt_c_api_client(platform, {"cuda": True} if platform == "treadle_cuda" else None)
 
 

@@ -111,8 +111,7 @@ TEST_F(ClientTest, L3CompileRefusesOptionsThatDoNotFit) {
                      .deviceAssignment = *Placer().assignDevices(3, 1, 3)}),
             "for 2 replicas of 1 partitions, but got one for 3 of 1"));
   EXPECT_TRUE(fails(compile({.replicas = 4}), "need 4 devices"));
-  EXPECT_TRUE(fails(compile({.partitions = 2}), "2 partitions",
-                    StatusCode::kUnimplemented));
+  EXPECT_TRUE(fails(compile({.partitions = 4}), "need 4 devices"));
 }
 
 TEST_F(ClientTest, L4AnExecutableCanBeBuiltFromItsParts) {

@@ -3,12 +3,15 @@ find_package(GTest REQUIRED)
 add_executable(treadle-runtime-tests
   AllocatorTest.cpp
   CallTest.cpp
+  CollectiveTest.cpp
   DonationTest.cpp
   ExecutableTest.cpp
   FarDevice.cpp
   Fixture.cpp
   LaunchTest.cpp
+  PartitionTest.cpp
   PlacementTest.cpp
+  Script.cpp
   StreamTest.cpp
   StressTest.cpp
   TensorTest.cpp
@@ -27,7 +30,8 @@ add_custom_target(treadle-sanitized-tests)
 foreach(sanitizer address thread)
   set(tests treadle-${sanitizer}-tests)
   add_executable(${tests} EXCLUDE_FROM_ALL
-    ${sources} CallTest.cpp DonationTest.cpp Fixture.cpp StressTest.cpp)
+    ${sources} CallTest.cpp CollectiveTest.cpp DonationTest.cpp Fixture.cpp Script.cpp
+    StressTest.cpp)
   target_link_libraries(${tests} PRIVATE
     $<TARGET_PROPERTY:TreadleRuntime,LINK_LIBRARIES> GTest::gtest_main)
   target_compile_options(${tests} PRIVATE -O0 -gline-tables-only -fsanitize=${sanitizer})

@@ -217,6 +217,7 @@ TEST_F(LaunchTest, L16ReplicasRunTogether) {
       },
       1, 1);
   descriptor.estimatedCycles = 1;
+  descriptor.replicas = 4;
   std::vector<std::vector<Argument>> arguments;
   for (int replica = 0; replica < 4; ++replica)
     arguments.push_back({put(Floats(length, replica), replica)});
@@ -235,7 +236,9 @@ TEST_F(LaunchTest, L16AFailedReplicaCancelsItsPeers) {
                ? 7
                : loopForever(context);
   };
-  auto executable = load(describe(entry, 1, 1)).value();
+  TreadleExecutable descriptor = describe(entry, 1, 1);
+  descriptor.replicas = 3;
+  auto executable = load(descriptor).value();
   DeviceAssignment assignment = Placer().assignDevices(3, 1, 4).value();
   std::vector<std::vector<Argument>> arguments = {
       {{put(before, 0), Ownership::Donate}},

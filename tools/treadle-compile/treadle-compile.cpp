@@ -43,6 +43,14 @@ struct Flags {
       cl::desc("LLVM's name for the CPU (default: TREADLE_TARGET_CPU, or else "
                "the host)"),
       cl::cat(category)};
+  cl::opt<int> devices{
+      "devices", cl::init(1), cl::value_desc("N"),
+      cl::desc("Divide the program between N devices, as its shardings say"),
+      cl::cat(category)};
+  cl::opt<int> partition{
+      "partition", cl::init(0), cl::value_desc("K"),
+      cl::desc("Whose code to emit, if ops are pinned to the devices"),
+      cl::cat(category)};
   std::string emitHelp = "'object' (the default), 'shared', 'ptx', or the IR "
                          "after a stage: graph, " +
                          join(treadle::getStageNames(), ", ");
@@ -137,6 +145,12 @@ Error compile(const Flags &flags) {
                            (*file)->getBufferIdentifier()};
   treadle::CompileOptions options;
   options.platform = flags.platform;
+  if (flags.devices < 1 || flags.partition < 0 ||
+      flags.partition >= flags.devices)
+    return createStringError("error: expected --devices to be at least 1, and "
+                             "--partition to be one of them");
+  options.partitions = flags.devices;
+  options.partition = flags.partition;
   if (!isGraph && !flags.inputs.empty())
     if (Error error = readInputShapes(flags, options))
       return error;

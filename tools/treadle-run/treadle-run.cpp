@@ -27,6 +27,8 @@ Options:
   --op-by-op        Compile and run each node of a graph on its own
   --outputs Y.npz   Write the results there, and do not print them
   --platform NAME   Where to run (default: cpu)
+  --devices N       Divide the program between N devices, as its shardings say.
+                    The arrays in and out are whole
   --threads N       Default: TREADLE_THREADS, or else every usable CPU
   --benchmark       Run repeatedly, and print the compile and run times
   --help            Print this text
@@ -40,6 +42,7 @@ struct Options {
   std::string fetch;
   bool opByOp = false;
   std::string platform = "cpu";
+  std::optional<int> devices;
   std::optional<int> threads;
   bool benchmark = false;
   bool help = false;
@@ -55,6 +58,14 @@ struct Results {
 using Runner = std::function<absl::StatusOr<Results>()>;
 } // namespace
 
+/// Reads the value of the option that `getopt_long` has just found.
+static absl::Status parseCount(const char *flag, std::optional<int> &count) {
+  if (absl::SimpleAtoi(optarg, &count.emplace()))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(flag, ": expected a whole number, but got '", optarg, "'"));
+}
+
 /// Not llvm::cl, in which LLVM's library has taken the name --threads.
 static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
   static constexpr option known[] = {
@@ -63,6 +74,7 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       {"fetch", required_argument, nullptr, 'f'},
       {"op-by-op", no_argument, nullptr, 'O'},
       {"platform", required_argument, nullptr, 'p'},
+      {"devices", required_argument, nullptr, 'd'},
       {"threads", required_argument, nullptr, 't'},
       {"benchmark", no_argument, nullptr, 'b'},
       {"help", no_argument, nullptr, 'h'},
@@ -85,10 +97,11 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
     case 'p':
       options.platform = optarg;
       break;
+    case 'd':
+      TREADLE_RETURN_IF_ERROR(parseCount("--devices", options.devices));
+      break;
     case 't':
-      if (!absl::SimpleAtoi(optarg, &options.threads.emplace()))
-        return absl::InvalidArgumentError(absl::StrCat(
-            "--threads: expected a whole number, but got '", optarg, "'"));
+      TREADLE_RETURN_IF_ERROR(parseCount("--threads", options.threads));
       break;
     case 'b':
       options.benchmark = true;
@@ -100,6 +113,8 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       return absl::InvalidArgumentError("bad option; see --help");
     }
   }
+  if (options.devices.value_or(1) < 1)
+    return absl::InvalidArgumentError("--devices: expected at least 1");
   if (argc - optind != 1)
     return absl::InvalidArgumentError(absl::StrCat(
         "expected one program, but got ", argc - optind, "; see --help"));
@@ -175,6 +190,7 @@ static absl::StatusOr<Runner> prepareProgram(absl::string_view bytes,
   }
   BuildOptions buildOptions;
   buildOptions.name = options.program;
+  buildOptions.partitions = options.devices.value_or(1);
   for (const auto &input : inputs)
     buildOptions.inputShapes.push_back(input->shape);
   std::shared_ptr<const Executable> executable;
@@ -185,6 +201,11 @@ static absl::StatusOr<Runner> prepareProgram(absl::string_view bytes,
   } else {
     TREADLE_ASSIGN_OR_RETURN(executable, client.compile(bytes, buildOptions));
   }
+  if (int count = executable->getPartitionCount();
+      count != options.devices.value_or(count))
+    return absl::InvalidArgumentError(
+        absl::StrCat(options.program, ": it was compiled for ", count,
+                     " device(s), but --devices is ", *options.devices));
   adoptSmallTypes(inputs, executable->getArgumentLeaves());
   return [=, &device]() -> absl::StatusOr<Results> {
     TREADLE_ASSIGN_OR_RETURN(HostTensors arrays,
@@ -204,9 +225,11 @@ static absl::StatusOr<Runner> prepareGraph(absl::string_view bytes,
                                            .opByOp = options.opByOp},
                                           options.fetch, options.inputs));
   Device &device = client->getPlatform().getDefaultDevice();
-  TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<GraphRunner> runner,
-                           GraphRunner::create({.ordinal = device.getOrdinal(),
-                                                .client = std::move(client)}));
+  TREADLE_ASSIGN_OR_RETURN(
+      std::shared_ptr<GraphRunner> runner,
+      GraphRunner::create({.ordinal = device.getOrdinal(),
+                           .client = std::move(client),
+                           .partitions = options.devices.value_or(1)}));
   TREADLE_ASSIGN_OR_RETURN(std::vector<OpValue> feeds, fed.upload(device));
   return [=, graph = fed.graph]() -> absl::StatusOr<Results> {
     TREADLE_ASSIGN_OR_RETURN(GraphResults run, runner->run(*graph, feeds));
@@ -231,6 +254,7 @@ static absl::Status run(int argc, char **argv) {
   }
   PlatformOptions platformOptions;
   platformOptions.threads = options.threads;
+  platformOptions.cpuDevices = options.devices;
   TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Client> client,
                            Client::create(options.platform, platformOptions));
 

@@ -32,7 +32,7 @@ Values rngBitGenerator(Converter &c) {
           c.bitcast(random.bits, type.getElementType())};
 }
 
-/// The op has no state of its own, so each run of it asks for a new key.
+/// The op has no state of its own, so each run of it asks for a new counter.
 Values rng(Converter &c) {
   constexpr int64_t kNormal = 2;
   RankedTensorType type = c.type();
@@ -44,8 +44,9 @@ Values rng(Converter &c) {
                   toString(ValueRange(c.operands).take_front(2).getTypes()));
   Type word = c.getBuilder().getIntegerType(64, /*isSigned=*/false);
   Value state =
-      c.make<ExternalCallOp>(TypeRange(RankedTensorType::get(2, word)),
-                             "treadle.random_state", ValueRange(), "",
+      c.make<ExternalCallOp>(TypeRange(RankedTensorType::get(3, word)),
+                             "treadle.random_state", ValueRange(),
+                             "0 0 " + std::to_string(type.getNumElements()),
                              ArrayRef<int64_t>(), /*has_effects=*/true)
           .getResult(0);
   Term bits(c, generatePhilox(c, state, type.clone(word)).bits);

@@ -7,7 +7,7 @@
 #include "Runtime/CPU/FlushDenormals.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/CPU/ThreadCount.h"
-#include "Runtime/CPU/ThreadPool.h"
+#include "Runtime/CPU/ThreadShares.h"
 #include "Runtime/CachingAllocator.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
@@ -40,11 +40,11 @@ struct Workers {
 
 class CpuDevice final : public Device {
 public:
-  CpuDevice(int ordinal, std::shared_ptr<ThreadPool> pool,
+  CpuDevice(int ordinal, std::shared_ptr<ThreadShares> threads,
             std::shared_ptr<Allocator> allocator)
       : Device({"cpu", ordinal, "cpu", describeCpuFeatures()},
                std::move(allocator)),
-        pool(std::move(pool)) {}
+        threads(std::move(threads)) {}
 
   std::unique_ptr<Stream> createStream() override {
     return std::make_unique<CpuStream>(*this);
@@ -52,7 +52,10 @@ public:
   absl::Status checkTarget(const TreadleExecutable &executable) const override {
     return checkCpuFeatures(executable);
   }
-  absl::Status execute(Run &run) override;
+  absl::Status execute(Run &run) override {
+    return threads->use(run.getLocalIndex(), run.getLocalCount(),
+                        [&](ThreadPool &pool) { return executeIn(pool, run); });
+  }
   absl::Status copy(Stream &, void *target, const void *source, size_t bytes,
                     CopyDirection) override {
     if (bytes != 0)
@@ -61,23 +64,25 @@ public:
   }
 
 private:
-  const std::shared_ptr<ThreadPool> pool;
+  static absl::Status executeIn(ThreadPool &pool, Run &run);
+
+  const std::shared_ptr<ThreadShares> threads;
 };
 
 } // namespace
 
-absl::Status CpuDevice::execute(Run &run) {
+absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
   const TreadleExecutable &executable = run.getDescriptor();
   // One block holds the arena, and then each thread's scratch area.
   size_t arenaBytes = alignUp(executable.arenaBytes);
   size_t scratchBytes = alignUp(std::max<size_t>(executable.scratchBytes, 1));
   size_t bytes = 0;
-  if (__builtin_mul_overflow(scratchBytes, pool->getThreadCount(), &bytes) ||
+  if (__builtin_mul_overflow(scratchBytes, pool.getThreadCount(), &bytes) ||
       __builtin_add_overflow(bytes, arenaBytes, &bytes))
     bytes = SIZE_MAX;
   TREADLE_ASSIGN_OR_RETURN(MemoryBlock block, run.allocator.allocate(bytes));
 
-  Workers workers{*pool, {block.data + arenaBytes, scratchBytes}};
+  Workers workers{pool, {block.data + arenaBytes, scratchBytes}};
   run.arena = block.data;
   run.parallelFor = Workers::runLoop;
   run.deviceState = &workers;
@@ -92,8 +97,9 @@ absl::Status CpuDevice::execute(Run &run) {
 absl::StatusOr<Platform::Devices>
 treadle::createCpuDevices(const PlatformOptions &options, int threads) {
   TREADLE_ASSIGN_OR_RETURN(int count, chooseDeviceCount(options.cpuDevices));
-  TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<ThreadPool> pool,
+  TREADLE_ASSIGN_OR_RETURN(std::unique_ptr<ThreadPool> pool,
                            ThreadPool::create(threads));
+  auto shares = std::make_shared<ThreadShares>(std::move(pool));
 
   // The kernel may grant more than it has, and kill the process on first touch.
   struct sysinfo system{};
@@ -112,7 +118,7 @@ treadle::createCpuDevices(const PlatformOptions &options, int threads) {
       return absl::InvalidArgumentError(absl::StrCat(
           "expected an allocator of host memory for the device cpu:", ordinal));
     devices.emplace_back(std::make_unique<CpuDevice>(
-        ordinal, pool,
+        ordinal, shares,
         std::make_shared<CachingAllocator>(std::move(source), limits)));
   }
   return devices;

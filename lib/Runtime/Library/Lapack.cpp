@@ -416,11 +416,13 @@ static absl::StatusOr<CallHandler> bindRoutine(const CallSite &site,
   return forEachProblem(std::move(batch), routine.solve);
 }
 
-void registerLapack() {
+absl::Status registerLapack() {
+  absl::Status status;
   for (size_t row = 0; row < std::size(kRoutines<float>); ++row)
-    registerCall(absl::StrCat("treadle.lapack.", kRoutines<float>[row].name),
-                 [row](const CallSite &site) { return bindRoutine(site, row); })
-        .IgnoreError();
+    status.Update(registerCall(
+        absl::StrCat("treadle.lapack.", kRoutines<float>[row].name),
+        [row](const CallSite &site) { return bindRoutine(site, row); }));
+  return status;
 }
 
 } // namespace treadle::library

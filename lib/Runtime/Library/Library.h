@@ -13,7 +13,7 @@ namespace treadle::library {
 absl::StatusOr<CallHandler> bindFft(const CallSite &site, bool isInverse);
 
 /// `treadle.lapack.NAME`, for each routine.
-void registerLapack();
+absl::Status registerLapack();
 
 } // namespace treadle::library
 

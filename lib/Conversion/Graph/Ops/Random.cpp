@@ -60,7 +60,7 @@ struct Generator {
     Array state = n.verify(ExternalCallOp::create(
         n.getBuilder(), n.getLoc(),
         Type(RankedTensorType::get(3, getUnsigned(n, 64))),
-        "treadle.seeded_random_state", ValueRange(),
+        "treadle.random_state", ValueRange(),
         getSeed("seed") + " " + getSeed("seed2") + " " +
             std::to_string(count * 256),
         /*aliases=*/{}, /*hasEffects=*/true))[0];

@@ -1,0 +1,234 @@
+//===- Collective.cpp - A call that several devices make together ---------===//
+
+#include "Runtime/Collectives/Collective.h"
+
+#include "Runtime/Collectives/Team.h"
+#include "Runtime/Run.h"
+#include "Runtime/StatusMacros.h"
+
+#include "absl/strings/str_cat.h"
+
+#include <cstring>
+
+using namespace treadle;
+using Kind = Collective::Kind;
+
+const std::map<std::string, Kind> &Collective::getTargets() {
+  static const auto &targets = *new std::map<std::string, Kind>{
+      {TREADLE_ALL_REDUCE, Kind::AllReduce},
+      {TREADLE_REDUCE_SCATTER, Kind::ReduceScatter},
+      {TREADLE_ALL_GATHER, Kind::AllGather},
+      {TREADLE_ALL_TO_ALL, Kind::AllToAll},
+      {TREADLE_COLLECTIVE_BROADCAST, Kind::Permute},
+      {TREADLE_PERMUTE, Kind::Permute},
+      {TREADLE_SEND_TO, Kind::Send},
+      {TREADLE_RECEIVE_FROM, Kind::Receive}};
+  return targets;
+}
+
+static absl::Status reportRepeated(int device) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("the device ", device, " is listed twice"));
+}
+
+static absl::Status seat(Collective &collective, int device) {
+  std::vector<int> &members = collective.groups.back().members;
+  Collective::Seat place{static_cast<int>(collective.groups.size()) - 1,
+                         static_cast<int>(members.size())};
+  members.push_back(device);
+  return collective.seats.emplace(device, place).second
+             ? absl::OkStatus()
+             : reportRepeated(device);
+}
+
+/// Only devices that pairs connect wait for each other, as the rest may have
+/// taken another branch.
+static absl::Status groupPairs(Collective &collective,
+                               const std::vector<int> &pairs) {
+  std::map<int, int> sourceOf;
+  std::map<int, std::vector<int>> neighbours;
+  for (size_t i = 0; i < pairs.size(); i += 2) {
+    if (!sourceOf.emplace(pairs[i + 1], pairs[i]).second)
+      return reportRepeated(pairs[i + 1]);
+    neighbours[pairs[i]].push_back(pairs[i + 1]);
+    neighbours[pairs[i + 1]].push_back(pairs[i]);
+  }
+  for (const auto &[first, unused] : neighbours) {
+    if (collective.seats.contains(first))
+      continue;
+    Collective::Group &group = collective.groups.emplace_back();
+    TREADLE_RETURN_IF_ERROR(seat(collective, first));
+    for (size_t rank = 0; rank < group.members.size(); ++rank)
+      for (int neighbour : neighbours[group.members[rank]])
+        if (!collective.seats.contains(neighbour))
+          TREADLE_RETURN_IF_ERROR(seat(collective, neighbour));
+    for (int member : group.members)
+      group.sources.push_back(sourceOf.contains(member)
+                                  ? collective.seats[sourceOf[member]].rank
+                                  : -1);
+  }
+  return absl::OkStatus();
+}
+
+static absl::Status readGroups(Collective &collective, const CallSite &site) {
+  TreadleCollective header{};
+  std::vector<int64_t> listed;
+  if (site.config.size() >= sizeof(header) &&
+      site.config.size() % sizeof(int64_t) == 0) {
+    std::memcpy(&header, site.config.data(), sizeof(header));
+    listed.resize((site.config.size() - sizeof(header)) / sizeof(int64_t));
+    std::ranges::copy(site.config.substr(sizeof(header)),
+                      reinterpret_cast<char *>(listed.data()));
+  }
+  bool isBroadcast = site.target == TREADLE_COLLECTIVE_BROADCAST;
+  bool hasPairs = collective.hasSources() && !isBroadcast;
+  int64_t count = 0;
+  if (header.groupSize < 1 || (hasPairs && header.groupSize != 2) ||
+      __builtin_mul_overflow(header.numGroups, header.groupSize, &count) ||
+      count != std::ssize(listed) || header.reduction < TreadleReduceNone ||
+      header.reduction > TreadleReduceXor ||
+      std::ranges::any_of(
+          listed,
+          [](int64_t device) {
+            return device < 0 || device >= DeviceAssignment::maxCells;
+          }))
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected a config with a reduction and ",
+                     hasPairs ? "pairs" : "equal groups", " of devices"));
+  collective.reduction = static_cast<TreadleReduction>(header.reduction);
+
+  std::vector<int> devices(listed.begin(), listed.end());
+  if (hasPairs)
+    return groupPairs(collective, devices);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i % header.groupSize == 0)
+      collective.groups.emplace_back().sources.resize(
+          isBroadcast ? header.groupSize : 0);
+    TREADLE_RETURN_IF_ERROR(seat(collective, devices[i]));
+  }
+  return absl::OkStatus();
+}
+
+static bool fits(Kind kind, const Shape &operand, const Shape &result,
+                 size_t groupSize) {
+  size_t in = operand.getByteSize(), out = result.getByteSize();
+  size_t unit = groupSize * getElementBytes(operand.getElementType());
+  if (operand.getElementType() != result.getElementType())
+    return false;
+  if (kind == Kind::ReduceScatter)
+    return in % unit == 0 && in / groupSize == out;
+  if (kind == Kind::AllGather)
+    return out % unit == 0 && out / groupSize == in;
+  return in == out && (kind != Kind::AllToAll || in % unit == 0);
+}
+
+static absl::Status checkArrayTypes(const Collective &collective,
+                                    const CallSite &site) {
+  size_t groupSize =
+      collective.groups.empty() ? 1 : collective.groups[0].members.size();
+  auto isPair = [&](const Shape &operand, const Shape &result) {
+    return fits(collective.kind, operand, result, groupSize);
+  };
+  if (collective.kind == Kind::Send ? site.results.empty()
+      : collective.kind == Kind::Receive
+          ? site.operands.empty()
+          : std::ranges::equal(site.operands, site.results, isPair))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("groups of ", groupSize, " cannot make ",
+                   Shape::tuple(site.results).toString(), " of ",
+                   Shape::tuple(site.operands).toString()));
+}
+
+absl::StatusOr<Collective> Collective::read(const CallSite &site) {
+  Collective collective{getTargets().at(site.target)};
+  TREADLE_RETURN_IF_ERROR(readGroups(collective, site));
+  TREADLE_RETURN_IF_ERROR(checkArrayTypes(collective, site));
+
+  bool isHalf =
+      collective.kind == Kind::Send || collective.kind == Kind::Receive;
+  std::string description = isHalf ? "" : site.target + site.config;
+  for (const Shape &shape :
+       site.operands.empty() ? site.results : site.operands) {
+    TreadleElementType type = shape.getElementType();
+    absl::StrAppend(&description, type, " ", shape.getByteSize(), " ");
+    if (collective.reduces() && !collective.combiners.emplace_back(
+                                    findCombiner(type, collective.reduction)))
+      return absl::UnimplementedError(absl::StrCat("there is no reduction ",
+                                                   collective.reduction, " of ",
+                                                   shape.toString()));
+  }
+  // Unlike Abseil's, this hash is the same in every process.
+  collective.signature = std::hash<std::string>()(description);
+  return collective;
+}
+
+Exchange::Bytes Exchange::getOperand(size_t index) const {
+  return {static_cast<std::byte *>(frame.getBuffers()[index]),
+          frame.site.operands[index].getByteSize()};
+}
+
+Exchange::Bytes Exchange::getResult(size_t index) const {
+  return {frame.getResult<std::byte>(index),
+          frame.site.results[index].getByteSize()};
+}
+
+Exchange::Bytes Exchange::getRun(Bytes array, int index) const {
+  size_t size = array.size() / getSize();
+  return array.subspan(index * size, size);
+}
+
+Exchange::Bytes Exchange::getSlice(Bytes array, int index) const {
+  size_t unit = size_t{TREADLE_ALIGNMENT} * getSize();
+  size_t size = (array.size() + unit - 1) / unit * TREADLE_ALIGNMENT;
+  return array.subspan(std::min(index * size, array.size()), size);
+}
+
+absl::Status Exchange::reportMismatch(int other) const {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "device ", getMember(), " of the program is here, but device ",
+      group.members[other], " has reached a different collective"));
+}
+
+absl::StatusOr<std::optional<Exchange>>
+treadle::takeSeat(const Collective &collective, const CallFrame &frame) {
+  Team &team = *frame.run.team;
+  if (!collective.seats.empty() &&
+      collective.seats.rbegin()->first >= team.getSize())
+    return absl::InvalidArgumentError(
+        absl::StrCat("it names device ", collective.seats.rbegin()->first,
+                     ", but the program runs on ", team.getSize()));
+  team.noteSite(frame.run.member, frame.site);
+  auto found = collective.seats.find(frame.run.member);
+  if (found != collective.seats.end())
+    return Exchange{collective, collective.groups[found->second.group],
+                    found->second.rank, team, frame};
+  if (collective.hasSources())
+    return std::nullopt;
+  return absl::InvalidArgumentError(
+      absl::StrCat("device ", frame.run.member, " is in none of its groups"));
+}
+
+static absl::Status exchangeOnHost(const Collective &collective,
+                                   const CallFrame &frame) {
+  TREADLE_ASSIGN_OR_RETURN(std::optional<Exchange> exchange,
+                           takeSeat(collective, frame));
+  if (!exchange ||
+      (collective.hasSources() && exchange->group.sources[exchange->rank] < 0))
+    for (size_t i = 0; i < frame.site.results.size(); ++i)
+      std::fill_n(frame.getResult<char>(i), frame.site.results[i].getByteSize(),
+                  0);
+  if (!exchange)
+    return absl::OkStatus();
+  if (collective.kind == Kind::Send || collective.kind == Kind::Receive ||
+      !exchange->team.areLocal(exchange->group.members))
+    return exchangeMessages(*exchange);
+  return exchangeInPlace(*exchange);
+}
+
+absl::StatusOr<CallHandler> treadle::bindCollective(const CallSite &site) {
+  TREADLE_ASSIGN_OR_RETURN(Collective collective, Collective::read(site));
+  return [collective = std::move(collective)](const CallFrame &frame) {
+    return exchangeOnHost(collective, frame);
+  };
+}

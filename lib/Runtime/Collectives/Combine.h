@@ -1,0 +1,25 @@
+//===- Combine.h - Reduces arrays element by element ----------------------===//
+
+#ifndef TREADLE_RUNTIME_COLLECTIVES_COMBINE_H
+#define TREADLE_RUNTIME_COLLECTIVES_COMBINE_H
+
+#include "treadle/Runtime/CollectiveABI.h"
+#include "treadle/Runtime/ExecutableABI.h"
+
+#include "absl/types/span.h"
+
+#include <cstddef>
+
+namespace treadle {
+
+/// Combines two or more sources in their order, and writes the outcome to every
+/// target. A target may be one of the sources.
+using Combiner = void (*)(absl::Span<const std::byte *const> sources,
+                          absl::Span<std::byte *const> targets, size_t bytes);
+
+/// Null if the type has no such reduction.
+Combiner findCombiner(TreadleElementType type, TreadleReduction reduction);
+
+} // namespace treadle
+
+#endif // TREADLE_RUNTIME_COLLECTIVES_COMBINE_H

@@ -1,0 +1,266 @@
+//===- Processes.cpp - Carries messages between processes, by MPI ---------===//
+//
+// Every message is received as soon as it is seen, whether or not its team has
+// been launched here, so a sender never depends on what the receiver is doing.
+// Those of a team that is gone are dropped, and so a failed launch leaves
+// nothing behind to confuse the next.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Collectives/Processes.h"
+
+#include "Runtime/Collectives/Mpi.h"
+#include "Runtime/Collectives/Team.h"
+#include "Runtime/StatusMacros.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+
+#include <pthread.h>
+
+using namespace treadle;
+using namespace std::chrono_literals;
+using mpi::library;
+
+static constexpr double defaultTimeoutSeconds = 1800;
+/// How often MPI is called while no device is waiting for it.
+static constexpr std::chrono::milliseconds watchInterval = 10ms;
+static constexpr std::chrono::milliseconds sendingInterval = 1ms;
+
+static std::atomic<Processes *> joined = nullptr;
+/// Unless the program has started MPI itself.
+static bool mustFinalize = false;
+
+static absl::StatusOr<double> readTimeout() {
+  const char *text = std::getenv("TREADLE_PEER_TIMEOUT");
+  double seconds = defaultTimeoutSeconds;
+  if (!text || !*text || (absl::SimpleAtod(text, &seconds) && seconds > 0))
+    return seconds;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "TREADLE_PEER_TIMEOUT must be a positive number of seconds, but is '",
+      text, "'"));
+}
+
+/// Finalizing waits for all the others. Without it, `mpirun` ends them.
+static void finishProcess(int exitStatus, void *) {
+  if (exitStatus != 0)
+    return;
+  Processes::leave();
+  int isFinalized = 0;
+  library.finalized(&isFinalized);
+  if (mustFinalize && !isFinalized)
+    library.finalize();
+}
+
+absl::Status Processes::start() {
+  if (!std::getenv("OMPI_COMM_WORLD_SIZE"))
+    return absl::FailedPreconditionError(
+        "to share programs, processes must be started by Open MPI's mpirun");
+  TREADLE_ASSIGN_OR_RETURN(timeoutSeconds, readTimeout());
+  TREADLE_RETURN_IF_ERROR(mpi::load());
+  int isStarted = 0, level = 0, count = 0;
+  library.initialized(&isStarted);
+  mustFinalize = !isStarted;
+  TREADLE_RETURN_IF_ERROR(mpi::check(
+      isStarted
+          ? library.queryThread(&level)
+          : library.initThread(nullptr, nullptr, mpi::threadMultiple, &level)));
+  if (level != mpi::threadMultiple)
+    return absl::FailedPreconditionError(
+        "expected MPI to have been started with MPI_THREAD_MULTIPLE");
+  TREADLE_RETURN_IF_ERROR(
+      mpi::check(library.commDup(library.world, &communicator)));
+  library.commSetErrhandler(communicator, library.errorsReturn);
+  library.commRank(communicator, &index);
+  library.commSize(communicator, &count);
+  inbound = std::vector<std::deque<Transfer>>(count);
+  hasLeft.resize(count);
+
+  joined = this;
+  on_exit(finishProcess, nullptr);
+  std::thread(&Processes::watch, this).detach();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Processes *> Processes::join(int deviceCount) {
+  static auto *self = new Processes;
+  static const auto &outcome = *new absl::Status(self->start());
+  TREADLE_RETURN_IF_ERROR(outcome);
+  uint64_t own = deviceCount;
+  std::vector<uint64_t> counts(self->getCount());
+  TREADLE_RETURN_IF_ERROR(
+      mpi::check(library.allgather(&own, 1, library.uint64, counts.data(), 1,
+                                   library.uint64, self->communicator)));
+  for (size_t other = 0; other < counts.size(); ++other)
+    if (counts[other] != own)
+      return absl::FailedPreconditionError(absl::StrCat(
+          "expected every process to have as many devices, but process ",
+          self->index, " has ", own, " and process ", other, " has ",
+          counts[other]));
+  return self;
+}
+
+void Processes::leave() {
+  if (Processes *self = joined.exchange(nullptr))
+    self->sayFarewell();
+}
+
+void Processes::sayFarewell() {
+  int isFinalized = 0;
+  library.finalized(&isFinalized);
+  std::unique_lock lock(mutex);
+  auto advanceWhile = [&](auto isBusy) {
+    auto start = std::chrono::steady_clock::now();
+    while (!isFinalized && isBusy() && advance().ok() &&
+           checkWait(std::chrono::steady_clock::now() - start).ok())
+      enlisted.wait_for(lock, sendingInterval);
+  };
+  advanceWhile([&] { return !getTeams().empty(); });
+  for (int other = 0; other < getCount() && !isFinalized; ++other)
+    if (auto message = Message::create({Message::Kind::Farewell});
+        message.ok() && other != index)
+      startSend(other, *std::move(message)).IgnoreError();
+  // A short message needs nothing of its receiver, and only this one matters.
+  advanceWhile([&] {
+    return std::ranges::any_of(outbound, [](const Transfer &transfer) {
+      return transfer.message.getHeader().kind == Message::Kind::Farewell;
+    });
+  });
+  health.Update(absl::UnavailableError("this process is ending"));
+}
+
+absl::Status Processes::checkWait(std::chrono::duration<double> waited) const {
+  if (waited.count() < timeoutSeconds)
+    return absl::OkStatus();
+  return absl::DeadlineExceededError(
+      absl::StrCat("waited ", timeoutSeconds,
+                   " s for another process, as TREADLE_PEER_TIMEOUT allows"));
+}
+
+std::vector<std::shared_ptr<Team>> Processes::getTeams() {
+  std::vector<std::shared_ptr<Team>> running;
+  std::erase_if(teams, [&](const auto &entry) {
+    std::shared_ptr<Team> team = entry.second.lock();
+    if (team)
+      running.push_back(team);
+    return !team;
+  });
+  return running;
+}
+
+Message::Address Processes::enlist(const std::shared_ptr<Team> &team,
+                                   uint64_t devices) {
+  std::lock_guard lock(mutex);
+  Message::Address address{devices, launchCounts[devices]++};
+  teams[address] = team;
+  if (auto waiting = early.extract(address))
+    for (Message &message : waiting.mapped())
+      team->deliver(std::move(message));
+  for (int other = 0; other < getCount(); ++other)
+    if (hasLeft[other])
+      team->noteDeparture(other);
+  if (!health.ok())
+    team->fail(health, /*tellsProcesses=*/false).IgnoreError();
+  enlisted.notify_all();
+  return address;
+}
+
+absl::Status Processes::send(int process, Message message) {
+  std::lock_guard lock(mutex);
+  return startSend(process, std::move(message));
+}
+
+absl::Status Processes::startSend(int process, Message message) {
+  TREADLE_RETURN_IF_ERROR(health);
+  // Whoever needs an answer has been told.
+  if (hasLeft[process])
+    return absl::OkStatus();
+  if (message.getWordCount() > INT_MAX)
+    return absl::ResourceExhaustedError(
+        "a message to another process must be smaller than 16 GiB");
+  Transfer transfer{std::move(message), nullptr, process};
+  TREADLE_RETURN_IF_ERROR(mpi::check(library.isend(
+      &transfer.message.getHeader(), transfer.message.getWordCount(),
+      library.uint64, process, /*tag=*/0, communicator, &transfer.request)));
+  outbound.push_back(std::move(transfer));
+  ++unsent;
+  return absl::OkStatus();
+}
+
+void Processes::dispatch(int process, Message message) {
+  Message::Address address = message.getHeader().team;
+  if (message.getHeader().kind == Message::Kind::Farewell) {
+    hasLeft[process] = true;
+    for (const std::shared_ptr<Team> &team : getTeams())
+      team->noteDeparture(process);
+  } else if (address.launch >= launchCounts[address.devices]) {
+    early[address].push_back(std::move(message));
+  } else if (auto found = teams.find(address); found != teams.end()) {
+    if (std::shared_ptr<Team> team = found->second.lock())
+      team->deliver(std::move(message));
+  }
+}
+
+absl::Status Processes::advance() {
+  TREADLE_RETURN_IF_ERROR(health);
+  while (true) {
+    int isFound = 0, words = 0;
+    mpi::Handle match = nullptr;
+    mpi::Status found{};
+    TREADLE_RETURN_IF_ERROR(mpi::check(library.improbe(
+        mpi::anySource, /*tag=*/0, communicator, &isFound, &match, &found)));
+    if (!isFound)
+      break;
+    library.getCount(&found, library.uint64, &words);
+    TREADLE_ASSIGN_OR_RETURN(
+        Message message,
+        Message::create({.kind = Message::Kind::Collective,
+                         .payloadBytes = words * sizeof(uint64_t) -
+                                         sizeof(Message::Header)}));
+    Transfer &transfer =
+        inbound[found.source].emplace_back(Transfer{std::move(message)});
+    TREADLE_RETURN_IF_ERROR(
+        mpi::check(library.imrecv(&transfer.message.getHeader(), words,
+                                  library.uint64, &match, &transfer.request)));
+  }
+
+  absl::Status status;
+  auto isDone = [&](Transfer &transfer) {
+    int flag = 0;
+    mpi::Status ignored{};
+    status.Update(mpi::check(library.test(&transfer.request, &flag, &ignored)));
+    return flag && status.ok();
+  };
+  for (int other = 0; other < getCount(); ++other)
+    for (auto &queue = inbound[other]; !queue.empty() && isDone(queue.front());
+         queue.pop_front())
+      dispatch(other, std::move(queue.front().message));
+  std::erase_if(outbound, isDone);
+  unsent = std::ranges::count_if(outbound, [&](const Transfer &transfer) {
+    return !hasLeft[transfer.process];
+  });
+  return status;
+}
+
+void Processes::poll() {
+  std::lock_guard lock(mutex);
+  health.Update(advance());
+  if (!health.ok())
+    for (const std::shared_ptr<Team> &team : getTeams())
+      team->fail(health, /*tellsProcesses=*/false).IgnoreError();
+}
+
+/// Devices that are computing must hear of a failure too.
+void Processes::watch() {
+  pthread_setname_np(pthread_self(), "treadle-mpi");
+  while (true) {
+    {
+      std::unique_lock lock(mutex);
+      enlisted.wait(lock, [&] {
+        return health.ok() && (!isFlushed() || !getTeams().empty());
+      });
+    }
+    std::this_thread::sleep_for(isFlushed() ? watchInterval : sendingInterval);
+    poll();
+  }
+}

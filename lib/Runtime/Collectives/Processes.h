@@ -1,0 +1,80 @@
+//===- Processes.h - Carries messages between processes, by MPI -----------===//
+
+#ifndef TREADLE_RUNTIME_COLLECTIVES_PROCESSES_H
+#define TREADLE_RUNTIME_COLLECTIVES_PROCESSES_H
+
+#include "Runtime/Collectives/Message.h"
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <thread>
+#include <vector>
+
+namespace treadle {
+
+class Team;
+
+/// This process's link to the others that `mpirun` has started. Messages from
+/// one process arrive in order. Thread-safe, and never destroyed.
+class Processes {
+public:
+  /// Every process must call it, with as many devices. The first call loads and
+  /// starts MPI.
+  static absl::StatusOr<Processes *> join(int deviceCount);
+  /// Waits for the teams that are running, and tells the others that no more
+  /// will come. The end of the process does this too.
+  static void leave();
+
+  int getIndex() const { return index; }
+  int getCount() const { return inbound.size(); }
+
+  /// From now on the team gets its messages, those that came early first.
+  Message::Address enlist(const std::shared_ptr<Team> &team, uint64_t devices);
+  /// Does not wait.
+  absl::Status send(int process, Message message);
+  /// Moves messages along, and delivers those that have arrived.
+  void poll();
+  bool isFlushed() const { return unsent == 0; }
+  /// Refuses a wait for another process that has gone on for too long.
+  absl::Status checkWait(std::chrono::duration<double> waited) const;
+
+private:
+  struct Transfer {
+    Message message;
+    void *request = nullptr;
+    int process = 0;
+  };
+
+  Processes() = default;
+  absl::Status start();
+  void watch();
+  void sayFarewell();
+  /// These need the lock.
+  absl::Status startSend(int process, Message message);
+  absl::Status advance();
+  void dispatch(int process, Message message);
+  std::vector<std::shared_ptr<Team>> getTeams();
+
+  int index = 0;
+  void *communicator = nullptr;
+  double timeoutSeconds = 0;
+
+  std::mutex mutex;
+  std::condition_variable enlisted;
+  std::vector<Transfer> outbound;
+  std::atomic<size_t> unsent = 0;
+  /// These two are by process.
+  std::vector<std::deque<Transfer>> inbound;
+  std::vector<bool> hasLeft;
+  /// By the hash of a team's devices.
+  std::map<uint64_t, uint64_t> launchCounts;
+  std::map<Message::Address, std::weak_ptr<Team>> teams;
+  std::map<Message::Address, std::vector<Message>> early;
+  /// Not OK once MPI may no longer be called.
+  absl::Status health;
+};
+
+} // namespace treadle
+
+#endif // TREADLE_RUNTIME_COLLECTIVES_PROCESSES_H

@@ -1,0 +1,66 @@
+//===- Launcher.h - Validates a call, and enqueues its run ----------------===//
+
+#ifndef TREADLE_RUNTIME_LAUNCHER_H
+#define TREADLE_RUNTIME_LAUNCHER_H
+
+#include "treadle/Runtime/Executable.h"
+
+namespace treadle {
+
+class Team;
+
+/// Takes a call through three steps, of which only the last changes anything.
+class Launcher {
+public:
+  /// These two are Executable's `run`, `runAsync` and `runOnDevices`.
+  static absl::StatusOr<Launch> launchOne(const Executable &executable,
+                                          absl::Span<const Argument> arguments,
+                                          const RunOptions &options,
+                                          bool waits);
+  static absl::StatusOr<std::vector<Launch>>
+  launchTeam(const Executable &executable, const Platform &platform,
+             const DeviceAssignment &assignment,
+             absl::Span<const std::vector<Argument>> arguments,
+             RunOptions options, absl::Span<Stream *const> streams);
+  /// Frees what a failed call was given for good.
+  static void releaseConsumed(absl::Span<const Argument> arguments);
+
+  /// The platform is null if it has been destroyed.
+  Launcher(const Executable &executable, const Platform *platform,
+           RunOptions options)
+      : executable(executable), platform(platform),
+        options(std::move(options)) {}
+
+private:
+  /// An array, and the number of the argument that it is or is in.
+  struct Leaf {
+    const Argument *value;
+    size_t argument;
+  };
+
+  absl::Status validate(absl::Span<const Argument> arguments);
+  absl::Status acquire();
+  Launch enqueue(std::shared_ptr<Team> team, int member);
+
+  /// Lets other threads at the arguments again.
+  void dropHolds() { holds.clear(); }
+  Stream &getStream() const { return *options.stream; }
+
+  absl::Status refuse(size_t argument, absl::string_view problem) const;
+  bool addLeaves(const Argument &value, const Shape &shape, size_t argument);
+  absl::Status checkShapes(absl::Span<const Argument> arguments);
+  absl::Status chooseDevice();
+  absl::Status checkPlacement(const Leaf &leaf) const;
+
+  const Executable &executable;
+  const Platform *const platform;
+  RunOptions options;
+  Device *device = nullptr;
+  Device::BorrowedStream borrowed;
+  absl::InlinedVector<Leaf, 4> leaves;
+  absl::InlinedVector<std::pair<Tensor::Hold, bool>, 4> holds;
+};
+
+} // namespace treadle
+
+#endif // TREADLE_RUNTIME_LAUNCHER_H
