@@ -40,8 +40,8 @@ function(treadle_mlir_library name)
   endif()
 endfunction()
 
-# All that needs only MLIR: each folder of Dialect adds its sources. It is shared
-# so that a user's compiler and ours see the same ops and interfaces.
+# All that needs only MLIR: each such folder adds its sources. It is shared so
+# that a user's compiler and ours see the same ops and interfaces.
 treadle_mlir_library(TreadleDialect SHARED CAPI/Dialects.cpp Dialect/Registration.cpp)
 treadle_mlir_library(TreadlePlugin SHARED Dialect/Plugin.cpp LINK TreadleDialect)
 target_compile_definitions(TreadlePlugin PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
@@ -54,6 +54,7 @@ add_subdirectory(Import)
 add_subdirectory(Import/GraphDef)
 add_subdirectory(Conversion)
 add_subdirectory(Conversion/Graph)
+add_subdirectory(Conversion/Linalg)
 add_subdirectory(Codegen)
 add_subdirectory(Compiler)
 add_subdirectory(Runtime)

@@ -3,6 +3,7 @@
 #include "treadle/Dialect/Registration.h"
 
 #include "Dialect/Graph/Transforms/Passes.h"
+#include "treadle/Conversion/Linalg/Passes.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
@@ -13,5 +14,6 @@ void treadle::registerDialects(mlir::DialectRegistry &registry) {
 
 void treadle::registerDialectPasses() {
   graph::registerTreadleGraphPasses();
+  registerTreadleLinalgPasses();
   registerTreadlePasses();
 }

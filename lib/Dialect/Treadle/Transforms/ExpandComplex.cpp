@@ -41,8 +41,9 @@ static Type getInterleavedType(Type type) {
 namespace {
 class Expander : TensorBuilder {
 public:
-  explicit Expander(OpBuilder &builder)
-      : TensorBuilder(builder, builder.getUnknownLoc()) {}
+  Expander(OpBuilder &builder, bool interleaves)
+      : TensorBuilder(builder, builder.getUnknownLoc()),
+        interleaves(interleaves) {}
 
   void run(func::FuncOp function, ArrayRef<Operation *> ops);
 
@@ -64,6 +65,7 @@ private:
   void splitArguments(Block &block, unsigned together);
   void expandRegions(Operation *op);
 
+  bool interleaves;
   /// Every `treadle.complex`. Nothing uses them in the end.
   SmallVector<Operation *> joins;
   /// The interleaved form of a value, where that exists already.
@@ -105,6 +107,8 @@ Value Expander::store(Value value) {
   if (Value known = stored.lookup(value))
     return known;
   auto [re, im] = split(value);
+  if (!interleaves)
+    return complex(re, im);
   if (!isDouble(value.getType()))
     return re.getBits().toUnsigned(64) | im.getBits().toUnsigned(64) << 32;
   SmallVector<int64_t> shape(getShape(value));
@@ -119,9 +123,12 @@ void Expander::load(Value value) {
   if (!type || !isComplex(type))
     return;
   auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
-  value.setType(getInterleavedType(type));
+  if (interleaves)
+    value.setType(getInterleavedType(type));
   builder.setInsertionPointAfterValue(value);
   auto read = [&](int64_t part) {
+    if (!interleaves)
+      return term(part == 0 ? Value(make<RealOp>(value)) : make<ImagOp>(value));
     if (isDouble(type))
       return term(reshape(slice(value, type.getRank(), part, part + 1),
                           type.getShape()));
@@ -325,11 +332,14 @@ void Expander::run(func::FuncOp function, ArrayRef<Operation *> ops) {
     expand(op);
   for (Operation *op : joins)
     op->erase();
-  storeAs(function, getInterleavedType);
+  if (interleaves)
+    storeAs(function, getInterleavedType);
 }
 
 namespace {
 struct ExpandComplexPass : impl::ExpandComplexPassBase<ExpandComplexPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     // This op has no form with several inputs.
@@ -338,10 +348,12 @@ struct ExpandComplexPass : impl::ExpandComplexPassBase<ExpandComplexPass> {
         expandWindows(op);
     });
     SmallVector<Operation *> ops = findOpsOn(function, isComplex);
+    if (failed(checkExpandable(ops, "complex numbers")))
+      return signalPassFailure();
     llvm::erase_if(
         ops, [](Operation *op) { return treatsPartsAlike(op->getParentOp()); });
     OpBuilder builder(function);
-    Expander(builder).run(function, ops);
+    Expander(builder, interleaves).run(function, ops);
   }
 };
 } // namespace

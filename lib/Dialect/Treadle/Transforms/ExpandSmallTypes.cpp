@@ -161,6 +161,8 @@ struct ExpandSmallTypesPass
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     SmallVector<Operation *> ops = findOpsOn(function, isSmall);
+    if (failed(checkExpandable(ops, "small types")))
+      return signalPassFailure();
     if (ops.empty() && llvm::none_of(function.getArgumentTypes(), isSmall))
       return markAllAnalysesPreserved();
 

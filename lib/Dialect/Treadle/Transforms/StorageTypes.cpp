@@ -51,4 +51,12 @@ SmallVector<Operation *> findOpsOn(func::FuncOp function,
   return found;
 }
 
+LogicalResult checkExpandable(ArrayRef<Operation *> ops, StringRef types) {
+  for (Operation *op : ops)
+    if (!isa_and_present<TreadleDialect>(op->getDialect()) && !seesStorage(op))
+      return op->emitOpError("is of another dialect, and so cannot have ")
+             << types;
+  return success();
+}
+
 } // namespace treadle

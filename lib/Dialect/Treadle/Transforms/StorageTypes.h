@@ -28,6 +28,11 @@ void storeAs(mlir::func::FuncOp function,
 llvm::SmallVector<mlir::Operation *> findOpsOn(mlir::func::FuncOp function,
                                                bool (*matches)(mlir::Type));
 
+/// Refuses ops of other dialects that compute on such types, as only their
+/// authors know how to expand them.
+mlir::LogicalResult checkExpandable(llvm::ArrayRef<mlir::Operation *> ops,
+                                    llvm::StringRef types);
+
 } // namespace treadle
 
 #endif // TREADLE_DIALECT_TREADLE_TRANSFORMS_STORAGETYPES_H

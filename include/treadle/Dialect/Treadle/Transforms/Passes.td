@@ -23,6 +23,10 @@ def ExpandComplexPass : Treadle_Pass<"expand-complex"> {
     original type is kept in `treadle.declared_type`. Calls must have been
     inlined.
   }];
+  let options = [
+    Option<"interleaves", "interleaves", "bool", "true",
+           "If not, arguments, results and operands of calls stay complex">,
+  ];
 }
 
 def ExpandSmallTypesPass : Treadle_Pass<"expand-small-types"> {

@@ -1,0 +1,167 @@
+//===- ConvertToLinalg.cpp - Leave nothing of the dialect -----------------===//
+
+#include "Conversion/Linalg/Lowerings.h"
+#include "Dialect/Treadle/IR/Barrier.h"
+#include "treadle/Conversion/Linalg/Passes.h"
+#include "treadle/Dialect/Treadle/Transforms/Passes.h"
+
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace treadle {
+
+#define GEN_PASS_DEF_CONVERTTREADLETOLINALGPASS
+#include "treadle/Conversion/Linalg/Passes.h.inc"
+
+static bool needsLowering(Operation *op) {
+  return isa_and_present<TreadleDialect>(op->getDialect()) ||
+         isa<IndexingOpInterface>(op);
+}
+
+/// The outermost op around this one whose regions work on single elements.
+static Operation *findElementOwner(Operation *op) {
+  Operation *owner = nullptr;
+  while ((op = op->getParentOp()))
+    if (isa<IndexingOpInterface>(op))
+      owner = op;
+  return owner;
+}
+
+/// Removes the ops that are only advice to our own compiler.
+static void removeAdvice(ModuleOp module) {
+  IRRewriter rewriter(module.getContext());
+  module.walk([&](Operation *op) {
+    auto call = dyn_cast<ExternalCallOp>(op);
+    if (call && call.getTarget() == kBarrierTarget &&
+        llvm::equal(op->getOperandTypes(), op->getResultTypes())) {
+      rewriter.replaceOp(op, op->getOperands());
+    } else if (auto fusion = dyn_cast<FusionOp>(op)) {
+      Operation *end = fusion.getBody().front().getTerminator();
+      rewriter.inlineBlockBefore(end->getBlock(), op, op->getOperands());
+      rewriter.replaceOp(op, end->getOperands());
+      end->erase();
+    }
+  });
+}
+
+static LogicalResult checkLowerable(Operation *op) {
+  if (auto call = dyn_cast<ExternalCallOp>(op))
+    return op->emitOpError("has no upstream form: it calls '")
+           << call.getTarget() << "' in Treadle's runtime";
+  if (Operation *owner = findElementOwner(op)) {
+    if (ScalarBuilder::canApply(op))
+      return success();
+    return op->emitOpError("is not supported inside '")
+           << owner->getName() << "'";
+  }
+  if (!needsLowering(op) || ScalarBuilder::canApply(op) ||
+      isa<CaseOp, ComplexOp, ConstantOp, ContractOp, DynamicUpdateSliceOp, IfOp,
+          ImagOp, RealOp, ScanOp, ScatterOp, SortOp, WhileOp>(op))
+    return success();
+  return op->emitOpError("has no upstream form");
+}
+
+static Lowered lowerAnyOp(ScalarBuilder &b, Operation *op) {
+  if (!isa<CaseOp, IfOp, WhileOp>(op) &&
+      llvm::all_of(op->getResults(),
+                   [](Value result) { return getNumElements(result) == 0; }))
+    return llvm::map_to_vector(
+        op->getResults(), [&](Value result) { return b.makeEmpty(result); });
+  return TypeSwitch<Operation *, Lowered>(op)
+      .Case<CaseOp, ConcatenateOp, ConstantOp, ContractOp, DynamicSliceOp,
+            DynamicUpdateSliceOp, IfOp, PadOp, ReduceOp, ReshapeOp, ScanOp,
+            ScatterOp, SliceOp, SortOp, WhileOp>(
+          [&](auto known) { return lowerToLinalg(b, known); })
+      .Default([&](Operation *) { return lowerToGeneric(b, op); });
+}
+
+static void lowerOps(ModuleOp module) {
+  // A table is read by index, so it has to stay a tensor.
+  module.walk([](ConstantOp constant) {
+    if (Operation *owner = findElementOwner(constant);
+        owner && !constant.getValue().isSplat())
+      constant->moveBefore(owner);
+  });
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (needsLowering(op) && !isa<YieldOp>(op) && !findElementOwner(op))
+      ops.push_back(op);
+  });
+  for (Operation *op : ops) {
+    OpBuilder builder(op);
+    ScalarBuilder b(builder, op->getLoc());
+    for (auto [result, lowered] :
+         llvm::zip_equal(op->getResults(), lowerAnyOp(b, op))) {
+      Value(lowered).setType(result.getType());
+      result.replaceAllUsesWith(lowered);
+    }
+    op->erase();
+  }
+}
+
+static Type dropSign(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.clone(getScalarType(tensor)) : type;
+}
+
+static DictionaryAttr dropOwnAttributes(DictionaryAttr all) {
+  return DictionaryAttr::get(
+      all.getContext(), llvm::filter_to_vector(all, [](NamedAttribute entry) {
+        return !entry.getName().strref().starts_with("treadle.");
+      }));
+}
+
+/// Leaves what tools that do not know the dialect can read.
+static void makePlain(Operation *op) {
+  for (Value result : op->getResults())
+    result.setType(dropSign(result.getType()));
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      for (Value argument : block.getArguments())
+        argument.setType(dropSign(argument.getType()));
+  op->setDiscardableAttrs(
+      dropOwnAttributes(op->getDiscardableAttrDictionary()));
+  auto function = dyn_cast<func::FuncOp>(op);
+  if (!function)
+    return;
+  function.setType(FunctionType::get(
+      op->getContext(),
+      llvm::map_to_vector(function.getArgumentTypes(), dropSign),
+      llvm::map_to_vector(function.getResultTypes(), dropSign)));
+  SmallVector<DictionaryAttr> arguments, results;
+  function.getAllArgAttrs(arguments);
+  function.getAllResultAttrs(results);
+  function.setAllArgAttrs(llvm::map_to_vector(arguments, dropOwnAttributes));
+  function.setAllResultAttrs(llvm::map_to_vector(results, dropOwnAttributes));
+}
+
+namespace {
+struct ConvertTreadleToLinalgPass
+    : impl::ConvertTreadleToLinalgPassBase<ConvertTreadleToLinalgPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    removeAdvice(module);
+    OpPassManager expansions(ModuleOp::getOperationName());
+    OpPassManager &functions = expansions.nest<func::FuncOp>();
+    functions.addPass(createExpandComplexPass({/*interleaves=*/false}));
+    functions.addPass(createExpandSmallTypesPass());
+    functions.addPass(createExpandWindowsPass());
+    bool isLowerable = succeeded(runPipeline(expansions, module));
+    if (isLowerable)
+      module.walk(
+          [&](Operation *op) { isLowerable &= succeeded(checkLowerable(op)); });
+    if (!isLowerable)
+      return signalPassFailure();
+    lowerOps(module);
+    module.walk(makePlain);
+  }
+};
+} // namespace
+
+} // namespace treadle
