@@ -28,7 +28,11 @@ def commands(files: list[Path]) -> Iterator[Command]:
         yield [sys.executable, "-m", "ruff", "check", "--quiet", *python]
         yield [sys.executable, "-m", "ruff", "format", "--quiet", "--diff", *python]
         typed_folders = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["mypy"]["files"]
-        if typed := [file for file in python if any(file.is_relative_to(ROOT / name) for name in typed_folders)]:
+        if typed := [
+            file
+            for file in python
+            if file.name != "lit.cfg.py" and any(file.is_relative_to(ROOT / name) for name in typed_folders)
+        ]:
             yield [sys.executable, "-m", "mypy", *typed]
     if cpp := [file for file in files if file.suffix in (".c", ".cpp", ".h")]:
         yield ["clang-format-22", "--dry-run", "--Werror", *cpp]
@@ -52,8 +56,8 @@ def tidy(sources: list[Path]) -> bool:
 
     Names that are private to two files can clash there. The file at fault is then read alone.
     """
-    if sources[0].suffix == ".c" and sources[0].is_relative_to(ROOT / "docs"):
-        return tidy_c_example(sources[0])
+    if sources[0].is_relative_to(ROOT / "docs") or sources[0].is_relative_to(ROOT / "test/CAPI"):
+        return tidy_example(sources[0])
     included = [f"--extra-arg=--include={source}" for source in sources[1:]]
     result = run(["clang-tidy-22", "--quiet", "-p", ROOT / "build", *included, sources[0]])
     clash = re.search(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-", result.stdout, re.MULTILINE)
@@ -64,12 +68,23 @@ def tidy(sources: list[Path]) -> bool:
     return report(result)
 
 
-def tidy_c_example(source: Path) -> bool:
-    """It includes the header of a model that is compiled ahead of time."""
+def tidy_example(source: Path) -> bool:
+    """The build leaves it out, so the headers that it includes have to be generated."""
+    cache = (ROOT / "build/CMakeCache.txt").read_text()
+    llvm = Path(re.findall(r"^MLIR_DIR:\w+=(.*)", cache, re.MULTILINE)[0]).parents[2]
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, source.with_name("export.py")], cwd=folder, check=True)
-        subprocess.run([ROOT / "build/bin/treadle-compile", "model.mlirbc", "-o", "model.o"], cwd=folder, check=True)
-        return report(run(["clang-tidy-22", "--quiet", source, "--", "-Iinclude", "-isystem", folder]))
+        steps: list[Command] = []
+        if '"model.h"' in source.read_text():
+            steps.append([sys.executable, source.with_name("export.py")])
+            steps.append([ROOT / "build/bin/treadle-compile", "model.mlirbc", "-o", "model.o"])
+        for part in re.findall(r'#include "([\w-]+)\.inc"', source.read_text()):
+            tablegen: Command = [llvm / "bin/mlir-tblgen", f"-I{ROOT}/include", f"-I{llvm}/include"]
+            steps.append([*tablegen, source.with_suffix(".td"), f"-gen-{part}", "-o", f"{part}.inc"])
+        for step in steps:
+            subprocess.run(step, cwd=folder, check=True)
+        flags = ["-Iinclude", *(f"-isystem{path}" for path in (folder, "build/include", llvm / "include"))]
+        standard = "-std=c99" if source.suffix == ".c" else "-std=c++20"
+        return report(run(["clang-tidy-22", "--quiet", source, "--", standard, *flags]))
 
 
 def run(command: Command) -> subprocess.CompletedProcess[str]:

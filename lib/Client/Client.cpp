@@ -23,6 +23,7 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
   CompileOptions converted;
   if (options.targetCpu)
     converted.targetCpu = *options.targetCpu;
+  converted.dialects = options.dialects;
   converted.replicas = options.replicas;
   converted.partitions = options.partitions;
   auto addLayouts = [](const Shape &shape, auto &layouts) {

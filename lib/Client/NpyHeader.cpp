@@ -2,6 +2,7 @@
 
 #include "Client/NpyHeader.h"
 
+#include "Import/Limits.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/algorithm/container.h"
@@ -59,6 +60,10 @@ parseDimensions(absl::string_view header) {
        absl::StrSplit(*list, ',', absl::SkipWhitespace()))
     if (!absl::SimpleAtoi(size, &dimensions.emplace_back()))
       return refuseHeader("64-bit integers in 'shape'", header);
+  if (dimensions.size() > kHighestRank)
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected a rank of at most ", kHighestRank, ", but got ",
+                     dimensions.size()));
   return dimensions;
 }
 

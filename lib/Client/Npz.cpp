@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
+#include <filesystem>
 #include <zip.h>
 
 using namespace treadle;
@@ -25,6 +26,10 @@ using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
 static constexpr absl::string_view npyMagic = "\x93NUMPY";
 /// Far more than NumPy's 64 dimensions need.
 static constexpr uint32_t maxHeaderBytes = 1 << 16;
+/// Of all the arrays in a file.
+static constexpr uint64_t maxArrayBytes = uint64_t{64} << 30;
+/// No byte of a deflated stream stands for more.
+static constexpr uint64_t maxInflation = 1032;
 
 std::string treadle::getArrayName(absl::Span<const std::string> names,
                                   size_t position) {
@@ -163,13 +168,19 @@ static std::string listMembers(zip_t *archive) {
 }
 
 static absl::StatusOr<HostTensor>
-readMember(zip_t *archive, const std::string &name,
+readMember(zip_t *archive, const std::string &name, uint64_t &bytesLeft,
            const std::shared_ptr<Allocator> &allocator) {
   zip_stat_t facts;
   if (zip_stat(archive, name.c_str(), 0, &facts) != 0)
     return absl::NotFoundError(absl::StrCat(
         "missing: expected arrays saved by position, but the file holds ",
         listMembers(archive)));
+  if (facts.size > bytesLeft)
+    return absl::InvalidArgumentError(absl::StrCat(
+        "said to have ", facts.size,
+        " bytes, but a file's arrays have at most 64 GiB, and at most ",
+        maxInflation, " times its own size"));
+  bytesLeft -= facts.size;
   MemberReader reader{
       Member(zip_fopen_index(archive, facts.index, 0), zip_fclose), facts.size};
   if (!reader.member)
@@ -184,6 +195,10 @@ treadle::readNpz(const std::string &path,
   absl::StatusOr<Archive> archive = openArchive(path, ZIP_RDONLY);
   if (!archive.ok())
     return addPlace(path, archive.status());
+  std::error_code unknownSize;
+  uint64_t bytesLeft =
+      std::min(std::filesystem::file_size(path, unknownSize), maxArrayBytes);
+  bytesLeft = std::min(bytesLeft * maxInflation, maxArrayBytes);
   HostTensors arrays;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive->get(), 0); ++i) {
     std::string member = names ? std::string(absl::NullSafeStringView(
@@ -191,9 +206,10 @@ treadle::readNpz(const std::string &path,
                                : getArrayName({}, i) + ".npy";
     absl::string_view name = absl::StripSuffix(member, ".npy");
     absl::StatusOr<HostTensor> array =
-        readMember(archive->get(), member, allocator);
+        readMember(archive->get(), member, bytesLeft, allocator);
     if (!array.ok())
-      return addPlace(absl::StrCat(path, ": ", name), array.status());
+      return addPlace(absl::StrCat(path, ": ", absl::Utf8SafeCEscape(name)),
+                      array.status());
     if (names)
       names->emplace_back(name);
     arrays.push_back(std::make_shared<HostTensor>(*std::move(array)));

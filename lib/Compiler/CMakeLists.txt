@@ -6,8 +6,12 @@ treadle_mlir_library(TreadleCompiler
   JIT.cpp
   Pipeline.cpp
   ProgramCost.cpp
+  StageDump.cpp
+  Tool.cpp
 
   LINK TreadleCodegenCPU TreadleCodegenCUDA TreadleConversion TreadleImport)
+set_source_files_properties(Tool.cpp PROPERTIES
+  COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")
 
 # Only generated code calls SLEEF, so the linker sees no need for it.
 find_library(SLEEF_LIBRARY sleef REQUIRED)

@@ -8,21 +8,22 @@
 #include "Compiler/CallerOptions.h"
 #include "Compiler/Diagnostics.h"
 #include "Compiler/Pipeline.h"
+#include "Compiler/StageDump.h"
+#include "Import/ReadModule.h"
 #include "Import/StableHLO.h"
-#include "Import/Text.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Parser/Parser.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 
 namespace treadle {
 namespace {
 
-DialectRegistry getInputDialects() {
+DialectRegistry getInputDialects(const CompileOptions &options) {
   DialectRegistry registry;
+  if (options.dialects)
+    options.dialects->appendTo(registry);
   registry.insert<TreadleDialect, func::FuncDialect>();
   registerStableHLOReader(registry);
   return registry;
@@ -32,7 +33,7 @@ DialectRegistry getInputDialects() {
 /// small program, so it serves many, one at a time.
 struct Session {
   explicit Session(const CompileOptions &options)
-      : context(getInputDialects(), MLIRContext::Threading::DISABLED),
+      : context(getInputDialects(options), MLIRContext::Threading::DISABLED),
         passes(&context),
         emitter(&context, options.targetCpu, options.verifyEach) {
     context.printOpOnDiagnostic(false);
@@ -43,15 +44,9 @@ struct Session {
   OwningOpRef<ModuleOp> readAndRun(Program program,
                                    const CompileOptions &options) {
     programBytes += program.contents.size();
-    std::unique_ptr<llvm::MemoryBuffer> buffer =
-        prepareForParser({program.contents, program.name}, &context);
-    if (!buffer)
-      return nullptr;
-    llvm::SourceMgr sources;
-    sources.AddNewSourceBuffer(std::move(buffer), SMLoc());
     // The first stage verifies.
-    auto module = parseSourceFile<ModuleOp>(
-        sources, ParserConfig(&context, /*verifyAfterParse=*/false));
+    OwningOpRef<ModuleOp> module =
+        readModule({program.contents, program.name}, &context);
     if (!module)
       return nullptr;
     attachCallerOptions(*module, options);
@@ -75,7 +70,18 @@ private:
 
 CompileOptions::CompileOptions()
     : targetCpu(llvm::sys::Process::GetEnv("TREADLE_TARGET_CPU").value_or("")),
-      verifyEach(llvm::sys::Process::GetEnv("TREADLE_VERIFY_EACH") == "1") {}
+      verifyEach(llvm::sys::Process::GetEnv("TREADLE_VERIFY_EACH") == "1"),
+      dumpFolder(llvm::sys::Process::GetEnv("TREADLE_DUMP").value_or("")) {}
+
+/// This goes through the stages on its own, so a dump cannot change the code.
+static llvm::Error dump(Program program, const CompileOptions &options) {
+  Session session(options);
+  DiagnosticLog log(&session.context, program.name);
+  OwningOpRef<ModuleOp> module = session.readAndRun(program, options);
+  if (!module || failed(runAndDumpStages(*module, program.name, options)))
+    return log.takeError();
+  return llvm::Error::success();
+}
 
 static llvm::Expected<ObjectFiles> compileIn(Session &session, Program program,
                                              const CompileOptions &options) {
@@ -92,17 +98,21 @@ static llvm::Expected<ObjectFiles> compileIn(Session &session, Program program,
 
 llvm::Expected<ObjectFiles> compile(Program program,
                                     const CompileOptions &options) {
+  if (!options.dumpFolder.empty())
+    if (llvm::Error error = dump(program, options))
+      return error;
   static auto &sessions = *new IdlePool<Session>;
   std::string key = (options.verifyEach ? "verify " : "trust ") +
                     options.platform + " " + options.targetCpu;
-  std::unique_ptr<Session> session = sessions.take(key);
+  std::unique_ptr<Session> session =
+      options.dialects ? nullptr : sessions.take(key);
   if (!session) {
     session = std::make_unique<Session>(options);
     if (llvm::Error error = buildPipelineForObjects(session->passes, options))
       return error;
   }
   llvm::Expected<ObjectFiles> objects = compileIn(*session, program, options);
-  if (objects && session->isWorthKeeping())
+  if (objects && !options.dialects && session->isWorthKeeping())
     sessions.put(key, std::move(session));
   return objects;
 }

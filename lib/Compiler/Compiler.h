@@ -12,17 +12,19 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace mlir {
+class DialectRegistry;
 class Operation;
 } // namespace mlir
 
 namespace treadle {
 
 struct CompileOptions {
-  /// The defaults, with TREADLE_TARGET_CPU and TREADLE_VERIFY_EACH applied.
+  /// The defaults, with the environment's variables applied.
   CompileOptions();
 
   /// "cpu" or "cuda".
@@ -35,6 +37,10 @@ struct CompileOptions {
   bool singleObject = false;
   /// Verify the IR after every pass, and not only on the way in.
   bool verifyEach = false;
+  /// Where to leave the IR after each stage, if anywhere.
+  std::string dumpFolder;
+  /// Further dialects that the program may use.
+  std::shared_ptr<const mlir::DialectRegistry> dialects;
   /// For each array that the program takes or returns, the order of its
   /// dimensions in memory, fastest first. An empty or missing one is row-major.
   std::vector<std::vector<int64_t>> argumentLayouts, resultLayouts;

@@ -3,6 +3,7 @@
 #include "Compiler/Diagnostics.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -30,8 +31,17 @@ Origin getOrigin(Location location) {
   return origin;
 }
 
+/// Names are their authors' text, and must not drive the reader's terminal.
+void printPlainly(raw_ostream &os, StringRef text, bool hasLines = false) {
+  for (unsigned char c : text)
+    if ((c >= ' ' && c != 0x7f) || (hasLines && c == '\n'))
+      os << c;
+    else
+      os << '\\' << llvm::toHex(c);
+}
+
 void print(raw_ostream &os, FileLineColRange frame) {
-  os << frame.getFilename().getValue();
+  printPlainly(os, frame.getFilename());
   // Bytecode has no lines.
   if (frame.getStartLine() != 0)
     os << ':' << frame.getStartLine() << ':' << frame.getStartColumn();
@@ -56,12 +66,13 @@ void DiagnosticLog::record(const Diagnostic &diagnostic, StringRef severity) {
   if (!text.empty())
     os << '\n';
   if (origin.frames.empty())
-    os << programName;
+    printPlainly(os, programName);
   else
     print(os, origin.frames.front());
-  os << ": " << severity << ": " << diagnostic;
+  printPlainly(os << ": " << severity << ": ", diagnostic.str(),
+               /*hasLines=*/true);
   if (!origin.name.empty())
-    os << "\n  in " << origin.name;
+    printPlainly(os << "\n  in ", origin.name);
   if (origin.frames.empty())
     return;
   for (FileLineColRange caller :

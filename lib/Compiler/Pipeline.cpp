@@ -176,6 +176,13 @@ llvm::Error buildPipeline(OpPassManager &passes, StringRef lastStage,
                    options.targetCpu);
 }
 
+llvm::Error buildStage(OpPassManager &passes, StringRef name,
+                       const CompileOptions &options) {
+  const Stage *stage = llvm::find_if(
+      kStages, [&](const Stage &stage) { return stage.name == name; });
+  return addStages(passes, *stage, options.platform, options.targetCpu);
+}
+
 llvm::Error buildPipelineForObjects(OpPassManager &passes,
                                     const CompileOptions &options) {
   return addStages(passes, ArrayRef(kStages).drop_back(), options.platform,
@@ -183,6 +190,7 @@ llvm::Error buildPipelineForObjects(OpPassManager &passes,
 }
 
 void registerCompilerPasses() {
+  registerPass(createApplyLayoutsPass);
   registerPass(createCheckProgramPass);
   cpu::registerCodegenPasses();
   cuda::registerCodegenPasses();

@@ -15,6 +15,10 @@ llvm::Error buildPipeline(mlir::OpPassManager &passes,
                           llvm::StringRef lastStage,
                           const CompileOptions &options);
 
+/// Adds just that stage, which must exist.
+llvm::Error buildStage(mlir::OpPassManager &passes, llvm::StringRef stage,
+                       const CompileOptions &options);
+
 /// Adds all that runs on the whole module. The rest is left to
 /// cpu::ObjectEmitter, which runs it on parts of the module in parallel.
 llvm::Error buildPipelineForObjects(mlir::OpPassManager &passes,

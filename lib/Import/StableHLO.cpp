@@ -128,8 +128,17 @@ struct QuantDialect : ImportedDialect<QuantDialect> {
 } // namespace
 
 void registerStableHLOReader(DialectRegistry &registry) {
+  auto isTaken = [&](StringRef name) {
+    return static_cast<bool>(registry.getDialectAllocator(name));
+  };
+  if (llvm::any_of(
+          ArrayRef<StringRef>{"chlo", "mhlo", "sdy", "stablehlo", "vhlo"},
+          isTaken))
+    return;
+  if (!isTaken("quant"))
+    registry.insert<QuantDialect>();
   registry.insert<VHLODialect, StableHLODialect, CHLODialect, ShardyDialect,
-                  MHLODialect, QuantDialect, func::FuncDialect>();
+                  MHLODialect, func::FuncDialect>();
   registry.addExtension(&VHLODialect::attachReaders<VHLODecoder>);
   registry.addExtension(&ShardyDialect::attachReaders<ShardyDecoder>);
 }

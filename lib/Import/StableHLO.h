@@ -10,7 +10,7 @@ namespace treadle {
 
 /// Lets MLIR's parser read portable artifacts and text. The module that it
 /// gives has unverified `vhlo`, `stablehlo`, `chlo` and `sdy` ops, with builtin
-/// types and attributes.
+/// types and attributes. Does nothing to a registry that has the real ones.
 void registerStableHLOReader(mlir::DialectRegistry &registry);
 
 bool isImported(mlir::Operation *op);

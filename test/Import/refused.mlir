@@ -8,7 +8,7 @@
 // RUN: head -c 100 %t/huge.bc | %{refuse} 2>&1 | FileCheck %s --check-prefix=TRUNCATED
 // RUN: head -c -1 %t/huge.bc | %{refuse} 2>&1 | FileCheck %s --check-prefix=TRUNCATED
 
-// TRUNCATED: error: attempting to parse
+// TRUNCATED: error: the bytecode is truncated or damaged
 
 //--- quantized
 // QUANTIZED: model.py:3:4: error: unsupported type {{.*}}: quantised elements are not supported
@@ -25,7 +25,7 @@ func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
 }
 
 //--- huge
-// HUGE: error: unsupported type 'tensor<4294967296x4294967296xf32>': it has too many elements
+// HUGE: error: expected fewer than 2^48 elements, but got 'tensor<4294967296x4294967296xf32>'
 func.func @main(%x: tensor<f32>) -> tensor<4294967296x4294967296xf32> {
   %r = stablehlo.broadcast_in_dim %x, dims = [] : (tensor<f32>) -> tensor<4294967296x4294967296xf32>
   return %r : tensor<4294967296x4294967296xf32>

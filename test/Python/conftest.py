@@ -1,6 +1,7 @@
 """Runs every test on Treadle, with the IR verified after each pass."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,20 @@ os.environ["TREADLE_VERIFY_EACH"] = "1"
 @pytest.fixture(scope="session")
 def build_folder():
     return Path(__file__).parents[2] / "build"
+
+
+@pytest.fixture(scope="session")
+def llvm_folder(build_folder):
+    cache = (build_folder / "CMakeCache.txt").read_text()
+    return Path(re.search(r"^MLIR_DIR:\w+=(.*)", cache, re.MULTILINE)[1]).parents[2]
+
+
+@pytest.fixture(scope="session")
+def prefix(build_folder, tmp_path_factory):
+    """An installed tree that has been moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", build_folder, "--prefix", folder / "first"], check=True)
+    return (folder / "first").rename(folder / "second")
 
 
 @pytest.fixture

@@ -28,14 +28,6 @@ def run(*command, **options):
     return result.stdout
 
 
-@pytest.fixture(scope="module")
-def prefix(build_folder, tmp_path_factory):
-    """An installed tree that has been moved."""
-    folder = tmp_path_factory.mktemp("installed")
-    run("cmake", "--install", build_folder, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "second")
-
-
 @pytest.fixture
 def build(build_folder, tmp_path, monkeypatch):
     """Compiles a function in a folder of its own, which becomes the current one."""
@@ -57,20 +49,11 @@ def link(prefix, *arguments):
     run("clang-22", *flags, *arguments, "-lTreadleRuntime", "-o", "main")
 
 
-def test_guide_shows_the_examples():
-    guide = (ROOT / "docs/embedding.md").read_text()
-    samples = re.findall(r"```(?:c|cpp|cmake|python)\n(.*?)```", guide, re.DOTALL)
-    sources = [path.read_text() for path in EXAMPLES.iterdir() if path.is_file()]
-    assert len(samples) >= 4
-    for sample in samples:
-        assert any(sample in source for source in sources), sample
-
-
-def test_examples(prefix, build_folder, tmp_path, monkeypatch):
+def test_examples(prefix, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     expected = "0.0474 0.9526\n"
     run(sys.executable, EXAMPLES / "export.py")
-    run(build_folder / "bin/treadle-compile", "model.mlirbc", "--emit", "shared", "-o", "model.so")
+    run(prefix / "bin/treadle-compile", "model.mlirbc", "--emit", "shared", "-o", "model.so")
     link(prefix, EXAMPLES / "call.c", "./model.so")
     assert run("./main") == expected
     assert not re.search("llvm|mlir|python", run("ldd", "main").replace(str(tmp_path), ""), re.IGNORECASE)

@@ -9,7 +9,7 @@
 
 // RUN: head -c -9 good.bc > truncated.bc
 // RUN: %{refuse} truncated.bc 2>&1 | FileCheck %s --check-prefix=TRUNCATED
-// TRUNCATED: truncated.bc: error: attempting to parse
+// TRUNCATED: truncated.bc: error: the bytecode is truncated or damaged
 
 // RUN: %{refuse} unsupported.bc 2>&1 | FileCheck %s --check-prefix=LOCATED
 // LOCATED: model.py:3:4: error: {{.*}}fft

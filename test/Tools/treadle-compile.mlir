@@ -28,12 +28,15 @@
 // RUN: treadle-opt %s --emit-bytecode | treadle-compile - -o - --name model | cmp - %t.o
 
 // RUN: treadle-compile --help | FileCheck %s --check-prefix=HELP --implicit-check-not=' --'
+// HELP: --devices
+// HELP: --dump=<folder>
 // HELP: --emit=<what> {{.*}}import, simplify, layout, fuse, schedule, buffers, kernels, describe, llvm
 // HELP: --fetch=<a:0,b:0>
 // HELP: --header=<file>
 // HELP: --inputs=<X.npz>
 // HELP: --list-ops
 // HELP: --name=<identifier>
+// HELP: --partition
 // HELP: --platform
 // HELP: --target-cpu
 // HELP: --help {{.*}}

@@ -3,6 +3,8 @@
 #include "Client/AheadOfTime.h"
 #include "Client/Graph/FedGraph.h"
 #include "Client/Npz.h"
+#include "Compiler/Tool.h"
+#include "Import/ReadModule.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -62,6 +64,10 @@ struct Flags {
   cl::opt<std::string> inputs{
       "inputs", cl::value_desc("X.npz"),
       cl::desc("The arguments or a graph's feeds, for their shapes"),
+      cl::cat(category)};
+  cl::opt<std::string> dump{
+      "dump", cl::value_desc("folder"),
+      cl::desc("Leave the IR after each stage there (default: TREADLE_DUMP)"),
       cl::cat(category)};
   cl::opt<bool> ops{"list-ops", cl::desc("List the ops that a graph may use"),
                     cl::callback([](const bool &) { listOps(); }),
@@ -124,16 +130,16 @@ Error readInputShapes(const Flags &flags, treadle::CompileOptions &options) {
 }
 
 Error compile(const Flags &flags) {
-  auto file = MemoryBuffer::getFileOrSTDIN(flags.program);
+  auto file = treadle::openProgram(flags.program);
+  std::string failure = toString(file.takeError());
   absl::string_view contents;
   if (file)
     contents = {(*file)->getBufferStart(), (*file)->getBufferSize()};
   bool isGraph = treadle::Graph::recognises(contents, flags.program) ||
                  (file && (!flags.fetch.empty() || flags.emit == "graph"));
   if (!file && !isGraph)
-    return createStringError(
-        flags.program +
-        ": error: cannot read the program: " + file.getError().message());
+    return createStringError(flags.program +
+                             ": error: cannot read the program: " + failure);
 
   if (flags.emit == "graph")
     return write(flags, readGraph(flags, contents));
@@ -156,6 +162,8 @@ Error compile(const Flags &flags) {
       return error;
   if (flags.targetCpu.getNumOccurrences() != 0)
     options.targetCpu = flags.targetCpu;
+  if (flags.dump.getNumOccurrences() != 0)
+    options.dumpFolder = flags.dump;
   if (flags.emit == "object" || flags.emit == "shared")
     return treadle::compileAheadOfTime(
         program, options,
@@ -167,7 +175,9 @@ Error compile(const Flags &flags) {
 
 int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
+  treadle::exitWhenOutOfMemory();
   Flags flags;
+  cl::SetVersionPrinter(treadle::printVersion);
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(
       argc, argv,

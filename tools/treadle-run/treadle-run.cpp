@@ -3,13 +3,15 @@
 #include "ArrayText.h"
 #include "Client/Graph/FedGraph.h"
 #include "Client/HostTensors.h"
+#include "Compiler/Tool.h"
+#include "Import/ReadModule.h"
 #include "Runtime/StatusMacros.h"
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 #include <getopt.h>
 
@@ -32,6 +34,7 @@ Options:
   --threads N       Default: TREADLE_THREADS, or else every usable CPU
   --benchmark       Run repeatedly, and print the compile and run times
   --help            Print this text
+  --version         Print the versions of Treadle and of its formats
 )";
 
 namespace {
@@ -46,6 +49,7 @@ struct Options {
   std::optional<int> threads;
   bool benchmark = false;
   bool help = false;
+  bool version = false;
 };
 
 struct Results {
@@ -78,6 +82,7 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       {"threads", required_argument, nullptr, 't'},
       {"benchmark", no_argument, nullptr, 'b'},
       {"help", no_argument, nullptr, 'h'},
+      {"version", no_argument, nullptr, 'v'},
       {}};
   Options options;
   for (int key; (key = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
@@ -108,6 +113,9 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       break;
     case 'h':
       options.help = true;
+      return options;
+    case 'v':
+      options.version = true;
       return options;
     default:
       return absl::InvalidArgumentError("bad option; see --help");
@@ -171,7 +179,8 @@ static absl::Status printResults(const Results &results) {
     const Shape &shape = results.arrays[i]->shape;
     TREADLE_ASSIGN_OR_RETURN(std::byte * data,
                              results.arrays[i]->buffer->materialize());
-    absl::PrintF("%s: %s\n%s\n", getArrayName(results.names, i),
+    absl::PrintF("%s: %s\n%s\n",
+                 absl::Utf8SafeCEscape(getArrayName(results.names, i)),
                  shape.toString(), formatArray(shape, data));
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout))
@@ -252,20 +261,24 @@ static absl::Status run(int argc, char **argv) {
     absl::PrintF("%s", usage);
     return absl::OkStatus();
   }
+  if (options.version) {
+    printVersion(llvm::outs());
+    return absl::OkStatus();
+  }
   PlatformOptions platformOptions;
   platformOptions.threads = options.threads;
   platformOptions.cpuDevices = options.devices;
   TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Client> client,
                            Client::create(options.platform, platformOptions));
 
-  auto file = llvm::MemoryBuffer::getFile(options.program);
+  auto file = openProgram(options.program);
+  std::string failure = toString(file.takeError());
   absl::string_view bytes;
   if (file)
     bytes = {(*file)->getBufferStart(), (*file)->getBufferSize()};
   bool isGraph = Graph::recognises(bytes, options.program);
   if (!file && !isGraph)
-    return absl::NotFoundError(
-        absl::StrCat(options.program, ": ", file.getError().message()));
+    return absl::NotFoundError(absl::StrCat(options.program, ": ", failure));
   isGraph = isGraph || options.opByOp || !options.fetch.empty();
 
   auto start = Clock::now();
@@ -287,6 +300,7 @@ static absl::Status run(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+  exitWhenOutOfMemory();
   absl::Status status = run(argc, argv);
   if (!status.ok())
     absl::FPrintF(stderr, "treadle-run: %s\n", status.message());

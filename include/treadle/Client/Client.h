@@ -8,6 +8,7 @@
 #include <map>
 
 namespace mlir {
+class DialectRegistry;
 class ModuleOp;
 } // namespace mlir
 
@@ -32,6 +33,9 @@ struct BuildOptions {
   int partitions = 1;
   /// By default, the choice of the platform's placer.
   std::optional<DeviceAssignment> deviceAssignment = {};
+  /// Further dialects that the program may use. Their ops are compiled through
+  /// IndexingOpInterface, and sharded through ShardingRuleOpInterface.
+  std::shared_ptr<const mlir::DialectRegistry> dialects = {};
 };
 
 struct CompiledProgram {

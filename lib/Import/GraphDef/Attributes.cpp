@@ -2,6 +2,7 @@
 
 #include "Import/GraphDef/Attributes.h"
 #include "Import/GraphDef/GraphDef.h"
+#include "Import/Limits.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 using namespace mlir;
@@ -61,8 +62,17 @@ static Type importType(Builder &b, int code) {
   }
 }
 
+static llvm::Error checkRank(const schema::TensorShapeProto &shape) {
+  if (shape.dim_size() <= kHighestRank)
+    return llvm::Error::success();
+  return createStringError("expected a rank of at most " + Twine(kHighestRank) +
+                           ", but got " + Twine(shape.dim_size()));
+}
+
 static Expected<Attribute> importShape(Builder &b,
                                        const schema::TensorShapeProto &shape) {
+  if (llvm::Error error = checkRank(shape))
+    return error;
   if (shape.unknown_rank())
     return TypeAttr::get(UnrankedTensorType::get(b.getType<DataType>()));
   SmallVector<int64_t> sizes;
@@ -115,6 +125,8 @@ static DenseElementsAttr getElements(RankedTensorType type, StringRef bytes) {
 
 static Expected<Attribute> importTensor(Builder &b,
                                         const schema::TensorProto &tensor) {
+  if (llvm::Error error = checkRank(tensor.tensor_shape()))
+    return error;
   SmallVector<int64_t> sizes;
   for (const auto &dimension : tensor.tensor_shape().dim())
     sizes.push_back(dimension.size());

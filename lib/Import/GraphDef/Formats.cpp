@@ -2,6 +2,7 @@
 
 #include "Import/GraphDef/Formats.h"
 #include "Import/GraphDef/GraphDef.h"
+#include "Import/Limits.h"
 
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
@@ -93,7 +94,7 @@ Error parseGraphDef(StringRef contents, StringRef path,
         ". To freeze it, load it in TensorFlow and call "
         "treadle.tensorflow.freeze(function, 'frozen.pb', *example_inputs), "
         "which uses convert_variables_to_constants_v2");
-  if (contents.size() > INT32_MAX)
+  if (contents.size() > kMostProgramBytes)
     return createStringError("a GraphDef cannot be larger than 2 GiB");
   if (!isTextGraphDef(contents)) {
     if (!graph.ParseFromArray(contents.data(), contents.size()))

@@ -5,8 +5,9 @@
 #include "Dialect/Graph/IR/DeviceName.h"
 #include "Import/GraphDef/Attributes.h"
 #include "Import/GraphDef/Formats.h"
+#include "Import/ReadModule.h"
 
-#include "mlir/Parser/Parser.h"
+#include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringMap.h"
 
 using namespace mlir;
@@ -247,8 +248,8 @@ OwningOpRef<ModuleOp> importGraph(StringRef contents, StringRef path,
                                   OutputNames outputNames) {
   context.loadDialect<GraphDialect>();
   if (isMLIR(contents, path)) {
-    contents.consume_front("\xEF\xBB\xBF");
-    return parseSourceString<ModuleOp>(contents.str(), &context, path);
+    OwningOpRef<ModuleOp> module = readModule({contents, path}, &context);
+    return module && succeeded(verify(*module)) ? std::move(module) : nullptr;
   }
   OpBuilder builder(&context);
   Location loc = builder.getUnknownLoc();

@@ -8,6 +8,7 @@
 
 #include "Import/GraphDef/OpSharding.h"
 #include "Import/GraphDef/Schema.pb.h"
+#include "Import/Limits.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -146,6 +147,10 @@ static Expected<ShardingAttr> decodeTiled(const Message &message,
   std::optional<int64_t> count = countDevices(grid);
   if (!count || grid.size() < lastTypes.size())
     return createStringError("expected a grid of 1 to 2^20 tiles");
+  if (grid.size() - lastTypes.size() > kHighestRank ||
+      lastTypes.size() > kHighestRank || sizes.size() > kHighestRank)
+    return createStringError("expected a grid of rank at most " +
+                             Twine(kHighestRank));
   if (devices.empty() == sizes.empty())
     return createStringError("expected either a list of devices or an iota");
   if (sizes.empty() ? std::cmp_not_equal(devices.size(), *count)
@@ -230,8 +235,14 @@ Expected<OpSharding> OpSharding::decode(StringRef bytes, MLIRContext *context) {
   }
   context->loadDialect<TreadleDialect>();
   OpSharding sharding{{}, root.type() == Message::TUPLE};
+  // A few bytes of iota can stand for a long list of devices.
+  int64_t tiles = 0;
   for (SmallVector<const Message *> pending = {&root}; !pending.empty();) {
     const Message &message = *pending.pop_back_val();
+    tiles +=
+        countDevices(llvm::to_vector(message.iota_reshape_dims())).value_or(0);
+    if (tiles > 4 * MeshAttr::kMostDevices)
+      return createStringError("expected at most 2^22 tiles in a tuple");
     if (message.type() == Message::TUPLE)
       for (const Message &entry : llvm::reverse(message.tuple_shardings()))
         pending.push_back(&entry);

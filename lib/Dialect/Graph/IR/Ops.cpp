@@ -2,6 +2,8 @@
 
 #include "treadle/Dialect/Graph/IR/Ops.h"
 
+#include "Dialect/BytecodeVersion.h"
+
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -36,6 +38,7 @@ static void printCount(OpAsmPrinter &printer, Operation *, TypeRange types) {
 namespace treadle::graph {
 
 void GraphDialect::initialize() {
+  addInterfaces<VersionedBytecode>();
   addTypes<ControlType, DataType, ListType, NamedType, VariableType>();
   addAttributes<CalleeAttr, LeadingAttr, UnboundAttr>();
   addOperations<FunctionOp, GraphOp, NodeOp, ReturnOp>();

@@ -2,6 +2,8 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
+#include "Dialect/BytecodeVersion.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -18,6 +20,7 @@ using namespace mlir;
 namespace treadle {
 
 void TreadleDialect::initialize() {
+  addInterfaces<VersionedBytecode>();
   addAttributes<BufferAttr, MeshAttr, ShardingAttr, SplitAttr>();
   addControlOps();
   addEffectOps();

@@ -1,0 +1,41 @@
+//===- BytecodeVersion.h - The version in a dialect's bytecode ------------===//
+
+#ifndef TREADLE_DIALECT_BYTECODEVERSION_H
+#define TREADLE_DIALECT_BYTECODEVERSION_H
+
+#include "mlir/Bytecode/BytecodeImplementation.h"
+
+namespace treadle {
+
+/// Of both dialects. It goes up whenever an op, attribute or type is added or
+/// changed. A change also needs an `upgradeFromVersion` here, as every later
+/// build reads test/Stored.
+constexpr uint64_t kBytecodeVersion = 1;
+
+struct VersionedBytecode : mlir::BytecodeDialectInterface {
+  explicit VersionedBytecode(mlir::Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+
+  void writeVersion(mlir::DialectBytecodeWriter &writer) const override {
+    writer.writeVarInt(kBytecodeVersion);
+  }
+
+  std::unique_ptr<mlir::DialectVersion>
+  readVersion(mlir::DialectBytecodeReader &reader) const override {
+    uint64_t version = 0;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version == 0 || version > kBytecodeVersion) {
+      reader.emitError("the program has version ")
+          << version << " of the dialect '" << getDialect()->getNamespace()
+          << "', but this Treadle reads only up to version "
+          << kBytecodeVersion;
+      return nullptr;
+    }
+    return std::make_unique<mlir::DialectVersion>();
+  }
+};
+
+} // namespace treadle
+
+#endif // TREADLE_DIALECT_BYTECODEVERSION_H

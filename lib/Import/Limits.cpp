@@ -1,0 +1,133 @@
+//===- Limits.cpp - How large and how deep an input may be ----------------===//
+
+#include "Import/Limits.h"
+
+#include "treadle/Dialect/Treadle/IR/Ops.h"
+
+using namespace mlir;
+
+namespace treadle {
+
+size_t findExcessNesting(StringRef text) {
+  int depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    char c = text[at];
+    if (c == '"') {
+      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+        at += text[at] == '\\';
+    } else if (c == '/' && text.substr(at, 2) == "//") {
+      at = std::min(text.find('\n', at), text.size());
+    } else if (c == '-' && text.substr(at, 2) == "->") {
+      ++at;
+    } else if (c == '(' || c == '[' || c == '{' || c == '<') {
+      if (++depth > kDeepestBrackets)
+        return at;
+    } else if (c == ')' || c == ']' || c == '}' || c == '>') {
+      depth = std::max(depth - 1, 0);
+    }
+  }
+  return StringRef::npos;
+}
+
+namespace {
+/// Parts may be shared, so a few bytes can stand for a tree of any size.
+class TreeChecker {
+public:
+  /// Says what is wrong, or is empty.
+  std::string fault;
+
+  template <typename T>
+  void check(T root) {
+    measure(root, 1);
+  }
+
+private:
+  static constexpr int64_t kMostTypeParts = int64_t{1} << 20;
+  static constexpr int64_t kMostAttributeParts = int64_t{1} << 24;
+
+  struct Tree {
+    int height = 1;
+    int64_t parts = 1;
+  };
+
+  void refuse(const Twine &reason) {
+    if (fault.empty())
+      fault = reason.str();
+  }
+
+  void checkItself(Attribute attribute, Tree &tree) {
+    // Whatever walks or prints a location visits each part once.
+    if (isa<LocationAttr>(attribute))
+      tree.parts = 1;
+    if (tree.parts > kMostAttributeParts)
+      refuse("an attribute has more than 2^24 parts");
+  }
+
+  void checkItself(Type type, const Tree &tree) {
+    if (tree.parts > kMostTypeParts)
+      refuse("a type has more than 2^20 parts");
+    auto shaped = dyn_cast<ShapedType>(type);
+    if (!fault.empty() || !shaped || !shaped.hasRank())
+      return;
+    if (shaped.getRank() > kHighestRank)
+      return refuse("expected a rank of at most " + Twine(kHighestRank) +
+                    ", but got " + Twine(shaped.getRank()));
+    uint64_t elements = 1;
+    for (int64_t size : shaped.getShape())
+      elements = llvm::SaturatingMultiply<uint64_t>(elements,
+                                                    std::max<int64_t>(size, 1));
+    if (elements >= kElementLimit)
+      llvm::raw_string_ostream(fault)
+          << "expected fewer than 2^48 elements, but got '" << type << "'";
+  }
+
+  template <typename T>
+  Tree measure(T node, int depth) {
+    if (!node || !fault.empty())
+      return {};
+    auto known = trees.find(node.getAsOpaquePointer());
+    Tree tree = known == trees.end() ? Tree() : known->second;
+    if (depth + tree.height - 1 > kDeepestAttribute)
+      refuse("an attribute or a type is nested more than " +
+             Twine(kDeepestAttribute) + " deep");
+    if (known != trees.end())
+      return tree;
+    auto add = [&](auto child) {
+      Tree part = measure(child, depth + 1);
+      tree = {std::max(tree.height, part.height + 1), tree.parts + part.parts};
+    };
+    node.walkImmediateSubElements(add, add);
+    if constexpr (std::is_same_v<T, Attribute>)
+      if (auto elements = dyn_cast<ElementsAttr>(node))
+        add(Type(elements.getType()));
+    checkItself(node, tree);
+    return trees[node.getAsOpaquePointer()] = tree;
+  }
+
+  DenseMap<const void *, Tree> trees;
+};
+} // namespace
+
+LogicalResult checkLimits(Operation *root) {
+  TreeChecker checker;
+  WalkResult walked = root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    checker.check<Attribute>(op->getLoc());
+    Location place = checker.fault.empty() ? op->getLoc()
+                                           : UnknownLoc::get(op->getContext());
+    checker.check<Attribute>(op->getRawDictionaryAttrs());
+    checker.check(op->getPropertiesAsAttribute());
+    for (Type type : op->getResultTypes())
+      checker.check(type);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        for (BlockArgument argument : block.getArguments()) {
+          checker.check(argument.getType());
+          checker.check<Attribute>(argument.getLoc());
+        }
+    return checker.fault.empty() ? WalkResult::advance()
+                                 : emitError(place, checker.fault);
+  });
+  return failure(walked.wasInterrupted());
+}
+
+} // namespace treadle

@@ -1,0 +1,114 @@
+//===- ReadModule.cpp - From a file, as users save it, to a module --------===//
+
+#include "Import/ReadModule.h"
+#include "Import/Bytecode.h"
+#include "Import/Limits.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SmallVectorMemoryBuffer.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using llvm::Expected;
+using llvm::MemoryBuffer;
+namespace fs = llvm::sys::fs;
+
+namespace treadle {
+
+static constexpr char kTooLarge[] = "a program must be smaller than 2 GiB";
+
+static Expected<std::unique_ptr<MemoryBuffer>> readOpened(fs::file_t file,
+                                                          StringRef name) {
+  fs::file_status status;
+  if (std::error_code failure = fs::status(file, status))
+    return llvm::errorCodeToError(failure);
+  if (status.getSize() > kMostProgramBytes)
+    return llvm::createStringError(kTooLarge);
+  if (fs::is_regular_file(status))
+    return errorOrToExpected(MemoryBuffer::getOpenFile(
+        file, name, status.getSize(), /*RequiresNullTerminator=*/false));
+  SmallVector<char, 0> contents;
+  for (std::array<char, 1 << 16> chunk; contents.size() <= kMostPipedBytes;) {
+    Expected<size_t> size = fs::readNativeFile(file, chunk);
+    if (!size)
+      return size.takeError();
+    if (*size == 0)
+      return std::make_unique<llvm::SmallVectorMemoryBuffer>(
+          std::move(contents), name);
+    contents.append(chunk.begin(), chunk.begin() + *size);
+  }
+  return llvm::createStringError("a program of more than 256 MiB must be in a "
+                                 "regular file");
+}
+
+Expected<std::unique_ptr<MemoryBuffer>> openProgram(StringRef path) {
+  if (path == "-")
+    return readOpened(fs::getStdinHandle(), "<stdin>");
+  Expected<fs::file_t> file = fs::openNativeFileForRead(path);
+  if (!file)
+    return file.takeError();
+  llvm::scope_exit close([&] { (void)fs::closeFile(*file); });
+  return readOpened(*file, path);
+}
+
+std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,
+                                               MLIRContext *context) {
+  StringRef text = program.getBuffer(), name = program.getBufferIdentifier();
+  if (isBytecode(program)) {
+    if (llvm::Error error = checkFraming(text)) {
+      emitError(FileLineColLoc::get(context, name, 0, 0),
+                toString(std::move(error)));
+      return nullptr;
+    }
+    return MemoryBuffer::getMemBuffer(program,
+                                      /*RequiresNullTerminator=*/false);
+  }
+  auto refuse = [&](size_t at, const Twine &message) {
+    StringRef before = text.take_front(at);
+    emitError(FileLineColLoc::get(context, name, before.count('\n') + 1,
+                                  at - before.rfind('\n')),
+              message);
+    return nullptr;
+  };
+  if (text.size() > kMostProgramBytes)
+    return refuse(0, kTooLarge);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return refuse(0, "expected UTF-8 text, but got UTF-16");
+  text.consume_front("\xEF\xBB\xBF");
+  if (size_t at = text.find('\0'); at != StringRef::npos)
+    return refuse(at, "expected text or bytecode, but got a zero byte");
+  if (size_t at = findExcessNesting(text); at != StringRef::npos)
+    return refuse(at, "brackets are nested more than " +
+                          Twine(kDeepestBrackets) + " deep");
+  std::unique_ptr<MemoryBuffer> copy =
+      MemoryBuffer::getMemBufferCopy(text, name);
+  if (!copy)
+    return refuse(0, "there is no memory to read the program into");
+  return copy;
+}
+
+OwningOpRef<ModuleOp> readModule(llvm::MemoryBufferRef program,
+                                 MLIRContext *context) {
+  std::unique_ptr<MemoryBuffer> buffer = prepareForParser(program, context);
+  if (!buffer)
+    return nullptr;
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(buffer), SMLoc());
+  ParserConfig config(context, /*verifyAfterParse=*/false);
+  guardEntries(config.getBytecodeReaderConfig());
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, config);
+  if (!module || failed(checkLimits(*module)))
+    return nullptr;
+  // Even a walk over its ops takes this for granted.
+  if (module->getOperation()->getNumRegions() != 1 ||
+      !module->getBodyRegion().hasOneBlock()) {
+    emitError(module->getLoc(), "expected a module of one block");
+    return nullptr;
+  }
+  return module;
+}
+
+} // namespace treadle
