@@ -36,7 +36,7 @@ install(FILES ../include/treadle/Runtime/ExecutableABI.h
   DESTINATION treadle/include/treadle/Runtime COMPONENT Wheel)
 
 # The notices of what the wheel bundles, as Debian gives them.
-foreach(package libabsl-dev libbz2-1.0 libgfortran5 libkissfft-dev libllvm22
+foreach(package libabsl-dev libbz2-1.0 libgfortran5 libllvm22
     libopenblas-serial-dev libprotobuf-dev libsleef-dev libssl3 libzip-dev libzstd1)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} RENAME ${package}.txt

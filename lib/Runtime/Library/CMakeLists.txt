@@ -1,5 +1,4 @@
 # The runtime loads this when a program first calls into it.
-find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 find_path(LAPACK_INCLUDE_DIR lapack.h REQUIRED)
 # A private copy with no threads: its results do not depend on a thread count,
 # and it cannot clash with another BLAS in the process.
@@ -9,10 +8,10 @@ find_library(GFORTRAN_LIBRARY NAMES libgfortran.so.5 REQUIRED)
 add_library(TreadleLibrary SHARED
   Batch.cpp
   Fft.cpp
+  FftPlan.cpp
   Lapack.cpp
   Library.cpp)
-target_include_directories(TreadleLibrary SYSTEM PRIVATE
-  ${KISSFFT_INCLUDE_DIR} ${LAPACK_INCLUDE_DIR})
+target_include_directories(TreadleLibrary SYSTEM PRIVATE ${LAPACK_INCLUDE_DIR})
 target_compile_options(TreadleLibrary PRIVATE
   -fvisibility=hidden -fcx-limited-range)
 target_link_libraries(TreadleLibrary PRIVATE

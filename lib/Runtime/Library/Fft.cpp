@@ -1,162 +1,176 @@
 //===- Fft.cpp - Fourier transforms along one dimension -------------------===//
-//
-// Every transform is done in double precision, which is no slower in scalar
-// code.
-//
-//===----------------------------------------------------------------------===//
 
+#include "Runtime/Library/FftPlan.h"
 #include "Runtime/Library/Library.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
-#include <kissfft/kissfft.hh>
-
-#include <bit>
-#include <numbers>
-
 namespace treadle::library {
 namespace {
 
-using Complex = std::complex<double>;
-using Line = std::vector<Complex>;
-
-bool hasFactorAbove(size_t length, size_t limit) {
-  for (size_t factor = 2; factor <= limit; ++factor)
-    while (length % factor == 0)
-      length /= factor;
-  return length != 1;
-}
-
-/// Forward transforms of one length.
-struct Plan {
-  Plan(size_t length, bool isReal)
-      : length(length),
-        // KISS FFT takes time that is quadratic in each prime factor.
-        padded(hasFactorAbove(length, 40) ? std::bit_ceil(2 * length - 1)
-                                          : length),
-        isHalved(isReal && padded == length && length % 2 == 0),
-        fft(isHalved ? length / 2 : padded, /*inverse=*/false) {
-    if (padded == length)
-      return;
-    Line taps(padded);
-    for (size_t i = 0, square = 0; i < length; ++i) {
-      chirp.push_back(
-          std::polar(1.0, -std::numbers::pi * double(square) / double(length)));
-      taps[i] = taps[(padded - i) % padded] = conj(chirp[i]) / double(padded);
-      square = (square + 2 * i + 1) % (2 * length);
-    }
-    filter.resize(padded);
-    fft.transform(taps.data(), filter.data());
-  }
-
-  size_t length, padded;
-  /// The input is real, and is read as half as many complex numbers.
-  bool isHalved;
-  kissfft<double> fft;
-  Line chirp, filter;
-};
-
-/// What one thread needs to follow a plan.
-class Transform {
-public:
-  explicit Transform(const Plan &plan)
-      : plan(plan), input(plan.padded), output(plan.padded) {
-    // For these factors KISS FFT writes to scratch memory of its own.
-    if (hasFactorAbove(plan.padded, 5))
-      copy = plan.fft;
-  }
-
-  Complex *getInput() { return input.data(); }
-
-  const Complex *run() {
-    const kissfft<double> &fft = copy ? *copy : plan.fft;
-    if (plan.isHalved) {
-      fft.transform_real(reinterpret_cast<double *>(input.data()),
-                         output.data());
-      output[plan.length / 2] = output[0].imag();
-      output[0].imag(0);
-    } else if (plan.padded == plan.length) {
-      fft.transform(input.data(), output.data());
-    } else {
-      // Bluestein's method: a convolution, at a length that has small factors.
-      for (size_t i = 0; i < plan.padded; ++i)
-        input[i] = i < plan.length ? input[i] * plan.chirp[i] : 0;
-      fft.transform(input.data(), output.data());
-      for (size_t i = 0; i < plan.padded; ++i)
-        input[i] = conj(output[i] * plan.filter[i]);
-      fft.transform(input.data(), output.data());
-      for (size_t i = 0; i < plan.length; ++i)
-        output[i] = conj(output[i]) * plan.chirp[i];
-    }
-    return output.data();
-  }
-
-private:
-  const Plan &plan;
-  std::optional<kissfft<double>> copy;
-  Line input, output;
-};
+/// Lines are transformed together, as many as fill a cache line.
+constexpr int64_t kBlockBytes = 64;
+/// Longer lines go in smaller blocks, to bound the memory.
+constexpr int64_t kMostBlockElements = 1 << 17;
+constexpr int64_t kElementsWorthSharing = 1 << 12;
 
 /// The lines of an array along one dimension.
 struct Lines {
-  template <typename T>
-  T *find(T *array, int64_t line) const {
-    return array + line / stride * stride * length + line % stride;
+  int64_t find(int64_t line) const {
+    return line / stride * stride * length + line % stride;
   }
 
   int64_t length, stride;
 };
 
-/// An inverse transform is the conjugate of that of the conjugate.
+/// An inverse transform is the conjugate of that of the conjugate. A real line
+/// of even length is transformed as half as many complex numbers.
 template <typename In, typename Out>
-struct Handler {
-  void load(const In *line, Complex *values) const {
-    for (int64_t i = 0; i < from.length; ++i) {
-      Complex value = line[i * from.stride];
-      if (plan.isHalved)
-        reinterpret_cast<double *>(values)[i] = value.real();
-      else
-        values[i] = isInverse ? conj(value) : value;
-    }
-    if constexpr (std::is_floating_point_v<Out>) {
-      values[0].imag(0);
-      if (to.length % 2 == 0)
-        values[to.length / 2].imag(0);
-      for (int64_t i = from.length; i < to.length; ++i)
-        values[i] = conj(values[to.length - i]);
-    }
-  }
+class Handler {
+  using T = decltype(std::real(In()));
+  using Complex = std::complex<T>;
+  using Block = SplitLines<T>;
+  static constexpr bool isFromReal = std::is_same_v<In, T>;
+  static constexpr bool isToReal = std::is_same_v<Out, T>;
 
-  void store(const Complex *values, Out *line) const {
-    double scale = 1 / double(to.length);
-    for (int64_t i = 0; i < to.length; ++i) {
-      Complex value = isInverse ? conj(values[i]) * scale : values[i];
-      if constexpr (std::is_floating_point_v<Out>)
-        line[i * to.stride] = Out(value.real());
-      else
-        line[i * to.stride] = Out(value);
-    }
+public:
+  Handler(Lines from, Lines to, int64_t count, bool isInverse)
+      : from(from), to(to), count(count), isInverse(isInverse),
+        length(isInverse ? to.length : from.length),
+        isHalved((isFromReal || isToReal) && length % 2 == 0),
+        plan(isHalved ? length / 2 : length),
+        width(std::clamp<int64_t>(
+            kMostBlockElements / plan.getRoom(), 1,
+            std::min<int64_t>(kBlockBytes / sizeof(T), count))) {
+    for (int64_t k = 0; isHalved && k <= length / 2; ++k)
+      untangling.emplace_back(getRootOfUnity(4 * k + length, 4 * length));
   }
 
   absl::Status operator()(const CallFrame &frame) const {
-    constexpr int64_t kElementsWorthSharing = 1 << 13;
     frame.parallelFor(
-        count, kElementsWorthSharing / from.length + 1,
+        (count + width - 1) / width, kElementsWorthSharing / length / width + 1,
         [&](int64_t begin, int64_t end) {
-          Transform own(plan);
-          for (int64_t line = begin; line < end; ++line) {
-            load(from.find(frame.getOperand<In>(0), line), own.getInput());
-            store(own.run(), to.find(frame.getResult<Out>(0), line));
-          }
+          // Parts that are a power of two apart would share sets of the cache.
+          int64_t part = ((plan.getRoom() + 1) * width + 63) / 64 * 64 + 80;
+          size_t bytes = 4 * part * sizeof(T) + kBlockBytes;
+          auto memory = std::make_unique_for_overwrite<std::byte[]>(bytes);
+          void *start = memory.get();
+          T *parts = static_cast<T *>(std::align(kBlockBytes, 1, start, bytes));
+          for (int64_t block = begin; block < end; ++block)
+            transform(frame.getOperand<In>(0), frame.getResult<Out>(0),
+                      block * width, {parts, parts + part},
+                      {parts + 2 * part, parts + 3 * part});
         });
     return absl::OkStatus();
   }
 
-  Plan plan;
+private:
+  /// Calls `copy(place in a block, place in the array)` for `rows` rows of
+  /// the lines from `first`, where row `i` is `step * i` elements into a line.
+  template <typename Copy>
+  void forEach(Lines array, int64_t first, int64_t lines, int64_t rows,
+               int64_t step, Copy copy) const {
+    for (int64_t line = 0, run = 0; line < lines; line += run) {
+      int64_t start = array.find(first + line);
+      if (array.stride == 1) {
+        run = 1;
+        for (int64_t i = 0; i < rows; ++i)
+          copy(i * lines + line, start + i * step);
+        continue;
+      }
+      run =
+          std::min(lines - line, array.stride - (first + line) % array.stride);
+      for (int64_t i = 0; i < rows; ++i)
+#pragma clang loop vectorize(assume_safety) interleave_count(1)
+        for (int64_t next = 0; next < run; ++next)
+          copy(i * lines + line + next, start + i * step * array.stride + next);
+    }
+  }
+
+  /// From the transform of the halved line to twice that of the real one. From
+  /// the conjugate of a real line's, it gives the conjugate of the halved
+  /// one's.
+  void untangle(Block source, Block target, int64_t lines, int64_t rows) const {
+    for (int64_t k = 0; k < rows; ++k) {
+      Complex turn = untangling[k];
+#pragma clang loop vectorize(assume_safety) interleave_count(1)
+      for (int64_t line = 0; line < lines; ++line) {
+        Complex own = source.get(k * lines + line),
+                other = conj(source.get((length / 2 - k) * lines + line));
+        target.set(k * lines + line, own + other + turn * (own - other));
+      }
+    }
+  }
+
+  void load(const In *input, int64_t first, int64_t lines, Block data) const {
+    if constexpr (isFromReal)
+      if (isHalved)
+        return forEach(from, first, lines, length / 2, 2,
+                       [=, next = from.stride](int64_t at, int64_t place) {
+                         data.set(at, {input[place], input[place + next]});
+                       });
+    forEach(from, first, lines, from.length, 1,
+            [=, sign = T(isInverse ? -1 : 1)](int64_t at, int64_t place) {
+              data.re[at] = std::real(input[place]);
+              data.im[at] = std::imag(input[place]) * sign;
+            });
+    if (!isToReal)
+      return;
+    std::fill_n(data.im, lines, 0);
+    if (isHalved)
+      std::fill_n(data.im + length / 2 * lines, lines, 0);
+    for (int64_t i = from.length; !isHalved && i < length; ++i)
+      for (int64_t line = 0; line < lines; ++line)
+        data.set(i * lines + line, conj(data.get((length - i) * lines + line)));
+  }
+
+  void store(Block data, int64_t first, int64_t lines, Out *output) const {
+    T scale = isInverse ? 1 / T(length) : isHalved ? 0.5 : 1;
+    T imagScale = isInverse ? -scale : scale;
+    if constexpr (isToReal)
+      if (isHalved)
+        return forEach(to, first, lines, length / 2, 2,
+                       [=, next = to.stride](int64_t at, int64_t place) {
+                         output[place] = data.re[at] * scale;
+                         output[place + next] = data.im[at] * imagScale;
+                       });
+    forEach(to, first, lines, to.length, 1, [=](int64_t at, int64_t place) {
+      T *parts = reinterpret_cast<T *>(output + place);
+      parts[0] = data.re[at] * scale;
+      if (!isToReal)
+        parts[1] = data.im[at] * imagScale;
+    });
+  }
+
+  void transform(const In *input, Out *output, int64_t first, Block data,
+                 Block spare) const {
+    int64_t lines = std::min(width, count - first), half = length / 2;
+    load(input, first, lines, data);
+    if (isHalved && isToReal) {
+      untangle(data, spare, lines, half);
+      std::swap(data, spare);
+    }
+    plan.run(data, spare, lines);
+    if (isHalved && isFromReal) {
+      for (T *part : {data.re, data.im})
+        std::copy_n(part, lines, part + half * lines);
+      untangle(data, spare, lines, half + 1);
+      std::swap(data, spare);
+    }
+    store(data, first, lines, output);
+  }
+
   Lines from, to;
   int64_t count;
   bool isInverse;
+  int64_t length;
+  bool isHalved;
+  FftPlan<T> plan;
+  /// The lines in a block.
+  int64_t width;
+  /// `-i exp(-2 pi i k / length)`.
+  std::vector<Complex> untangling;
 };
 
 } // namespace
@@ -176,8 +190,7 @@ static absl::StatusOr<CallHandler> bind(const Shape &input, const Shape &output,
       output.getByteSize() != count * to.length * sizeof(Out))
     return absl::InvalidArgumentError(absl::StrCat(
         output.toString(), " is not a transform of ", input.toString()));
-  return Handler<In, Out>{Plan(length, std::is_floating_point_v<In>), from, to,
-                          count, isInverse};
+  return Handler<In, Out>(from, to, count, isInverse);
 }
 
 template <typename Real>

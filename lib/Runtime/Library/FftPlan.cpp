@@ -1,0 +1,247 @@
+//===- FftPlan.cpp - Forward transforms of one length ---------------------===//
+//
+// Stockham's algorithm, which needs no reordering at the end. The libraries
+// with permissive licences that Debian has are scalar, or take only some
+// lengths and types.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Library/FftPlan.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <numbers>
+
+using namespace treadle::library;
+
+/// The time of a butterfly is quadratic in its radix.
+static constexpr int64_t kLargestRadix = 40;
+
+std::complex<double> treadle::library::getRootOfUnity(int64_t turn,
+                                                      int64_t whole) {
+  // Whole quarters are exact, and what is left is a small angle.
+  int64_t quarters = (8 * turn + whole) / (2 * whole);
+  std::complex<double> root =
+      std::polar(1.0, -std::numbers::pi / 2 *
+                          double(4 * turn - quarters * whole) / double(whole));
+  for (; quarters % 4 != 0; --quarters)
+    root = {root.imag(), -root.real()};
+  return root;
+}
+
+/// Empty if a factor is too large.
+static std::vector<int64_t> findRadices(int64_t length) {
+  std::vector<int64_t> radices;
+  for (; length % 4 == 0; length /= 4)
+    radices.push_back(4);
+  for (int64_t radix = 2; radix <= kLargestRadix; ++radix)
+    for (; length % radix == 0; length /= radix)
+      radices.push_back(radix);
+  return length == 1 ? radices : std::vector<int64_t>();
+}
+
+// All of this is inlined into code for each instruction set.
+#pragma clang attribute push([[gnu::always_inline]], apply_to = function)
+
+namespace {
+
+/// A complex number, or a vector of them if `V` is a vector of `T`.
+template <typename T, typename V>
+struct Numbers {
+  static Numbers load(SplitLines<T> lines, int64_t at) {
+    Numbers z;
+    std::memcpy(&z.re, lines.re + at, sizeof(V));
+    std::memcpy(&z.im, lines.im + at, sizeof(V));
+    return z;
+  }
+  void store(SplitLines<T> lines, int64_t at) const {
+    std::memcpy(lines.re + at, &re, sizeof(V));
+    std::memcpy(lines.im + at, &im, sizeof(V));
+  }
+
+  Numbers operator+(const Numbers &z) const { return {re + z.re, im + z.im}; }
+  Numbers operator-(const Numbers &z) const { return {re - z.re, im - z.im}; }
+  Numbers operator*(T x) const { return {re * x, im * x}; }
+  Numbers operator*(const std::complex<T> &z) const {
+    return {re * z.real() - im * z.imag(), re * z.imag() + im * z.real()};
+  }
+  Numbers timesMinusI() const { return {im, -re}; }
+
+  V re, im;
+};
+
+template <typename T, typename V, size_t Radix>
+std::array<Numbers<T, V>, Radix>
+butterfly(const std::array<Numbers<T, V>, Radix> &x) {
+  if constexpr (Radix == 2) {
+    return {x[0] + x[1], x[0] - x[1]};
+  } else if constexpr (Radix == 3) {
+    auto sum = x[1] + x[2], middle = x[0] - sum * T(0.5);
+    auto turned = (x[1] - x[2]).timesMinusI() * (std::numbers::sqrt3_v<T> / 2);
+    return {x[0] + sum, middle + turned, middle - turned};
+  } else if constexpr (Radix == 4) {
+    auto even = x[0] + x[2], odd = x[1] + x[3];
+    auto gap = x[0] - x[2], turned = (x[1] - x[3]).timesMinusI();
+    return {even + odd, gap + turned, even - odd, gap - turned};
+  } else {
+    static_assert(Radix == 5);
+    constexpr T cos1 = 0.30901699437494742, cos2 = -0.80901699437494742;
+    constexpr T sin1 = 0.95105651629515357, sin2 = 0.58778525229247313;
+    auto outer = x[1] + x[4], inner = x[2] + x[3];
+    auto outerGap = (x[1] - x[4]).timesMinusI(),
+         innerGap = (x[2] - x[3]).timesMinusI();
+    auto near = x[0] + outer * cos1 + inner * cos2,
+         far = x[0] + outer * cos2 + inner * cos1;
+    auto nearGap = outerGap * sin1 + innerGap * sin2,
+         farGap = outerGap * sin2 - innerGap * sin1;
+    return {x[0] + outer + inner, near + nearGap, far + farGap, far - farGap,
+            near - nearGap};
+  }
+}
+
+/// Each of `count` butterflies is applied to `run` numbers that lie together.
+template <typename T>
+struct Sweep {
+  using Vector [[gnu::vector_size(32)]] = T;
+
+  /// A radix of 0 stands for any.
+  template <size_t Radix, typename V>
+  void applyAt(int64_t number, int64_t at) const {
+    using Z = Numbers<T, V>;
+    const std::complex<T> *own = twiddles + number * (radix - 1);
+    int64_t source = number * run + at, target = number * radix * run + at;
+    if constexpr (Radix != 0) {
+      std::array<Z, Radix> x;
+#pragma GCC unroll 5
+      for (size_t i = 0; i < Radix; ++i)
+        x[i] = Z::load(from, source + i * count * run);
+      x = butterfly(x);
+#pragma GCC unroll 5
+      for (size_t i = 0; i < Radix; ++i)
+        (i == 0 ? x[i] : x[i] * own[i - 1]).store(to, target + i * run);
+    } else {
+      for (int64_t k = 0; k < radix; ++k) {
+        Z sum = Z::load(from, source);
+        for (int64_t i = 1, turn = k; i < radix;
+             ++i, turn += turn + k < radix ? k : k - radix)
+          sum = sum + Z::load(from, source + i * count * run) * roots[turn];
+        (k == 0 ? sum : sum * own[k - 1]).store(to, target + k * run);
+      }
+    }
+  }
+
+  template <size_t Radix>
+  void applyAll() const {
+    constexpr int64_t lanes = sizeof(Vector) / sizeof(T);
+    for (int64_t number = 0; number < count; ++number) {
+      int64_t at = 0;
+      for (; at + lanes <= run; at += lanes)
+        applyAt<Radix, Vector>(number, at);
+      for (; at < run; ++at)
+        applyAt<Radix, T>(number, at);
+    }
+  }
+
+  void apply() const {
+    switch (radix) {
+    case 2:
+      return applyAll<2>();
+    case 3:
+      return applyAll<3>();
+    case 4:
+      return applyAll<4>();
+    case 5:
+      return applyAll<5>();
+    default:
+      return applyAll<0>();
+    }
+  }
+
+  SplitLines<T> from, to;
+  int64_t radix, count, run;
+  const std::complex<T> *twiddles, *roots;
+};
+
+} // namespace
+
+#pragma clang attribute pop
+
+[[gnu::target_clones("arch=x86-64-v3", "default")]] static void
+applySweep(const Sweep<float> &sweep) {
+  // Stores cannot change a copy, so it stays in registers.
+  Sweep(sweep).apply();
+}
+
+[[gnu::target_clones("arch=x86-64-v3", "default")]] static void
+applySweep(const Sweep<double> &sweep) {
+  Sweep(sweep).apply();
+}
+
+template <typename T>
+FftPlan<T>::FftPlan(int64_t length) : length(length), padded(length) {
+  if (length > 1 && findRadices(length).empty())
+    padded = static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length - 1));
+  int64_t rest = padded;
+  for (int64_t radix : findRadices(padded)) {
+    Pass &pass = passes.emplace_back(Pass{radix, {}, {}});
+    for (int64_t number = 0; number < rest / radix; ++number)
+      for (int64_t k = 1; k < radix; ++k)
+        pass.twiddles.emplace_back(getRootOfUnity(number * k, rest));
+    for (int64_t turn = 0; turn < radix; ++turn)
+      pass.roots.emplace_back(getRootOfUnity(turn, radix));
+    rest /= radix;
+  }
+  if (padded == length)
+    return;
+
+  std::vector<double> memory(4 * padded);
+  SplitLines<double> taps{&memory[0], &memory[padded]},
+      spare{&memory[2 * padded], &memory[3 * padded]};
+  for (int64_t i = 0, square = 0; i < length; ++i) {
+    std::complex<double> root = getRootOfUnity(square, 2 * length);
+    chirp.emplace_back(root);
+    for (int64_t at : {i, (padded - i) % padded})
+      taps.set(at, conj(root) / double(padded));
+    square = (square + 2 * i + 1) % (2 * length);
+  }
+  FftPlan<double>(padded).run(taps, spare, 1);
+  for (int64_t i = 0; i < padded; ++i)
+    filter.emplace_back(taps.get(i));
+}
+
+template <typename T>
+void FftPlan<T>::runPasses(SplitLines<T> &data, SplitLines<T> &spare,
+                           int64_t lines) const {
+  int64_t count = padded, run = lines;
+  for (const Pass &pass : passes) {
+    count /= pass.radix;
+    applySweep(Sweep<T>{data, spare, pass.radix, count, run,
+                        pass.twiddles.data(), pass.roots.data()});
+    std::swap(data, spare);
+    run *= pass.radix;
+  }
+}
+
+template <typename T>
+void FftPlan<T>::run(SplitLines<T> &data, SplitLines<T> &spare,
+                     int64_t lines) const {
+  if (padded == length)
+    return runPasses(data, spare, lines);
+  auto change = [&](int64_t count, auto compute) {
+    for (int64_t i = 0; i < count; ++i)
+      for (int64_t at = i * lines; at < (i + 1) * lines; ++at)
+        data.set(at, compute(i, data.get(at)));
+  };
+  // A convolution, whose inverse transform is a conjugate of a conjugate's.
+  change(length, [&](int64_t i, auto z) { return z * chirp[i]; });
+  for (T *part : {data.re, data.im})
+    std::fill(part + length * lines, part + padded * lines, 0);
+  runPasses(data, spare, lines);
+  change(padded, [&](int64_t i, auto z) { return conj(z * filter[i]); });
+  runPasses(data, spare, lines);
+  change(length, [&](int64_t i, auto z) { return conj(z) * chirp[i]; });
+}
+
+template class treadle::library::FftPlan<float>;
+template class treadle::library::FftPlan<double>;
