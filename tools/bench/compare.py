@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -60,13 +61,16 @@ def median(rounds: list[Metrics], key: str) -> float | None:
     return statistics.median(values) if values else None
 
 
-def run_once(module: str, name: str, platform: str, flags: str, timeout: float) -> tuple[Metrics, list[np.ndarray]]:
+def run_once(
+    command: Sequence[str], platform: str, variables: dict[str, str], timeout: float, scale: int = 1
+) -> tuple[Metrics, list[np.ndarray]]:
+    """`command` is that of measure.py, or of a script like it, up to the file for its results."""
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.pickle")
         no_caches = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XDG_CACHE_HOME": folder}
-        env = os.environ | no_caches | {"JAX_PLATFORMS": platform, "XLA_FLAGS": flags}
+        env = os.environ | no_caches | {"JAX_PLATFORMS": platform, "XLA_FLAGS": ""} | variables
         env["JAX_DEFAULT_MATMUL_PRECISION"] = "highest" if "cuda" in platform else "default"  # No TF32.
-        command = [sys.executable, measure.__file__, module, name, str(result)]
+        command = [*command, str(result), str(scale)]
         try:
             done = subprocess.run(command, env=env, capture_output=True, errors="replace", timeout=timeout)
         except subprocess.TimeoutExpired:
@@ -80,7 +84,7 @@ def run_once(module: str, name: str, platform: str, flags: str, timeout: float) 
 
 
 def compare(module: str, name: str, peer: str, platform: str, rounds: int, timeout: float) -> Row:
-    row = Row(name)
+    row, command = Row(name), [sys.executable, measure.__file__, module, name]
     turns = [("peer", peer, "", row.peer), ("tested", platform, "", row.tested)]
     if peer == "cpu":
         turns.append(("tuned", peer, TUNED_FLAGS, row.tuned))
@@ -88,7 +92,7 @@ def compare(module: str, name: str, peer: str, platform: str, rounds: int, timeo
         results = {}
         for side, side_platform, flags, history in turns:
             try:
-                metrics, results[side] = run_once(module, name, side_platform, flags, timeout)
+                metrics, results[side] = run_once(command, side_platform, {"XLA_FLAGS": flags}, timeout)
             except RunFailed as failure:
                 row.problem = f"FAILED: {failure}"
                 return row
@@ -157,11 +161,13 @@ def main() -> int:
     rows = []
     for name in names:
         rows.append(compare(options.suite, name, options.peer, options.platform, options.rounds, options.timeout))
-        print(f"{name}: {rows[-1].problem or 'ok'}", file=sys.stderr)
+        print(f"{name}: {rows[-1].problem or 'ok'} ({len(rows)} of {len(names)})", file=sys.stderr)
     print(table(rows, options.peer, options.platform))
     if options.json:
         report = {"suite": options.suite, "platform": options.platform, "geomeans": geomeans(rows)}
-        listed = [asdict(row) | {"run_ratio": row.ratio("run_ms")} for row in rows]
+        listed = [
+            asdict(row) | {"run_ratio": row.ratio("run_ms"), "compile_ratio": row.ratio("compile_ms")} for row in rows
+        ]
         options.json.write_text(json.dumps(report | {"rows": listed}, indent=1) + "\n")
     return int(any(row.problem for row in rows))
 

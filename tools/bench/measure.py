@@ -1,4 +1,4 @@
-"""Measures one row of compare.py on the platform in JAX_PLATFORMS: ``measure.py SUITE NAME RESULT_FILE``."""
+"""Measures one row of compare.py on the platform in JAX_PLATFORMS: ``measure.py SUITE NAME RESULT_FILE [SCALE]``."""
 
 import contextlib
 import os
@@ -59,8 +59,8 @@ def peak_rss_mb() -> float:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
 
 
-def workload(module: str, name: str) -> Measurement:
-    fn, args = suite.load(module, name)
+def workload(module: str, name: str, scale: int) -> Measurement:
+    fn, args = suite.load(module, name, scale)
     leaves, tree = jax.tree.flatten(args)
     del args
     for i in range(len(leaves)):  # Host copies are dropped one by one, so the weights count once.
@@ -93,10 +93,10 @@ def eager_50_ops() -> Measurement:
 LATENCY = {"dispatch": dispatch, "eager_50_ops": eager_50_ops}
 
 
-def main(module: str, name: str, result_file: str) -> None:
+def main(module: str, name: str, result_file: str, scale: str = "1") -> None:
     if jax.devices() != jax.devices(os.environ["JAX_PLATFORMS"]):
         sys.exit(f"JAX chose the platform {jax.default_backend()}")
-    metrics, results = LATENCY[name]() if name in LATENCY else workload(module, name)
+    metrics, results = LATENCY[name]() if name in LATENCY else workload(module, name, int(scale))
     Path(result_file).write_bytes(pickle.dumps((metrics, [np.asarray(x) for x in jax.tree.leaves(results)])))
 
 

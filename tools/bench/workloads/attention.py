@@ -19,11 +19,11 @@ def causal_mask(tokens: int) -> Array:
     return jnp.tril(jnp.ones((tokens, tokens), bool))
 
 
-def attention_2048() -> Workload:
+def attention_2048(scale: int = 1) -> Workload:
     """Causal self-attention: 2048 tokens, 8 heads of 64."""
 
     def fn(q: Array, k: Array, v: Array) -> Array:
         return attend(q, k, v, causal_mask(q.shape[1]))
 
     init = Init(4)
-    return fn, tuple(init.normal(1, 2048, 8, 64) for _ in "qkv")
+    return fn, tuple(init.normal(scale, 2048, 8, 64) for _ in "qkv")

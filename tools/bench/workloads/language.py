@@ -51,7 +51,7 @@ def gpt(params: Params, tokens: Array, heads: int) -> tuple[Array, Cache]:
     return normalize(params["norm"], x), cache
 
 
-def gpt2_prefill() -> Workload:
+def gpt2_prefill(scale: int = 1) -> Workload:
     """GPT-2 small (124M) reads 128 tokens; returns the next token's logits and the KV cache."""
 
     def fn(params: Params, tokens: Array) -> tuple[Array, Cache]:
@@ -59,10 +59,10 @@ def gpt2_prefill() -> Workload:
         return x[:, -1] @ params["tokens"].T, cache
 
     init = Init(1)
-    return fn, (init_transformer(init, 50257, 1024, 768, 12), init.integers(1, 128, high=50257))
+    return fn, (init_transformer(init, 50257, 1024, 768, 12), init.integers(scale, 128, high=50257))
 
 
-def gpt2_decode() -> Workload:
+def gpt2_decode(scale: int = 1) -> Workload:
     """GPT-2 small decodes one token at position 200 of a 256-slot KV cache."""
 
     def fn(params: Params, cache: Cache, token: Array, position: Array) -> tuple[Array, Cache]:
@@ -78,11 +78,11 @@ def gpt2_decode() -> Workload:
 
     init = Init(2)
     params = init_transformer(init, 50257, 1024, 768, 12)
-    cache = [(init.normal(1, 256, 12, 64), init.normal(1, 256, 12, 64)) for _ in range(12)]
-    return fn, (params, cache, init.integers(1, 1, high=50257), np.array(200, np.int32))
+    cache = [(init.normal(scale, 256, 12, 64), init.normal(scale, 256, 12, 64)) for _ in range(12)]
+    return fn, (params, cache, init.integers(scale, 1, high=50257), np.array(200, np.int32))
 
 
-def minilm_encoder() -> Workload:
+def minilm_encoder(scale: int = 1) -> Workload:
     """A 6-layer post-norm BERT of width 384 embeds 8 padded sentences of up to 128 tokens."""
 
     def fn(params: Params, tokens: Array, mask: Array) -> Array:
@@ -98,5 +98,5 @@ def minilm_encoder() -> Workload:
         return pooled / length
 
     init = Init(3)
-    mask = np.arange(128) < np.array([128, 97, 64, 110, 23, 81, 128, 45])[:, None]
-    return fn, (init_transformer(init, 30522, 512, 384, 6), init.integers(8, 128, high=30522), mask)
+    mask = np.arange(128) < np.array([128, 97, 64, 110, 23, 81, 128, 45] * scale)[:, None]
+    return fn, (init_transformer(init, 30522, 512, 384, 6), init.integers(8 * scale, 128, high=30522), mask)

@@ -9,7 +9,7 @@ from .common import Init, Workload
 Pair = tuple[Array, Array]
 
 
-def wave_stencil() -> Workload:
+def wave_stencil(scale: int = 1) -> Workload:
     """200 steps of the damped wave equation on a periodic 512 x 512 grid of varying speed."""
 
     def fn(u: Array, v: Array, speed: Array) -> Pair:
@@ -19,14 +19,14 @@ def wave_stencil() -> Workload:
             v = 0.998 * v + 0.3 * speed**2 * laplacian
             return u + 0.3 * v, v
 
-        final: Pair = lax.fori_loop(0, 200, step, (u, v))
+        final: Pair = lax.fori_loop(0, 200 * scale, step, (u, v))
         return final
 
     init = Init(10)
     return fn, (init.normal(512, 512), init.normal(512, 512, std=0.1), init.uniform(512, 512, low=0.5, high=1.0))
 
 
-def nbody() -> Workload:
+def nbody(scale: int = 1) -> Workload:
     """Five symplectic Euler steps of 2048 bodies under softened all-pairs gravity."""
 
     def fn(position: Array, velocity: Array, mass: Array) -> Pair:
@@ -37,7 +37,7 @@ def nbody() -> Workload:
             v = v + 0.05 * jnp.sum(offset * (mass * inverse**3)[..., None], 1)
             return x + 0.05 * v, v
 
-        final: Pair = lax.fori_loop(0, 5, step, (position, velocity))
+        final: Pair = lax.fori_loop(0, 5 * scale, step, (position, velocity))
         return final
 
     init = Init(11)
@@ -45,7 +45,7 @@ def nbody() -> Workload:
     return fn, (init.normal(2048, 3), init.normal(2048, 3, std=0.05), mass)
 
 
-def ode_rk4() -> Workload:
+def ode_rk4(scale: int = 1) -> Workload:
     """20,000 Runge-Kutta steps of four coupled, damped, driven pendulums: a tiny loop body."""
 
     def fn(state: Array, coupling: Array, torques: Array) -> Array:
@@ -66,4 +66,4 @@ def ode_rk4() -> Workload:
 
     init = Init(12)
     root = init.normal(4, 4, std=0.3)
-    return fn, (init.normal(8, std=0.5), np.einsum("ik,jk->ij", root, root), init.normal(20_000, 4, std=2.0))
+    return fn, (init.normal(8, std=0.5), np.einsum("ik,jk->ij", root, root), init.normal(20_000 * scale, 4, std=2.0))

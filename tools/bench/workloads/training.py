@@ -11,7 +11,7 @@ from .common import Init, Params, Workload, conv, cross_entropy, dense, max_pool
 from .language import gpt, init_transformer
 
 
-def transformer_train() -> Workload:
+def transformer_train(scale: int = 1) -> Workload:
     """A 4-layer GPT of width 256 on 8 x 128 tokens: clipped gradients and Adam.
 
     The state is that of step 100: Adam's first step is sign(gradient), which amplifies rounding.
@@ -38,10 +38,10 @@ def transformer_train() -> Workload:
     params = init_transformer(init, 2048, 128, 256, 4)
     m = jax.tree.map(lambda p: init.weight(*p.shape, std=3e-5), params)
     v = jax.tree.map(lambda p: init.uniform(*p.shape, low=1e-9, high=1e-8), params)
-    return fn, (params, m, v, np.array(100, np.int32), init.integers(8, 129, high=2048))
+    return fn, (params, m, v, np.array(100, np.int32), init.integers(8 * scale, 129, high=2048))
 
 
-def cnn_train() -> Workload:
+def cnn_train(scale: int = 1) -> Workload:
     """A residual CNN with batch norm and max pooling on 32 CIFAR-sized images: SGD with momentum.
 
     One max-pool or ReLU decision flipped by rounding moves a gradient by about 1e-3. So the
@@ -74,5 +74,5 @@ def cnn_train() -> Workload:
         "head": init.dense(256, 10),
     }
     velocity = jax.tree.map(lambda p: init.weight(*p.shape, std=1e-3), params)
-    images = init.integers(32, 32, 32, 3, high=256).astype(np.float32) / 128 - 1
-    return fn, (params, velocity, images, init.integers(32, high=10))
+    images = init.integers(32 * scale, 32, 32, 3, high=256).astype(np.float32) / 128 - 1
+    return fn, (params, velocity, images, init.integers(32 * scale, high=10))

@@ -20,7 +20,7 @@ def conv_bn(p: Params, x: Array, stride: int = 1) -> Array:
     return y
 
 
-def resnet50() -> Workload:
+def resnet50(scale: int = 1) -> Workload:
     """ResNet-50 v1.5; returns the logits and the last feature map."""
     init = Init(5)
     blocks, strides, channels = [], [], 64
@@ -47,10 +47,10 @@ def resnet50() -> Workload:
         return dense(params["head"], x.mean((1, 2))), x
 
     params = {"stem": init_conv_bn(init, 7, 3, 64), "blocks": blocks, "head": init.dense(channels, 1000)}
-    return fn, (params, init.normal(1, 224, 224, 3))
+    return fn, (params, init.normal(scale, 224, 224, 3))
 
 
-def mobilenet_v2() -> Workload:
+def mobilenet_v2(scale: int = 1) -> Workload:
     """MobileNetV2 (depthwise convolutions); returns the logits and the last feature map."""
     init = Init(6)
     stages = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1))
@@ -82,4 +82,4 @@ def mobilenet_v2() -> Workload:
         "top": init_conv_bn(init, 1, channels, 1280),
         "head": init.dense(1280, 1000),
     }
-    return fn, (params, init.normal(1, 224, 224, 3))
+    return fn, (params, init.normal(scale, 224, 224, 3))
