@@ -67,7 +67,7 @@ add_subdirectory(PJRT)
 add_library(Treadle SHARED CAPI/Compiler.cpp CAPI/Graph.cpp
   $<TARGET_OBJECTS:TreadleClient> $<TARGET_OBJECTS:TreadleGraphClient>)
 target_link_libraries(Treadle PUBLIC TreadleRuntime
-  PRIVATE TreadleClient TreadleGraphClient TreadlePJRTEntries)
+  PRIVATE TreadleClient TreadleGraphClient TreadleMLIR TreadlePJRTEntries)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 target_link_options(Treadle PRIVATE
   LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--no-undefined)

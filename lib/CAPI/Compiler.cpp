@@ -3,9 +3,21 @@
 #include "treadle/CAPI/Compiler.h"
 
 #include "CAPI/Handles.h"
-#include "treadle/Client/Client.h"
+#include "Client/Compilation.h"
+#include "Compiler/Explain.h"
 
 using namespace treadle;
+
+static BuildOptions toBuildOptions(const TreadleCompileOptions *options) {
+  BuildOptions build;
+  if (options && options->name)
+    build.name = options->name;
+  if (options && options->targetCpu)
+    build.targetCpu = options->targetCpu;
+  if (options && options->devices != 0)
+    build.partitions = options->devices;
+  return build;
+}
 
 TreadleStatus *treadleCompile(TreadlePlatform *platform, const char *source,
                               size_t bytes,
@@ -14,18 +26,31 @@ TreadleStatus *treadleCompile(TreadlePlatform *platform, const char *source,
   return capi::guard(
       {{platform, "platform"}, {source, "source"}, {program, "program"}},
       [&]() -> absl::Status {
-        BuildOptions build;
-        if (options && options->name)
-          build.name = options->name;
-        if (options && options->targetCpu)
-          build.targetCpu = options->targetCpu;
-        if (options && options->devices != 0)
-          build.partitions = options->devices;
         TREADLE_ASSIGN_OR_RETURN(
             auto executable,
-            Client(platform->platform).compile({source, bytes}, build));
+            Client(platform->platform)
+                .compile({source, bytes}, toBuildOptions(options)));
         *program =
             new TreadleProgram{platform->platform, std::move(executable)};
+        return absl::OkStatus();
+      });
+}
+
+TreadleStatus *treadleExplain(const char *platform, const char *source,
+                              size_t bytes,
+                              const TreadleCompileOptions *options,
+                              TreadleReport **report) {
+  return capi::guard(
+      {{platform, "platform"}, {source, "source"}, {report, "report"}},
+      [&]() -> absl::Status {
+        BuildOptions build = toBuildOptions(options);
+        CompileOptions converted = getCompileOptions(build);
+        converted.platform = platform;
+        TREADLE_ASSIGN_OR_RETURN(
+            std::string text,
+            toStatusOr(explain({{source, bytes}, build.name}, converted),
+                       absl::StatusCode::kInvalidArgument));
+        *report = new TreadleReport{std::move(text)};
         return absl::OkStatus();
       });
 }

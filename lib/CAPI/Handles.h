@@ -27,6 +27,10 @@ struct TreadleTensor {
   std::shared_ptr<treadle::Tensor> tensor;
 };
 
+struct TreadleReport {
+  std::string text;
+};
+
 struct TreadleView {
   std::shared_ptr<std::byte> memory;
 };

@@ -4,6 +4,7 @@ treadle_mlir_library(TreadleCodegen
   FusionEmitter.cpp
   HostProgram.cpp
   IndexArithmetic.cpp
+  KernelSummary.cpp
   LLVMLowering.cpp
   LoopBuilder.cpp
   ProgramInterface.cpp

@@ -297,14 +297,15 @@ LogicalResult HostProgram::emit(ModuleOp module) {
   if (!main || main.isExternal() || !main->hasAttr(kArenaBytesAttrName))
     return emitError(module.getLoc(),
                      "expected a function 'main' whose buffers are planned");
-  if (failed(HostBuilder(*this, main.getLoc(), "treadle_entry",
-                         HostBuilder::Role::Entry)
-                 .buildEntry(main)))
+  HostBuilder entry(*this, main.getLoc(), "treadle_entry",
+                    HostBuilder::Role::Entry);
+  if (failed(entry.buildEntry(main)))
     return failure();
-  finish();
+  finish(entry);
 
   Builder builder(module);
-  bool isUnbounded = numLoops != 0 || interface.hasEffects() || cost >= 0x1p62;
+  bool isUnbounded =
+      numLoops != 0 || mayBlock || interface.hasEffects() || cost >= 0x1p62;
   interface.attachTo(module, main);
   module->setAttr(kArenaBytesAttrName, main->getAttr(kArenaBytesAttrName));
   module->setAttr("treadle.scratch_bytes",

@@ -88,7 +88,7 @@ protected:
   virtual mlir::Value fetch(HostBuilder &host, mlir::Value scalar) {
     return host.getAddress(scalar);
   }
-  virtual void finish() {}
+  virtual void finish(HostBuilder & /*entry*/) {}
 
   /// The module's new contents.
   mlir::Block symbols;
@@ -96,6 +96,8 @@ protected:
   int64_t scratchBytes = 0;
   /// Of one run on the host, roughly in instructions.
   double cost = 0;
+  /// A run may wait for a device, so it must not take the caller's thread.
+  bool mayBlock = false;
 
 private:
   llvm::DenseMap<mlir::Value, BufferAttr> places;

@@ -2,8 +2,10 @@
 
 #include "Codegen/ProgramInterface.h"
 
+#include "Codegen/KernelSummary.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
+#include "treadle/Runtime/ExecutableABI.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -49,8 +51,25 @@ Attribute treadle::withCallConfig(Attribute call, StringRef config) {
   return ArrayAttr::get(call.getContext(), fields);
 }
 
-void ProgramInterface::setConfig(int64_t call, StringRef config) {
-  calls[call] = withCallConfig(calls[call], config);
+int64_t ProgramInterface::addKernelSite(FusionOp fusion) {
+  auto addText = [&](const std::string &text) {
+    auto [entry, isNew] = textOffsets.try_emplace(text, std::ssize(kernelText));
+    if (isNew)
+      kernelText += text + '\0';
+    return entry->second;
+  };
+  auto toInteger = [](double count) {
+    return static_cast<int64_t>(std::min(count, 0x1p62));
+  };
+  Work work = countWork(fusion);
+  std::array fields = {
+      addText(describeKernel(fusion)),
+      addText(describeSource(getKernelLocation(fusion))),
+      toInteger(work.flops + work.wideFlops + work.transcendentals),
+      toInteger(work.bytes)};
+  static_assert(sizeof(fields) == sizeof(TreadleKernelSite));
+  llvm::append_range(kernelSites, fields);
+  return std::ssize(kernelSites) / std::ssize(fields) - 1;
 }
 
 void ProgramInterface::attachTo(ModuleOp module, func::FuncOp main) const {
@@ -74,6 +93,10 @@ void ProgramInterface::attachTo(ModuleOp module, func::FuncOp main) const {
   module->setAttr(kAliasTableAttrName, b.getDenseI64ArrayAttr(aliases));
   module->setAttr(kLayoutsAttrName, b.getArrayAttr(layouts));
   module->setAttr(kCallsAttrName, b.getArrayAttr(calls));
+  if (!kernelSites.empty()) {
+    module->setAttr(kKernelSitesAttrName, b.getDenseI64ArrayAttr(kernelSites));
+    module->setAttr(kKernelTextAttrName, b.getStringAttr(kernelText));
+  }
   for (StringRef name : {kArgumentNestingAttrName, kResultNestingAttrName})
     if (Attribute nesting = main->getAttr(name))
       module->setAttr(name, nesting);

@@ -21,6 +21,11 @@ inline constexpr llvm::StringLiteral kLayoutsAttrName = "treadle.layouts";
 inline constexpr llvm::StringLiteral kShardsAttrName = "treadle.shards";
 /// The target, location, config and type of each external call.
 inline constexpr llvm::StringLiteral kCallsAttrName = "treadle.calls";
+/// The fields of each TreadleKernelSite, and the text that they point into.
+inline constexpr llvm::StringLiteral kKernelSitesAttrName =
+    "treadle.kernel_sites";
+inline constexpr llvm::StringLiteral kKernelTextAttrName =
+    "treadle.kernel_text";
 /// Absent for the CPU.
 inline constexpr llvm::StringLiteral kPlatformAttrName = "treadle.platform";
 /// A second name for the descriptor, by which a C program tells it from others.
@@ -34,7 +39,8 @@ public:
   /// The same for a call that the target itself needs.
   int64_t addCall(llvm::StringRef target, mlir::Location loc,
                   llvm::StringRef config, mlir::FunctionType type = {});
-  void setConfig(int64_t call, llvm::StringRef config);
+  /// Returns the fusion's index among the descriptor's kernel sites.
+  int64_t addKernelSite(FusionOp fusion);
   /// Whether a run may wait for the host.
   bool hasEffects() const { return effects; }
 
@@ -42,6 +48,9 @@ public:
 
 private:
   llvm::SmallVector<mlir::Attribute> calls;
+  llvm::SmallVector<int64_t> kernelSites;
+  std::string kernelText;
+  llvm::StringMap<int64_t> textOffsets;
   bool effects = false;
 };
 

@@ -3,6 +3,7 @@ treadle_mlir_library(TreadleCompiler
   CheckProgram.cpp
   Compiler.cpp
   Diagnostics.cpp
+  Explain.cpp
   JIT.cpp
   Pipeline.cpp
   ProgramCost.cpp

@@ -4,6 +4,7 @@
 
 #include "Codegen/ProgramInterface.h"
 #include "Conversion/Passes.h"
+#include "Dialect/Treadle/IR/Remarks.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -28,6 +29,8 @@ void attachCallerOptions(ModuleOp module, const CompileOptions &options) {
   attach(kResultLayouts, options.resultLayouts);
   if (options.replicas != 1)
     module->setAttr(kReplicasAttrName, b.getI64IntegerAttr(options.replicas));
+  if (options.onRemark)
+    module->setAttr(kExplainAttrName, b.getUnitAttr());
   if (!options.symbol.empty())
     module->setAttr(kSymbolAttrName, b.getStringAttr(options.symbol));
 }

@@ -124,6 +124,12 @@ llvm::Error inspectAfterStage(Program program, StringRef stage,
   if (llvm::Error error = buildPipeline(session.passes, stage, options))
     return error;
   DiagnosticLog log(&session.context, program.name);
+  ScopedDiagnosticHandler remarks(&session.context, [&](Diagnostic &remark) {
+    if (!options.onRemark || remark.getSeverity() != DiagnosticSeverity::Remark)
+      return failure();
+    options.onRemark(remark);
+    return success();
+  });
   OwningOpRef<ModuleOp> module = session.readAndRun(program, options);
   if (!module || log.hasErrors())
     return log.takeError();

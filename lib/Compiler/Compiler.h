@@ -12,12 +12,14 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace mlir {
 class DialectRegistry;
+class Diagnostic;
 class Operation;
 } // namespace mlir
 
@@ -35,6 +37,8 @@ struct CompileOptions {
   unsigned threads = 1;
   /// Put all the code in one object file, which takes one thread.
   bool singleObject = false;
+  /// While a stage is inspected, hears why passes chose as they did.
+  std::function<void(const mlir::Diagnostic &)> onRemark;
   /// Verify the IR after every pass, and not only on the way in.
   bool verifyEach = false;
   /// Where to leave the IR after each stage, if anywhere.

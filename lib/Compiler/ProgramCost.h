@@ -13,7 +13,7 @@ namespace treadle {
 struct ProgramCost {
   double flops = 0;
   double transcendentals = 0;
-  /// What kernels and external calls are given and give back.
+  /// What kernels and external calls read and write.
   double bytesAccessed = 0;
 };
 

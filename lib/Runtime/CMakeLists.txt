@@ -20,8 +20,11 @@ add_library(TreadleRuntime SHARED
   Stream.cpp
   StridedCopy.cpp
   Tensor.cpp
+  Trace.cpp
+  TraceReport.cpp
   Transfer.cpp
   Wire.cpp
+  ../CAPI/Profile.cpp
   ../CAPI/Runtime.cpp
   Collectives/Collective.cpp
   Collectives/Combine.cpp
@@ -34,6 +37,7 @@ add_library(TreadleRuntime SHARED
   CPU/CpuFeatures.cpp
   CPU/CpuStream.cpp
   CPU/HostAllocator.cpp
+  CPU/MachineLimits.cpp
   CPU/ThreadCount.cpp
   CPU/ThreadPool.cpp
   CPU/ThreadShares.cpp
@@ -55,7 +59,8 @@ else()
 endif()
 target_link_libraries(TreadleRuntime
   PUBLIC absl::any_invocable absl::inlined_vector absl::span absl::status
-         absl::statusor absl::strings Threads::Threads)
+         absl::statusor absl::strings Threads::Threads
+  PRIVATE absl::str_format)
 target_link_options(TreadleRuntime PRIVATE
   LINKER:--as-needed LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 

@@ -2,6 +2,8 @@
 
 #include "treadle/Runtime/Event.h"
 
+#include "Runtime/Trace.h"
+
 using namespace treadle;
 
 void Event::complete(absl::Status outcome) {
@@ -19,8 +21,11 @@ void Event::complete(absl::Status outcome) {
     callback(status);
 }
 
+static trace::Activity describeWait() { return {trace::Kind::Wait, "wait"}; }
+
 absl::Status Event::wait() const {
   if (!isReady()) {
+    trace::Span span(trace::kCallingThread, describeWait);
     std::unique_lock lock(mutex);
     completed.wait(lock, [&] { return isReady(); });
   }
@@ -28,6 +33,7 @@ absl::Status Event::wait() const {
 }
 
 bool Event::waitFor(std::chrono::nanoseconds timeout) const {
+  trace::Span span(trace::kCallingThread, describeWait);
   std::unique_lock lock(mutex);
   return completed.wait_for(lock, timeout, [&] { return isReady(); });
 }

@@ -7,6 +7,7 @@
 #include "Runtime/CallRegistry.h"
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/Trace.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -37,6 +38,10 @@ absl::Status Run::enter() {
 }
 
 absl::Status Run::enterAlone() {
+  trace::Span span(stream.getId(), [&] {
+    return trace::Activity{trace::Kind::Run, getDescriptor().name,
+                           getDescriptor().location};
+  });
   int32_t outcome = getDescriptor().entry(this);
   if (event.isCancelled() && (hasStopped || outcome == TreadleRunCancelled))
     return event.getCancellation();
@@ -89,6 +94,10 @@ void Run::makeCall(TreadleContext *context, int64_t index,
   if (run.shouldStop())
     return;
   const BoundCall &call = run.executable.calls[index];
+  trace::Span span(run.stream.getId(), [&] {
+    return trace::Activity{trace::Kind::Call, call.site.target,
+                           call.site.location};
+  });
   KeepDenormals keep;
   absl::Status status;
   // Nothing can be thrown through generated code.

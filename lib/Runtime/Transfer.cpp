@@ -4,6 +4,7 @@
 
 #include "Runtime/StatusMacros.h"
 #include "Runtime/StridedCopy.h"
+#include "Runtime/Trace.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -11,6 +12,13 @@ using namespace treadle;
 
 static int64_t estimateCopyCycles(const Shape &shape) {
   return shape.getByteSize() / 4;
+}
+
+static trace::Span traceTransfer(StreamId stream, const char *name,
+                                 int64_t bytes) {
+  return {stream, [&] {
+            return trace::Activity{trace::Kind::Transfer, name, "", 0, bytes};
+          }};
 }
 
 static absl::StatusOr<Strides>
@@ -61,6 +69,8 @@ treadle::upload(Device &device, const Shape &shape, const void *data,
       allocator ? allocator : device.getAllocator(), shape.getByteSize());
   TREADLE_ASSIGN_OR_RETURN(std::byte * target, buffer->materialize());
   const auto *source = static_cast<const std::byte *>(data);
+  trace::Span span =
+      traceTransfer(trace::kCallingThread, "upload", shape.getByteSize());
   if (device.isHost()) {
     copyStrided(shape, source, hostStrides, target, shape.getStrides());
     return makeTensor(device, shape, std::move(buffer));
@@ -112,6 +122,8 @@ static absl::Status copyToHost(Stream &stream, const Shape &shape,
                                const Operand &operand, std::byte *target,
                                const Strides &strides) {
   TREADLE_ASSIGN_OR_RETURN(std::byte * source, operand.resolve());
+  trace::Span span =
+      traceTransfer(stream.getId(), "download", shape.getByteSize());
   std::vector<std::byte> dense;
   if (!operand.buffer->isOnHost()) {
     bool isDense = strides == shape.getStrides();
@@ -153,6 +165,7 @@ static absl::Status copyBuffer(Stream &stream, const Operand &source,
                                Buffer &target) {
   TREADLE_ASSIGN_OR_RETURN(std::byte * from, source.resolve());
   TREADLE_ASSIGN_OR_RETURN(std::byte * to, target.materialize());
+  trace::Span span = traceTransfer(stream.getId(), "copy", target.getSize());
   CopyDirection direction = target.isOnHost() ? CopyDirection::ToHost
                             : source.buffer->isOnHost()
                                 ? CopyDirection::ToDevice

@@ -7,8 +7,22 @@ from treadle._arrays import Array, ArrayType, Event
 from treadle._capi import Error, find_file
 from treadle._client import Client, Launch, Program
 from treadle._graph import Graph
+from treadle._reports import Profile, explain, profile
 
-__all__ = ["Array", "ArrayType", "Client", "Error", "Event", "Graph", "Launch", "Program", "plugin_path"]
+__all__ = [
+    "Array",
+    "ArrayType",
+    "Client",
+    "Error",
+    "Event",
+    "Graph",
+    "Launch",
+    "Profile",
+    "Program",
+    "explain",
+    "plugin_path",
+    "profile",
+]
 
 # In a checkout, the built part of the package is in the build folder.
 __path__ = pkgutil.extend_path(__path__, __name__)

@@ -11,13 +11,14 @@ from typing import Any
 import jax
 import numpy as np
 from jax import lax
-from jax._src import array, callback, checkify, compilation_cache, debugging, stages, xla_bridge
+from jax._src import array, callback, checkify, compilation_cache, debugging, source_info_util, stages, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jax._src.typing import DLDeviceType
 from jaxlib import xla_client
 
 import treadle
+from treadle import _reports
 from treadle._capi import library
 
 _PLATFORMS = ("treadle", "treadle_cuda")
@@ -174,6 +175,7 @@ def register() -> None:
         _register_linear_algebra(platform)
         _register_erfc(platform)
     mlir._platforms_with_donation.extend(_PLATFORMS)
+    source_info_util.register_exclusion(_reports.__file__)
     _enable_callbacks()
     _enable_persistent_cache()
     _enable_as_text()

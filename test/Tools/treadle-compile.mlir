@@ -31,6 +31,7 @@
 // HELP: --devices
 // HELP: --dump=<folder>
 // HELP: --emit=<what> {{.*}}import, simplify, layout, fuse, schedule, buffers, kernels, describe, llvm
+// HELP: --explain
 // HELP: --fetch=<a:0,b:0>
 // HELP: --header=<file>
 // HELP: --inputs=<X.npz>

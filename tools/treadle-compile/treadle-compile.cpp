@@ -3,6 +3,8 @@
 #include "Client/AheadOfTime.h"
 #include "Client/Graph/FedGraph.h"
 #include "Client/Npz.h"
+#include "Client/Progress.h"
+#include "Compiler/Explain.h"
 #include "Compiler/Tool.h"
 #include "Import/ReadModule.h"
 #include "Runtime/CPU/HostAllocator.h"
@@ -34,7 +36,7 @@ struct Flags {
   cl::OptionCategory category{"Compiler options"};
   cl::opt<std::string> program{cl::Positional, cl::Required,
                                cl::desc("PROGRAM"), cl::cat(category)};
-  cl::opt<std::string> output{"o", cl::Required, cl::value_desc("file"),
+  cl::opt<std::string> output{"o", cl::value_desc("file"),
                               cl::desc("Where to write; - is standard output"),
                               cl::cat(category)};
   cl::opt<std::string> platform{
@@ -58,6 +60,10 @@ struct Flags {
                          join(treadle::getStageNames(), ", ");
   cl::opt<std::string> emit{"emit", cl::init("object"), cl::value_desc("what"),
                             cl::desc(emitHelp), cl::cat(category)};
+  cl::opt<bool> explain{
+      "explain",
+      cl::desc("Print the kernels, copies and memory of each source line"),
+      cl::cat(category)};
   cl::opt<std::string> fetch{"fetch", cl::value_desc("a:0,b:0"),
                              cl::desc("The tensors of a graph to return"),
                              cl::cat(category)};
@@ -130,6 +136,8 @@ Error readInputShapes(const Flags &flags, treadle::CompileOptions &options) {
 }
 
 Error compile(const Flags &flags) {
+  if (flags.output.empty() && (!flags.explain || flags.emit == "graph"))
+    return createStringError("expected -o with a file, or --explain");
   auto file = treadle::openProgram(flags.program);
   std::string failure = toString(file.takeError());
   absl::string_view contents;
@@ -164,10 +172,20 @@ Error compile(const Flags &flags) {
     options.targetCpu = flags.targetCpu;
   if (flags.dump.getNumOccurrences() != 0)
     options.dumpFolder = flags.dump;
-  if (flags.emit == "object" || flags.emit == "shared")
+  if (flags.explain) {
+    Expected<std::string> report = treadle::explain(program, options);
+    if (!report)
+      return report.takeError();
+    (flags.output == "-" ? errs() : outs()) << *report;
+    if (flags.output.empty())
+      return Error::success();
+  }
+  if (flags.emit == "object" || flags.emit == "shared") {
+    treadle::Progress progress("compiling " + flags.program);
     return treadle::compileAheadOfTime(
         program, options,
         {flags.output, flags.emit == "shared", flags.name, flags.header});
+  }
   return write(flags, treadle::printAfterStage(program, flags.emit, options));
 }
 

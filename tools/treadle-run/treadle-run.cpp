@@ -3,9 +3,11 @@
 #include "ArrayText.h"
 #include "Client/Graph/FedGraph.h"
 #include "Client/HostTensors.h"
+#include "Client/Progress.h"
 #include "Compiler/Tool.h"
 #include "Import/ReadModule.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/TraceReport.h"
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -33,6 +35,8 @@ Options:
                     The arrays in and out are whole
   --threads N       Default: TREADLE_THREADS, or else every usable CPU
   --benchmark       Run repeatedly, and print the compile and run times
+  --profile FILE    Run once more, write a trace of that for Perfetto, and print
+                    the slowest kernels
   --help            Print this text
   --version         Print the versions of Treadle and of its formats
 )";
@@ -48,6 +52,7 @@ struct Options {
   std::optional<int> devices;
   std::optional<int> threads;
   bool benchmark = false;
+  std::optional<std::string> profile;
   bool help = false;
   bool version = false;
 };
@@ -81,6 +86,7 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       {"devices", required_argument, nullptr, 'd'},
       {"threads", required_argument, nullptr, 't'},
       {"benchmark", no_argument, nullptr, 'b'},
+      {"profile", required_argument, nullptr, 'P'},
       {"help", no_argument, nullptr, 'h'},
       {"version", no_argument, nullptr, 'v'},
       {}};
@@ -110,6 +116,9 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       break;
     case 'b':
       options.benchmark = true;
+      break;
+    case 'P':
+      options.profile = optarg;
       break;
     case 'h':
       options.help = true;
@@ -162,15 +171,26 @@ static absl::StatusOr<HostTensors> runOnce(const Executable &executable,
 /// Runs at least five times, and for at least half a second.
 static absl::Status printRunTimes(const Runner &runner) {
   std::vector<double> times;
+  std::optional<Progress> progress("timing");
   for (auto begun = Clock::now();
        times.size() < 5 || getMillisecondsSince(begun) < 500;) {
     auto start = Clock::now();
     TREADLE_RETURN_IF_ERROR(runner().status());
     times.push_back(getMillisecondsSince(start));
   }
+  progress.reset();
   std::ranges::sort(times);
   absl::PrintF("run: %.4f ms (median of %d; fastest %.4f ms)\n",
                times[times.size() / 2], times.size(), times.front());
+  return absl::OkStatus();
+}
+
+static absl::Status printProfile(const Runner &runner,
+                                 const std::string &path) {
+  TREADLE_RETURN_IF_ERROR(trace::start());
+  TREADLE_RETURN_IF_ERROR(runner().status());
+  TREADLE_ASSIGN_OR_RETURN(std::string table, trace::finish(path.c_str()));
+  absl::PrintF("%s", table);
   return absl::OkStatus();
 }
 
@@ -281,19 +301,24 @@ static absl::Status run(int argc, char **argv) {
     return absl::NotFoundError(absl::StrCat(options.program, ": ", failure));
   isGraph = isGraph || options.opByOp || !options.fetch.empty();
 
+  std::optional<Progress> progress("compiling " + options.program);
   auto start = Clock::now();
   TREADLE_ASSIGN_OR_RETURN(Runner runner,
                            isGraph ? prepareGraph(bytes, client, options)
                                    : prepareProgram(bytes, *client, options));
   double compileTime = getMillisecondsSince(start);
+  progress.emplace("running " + options.program);
   start = Clock::now();
   TREADLE_ASSIGN_OR_RETURN(Results results, runner());
+  progress.reset();
   if (options.benchmark) {
     absl::PrintF("%s: %.1f ms\n%s: %.4f ms\n", isGraph ? "import" : "compile",
                  compileTime, isGraph ? "compile and first run" : "first run",
                  getMillisecondsSince(start));
     TREADLE_RETURN_IF_ERROR(printRunTimes(runner));
   }
+  if (options.profile)
+    TREADLE_RETURN_IF_ERROR(printProfile(runner, *options.profile));
   return options.outputs
              ? writeNpz(*options.outputs, results.arrays, results.names)
              : printResults(results);

@@ -7,7 +7,7 @@
 #ifndef TREADLE_CAPI_COMPILER_H
 #define TREADLE_CAPI_COMPILER_H
 
-#include "treadle/CAPI/Runtime.h"
+#include "treadle/CAPI/Profile.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -30,6 +30,13 @@ TreadleStatus *treadleCompile(TreadlePlatform *platform, const char *source,
                               size_t bytes,
                               const TreadleCompileOptions *options,
                               TreadleProgram **program);
+
+/// Reports what a program becomes on the platform of that name, which need not
+/// be present: its kernels, copies and memory, by source line.
+TreadleStatus *treadleExplain(const char *platform, const char *source,
+                              size_t bytes,
+                              const TreadleCompileOptions *options,
+                              TreadleReport **report);
 
 #ifdef __cplusplus
 }

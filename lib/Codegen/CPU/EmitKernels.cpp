@@ -23,6 +23,8 @@ static constexpr double kGrainCost = 8000;
 /// A call is a good part of a kernel that costs no more than this.
 static constexpr double kMaxInlinedCost = 200;
 static constexpr int64_t kMaxInlinedKernels = 64;
+/// Larger kernels are started through the runtime, where a profile sees them.
+static constexpr double kMaxUnprofiledCost = 4000;
 
 namespace {
 
@@ -36,7 +38,7 @@ private:
   Value getConstantAddress(HostBuilder &host, ConstantOp constant) override {
     return LLVM::AddressOfOp::create(host.b, globals.at(constant));
   }
-  void finish() override;
+  void finish(HostBuilder &entry) override;
   LLVM::LLVMFuncOp getInlinedCopy(LLVM::LLVMFuncOp kernel);
 
   KernelLibrary kernels;
@@ -83,7 +85,8 @@ LogicalResult CpuProgram::startKernel(HostBuilder &host, FusionOp fusion) {
   cost += kernel.cost;
   scratchBytes = std::max(scratchBytes, kernel.scratchBytes);
 
-  bool isDirect = kernel.units == 1 && kernel.scratchBytes == 0;
+  bool isDirect = kernel.units == 1 && kernel.scratchBytes == 0 &&
+                  kernel.cost <= kMaxUnprofiledCost;
   bool isInlined = isDirect && !host.runsOnce &&
                    kernel.cost <= kMaxInlinedCost &&
                    numInlined[host.function]++ < kMaxInlinedKernels;
@@ -101,6 +104,9 @@ LogicalResult CpuProgram::startKernel(HostBuilder &host, FusionOp fusion) {
   auto grain = static_cast<int64_t>(
       std::ceil(kGrainCost * static_cast<double>(kernel.units) /
                 std::max(kernel.cost, kGrainCost)));
+  LLVM::StoreOp::create(
+      b, host.number(interface.addKernelSite(fusion)),
+      host.offset(host.context, offsetof(TreadleContext, kernelSite)));
   Type i64 = b.getI64Type();
   LLVM::CallOp::create(
       b,
@@ -112,7 +118,7 @@ LogicalResult CpuProgram::startKernel(HostBuilder &host, FusionOp fusion) {
   return success();
 }
 
-void CpuProgram::finish() {
+void CpuProgram::finish(HostBuilder &) {
   for (LLVM::LLVMFuncOp kernel : llvm::make_first_range(inlinedCopies))
     if (!called.contains(kernel))
       kernel.erase();

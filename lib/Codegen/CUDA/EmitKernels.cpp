@@ -33,14 +33,15 @@ private:
                        constantOffsets.at(constant));
   }
   Value fetch(HostBuilder &host, Value scalar) override;
-  void finish() override;
+  void finish(HostBuilder &entry) override;
   LogicalResult addKernels(FusionOp fusion);
 
   gpu::GPUModuleOp kernels;
   FusionNumbering numbering;
   /// By the fusion's number, the calls that launch its kernels.
   SmallVector<SmallVector<int64_t, 1>> launches;
-  std::optional<int64_t> constantsCall;
+  /// The entry point's first call.
+  Operation *load = nullptr;
   std::string constantBytes;
   DenseMap<ConstantOp, int64_t> constantOffsets;
 };
@@ -61,12 +62,7 @@ void CudaProgram::beginEntry(HostBuilder &host, func::FuncOp main) {
 
   host.callRuntime(interface.addCall(TREADLE_CUDA_LOAD, loc, ""),
                    host.storeTable({}));
-  main.walk([&](ConstantOp constant) {
-    if (constantsCall || constant->getParentOfType<FusionOp>())
-      return;
-    constantsCall = interface.addCall(TREADLE_CUDA_CONSTANTS, loc, "");
-    host.callRuntime(*constantsCall, host.storeTable({}));
-  });
+  load = &host.b.getInsertionBlock()->back();
 }
 
 void CudaProgram::defineConstant(ConstantOp constant) {
@@ -75,9 +71,13 @@ void CudaProgram::defineConstant(ConstantOp constant) {
   constantBytes += getBytes(constant);
 }
 
-void CudaProgram::finish() {
-  if (constantsCall)
-    interface.setConfig(*constantsCall, constantBytes);
+void CudaProgram::finish(HostBuilder &entry) {
+  if (constantOffsets.empty())
+    return;
+  entry.b.setInsertionPointAfter(load);
+  entry.callRuntime(
+      interface.addCall(TREADLE_CUDA_CONSTANTS, load->getLoc(), constantBytes),
+      entry.storeTable({}, /*needsOwnTable=*/true));
 }
 
 Value CudaProgram::fetch(HostBuilder &host, Value scalar) {
@@ -86,8 +86,7 @@ Value CudaProgram::fetch(HostBuilder &host, Value scalar) {
   host.callRuntime(interface.addCall(TREADLE_CUDA_READ, host.b.getLoc(), "",
                                      host.b.getFunctionType(type, type)),
                    host.storeTable({host.getAddress(scalar), copy}));
-  // The caller's thread must not be the one that waits for the GPU.
-  cost = std::numeric_limits<double>::infinity();
+  mayBlock = true;
   return copy;
 }
 

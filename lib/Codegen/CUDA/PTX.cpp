@@ -2,11 +2,10 @@
 
 #include "Codegen/CUDA/PTX.h"
 
+#include "Codegen/LLVMErrors.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -88,15 +87,6 @@ static void optimize(Module &module, TargetMachine &machine) {
   ModulePassManager passes;
   cantFail(builder.parsePassPipeline(passes, kPasses));
   passes.run(module, modules);
-}
-
-/// Without a handler, LLVM ends the process on an error.
-static void recordError(const DiagnosticInfo *diagnostic, void *errors) {
-  if (diagnostic->getSeverity() != DS_Error)
-    return;
-  raw_string_ostream stream(*static_cast<std::string *>(errors));
-  DiagnosticPrinterRawOStream printer(stream);
-  diagnostic->print(printer);
 }
 
 mlir::FailureOr<std::string> cuda::generatePTX(mlir::gpu::GPUModuleOp kernels) {

@@ -4,6 +4,7 @@
 #include "Codegen/CUDA/LibraryProduct.h"
 #include "Codegen/CUDA/Passes.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 namespace treadle::cuda {
 #define GEN_PASS_DEF_PREPAREPRODUCTSPASS
@@ -19,14 +20,6 @@ using Values = TensorBuilder::Values;
 
 static constexpr int64_t kResultsPerBlock = int64_t{64} * 64;
 static constexpr int64_t kMinTermsPerPiece = 512;
-
-/// The library would need windows stored, and they are many times their input.
-static bool isWindows(Value value) {
-  while (
-      isa_and_nonnull<ReverseOp, ReshapeOp, TransposeOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value.getDefiningOp<WindowsOp>() != nullptr;
-}
 
 static Value isolate(TensorBuilder &b, ContractOp op) {
   auto fusion = b.make<FusionOp>(op->getResultTypes(), op->getOperands());

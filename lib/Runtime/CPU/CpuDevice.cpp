@@ -11,6 +11,7 @@
 #include "Runtime/CachingAllocator.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/Trace.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -87,6 +88,10 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
   run.parallelFor = Workers::runLoop;
   run.deviceState = &workers;
   absl::Status status = [&] {
+    std::optional<trace::KernelTimer> timer;
+    if (trace::isOn())
+      timer.emplace(run, executable, run.stream.getId(),
+                    pool.getThreadCount());
     FlushDenormals flush;
     return run.enter();
   }();

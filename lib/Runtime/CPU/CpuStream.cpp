@@ -2,6 +2,8 @@
 
 #include "Runtime/CPU/CpuStream.h"
 
+#include "Runtime/Trace.h"
+
 #include <deque>
 #include <pthread.h>
 
@@ -83,6 +85,11 @@ std::shared_ptr<Event> CpuStream::enqueue(Work work, int64_t estimatedCycles) {
 void CpuStream::waitFor(std::shared_ptr<Event> event) {
   if (event->isReady())
     return;
+  if (trace::isOn())
+    event->onReady(
+        [id = getId(), begin = trace::Clock::now()](const absl::Status &) {
+          trace::record({trace::Kind::Wait, "wait for an event"}, id, begin);
+        });
   event->onReady([queue = queue](const absl::Status &) {
     std::lock_guard lock(queue->mutex);
     queue->advanced.notify_one();

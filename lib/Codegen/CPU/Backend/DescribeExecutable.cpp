@@ -266,6 +266,10 @@ LogicalResult describe(ModuleOp module, const Target &target) {
   if (auto table =
           module->getAttrOfType<DenseI64ArrayAttr>(kAliasTableAttrName))
     aliases = table;
+  ArrayRef<int64_t> sites;
+  if (auto table =
+          module->getAttrOfType<DenseI64ArrayAttr>(kKernelSitesAttrName))
+    sites = table;
 
   StringRef platform = getText(kPlatformAttrName);
 
@@ -296,7 +300,10 @@ LogicalResult describe(ModuleOp module, const Target &target) {
         b.shardLayouts(shards.take_back(signature->getNumResults()))};
     for (int64_t size : sizes)
       fields.push_back(b.i64(size));
-    fields.push_back(b.address(entry.getSymName()));
+    fields.append(
+        {b.address(entry.getSymName()),
+         b.i64(sites.size() * sizeof(int64_t) / sizeof(TreadleKernelSite)),
+         b.integers(sites), b.string(getText(kKernelTextAttrName))});
     return fields;
   });
   descriptor.setLinkage(LLVM::Linkage::External);

@@ -3,12 +3,11 @@
 #include "Codegen/CPU/Backend/MachineCode.h"
 
 #include "Codegen/CPU/Backend/IdlePool.h"
+#include "Codegen/LLVMErrors.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -141,15 +140,6 @@ private:
   raw_svector_ostream stream{object};
   TrimmedPassManager machinePasses;
 };
-
-/// Without a handler, LLVM ends the process on an error.
-void recordError(const DiagnosticInfo *diagnostic, void *errors) {
-  if (diagnostic->getSeverity() != DS_Error)
-    return;
-  raw_string_ostream stream(*static_cast<std::string *>(errors));
-  DiagnosticPrinterRawOStream printer(stream);
-  diagnostic->print(printer);
-}
 
 } // namespace
 

@@ -2,6 +2,7 @@
 
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -79,13 +80,6 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
     return TensorBuilder::Values{b.make<AddOp>(arguments[0], arguments[1])};
   });
   return b.convert(sum.getResult(0), result);
-}
-
-/// Windows are many times the size of their input, so they are never packed.
-static bool isWindows(Value value) {
-  if (auto reverse = value.getDefiningOp<ReverseOp>())
-    value = reverse.getInput();
-  return value.getDefiningOp<WindowsOp>() != nullptr;
 }
 
 /// The outermost loop around `op` that does not change `value`.

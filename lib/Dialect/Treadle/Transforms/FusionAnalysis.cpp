@@ -51,6 +51,22 @@ int64_t treadle::getByteSize(Value tensor) {
   return getNumElements(tensor) * getElementBytes(tensor.getType());
 }
 
+std::string treadle::describeTensor(Value tensor) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  os << getElementTypeOrSelf(tensor) << '[';
+  llvm::interleave(getShape(tensor), os, ",");
+  os << ']';
+  return text;
+}
+
+bool treadle::isWindows(Value value) {
+  while (
+      isa_and_nonnull<ReverseOp, ReshapeOp, TransposeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value.getDefiningOp<WindowsOp>() != nullptr;
+}
+
 OverwriteAnalysis::OverwriteAnalysis(FusionOp fusion) : fusion(fusion) {
   auto readAt = [&](Value value, Frame frame) {
     auto [entry, isNew] = frames.try_emplace(value, frame);

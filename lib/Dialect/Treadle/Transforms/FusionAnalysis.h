@@ -24,6 +24,12 @@ llvm::SmallVector<mlir::OpOperand *> getOverwritten(mlir::Operation *op);
 mlir::Value getMemoryOwner(mlir::Value value);
 
 int64_t getByteSize(mlir::Value tensor);
+/// As in "f32[8,128]".
+std::string describeTensor(mlir::Value tensor);
+
+/// Whether this is a view of windows. They are many times the size of their
+/// input, and so must never be stored.
+bool isWindows(mlir::Value value);
 
 /// Tells which results of a fusion may share memory with which inputs.
 class OverwriteAnalysis {

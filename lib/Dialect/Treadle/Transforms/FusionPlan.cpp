@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
+#include "Dialect/Treadle/IR/Remarks.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -76,7 +77,9 @@ private:
   void visit(Region &region);
   void place(Operation *op, const OpFacts &facts);
   bool canRepeat(Operation *op, const OpFacts &facts, const Demand &demand);
-  ReadPath *findHost(Operation *op, const OpFacts &facts, const Demand &demand);
+  ReadPath *findFirstReader(const Demand &demand);
+  const char *findObstacle(Operation *op, const OpFacts &facts,
+                           const Demand &demand, const ReadPath &host);
   void join(Operation *op, const OpFacts &facts, ReadPath *path);
   void needInMemory(Value value, int64_t position);
 
@@ -211,41 +214,57 @@ bool Planner::canRepeat(Operation *op, const OpFacts &facts,
          });
 }
 
-ReadPath *Planner::findHost(Operation *op, const OpFacts &facts,
-                            const Demand &demand) {
+ReadPath *Planner::findFirstReader(const Demand &demand) {
   if (demand.paths.empty())
     return nullptr;
-  ReadPath *host =
-      *llvm::min_element(demand.paths, [&](ReadPath *lhs, ReadPath *rhs) {
-        return positions[lhs->group->root] < positions[rhs->group->root];
-      });
-  FusionGroup &group = *host->group;
+  return *llvm::min_element(demand.paths, [&](ReadPath *lhs, ReadPath *rhs) {
+    return positions[lhs->group->root] < positions[rhs->group->root];
+  });
+}
+
+/// Why `op` cannot join the kernel of its first reader, or null if it can.
+const char *Planner::findObstacle(Operation *op, const OpFacts &facts,
+                                  const Demand &demand, const ReadPath &host) {
+  FusionGroup &group = *host.group;
   size_t numPaths = llvm::count_if(
       demand.paths, [&](ReadPath *path) { return path->group == &group; });
-  if (numPaths != 1 || host->access == Access::Repeated ||
-      group.root->getBlock() != op->getBlock() ||
-      group.ops.size() >= kMaxGroupOps)
-    return nullptr;
+  if (group.root->getBlock() != op->getBlock())
+    return "its reader is inside a loop or a branch";
+  if (numPaths != 1 || host.access == Access::Repeated)
+    return "its reader would compute each element several times";
+  if (group.ops.size() >= kMaxGroupOps)
+    return "the kernel of its reader is full";
 
-  bool canBeMain = group.kind == LoopKind::Loop && host->canStore &&
-                   host->access == Access::Aligned;
+  bool canBeMain = group.kind == LoopKind::Loop && host.canStore &&
+                   host.access == Access::Aligned;
   if (demand.firstMemoryUse || demand.paths.size() > 1) {
-    if (!host->canStore || group.outputs.size() >= kMaxGroupOutputs ||
-        (facts.followsContraction && !canBeMain) ||
-        demand.firstMemoryUse.value_or(std::numeric_limits<int64_t>::max()) <=
-            positions[group.root])
-      return nullptr;
+    if (!host.canStore)
+      return "it has several uses, and the first reads only part of it, or in "
+             "another order";
+    if (group.outputs.size() >= kMaxGroupOutputs)
+      return "the kernel of its reader has too many results";
+    if (facts.followsContraction && !canBeMain)
+      return "it has several uses, and is better computed after its "
+             "contraction";
+    if (demand.firstMemoryUse.value_or(std::numeric_limits<int64_t>::max()) <=
+        positions[group.root])
+      return "it is needed in memory before its reader runs";
   }
   switch (facts.indexing.kind) {
   case LoopKind::Loop:
-    return host->isUnrolled && isShortReduction(op, facts.indexing) ? nullptr
-                                                                    : host;
+    return host.isUnrolled && isShortReduction(op, facts.indexing)
+               ? "its reader is an unrolled reduction too"
+               : nullptr;
   case LoopKind::Reduction:
   case LoopKind::Contraction:
-    return canBeMain ? host : nullptr;
+    if (group.kind != LoopKind::Loop)
+      return "it and its reader each need loops of their own";
+    return canBeMain ? nullptr
+                     : "its reader takes only part of it, or another order";
   case LoopKind::Update:
+    return "it works in place";
   case LoopKind::Sequence:
-    return nullptr;
+    return "it needs whole rows";
   }
   llvm_unreachable("unknown loop kind");
 }
@@ -281,7 +300,17 @@ void Planner::place(Operation *op, const OpFacts &facts) {
   if (demand.paths.empty() && !demand.firstMemoryUse)
     return;
 
-  ReadPath *host = readsUpdated ? nullptr : findHost(op, facts, demand);
+  ReadPath *host = findFirstReader(demand);
+  if (const char *obstacle = !host ? nullptr
+                             : readsUpdated
+                                 ? "its operand is overwritten in place"
+                                 : findObstacle(op, facts, demand, *host)) {
+    if (wantsRemarks(op))
+      emitRemark(op->getLoc())
+          << "not fused: " << op->getName().stripDialect() << " "
+          << describeTensor(op->getResult(0)) << " is stored, as " << obstacle;
+    host = nullptr;
+  }
   LoopKind kind = facts.indexing.kind;
   bool storesAll = kind == LoopKind::Update || kind == LoopKind::Sequence;
   if (!host) {

@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/IR/Remarks.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/ArenaLayout.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
@@ -55,7 +56,7 @@ private:
   Storage *createTemporary(Value value, Operation *op);
   void assign(Value value, Storage *storage, Operation *op);
   Storage *getFreeDestination(Value value, Operation *op);
-  void insertCopy(OpOperand &operand, Storage *target);
+  void insertCopy(OpOperand &operand, Storage *target, StringRef reason);
 
   void planBlock(Block &block, ArrayRef<Storage *> destinations);
   void findDestinations(Block &block, ArrayRef<Storage *> destinations);
@@ -126,9 +127,13 @@ Storage *BufferPlanner::getFreeDestination(Value value, Operation *op) {
                                                                  : nullptr;
 }
 
-void BufferPlanner::insertCopy(OpOperand &operand, Storage *target) {
+void BufferPlanner::insertCopy(OpOperand &operand, Storage *target,
+                               StringRef reason) {
   Operation *user = operand.getOwner();
   Value source = operand.get();
+  if (wantsRemarks(user))
+    emitRemark(user->getLoc())
+        << "copied: " << describeTensor(source) << ", as " << reason;
   OpBuilder builder(user);
   auto copy = FusionOp::create(builder, user->getLoc(),
                                TypeRange(source.getType()), ValueRange(source));
@@ -196,11 +201,15 @@ void BufferPlanner::planUpdates(Operation *op, ArrayRef<OpOperand *> bases) {
     // The copy runs first, so the last of several bases can keep the memory.
     if (!base || storage->writer != op->getBlock() ||
         storage->busyUntil > spans[op].end || numReads[storage]-- > 1) {
+      bool isArgument = base && storage->kind == BufferKind::Argument;
       storage = getFreeDestination(result, op);
       if (!storage)
         storage = createTemporary(result, op);
       if (base)
-        insertCopy(*base, storage);
+        insertCopy(*base, storage,
+                   isArgument ? "it is changed in place, but is an argument "
+                                "that is not donated"
+                              : "it is changed in place, but is still needed");
     }
     assign(result, storage, op);
   }
@@ -253,9 +262,13 @@ void BufferPlanner::planYield(Operation *yield,
   // State that changes places must all be read before any is written.
   for (auto [operand, destination] : moves)
     if (overwritten.contains(places[operand->get()]))
-      insertCopy(*operand, createTemporary(operand->get(), yield));
+      insertCopy(*operand, createTemporary(operand->get(), yield),
+                 "values of the state change places");
   for (auto [operand, destination] : moves)
-    insertCopy(*operand, destination);
+    insertCopy(*operand, destination,
+               isa<func::ReturnOp>(yield)
+                   ? "each result needs memory of its own"
+                   : "it could not be computed where the state is kept");
 }
 
 void BufferPlanner::planBlock(Block &block, ArrayRef<Storage *> destinations) {

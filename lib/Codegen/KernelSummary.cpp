@@ -1,0 +1,160 @@
+//===- KernelSummary.cpp - What reports say about a kernel ----------------===//
+
+#include "Codegen/KernelSummary.h"
+
+#include "Dialect/Treadle/Transforms/ContractionFactors.h"
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace treadle;
+
+/// The least cost of an elementwise op that is computed by an approximation.
+static constexpr int64_t kTranscendentalCost = 20;
+static constexpr size_t kMostListedOps = 6;
+
+static double countElements(Value tensor) {
+  return static_cast<double>(getNumElements(tensor));
+}
+
+/// Adds an op of a fusion that is evaluated `times` times.
+static void addArithmetic(Operation &op, double times, Work &work) {
+  auto addFlops = [&](double perElement) {
+    double flops = times * perElement * countElements(op.getResult(0));
+    work.flops += flops;
+    if (getElementBytes(op.getResult(0).getType()) == 8)
+      work.wideFlops += flops;
+  };
+  if (auto contract = dyn_cast<ContractOp>(op)) {
+    ContractionFactors factors(contract);
+    return addFlops(2 * static_cast<double>(factors.getSize(factors.k)));
+  }
+  auto indexed = dyn_cast<IndexingOpInterface>(op);
+  if (isa<ElementwiseOpInterface>(op)) {
+    if (indexed.getIndexing().cost >= kTranscendentalCost)
+      work.transcendentals += times * countElements(op.getResult(0));
+    else
+      addFlops(isa<FmaOp>(op) ? 2 : 1);
+  }
+  // A body is evaluated about once for each element that is fed to it.
+  if (indexed && op.getNumRegions() != 0)
+    times *= countElements(indexed.getIndexing().kind == LoopKind::Update
+                               ? op.getOperands().back()
+                               : op.getOperand(0));
+  for (Region &body : op.getRegions())
+    for (Operation &nested : body.getOps())
+      addArithmetic(nested, times, work);
+}
+
+/// The elements of an input that slices, gathers and updates do not skip.
+static double countTouched(BlockArgument input) {
+  double touched = 0;
+  for (OpOperand &use : input.getUses()) {
+    Operation *user = use.getOwner();
+    if (auto stage = dyn_cast<FusionOp>(user))
+      touched +=
+          countTouched(stage.getBody().getArgument(use.getOperandNumber()));
+    else if (use.getOperandNumber() != 0)
+      touched += countElements(input);
+    else if (isa<SliceOp, DynamicSliceOp, GatherOp>(user))
+      touched += countElements(user->getResult(0));
+    else if (isa<ScatterOp>(user))
+      touched += countElements(user->getOperands().back());
+    else if (!isa<DynamicUpdateSliceOp>(user))
+      touched += countElements(input);
+  }
+  return std::min(touched, countElements(input));
+}
+
+Work treadle::countWork(Operation *op) {
+  Work work;
+  auto addBytes = [&](Value tensor, double elements) {
+    work.bytes +=
+        elements * static_cast<double>(getElementBytes(tensor.getType()));
+  };
+  auto fusion = dyn_cast<FusionOp>(op);
+  if (!fusion) {
+    for (Value tensor :
+         llvm::concat<Value>(op->getOperands(), op->getResults()))
+      addBytes(tensor, countElements(tensor));
+    return work;
+  }
+  Block &body = fusion.getBody().front();
+  for (Operation &nested : body)
+    addArithmetic(nested, 1, work);
+  for (BlockArgument input : body.getArguments())
+    addBytes(input, countTouched(input));
+  for (Value output : body.getTerminator()->getOperands()) {
+    Value written = output;
+    if (auto update = output.getDefiningOp<DynamicUpdateSliceOp>())
+      written = update.getUpdate();
+    else if (auto scatter = output.getDefiningOp<ScatterOp>())
+      written = scatter.getUpdates().front();
+    addBytes(output, std::min(countElements(written), countElements(output)));
+  }
+  return work;
+}
+
+std::string treadle::describeKernel(FusionOp fusion) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  Operation *main = getMainOp(fusion);
+  llvm::SmallSetVector<StringRef, 8> names;
+  auto addNames = [&](FusionOp stage) {
+    for (auto op : stage.getBody().getOps<IndexingOpInterface>())
+      if (op != main && op.getIndexing().cost != 0)
+        names.insert(op->getName().stripDialect());
+  };
+  addNames(fusion);
+  llvm::for_each(fusion.getBody().getOps<FusionOp>(), addNames);
+
+  if (main) {
+    os << main->getName().stripDialect();
+    for (Value operand :
+         main->getOperands().take_front(isa<ContractOp>(main) ? 2 : 1))
+      os << ' ' << describeTensor(operand);
+  } else {
+    os << (fusion.getTiles() ? "tiles" : names.empty() ? "copy" : "loop");
+  }
+  if (!names.empty())
+    os << " + "
+       << llvm::join(names.getArrayRef().take_front(kMostListedOps), ", ")
+       << (names.size() > kMostListedOps ? ", ..." : "");
+  os << " ->";
+  for (Value result : fusion.getResults())
+    os << ' ' << describeTensor(result);
+  return text;
+}
+
+Location treadle::getKernelLocation(FusionOp fusion) {
+  Operation *main = getMainOp(fusion);
+  return main ? main->getLoc() : fusion.getLoc();
+}
+
+std::string treadle::describeSource(Location loc) {
+  SmallVector<FileLineColRange, 2> frames;
+  StringRef name, file;
+  loc->walk([&](Location nested) {
+    if (auto named = dyn_cast<NameLoc>(nested); named && name.empty())
+      name = named.getName();
+    if (auto frame = dyn_cast<FileLineColRange>(nested)) {
+      file = frame.getFilename();
+      // Bytecode has no lines.
+      if (frame.getStartLine() != 0 && !llvm::is_contained(frames, frame))
+        frames.push_back(frame);
+    }
+    return frames.size() < 2 ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  if (frames.empty())
+    return (!name.empty() ? name : !file.empty() ? file : "unknown").str();
+  return llvm::join(
+      llvm::map_range(frames,
+                      [](FileLineColRange frame) {
+                        return (llvm::sys::path::filename(frame.getFilename()) +
+                                ":" + Twine(frame.getStartLine()))
+                            .str();
+                      }),
+      " from ");
+}

@@ -1,0 +1,32 @@
+//===- KernelSummary.h - What reports say about a kernel ------------------===//
+
+#ifndef TREADLE_CODEGEN_KERNELSUMMARY_H
+#define TREADLE_CODEGEN_KERNELSUMMARY_H
+
+#include "treadle/Dialect/Treadle/IR/Ops.h"
+
+namespace treadle {
+
+/// The work of one run of a fusion or an external call.
+struct Work {
+  double flops = 0;
+  double transcendentals = 0;
+  /// The part of `flops` that is on 64-bit elements.
+  double wideFlops = 0;
+  /// What it reads of its operands, each once, and what it writes.
+  double bytes = 0;
+};
+
+Work countWork(mlir::Operation *op);
+
+/// As in "contract f32[8,64] f32[64,32] + add, tanh -> f32[8,32]".
+std::string describeKernel(FusionOp fusion);
+
+/// The place of the fusion's main op, or else of its last.
+mlir::Location getKernelLocation(FusionOp fusion);
+/// The source line with its caller, or else the name of the graph node.
+std::string describeSource(mlir::Location loc);
+
+} // namespace treadle
+
+#endif // TREADLE_CODEGEN_KERNELSUMMARY_H
