@@ -3,6 +3,7 @@
 #include "Codegen/ProgramInterface.h"
 
 #include "Codegen/KernelSummary.h"
+#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
 #include "treadle/Runtime/ExecutableABI.h"
@@ -72,8 +73,28 @@ int64_t ProgramInterface::addKernelSite(FusionOp fusion) {
   return std::ssize(kernelSites) / std::ssize(fields) - 1;
 }
 
+static ArrayAttr describeShards(func::FuncOp main) {
+  Builder b(main);
+  SmallVector<Attribute> all;
+  auto add = [&](const ShardLayout &shards) {
+    all.push_back(b.getArrayAttr(
+        {b.getDenseI64ArrayAttr(shards.wholeShape),
+         b.getDenseI64ArrayAttr(shards.tiles),
+         b.getDenseI64ArrayAttr(shards.tileOfPartition),
+         b.getDenseI64ArrayAttr(shards.terms > 1 ? shards.termOfPartition
+                                                 : ArrayRef<int64_t>())}));
+  };
+  for (unsigned argument : llvm::seq(main.getNumArguments()))
+    add(getArgumentShards(main, argument));
+  for (unsigned result : llvm::seq(main.getNumResults()))
+    add(getResultShards(main, result));
+  return b.getArrayAttr(all);
+}
+
 void ProgramInterface::attachTo(ModuleOp module, func::FuncOp main) const {
   Builder b(module);
+  if (module->hasAttr(kPartitionedAttrName) && countPartitions(module) > 1)
+    module->setAttr(kShardsAttrName, describeShards(main));
   SmallVector<int64_t> aliases;
   SmallVector<Attribute> layouts;
   auto addLayout = [&](Attribute layout) {

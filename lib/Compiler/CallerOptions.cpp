@@ -5,6 +5,7 @@
 #include "Codegen/ProgramInterface.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Treadle/IR/Remarks.h"
+#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -31,6 +32,11 @@ void attachCallerOptions(ModuleOp module, const CompileOptions &options) {
     module->setAttr(kReplicasAttrName, b.getI64IntegerAttr(options.replicas));
   if (options.onRemark)
     module->setAttr(kExplainAttrName, b.getUnitAttr());
+  if (options.partitions != 0)
+    module->setAttr(kPartitionsAttrName,
+                    b.getI64IntegerAttr(options.partitions));
+  if (options.partition != 0 && !module->hasAttr(kPartitionedAttrName))
+    module->setAttr(kPartitionAttrName, b.getI64IntegerAttr(options.partition));
   if (!options.symbol.empty())
     module->setAttr(kSymbolAttrName, b.getStringAttr(options.symbol));
 }

@@ -2,6 +2,7 @@
 
 #include "Compiler/CheckProgram.h"
 
+#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/IR/Verifier.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
@@ -24,7 +25,8 @@ LogicalResult check(ModuleOp module) {
       return main.emitError("expected 'main' to take and return static tensors "
                             "of supported element types, but got ")
              << type;
-  return verifySignature(main);
+  return success(succeeded(verifySignature(main)) &&
+                 succeeded(verifyShardLayouts(main)));
 }
 
 struct CheckProgramPass

@@ -10,6 +10,7 @@
 #include "Compiler/Compiler.h"
 #include "Conversion/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "treadle/Dialect/Treadle/Sharding/Passes.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -33,11 +34,19 @@ struct StageContext {
 void addImport(const StageContext &stage) {
   stage.passes.addPass(createConvertStableHLOToTreadlePass());
   stage.passes.addPass(createCheckProgramPass());
+}
+
+void addShard(const StageContext &stage) {
+  stage.passes.addPass(createInlinePass());
+  stage.passes.addPass(createPlacePass());
+  stage.passes.addPass(createPropagateShardingsPass());
+  stage.passes.addPass(createPartitionPass());
+  // The caller's layouts are those of the shards.
   stage.passes.addPass(createApplyLayoutsPass());
 }
 
 void addSimplify(const StageContext &stage) {
-  stage.passes.addPass(createInlinePass());
+  stage.passes.addPass(createLowerCollectivesPass());
   stage.addToFunctions(createExpandComplexPass());
   stage.addToFunctions(createExpandSmallTypesPass());
   stage.addToFunctions(createSimplifyPass());
@@ -103,7 +112,8 @@ struct Stage {
 
 constexpr Stage kStages[] = {
     {"import", "Convert StableHLO, and verify the program", addImport},
-    {"simplify", "Inline and simplify", addSimplify},
+    {"shard", "Inline, and give each device its part", addShard},
+    {"simplify", "Expand what has no kernel, and simplify", addSimplify},
     {"layout", "Give windows, contractions and sums their final form",
      addLayout},
     {"fuse", "Group ops into kernels", addFuse},

@@ -4,6 +4,7 @@ mlir_tablegen(Passes.h.inc -gen-pass-decls -name TreadleConversion)
 add_public_tablegen_target(TreadleConversionIncGen)
 
 treadle_mlir_library(TreadleConversion
+  StableHLO/Collectives.cpp
   StableHLO/Converter.cpp
   StableHLO/CustomCalls.cpp
   StableHLO/DynamicForms.cpp
@@ -16,8 +17,9 @@ treadle_mlir_library(TreadleConversion
   StableHLO/Reductions.cpp
   StableHLO/ResultShapes.cpp
   StableHLO/Shapes.cpp
+  StableHLO/Shardings.cpp
   StableHLO/Structure.cpp
   StableHLO/Types.cpp
 
-  LINK TreadleDialect TreadleImport
+  LINK TreadleDialect TreadleGraphImport TreadleImport
   DEPENDS TreadleConversionIncGen)

@@ -5,6 +5,7 @@
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "treadle/Conversion/Linalg/Passes.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "treadle/Dialect/Treadle/Sharding/Passes.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 void treadle::registerDialects(mlir::DialectRegistry &registry) {
@@ -16,4 +17,5 @@ void treadle::registerDialectPasses() {
   graph::registerTreadleGraphPasses();
   registerTreadleLinalgPasses();
   registerTreadlePasses();
+  registerTreadleShardingPasses();
 }

@@ -1,7 +1,7 @@
 // The stages, one after another, are the whole pipeline and are what treadle-compile runs.
 // RUN: treadle-opt %s --treadle-pipeline=target-cpu=haswell | grep . > %t
-// RUN: treadle-opt %s --treadle-stage-import --treadle-stage-simplify --treadle-stage-layout=target-cpu=haswell \
-// RUN:   --treadle-stage-fuse --treadle-stage-schedule --treadle-stage-buffers \
+// RUN: treadle-opt %s --treadle-stage-import --treadle-stage-shard --treadle-stage-simplify \
+// RUN:   --treadle-stage-layout=target-cpu=haswell --treadle-stage-fuse --treadle-stage-schedule --treadle-stage-buffers \
 // RUN:   --treadle-stage-kernels=target-cpu=haswell --treadle-stage-describe=target-cpu=haswell \
 // RUN:   --treadle-stage-llvm=target-cpu=haswell | grep . | diff - %t
 // RUN: treadle-compile %s --target-cpu haswell --emit llvm -o - | grep . | diff - %t

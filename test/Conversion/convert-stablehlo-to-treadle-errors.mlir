@@ -156,7 +156,7 @@
 
 "vhlo.func_v1"() ({
 ^bb0(%x: tensor<4xf32>):
-  // expected-error @below {{is not supported on several devices, but got [0, 1]}}
+  // expected-error @below {{expected 'replica_groups' to hold numbers below 1, but got 1}}
   %r = "vhlo.all_reduce_v2"(%x) {replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<4xf32>) -> tensor<4xf32>
   "vhlo.return_v1"() : () -> ()
 }) {sym_name = "main"} : () -> ()

@@ -6,7 +6,7 @@
 // RUN: treadle-opt %t/two_devices.bc | FileCheck %s --check-prefix=SHARDY
 // RUN: treadle-opt %t/one_device.bc --convert-stablehlo-to-treadle \
 // RUN:   | FileCheck %s --check-prefix=ONE --implicit-check-not=sdy
-// RUN: not treadle-opt %t/two_devices.bc --convert-stablehlo-to-treadle 2>&1 | FileCheck %s --check-prefix=TWO
+// RUN: treadle-opt %t/two_devices.bc --convert-stablehlo-to-treadle | FileCheck %s --check-prefix=TWO
 // RUN: treadle-opt %t/library.bc --convert-stablehlo-to-treadle | FileCheck %s --check-prefix=LIBRARY
 // RUN: not treadle-opt %t/custom.bc --convert-stablehlo-to-treadle 2>&1 | FileCheck %s --check-prefix=CUSTOM
 
@@ -32,7 +32,10 @@ def builtins(x):
 # SHARDY: "sdy.manual_computation"
 # ONE: %[[SINE:.*]] = treadle.sin %arg0
 # ONE-NEXT: return %[[SINE]]
-# TWO: error: programs for several devices are not supported: mhlo.num_partitions is 2
+# TWO: treadle.partitions = 2
+# TWO: treadle.constrain %arg0 <#mesh, [{"x"}]>
+# TWO: treadle.manual {{.*}} axes ["x"]
+# TWO: treadle.all_reduce add {{.*}} groups {{\[}}[0, 1]] : tensor<4xf32>
 def sharded(devices):
     mesh, spec = Mesh(jax.devices()[:devices], "x"), PartitionSpec("x")
     summed = jax.shard_map(lambda x: jax.lax.psum(jnp.sin(x), "x"), mesh=mesh, in_specs=spec, out_specs=PartitionSpec())

@@ -30,7 +30,7 @@
 // RUN: treadle-compile --help | FileCheck %s --check-prefix=HELP --implicit-check-not=' --'
 // HELP: --devices
 // HELP: --dump=<folder>
-// HELP: --emit=<what> {{.*}}import, simplify, layout, fuse, schedule, buffers, kernels, describe, llvm
+// HELP: --emit=<what> {{.*}}import, shard, simplify, layout, fuse, schedule, buffers, kernels, describe, llvm
 // HELP: --explain
 // HELP: --fetch=<a:0,b:0>
 // HELP: --header=<file>

@@ -63,6 +63,10 @@ Conversion absolute, batchNormGrad, batchNormInference, batchNormTraining,
     bitcastConvert, clamp, compare, constantLike, map, multiplyHigh,
     reducePrecision, select, square;
 
+// Collectives.cpp
+Conversion allGather, allReduce, allToAll, collectiveBroadcast,
+    collectivePermute, collectiveReduce, partitionId, reduceScatter;
+
 // CustomCalls.cpp
 Conversion composite, customCall;
 
@@ -87,10 +91,12 @@ Conversion broadcast, broadcastInDim, concatenate, constant, dynamicSlice,
 Conversion convolution, dot, dotGeneral, einsum, reduce, reduceWindow, scatter,
     selectAndScatter, sort, topK;
 
+// Shardings.cpp
+Conversion changeShardShape, constrain, manualComputation, shardAlike;
+
 // Structure.cpp
-Conversion asyncStart, barrier, call, caseOf, collective, collectivePermute,
-    getTupleElement, identity, ifElse, manualComputation, nothing, unsupported,
-    whileLoop;
+Conversion asyncStart, barrier, call, caseOf, getTupleElement, identity, ifElse,
+    unsupported, whileLoop;
 
 /// Replaces the dynamic sizes in the result types by those that the operands
 /// imply. It leaves those of an op that takes its types from elsewhere.

@@ -128,6 +128,15 @@ Converter::Integers Converter::list(StringRef name, size_t count,
   return entries.empty() ? Integers(count, fallback) : entries;
 }
 
+ShardingReader &Converter::getShardings() { return module.shardings; }
+
+ShardingAttr Converter::readSharding(Attribute sharding, Value value) {
+  ShardingAttr read =
+      module.shardings.read(sharding, value.getType(), loc).value_or(nullptr);
+  failure |= !read;
+  return read;
+}
+
 bool Converter::hasRegions(unsigned count) {
   if (source->getNumRegions() != count)
     fail("expected " + Twine(count) + " regions, but got " +

@@ -9,6 +9,7 @@
 namespace treadle::stablehlo {
 
 class ModuleConverter;
+class ShardingReader;
 
 /// Reads an imported op, which nothing has verified, and builds its
 /// replacement. A read that fails reports the op's first error and gives a
@@ -53,6 +54,10 @@ public:
   Integers list(llvm::StringRef name);
   /// The same, or `count` times `fallback` if it is empty.
   Integers list(llvm::StringRef name, size_t count, int64_t fallback);
+
+  ShardingReader &getShardings();
+  /// One of Shardy's, for a value of the source. Null after an error.
+  ShardingAttr readSharding(mlir::Attribute sharding, mlir::Value value);
 
   /// Converts every region of the source into that of `target`.
   Values withRegions(mlir::Operation *target);

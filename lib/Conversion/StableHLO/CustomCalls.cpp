@@ -150,10 +150,12 @@ Values customCall(Converter &c) {
   StringRef target = c.string("call_target_name");
   Conversion *convert =
       llvm::StringSwitch<Conversion *>(target)
-          // With one device and one kind of memory, these say nothing.
-          .Cases({"Sharding", "SPMDFullToShardShape", "SPMDShardToFullShape",
-                  "LayoutConstraint", "annotate_device_placement"},
+          // The first has its meaning in an attribute. With one layout and one
+          // kind of memory, the others say nothing.
+          .Cases({"Sharding", "LayoutConstraint", "annotate_device_placement"},
                  identity)
+          .Cases({"SPMDFullToShardShape", "SPMDShardToFullShape"},
+                 changeShardShape)
           .Cases({"ApproxTopK", "stablehlo.dynamic_approx_top_k"}, approxTopK)
           .Case("dce_sink", sink)
           .Case("shape_assertion", shapeAssertion)

@@ -7,6 +7,7 @@
 
 #include "Conversion/StableHLO/Effects.h"
 
+#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 
 using namespace mlir;
@@ -52,14 +53,8 @@ Values outfeed(Converter &c) { return transfer(c, "treadle.outfeed"); }
 Values receive(Converter &c) { return transferOnChannel(c, "treadle.receive"); }
 Values send(Converter &c) { return transferOnChannel(c, "treadle.send"); }
 
-bool isReplicated(Operation *op) {
-  while (!isa<ModuleOp>(op))
-    op = op->getParentOp();
-  return op->hasAttr(kReplicasAttrName);
-}
-
 Values replicaId(Converter &c) {
-  if (!isReplicated(c.source))
+  if (countReplicas(c.source) == 1)
     return zero(c);
   Type type = getRankZeroType(c.getBuilder().getIntegerType(32, false));
   return c

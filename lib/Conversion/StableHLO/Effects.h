@@ -15,9 +15,6 @@ bool isToken(mlir::Type type);
 /// What a token becomes.
 mlir::Type getTokenTensor(mlir::MLIRContext *context);
 
-/// Whether the module around `op` is compiled for several replicas.
-bool isReplicated(mlir::Operation *op);
-
 /// Gives `target` the tuples and donations of the function that it came from.
 void convertSignature(mlir::Operation *source, mlir::func::FuncOp target);
 

@@ -95,10 +95,10 @@ LogicalResult ModuleConverter::convertOp(Operation *op) {
   Values results = row.convert(converter);
   if (converter.hasFailed())
     return failure();
-  for (Operation &built : llvm::make_range(
-           before ? std::next(before->getIterator()) : block->begin(),
-           block->end()))
-    if (failed(built.getName().verifyInvariants(&built)))
+  auto built = llvm::make_range(
+      before ? std::next(before->getIterator()) : block->begin(), block->end());
+  for (Operation &one : built)
+    if (failed(one.getName().verifyInvariants(&one)))
       return failure();
   TypeRange types = ValueRange(results).getTypes();
   if (!llvm::equal(declared, types, allows)) {
@@ -106,6 +106,8 @@ LogicalResult ModuleConverter::convertOp(Operation *op) {
                    toString(TypeRange(declared)));
     return failure();
   }
+  if (failed(shardings.annotate(converter, built, results)))
+    return failure();
   bind(op->getResults(), results);
   return success();
 }
@@ -282,26 +284,6 @@ func::FuncOp ModuleConverter::require(StringRef name, LocationAttr caller) {
   return function.target;
 }
 
-/// A mesh is the array of its axes and devices, and an axis that of its name
-/// and size.
-static LogicalResult checkMesh(Operation &op) {
-  auto mesh = op.getAttrOfType<ArrayAttr>("mesh");
-  auto axes = mesh && !mesh.empty() ? dyn_cast<ArrayAttr>(mesh[0]) : nullptr;
-  if (!axes)
-    return emitError(op.getLoc(), "expected 'sdy.mesh' to have axes");
-  for (Attribute entry : axes) {
-    auto axis = dyn_cast<ArrayAttr>(entry);
-    auto size =
-        axis && axis.size() == 2 ? dyn_cast<IntegerAttr>(axis[1]) : nullptr;
-    if (size && !size.getValue().isOne())
-      return emitError(op.getLoc())
-             << "programs for several devices are not supported: 'sdy.mesh' "
-                "has axis "
-             << axis[0] << " of size " << size.getValue().getLimitedValue();
-  }
-  return success();
-}
-
 /// The body has to agree with the declared type, which is not used otherwise.
 static LogicalResult checkDeclaredType(Operation &function) {
   auto attribute = function.getAttrOfType<TypeAttr>("function_type");
@@ -326,19 +308,9 @@ static LogicalResult checkDeclaredType(Operation &function) {
 }
 
 LogicalResult ModuleConverter::collectFunctions() {
-  for (StringRef name : {"mhlo.num_partitions", "mhlo.num_replicas"})
-    if (auto count = module->getAttrOfType<IntegerAttr>(name))
-      if (!count.getValue().isOne() &&
-          !(name == "mhlo.num_replicas" && isReplicated(module)))
-        return emitError(module.getLoc())
-               << "programs for several devices are not supported: " << name
-               << " is " << count.getValue().getLimitedValue();
   for (Operation &op : module.getOps()) {
-    if (isNamed(op, "sdy.mesh")) {
-      if (failed(checkMesh(op)))
-        return failure();
+    if (isNamed(op, "sdy.mesh"))
       continue;
-    }
     auto name = op.getAttrOfType<StringAttr>("sym_name");
     if (!(isNamed(op, "vhlo.func_v1") || isa<func::FuncOp>(op)) || !name ||
         op.getNumRegions() != 1)
@@ -391,7 +363,7 @@ LogicalResult ModuleConverter::run() {
         error = std::move(placed << Twine(error.str()));
         return failure();
       });
-  if (failed(collectFunctions()))
+  if (failed(shardings.begin(module)) || failed(collectFunctions()))
     return failure();
   SmallVector<Operation *> imported(llvm::make_pointer_range(module.getOps()));
   bool hasMain = hasFunction("main");
@@ -406,6 +378,8 @@ LogicalResult ModuleConverter::run() {
       return failure();
     if (current->target.isPublic())
       convertSignature(current->source, current->target);
+    if (failed(shardings.annotate(current->source, current->target)))
+      return failure();
   }
   for (Operation *op : imported)
     op->erase();

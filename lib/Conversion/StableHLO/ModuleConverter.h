@@ -5,6 +5,7 @@
 
 #include "Conversion/StableHLO/Converter.h"
 #include "Conversion/StableHLO/KnownValues.h"
+#include "Conversion/StableHLO/Shardings.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -39,6 +40,7 @@ public:
                                                 mlir::Location loc);
 
   KnownValues known;
+  ShardingReader shardings;
 
 private:
   struct Function {

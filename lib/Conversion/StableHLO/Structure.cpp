@@ -12,8 +12,6 @@ Values unsupported(Converter &c) { return c.fail("is not supported"); }
 
 Values identity(Converter &c) { return c.operands; }
 
-Values nothing(Converter &) { return {}; }
-
 Values barrier(Converter &c) {
   return llvm::map_to_vector(c.operands, [&](Value operand) -> Value {
     return c
@@ -58,35 +56,5 @@ Values caseOf(Converter &c) {
 }
 
 Values call(Converter &c) { return c.call(c.string("callee"), c.operands); }
-
-/// The one device's shard is the whole tensor.
-Values manualComputation(Converter &c) { return c.inlineRegion(c.operands); }
-
-/// In a group of one, the device keeps what it has.
-Values collective(Converter &c) {
-  if (isReplicated(c.source))
-    return c.fail("is not supported on several replicas");
-  // Groups that are axes of a mesh have been checked with the mesh.
-  Converter::Integers members;
-  if (c.source->getAttrOfType<DenseElementsAttr>("replica_groups"))
-    members = c.list("replica_groups");
-  if (llvm::any_of(members, [](int64_t id) { return id != 0; }))
-    return c.fail("is not supported on several devices, but got " +
-                  toString(members));
-  // A body may widen the elements.
-  if (c.source->getNumRegions() != 0)
-    for (auto [operand, type] : llvm::zip(c.operands, c.types))
-      operand = c.convert(operand, getElementTypeOrSelf(type));
-  return c.operands;
-}
-
-/// A device that nobody sends to gets zeros.
-Values collectivePermute(Converter &c) {
-  Converter::Integers pairs = c.list("source_target_pairs");
-  if (llvm::any_of(pairs, [](int64_t id) { return id != 0; }))
-    return c.fail("is not supported on several devices, but got " +
-                  toString(pairs));
-  return pairs.empty() ? zero(c) : c.operands;
-}
 
 } // namespace treadle::stablehlo

@@ -2,6 +2,7 @@
 
 #include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 #include "Dialect/Treadle/Expansions/Widen.h"
+#include "Dialect/Treadle/IR/Rules/Rules.h"
 
 using namespace mlir;
 
@@ -9,6 +10,12 @@ namespace treadle {
 
 using Integers = SmallVector<int64_t>;
 using Values = TensorBuilder::Values;
+
+static void setBatchRank(ExternalCallOp call, int64_t rank) {
+  if (rank > 0)
+    call->setDiscardableAttr(kBatchRankAttrName,
+                             Builder(call).getI64IntegerAttr(rank));
+}
 
 Value fourierTransform(Term x, int64_t rank, bool isInverse,
                        RankedTensorType type) {
@@ -20,10 +27,11 @@ Value fourierTransform(Term x, int64_t rank, bool isInverse,
   for (int64_t step : llvm::seq(rank)) {
     int64_t dimension = type.getRank() - (isInverse ? rank - step : step + 1);
     Type next = dimension == type.getRank() - 1 ? type : value.getType();
-    value = b.make<ExternalCallOp>(TypeRange(next),
-                                   isInverse ? "treadle.ifft" : "treadle.fft",
-                                   ValueRange(value), std::to_string(dimension))
-                .getResult(0);
+    auto call = b.make<ExternalCallOp>(
+        TypeRange(next), isInverse ? "treadle.ifft" : "treadle.fft",
+        ValueRange(value), std::to_string(dimension));
+    setBatchRank(call, dimension);
+    value = call.getResult(0);
   }
   return value;
 }
@@ -56,6 +64,7 @@ Values callLapack(TensorBuilder &b, StringRef routine, StringRef options,
   auto call = b.make<ExternalCallOp>(TypeRange(types),
                                      ("treadle.lapack." + routine).str(),
                                      ValueRange(inputs), options, aliases);
+  setBatchRank(call, batchRank);
   return llvm::map_to_vector(call.getResults(), flip);
 }
 

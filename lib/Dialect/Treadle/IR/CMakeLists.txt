@@ -10,9 +10,18 @@ target_sources(TreadleDialect PRIVATE
   Indexing.cpp
   IndexingOps.cpp
   ReductionOps.cpp
+  Rules/ElementwiseRules.cpp
+  Rules/IndexedRules.cpp
+  Rules/ReductionRules.cpp
+  Rules/ViewRules.cpp
+  Rules/WindowRules.cpp
   Scalars.cpp
   ShapeOps.cpp
+  ShardArithmetic.cpp
+  ShardLayout.cpp
   Sharding.cpp
+  ShardingOps.cpp
+  ShardingRule.cpp
   Signature.cpp
   TensorBuilder.cpp
   WindowOps.cpp)

@@ -4,6 +4,7 @@
 
 #include "Dialect/BytecodeVersion.h"
 
+#include "Dialect/Treadle/IR/Rules/Rules.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -19,6 +20,19 @@ using namespace mlir;
 
 namespace treadle {
 
+namespace {
+struct ShardingAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    if (!isa<MeshAttr>(attribute))
+      return AliasResult::NoAlias;
+    os << "mesh";
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
+
 void TreadleDialect::initialize() {
   addInterfaces<VersionedBytecode>();
   addAttributes<BufferAttr, MeshAttr, ShardingAttr, SplitAttr>();
@@ -28,7 +42,10 @@ void TreadleDialect::initialize() {
   addGatherScatterOps();
   addReductionOps();
   addShapeOps();
+  addShardingOps();
   addWindowOps();
+  attachShardingRules(*getContext());
+  addInterfaces<ShardingAliases>();
 }
 
 Operation *TreadleDialect::materializeConstant(OpBuilder &builder,

@@ -2,6 +2,7 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
+#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -253,11 +254,19 @@ static LogicalResult verifySharding(Operation *op, Attribute value, Type type) {
   return sharding.verifyFor(type, [&] { return op->emitOpError(); });
 }
 
+static Type getWholeType(DictionaryAttr attributes, Type own) {
+  auto whole = attributes.getAs<TypeAttr>(kWholeTypeAttrName);
+  return whole ? whole.getValue() : own;
+}
+
 LogicalResult TreadleDialect::verifyOperationAttribute(Operation *op,
                                                        NamedAttribute named) {
   if (named.getName() != ShardingAttr::kAttributeName)
     return success();
   auto list = dyn_cast<ArrayAttr>(named.getValue());
+  // An op with no results can still be pinned.
+  if (list && list.size() == 1 && op->getNumResults() == 0)
+    return verifySharding(op, list[0], NoneType::get(getContext()));
   if (!list || list.size() != op->getNumResults())
     return op->emitOpError("expected an array of ")
            << op->getNumResults() << " shardings, but got " << named.getValue();
@@ -272,18 +281,20 @@ LogicalResult TreadleDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                        NamedAttribute named) {
   if (named.getName() != ShardingAttr::kAttributeName)
     return success();
-  return verifySharding(
-      op, named.getValue(),
-      cast<FunctionOpInterface>(op).getArgumentTypes()[position]);
+  auto function = cast<FunctionOpInterface>(op);
+  return verifySharding(op, named.getValue(),
+                        getWholeType(function.getArgAttrDict(position),
+                                     function.getArgumentTypes()[position]));
 }
 
 LogicalResult TreadleDialect::verifyRegionResultAttribute(
     Operation *op, unsigned, unsigned position, NamedAttribute named) {
   if (named.getName() != ShardingAttr::kAttributeName)
     return success();
-  return verifySharding(
-      op, named.getValue(),
-      cast<FunctionOpInterface>(op).getResultTypes()[position]);
+  auto function = cast<FunctionOpInterface>(op);
+  return verifySharding(op, named.getValue(),
+                        getWholeType(function.getResultAttrDict(position),
+                                     function.getResultTypes()[position]));
 }
 
 } // namespace treadle

@@ -2,7 +2,8 @@
 
 #mesh = #treadle.mesh<"grid", ["x" = 2, "y" = 2], devices [0, 2, 1, 3]>
 
-// CHECK: {treadle.sharding = #treadle.sharding<#treadle.mesh<"grid", ["x" = 2, "y" = 2], devices [0, 2, 1, 3]>, [{"x", "y"}, {}]>}
+// CHECK: #mesh = #treadle.mesh<"grid", ["x" = 2, "y" = 2], devices [0, 2, 1, 3]>
+// CHECK: {treadle.sharding = #treadle.sharding<#mesh, [{"x", "y"}, {}]>}
 // CHECK-SAME: {treadle.sharding = #treadle.sharding<replicated>}
 func.func @main(%x: tensor<4x4xf32> {treadle.sharding = #treadle.sharding<#mesh, [{"x", "y"}, {}]>})
     -> (tensor<4x4xf32> {treadle.sharding = #treadle.sharding<replicated>}) {

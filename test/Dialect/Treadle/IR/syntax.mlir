@@ -255,3 +255,42 @@ func.func @parts(%z: tensor<4xcomplex<f32>>) {
   %swapped = treadle.complex %y, %x : tensor<4xcomplex<f32>>
   return
 }
+
+#mesh = #treadle.mesh<"mesh", ["x" = 2]>
+#rows = #treadle.sharding<#mesh, [{"x"}]>
+
+// CHECK-LABEL: @annotations
+func.func @annotations(%x: tensor<4xf32>) {
+  // CHECK-NEXT: treadle.constrain %arg0 <#mesh, [{"x", ?}]> : tensor<4xf32>
+  %0 = treadle.constrain %x <#mesh, [{"x", ?}]> : tensor<4xf32>
+  // CHECK-NEXT: treadle.shard_alike %0 group 3 : tensor<4xf32>
+  treadle.shard_alike %0 group 3 : tensor<4xf32>
+  // CHECK-NEXT: treadle.manual (%arg0) axes ["x"] in [#treadle.sharding<#mesh, [{"x"}]>] out [#treadle.sharding<#mesh, [{"x"}]>] : (tensor<4xf32>) -> tensor<4xf32> body(%arg1: tensor<2xf32>)
+  %1 = treadle.manual (%x) axes ["x"] in [#rows] out [#rows] : (tensor<4xf32>) -> tensor<4xf32> body(%shard: tensor<2xf32>) {
+    treadle.yield %shard : tensor<2xf32>
+  }
+  return
+}
+
+// CHECK-LABEL: @collectives
+func.func @collectives(%x: tensor<4x2xf32>) {
+  // CHECK-NEXT: treadle.partition_id : tensor<ui32>
+  %0 = treadle.partition_id : tensor<ui32>
+  // CHECK-NEXT: treadle.all_reduce max %arg0 groups {{\[}}[0, 1], [3, 2]] : tensor<4x2xf32>
+  %1 = treadle.all_reduce max %x groups [[0, 1], [3, 2]] : tensor<4x2xf32>
+  // CHECK-NEXT: treadle.reduce_scatter add %arg0 dimension 1 groups {{\[}}[0, 1]] : tensor<4x2xf32> -> tensor<4x1xf32>
+  %2 = treadle.reduce_scatter add %x dimension 1 groups [[0, 1]] : tensor<4x2xf32> -> tensor<4x1xf32>
+  // CHECK-NEXT: treadle.all_gather %arg0 dimension 0 groups {{\[}}[0, 1]] : tensor<4x2xf32> -> tensor<8x2xf32>
+  %3 = treadle.all_gather %x dimension 0 groups [[0, 1]] : tensor<4x2xf32> -> tensor<8x2xf32>
+  // CHECK-NEXT: treadle.all_to_all %arg0 cut 0 join 1 groups {{\[}}[0, 1]] : tensor<4x2xf32> -> tensor<2x4xf32>
+  %4 = treadle.all_to_all %x cut 0 join 1 groups [[0, 1]] : tensor<4x2xf32> -> tensor<2x4xf32>
+  // CHECK-NEXT: treadle.collective_broadcast %arg0 groups {{\[}}[1, 0]] : tensor<4x2xf32>
+  %5 = treadle.collective_broadcast %x groups [[1, 0]] : tensor<4x2xf32>
+  // CHECK-NEXT: treadle.permute %arg0 pairs [] : tensor<4x2xf32>
+  %6 = treadle.permute %x pairs [] : tensor<4x2xf32>
+  // CHECK-NEXT: treadle.send %arg0 pairs {{\[}}[0, 1]] : tensor<4x2xf32>
+  treadle.send %x pairs [[0, 1]] : tensor<4x2xf32>
+  // CHECK-NEXT: treadle.receive pairs {{\[}}[1, 0]] : tensor<4x2xf32>
+  %7 = treadle.receive pairs [[1, 0]] : tensor<4x2xf32>
+  return
+}

@@ -72,7 +72,7 @@ def Treadle_ShardingAttr : AttrDef<TreadleDialect, "Sharding"> {
     - (sharding_c1) Each axis is one of the mesh's.
     - (sharding_c2) No axis is named twice.
     - (sharding_c3) A device id is not negative.
-    - (sharding_c4) There is a sharding for each result.
+    - (sharding_c4) There is a sharding for each result, or one if there is none.
     - (sharding_c5) A tiled one has an entry for each dimension.
   }];
   let parameters = (ins "::treadle::ShardingKind":$kind, "int64_t":$device,

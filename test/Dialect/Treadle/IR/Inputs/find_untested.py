@@ -12,7 +12,7 @@ def find(pattern, files):
 
 
 labels = find(r"\((\w+_c\d+)\)", ods.glob("*.td"))
-ops = find(r'def \w+Op : Treadle_\w+<"(\w+)"', ods.glob("*.td"))
+ops = find(r'def \w+Op\s+: Treadle_\w+<"(\w+)"', ods.glob("*.td"))
 assert labels
 assert ops
 mismatched = labels ^ find(r"func @(\w+_c\d+)\(", tests.glob("*-errors.mlir"))

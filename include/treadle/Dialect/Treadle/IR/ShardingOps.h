@@ -1,0 +1,21 @@
+//===- ShardingOps.h - Annotations and collectives ------------------------===//
+
+#ifndef TREADLE_DIALECT_TREADLE_IR_SHARDINGOPS_H
+#define TREADLE_DIALECT_TREADLE_IR_SHARDINGOPS_H
+
+#include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "treadle/Dialect/Treadle/IR/ShardingRule.h"
+
+namespace treadle {
+
+/// Groups of `size` devices, or pairs, from one after another of them.
+mlir::DenseIntElementsAttr getGroupsAttr(mlir::MLIRContext *context,
+                                         llvm::ArrayRef<int64_t> devices,
+                                         int64_t size);
+
+} // namespace treadle
+
+#define GET_OP_CLASSES
+#include "treadle/Dialect/Treadle/IR/ShardingOps.h.inc"
+
+#endif // TREADLE_DIALECT_TREADLE_IR_SHARDINGOPS_H

@@ -1,0 +1,37 @@
+//===- ShardingRule.td - How ops divide their work ---------*- tablegen -*-===//
+
+#ifndef TREADLE_DIALECT_TREADLE_IR_SHARDINGRULE_TD
+#define TREADLE_DIALECT_TREADLE_IR_SHARDINGRULE_TD
+
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def Treadle_Combiner : I32EnumAttr<"Combiner", "way to combine elements", [
+    I32EnumAttrCase<"Add", 1, "add">, I32EnumAttrCase<"Mul", 2, "mul">,
+    I32EnumAttrCase<"Min", 3, "min">, I32EnumAttrCase<"Max", 4, "max">,
+    I32EnumAttrCase<"And", 5, "and">, I32EnumAttrCase<"Or", 6, "or">,
+    I32EnumAttrCase<"Xor", 7, "xor">]> {
+  let cppNamespace = "::treadle";
+}
+
+def ShardingRuleOpInterface : OpInterface<"ShardingRuleOpInterface"> {
+  let cppNamespace = "::treadle";
+  let description = [{
+    Says how an op's dimensions map onto factors. Propagation and partitioning
+    work from this interface, so an op of any dialect that implements it is
+    sharded. One that has `ElementwiseOpInterface` needs no rule.
+  }];
+  let methods = [
+    InterfaceMethod<"Describes the ways to cut the op's work.",
+      "::treadle::ShardingRule", "getShardingRule">,
+    InterfaceMethod<[{
+        Builds one partition's part of each result. Only an op whose attributes
+        or values depend on sizes or positions needs more than a copy of itself.
+      }],
+      "::llvm::SmallVector<::mlir::Value>", "buildShards",
+      (ins "::treadle::ShardBuilder &":$builder), "",
+      [{ return builder.cloneOp()->getResults(); }]>,
+  ];
+}
+
+#endif // TREADLE_DIALECT_TREADLE_IR_SHARDINGRULE_TD

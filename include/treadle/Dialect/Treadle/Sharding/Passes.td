@@ -1,0 +1,49 @@
+//===- Passes.td - Passes that divide a program ------------*- tablegen -*-===//
+
+#ifndef TREADLE_DIALECT_TREADLE_SHARDING_PASSES_TD
+#define TREADLE_DIALECT_TREADLE_SHARDING_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Treadle_ShardingPass<string name>
+    : Pass<"treadle-" # name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::treadle::TreadleDialect"];
+}
+
+def PlacePass : Treadle_ShardingPass<"place"> {
+  let summary = "Keep one partition's share of a program of pinned ops";
+  let description = [{
+    This acts on a program that pins ops or arguments to devices and tiles
+    nothing. An op that is not pinned runs where its largest operand is or,
+    failing that, where its result is needed. Values move by `treadle.send` and
+    `treadle.receive`. The module's `treadle.partition` says which share to
+    keep, by default the first. Calls must have been inlined.
+  }];
+}
+
+def PropagateShardingsPass : Treadle_ShardingPass<"propagate-shardings"> {
+  let summary = "Choose a sharding for each tensor from the annotations";
+  let description = [{
+    Axes spread forwards and backwards along the factors of each op's sharding
+    rule, and through calls and control flow. Ops that only move elements go
+    first, and where two axes compete, that of the larger tensor wins. Every
+    sharding ends up closed, and `treadle.sharding_origin` has the location of
+    the annotation that it came from.
+  }];
+}
+
+def PartitionPass : Treadle_ShardingPass<"partition"> {
+  let summary = "Turn `main` into the program that every partition runs";
+  let description = [{
+    Each op is cut in the way that moves the fewest bytes, and collectives bring
+    its operands and results into their shardings. A tensor without one is
+    replicated. An op that has to be replicated gets a remark. Calls must have
+    been inlined.
+  }];
+}
+
+def LowerCollectivesPass : Treadle_ShardingPass<"lower-collectives"> {
+  let summary = "Turn collectives into calls of the runtime";
+}
+
+#endif // TREADLE_DIALECT_TREADLE_SHARDING_PASSES_TD

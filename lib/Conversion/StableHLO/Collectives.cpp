@@ -1,0 +1,184 @@
+//===- Collectives.cpp - Ops between devices ------------------------------===//
+
+#include "Conversion/StableHLO/Conversions.h"
+#include "Dialect/Treadle/IR/ShardLayout.h"
+#include "treadle/Dialect/Treadle/IR/ShardingOps.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace treadle::stablehlo {
+
+namespace {
+/// What the numbers in an op's groups count.
+enum class Numbering : uint8_t {
+  Replicas,
+  Partitions,
+  /// Replicas, each with all its partitions.
+  WholeReplicas,
+  Devices,
+};
+} // namespace
+
+static bool hasChannel(Converter &c) {
+  return c.source->hasAttr("channel_id") && c.integer("channel_id") > 0;
+}
+
+/// For the ops that have `use_global_device_ids`.
+static Numbering getWideNumbering(Converter &c) {
+  Attribute global = c.source->getAttr("use_global_device_ids");
+  auto flag = dyn_cast_if_present<IntegerAttr>(global);
+  if (flag ? !flag.getValue().isZero() : isa_and_present<UnitAttr>(global))
+    return Numbering::Devices;
+  return hasChannel(c) ? Numbering::WholeReplicas : Numbering::Replicas;
+}
+
+static Numbering getNarrowNumbering(Converter &c) {
+  return hasChannel(c) ? Numbering::Partitions : Numbering::Replicas;
+}
+
+/// Groups of devices, or null after an error.
+static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
+                                       StringRef name = "replica_groups") {
+  int64_t replicas = countReplicas(c.source),
+          partitions = countPartitions(c.source);
+  if (replicas * partitions > MeshAttr::kMostDevices) {
+    c.fail("is compiled for too many devices");
+    return {};
+  }
+  int64_t count = numbering == Numbering::Partitions ? partitions
+                  : numbering == Numbering::Devices  ? replicas * partitions
+                                                     : replicas;
+  auto matrix = c.source->getAttrOfType<DenseElementsAttr>(name);
+  if (!matrix && count > 1)
+    c.fail("expected '" + name + "' to be a matrix of integers");
+  Converter::Integers ids = matrix ? c.list(name) : Converter::Integers();
+  bool isPairs = name != "replica_groups";
+  if (ids.empty() && !isPairs)
+    ids = llvm::to_vector(llvm::seq(count));
+  int64_t size = isPairs ? 2 : ids.size();
+  if (matrix && !matrix.empty() && matrix.getType().getRank() == 2)
+    size = matrix.getType().getDimSize(1);
+  for (int64_t id : ids)
+    if (id < 0 || id >= count)
+      c.fail("expected '" + name + "' to hold numbers below " + Twine(count) +
+             ", but got " + Twine(id));
+  if (std::ssize(ids) > 2 * count || ids.size() % size != 0)
+    c.fail("expected '" + name + "' to be groups of distinct numbers");
+  if (c.hasFailed())
+    return {};
+
+  SmallVector<int64_t> devices;
+  int64_t copies = replicas * partitions / count;
+  bool isJoined = numbering == Numbering::WholeReplicas;
+  for (size_t first = 0; first < ids.size(); first += size)
+    for (int64_t other : llvm::seq(copies))
+      for (int64_t id : ArrayRef(ids).slice(first, size))
+        devices.push_back(numbering == Numbering::Devices ? id
+                          : numbering == Numbering::Partitions
+                              ? other * partitions + id
+                              : id * partitions + other);
+  return getGroupsAttr(c.source->getContext(), devices,
+                       isJoined ? size * copies : size);
+}
+
+/// A group of one combines nothing, so any body will do.
+static Combiner readCombiner(Converter &c, DenseIntElementsAttr groups) {
+  if (c.source->getNumRegions() == 0 || !groups ||
+      groups.getType().getDimSize(1) == 1)
+    return Combiner::Add;
+  Region &body = c.source->getRegion(0);
+  std::optional<Combiner> combiner;
+  if (body.hasOneBlock() && llvm::hasNItems(body.front(), 2)) {
+    Operation &op = body.front().front();
+    if (llvm::equal(op.getResults(), body.front().back().getOperands()) &&
+        op.getNumOperands() == body.getNumArguments() &&
+        std::is_permutation(op.operand_begin(), op.operand_end(),
+                            body.args_begin()))
+      combiner = llvm::StringSwitch<std::optional<Combiner>>(getSourceName(&op))
+                     .Case("stablehlo.add", Combiner::Add)
+                     .Case("stablehlo.multiply", Combiner::Mul)
+                     .Case("stablehlo.minimum", Combiner::Min)
+                     .Case("stablehlo.maximum", Combiner::Max)
+                     .Case("stablehlo.and", Combiner::And)
+                     .Case("stablehlo.or", Combiner::Or)
+                     .Case("stablehlo.xor", Combiner::Xor)
+                     .Default(std::nullopt);
+  }
+  if (!combiner)
+    c.fail("expected a body of one add, multiply, minimum, maximum, and, or or "
+           "xor of its arguments");
+  return combiner.value_or(Combiner::Add);
+}
+
+static bool isAlone(Converter &c) {
+  return countReplicas(c.source) * countPartitions(c.source) == 1;
+}
+
+/// Builds one op for each operand, but none on a device that is alone. A body
+/// may widen the elements.
+template <typename Op, typename... Attributes>
+static Values forEachOperand(Converter &c, Attributes... attributes) {
+  if (c.operands.size() != c.types.size())
+    c.fail("expected a result for each operand");
+  if (c.hasFailed())
+    return {};
+  Values results;
+  for (auto [operand, type] : llvm::zip(c.operands, c.types)) {
+    if (c.source->getNumRegions() != 0)
+      operand = c.convert(operand, getElementTypeOrSelf(type));
+    results.push_back(isAlone(c) ? operand
+                                 : c.make<Op>(type, operand, attributes...));
+  }
+  return results;
+}
+
+Values allReduce(Converter &c) {
+  DenseIntElementsAttr groups = readGroups(c, getWideNumbering(c));
+  return forEachOperand<AllReduceOp>(c, readCombiner(c, groups), groups);
+}
+
+Values reduceScatter(Converter &c) {
+  DenseIntElementsAttr groups = readGroups(c, getWideNumbering(c));
+  return forEachOperand<ReduceScatterOp>(
+      c, readCombiner(c, groups), c.integer("scatter_dimension"), groups);
+}
+
+Values allGather(Converter &c) {
+  return forEachOperand<AllGatherOp>(c, c.integer("all_gather_dim"),
+                                     readGroups(c, getWideNumbering(c)));
+}
+
+Values allToAll(Converter &c) {
+  return forEachOperand<AllToAllOp>(c, c.integer("split_dimension"),
+                                    c.integer("concat_dimension"),
+                                    readGroups(c, getNarrowNumbering(c)));
+}
+
+Values collectivePermute(Converter &c) {
+  DenseIntElementsAttr pairs =
+      readGroups(c, getNarrowNumbering(c), "source_target_pairs");
+  return pairs && pairs.empty() ? zero(c) : forEachOperand<PermuteOp>(c, pairs);
+}
+
+Values collectiveBroadcast(Converter &c) {
+  if (!isAlone(c) && c.source->hasAttr("has_dynamic_root") &&
+      c.operands.size() != c.types.size())
+    return c.fail("is not supported with a dynamic root");
+  return forEachOperand<CollectiveBroadcastOp>(
+      c, readGroups(c, getNarrowNumbering(c)));
+}
+
+Values collectiveReduce(Converter &c) {
+  return isAlone(c) ? allReduce(c)
+                    : c.fail("is not supported on several devices");
+}
+
+Values partitionId(Converter &c) {
+  return countPartitions(c.source) == 1
+             ? zero(c)
+             : Values{c.make<PartitionIdOp>(c.type())};
+}
+
+} // namespace treadle::stablehlo

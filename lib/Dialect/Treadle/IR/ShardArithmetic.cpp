@@ -1,0 +1,134 @@
+//===- ShardArithmetic.cpp - Positions, masks and identities --------------===//
+
+#include "Dialect/Treadle/IR/ShardArithmetic.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace treadle {
+
+std::optional<Combiner> findCombiner(Region &body) {
+  Operation *op = getCombiner(body);
+  if (!op || (isComplex(op->getResult(0).getType()) && !isa<AddOp>(op)))
+    return std::nullopt;
+  return TypeSwitch<Operation *, Combiner>(op)
+      .Case([](AddOp) { return Combiner::Add; })
+      .Case([](MulOp) { return Combiner::Mul; })
+      .Case([](MinOp) { return Combiner::Min; })
+      .Case([](MaxOp) { return Combiner::Max; })
+      .Case([](AndOp) { return Combiner::And; })
+      .Case([](OrOp) { return Combiner::Or; })
+      .Default(Combiner::Xor);
+}
+
+Value ShardArithmetic::position(int64_t value, List shape) {
+  return integers(RankedTensorType::get(shape, builder.getI64Type()), value);
+}
+
+Value ShardArithmetic::toPosition(Value integers) {
+  if (getElementTypeOrSelf(integers).isUnsignedInteger(64))
+    integers =
+        make<MinOp>(integers, this->integers(integers.getType(), INT64_MAX));
+  return convert(integers, builder.getI64Type());
+}
+
+Value ShardArithmetic::clamp(Value positions, int64_t min, int64_t max) {
+  List shape = getShape(positions);
+  Value raised = make<MaxOp>(positions, position(min, shape));
+  return make<MinOp>(raised, position(max, shape));
+}
+
+Value ShardArithmetic::affine(Value x, int64_t factor, int64_t term) {
+  if (factor != 1)
+    x = make<MulOp>(x, position(factor, getShape(x)));
+  return term == 0 ? x : make<AddOp>(x, position(term, getShape(x)));
+}
+
+Value ShardArithmetic::minus(Value positions, Value offset) {
+  return make<SubOp>(positions, broadcast(offset, getShape(positions)));
+}
+
+Value ShardArithmetic::isWithin(Value positions, int64_t begin, int64_t end) {
+  List shape = getShape(positions);
+  Value above =
+      make<CompareOp>(positions, position(begin, shape), Direction::GE);
+  Value below = make<CompareOp>(positions, position(end, shape), Direction::LT);
+  return make<AndOp>(above, below);
+}
+
+Value ShardArithmetic::identity(Combiner combiner, Type tensorOrElement) {
+  RankedTensorType type = getRankZeroType(tensorOrElement);
+  Type element = type.getElementType();
+  // These are only ever summed, and not all of them have a negative zero.
+  if (isSmall(element))
+    return zeros(type);
+  if (isComplex(element)) {
+    Value part = identity(combiner, getPartType(element));
+    return make<ComplexOp>(type, part, part);
+  }
+  if (isa<FloatType>(element))
+    return make<ConstantOp>(DenseElementsAttr::get(
+        type, FloatAttr::get(element, combiner == Combiner::Add   ? -0.0
+                                      : combiner == Combiner::Mul ? 1.0
+                                      : combiner == Combiner::Max ? -INFINITY
+                                                                  : INFINITY)));
+  unsigned width = element.getIntOrFloatBitWidth();
+  APInt bits(width, combiner == Combiner::Mul);
+  if (combiner == Combiner::Min || combiner == Combiner::And)
+    bits.setAllBits();
+  if ((combiner == Combiner::Min || combiner == Combiner::Max) && width > 1 &&
+      !element.isUnsignedInteger())
+    bits.flipBit(width - 1);
+  return make<ConstantOp>(DenseElementsAttr::get(type, bits));
+}
+
+Value ShardArithmetic::choose(Value condition, List dimensions, Value onTrue,
+                              Value onFalse) {
+  List shape = getShape(getShape(onTrue).empty() ? onFalse : onTrue);
+  for (Value *choice : {&onTrue, &onFalse})
+    if (getShape(*choice).empty())
+      *choice = broadcast(*choice, shape);
+  return make<SelectOp>(broadcast(condition, shape, dimensions), onTrue,
+                        onFalse);
+}
+
+Value ShardArithmetic::mask(Value input, int64_t dimension, Value offset,
+                            int64_t begin, int64_t end, Value otherwise) {
+  int64_t size = getShape(input)[dimension];
+  Value indices =
+      make<IotaOp>(RankedTensorType::get(size, builder.getI64Type()), 0);
+  indices = make<AddOp>(indices, broadcast(offset, size));
+  return choose(isWithin(indices, begin, end), dimension, input, otherwise);
+}
+
+Value ShardArithmetic::pad(Value input, int64_t dimension, int64_t low,
+                           int64_t high, Value value, int64_t interior) {
+  if (low == 0 && high == 0 && interior == 0)
+    return input;
+  auto along = [&](int64_t entry) {
+    SmallVector<int64_t> entries(getShape(input).size(), 0);
+    entries[dimension] = entry;
+    return entries;
+  };
+  if (!value)
+    value = zeros(getRankZeroType(input.getType()));
+  return make<PadOp>(input, value, along(low), along(high), along(interior));
+}
+
+Value ShardArithmetic::resize(Value input, int64_t dimension, int64_t size) {
+  int64_t growth = size - getShape(input)[dimension];
+  return growth < 0 ? slice(input, dimension, 0, size)
+                    : pad(input, dimension, 0, growth);
+}
+
+Value ShardArithmetic::sliceAt(Value input, int64_t dimension, Value start,
+                               int64_t size) {
+  SmallVector<int64_t> shape(getShape(input));
+  shape[dimension] = size;
+  Values starts(shape.size(), shape.size() > 1 ? position(0) : Value());
+  starts[dimension] = start;
+  return make<DynamicSliceOp>(getTypeLike(input, shape), input, starts);
+}
+
+} // namespace treadle

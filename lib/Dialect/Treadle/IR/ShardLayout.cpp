@@ -1,0 +1,118 @@
+//===- ShardLayout.cpp - Which partition holds what -----------------------===//
+
+#include "Dialect/Treadle/IR/ShardLayout.h"
+
+#include "Dialect/Treadle/IR/Signature.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+
+namespace treadle {
+
+static int64_t readCount(Operation *op, StringRef name) {
+  while (!isa<ModuleOp>(op))
+    op = op->getParentOp();
+  auto count = op->getAttrOfType<IntegerAttr>(name);
+  return count ? count.getValue().getLimitedValue(INT32_MAX) : 1;
+}
+
+int64_t countPartitions(Operation *op) {
+  return readCount(op, kPartitionsAttrName);
+}
+
+int64_t countReplicas(Operation *op) {
+  return readCount(op, kReplicasAttrName);
+}
+
+SmallVector<int64_t> getPositions(MeshAttr mesh, ArrayRef<unsigned> axes) {
+  ArrayRef<int64_t> sizes = mesh.getSizes(), devices = mesh.getDevices();
+  SmallVector<int64_t> strides = computeStrides(sizes);
+  SmallVector<int64_t> positions(mesh.getNumDevices(), 0);
+  for (int64_t place : llvm::seq(mesh.getNumDevices())) {
+    int64_t &position = positions[devices.empty() ? place : devices[place]];
+    for (unsigned axis : axes)
+      position = position * sizes[axis] + place / strides[axis] % sizes[axis];
+  }
+  return positions;
+}
+
+static ShardLayout readShards(DictionaryAttr attributes, int64_t partitions) {
+  auto sharding = attributes.getAs<ShardingAttr>(ShardingAttr::kAttributeName);
+  ShardLayout shards;
+  shards.wholeShape = llvm::to_vector(
+      cast<ShapedType>(
+          attributes.getAs<TypeAttr>(kWholeTypeAttrName).getValue())
+          .getShape());
+  shards.tiles.assign(shards.wholeShape.size(), 1);
+  shards.termOfPartition.assign(partitions, 0);
+  bool isPinned = sharding.getKind() == ShardingKind::Pinned;
+  shards.tileOfPartition.assign(partitions, isPinned ? -1 : 0);
+  if (isPinned)
+    shards.tileOfPartition[sharding.getDevice()] = 0;
+  if (!sharding.isTiled())
+    return shards;
+
+  MeshAttr mesh = sharding.getMesh();
+  SmallVector<unsigned> cut, summed;
+  auto collect = [&](ArrayRef<StringAttr> names, SmallVector<unsigned> &axes,
+                     int64_t &count) {
+    for (StringAttr name : names)
+      count *= mesh.getSizes()[axes.emplace_back(*mesh.findAxis(name))];
+  };
+  for (auto [split, tiles] : llvm::zip(sharding.getDimensions(), shards.tiles))
+    collect(split.getAxes(), cut, tiles);
+  collect(sharding.getUnreducedAxes(), summed, shards.terms);
+  shards.tileOfPartition = getPositions(mesh, cut);
+  shards.termOfPartition = getPositions(mesh, summed);
+  return shards;
+}
+
+static bool describesShard(DictionaryAttr attributes, int64_t partitions) {
+  if (!attributes)
+    return false;
+  auto sharding = attributes.getAs<ShardingAttr>(ShardingAttr::kAttributeName);
+  auto whole = attributes.getAs<TypeAttr>(kWholeTypeAttrName);
+  if (!sharding || !whole || !isTensorType(whole.getValue()) ||
+      sharding.getPartitionsNeeded() > partitions)
+    return false;
+  return !sharding.isTiled() ||
+         (sharding.getMesh().getNumDevices() == partitions &&
+          std::ssize(sharding.getDimensions()) ==
+              cast<ShapedType>(whole.getValue()).getRank());
+}
+
+LogicalResult verifyShardLayouts(func::FuncOp main) {
+  int64_t partitions = countPartitions(main), replicas = countReplicas(main);
+  if (partitions < 1 || replicas < 1 ||
+      partitions * replicas > MeshAttr::kMostDevices)
+    return main.emitError("expected 1 to ")
+           << MeshAttr::kMostDevices << " devices, but got " << replicas
+           << " replicas of " << partitions << " partitions";
+  if (partitions == 1 || !main->getParentOp()->hasAttr(kPartitionedAttrName))
+    return success();
+  auto check = [&](StringRef what, unsigned number, DictionaryAttr attributes) {
+    if (describesShard(attributes, partitions))
+      return true;
+    main.emitError("expected ")
+        << what << ' ' << number << " to have '" << kWholeTypeAttrName
+        << "' and a sharding of it over " << partitions << " partitions";
+    return false;
+  };
+  for (unsigned i : llvm::seq(main.getNumArguments()))
+    if (!check("argument", i, main.getArgAttrDict(i)))
+      return failure();
+  for (unsigned i : llvm::seq(main.getNumResults()))
+    if (!check("result", i, main.getResultAttrDict(i)))
+      return failure();
+  return success();
+}
+
+ShardLayout getArgumentShards(func::FuncOp main, unsigned argument) {
+  return readShards(main.getArgAttrDict(argument), countPartitions(main));
+}
+
+ShardLayout getResultShards(func::FuncOp main, unsigned result) {
+  return readShards(main.getResultAttrDict(result), countPartitions(main));
+}
+
+} // namespace treadle

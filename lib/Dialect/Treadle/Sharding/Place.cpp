@@ -1,0 +1,246 @@
+//===- Place.cpp - Keep one partition's share of pinned ops ---------------===//
+
+#include "Dialect/Treadle/IR/ShardLayout.h"
+#include "Dialect/Treadle/IR/Signature.h"
+#include "Dialect/Treadle/Sharding/Annotations.h"
+#include "Dialect/Treadle/Sharding/MeshBuilder.h"
+#include "Dialect/Treadle/Sharding/Placement.h"
+#include "treadle/Dialect/Treadle/Sharding/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+
+#include <deque>
+#include <set>
+
+namespace treadle {
+#define GEN_PASS_DEF_PLACEPASS
+#include "treadle/Dialect/Treadle/Sharding/Passes.h.inc"
+} // namespace treadle
+
+using namespace mlir;
+
+namespace treadle::sharding {
+namespace {
+
+class Share {
+public:
+  Share(const Placement &placement, Devices &devices, int64_t own,
+        MLIRContext *context)
+      : placement(placement), devices(devices), own(own), builder(context) {}
+
+  /// Fills `target`, whose arguments have been mapped, and ends it.
+  void convertBlock(Block &source, Block &target);
+
+  IRMapping mapping;
+
+private:
+  /// By sender, the values that are on their way here.
+  using Inbox = std::map<int64_t, std::deque<Value>>;
+
+  void convertShared(Operation *op);
+  void announce(Value value, Inbox &inbox);
+  void receiveNext(int64_t sender, Inbox &inbox);
+  void receiveAll(Inbox &inbox);
+  void passTurn(int64_t from, int64_t to, Inbox &inbox, Location loc);
+  DenseIntElementsAttr getPair(int64_t from, int64_t to) const {
+    return devices.getGroups({from, to}, 2);
+  }
+
+  const Placement &placement;
+  Devices &devices;
+  int64_t own;
+  OpBuilder builder;
+};
+
+} // namespace
+
+/// Each partition that needs such a value makes it.
+static bool isMadeAnywhere(Value value) {
+  return isa_and_present<ConstantOp, IotaOp>(value.getDefiningOp());
+}
+
+/// A value is sent as soon as it is made, and received only when it is needed,
+/// so that both ends can go on working.
+void Share::announce(Value value, Inbox &inbox) {
+  int64_t home = placement.getHome(value);
+  std::set<int64_t> users;
+  for (OpOperand &use : value.getUses()) {
+    if (std::optional<int64_t> user = placement.getUser(use))
+      users.insert(*user);
+    else
+      for (int64_t partition : llvm::seq(devices.partitions))
+        users.insert(partition);
+  }
+  if (isMadeAnywhere(value)) {
+    if (users.contains(own))
+      dropAnnotations(builder.clone(*value.getDefiningOp(), mapping));
+    return;
+  }
+  users.erase(home);
+  if (users.contains(own))
+    inbox[home].push_back(value);
+  if (home == own)
+    for (int64_t user : users)
+      SendOp::create(builder, value.getLoc(), mapping.lookup(value),
+                     getPair(own, user));
+}
+
+void Share::receiveNext(int64_t sender, Inbox &inbox) {
+  Value value = inbox[sender].front();
+  inbox[sender].pop_front();
+  mapping.map(value, ReceiveOp::create(builder, value.getLoc(), value.getType(),
+                                       getPair(sender, own)));
+}
+
+void Share::receiveAll(Inbox &inbox) {
+  for (auto &[sender, values] : inbox)
+    while (!values.empty())
+      receiveNext(sender, inbox);
+}
+
+/// An empty message keeps effects on different devices in their order.
+void Share::passTurn(int64_t from, int64_t to, Inbox &inbox, Location loc) {
+  TensorBuilder b(builder, loc);
+  Type empty = RankedTensorType::get({0}, builder.getI1Type());
+  if (from != to && own == from)
+    b.make<SendOp>(b.zeros(empty), getPair(from, to));
+  if (from != to && own == to) {
+    receiveAll(inbox);
+    b.make<ReceiveOp>(empty, getPair(from, to));
+  }
+}
+
+void Share::convertShared(Operation *op) {
+  OperationState state(op->getLoc(), op->getName());
+  for (OpOperand &use : op->getOpOperands())
+    if (placement.getUser(use).value_or(own) == own)
+      state.addOperands(mapping.lookup(use.get()));
+  auto kept = llvm::filter_to_vector(op->getResults(), [&](Value result) {
+    return placement.getHome(result) == own;
+  });
+  for (Value result : kept)
+    state.addTypes(result.getType());
+  for (unsigned i = 0; i < op->getNumRegions(); ++i)
+    state.addRegion();
+  Operation *copy = builder.create(state);
+  mapping.map(kept, copy->getResults());
+
+  OpBuilder::InsertionGuard guard(builder);
+  for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
+    Block &block = to.emplaceBlock();
+    for (BlockArgument state : from.getArguments())
+      if (placement.getHome(state) == own)
+        mapping.map(state, block.addArgument(state.getType(), state.getLoc()));
+    convertBlock(from.front(), block);
+  }
+}
+
+static bool hasEffects(Operation *op) {
+  return !isa<ShardAlikeOp>(op) && !isMemoryEffectFree(op);
+}
+
+void Share::convertBlock(Block &source, Block &target) {
+  builder.setInsertionPointToEnd(&target);
+  Inbox inbox;
+  for (Value argument : source.getArguments())
+    announce(argument, inbox);
+  // Partition 0 has the turn at the edges of regions that all partitions share.
+  int64_t turn = 0;
+  for (Operation &op : source.without_terminator()) {
+    if (hasEffects(&op)) {
+      int64_t next = placement.isShared(&op) ? 0 : placement.getDevice(&op);
+      passTurn(std::exchange(turn, next), next, inbox, op.getLoc());
+    }
+    if (placement.isShared(&op)) {
+      receiveAll(inbox);
+      convertShared(&op);
+    } else if (placement.getDevice(&op) == own &&
+               !isa<ConstantOp, IotaOp, ShardAlikeOp>(op)) {
+      for (Value input : getInputs(&op))
+        while (!mapping.contains(input))
+          receiveNext(placement.getHome(input), inbox);
+      dropAnnotations(builder.clone(op, mapping));
+    }
+    for (Value result : op.getResults())
+      announce(result, inbox);
+  }
+
+  Operation &end = source.back();
+  bool isMain = isa<func::ReturnOp>(end);
+  if (!isMain)
+    passTurn(turn, 0, inbox, end.getLoc());
+  receiveAll(inbox);
+  SmallVector<Value> yielded;
+  for (OpOperand &use : end.getOpOperands()) {
+    if (placement.getUser(use).value_or(own) == own)
+      yielded.push_back(mapping.lookup(use.get()));
+    else if (isMain)
+      yielded.push_back(
+          TensorBuilder(builder, end.getLoc())
+              .zeros(getTypeLike(use.get(), ArrayRef<int64_t>{0})));
+  }
+  builder.create(end.getLoc(), end.getName().getIdentifier(), yielded);
+}
+
+static LogicalResult keepShare(func::FuncOp main, int64_t partitions) {
+  MLIRContext *context = main.getContext();
+  Operation *module = main->getParentOp();
+  auto asked = module->getAttrOfType<IntegerAttr>(kPartitionAttrName);
+  int64_t own = asked ? asked.getValue().getLimitedValue(INT32_MAX) : 0;
+  if (own >= partitions)
+    return emitError(module->getLoc()) << "expected one of " << partitions
+                                       << " partitions, but got " << own;
+  module->setAttr(kPartitionAttrName, Builder(context).getI64IntegerAttr(own));
+
+  Placement placement(main);
+  Block &source = main.front(), &target = main.getBody().emplaceBlock();
+  Devices devices(target, partitions, countReplicas(main));
+  Share share(placement, devices, own, context);
+  auto pin = [&](int64_t device) {
+    return ShardingAttr::get(context, ShardingKind::Pinned, device);
+  };
+  SmallVector<ShardingAttr> arguments;
+  for (auto [i, argument] : llvm::enumerate(source.getArguments())) {
+    int64_t home = placement.getHome(argument);
+    arguments.push_back(pin(home));
+    Value given = target.addArgument(
+        home == own ? argument.getType()
+                    : getTypeLike(argument, ArrayRef<int64_t>{0}),
+        argument.getLoc());
+    if (home == own)
+      share.mapping.map(argument, given);
+    // All partitions have to agree on which arguments are donated.
+    if (std::optional<unsigned> result = getAliasedResult(main, i);
+        result && placement.results[*result] != home &&
+        !main.getArgAttr(i, kMustAliasAttrName))
+      main.removeArgAttr(i, kAliasesAttrName);
+  }
+  share.convertBlock(source, target);
+  source.dropAllReferences();
+  source.erase();
+  main.walk([](ConstrainOp constraint) {
+    constraint.replaceAllUsesWith(constraint.getInput());
+    constraint.erase();
+  });
+  return finishSignature(main, main.getFunctionType(), arguments,
+                         llvm::map_to_vector(placement.results, pin),
+                         partitions);
+}
+
+} // namespace treadle::sharding
+
+namespace {
+struct Place : treadle::impl::PlacePassBase<Place> {
+  void runOnOperation() override {
+    using namespace treadle::sharding;
+    FailureOr<Survey> survey = surveyShardings(getOperation());
+    if (failed(survey))
+      return signalPassFailure();
+    if (!survey->isPlaced)
+      return markAllAnalysesPreserved();
+    func::FuncOp main = findDivisibleMain(getOperation());
+    if (!main || failed(keepShare(main, survey->partitions)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,21 @@
+//===- Reshard.h - From one layout to another -----------------------------===//
+
+#ifndef TREADLE_DIALECT_TREADLE_SHARDING_RESHARD_H
+#define TREADLE_DIALECT_TREADLE_SHARDING_RESHARD_H
+
+#include "Dialect/Treadle/Sharding/MeshBuilder.h"
+
+namespace treadle::sharding {
+
+/// What one collective costs, as the bytes that could move in that time.
+constexpr double kLatencyBytes = 1024;
+
+/// Roughly the bytes that each partition receives.
+double estimateReshard(mlir::Type whole, const Layout &from, const Layout &to);
+
+mlir::Value reshard(MeshBuilder &b, mlir::Value shard, mlir::Type whole,
+                    const Layout &from, const Layout &to);
+
+} // namespace treadle::sharding
+
+#endif // TREADLE_DIALECT_TREADLE_SHARDING_RESHARD_H
