@@ -49,7 +49,8 @@ TreadleStatus *treadleGraphImport(TreadlePlatform *platform,
         auto runner,
         GraphRunner::create(
             {.ordinal = platform->platform->getDefaultDevice().getOrdinal(),
-             .client = std::make_shared<Client>(platform->platform)}));
+             .client = std::make_shared<Client>(platform->platform),
+             .partitions = options->devices == 0 ? 1 : options->devices}));
     *graph = new TreadleGraph{platform->platform, imported, std::move(runner)};
     return absl::OkStatus();
   };

@@ -41,7 +41,8 @@ class Graph:
 
     ``source`` is a file, or the bytes of one. ``fetches`` is one tensor's name or a list of them, in which ``^node`` is
     a node that only has to run. ``feeds`` defaults to the placeholders in use. Those that are resource variables take
-    their values from ``variables``, which each call updates.
+    their values from ``variables``, which each call updates. The nodes' shardings divide it between ``devices`` of the
+    client's devices.
     """
 
     def __init__(
@@ -52,13 +53,16 @@ class Graph:
         feeds: Sequence[str] | None = None,
         variables: Mapping[str, ArrayLike] | None = None,
         op_by_op: bool = False,
+        devices: int = 1,
         client: Client | None = None,
     ) -> None:
         self.client, self._op_by_op = client or _default_client(), op_by_op
         self._has_one_result = isinstance(fetches, str) and not fetches.startswith("^")
         fetches = [fetches] if isinstance(fetches, str) else fetches
         self._num_results = sum(not name.startswith("^") for name in fetches)
-        options = _capi.GraphOptions(fetches=_to_c(fetches), num_fetches=len(fetches), op_by_op=op_by_op)
+        options = _capi.GraphOptions(
+            fetches=_to_c(fetches), num_fetches=len(fetches), op_by_op=op_by_op, devices=devices
+        )
         if feeds is not None:
             options.feeds, options.num_feeds = _to_c(feeds), len(feeds)
         if not isinstance(source, bytes):

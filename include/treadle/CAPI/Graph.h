@@ -28,6 +28,8 @@ typedef struct TreadleGraphOptions {
   const char *const *fetches;
   size_t numFetches;
   bool opByOp;
+  /// How many devices the nodes' shardings divide it between. 0 is one.
+  int32_t devices;
 } TreadleGraphOptions;
 
 /// Takes a GraphDef, binary or text, or the graph dialect.

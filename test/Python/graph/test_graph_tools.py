@@ -47,7 +47,7 @@ def test_formats(tool, source):
 
 def test_graph_dialect_round_trips_and_runs(tool):
     source = graph(
-        placeholder("x", shape=shape(-1), device="/cpu:0", _XlaSharding=b"\x08\x01\x1a\x01\x01\x22\x01\x01"),
+        placeholder("x", shape=shape(-1), device="/cpu:0", _XlaSharding=b"\x08\x01\x1a\x01\x01\x22\x01\x00"),
         node("y", "PartitionedCall", "x", "^x", f=func("f", T=np.float32), odd=[b"\xff", ""]),
         function("f", "a", "b:y:0", node("b", "Neg", "a", T=Raw('placeholder: "T"'))),
     )

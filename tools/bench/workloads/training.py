@@ -1,6 +1,8 @@
 """One optimiser step each. The returned moments carry the gradients, so a wrong gradient shows."""
 
+from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,14 +13,9 @@ from .common import Init, Params, Workload, conv, cross_entropy, dense, max_pool
 from .language import gpt, init_transformer
 
 
-def transformer_train(scale: int = 1) -> Workload:
-    """A 4-layer GPT of width 256 on 8 x 128 tokens: clipped gradients and Adam.
-
-    The state is that of step 100: Adam's first step is sign(gradient), which amplifies rounding.
-    """
-
+def make_train_step(heads: int) -> Callable[..., Any]:
     def loss_fn(params: Params, tokens: Array) -> Array:
-        x, _ = gpt(params, tokens[:, :-1], heads=4)
+        x, _ = gpt(params, tokens[:, :-1], heads)
         return cross_entropy(x @ params["tokens"].T, tokens[:, 1:])
 
     def fn(
@@ -34,11 +31,19 @@ def transformer_train(scale: int = 1) -> Workload:
         params = jax.tree.map(lambda p, m, v: p - rate * m / (jnp.sqrt(v) + 1e-8), params, m, v)
         return params, m, v, step, loss
 
+    return fn
+
+
+def transformer_train(scale: int = 1) -> Workload:
+    """A 4-layer GPT of width 256 on 8 x 128 tokens: clipped gradients and Adam.
+
+    The state is that of step 100: Adam's first step is sign(gradient), which amplifies rounding.
+    """
     init = Init(7)
     params = init_transformer(init, 2048, 128, 256, 4)
     m = jax.tree.map(lambda p: init.weight(*p.shape, std=3e-5), params)
     v = jax.tree.map(lambda p: init.uniform(*p.shape, low=1e-9, high=1e-8), params)
-    return fn, (params, m, v, np.array(100, np.int32), init.integers(8 * scale, 129, high=2048))
+    return make_train_step(heads=4), (params, m, v, np.array(100, np.int32), init.integers(8 * scale, 129, high=2048))
 
 
 def cnn_train(scale: int = 1) -> Workload:

@@ -331,7 +331,7 @@ void Propagation::spreadAlongFactors(Link &link) {
 
   MeshAttr mesh = link.nodes[sources[0]]->layout.mesh;
   FactorAxes best(rule.factors.size());
-  llvm::MapVector<unsigned, LocationAttr> origins;
+  SmallVector<LocationAttr> origins(rule.factors.size());
   for (unsigned source : sources) {
     const Node &node = *link.nodes[source];
     if (node.layout.mesh != mesh)
@@ -348,20 +348,21 @@ void Propagation::spreadAlongFactors(Link &link) {
       }
     }
   }
-  for (auto [factor, origin] : origins) {
-    // A thin slice, such as the row that a rotation wraps around, had better
-    // stay where it is than be sent to all.
-    bool isWindowed = llvm::any_of(rule.windows, [&](const auto &window) {
-      return llvm::is_contained(
-          rule.factorsOf[window.of.tensor][window.of.dimension], factor);
-    });
-    for (auto [tensor, node] : llvm::enumerate(link.nodes))
-      for (auto [i, factors] : llvm::enumerate(rule.factorsOf[tensor]))
-        if (node && llvm::is_contained(factors, factor))
-          offer(*node, i, mesh,
-                toDimension(rule, {unsigned(tensor), int64_t(i)}, mesh, best),
-                origin, isWindowed);
-  }
+  // A thin slice, such as the row that a rotation wraps around, had better stay
+  // where it is than be sent to all.
+  BitVector isWindowed(rule.factors.size());
+  for (const ShardingRule::Window &window : rule.windows)
+    for (unsigned factor :
+         rule.factorsOf[window.of.tensor][window.of.dimension])
+      isWindowed.set(factor);
+  // Of two dimensions that are offered one axis, the major takes it. That is a
+  // batch, as a rule, which the ops that follow can keep.
+  for (auto [tensor, node] : llvm::enumerate(link.nodes))
+    for (auto [i, factors] : llvm::enumerate(rule.factorsOf[tensor]))
+      if (node && !factors.empty())
+        offer(*node, i, mesh,
+              toDimension(rule, {unsigned(tensor), int64_t(i)}, mesh, best),
+              origins[factors.front()], isWindowed[factors.front()]);
 }
 
 //===----------------------------------------------------------------------===//

@@ -26,9 +26,9 @@ def PropagateShardingsPass : Treadle_ShardingPass<"propagate-shardings"> {
   let description = [{
     Axes spread forwards and backwards along the factors of each op's sharding
     rule, and through calls and control flow. Ops that only move elements go
-    first, and where two axes compete, that of the larger tensor wins. Every
-    sharding ends up closed, and `treadle.sharding_origin` has the location of
-    the annotation that it came from.
+    first. Of two axes for one factor the larger tensor's wins, and of two
+    dimensions for one axis the major. Every sharding ends up closed, and
+    `treadle.sharding_origin` locates the annotations that it came from.
   }];
 }
 
