@@ -46,6 +46,11 @@ Value Buffer::getAddress(LoopBuilder &builder, const Index &position) const {
                  builder.materialize(position - origin));
 }
 
+void Buffer::prefetch(LoopBuilder &builder, const Index &position) const {
+  builder.create<LLVM::Prefetch>(getAddress(builder, position), /*rw=*/0,
+                                 /*hint=*/2, /*cache=*/1);
+}
+
 /// One address for each lane, as a scalar base and narrow offsets.
 static Value getAddresses(LoopBuilder &builder, const Buffer &buffer,
                           const Index &position) {

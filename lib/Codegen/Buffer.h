@@ -16,6 +16,9 @@ struct Buffer {
   /// The position is the same for all lanes.
   mlir::Value getAddress(LoopBuilder &builder, const Index &position) const;
 
+  /// Asks for the element's line in the second-level cache. It cannot fault.
+  void prefetch(LoopBuilder &builder, const Index &position) const;
+
   /// The type of an element in memory, where a bool is a byte.
   mlir::Type getMemoryType() const;
 

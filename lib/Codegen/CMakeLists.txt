@@ -9,6 +9,7 @@ treadle_mlir_library(TreadleCodegen
   LoopBuilder.cpp
   ProgramInterface.cpp
   MainOps.cpp
+  RowFusion.cpp
   TileLocality.cpp
 
   LINK TreadleDialect)

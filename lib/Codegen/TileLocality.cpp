@@ -58,7 +58,8 @@ llvm::BitVector treadle::findLocalTensors(FusionOp fusion, int64_t tiles) {
   bool divides = llvm::all_of(fusion.getResults(), [&](Value result) {
     return getNumElements(result) != 0 && getNumElements(result) % tiles == 0;
   });
-  if (!divides || fusion.getTiles() || (main && !isa<ReduceOp>(main)) ||
+  if (!divides || fusion.getTiles() ||
+      (main && !isa<ReduceOp, ContractOp>(main)) ||
       (main && (getNumElements(main->getOperand(0)) == 0 ||
                 getNumElements(main->getResult(0)) % tiles != 0)))
     return llvm::BitVector(getTensors(fusion).size());
@@ -68,6 +69,21 @@ llvm::BitVector treadle::findLocalTensors(FusionOp fusion, int64_t tiles) {
   if (!main) {
     ArrayRef<int64_t> shape = getShape(fusion.getResult(0));
     probe.storeOutputs(probe.makeIndex(shape), shape);
+    return probe.isLocal;
+  }
+  if (auto contract = dyn_cast<ContractOp>(main)) {
+    ProductIndexing product(contract);
+    const ContractionFactors &factors = product.factors;
+    std::array rows = {factors.getSize(factors.batch),
+                       factors.getSize(factors.m)};
+    if (llvm::product_of(rows) % tiles != 0)
+      return llvm::BitVector(probe.isLocal.size());
+    Indices row = probe.makeIndex(rows);
+    ProductPoint point{row[0], row[1],
+                       probe.makeUnknown(factors.getSize(factors.n)),
+                       probe.makeUnknown(factors.getSize(factors.k))};
+    product.read(probe, product.rhs, point);
+    product.finish(probe, point, product.read(probe, product.lhs, point));
     return probe.isLocal;
   }
   ReductionIndexing reduction(cast<ReduceOp>(main));

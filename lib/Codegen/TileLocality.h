@@ -11,7 +11,8 @@ namespace treadle {
 
 /// Cuts the fusion's loops, and each tensor in row-major order, into `tiles`
 /// equal parts. For each input and then each result, tells whether part `i` of
-/// the loops touches only part `i` of it.
+/// the loops touches only part `i` of it. The loops of a contraction are
+/// cut along its batch and the rows of its left operand.
 llvm::BitVector findLocalTensors(FusionOp fusion, int64_t tiles);
 
 } // namespace treadle

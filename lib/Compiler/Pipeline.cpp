@@ -75,10 +75,14 @@ void addFuse(const StageContext &stage) {
   stage.addToFunctions(createFusePass());
   if (stage.isCuda)
     stage.addToFunctions(cuda::createFuseRowsPass());
+  else
+    stage.addToFunctions(cpu::createFuseTilesPass({stage.target.l2Bytes}));
 }
 
 void addSchedule(const StageContext &stage) {
   stage.addToFunctions(createSchedulePass());
+  if (!stage.isCuda)
+    stage.addToFunctions(cpu::createAlternateStatePass());
 }
 
 void addBuffers(const StageContext &stage) {

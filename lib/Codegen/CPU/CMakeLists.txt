@@ -5,9 +5,12 @@ mlir_tablegen(Passes.h.inc -gen-pass-decls)
 add_public_tablegen_target(TreadleCodegenCPUIncGen)
 
 treadle_mlir_library(TreadleCodegenCPU
+  AlternateState.cpp
   ContractionKernel.cpp
+  ContractionOperands.cpp
   ContractionTiling.cpp
   EmitKernels.cpp
+  FuseTiles.cpp
   Kernel.cpp
   KernelBuilder.cpp
   KernelLibrary.cpp
@@ -18,6 +21,7 @@ treadle_mlir_library(TreadleCodegenCPU
   SortKernel.cpp
   Subroutines.cpp
   Target.cpp
+  TileKernel.cpp
   UpdateKernel.cpp
 
   Backend/Approximations.cpp

@@ -7,9 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/ContractionTiling.h"
-#include "Codegen/CPU/Kernel.h"
-#include "Codegen/MainOps.h"
+#include "Codegen/CPU/ContractionOperands.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -22,44 +20,63 @@ using Elements = ElementBuilder::Elements;
 using Place = ElementEmitter::Place;
 using Point = ProductPoint;
 
+/// A smaller right operand is likely to be in a near cache.
+static constexpr int64_t kMinPrefetchedBytes = int64_t{128} * 1024;
+
 namespace {
 
-class Contraction : ProductIndexing {
+class Contraction : ContractionOperands {
 public:
   Contraction(KernelBuilder &builder, ContractOp op);
   void build();
 
 private:
-  std::optional<Place> locate(OpOperand &operand, const Point &point);
+  Point toWhole(Point point) const {
+    return {point.batch + first.batch, point.m + first.m, point.n, point.k};
+  }
 
-  double getVectorCost(OpOperand &operand, Index Point::*along);
-  bool isLhsAddressable();
-  std::optional<int64_t> getRhsStride(int64_t columns);
-
-  void buildUnit(const Point &origin);
   void fillOffsets(const Point &origin);
   void packLhs(const Point &origin);
   void packRhs(const Point &origin);
+
+  void planPrefetches();
+  Index getPrefetchOffset(const Index &term);
+  Value getPrefetchAddress(const Point &origin, const Index &panel);
+  void prefetchResults(const Point &origin, const Index &panel);
+
+  void prepareOnce(const Index &key, function_ref<void()> prepare);
+  void buildUnit(const Point &origin);
   void buildStrip(const Point &origin, const Index &strip);
   void finishStrip(const Point &origin, const Index &firstSum);
 
   void forEachVector(const Index &first, int64_t block, int64_t extent,
+                     int64_t run,
                      function_ref<void(const Index &, const Index &)> body);
   Index countTerms(const Point &origin) {
     return builder.min(tiling.depth, shape.k - origin.k);
   }
   bool isDeep() const { return tiling.depth < shape.k; }
+  /// Where several tiles share a matrix B, a thread keeps all of it packed.
+  bool keepsRhs() const { return tiling.packsRhs && shape.m < whole.m; }
+  Index getPackedBlock(const Point &origin) const;
+  bool isDepthwise(const Walk &walk) const { return walk.axis == &Point::k; }
 
-  KernelBuilder &builder;
+  /// The part that one call of the kernel may compute, and where that starts.
   ProductShape shape;
-  int64_t lanes;
+  Point first;
 
   ContractionTiling tiling{};
-  /// Whether the operand is best read a vector of terms at a time.
-  bool isLhsDepthwise = false, isRhsDepthwise = false;
+  Walk lhsWalk{}, rhsWalk{};
   /// The distances between rows and between terms in the packed block of A.
   int64_t lhsRowStride = 0, lhsTermStride = 0;
   int64_t rhsStride = 0;
+
+  /// The next block of B is fetched while this one is multiplied, a slab with
+  /// each tile. A slab is some runs, each of which lies together in memory.
+  struct {
+    int64_t tilesPerBlock, slabs = 0, runsPerSlab, linesPerRun, termsPerLine;
+  } ahead;
+
   /// Which block of B this thread has prepared, counting from 1.
   Buffer prepared;
   Buffer offsets, packedLhs, packedRhs, sums, rowTable, zeros;
@@ -68,95 +85,13 @@ private:
 } // namespace
 
 Contraction::Contraction(KernelBuilder &builder, ContractOp op)
-    : ProductIndexing(op), builder(builder),
-      shape{factors.getSize(factors.batch), factors.getSize(factors.m),
-            factors.getSize(factors.n), factors.getSize(factors.k),
-            getElementBytes(sumType)},
-      lanes(builder.getTarget().vectorBytes / shape.elementBytes) {}
-
-//===----------------------------------------------------------------------===//
-// Reading the operands
-//===----------------------------------------------------------------------===//
-
-std::optional<Place> Contraction::locate(OpOperand &operand,
-                                         const Point &point) {
-  if (getScalarType(operand.get().getType()) != sumType)
-    return std::nullopt;
-  return builder.locate(operand.get(), getIndex(operand, point));
-}
-
-/// Whether `index` can change when the unknown does.
-static bool dependsOn(const Index &index, const Index &unknown) {
-  return !unknown.isConstant() && index.anyLeaf([&](const IndexAtom &leaf) {
-    return leaf.compare(*unknown.getTerms().front().atom) == 0;
-  });
-}
-
-/// Whether it uses a value other than these, and those fixed for the kernel.
-static bool hasOtherUnknowns(LoopBuilder &builder, const Index &index,
-                             ArrayRef<Index> unknowns) {
-  return index.anyLeaf([&](const IndexAtom &leaf) {
-    Index variable({std::make_shared<IndexAtom>(leaf), 1});
-    return builder.getDepth(variable) != 0 &&
-           !llvm::is_contained(unknowns, variable);
-  });
-}
-
-double Contraction::getVectorCost(OpOperand &operand, Index Point::*along) {
-  Point extents{shape.batch, shape.m, shape.n, shape.k};
-  int64_t extent = (extents.*along).getConstantTerm();
-  double cost = builder.probe([&] {
-    Point point{builder.makeUnknown(shape.batch), builder.makeUnknown(shape.m),
-                builder.makeUnknown(shape.n), builder.makeUnknown(shape.k)};
-    builder.atVector(builder.makeUnknown(divideCeilSigned(extent, lanes)),
-                     extent, lanes, [&](const Index &position) {
-                       point.*along = position;
-                       read(builder, operand, point);
-                     });
-  });
-  return cost / static_cast<double>(std::min(extent, lanes));
-}
-
-/// Whether each element lies at the address of its row plus that of its term.
-bool Contraction::isLhsAddressable() {
-  bool isAddressable = false;
-  builder.probe([&] {
-    Point point{builder.makeUnknown(shape.batch), builder.makeUnknown(shape.m),
-                0, builder.makeUnknown(shape.k)};
-    std::optional<Place> place = locate(lhs, point);
-    if (!place || hasOtherUnknowns(builder, place->position,
-                                   {point.batch, point.m, point.k}))
-      return;
-    Index term = place->position.filter([&](const Index::Term &part) {
-      return dependsOn(Index(part), point.k);
-    });
-    isAddressable = !dependsOn(term, point.batch) && !dependsOn(term, point.m);
-  });
-  return isAddressable;
-}
-
-std::optional<int64_t> Contraction::getRhsStride(int64_t columns) {
-  std::optional<int64_t> stride;
-  if (shape.n % columns != 0)
-    return stride;
-  builder.probe([&] {
-    Index batch = builder.makeUnknown(shape.batch),
-          k = builder.makeUnknown(shape.k);
-    Index panel = builder.makeUnknown(shape.n / columns),
-          column = builder.makeUnknown(columns);
-    std::optional<Place> place =
-        locate(rhs, {batch, 0, panel * columns + column, k});
-    if (!place)
-      return;
-    int64_t step = 0;
-    for (const Index::Term &term : place->position.getTerms())
-      if (Index({term.atom, 1}) == k)
-        step = term.factor;
-    if (!hasOtherUnknowns(builder, place->position - column - k * step,
-                          {batch, panel}))
-      stride = step;
-  });
-  return stride;
+    : ContractionOperands(builder, op), shape(whole) {
+  int64_t rows = whole.batch * whole.m / builder.getNumTiles();
+  shape.m = std::min(rows, whole.m);
+  shape.batch = rows / shape.m;
+  int64_t tilesPerMatrix = whole.m / shape.m;
+  first.batch = builder.getTile().floorDiv(tilesPerMatrix) * shape.batch;
+  first.m = builder.getTile().mod(tilesPerMatrix) * shape.m;
 }
 
 //===----------------------------------------------------------------------===//
@@ -166,16 +101,18 @@ std::optional<int64_t> Contraction::getRhsStride(int64_t columns) {
 /// Visits a block that begins at `first`, a multiple of the lanes, in a row of
 /// `extent`. `body` gets the position in the block, and that in the row.
 void Contraction::forEachVector(
-    const Index &first, int64_t block, int64_t extent,
+    const Index &first, int64_t block, int64_t extent, int64_t run,
     function_ref<void(const Index &, const Index &)> body) {
   Index firstVector = first.floorDiv(lanes);
   Index count =
       builder.min(block / lanes, divideCeilSigned(extent, lanes) - firstVector);
   builder.loop(count, [&](const Index &vector) {
-    builder.atVector(firstVector + vector, extent, lanes,
-                     [&](const Index &position) {
-                       body(vector * lanes + Index::lane(lanes), position);
-                     });
+    builder.atVector(
+        firstVector + vector, extent, lanes,
+        [&](const Index &position) {
+          body(vector * lanes + Index::lane(lanes), position);
+        },
+        run);
   });
 }
 
@@ -185,7 +122,10 @@ void Contraction::fillOffsets(const Point &origin) {
                        ? term * lhsTermStride
                        : locate(lhs, {0, 0, 0, origin.k + term})->position -
                              locate(lhs, {})->position;
-    offsets.store(builder, term, builder.materialize(offset));
+    offsets.store(builder, term * 2, builder.materialize(offset));
+    if (ahead.slabs != 0)
+      offsets.store(builder, term * 2 + 1,
+                    builder.materialize(getPrefetchOffset(term)));
   });
 }
 
@@ -193,52 +133,62 @@ void Contraction::packLhs(const Point &origin) {
   auto copy = [&](const Index &row, const Index &m, const Index &term,
                   const Index &k) {
     packedLhs.store(builder, row * lhsRowStride + term * lhsTermStride,
-                    read(builder, lhs, {origin.batch, m, 0, k}));
+                    readTerm(lhs, toWhole({origin.batch, m, 0, k})));
   };
-  if (isLhsDepthwise)
-    return builder.loop(builder.min(tiling.rows, shape.m - origin.m),
-                        [&](const Index &row) {
-                          forEachVector(origin.k, tiling.depth, shape.k,
-                                        [&](const Index &term, const Index &k) {
-                                          copy(row, origin.m + row, term, k);
-                                        });
+  if (isDepthwise(lhsWalk))
+    return builder.loop(
+        builder.min(tiling.rows, shape.m - origin.m), [&](const Index &row) {
+          forEachVector(origin.k, tiling.depth, shape.k, lhsWalk.run,
+                        [&](const Index &term, const Index &k) {
+                          copy(row, origin.m + row, term, k);
                         });
+        });
   builder.loop(countTerms(origin), [&](const Index &term) {
-    forEachVector(origin.m, tiling.rows, shape.m,
+    forEachVector(origin.m, tiling.rows, shape.m, lhsWalk.run,
                   [&](const Index &row, const Index &m) {
                     copy(row, m, term, origin.k + term);
                   });
   });
 }
 
+/// Where the block of B starts in its packed form.
+Index Contraction::getPackedBlock(const Point &origin) const {
+  if (!keepsRhs())
+    return 0;
+  return origin.n * (divideCeilSigned(shape.k, tiling.depth) * tiling.depth) +
+         origin.k * tiling.columns;
+}
+
 /// Lays the block out as panels, each of which is one tile wide.
 void Contraction::packRhs(const Point &origin) {
   int64_t panel = tiling.tile.getColumns();
   auto getSlot = [&](const Index &term, const Index &column) {
-    return (column.floorDiv(panel) * tiling.depth + term) * panel +
+    return getPackedBlock(origin) +
+           (column.floorDiv(panel) * tiling.depth + term) * panel +
            column.mod(panel);
   };
-  if (!isRhsDepthwise)
+  if (!isDepthwise(rhsWalk))
     return builder.loop(countTerms(origin), [&](const Index &term) {
       forEachVector(
-          origin.n, tiling.columns, shape.n,
+          origin.n, tiling.columns, shape.n, rhsWalk.run,
           [&](const Index &column, const Index &n) {
             packedRhs.store(
                 builder, getSlot(term, column),
-                read(builder, rhs, {origin.batch, 0, n, origin.k + term}));
+                readTerm(rhs, toWhole({origin.batch, 0, n, origin.k + term})));
           });
     });
 
-  Buffer square = builder.allocateStack(sumType, lanes * lanes);
+  Buffer square = builder.allocateStack(termType, lanes * lanes);
   auto packSquare = [&](const Index &column, const Index &number) {
     Index n = origin.n + column;
     builder.loop(builder.min(lanes, shape.n - n), [&](const Index &row) {
-      builder.atVector(origin.k.floorDiv(lanes) + number, shape.k, lanes,
-                       [&](const Index &k) {
-                         square.store(
-                             builder, row * lanes + Index::lane(lanes),
-                             read(builder, rhs, {origin.batch, 0, n + row, k}));
-                       });
+      builder.atVector(
+          origin.k.floorDiv(lanes) + number, shape.k, lanes,
+          [&](const Index &k) {
+            square.store(builder, row * lanes + Index::lane(lanes),
+                         readTerm(rhs, toWhole({origin.batch, 0, n + row, k})));
+          },
+          rhsWalk.run);
     });
     builder.transposeTile(square, lanes, packedRhs,
                           getSlot(number * lanes, column), panel);
@@ -256,16 +206,108 @@ void Contraction::packRhs(const Point &origin) {
 }
 
 //===----------------------------------------------------------------------===//
+// Prefetching
+//
+// No result depends on these addresses, so they need only be mostly right.
+//===----------------------------------------------------------------------===//
+
+void Contraction::planPrefetches() {
+  int64_t bytes = getElementBytes(rhs.get().getType());
+  int64_t strips =
+      divideCeilSigned(isDeep() ? tiling.rows : shape.m, tiling.tile.rows);
+  if (getNumElements(rhs.get()) * bytes < kMinPrefetchedBytes || strips < 3 ||
+      keepsRhs() || !isRhsInMemory())
+    return;
+  bool byTerms = isDepthwise(rhsWalk);
+  int64_t runs = byTerms ? tiling.columns : tiling.depth;
+  ahead.termsPerLine = kCacheLineBytes / (termType != sumType ? 4 : bytes);
+  ahead.linesPerRun = divideCeilSigned(byTerms ? tiling.depth : tiling.columns,
+                                       ahead.termsPerLine);
+  ahead.tilesPerBlock = strips * tiling.columns / tiling.tile.getColumns();
+  ahead.runsPerSlab = divideCeilSigned(runs, ahead.tilesPerBlock);
+  ahead.slabs = divideCeilSigned(runs, ahead.runsPerSlab);
+}
+
+/// In bytes from the start of a slab. The lines are spread over all terms.
+Index Contraction::getPrefetchOffset(const Index &term) {
+  Index line =
+      (term * (ahead.runsPerSlab * ahead.linesPerRun)).floorDiv(tiling.depth);
+  Point point{0, 0, line.mod(ahead.linesPerRun) * ahead.termsPerLine,
+              line.floorDiv(ahead.linesPerRun)};
+  Index position;
+  if (isDepthwise(rhsWalk)) {
+    std::swap(point.n, point.k);
+  } else if (termType != sumType) {
+    // The halves of the terms are two rows, which take turns.
+    Index row =
+        (locateRaw(rhs, {0, 0, 0, 1})->position - locateRaw(rhs, {})->position);
+    position = line.mod(2) * (row.getConstantTerm() / 2);
+  }
+  position =
+      position + locateRaw(rhs, point)->position - locateRaw(rhs, {})->position;
+  return position * getElementBytes(rhs.get().getType());
+}
+
+/// The last tiles of a block fetch the next, so that it is not evicted again.
+Value Contraction::getPrefetchAddress(const Point &origin, const Index &panel) {
+  int64_t columnBlocks = divideCeilSigned(shape.n, tiling.columns);
+  int64_t rowBlocks = isDeep() ? divideCeilSigned(shape.m, tiling.rows) : 1;
+  int64_t termBlocks = divideCeilSigned(shape.k, tiling.depth);
+  Index row = isDeep() ? origin.m.mod(tiling.rows) : origin.m;
+  std::array counts = {shape.batch + 1, columnBlocks, rowBlocks, termBlocks};
+  Indices next =
+      delinearize(linearize({origin.batch, origin.n.floorDiv(tiling.columns),
+                             origin.m.floorDiv(tiling.rows),
+                             origin.k.floorDiv(tiling.depth)},
+                            counts) +
+                      1,
+                  counts);
+  Point point{shape.m == whole.m
+                  ? builder.min(first.batch + next[0], whole.batch - 1)
+                  : first.batch,
+              0, next[1] * tiling.columns, next[3] * tiling.depth};
+
+  Index tile = row.floorDiv(tiling.tile.rows) *
+                   (tiling.columns / tiling.tile.getColumns()) +
+               panel;
+  Index slab = builder.min(ahead.tilesPerBlock - ahead.slabs - tile, 0) * -1;
+  Index &run = isDepthwise(rhsWalk) ? point.n : point.k;
+  run = run + slab * ahead.runsPerSlab;
+  Place place = *locateRaw(rhs, point);
+  return place.buffer.getAddress(builder, place.position);
+}
+
+/// What follows from a tile's sums is read and written while nothing else
+/// keeps the core busy, so it is fetched while they are computed.
+void Contraction::prefetchResults(const Point &origin, const Index &panel) {
+  if (getNumElements(op) * shape.elementBytes < builder.getTarget().l2Bytes / 2)
+    return;
+  RegisterTile tile = tiling.tile;
+  int64_t step = kCacheLineBytes / getElementBytes(op.getType());
+  builder.loop(
+      builder.min(tile.rows, shape.m - origin.m), [&](const Index &row) {
+        builder.loop(
+            divideCeilSigned(tile.getColumns(), step), [&](const Index &line) {
+              Index n = origin.n + panel * tile.getColumns() + line * step;
+              builder.prefetchAccesses(getNumElements(op), [&] {
+                finish(builder, toWhole({origin.batch, origin.m + row, n, 0}),
+                       builder.zero(sumType));
+              });
+            });
+      });
+}
+
+//===----------------------------------------------------------------------===//
 // The loop nest
 //===----------------------------------------------------------------------===//
 
 void Contraction::finishStrip(const Point &origin, const Index &firstSum) {
   auto finishRow = [&](const Index &row) {
     auto finishVector = [&](const Index &column, const Index &n) {
-      finish(builder, {origin.batch, origin.m + row, n, 0},
+      finish(builder, toWhole({origin.batch, origin.m + row, n, 0}),
              sums.load(builder, firstSum + row * tiling.columns + column));
     };
-    forEachVector(origin.n, tiling.columns, shape.n, finishVector);
+    forEachVector(origin.n, tiling.columns, shape.n, /*run=*/0, finishVector);
   };
   builder.loop(builder.min(tiling.tile.rows, shape.m - origin.m), finishRow);
 }
@@ -282,7 +324,7 @@ void Contraction::buildStrip(const Point &origin, const Index &strip) {
       m = builder.min(m, shape.m - 1);
     Place place = tiling.packsLhs
                       ? Place{packedLhs, (m - origin.m) * lhsRowStride}
-                      : *locate(lhs, {origin.batch, m, 0, 0});
+                      : *locate(lhs, toWhole({origin.batch, m, 0, 0}));
     rowTable.store(builder, row,
                    place.buffer.getAddress(builder, place.position));
   });
@@ -293,46 +335,58 @@ void Contraction::buildStrip(const Point &origin, const Index &strip) {
       builder.min(tiling.columns / width,
                   divideCeilSigned(shape.n, width) - origin.n.floorDiv(width));
   Value isFirst = builder.test({{origin.k, 0, 1}});
+  ElementBuilder::Condition isLast{origin.k, shape.k - tiling.depth, shape.k};
   builder.loop(numPanels, [&](const Index &panel) {
-    Place source = tiling.packsRhs
-                       ? Place{packedRhs, panel * (width * tiling.depth)}
-                       : *locate(rhs, {origin.batch, 0,
-                                       origin.n + panel * width, origin.k});
+    Place source =
+        tiling.packsRhs
+            ? Place{packedRhs,
+                    getPackedBlock(origin) + panel * (width * tiling.depth)}
+            : *locate(rhs, toWhole({origin.batch, 0, origin.n + panel * width,
+                                    origin.k}));
+    builder.when(isLast, [&] { prefetchResults(start, panel); });
     Value target = sums.getAddress(builder, firstSum + panel * width);
     Value stride = builder.materialize(tiling.columns);
     builder.call(
-        getTileProduct(sumType, tile),
+        getTileProduct(termType, sumType, tile, ahead.slabs != 0),
         {rowTable.pointer, offsets.pointer,
          builder.materialize(countTerms(origin)),
          source.buffer.getAddress(builder, source.position),
          builder.materialize(rhsStride), target, stride,
          builder.create<LLVM::SelectOp>(isFirst, zeros.pointer, target),
-         builder.select(isFirst, builder.materialize(0), stride)});
+         builder.select(isFirst, builder.materialize(0), stride),
+         ahead.slabs != 0 ? getPrefetchAddress(start, panel) : target});
     builder.addCost(2 * tiling.cycles * static_cast<double>(tiling.depth));
   });
-  builder.when({{origin.k, shape.k - tiling.depth, shape.k}},
-               [&] { finishStrip(start, firstSum); });
+  builder.when(isLast, [&] { finishStrip(start, firstSum); });
+}
+
+/// Runs `prepare` unless `key` is what this thread prepared last.
+void Contraction::prepareOnce(const Index &key, function_ref<void()> prepare) {
+  Value number = builder.materialize(key + 1);
+  builder.branch(
+      builder.create<arith::CmpIOp>(arith::CmpIPredicate::ne,
+                                    prepared.load(builder, 0), number),
+      [&] {
+        prepare();
+        return Elements();
+      },
+      nullptr);
+  prepared.store(builder, 0, number);
 }
 
 void Contraction::buildUnit(const Point &origin) {
   auto prepare = [&] {
     fillOffsets(origin);
-    if (tiling.packsRhs)
+    if (tiling.packsRhs && !keepsRhs())
       packRhs(origin);
-    return Elements();
   };
-  if (isDeep()) {
+  // A thread's next unit mostly has the same block of B as its last.
+  if (isDeep() || keepsRhs())
     prepare();
-  } else {
-    // A thread's next unit mostly has the same block of B as its last.
-    Value block = builder.materialize(
-        tiling.packsRhs ? origin.batch * shape.n + origin.n + 1 : 1);
-    builder.branch(builder.create<arith::CmpIOp>(arith::CmpIPredicate::ne,
-                                                 prepared.load(builder, 0),
-                                                 block),
-                   prepare, nullptr);
-    prepared.store(builder, 0, block);
-  }
+  else
+    prepareOnce(tiling.packsRhs ? toWhole(origin).batch * shape.n + origin.n
+                                : 0,
+                prepare);
   if (tiling.packsLhs)
     packLhs(origin);
   int64_t rows = tiling.tile.rows;
@@ -343,30 +397,39 @@ void Contraction::buildUnit(const Point &origin) {
 
 void Contraction::build() {
   // Reading A where it lies is slow if each term is in another cache line.
-  isLhsDepthwise =
-      getVectorCost(lhs, &Point::k) <= 2 * getVectorCost(lhs, &Point::m);
-  isRhsDepthwise =
-      2 * getVectorCost(rhs, &Point::k) < getVectorCost(rhs, &Point::n);
+  lhsWalk = findWalk(lhs, &Point::k);
+  if (Walk other = findWalk(lhs, &Point::m); 2 * other.cost < lhsWalk.cost)
+    lhsWalk = other;
+  rhsWalk = findWalk(rhs, &Point::n);
+  if (Walk other = findWalk(rhs, &Point::k); 2 * other.cost < rhsWalk.cost)
+    rhsWalk = other;
+  bool isLhsDepthwise = isDepthwise(lhsWalk);
+  shape.isShared = builder.getNumTiles() == 1;
   tiling = chooseTiling(shape, builder.getTarget(),
                         !isLhsDepthwise || !isLhsAddressable(),
                         [&](int64_t columns) { return getRhsStride(columns); });
   int64_t width = tiling.tile.getColumns();
   rhsStride = tiling.packsRhs ? width : *getRhsStride(width);
+  planPrefetches();
 
   Type i64 = builder.getOpBuilder().getI64Type();
   prepared = builder.allocateScratch(i64, 1);
-  offsets = builder.allocateScratch(i64, tiling.depth);
+  offsets = builder.allocateScratch(i64, 2 * tiling.depth);
   sums = builder.allocateScratch(
       sumType, (isDeep() ? tiling.rows : tiling.tile.rows) * tiling.columns);
+  std::array blocks = {divideCeilSigned(shape.n, tiling.columns),
+                       divideCeilSigned(shape.k, tiling.depth)};
   if (tiling.packsRhs)
-    packedRhs = builder.allocateScratch(sumType, tiling.depth * tiling.columns);
+    packedRhs = builder.allocateScratch(
+        termType, (keepsRhs() ? llvm::product_of(blocks) : 1) * tiling.depth *
+                      tiling.columns);
   if (tiling.packsLhs) {
     // An odd number of vectors between runs spreads them over the cache's sets.
     int64_t run = (isLhsDepthwise ? tiling.depth : tiling.rows) | lanes;
     lhsRowStride = isLhsDepthwise ? run : 1;
     lhsTermStride = isLhsDepthwise ? 1 : run;
     packedLhs = builder.allocateScratch(
-        sumType, run * (isLhsDepthwise ? tiling.rows : tiling.depth));
+        termType, run * (isLhsDepthwise ? tiling.rows : tiling.depth));
   }
   rowTable = builder.allocateStack(sums.pointer.getType(), tiling.tile.rows);
   zeros = builder.allocateStack(sumType, width);
@@ -374,15 +437,19 @@ void Contraction::build() {
     zeros.store(builder, column.front(), builder.zero(sumType));
   });
 
-  builder.forEachUnit(
-      {shape.batch, divideCeilSigned(shape.n, tiling.columns),
-       divideCeilSigned(shape.m, tiling.rows)},
+  if (keepsRhs())
+    prepareOnce(first.batch, [&] {
+      builder.loops(blocks, [&](ArrayRef<Index> block) {
+        packRhs({0, 0, block[0] * tiling.columns, block[1] * tiling.depth});
+      });
+    });
+  builder.forEachUnitOfTile(
+      {shape.batch, blocks[0], divideCeilSigned(shape.m, tiling.rows)},
       [&](ArrayRef<Index> unit) {
-        builder.loop(
-            divideCeilSigned(shape.k, tiling.depth), [&](const Index &block) {
-              buildUnit({unit[0], unit[2] * tiling.rows,
-                         unit[1] * tiling.columns, block * tiling.depth});
-            });
+        builder.loop(blocks[1], [&](const Index &block) {
+          buildUnit({unit[0], unit[2] * tiling.rows, unit[1] * tiling.columns,
+                     block * tiling.depth});
+        });
       });
 }
 

@@ -22,7 +22,7 @@ static constexpr double kPackCyclesPerVector = 4;
 static constexpr int64_t kMaxColumns = 512;
 static constexpr int64_t kPackedDepth = 256;
 /// The rows that share the work of packing a block of B that cannot be kept.
-static constexpr int64_t kMaxRows = 192;
+static constexpr int64_t kMaxRows = 192, kMinRepackedRows = 64;
 static constexpr int64_t kWantedBlocks = 8;
 
 static llvm::SmallVector<RegisterTile> getTiles(const Target &target,
@@ -74,7 +74,8 @@ static void chooseBlocks(ContractionTiling &tiling, const ProductShape &shape,
                                 rhsBytes / (tiling.depth * shape.elementBytes));
   int64_t rowStep =
       tiling.packsLhs ? std::lcm(tile.rows, tile.lanes) : tile.rows;
-  int64_t maxRows = isDeep && tiling.packsRhs ? kMaxRows : 8 * tile.rows;
+  int64_t maxRows =
+      (isDeep && tiling.packsRhs) || !shape.isShared ? kMaxRows : 8 * tile.rows;
 
   // Narrower blocks give more units without packing any of B twice.
   while (true) {
@@ -82,13 +83,17 @@ static void chooseBlocks(ContractionTiling &tiling, const ProductShape &shape,
     tiling.columns = getEvenBlock(shape.n, maxColumns, panel);
     int64_t rowBlocks = divideCeilSigned(shape.m, tiling.rows);
     int64_t rhsBlocks = shape.batch * divideCeilSigned(shape.n, tiling.columns);
-    bool isShared = rhsBlocks % 2 == 0 || rhsBlocks >= kWantedBlocks ||
-                    rowBlocks >= kWantedBlocks;
-    if (isShared && rhsBlocks * rowBlocks >= kWantedBlocks)
+    bool isEven = rhsBlocks % 2 == 0 || rhsBlocks >= kWantedBlocks ||
+                  rowBlocks >= kWantedBlocks;
+    if (!shape.isShared || (isEven && rhsBlocks * rowBlocks >= kWantedBlocks))
       return;
     if (tiling.columns > panel)
       maxColumns = tiling.columns - panel;
-    else if (tiling.rows > rowStep && rhsBlocks * rowBlocks < kWantedBlocks / 2)
+    else if (tiling.rows > rowStep &&
+             rhsBlocks * rowBlocks <
+                 (isDeep && tiling.packsRhs && tiling.rows <= kMinRepackedRows
+                      ? 2
+                      : kWantedBlocks / 2))
       maxRows = tiling.rows - rowStep;
     else
       return;

@@ -11,6 +11,8 @@ namespace treadle::cpu {
 struct ProductShape {
   int64_t batch, m, n, k;
   int64_t elementBytes;
+  /// Whether threads share its blocks.
+  bool isShared = true;
 };
 
 struct ContractionTiling {

@@ -19,7 +19,8 @@ using namespace treadle::cpu;
 /// The instructions below which waking a second thread does not pay.
 static constexpr double kMinParallelCost = 20000;
 
-FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target) {
+FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
+                                   const StageOptions &stage) {
   IndexingOpInterface main = getMainOp(fusion);
   if (failed(checkFusion(fusion)))
     return failure();
@@ -36,7 +37,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target) {
 
   auto build = [&](const Strategy &strategy, bool isParallel) {
     Kernel kernel;
-    KernelBuilder builder(kernel, fusion, target, isParallel);
+    KernelBuilder builder(kernel, fusion, target, isParallel, stage);
     strategy(builder);
     builder.create<LLVM::ReturnOp>(ValueRange());
     kernel.cost = builder.getCost();
@@ -51,7 +52,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target) {
       kernel = std::move(trial);
     }
   }
-  if (kernel.cost >= kMinParallelCost)
+  if (stage.tiles == 1 && kernel.cost >= kMinParallelCost)
     return build(*best, /*isParallel=*/true);
   return kernel;
 }

@@ -9,6 +9,8 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
+#include "llvm/ADT/BitVector.h"
+
 #include <functional>
 #include <set>
 
@@ -51,18 +53,35 @@ struct Kernel {
   std::set<Subroutine> subroutines;
 };
 
+/// Makes a kernel a stage of a fusion with tiles. Each call then computes one
+/// tile, whose number it is given in place of its first unit.
+struct StageOptions {
+  int64_t tiles = 1;
+  /// Bit `i` says that buffer `i` holds only the current tile.
+  llvm::BitVector isTileOnly = {};
+};
+
 class KernelBuilder : public FusionEmitter {
 public:
   /// Unless `isParallel`, all of the work is one unit.
   KernelBuilder(Kernel &kernel, FusionOp fusion, const Target &target,
-                bool isParallel);
+                bool isParallel, const StageOptions &stage = {});
 
   const Target &getTarget() const { return target; }
+  int64_t getNumTiles() const { return numTiles; }
+  const Index &getTile() const { return tile; }
+  /// Says that these loops cannot be used.
+  void reject() { addCost(std::numeric_limits<double>::infinity()); }
 
   /// The outermost loops of the kernel, which threads share. Used once.
   void forEachIndex(llvm::ArrayRef<int64_t> shape, Body body);
   /// The same, with each index a unit of work however many there are.
   void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body);
+  /// The same for a caller that has cut its work down to the current tile.
+  void forEachUnitOfTile(llvm::ArrayRef<int64_t> shape, Body body);
+  /// For a caller with loops of its own: the first and the end of the units,
+  /// out of `units`, that this call of the kernel is to do.
+  std::pair<Index, Index> shareUnits(int64_t units);
   /// The same as forEachIndex, a vector at a time.
   void forEachVector(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
                      Body body);
@@ -74,8 +93,17 @@ public:
   /// partial. `build` gets the lanes' position in the row.
   Elements buildVector(const Index &number, int64_t extent, int64_t lanes,
                        llvm::function_ref<Elements(const Index &)> build);
+  /// If the row is made of runs of `run`, a vector that lies within one gets
+  /// code of its own, where an index that is cut at the runs is contiguous.
   void atVector(const Index &number, int64_t extent, int64_t lanes,
-                llvm::function_ref<void(const Index &)> body);
+                llvm::function_ref<void(const Index &)> body, int64_t run = 0);
+
+  /// Prefetches what `build` would read and write of tensors of that size.
+  void prefetchAccesses(int64_t size, llvm::function_ref<void()> build);
+  void noteAccess(const Buffer &buffer, const Index &position) override;
+  mlir::Value choose(llvm::ArrayRef<Condition> conditions,
+                     llvm::function_ref<mlir::Value()> inside,
+                     llvm::function_ref<mlir::Value()> outside) override;
 
   /// For a few kilobytes at most.
   Buffer allocateStack(mlir::Type element, int64_t size);
@@ -90,10 +118,25 @@ public:
 private:
   void atPlannedVector(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
                        llvm::ArrayRef<Index> collapsed, Body body);
+  void forEachIndexOfTile(llvm::ArrayRef<int64_t> shape, Body body);
+  std::pair<int64_t, int64_t>
+  findInterior(const Index &number, int64_t extent, int64_t lanes,
+               llvm::function_ref<void(const Index &)> body);
+  /// Like `branch`, where `then` is taken that share of the times.
+  void branchMostly(const Condition &condition, double share,
+                    llvm::function_ref<void()> then,
+                    llvm::function_ref<void()> otherwise);
 
   Kernel &kernel;
   const Target &target;
   bool isParallel;
+  int64_t numTiles;
+  Index tile;
+  /// Whether an op of the fusion may choose where to read.
+  bool mayChoose = false;
+  /// These are set while a probe listens.
+  llvm::SmallVectorImpl<Place> *heardAccesses = nullptr;
+  llvm::SmallVectorImpl<Condition> *heardConditions = nullptr;
 };
 
 /// One way to build a kernel's loops. The cheapest of a fusion's is kept.
@@ -109,7 +152,15 @@ Strategies getStrategies(ScanOp op, int64_t lanes);
 Strategies getStrategies(SortOp op, int64_t lanes);
 
 /// Reports an error if the fusion holds an op that no kernel can.
-mlir::FailureOr<Kernel> buildKernel(FusionOp fusion, const Target &target);
+mlir::FailureOr<Kernel> buildKernel(FusionOp fusion, const Target &target,
+                                    const StageOptions &stage = {});
+
+/// Gives the name and the kernel of a stage, or null after reporting an error.
+using GetStage = llvm::function_ref<std::pair<llvm::StringRef, const Kernel *>(
+    FusionOp, const StageOptions &)>;
+/// For a fusion with tiles: a kernel that calls those of the stages.
+mlir::FailureOr<Kernel> buildTileKernel(FusionOp fusion, const Target &target,
+                                        GetStage getStage);
 
 } // namespace treadle::cpu
 

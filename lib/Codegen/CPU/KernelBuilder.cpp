@@ -6,6 +6,7 @@
 #include "treadle/Runtime/ExecutableABI.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -17,6 +18,9 @@ using Elements = ElementBuilder::Elements;
 static constexpr int64_t kWantedUnits = 128;
 /// The trips of the innermost loop that pay for finding a unit's index.
 static constexpr int64_t kTripsPerUnit = 32;
+/// The least row and tensor for which a second copy of a loop's body pays.
+static constexpr int64_t kMinInteriorVectors = 4;
+static constexpr int64_t kMinInteriorElements = 4096;
 
 //===----------------------------------------------------------------------===//
 // Vector plans
@@ -83,17 +87,30 @@ static Block *createBody(Kernel &kernel, FusionOp fusion) {
 }
 
 KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
-                             const Target &target, bool isParallel)
+                             const Target &target, bool isParallel,
+                             const StageOptions &stage)
     : FusionEmitter(createBody(kernel, fusion), fusion.getLoc(),
                     target.vectorBytes),
-      kernel(kernel), target(target), isParallel(isParallel) {
+      kernel(kernel), target(target), isParallel(isParallel),
+      numTiles(stage.tiles),
+      tile(variable(kernel.function->getArgument(1), 0, numTiles - 1)) {
   Value table = kernel.function->getArgument(0);
   Buffer pointers{table, table.getType()};
   SmallVector<Buffer> buffers;
   for (Value tensor : getTensors(fusion))
     buffers.push_back(describeBuffer(
         pointers.load(*this, static_cast<int64_t>(buffers.size())), tensor));
+  for (unsigned number : stage.isTileOnly.set_bits()) {
+    Buffer &buffer = buffers[number];
+    buffer.size /= numTiles;
+    buffer.origin = tile * buffer.size;
+  }
   enter(fusion, buffers);
+  for (auto op : fusion.getBody().getOps<IndexingOpInterface>()) {
+    Indexing indexing = op.getIndexing();
+    mayChoose |= indexing.kind == LoopKind::Loop && indexing.cost != 0 &&
+                 llvm::is_contained(indexing.accesses, Access::Partial);
+  }
 }
 
 Buffer KernelBuilder::allocateStack(Type element, int64_t size) {
@@ -114,6 +131,23 @@ Buffer KernelBuilder::allocateScratch(Type element, int64_t size) {
   return buffer;
 }
 
+void KernelBuilder::noteAccess(const Buffer &buffer, const Index &position) {
+  if (heardAccesses)
+    heardAccesses->push_back({buffer, position});
+}
+
+void KernelBuilder::prefetchAccesses(int64_t size, function_ref<void()> build) {
+  SmallVector<Place> accesses;
+  probe([&] {
+    llvm::SaveAndRestore listening(
+        heardAccesses, static_cast<SmallVectorImpl<Place> *>(&accesses));
+    build();
+  });
+  for (const auto &[buffer, position] : accesses)
+    if (buffer.size == size && getDepth(position) <= getInnermostDepth())
+      buffer.prefetch(*this, position);
+}
+
 void KernelBuilder::call(const Subroutine &subroutine, ValueRange arguments) {
   kernel.subroutines.insert(subroutine);
   create<LLVM::CallOp>(TypeRange(), subroutine.name, arguments);
@@ -132,20 +166,48 @@ void KernelBuilder::transposeTile(const Buffer &tile, int64_t lanes,
 // Loops
 //===----------------------------------------------------------------------===//
 
-void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
+std::pair<Index, Index> KernelBuilder::shareUnits(int64_t units) {
+  if (!isParallel || units == 1)
+    return {0, units};
+  kernel.units = units;
+  return {variable(kernel.function->getArgument(1), 0, units - 1),
+          variable(kernel.function->getArgument(2), 1, units)};
+}
+
+void KernelBuilder::forEachUnitOfTile(ArrayRef<int64_t> shape, Body body) {
   int64_t units = llvm::product_of(shape);
   if (!isParallel || units == 1)
     return loops(shape, body);
-  kernel.units = units;
-  loop(variable(kernel.function->getArgument(1), 0, units - 1),
-       variable(kernel.function->getArgument(2), 1, units), {},
-       [&](const Index &unit, ValueRange) {
-         body(delinearize(unit, shape));
-         return Elements();
-       });
+  auto [begin, end] = shareUnits(units);
+  loop(begin, end, {}, [&](const Index &unit, ValueRange) {
+    body(delinearize(unit, shape));
+    return Elements();
+  });
+}
+
+void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
+  if (numTiles != 1)
+    return reject();
+  forEachUnitOfTile(shape, body);
+}
+
+void KernelBuilder::forEachIndexOfTile(ArrayRef<int64_t> shape, Body body) {
+  int64_t count = llvm::product_of(shape) / numTiles;
+  ArrayRef<int64_t> outer = shape;
+  while (!outer.empty() && count % outer.back() == 0)
+    count /= outer.consume_back();
+  loop(count, [&](const Index &step) {
+    Indices index = delinearize(tile * count + step, outer);
+    loops(shape.drop_front(outer.size()), [&](ArrayRef<Index> inner) {
+      llvm::append_range(index, inner);
+      body(index);
+    });
+  });
 }
 
 void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body) {
+  if (numTiles != 1)
+    return forEachIndexOfTile(shape, body);
   if (!isParallel)
     return loops(shape, body);
   size_t numOuter = 0;
@@ -204,12 +266,80 @@ KernelBuilder::buildVector(const Index &number, int64_t extent, int64_t lanes,
       /*guardsReads=*/false);
 }
 
+void KernelBuilder::branchMostly(const Condition &condition, double share,
+                                 function_ref<void()> then,
+                                 function_ref<void()> otherwise) {
+  auto weigh = [&](double weight, function_ref<void()> build) {
+    return [=, this] {
+      scopes.back().trips *= 2 * weight;
+      build();
+      return Elements();
+    };
+  };
+  branch(test(condition), weigh(share, then), weigh(1 - share, otherwise),
+         /*guardsReads=*/false);
+}
+
 void KernelBuilder::atVector(const Index &number, int64_t extent, int64_t lanes,
-                             function_ref<void(const Index &)> body) {
-  buildVector(number, extent, lanes, [&](const Index &position) {
+                             function_ref<void(const Index &)> body,
+                             int64_t run) {
+  auto buildAt = [&](const Index &position) {
     body(position);
     return Elements();
+  };
+  auto buildAny = [&] { buildVector(number, extent, lanes, buildAt); };
+  Index start = number * lanes;
+  if (run <= lanes || extent % run != 0 || number.isConstant())
+    return buildAny();
+  auto buildWithinRun = [&] {
+    Index whole =
+        variable(materialize(start.floorDiv(run)), 0, extent / run - 1);
+    Index within = variable(materialize(start.mod(run)), 0, run - lanes);
+    withLanes(lanes, 0, 1, [&] {
+      return buildAt(whole * run + within + Index::lane(lanes));
+    });
+  };
+  branchMostly({start.mod(run), 0, run - lanes + 1},
+               static_cast<double>(run - lanes + 1) / static_cast<double>(run),
+               buildWithinRun, buildAny);
+}
+
+Value KernelBuilder::choose(ArrayRef<Condition> conditions,
+                            function_ref<Value()> inside,
+                            function_ref<Value()> outside) {
+  if (heardConditions)
+    llvm::append_range(*heardConditions, conditions);
+  return FusionEmitter::choose(conditions, inside, outside);
+}
+
+/// The longest range of vectors that no edge of a pad or a concatenation cuts,
+/// or an empty one if the row has no such edge.
+std::pair<int64_t, int64_t>
+KernelBuilder::findInterior(const Index &number, int64_t extent, int64_t lanes,
+                            function_ref<void(const Index &)> body) {
+  SmallVector<Condition> conditions;
+  probe([&] {
+    llvm::SaveAndRestore listening(
+        heardConditions,
+        static_cast<SmallVectorImpl<Condition> *>(&conditions));
+    atVector(number, extent, lanes, body);
   });
+  SmallVector<int64_t> edges = {0, extent};
+  for (const Condition &condition : conditions) {
+    Index shift = condition.index - number * lanes - Index::lane(lanes);
+    for (int64_t bound : {condition.begin, condition.end})
+      if (int64_t edge = bound - shift.getConstantTerm();
+          shift.isConstant() && edge > 0 && edge < extent)
+        edges.push_back(edge);
+  }
+  llvm::sort(edges);
+  std::pair<int64_t, int64_t> longest;
+  for (auto [from, to] : llvm::zip(edges, llvm::drop_begin(edges))) {
+    int64_t begin = llvm::divideCeilSigned(from, lanes), end = to / lanes;
+    if (edges.size() > 2 && end - begin > longest.second - longest.first)
+      longest = {begin, end};
+  }
+  return longest;
 }
 
 static SmallVector<int64_t> countVectors(ArrayRef<int64_t> shape,
@@ -221,14 +351,36 @@ static SmallVector<int64_t> countVectors(ArrayRef<int64_t> shape,
 void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
                                     const VectorPlan &plan,
                                     ArrayRef<Index> collapsed, Body body) {
-  atVector(collapsed[plan.first], plan.getExtent(shape), plan.lanes,
-           [&](const Index &position) {
-             body(plan.expand(shape, collapsed, position));
-           });
+  const Index &number = collapsed[plan.first];
+  int64_t extent = plan.getExtent(shape), lanes = plan.lanes;
+  auto buildAt = [&](const Index &position) {
+    body(plan.expand(shape, collapsed, position));
+  };
+  auto buildAny = [&] { atVector(number, extent, lanes, buildAt); };
+  if (!mayChoose || lanes == 1 || extent < kMinInteriorVectors * lanes ||
+      llvm::product_of(shape) < kMinInteriorElements || number.isConstant())
+    return buildAny();
+  auto [begin, end] = findInterior(number, extent, lanes, buildAt);
+  double share = static_cast<double>((end - begin) * lanes) /
+                 static_cast<double>(extent + lanes);
+  if (share < 0.5)
+    return buildAny();
+  // With a narrower range, the tests of the edges fold away.
+  auto buildInterior = [&] {
+    atVector(variable(materialize(number), begin, end - 1), extent, lanes,
+             buildAt);
+  };
+  branchMostly({number, begin, end}, share, buildInterior, buildAny);
 }
 
 void KernelBuilder::forEachVector(ArrayRef<int64_t> shape,
                                   const VectorPlan &plan, Body body) {
+  // No vector may lie in two tiles.
+  int64_t extent = plan.getExtent(shape);
+  int64_t span = (extent % plan.lanes == 0 ? plan.lanes : extent) *
+                 llvm::product_of(shape.drop_front(plan.last));
+  if (numTiles != 1 && llvm::product_of(shape) / numTiles % span != 0)
+    return reject();
   forEachIndex(countVectors(shape, plan), [&](ArrayRef<Index> collapsed) {
     atPlannedVector(shape, plan, collapsed, body);
   });

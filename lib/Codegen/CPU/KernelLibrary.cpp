@@ -6,12 +6,25 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::cpu;
 
-const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion) {
-  size_t number = numbering.get(fusion);
-  if (number < entries.size())
-    return &entries[number];
+const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion,
+                                               const StageOptions &stage) {
+  std::tuple key(numbering.get(fusion), stage.tiles,
+                 std::vector<unsigned>(stage.isTileOnly.set_bits_begin(),
+                                       stage.isTileOnly.set_bits_end()));
+  if (auto known = entries.find(key); known != entries.end())
+    return &known->second;
 
-  FailureOr<Kernel> kernel = buildKernel(fusion, target);
+  auto getStage =
+      [&](FusionOp inner,
+          const StageOptions &options) -> std::pair<StringRef, const Kernel *> {
+    const Entry *entry = get(inner, options);
+    if (!entry)
+      return {};
+    return {LLVM::LLVMFuncOp(entry->function).getSymName(), &entry->kernel};
+  };
+  FailureOr<Kernel> kernel = fusion.getTiles()
+                                 ? buildTileKernel(fusion, target, getStage)
+                                 : buildKernel(fusion, target, stage);
   if (failed(kernel))
     return nullptr;
   for (const Subroutine &subroutine : kernel->subroutines) {
@@ -22,7 +35,8 @@ const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion) {
     functions.push_back(function);
   }
   LLVM::LLVMFuncOp function = kernel->function.release();
-  function.setSymName(getKernelName(fusion, number));
+  function.setSymName(getKernelName(fusion, entries.size()));
   functions.push_back(function);
-  return &entries.emplace_back(Entry{function, std::move(*kernel)});
+  return &entries.emplace(key, Entry{function, std::move(*kernel)})
+              .first->second;
 }

@@ -7,7 +7,7 @@
 
 #include "llvm/ADT/StringSet.h"
 
-#include <deque>
+#include <map>
 
 namespace treadle::cpu {
 
@@ -24,12 +24,13 @@ public:
   };
 
   /// Returns null after reporting an error.
-  const Entry *get(FusionOp fusion);
+  const Entry *get(FusionOp fusion, const StageOptions &stage = {});
 
 private:
   mlir::Block &functions;
   const Target &target;
-  std::deque<Entry> entries;
+  /// By the number of the fusion, its tiles, and the buffers that hold one.
+  std::map<std::tuple<size_t, int64_t, std::vector<unsigned>>, Entry> entries;
   FusionNumbering numbering;
   llvm::StringSet<> subroutines;
 };

@@ -10,6 +10,8 @@ using namespace treadle::cpu;
 /// both the loads and the stores of a transpose are contiguous.
 static void buildTransposed(KernelBuilder &builder, ArrayRef<int64_t> shape,
                             size_t dim, int64_t lanes) {
+  if (builder.getNumTiles() != 1)
+    return builder.reject();
   VectorPlan inner{dim + 1, shape.size(), lanes};
   int64_t numRows = shape[dim];
   int64_t numColumns = inner.getExtent(shape);

@@ -4,6 +4,7 @@
 #define TREADLE_CODEGEN_CPU_PASSES_H
 
 #include "Codegen/CPU/Target.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"

@@ -16,6 +16,30 @@ class CPU_TargetPass<string name> : CPU_Pass<name> {
   ];
 }
 
+def FuseTilesPass : Pass<"treadle-cpu-fuse-tiles", "::mlir::func::FuncOp"> {
+  let summary = "Join reductions of rows with the fusions around them";
+  let description = [{
+    Each group becomes a fusion whose tiles fit the cache. Softmax and layer
+    norm are then one kernel each, and attention never stores its scores.
+  }];
+  let options = [
+    Option<"cacheBytes", "cache-bytes", "int64_t", "1048576",
+           "Size of the second-level cache of a core">,
+  ];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+def AlternateStatePass
+    : Pass<"treadle-cpu-alternate-state", "::mlir::func::FuncOp"> {
+  let summary = "Unroll a loop whose state cannot be computed in place";
+  let description = [{
+    A stencil's step writes to other memory than it reads. With a second step
+    in the body, under the loop's own condition, that one writes back, and the
+    state is copied at most once. Both steps share their kernels.
+  }];
+}
+
 def EmitKernelsPass : CPU_TargetPass<"emit-kernels"> {
   let summary = "Replace `main` with its kernels and a function that calls them";
   let description = [{

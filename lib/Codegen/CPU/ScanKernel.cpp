@@ -3,9 +3,61 @@
 #include "Codegen/CPU/Kernel.h"
 #include "Codegen/MainOps.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::cpu;
+
+/// Scans each vector of a row in its register, in steps of doubling distance.
+static void buildAlongRow(KernelBuilder &builder, ScanOp op,
+                          ArrayRef<Index> row, int64_t lanes) {
+  ArrayRef<int64_t> shape = getShape(op.getResult(0));
+  int64_t length = shape[op.getDimension()];
+  int64_t numVectors = llvm::divideCeilSigned(length, lanes);
+  bool isReversed = op.getReverse();
+  Value identity = builder.splat(
+      builder.create<arith::ConstantOp>(getIdentity(getCombiner(op.getBody()))),
+      lanes);
+  auto combine = [&](Value lhs, Value rhs) {
+    return builder.combine(op.getBody(), lhs, rhs).front();
+  };
+  auto pick = [&](Value vector, auto getLane) -> Value {
+    return builder.create<vector::ShuffleOp>(
+        vector, identity,
+        llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) -> int64_t {
+          int64_t source = getLane(lane);
+          return source >= 0 && source < lanes ? source : lanes + lane;
+        }));
+  };
+  auto scanVector = [&](const Index &position, Value carry) {
+    Indices index(row);
+    index[op.getDimension()] = position;
+    Value sums =
+        builder.splat(builder.read(op.getInputs().front(), index), lanes);
+    if (Value mask = builder.getMask())
+      sums = builder.select(mask, sums, identity);
+    for (int64_t distance = 1; distance < lanes; distance *= 2)
+      sums = combine(sums, pick(sums, [&](int64_t lane) {
+                       return isReversed ? lane + distance : lane - distance;
+                     }));
+    sums = combine(carry, sums);
+    builder.getResultBuffers().front().store(builder, linearize(index, shape),
+                                             sums);
+    return ElementBuilder::Elements{
+        pick(sums, [&](int64_t) { return isReversed ? 0 : lanes - 1; })};
+  };
+  builder.loop(0, numVectors,
+               builder.splat(builder.read(op.getInits().front(), {}), lanes),
+               [&](const Index &step, ValueRange carry) {
+                 return builder.buildVector(
+                     isReversed ? numVectors - 1 - step : step, length, lanes,
+                     [&](const Index &position) {
+                       return scanVector(position, carry.front());
+                     });
+               });
+}
 
 Strategies cpu::getStrategies(ScanOp op, int64_t lanes) {
   SmallVector<int64_t> rows(getShape(op.getResult(0)));
@@ -15,6 +67,16 @@ Strategies cpu::getStrategies(ScanOp op, int64_t lanes) {
     strategies.emplace_back([=](KernelBuilder &builder) {
       builder.forEachVector(rows, plan, [&](ArrayRef<Index> row) {
         buildScanRow(builder, op, row);
+      });
+    });
+  // Regrouping would change how the sums of a narrower float are rounded.
+  Type element = getElementTypeOrSelf(op.getResult(0));
+  if (getCombiner(op.getBody()) && lanes > 1 &&
+      getShape(op.getResult(0))[op.getDimension()] >= lanes &&
+      (element.isInteger() || getElementBytes(element) >= 4))
+    strategies.emplace_back([=](KernelBuilder &builder) {
+      builder.forEachIndex(rows, [&](ArrayRef<Index> row) {
+        buildAlongRow(builder, op, row, lanes);
       });
     });
   return strategies;

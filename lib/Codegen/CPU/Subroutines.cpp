@@ -90,7 +90,20 @@ static Value multiplyAdd(LoopBuilder &builder, const Target &target, Value lhs,
   return add(builder, builder.create<arith::MulFOp>(lhs, rhs), sum);
 }
 
-Subroutine cpu::getTileProduct(Type element, RegisterTile tile) {
+static Value multiplyAddPairs(LoopBuilder &builder, Value lhs, Value rhs,
+                              Value sum) {
+  OpBuilder &b = builder.getOpBuilder();
+  Type pairs = getLaneType(b.getBF16Type(), 2 * getNumLanes(sum));
+  return builder
+      .create<LLVM::CallIntrinsicOp>(
+          sum.getType(), b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
+          ValueRange{sum, builder.create<LLVM::BitcastOp>(pairs, lhs),
+                     builder.create<LLVM::BitcastOp>(pairs, rhs)})
+      .getResults();
+}
+
+Subroutine cpu::getTileProduct(Type element, Type sum, RegisterTile tile,
+                               bool prefetches) {
   auto body = [=](LoopBuilder &builder, ValueRange arguments,
                   const Target &target) {
     Buffer rowTable{arguments[0], arguments[0].getType()};
@@ -105,26 +118,32 @@ Subroutine cpu::getTileProduct(Type element, RegisterTile tile) {
 
     // The sums are followed by the address of B's next row.
     Elements state(tile.rows * tile.vectors,
-                   builder.zero(getLaneType(element, tile.lanes)));
+                   builder.zero(getLaneType(sum, tile.lanes)));
     state.push_back(arguments[3]);
     state = builder.loop(0, depth, state, [&](const Index &k, ValueRange old) {
       Buffer rhs{old.back(), element};
       Elements columns, next;
       for (int64_t vector : llvm::seq(tile.vectors))
         columns.push_back(rhs.load(builder, at(vector)));
-      Value offset = offsets.load(builder, k);
+      Value offset = offsets.load(builder, k * 2);
+      if (prefetches)
+        advance(builder, {arguments[9], builder.getOpBuilder().getI8Type()},
+                offsets.load(builder, k * 2 + 1))
+            .prefetch(builder, 0);
       for (const Buffer &row : rows) {
         Value lhs = builder.splat(
             advance(builder, row, offset).load(builder, 0), tile.lanes);
         for (Value column : columns)
           next.push_back(
-              multiplyAdd(builder, target, lhs, column, old[next.size()]));
+              element == sum
+                  ? multiplyAdd(builder, target, lhs, column, old[next.size()])
+                  : multiplyAddPairs(builder, lhs, column, old[next.size()]));
       }
       next.push_back(advance(builder, rhs, arguments[4]).pointer);
       return next;
     });
 
-    Buffer result{arguments[5], element}, addend{arguments[7], element};
+    Buffer result{arguments[5], sum}, addend{arguments[7], sum};
     for (int64_t row : llvm::seq(tile.rows)) {
       for (int64_t vector : llvm::seq(tile.vectors))
         result.store(builder, at(vector),
@@ -134,7 +153,9 @@ Subroutine cpu::getTileProduct(Type element, RegisterTile tile) {
       addend = advance(builder, addend, arguments[8]);
     }
   };
-  return define(llvm::formatv("product_{0}x{1}x{2}", tile.rows,
-                              tile.getColumns(), element),
-                "ppipipipi", tile.lanes, body);
+  return define(llvm::formatv("product_{0}x{1}x{2}{3}{4}", tile.rows,
+                              tile.getColumns(), sum,
+                              element == sum ? "" : "_paired",
+                              prefetches ? "_prefetching" : ""),
+                "ppipipipip", tile.lanes, body);
 }

@@ -31,9 +31,13 @@ struct RegisterTile {
 };
 
 /// Computes C = D + A B for one tile. Takes (rows, offsets, depth, B, stride,
-/// C, stride, D, stride), where A(i, k) is rows[i][offsets[k]]. A table of
-/// offsets lets the windows of a convolution be read where they lie.
-Subroutine getTileProduct(mlir::Type element, RegisterTile tile);
+/// C, stride, D, stride, ahead), where A(i, k) is rows[i][offsets[2 k]]. A
+/// table of offsets lets the windows of a convolution be read where they lie.
+///
+/// If it `prefetches`, step k asks for the line `offsets[2 k + 1]` bytes from
+/// `ahead`. An i32 `term` with an f32 `sum` is two bf16, for two steps in one.
+Subroutine getTileProduct(mlir::Type term, mlir::Type sum, RegisterTile tile,
+                          bool prefetches);
 
 } // namespace treadle::cpu
 

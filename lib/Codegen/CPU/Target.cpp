@@ -29,6 +29,7 @@ static Target describe(StringRef cpu, const StringMap<bool> &features) {
     target.vectorBytes = 64;
     target.vectorRegisters = 32;
     target.hasMaskRegisters = true;
+    target.hasBf16 = features.lookup("avx512bf16");
     target.l2Bytes = int64_t{1024} * 1024;
   } else if (features.lookup("avx2") && target.hasFma) {
     target.vectorBytes = 32;

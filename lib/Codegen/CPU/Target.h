@@ -11,6 +11,8 @@
 
 namespace treadle::cpu {
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 struct Target {
   /// Describes the CPU of this LLVM name, or the host if the name is empty.
   static llvm::Expected<Target> get(llvm::StringRef cpu);
@@ -23,6 +25,8 @@ struct Target {
   /// Masked loads and stores of every element size cost what plain ones do.
   bool hasMaskRegisters = false;
   bool hasFma = false;
+  /// Products of pairs of bf16, and rounding to bf16, at the full width.
+  bool hasBf16 = false;
   /// Data caches of one core.
   int64_t l1Bytes = int64_t{32} * 1024;
   int64_t l2Bytes = int64_t{512} * 1024;

@@ -90,8 +90,7 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
   absl::Status status = [&] {
     std::optional<trace::KernelTimer> timer;
     if (trace::isOn())
-      timer.emplace(run, executable, run.stream.getId(),
-                    pool.getThreadCount());
+      timer.emplace(run, executable, run.stream.getId(), pool.getThreadCount());
     FlushDenormals flush;
     return run.enter();
   }();

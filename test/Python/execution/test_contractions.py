@@ -151,3 +151,12 @@ def test_chain_that_reuses_its_operands():
 def test_constant_weights():
     weights = whole((53, 67))
     check(lambda xp, x: x @ weights, whole((19, 53)))
+
+
+@pytest.mark.parametrize("spec", ["mjk,jkn->mn", "mjk,njk->mn", "jmk,jnk->mn", "jkm,njk->nm"])
+@pytest.mark.parametrize(("terms", "dtype"), [(38, bf16), (37, bf16), (301, np.float32)])
+def test_terms_in_runs_that_end_inside_a_vector(spec, terms, dtype):
+    size = {"m": 29, "j": 3, "k": terms, "n": 70}
+    lhs, rhs = (whole([size[c] for c in side], dtype, i) for i, side in enumerate(spec[:7].split(",")))
+    got = run(lambda x, y: jnp.einsum(spec, x, y, preferred_element_type=np.float32), lhs, rhs)
+    assert_equal(got, np.einsum(spec, lhs.astype(np.float32), rhs.astype(np.float32)))

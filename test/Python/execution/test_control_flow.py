@@ -208,3 +208,15 @@ def test_results_that_are_arguments_constants_or_repeated(size):
 
 def test_no_results():
     assert run(lambda x: (), varied(3)) == ()
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 5])
+def test_a_stencil_takes_any_number_of_steps(steps):
+    def step(xp, u, v, swapped):
+        v = v + xp.roll(u, 1, 0) - xp.roll(u, -1, 1)
+        return u + v, v, -swapped[::-1]
+
+    want = state = tuple(whole((67, 131), np.int32, seed) for seed in range(3))
+    for _ in range(steps):
+        want = step(np, *want)
+    assert_equal(run(lambda n, state: lax.fori_loop(0, n, lambda _, s: step(jnp, *s), state), steps, state), want)

@@ -35,6 +35,8 @@ CASES = {
     "3-D": ((1, 5, 6, 7, 3), (2, 3, 2, 3, 17), (1, 2, 1), [(1, 0), (1, 1), (0, 1)]),
     "deep": ((1, 7, 7, 257), (3, 3, 257, 67), (1, 1), SAME),
     "large": ((4, 29, 31, 32), (3, 3, 32, 80), (1, 1), SAME),
+    "phases": ((2, 9, 11, 48), (3, 4, 48, 40), (1, 1), [(2, 1), (-1, 4)], (2, 3)),
+    "phases of a gradient": ((2, 23, 21, 64), (3, 3, 32, 80), (2, 2), [(0, 1), (1, 1)], None, None, 2),
 }
 EMPTY_CASES = {
     "no batch": ((0, 5, 5, 3), (3, 3, 3, 4), (1, 1), SAME),
@@ -100,3 +102,11 @@ def test_residual_block():
     args = normal((2, 15, 15, 35)), normal((3, 3, 35, 35)), normal(35)
     want = block(np, reference.convolution, *(x.astype(np.float64) for x in args))
     assert_close(run(lambda *xs: block(jnp, convolve, *xs), *args), want)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_weight_that_is_not_finite_meets_the_holes_of_the_input():
+    lhs, rhs, *options = CASES["phases"]
+    x, w = whole(lhs), whole(rhs, seed=1)
+    w[1, 2, 3, 4], w[0, 0, 0, 7], x[1, 4, 5, 6] = np.inf, np.nan, np.inf
+    assert_equal(run(lambda x, w: convolve(x, w, *options), x, w), reference.convolution(x, w, *options))

@@ -133,3 +133,11 @@ def test_scatter_whose_operand_is_read_again():
 
     x, i = varied(67), generator().integers(0, 67, 67)
     assert_equal(run(fn, x, i), np.bincount(i, x + 1, 67).astype(np.float32))
+
+
+@pytest.mark.parametrize("window", [(64,), (131,), (3, 100)], ids=str)
+def test_threads_share_the_columns_of_wide_windows(window):
+    rows = whole((3001,), np.int32, largest=30) + 30
+    updates, want = whole((3001, *window)), np.zeros((61, *window), np.float32)
+    np.add.at(want, rows, updates)
+    assert_equal(run(lambda rows, updates: jnp.zeros_like(want).at[rows].add(updates), rows, updates), want)

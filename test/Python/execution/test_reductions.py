@@ -153,3 +153,13 @@ def test_over_views():
         )
 
     check(fn, whole((35, 67)), whole((35, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(16,), (3, 131), (2, 3, 64)], ids=str)
+def test_running_totals_along_rows(shape, dtype):
+    x, axis = varied(shape, dtype), len(shape) - 1
+    got = run(lambda x: (lax.cumsum(x, axis), lax.cumsum(x, axis, reverse=True), lax.cummin(x, axis, reverse=True)), x)
+    backwards = x[..., ::-1]
+    later = backwards.cumsum(axis, dtype)[..., ::-1], np.minimum.accumulate(backwards, axis)[..., ::-1]
+    assert_equal(got, (x.cumsum(axis, dtype), *later))

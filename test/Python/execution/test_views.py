@@ -191,3 +191,12 @@ def test_random_chains(seed):
         return x
 
     check(fn, first)
+
+
+@pytest.mark.parametrize("shape", [(3, 31, 131), (40, 256), (5003,)], ids=str)
+def test_edges_of_long_rows(shape):
+    def shift(xp, x):
+        widths = [(0, 0)] * (x.ndim - 1) + [(17, 2)]
+        return xp.roll(x, 1, -1) - xp.roll(x, (-19, 1), (-1, 0)), xp.pad(x + 1, widths)
+
+    check(shift, varied(shape))

@@ -61,6 +61,11 @@ Value roundOff(LaneBuilder &b, Value word, unsigned count) {
 /// From f32 to the bits of the nearest `narrow` float.
 Value roundTo(LaneBuilder &b, Value x, Type narrow) {
   Type i16 = b.getI16Type();
+  auto vector = dyn_cast<VectorType>(x.getType());
+  if (narrow.isBF16() && b.target.hasBf16 && vector &&
+      vector.getNumElements() >= 8)
+    return b.convert<arith::BitcastOp>(b.convert<arith::TruncFOp>(x, narrow),
+                                       i16);
   if (narrow.isBF16())
     return b.convert<arith::TruncIOp>(
         b.select(b.isNaN(x), b.i32(0x7fc0), roundOff(b, b.toBits(x), 16)), i16);
@@ -200,7 +205,10 @@ struct ExpandNarrowFloatsPass
     getOperation().walk([&](Block *block) {
       collect(block->getArguments());
       for (Operation &op : *block) {
-        collect(op.getResults());
+        // An intrinsic's types are fixed.
+        if (op.use_empty() || !isa<LLVM::CallIntrinsicOp>(*op.user_begin()) ||
+            !isa<LLVM::BitcastOp>(op))
+          collect(op.getResults());
         if (computesOnNarrowFloats(&op))
           computations.push_back({&op,
                                   SmallVector<Type, 3>(op.getOperandTypes()),

@@ -99,9 +99,30 @@ Indexing ReshapeOp::getIndexing() {
 
 Elements ReshapeOp::buildElements(ElementBuilder &builder,
                                   ArrayRef<Index> index) {
-  Index position = linearize(index, getShape(*this));
-  return {
-      builder.read(getInput(), delinearize(position, getShape(getInput())))};
+  // Dimensions are regrouped only with those that they must be. A coordinate
+  // that may be out of range, in lanes that do not count, then spoils no other.
+  ArrayRef<int64_t> from = getShape(*this), to = getShape(getInput());
+  Indices source;
+  while (!from.empty() && !to.empty()) {
+    size_t numFrom = 0, numTo = 0;
+    int64_t fromSize = 1, toSize = 1;
+    while (fromSize != toSize || fromSize == 1) {
+      if (fromSize <= toSize && numFrom < from.size())
+        fromSize *= from[numFrom++];
+      else if (numTo < to.size())
+        toSize *= to[numTo++];
+      else
+        break;
+    }
+    source.append(delinearize(
+        linearize(index.take_front(numFrom), from.take_front(numFrom)),
+        to.take_front(numTo)));
+    index = index.drop_front(numFrom);
+    from = from.drop_front(numFrom);
+    to = to.drop_front(numTo);
+  }
+  source.append(to.size(), 0);
+  return {builder.read(getInput(), source)};
 }
 
 Indexing TransposeOp::getIndexing() {

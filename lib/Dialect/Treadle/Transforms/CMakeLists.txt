@@ -1,6 +1,7 @@
 target_sources(TreadleDialect PRIVATE
   ArenaLayout.cpp
   ChooseLayouts.cpp
+  ConvolutionPhases.cpp
   ExpandComplex.cpp
   ExpandSmallTypes.cpp
   ExpandWindows.cpp

@@ -22,6 +22,9 @@ using List = ArrayRef<int64_t>;
 /// A product with fewer results, or terms in all, would not fill one tile.
 static constexpr int64_t kMinTiledResults = 32;
 static constexpr int64_t kMinTiledTerms = 1024;
+/// Sums this short are unrolled in a plain loop, and so are somewhat longer
+/// ones with so few rows or columns.
+static constexpr int64_t kMaxUntiledTerms = 4, kMaxUnrolledTerms = 9;
 /// A packed copy lives as long as its loop, so it must not be large.
 static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
 
@@ -43,7 +46,9 @@ static int64_t getInnermost(List group, const ContractionFactors &factors) {
 static bool isWorthTiling(const ContractionFactors &factors) {
   int64_t m = factors.getSize(factors.m), n = factors.getSize(factors.n);
   int64_t k = factors.getSize(factors.k);
-  return m > 1 && n > 1 && k > 1 && m * n >= kMinTiledResults &&
+  if (k <= kMaxUntiledTerms || std::max(k, std::min(m, n)) <= kMaxUnrolledTerms)
+    return false;
+  return m > 1 && n > 1 && m * n >= kMinTiledResults &&
          k >= kMinTiledTerms / (m * n);
 }
 
@@ -152,6 +157,26 @@ public:
     resultFactors.append(factors.n);
   }
 
+  /// Terms are taken in the order of the right operand. If the left is the
+  /// larger, the factor that is innermost there must come last.
+  void orderTerms() {
+    ArrayRef<int64_t> stored = lhsFactors;
+    Value view = lhs;
+    if (auto reverse = view.getDefiningOp<ReverseOp>())
+      view = reverse.getInput();
+    if (auto windows = view.getDefiningOp<WindowsOp>())
+      stored = stored.drop_back(windows.getDimensions().size());
+    int64_t innermost = getInnermost(stored, factors);
+    if (!llvm::is_contained(factors.k, innermost) ||
+        innermost == getInnermost(factors.k, factors) ||
+        factors.sizes[innermost] <
+            factors.sizes[getInnermost(factors.k, factors)] ||
+        factors.getSize(factors.m) < factors.getSize(factors.n))
+      return;
+    llvm::erase(factors.k, innermost);
+    factors.k.push_back(innermost);
+  }
+
   /// Lays the right operand out as [other factors, panel, terms, column].
   void prepack(int64_t panelBytes) {
     WhileOp loop = findInvariantLoop(op, rhs);
@@ -189,6 +214,13 @@ public:
   }
 
   Value build(TensorBuilder &b) {
+    if (!llvm::is_sorted(getPositions(rhsFactors, factors.k))) {
+      Integers ordered = factors.batch;
+      ordered.append(factors.k);
+      ordered.append(factors.n);
+      rhs = b.transpose(rhs, getPositions(rhsFactors, ordered));
+      rhsFactors = ordered;
+    }
     Value sums = b.make<ContractOp>(
         getTypeLike(op, factors.getShape(resultFactors)), lhs, rhs, lhsFactors,
         rhsFactors, resultFactors, op.getPrecisionAttr());
@@ -221,6 +253,8 @@ struct ChooseLayouts : treadle::impl::ChooseLayoutsPassBase<ChooseLayouts> {
       return expandToReduction(b, op, factors);
     Product product(op);
     product.orient();
+    if (panelBytes != 0)
+      product.orderTerms();
     product.prepack(panelBytes);
     return product.build(b);
   }

@@ -7,6 +7,7 @@
 
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
+#include "Dialect/Treadle/Transforms/ConvolutionPhases.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -81,6 +82,9 @@ struct Factored {
 static Values expand(TensorBuilder &b, ConvolutionOp op) {
   if (getNumElements(op.getInput()) == 0 || getNumElements(op.getKernel()) == 0)
     return {b.zeros(op.getType())};
+  if (hasPhases(op))
+    return {splitIntoPhases(
+        b, op, [&](ConvolutionOp plain) { return expand(b, plain).front(); })};
   int64_t rank = op.getType().getRank();
   int64_t batch = 0, channel = rank - 1, feature = rank, group = rank + 1;
   Integers positions = range(1, rank - 1), taps = range(rank + 2, 2 * rank);

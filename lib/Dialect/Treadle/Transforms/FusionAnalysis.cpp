@@ -67,6 +67,17 @@ bool treadle::isWindows(Value value) {
   return value.getDefiningOp<WindowsOp>() != nullptr;
 }
 
+int64_t treadle::getReducedRowLength(ReduceOp op) {
+  int64_t length = 1;
+  for (auto [dim, size] : llvm::enumerate(getShape(op.getInputs().front()))) {
+    if (llvm::is_contained(op.getDimensions(), dim))
+      length *= size;
+    else if (size != 1 && length != 1)
+      return 0;
+  }
+  return length;
+}
+
 OverwriteAnalysis::OverwriteAnalysis(FusionOp fusion) : fusion(fusion) {
   auto readAt = [&](Value value, Frame frame) {
     auto [entry, isNew] = frames.try_emplace(value, frame);
@@ -109,7 +120,34 @@ OverwriteAnalysis::OverwriteAnalysis(FusionOp fusion) : fusion(fusion) {
   }
 }
 
+bool OverwriteAnalysis::readsInOrder(unsigned input) const {
+  Operation *main = getMainOp(fusion);
+  auto reduce = dyn_cast_or_null<ReduceOp>(main);
+  return (!main || (reduce && getReducedRowLength(reduce) != 0)) &&
+         frames.lookup_or(fusion->getRegion(0).getArgument(input),
+                          Frame::Other) != Frame::Other;
+}
+
+/// Other tiles may be at any stage, so no stage may read outside its own tile.
+bool OverwriteAnalysis::canOverwriteInTiles(unsigned result,
+                                            unsigned input) const {
+  Block &body = fusion->getRegion(0).front();
+  auto output = cast<OpResult>(body.getTerminator()->getOperand(result));
+  BlockArgument argument = body.getArgument(input);
+  return llvm::is_contained(argument.getUsers(), output.getOwner()) &&
+         llvm::all_of(argument.getUses(), [&](OpOperand &use) {
+           OverwriteAnalysis stage(cast<FusionOp>(use.getOwner()));
+           return stage.readsInOrder(use.getOperandNumber()) &&
+                  (use.getOwner() == output.getOwner()
+                       ? stage.canOverwrite(output.getResultNumber(),
+                                            use.getOperandNumber())
+                       : use.getOwner()->isBeforeInBlock(output.getOwner()));
+         });
+}
+
 bool OverwriteAnalysis::canOverwrite(unsigned result, unsigned input) const {
+  if (FusionOp(fusion).getTiles())
+    return canOverwriteInTiles(result, input);
   Block &body = fusion->getRegion(0).front();
   Value output = body.getTerminator()->getOperand(result);
   Value argument = body.getArgument(input);

@@ -31,6 +31,10 @@ std::string describeTensor(mlir::Value tensor);
 /// input, and so must never be stored.
 bool isWindows(mlir::Value value);
 
+/// The length of the rows that `op` reduces, or 0 if they are not its last
+/// dimensions.
+int64_t getReducedRowLength(ReduceOp op);
+
 /// Tells which results of a fusion may share memory with which inputs.
 class OverwriteAnalysis {
 public:
@@ -43,6 +47,10 @@ public:
 private:
   /// The position at which a value is read.
   enum class Frame : uint8_t { Result, ReductionInput, Other };
+
+  bool canOverwriteInTiles(unsigned result, unsigned input) const;
+  /// Whether the loops go through the input once, in row-major order.
+  bool readsInOrder(unsigned input) const;
 
   FusionOp fusion;
   llvm::DenseMap<mlir::Value, Frame> frames;

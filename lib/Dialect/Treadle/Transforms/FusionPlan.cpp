@@ -25,6 +25,7 @@ static constexpr int64_t kMaxRepeatedCost = 6;
 static constexpr int64_t kMaxRepeatedDepth = 12;
 static constexpr size_t kMaxGroupOps = 256;
 static constexpr size_t kMaxGroupOutputs = 6;
+static constexpr int64_t kMinTangledElements = 4096;
 
 namespace {
 
@@ -112,6 +113,24 @@ static bool isShortReduction(Operation *op, const Indexing &indexing) {
   return indexing.kind == LoopKind::Loop && op->getNumRegions() != 0;
 }
 
+/// Whether the op moves the innermost dimension, and a reduction then reads it
+/// merged with others. No order of that one's loops would be contiguous.
+static bool isTangledTranspose(Operation *op, const Demand &demand) {
+  auto transpose = dyn_cast<TransposeOp>(op);
+  if (!transpose || getNumElements(transpose) < kMinTangledElements ||
+      transpose.getPermutation().back() + 1 == transpose.getType().getRank())
+    return false;
+  return llvm::any_of(op->getUsers(),
+                      [&](Operation *user) {
+                        return isa<ReshapeOp>(user) &&
+                               getShape(user->getResult(0)).back() >
+                                   getShape(transpose).back();
+                      }) &&
+         llvm::any_of(demand.paths, [](ReadPath *path) {
+           return path->group->kind == LoopKind::Reduction;
+         });
+}
+
 void Planner::survey(Region &region) {
   for (Operation &op : region.getOps()) {
     auto indexed = dyn_cast<IndexingOpInterface>(op);
@@ -196,7 +215,7 @@ void Planner::visit(Region &region) {
 
 bool Planner::canRepeat(Operation *op, const OpFacts &facts,
                         const Demand &demand) {
-  if (!facts.isRepeatable)
+  if (!facts.isRepeatable || isTangledTranspose(op, demand))
     return false;
   if (isView(facts)) {
     // A transpose that stands before a loop is meant to run once.
@@ -232,6 +251,8 @@ const char *Planner::findObstacle(Operation *op, const OpFacts &facts,
     return "its reader is inside a loop or a branch";
   if (numPaths != 1 || host.access == Access::Repeated)
     return "its reader would compute each element several times";
+  if (isTangledTranspose(op, demand))
+    return "a reduction could not read it in order";
   if (group.ops.size() >= kMaxGroupOps)
     return "the kernel of its reader is full";
 

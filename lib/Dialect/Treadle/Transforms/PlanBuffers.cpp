@@ -159,6 +159,11 @@ void BufferPlanner::findDestinations(Block &block,
   for (Operation &op : llvm::reverse(block)) {
     if (isa<ReshapeOp>(op))
       want(op.getOperand(0), wanted.lookup(op.getResult(0)));
+    // A branch may pass on a value from outside it.
+    if (isa<IfOp>(op))
+      for (auto [result, value] : llvm::zip(
+               op.getResults(), op.getRegion(1).front().back().getOperands()))
+        want(value, wanted.lookup(result));
     for (auto [result, base] : llvm::zip(op.getResults(), getOverwritten(&op)))
       if (base)
         want(base->get(), wanted.lookup(result));

@@ -53,10 +53,32 @@ func.func @weights_are_packed_before_the_loop(%x: tensor<8x64xf32>, %w: tensor<6
 }
 
 // CHECK-LABEL: @constant_weights(
-// CHECK-NEXT: %[[B:.*]] = treadle.constant dense<{{.+}}0, 1, 2, 3, 4, 5, 6, 7], [16, 17, {{.*}}]], {{.}}[8, 9, {{.*}}], [24, {{.*}} : tensor<2x2x8xi64>
+// CHECK-NEXT: %[[B:.*]] = treadle.constant dense<{{.+}}0, 1, 2, 3, 4, 5, 6, 7], [16, 17, {{.*}}]], {{.}}[8, 9, {{.*}}], [24, {{.*}} : tensor<2x5x8xi64>
 // CHECK-NEXT: treadle.contract %{{.*}} [0, 2], %[[B]] [3, 2, 1] -> [0, 3, 1]
-func.func @constant_weights(%a: tensor<64x2xi64>) -> tensor<64x16xi64> {
-  %b = treadle.constant dense<[[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], [16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31]]> : tensor<2x16xi64>
-  %0 = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] : (tensor<64x2xi64>, tensor<2x16xi64>) -> tensor<64x16xi64>
+func.func @constant_weights(%a: tensor<64x5xi64>) -> tensor<64x16xi64> {
+  %b = treadle.constant dense<[
+      [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15],
+      [16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31],
+      [32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47],
+      [48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63],
+      [64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79]]> : tensor<5x16xi64>
+  %0 = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] : (tensor<64x5xi64>, tensor<5x16xi64>) -> tensor<64x16xi64>
   return %0 : tensor<64x16xi64>
+}
+
+// CHECK-LABEL: @few_terms
+// CHECK-NOT: treadle.contract
+// CHECK: treadle.reduce
+func.func @few_terms(%a: tensor<512x3xf32>, %b: tensor<3x512xf32>) -> tensor<512x512xf32> {
+  %0 = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] : (tensor<512x3xf32>, tensor<3x512xf32>) -> tensor<512x512xf32>
+  return %0 : tensor<512x512xf32>
+}
+
+// CHECK-LABEL: @terms_follow_the_larger_operand
+// CHECK-NEXT: treadle.transpose {{.*}} -> tensor<3x32x16xf32>
+// CHECK-NEXT: treadle.contract %{{.*}} [0, 2, 3], %{{.*}} [2, 3, 1] -> [0, 1]
+func.func @terms_follow_the_larger_operand(%a: tensor<512x3x32xf32>, %b: tensor<16x32x3xf32>) -> tensor<512x16xf32> {
+  %0 = treadle.contract %a [0, 2, 3], %b [1, 3, 2] -> [0, 1]
+      : (tensor<512x3x32xf32>, tensor<16x32x3xf32>) -> tensor<512x16xf32>
+  return %0 : tensor<512x16xf32>
 }

@@ -104,3 +104,16 @@ func.func @pooling_gradient(%x: tensor<3x5xf32>, %g: tensor<3x3xf32>, %s: tensor
   }
   return %r : tensor<3x5xf32>
 }
+
+// No product meets a hole: one phase has two of the three taps, and the other has one.
+// CHECK-LABEL: @dilated_input
+// CHECK-DAG: treadle.contract {{.*}} : (tensor<1x4095x64x2xf32>, tensor<2x64x64xf32>)
+// CHECK-DAG: treadle.contract {{.*}} : (tensor<1x4095x64x1xf32>, tensor<1x64x64xf32>)
+// CHECK: treadle.concatenate
+func.func @dilated_input(%x: tensor<1x4096x64xf32>, %k: tensor<3x64x64xf32>) -> tensor<1x8189x64xf32> {
+  %r = treadle.convolution %x [0, 1, 2], %k [0, 1, 2] -> [0, 1, 2]
+      strides [1] low [0] high [0] input_dilations [2] dilations [1]
+      reversed [] feature_groups 1 batch_groups 1
+      : (tensor<1x4096x64xf32>, tensor<3x64x64xf32>) -> tensor<1x8189x64xf32>
+  return %r : tensor<1x8189x64xf32>
+}

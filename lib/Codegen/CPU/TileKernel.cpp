@@ -1,0 +1,97 @@
+//===- TileKernel.cpp - Kernels for a sequence of fusions on tiles --------===//
+//
+// Each stage is a kernel of its own. A thread takes one tile through all of
+// them, and what lies between the stages stays in its scratch memory.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/CPU/Kernel.h"
+
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+
+using namespace mlir;
+using namespace treadle;
+using namespace treadle::cpu;
+
+/// The input of `stage` whose memory `result` can take over, if there is one.
+static Value findDyingInput(FusionOp stage, OpResult result,
+                            function_ref<bool(Value)> isCandidate) {
+  OverwriteAnalysis analysis(stage);
+  for (OpOperand &input : stage->getOpOperands()) {
+    Value value = input.get();
+    if (isCandidate(value) && llvm::count(stage.getInputs(), value) == 1 &&
+        analysis.canOverwrite(result.getResultNumber(),
+                              input.getOperandNumber()) &&
+        llvm::none_of(value.getUsers(), [&](Operation *user) {
+          return stage->isBeforeInBlock(user);
+        }))
+      return value;
+  }
+  return {};
+}
+
+FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
+                                       GetStage getStage) {
+  auto tiles = static_cast<int64_t>(*fusion.getTiles());
+  Kernel kernel;
+  KernelBuilder builder(kernel, fusion, target, /*isParallel=*/true);
+  Type i64 = builder.getOpBuilder().getI64Type();
+  DenseMap<Value, Value> pointers;
+  for (Value input : fusion.getBody().getArguments())
+    pointers[input] = builder.getBuffer(input).pointer;
+  for (auto [output, buffer] :
+       llvm::zip(builder.getOutputs(), builder.getResultBuffers()))
+    pointers[output] = buffer.pointer;
+
+  struct Call {
+    StringRef name;
+    Value table, scratch;
+  };
+  SmallVector<Call> calls;
+  DenseSet<Value> inScratch, overwritten;
+  for (FusionOp stage : fusion.getBody().getOps<FusionOp>()) {
+    for (OpResult result : stage.getResults()) {
+      if (pointers.contains(result))
+        continue;
+      Value dying = findDyingInput(stage, result, [&](Value input) {
+        return inScratch.contains(input) && !overwritten.contains(input);
+      });
+      if (dying)
+        overwritten.insert(dying);
+      Value pointer =
+          dying ? pointers.at(dying)
+                : builder
+                      .allocateScratch(getScalarType(result.getType()),
+                                       getNumElements(result) / tiles)
+                      .pointer;
+      pointers[result] = pointer;
+      inScratch.insert(result);
+    }
+
+    SmallVector<Value> tensors = getTensors(stage);
+    StageOptions options{tiles};
+    Buffer table = builder.allocateStack(pointers.begin()->second.getType(),
+                                         std::ssize(tensors));
+    for (auto [slot, tensor] : llvm::enumerate(tensors)) {
+      options.isTileOnly.push_back(inScratch.contains(tensor));
+      table.store(builder, static_cast<int64_t>(slot), pointers.at(tensor));
+    }
+    auto [name, callee] = getStage(stage, options);
+    if (!callee)
+      return failure();
+    Buffer scratch = builder.allocateScratch(i64, callee->scratchBytes / 8 + 1);
+    scratch.store(builder, 0, builder.zero(i64));
+    calls.push_back({name, table.pointer, scratch.pointer});
+    kernel.cost += callee->cost * static_cast<double>(tiles);
+  }
+
+  builder.forEachUnit(tiles, [&](ArrayRef<Index> tile) {
+    for (const Call &call : calls)
+      builder.create<LLVM::CallOp>(
+          TypeRange(), call.name,
+          ValueRange{call.table, builder.materialize(tile.front()),
+                     builder.materialize(tile.front() + 1), call.scratch});
+  });
+  builder.create<LLVM::ReturnOp>(ValueRange());
+  return kernel;
+}

@@ -1,0 +1,37 @@
+// RUN: treadle-opt %s --treadle-fuse --treadle-cpu-alternate-state --treadle-plan-buffers | FileCheck %s
+
+!state = tensor<65536xf32>
+
+// The first step writes to the arena and the second writes back. Only a last, odd step is copied.
+// CHECK-LABEL: @mirror
+// CHECK: treadle.while {{.*}}#treadle.buffer<result, 0>
+// CHECK: treadle.fusion {{.*}}#treadle.buffer<arena, 0>
+// CHECK-NEXT: treadle.reverse
+// CHECK-NOT: treadle.fusion
+// CHECK: treadle.if
+// CHECK-NEXT: treadle.fusion {{.*}}#treadle.buffer<result, 0>
+// CHECK-NEXT: treadle.reverse
+// CHECK: treadle.fusion {{.*}}#treadle.buffer<result, 0>
+// CHECK-NEXT: treadle.yield
+// CHECK-NOT: treadle.fusion
+func.func @mirror(%x: !state, %more: tensor<i1>) -> !state {
+  %0 = treadle.while (%x) : (!state) -> !state cond(%s: !state) {
+    treadle.yield %more : tensor<i1>
+  } body(%s: !state) {
+    %next = treadle.reverse %s dimensions [0] : !state -> !state
+    treadle.yield %next : !state
+  }
+  return %0 : !state
+}
+
+// CHECK-LABEL: @in_place
+// CHECK-NOT: treadle.if
+func.func @in_place(%x: !state, %more: tensor<i1>) -> !state {
+  %0 = treadle.while (%x) : (!state) -> !state cond(%s: !state) {
+    treadle.yield %more : tensor<i1>
+  } body(%s: !state) {
+    %next = treadle.exp %s : !state
+    treadle.yield %next : !state
+  }
+  return %0 : !state
+}

@@ -1,0 +1,41 @@
+// RUN: treadle-opt %s --treadle-fuse --treadle-cpu-fuse-tiles --treadle-plan-buffers | FileCheck %s
+
+!tokens = tensor<4x1024x32xf32>
+!scores = tensor<4x1024x1024xf32>
+
+// The scores are never stored, and a tile is 64 of their rows: a quarter of the cache.
+// CHECK-LABEL: @attention
+// CHECK-SAME: treadle.arena_bytes = 0
+// CHECK-NEXT: treadle.fusion ({{.*}}) tiles 64
+// CHECK: treadle.contract
+// CHECK: treadle.reduce
+// CHECK: treadle.div
+// CHECK: treadle.contract
+func.func @attention(%q: !tokens, %k: !tokens, %v: !tokens) -> !tokens {
+  %zero = treadle.constant dense<0.0> : tensor<f32>
+  %scores = treadle.contract %q [0, 1, 3], %k [0, 2, 3] -> [0, 1, 2] : (!tokens, !tokens) -> !scores
+  %sums = treadle.reduce (%scores) inits (%zero) dimensions [2]
+      : (!scores, tensor<f32>) -> tensor<4x1024xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    %r = treadle.add %a, %b : tensor<f32>
+    treadle.yield %r : tensor<f32>
+  }
+  %spread = treadle.broadcast %sums dimensions [0, 1] : tensor<4x1024xf32> -> !scores
+  %weights = treadle.div %scores, %spread : !scores
+  %result = treadle.contract %weights [0, 1, 3], %v [0, 3, 2] -> [0, 1, 2] : (!scores, !tokens) -> !tokens
+  return %result : !tokens
+}
+
+// Each row needs the sums of all rows of its matrix.
+// CHECK-LABEL: @crossed
+// CHECK-NOT: tiles
+func.func @crossed(%x: !scores) -> !scores {
+  %zero = treadle.constant dense<0.0> : tensor<f32>
+  %sums = treadle.reduce (%x) inits (%zero) dimensions [2]
+      : (!scores, tensor<f32>) -> tensor<4x1024xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    %r = treadle.add %a, %b : tensor<f32>
+    treadle.yield %r : tensor<f32>
+  }
+  %spread = treadle.broadcast %sums dimensions [0, 2] : tensor<4x1024xf32> -> !scores
+  %result = treadle.div %x, %spread : !scores
+  return %result : !scores
+}

@@ -1,0 +1,49 @@
+"""Rows that are too many for the cache, and go through several fusions a tile at a time."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from harness import assert_close, bf16, check_close, normal, run
+
+
+def softmax(xp, x):
+    weights = xp.exp(x - x.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def normalise(xp, x):
+    centred = x - x.mean(-1, keepdims=True)
+    return centred / xp.sqrt((centred**2).mean(-1, keepdims=True))
+
+
+def attend(xp, q, k, v):
+    scores = xp.einsum("bqhd,bkhd->bhqk", q, k, optimize=True)
+    weights = softmax(xp, xp.where(xp.tri(*scores.shape[2:], dtype=bool), scores / 4, -1e9))
+    return xp.einsum("bhqk,bkhd->bqhd", weights, v, optimize=True)
+
+
+@pytest.mark.parametrize("shape", [(8, 20_011), (1031, 257), (6, 35, 771), (16_016, 11)], ids=str)
+def test_rows(shape):
+    def chain(xp, x):
+        kept = softmax(xp, x)
+        # The second half reads rows of other tiles.
+        return kept, normalise(xp, normalise(xp, kept * 100 + x) + x[::-1])
+
+    check_close(chain, normal(shape))
+
+
+@pytest.mark.parametrize(
+    "sizes", [(1, 1, 512, 1031, 24), (2, 3, 192, 301, 33), (5, 4, 67, 131, 16), (8, 9, 32, 64, 16)], ids=str
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_attention(sizes, dtype):
+    batch, heads, queries, keys, depth = sizes
+    q = normal((batch, queries, heads, depth), dtype)
+    check_close(attend, q, *(normal((batch, keys, heads, depth), dtype, seed) for seed in (1, 2)))
+
+
+def test_attention_in_bf16():
+    arrays = [normal((2, 256, 4, 32), bf16, seed) for seed in range(3)]
+    want = attend(np, *(x.astype(np.float64) for x in arrays))
+    assert_close(run(lambda *xs: attend(jnp, *xs), *arrays), want, 3e-2)
