@@ -15,10 +15,10 @@
 
 namespace treadle::pjrt {
 
-/// The lowest version in which a plugin can report shardings. JAX asks for more
-/// entries from plugins of later ones.
+/// The lowest version in which a plugin can report shardings and the layouts of
+/// arguments. JAX asks for more entries from plugins of later ones.
 constexpr int majorVersion = 0;
-constexpr int minorVersion = 91;
+constexpr int minorVersion = 93;
 
 /// Places in the table.
 enum class Entry {
@@ -108,9 +108,11 @@ enum class Entry {
   ClientTopology = 95,
   ExecutableMemoryStats = 96,
   MemoryKindId = 97,
+  ClientUpdateProcesses = 113,
   LoadedDeviceAssignment = 117,
+  DeviceAttributes = 128,
 };
-constexpr size_t entryCount = 128;
+constexpr size_t entryCount = 129;
 
 // The caller sees these only as pointers. See Handles.h.
 struct BufferHandle;
@@ -119,6 +121,7 @@ struct DeviceHandle;
 struct ErrorHandle;
 struct EventHandle;
 struct ExecutableHandle;
+struct LayoutHandle;
 struct MemoryHandle;
 struct ReceiverHandle;
 
@@ -135,6 +138,7 @@ struct Version : Header {
 
 /// The table's `extensions` are a list of these.
 struct Extension {
+  static constexpr int layouts = 4;
   static constexpr int shardings = 19;
 
   size_t structSize;
@@ -143,6 +147,16 @@ struct Extension {
 };
 
 using Function = ErrorHandle *(*)(Header *);
+
+struct LayoutsExtension : Extension {
+  Function destroy;
+  Function serialize;
+  Function getDefault;
+  Function getOfBuffer;
+  Function getDefaultOfTopology;
+  Function getOfResults;
+  Function getOfArguments;
+};
 
 struct ShardingsExtension : Extension {
   Function getArgumentShardings;
@@ -295,11 +309,25 @@ struct ShardingList {
   const size_t *sizes;
 };
 
-struct OwnedBytes {
-  Text bytes;
+/// It is asked of a client, or of a topology.
+struct DefaultLayoutCall : Command<void> {
+  int elementType;
+  List<int64_t> dimensions;
+  const LayoutHandle *layout;
+};
+
+struct LayoutList {
+  size_t count;
+  const LayoutHandle *const *data;
+};
+
+template <typename T>
+struct Owned {
+  List<T> items;
   void *owner;
   void (*release)(void *owner);
 };
+using OwnedBytes = Owned<char>;
 
 struct DeserializeCall : Command<ClientHandle> {
   Text bytes;

@@ -32,12 +32,12 @@ static absl::Status copyFromHost(FromHostCall &call) {
   if (deviceStrides != shape.getRowMajorStrides())
     return absl::UnimplementedError(
         "Treadle keeps arrays in row-major order only");
-  DeviceHandle &device = call.memory ? *call.memory->owner : *call.device;
+  MemoryHandle &memory = call.memory ? *call.memory : call.device->memories[0];
   TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Tensor> tensor,
-                           upload(device.device, shape, call.data,
+                           upload(memory.owner->device, shape, call.data,
                                   {call.strides.data, call.strides.size}));
   call.doneWithHost = new EventHandle;
-  call.buffer = new BufferHandle(device, std::move(tensor));
+  call.buffer = new BufferHandle(memory, std::move(tensor));
   return absl::OkStatus();
 }
 
@@ -60,11 +60,11 @@ static absl::Status copyToHost(ToHostCall &call) {
   return absl::OkStatus();
 }
 
-static absl::StatusOr<BufferHandle *> copyToDevice(BufferHandle &self,
-                                                   DeviceHandle &target) {
+static absl::StatusOr<BufferHandle *> copyToMemory(BufferHandle &self,
+                                                   MemoryHandle &target) {
   auto result = std::make_shared<Tensor>(self.shape);
   TREADLE_RETURN_IF_ERROR(
-      copy(target.device.getTransferStream(), self.tensor, *result));
+      copy(target.owner->device.getTransferStream(), self.tensor, *result));
   return new BufferHandle(target, std::move(result));
 }
 
@@ -104,7 +104,7 @@ static void defineBufferProperties(Table &table) {
       [](BufferHandle &self) { return &self.device; });
   defineQuery<BufferHandle, MemoryHandle *>(
       table, Entry::BufferMemory,
-      [](BufferHandle &self) { return &self.device.memory; });
+      [](BufferHandle &self) { return &self.memory; });
   defineQuery<BufferHandle, EventHandle *>(
       table, Entry::BufferReadyEvent,
       [](BufferHandle &self) { return getReadyEvent(self); });
@@ -149,12 +149,12 @@ void pjrt::defineBufferEntries(Table &table) {
   defineLookup<BufferHandle, DeviceHandle *, BufferHandle *>(
       table, Entry::BufferCopyToDevice,
       [](BufferHandle &self, DeviceHandle *target) {
-        return copyToDevice(self, *target);
+        return copyToMemory(self, target->memories[0]);
       });
   defineLookup<BufferHandle, MemoryHandle *, BufferHandle *>(
       table, Entry::BufferCopyToMemory,
       [](BufferHandle &self, MemoryHandle *target) {
-        return copyToDevice(self, *target->owner);
+        return copyToMemory(self, *target);
       });
 
   defineDestroy<BufferHandle>(table, Entry::BufferDestroy);

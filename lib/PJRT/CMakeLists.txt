@@ -8,6 +8,7 @@ add_library(TreadlePJRTEntries OBJECT
   EventEntries.cpp
   ExecutableEntries.cpp
   LaunchEntries.cpp
+  LayoutEntries.cpp
   Plugin.cpp
   PythonHooks.cpp
   ShardingEntries.cpp)

@@ -47,7 +47,7 @@ static absl::Status createClient(ClientCreateCall &call) {
     if (!added.isLocal)
       continue;
     handle->localDevices.push_back(&added);
-    handle->memories.push_back(&added.memory);
+    std::ranges::copy(added.memoryList, std::back_inserter(handle->memories));
   }
   call.client = handle.release();
   return absl::OkStatus();
@@ -84,6 +84,9 @@ void pjrt::defineClientEntries(Table &table) {
   define<ClientCreateCall>(
       table, Entry::ClientCreate,
       [](ClientCreateCall &call) { return createClient(call); });
+  // JAX reports which processes are alive, but mpirun sees to that.
+  defineCommand<ClientHandle>(table, Entry::ClientUpdateProcesses,
+                              [](ClientHandle &) { return absl::OkStatus(); });
   defineDestroy<ClientHandle>(table, Entry::ClientDestroy);
   defineQuery<ClientHandle, Text>(
       table, Entry::ClientPlatformName,

@@ -7,13 +7,19 @@
 using namespace treadle;
 using namespace treadle::pjrt;
 
-static constexpr std::string_view memoryKind = "device";
+static constexpr std::string_view memoryKinds[] = {"device", "pinned_host",
+                                                   "unpinned_host"};
 
 DeviceHandle::DeviceHandle(Device &device, int id, int process, bool isLocal)
     : device(device), id(id), process(process), isLocal(isLocal),
       kind(device.getDescription().kind),
-      name(absl::StrCat("TreadleDevice(id=", id, ")")),
-      memory{this, absl::StrCat("TreadleMemory(id=", id, ")")} {}
+      name(absl::StrCat("TreadleDevice(id=", id, ")")) {
+  for (int i = 0; i < (device.isHost() ? std::ssize(memoryKinds) : 1); ++i)
+    memoryList.push_back(&memories.emplace_back(MemoryHandle{
+        this, i,
+        absl::StrCat("TreadleMemory(id=", id,
+                     ", kind=", std::string(memoryKinds[i]), ")")}));
+}
 
 static MemoryStats getMemoryStats(const Device &device) {
   AllocatorStatistics statistics = device.getAllocator()->getStatistics();
@@ -32,13 +38,14 @@ static MemoryStats getMemoryStats(const Device &device) {
 
 static void defineMemoryEntries(Table &table) {
   defineQuery<MemoryHandle, int>(
-      table, Entry::MemoryId,
-      [](MemoryHandle &self) { return self.owner->id; });
-  defineQuery<MemoryHandle, Text>(table, Entry::MemoryKind, [](MemoryHandle &) {
-    return toList(memoryKind);
-  });
+      table, Entry::MemoryId, [](MemoryHandle &self) {
+        return self.owner->id * std::ssize(memoryKinds) + self.kind;
+      });
+  defineQuery<MemoryHandle, Text>(
+      table, Entry::MemoryKind,
+      [](MemoryHandle &self) { return toList(memoryKinds[self.kind]); });
   defineQuery<MemoryHandle, int>(table, Entry::MemoryKindId,
-                                 [](MemoryHandle &) { return 0; });
+                                 [](MemoryHandle &self) { return self.kind; });
   for (Entry entry : {Entry::MemoryDebugString, Entry::MemoryToString})
     defineQuery<MemoryHandle, Text>(
         table, entry, [](MemoryHandle &self) { return toList(self.name); });
@@ -64,6 +71,10 @@ void pjrt::defineDeviceEntries(Table &table) {
   defineQuery<DeviceHandle, Attributes>(
       table, Entry::DescriptionAttributes,
       [](DeviceHandle &) { return Attributes{}; });
+  defineQuery<DeviceHandle, Owned<Attribute>>(
+      table, Entry::DeviceAttributes, [](DeviceHandle &) {
+        return Owned<Attribute>{{}, nullptr, [](void *) {}};
+      });
   defineQuery<DeviceHandle, Text>(
       table, Entry::DescriptionKind,
       [](DeviceHandle &self) { return toList(self.kind); });
@@ -78,7 +89,7 @@ void pjrt::defineDeviceEntries(Table &table) {
       [](DeviceHandle &self) { return toList(self.memoryList); });
   defineQuery<DeviceHandle, MemoryHandle *>(
       table, Entry::DeviceDefaultMemory,
-      [](DeviceHandle &self) { return &self.memory; });
+      [](DeviceHandle &self) { return self.memoryList[0]; });
   defineQuery<DeviceHandle, MemoryStats>(
       table, Entry::DeviceMemoryStats,
       [](DeviceHandle &self) { return getMemoryStats(self.device); });

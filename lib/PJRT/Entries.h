@@ -90,6 +90,7 @@ void defineErrorEntries(Table &table);
 void defineEventEntries(Table &table);
 void defineExecutableEntries(Table &table);
 void defineLaunchEntries(Table &table);
+void defineLayoutEntries(Table &table);
 void defineShardingEntries(Table &table);
 
 } // namespace treadle::pjrt

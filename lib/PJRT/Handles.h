@@ -33,6 +33,8 @@ struct EventHandle {
 
 struct MemoryHandle {
   DeviceHandle *owner;
+  /// An index into the names of the kinds.
+  int kind;
   std::string name;
 };
 
@@ -47,9 +49,11 @@ struct DeviceHandle {
   bool isLocal;
   std::string kind;
   std::string name;
-  MemoryHandle memory;
+  /// The first is the default. A CPU also has the host's kinds, which are other
+  /// names for the same memory.
+  std::deque<MemoryHandle> memories;
   /// PJRT asks for lists of pointers, which have to be kept somewhere.
-  MemoryHandle *const memoryList[1] = {&memory};
+  std::vector<MemoryHandle *> memoryList;
 };
 
 struct ClientHandle {
@@ -65,10 +69,11 @@ struct ClientHandle {
 };
 
 struct BufferHandle {
-  BufferHandle(DeviceHandle &device, std::shared_ptr<Tensor> tensor)
-      : device(device), tensor(std::move(tensor)) {}
+  BufferHandle(MemoryHandle &memory, std::shared_ptr<Tensor> tensor)
+      : memory(memory), tensor(std::move(tensor)) {}
 
-  DeviceHandle &device;
+  MemoryHandle &memory;
+  DeviceHandle &device = *memory.owner;
   const std::shared_ptr<Tensor> tensor;
   const Shape &shape = tensor->getShape();
   std::mutex mutex;
@@ -96,6 +101,7 @@ struct ExecutableHandle {
   std::vector<Attribute> costs;
   /// Of the arguments, and of the results.
   TextList shardings[2];
+  std::vector<const LayoutHandle *> layouts[2];
 };
 
 } // namespace treadle::pjrt

@@ -61,6 +61,7 @@ static Table buildTable() {
   defineEventEntries(table);
   defineExecutableEntries(table);
   defineLaunchEntries(table);
+  defineLayoutEntries(table);
   defineShardingEntries(table);
   return table;
 }
