@@ -50,6 +50,7 @@ if(TREADLE_HAS_CUDA)
     CUDA/CudaStream.cpp
     CUDA/Driver.cpp
     CUDA/LaunchQueue.cpp
+    CUDA/Nccl.cpp
     CUDA/Staging.cpp)
   target_sources(TreadleRuntime PRIVATE ${cuda_sources})
   set_source_files_properties(${cuda_sources} PROPERTIES

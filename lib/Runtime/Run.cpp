@@ -56,19 +56,22 @@ void Run::fail(absl::Status status) {
   event.cancel(std::move(status));
 }
 
-static absl::Status callThroughHost(const BoundCall &call, Run &run,
-                                    void *const *buffers) {
+absl::Status treadle::callThroughHost(const CallHandler &handler,
+                                      const CallFrame &frame) {
+  const CallSite &site = frame.site;
+  Run &run = frame.run;
+  void *const *buffers = frame.getBuffers();
   auto allocator = std::make_shared<HostAllocator>();
   std::deque<Buffer> copies;
   std::vector<void *> onHost;
-  for (const auto *shapes : {&call.site.operands, &call.site.results})
+  for (const auto *shapes : {&site.operands, &site.results})
     for (const Shape &shape : *shapes) {
       TREADLE_ASSIGN_OR_RETURN(
           onHost.emplace_back(),
           copies.emplace_back(allocator, shape.getByteSize()).materialize());
     }
   // A result that aliases an operand does so on the host too.
-  size_t numOperands = call.site.operands.size();
+  size_t numOperands = site.operands.size();
   for (size_t result = numOperands; result < onHost.size(); ++result)
     for (size_t operand = 0; operand < numOperands; ++operand)
       if (buffers[operand] == buffers[result] &&
@@ -80,7 +83,7 @@ static absl::Status callThroughHost(const BoundCall &call, Run &run,
     TREADLE_RETURN_IF_ERROR(device.copy(run.stream, onHost[i], buffers[i],
                                         copies[i].getSize(),
                                         CopyDirection::ToHost));
-  TREADLE_RETURN_IF_ERROR(call.handler({call.site, run, onHost.data()}));
+  TREADLE_RETURN_IF_ERROR(handler({site, run, onHost.data()}));
   for (size_t i = numOperands; i < onHost.size(); ++i)
     TREADLE_RETURN_IF_ERROR(device.copy(run.stream, buffers[i], onHost[i],
                                         copies[i].getSize(),
@@ -102,8 +105,9 @@ void Run::makeCall(TreadleContext *context, int64_t index,
   absl::Status status;
   // Nothing can be thrown through generated code.
   try {
-    status = call.isStaged ? callThroughHost(call, run, buffers)
-                           : call.handler({call.site, run, buffers});
+    status = call.isStaged
+                 ? callThroughHost(call.handler, {call.site, run, buffers})
+                 : call.handler({call.site, run, buffers});
   } catch (const std::bad_alloc &) {
     status = absl::ResourceExhaustedError("out of host memory");
   } catch (const std::exception &error) {

@@ -54,6 +54,10 @@ private:
   bool hasStopped = false;
 };
 
+/// Calls a handler that takes host memory, on copies of a device's arrays.
+absl::Status callThroughHost(const CallHandler &handler,
+                             const CallFrame &frame);
+
 } // namespace treadle
 
 #endif // TREADLE_RUNTIME_RUN_H

@@ -2,6 +2,8 @@
 
 #include "Runtime/CUDA/Calls.h"
 
+#include "Runtime/CUDA/Nccl.h"
+#include "Runtime/Collectives/Collective.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
 #include "treadle/Runtime/ExternalCall.h"
@@ -107,6 +109,8 @@ absl::Status cuda::registerCalls() {
     status.Update(registerCall(TREADLE_CUDA_CONSTANTS, bindConstants, "cuda"));
     status.Update(registerCall(TREADLE_CUDA_LAUNCH, bindLaunch, "cuda"));
     status.Update(registerCall(TREADLE_CUDA_READ, bindRead, "cuda"));
+    for (const auto &[target, kind] : Collective::getTargets())
+      status.Update(registerCall(target, bindGpuCollective, "cuda"));
     return status;
   }());
   return outcome;

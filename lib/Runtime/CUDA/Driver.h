@@ -39,6 +39,7 @@
   X(cuMemFreeHost) \
   X(cuMemHostAlloc) \
   X(cuMemcpyAsync) \
+  X(cuMemsetD8Async) \
   X(cuModuleGetFunction) \
   X(cuModuleLoadDataEx) \
   X(cuModuleUnload) \

@@ -213,8 +213,7 @@ static absl::Status exchangeOnHost(const Collective &collective,
                                    const CallFrame &frame) {
   TREADLE_ASSIGN_OR_RETURN(std::optional<Exchange> exchange,
                            takeSeat(collective, frame));
-  if (!exchange ||
-      (collective.hasSources() && exchange->group.sources[exchange->rank] < 0))
+  if (!exchange || exchange->getsZeros())
     for (size_t i = 0; i < frame.site.results.size(); ++i)
       std::fill_n(frame.getResult<char>(i), frame.site.results[i].getByteSize(),
                   0);

@@ -66,6 +66,9 @@ struct Exchange {
   size_t getArrayCount() const {
     return std::max(frame.site.operands.size(), frame.site.results.size());
   }
+  bool getsZeros() const {
+    return collective.hasSources() && group.sources[rank] < 0;
+  }
   Bytes getOperand(size_t index) const;
   Bytes getResult(size_t index) const;
   /// One of the equal runs of an array, of which there is one for each rank.

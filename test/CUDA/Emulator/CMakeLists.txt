@@ -13,3 +13,7 @@ target_link_options(TreadleEmulatedDriver PRIVATE LINKER:-Bsymbolic)
 add_library(TreadleEmulatedBlas SHARED BlasLt.cpp)
 set_target_properties(TreadleEmulatedBlas PROPERTIES OUTPUT_NAME cublasLt SOVERSION 13)
 target_link_libraries(TreadleEmulatedBlas PRIVATE TreadleEmulatedDriver)
+
+add_library(TreadleEmulatedNccl SHARED Nccl.cpp)
+set_target_properties(TreadleEmulatedNccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2)
+target_link_libraries(TreadleEmulatedNccl PRIVATE TreadleEmulatedDriver)

@@ -295,6 +295,21 @@ CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes,
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes,
+                         CUstream stream) {
+  REQUIRE_STREAM(stream);
+  REQUIRE(isDeviceAddress(target), INVALID_VALUE);
+  stream->add([=] {
+    if (std::byte *memory = translate(target, bytes))
+      std::memset(memory, value, bytes);
+    else
+      raiseFault(CUDA_ERROR_ILLEGAL_ADDRESS,
+                 "a fill is out of bounds, or its memory is freed");
+    return true;
+  });
+  return CUDA_SUCCESS;
+}
+
 //===----------------------------------------------------------------------===//
 // Kernels and graphs
 //===----------------------------------------------------------------------===//

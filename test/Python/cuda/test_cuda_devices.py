@@ -1,0 +1,50 @@
+"""Sharded programs on two emulated GPUs."""
+
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def on_two_gpus(on_gpu):
+    folder = str(Path(__file__).parents[1] / "devices")
+    return lambda code, **variables: on_gpu(code, TREADLE_EMULATOR_DEVICES="2", PYTHONPATH=folder, **variables)
+
+
+def test_collectives_and_training(on_two_gpus):
+    on_two_gpus("""
+        from sharded import *
+        assert [device.platform for device in jax.devices()] == ["treadle_cuda"] * 2
+        check_collectives(37)
+        check_training()
+
+        x, add_up = put(np.ones((2, 4), np.float32), P("d")), on_each(lambda x: lax.psum(x, "d"))
+        before = count("collectives"), count("copies to the host")
+        add_up(x).block_until_ready()
+        assert (count("collectives") - 1, count("copies to the host")) == before
+        assert count("communicators") == 1
+    """)
+
+
+def test_without_nccl_collectives_go_through_the_host(on_two_gpus, emulated, tmp_path):
+    (tmp_path / "libnccl.so.2").touch()
+    code = """
+        from sharded import *
+        check_collectives(5)
+        assert count("collectives") == 0
+    """
+    on_two_gpus(code, LD_LIBRARY_PATH=f"{tmp_path}:{emulated['LD_LIBRARY_PATH']}")
+
+
+def test_whole_arrays(on_two_gpus):
+    on_two_gpus("""
+        import treadle
+        program = treadle.Client("cuda").compile('''
+          sdy.mesh @mesh = <["x"=2]>
+          func.func @main(%x: tensor<2x5xf32> {sdy.sharding = #sdy.sharding<@mesh, [{}, {"x"}]>}) -> tensor<2x5xf32> {
+            %y = stablehlo.reverse %x, dims = [1] : tensor<2x5xf32>
+            return %y : tensor<2x5xf32>
+          }''', devices=2)
+        x = np.arange(10, dtype=np.float32).reshape(2, 5)
+        np.testing.assert_array_equal(program(x)[0], x[:, ::-1])
+    """)

@@ -1,0 +1,114 @@
+"""JAX in two processes under `mpirun`, which talk only within this machine."""
+
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+PRELUDE = """
+import os, signal, time, jax, numpy as np, pytest
+from jax import lax
+from sharded import *
+"""
+SUMMING = """
+    index = join()
+    add_up, ones = on_each(lambda x: lax.psum(x, "d")), put(np.ones(2, np.float32), P("d"))
+    assert_shards(add_up(ones), np.full(2, 2))
+"""
+OPTIONS = {"plm": "isolated", "pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}
+
+
+def run(code, *, launches=True, **variables):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    environment = os.environ | {f"OMPI_MCA_{name}": value for name, value in OPTIONS.items()} | variables
+    environment |= {"COORDINATOR_PORT": str(port), "PYTHONPATH": str(Path(__file__).parent)}
+    launcher = "mpirun -n 2 --timeout 240 --allow-run-as-root --oversubscribe --bind-to none".split()
+    command = [*launcher * launches, sys.executable, "-u", "-c", PRELUDE + textwrap.dedent(code)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def expect_success(code, **variables):
+    process = run(code + "\n    print('finished')", **variables)
+    assert (process.returncode, process.stdout.count("finished")) == (0, 2), process.stdout + process.stderr
+
+
+def test_training_matches_one_process():
+    expect_success("""
+    index = join()
+    assert [device.process_index for device in jax.devices()] == [0, 1]
+    assert [device.id for device in jax.local_devices()] == [index]
+    check_training()
+    check_collectives(3)
+    """)
+
+
+def test_collectives_with_two_devices_in_each_process():
+    expect_success("\n    join(); check_collectives(1); check_collectives(5003)", TREADLE_CPU_DEVICES="2")
+
+
+def test_a_failure_reaches_the_other_process_and_later_calls_work():
+    code = """
+    def check(x):
+        if index == 1:
+            raise ValueError("spoilt")
+        return x
+
+    failing = on_each(lambda x: lax.psum(jax.pure_callback(check, jax.ShapeDtypeStruct((), x.dtype), x), "d"))
+    with pytest.raises(Exception, match="(?s)process 1: .*spoilt" if index == 0 else "spoilt"):
+        failing(ones).block_until_ready()
+    assert_shards(add_up(ones), np.full(2, 2))
+    with pytest.raises(Exception, match="a different collective"):
+        on_each(lambda x: (lax.pmin, lax.pmax)[index](x, "d"))(ones).block_until_ready()
+    assert_shards(add_up(ones), np.full(2, 2))
+    # At exit, JAX would raise the callback's error again and not get to this.
+    jax.distributed.shutdown()
+    """
+    expect_success(SUMMING + code)
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("raise ValueError('gone')", "process 1 has ended"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", "signal 9"),
+    ],
+)
+def test_when_a_process_ends_the_other_fails(ending, message):
+    process = run(f"""{SUMMING}
+    if index == 1:
+        {ending}
+    add_up(ones).block_until_ready()
+    print("finished")
+    """)
+    assert process.returncode != 0
+    assert message in process.stdout + process.stderr
+    assert "finished" not in process.stdout
+
+
+def test_a_process_that_never_launches_is_given_up():
+    code = """
+    index, ones = join(), put(np.ones(2, np.float32), P("d"))
+    if index == 0:
+        with pytest.raises(Exception, match="waited 0.2 s for another process"):
+            ones.sum().block_until_ready()
+    jax.distributed.shutdown()
+    """
+    expect_success(code, TREADLE_PEER_TIMEOUT="0.2")
+
+
+def test_mpi_is_loaded_only_for_several_processes():
+    code = """
+    from jaxlib import xla_client
+    assert jax.numpy.ones(3).sum() == 3
+    with pytest.raises(Exception, match="started by Open MPI's mpirun"):
+        xla_client.make_c_api_client("treadle", {"node_id": 0, "num_nodes": 2})
+    assert "libmpi" not in open("/proc/self/maps").read()
+    """
+    process = run(code, launches=False)
+    assert process.returncode == 0, process.stderr
