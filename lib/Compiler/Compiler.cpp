@@ -83,6 +83,15 @@ static llvm::Error dump(Program program, const CompileOptions &options) {
   return llvm::Error::success();
 }
 
+/// Whether a run is so short that starting it takes longer, even if its machine
+/// code is not optimised.
+static bool isOverAtOnce(ModuleOp module) {
+  constexpr int64_t kMostCycles = 1500;
+  auto cycles = module->getAttrOfType<IntegerAttr>("treadle.estimated_cycles");
+  return cycles.getInt() <= kMostCycles &&
+         llvm::sys::Process::GetEnv("TREADLE_QUICK_COMPILE") != "0";
+}
+
 static llvm::Expected<ObjectFiles> compileIn(Session &session, Program program,
                                              const CompileOptions &options) {
   DiagnosticLog log(&session.context, program.name);
@@ -90,7 +99,8 @@ static llvm::Expected<ObjectFiles> compileIn(Session &session, Program program,
   if (!module || log.hasErrors())
     return log.takeError();
   FailureOr<ObjectFiles> objects =
-      session.emitter.emit(*module, options.threads, options.singleObject);
+      session.emitter.emit(*module, options.threads, options.singleObject,
+                           !options.singleObject && isOverAtOnce(*module));
   if (failed(objects) || log.hasErrors())
     return log.takeError();
   return std::move(*objects);

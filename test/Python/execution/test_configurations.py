@@ -13,7 +13,7 @@ from harness import DIGESTS_VARIABLE
 CONFIGURATIONS = {
     "1 thread": {"TREADLE_THREADS": "1"},
     "2 threads": {"TREADLE_THREADS": "2"},
-    "5 threads": {"TREADLE_THREADS": "5"},
+    "5 threads": {"TREADLE_THREADS": "5", "TREADLE_QUICK_COMPILE": "1"},
     "haswell": {"TREADLE_TARGET_CPU": "haswell"},
     "x86-64": {"TREADLE_TARGET_CPU": "x86-64"},
 }
@@ -38,7 +38,10 @@ def outcomes(tmp_path_factory):
             "--ignore",
             here,
         ]
-        env = os.environ | CONFIGURATIONS[name] | {DIGESTS_VARIABLE: str(folder / name)}
+        # Most programs here are so small that their code would not be optimised.
+        env = (
+            os.environ | {"TREADLE_QUICK_COMPILE": "0"} | CONFIGURATIONS[name] | {DIGESTS_VARIABLE: str(folder / name)}
+        )
         return subprocess.run(command, env=env, capture_output=True, text=True, check=False), folder / name
 
     with ThreadPoolExecutor(len(CONFIGURATIONS)) as pool:

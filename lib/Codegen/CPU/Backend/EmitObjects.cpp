@@ -30,12 +30,14 @@ ObjectEmitter::ObjectEmitter(MLIRContext *context, StringRef targetCpu,
     context->getOrLoadDialect(name);
 }
 
-FailureOr<std::vector<std::string>>
-ObjectEmitter::emit(ModuleOp module, unsigned threads, bool singleObject) {
+FailureOr<std::vector<std::string>> ObjectEmitter::emit(ModuleOp module,
+                                                        unsigned threads,
+                                                        bool singleObject,
+                                                        bool isQuick) {
   FailureOr<Target> target = getTarget(targetCpu, module);
   if (failed(target))
     return failure();
-  std::vector<Part> parts = partition(module, singleObject);
+  std::vector<Part> parts = partition(module, singleObject || isQuick);
   size_t workers = std::max<size_t>(1, std::min<size_t>(threads, parts.size()));
   while (lowerings.size() < workers) {
     PassManager &passes =
@@ -52,7 +54,7 @@ ObjectEmitter::emit(ModuleOp module, unsigned threads, bool singleObject) {
       FailureOr<std::string> object;
       if (succeeded(lowerings[worker]->run(*parts[i].module)))
         object = generateMachineCode(std::move(parts[i].module), *target,
-                                     parts[i].isCold, verifyEach);
+                                     parts[i].isCold || isQuick, verifyEach);
       if (succeeded(object))
         objects[i] = std::move(*object);
       else

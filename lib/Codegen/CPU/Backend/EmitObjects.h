@@ -18,9 +18,12 @@ public:
   ObjectEmitter(mlir::MLIRContext *context, llvm::StringRef targetCpu,
                 bool verifyEach);
 
-  /// Empties `module`. The objects do not depend on `threads`.
-  mlir::FailureOr<std::vector<std::string>>
-  emit(mlir::ModuleOp module, unsigned threads, bool singleObject);
+  /// Empties `module`. The objects do not depend on `threads`. With
+  /// `isQuick`, LLVM makes one object with the least effort.
+  mlir::FailureOr<std::vector<std::string>> emit(mlir::ModuleOp module,
+                                                 unsigned threads,
+                                                 bool singleObject,
+                                                 bool isQuick);
 
 private:
   mlir::MLIRContext *context;
