@@ -37,7 +37,8 @@ func.func @signs(%x: tensor<4xui8> {treadle.sharding = #treadle.sharding<replica
     %max = treadle.max %a, %most : tensor<4xui8>
     treadle.yield %max : tensor<4xui8>
   }
-  return %r : tensor<4xui8>
+  %kept = treadle.constrain %r <replicated> : tensor<4xui8>
+  return %kept : tensor<4xui8>
 }
 
 // -----
@@ -67,6 +68,14 @@ func.func @other_dialects_stay(%x: tensor<4xf32>) -> tensor<4xf32> {
 func.func @call(%x: tensor<4xf32>) -> tensor<4xf32> {
   // expected-error @below {{'treadle.external_call' op has no upstream form: it calls 'factorise' in Treadle's runtime}}
   %r = treadle.external_call "factorise" (%x) : (tensor<4xf32>) -> tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+
+// -----
+
+func.func @collective(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @below {{'treadle.all_reduce' op has no upstream form}}
+  %r = treadle.all_reduce add %x groups [[0, 1]] : tensor<4xf32>
   return %r : tensor<4xf32>
 }
 

@@ -2,7 +2,9 @@
 
 #include "Conversion/Linalg/Lowerings.h"
 #include "Dialect/Treadle/IR/Barrier.h"
+#include "Dialect/Treadle/Transforms/Inline.h"
 #include "treadle/Conversion/Linalg/Passes.h"
+#include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -28,9 +30,30 @@ static bool needsLowering(Operation *op) {
 static Operation *findElementOwner(Operation *op) {
   Operation *owner = nullptr;
   while ((op = op->getParentOp()))
-    if (isa<IndexingOpInterface>(op))
+    if (isa<IndexingOpInterface, ReduceWindowOp, SelectAndScatterOp>(op))
       owner = op;
   return owner;
+}
+
+/// A function takes tensors, which a body that works on elements does not have.
+/// A call that is left, such as a recursive one, is refused later.
+static void inlineCallsInBodies(ModuleOp module) {
+  SmallVector<func::CallOp> calls;
+  module.walk([&](func::CallOp call) {
+    if (findElementOwner(call))
+      calls.push_back(call);
+  });
+  SymbolTable symbols(module);
+  constexpr int kMostCalls = 1 << 12;
+  for (func::CallOp first : calls) {
+    SmallVector<func::CallOp> pending = {first};
+    for (int done = 0; done < kMostCalls && !pending.empty(); ++done) {
+      func::CallOp call = pending.pop_back_val();
+      auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
+      if (callee && callee.getBody().hasOneBlock() && !callee->isAncestor(call))
+        inlineCall(call, callee, pending);
+    }
+  }
 }
 
 /// Removes the ops that are only advice to our own compiler.
@@ -41,6 +64,8 @@ static void removeAdvice(ModuleOp module) {
     if (call && call.getTarget() == kBarrierTarget &&
         llvm::equal(op->getOperandTypes(), op->getResultTypes())) {
       rewriter.replaceOp(op, op->getOperands());
+    } else if (isa<ConstrainOp, ShardAlikeOp>(op)) {
+      rewriter.replaceOp(op, op->getOperands().take_front(op->getNumResults()));
     } else if (auto fusion = dyn_cast<FusionOp>(op)) {
       Operation *end = fusion.getBody().front().getTerminator();
       rewriter.inlineBlockBefore(end->getBlock(), op, op->getOperands());
@@ -146,6 +171,7 @@ struct ConvertTreadleToLinalgPass
     : impl::ConvertTreadleToLinalgPassBase<ConvertTreadleToLinalgPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    inlineCallsInBodies(module);
     removeAdvice(module);
     OpPassManager expansions(ModuleOp::getOperationName());
     OpPassManager &functions = expansions.nest<func::FuncOp>();

@@ -17,12 +17,10 @@ LOWERING = [
     "--expand-strided-metadata",
     "--lower-affine",
     "--convert-scf-to-cf",
-    "--math-extend-to-supported-types",
-    "--math-expand-ops=ops=rsqrt",
-    "--convert-math-to-libm",
-    "--convert-to-llvm",
-    "--reconcile-unrealized-casts",
 ]
+# The C library is more accurate than upstream's formulas, but its pass fails on the ops that it lacks.
+FLOAT_MATH = ["--math-expand-ops=ops=rsqrt", "--convert-math-to-libm"]
+TO_LLVM = ["--convert-to-llvm", "--reconcile-unrealized-casts"]
 ELEMENTS = {"bool": "i1", "bfloat16": "bf16", "complex64": "complex<f32>", "complex128": "complex<f64>"}
 
 
@@ -77,7 +75,8 @@ def run(program, inputs, like):
     passes = ["--convert-stablehlo-to-treadle", "--convert-treadle-to-linalg"]
     module = pipe(program.encode(), BUILD / "bin/treadle-opt", *passes).decode()
     module = module.rstrip().removesuffix("}") + write_driver(inputs, like) + "}"
-    lowered = pipe(module.encode(), LLVM / "bin/mlir-opt", *LOWERING)
+    intrinsics = ["--convert-math-to-llvm"] if re.search(r"math\.(absi|copysign|ctlz|ctpop)", module) else []
+    lowered = pipe(module.encode(), LLVM / "bin/mlir-opt", *LOWERING, *intrinsics, *FLOAT_MATH, *TO_LLVM)
     support = f"--shared-libs={LLVM}/lib/libmlir_c_runner_utils.so"
     data = pipe(lowered, LLVM / "bin/mlir-runner", "-e", "driver", "--entry-point-result=void", support)
     ends = np.cumsum([y.nbytes for y in like])

@@ -65,7 +65,7 @@ def test_control_flow():
         return y, lax.switch(i, [lambda: x + 1, lambda: x * y, lambda: lax.optimization_barrier(x - y)])
 
     def program(x):
-        larger = lax.reduce(x, np.float32(-9), lambda a, b: lax.cond(a > b, lambda: a, lambda: b), [0])
+        larger = lax.reduce(x, np.float32(-9), jax.jit(lambda a, b: lax.cond(a > b, lambda: a, lambda: b)), [0])
         return [*lax.fori_loop(0, 4, step, (x, -x)), larger]
 
     a, b = X + 1, -X * (X + 1)

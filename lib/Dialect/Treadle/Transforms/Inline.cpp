@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/Transforms/Inline.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
@@ -75,9 +76,8 @@ static LogicalResult checkCalls(func::FuncOp entry, SymbolTable &symbols) {
   return success();
 }
 
-/// Replaces a call by a copy of the callee, and adds that copy's calls.
-static void inlineCall(func::CallOp call, func::FuncOp callee,
-                       SmallVectorImpl<func::CallOp> &calls) {
+void inlineCall(func::CallOp call, func::FuncOp callee,
+                SmallVectorImpl<func::CallOp> &calls) {
   OpBuilder builder(call);
   IRMapping mapping;
   mapping.map(callee.getArguments(), call.getOperands());
