@@ -1,8 +1,8 @@
 //===- CompilationDevice.cpp - Lowers kernels -----------------------------===//
 
-#include "Client/Graph/Values.h"
 #include "Client/Graph/Workspace.h"
 #include "Conversion/Graph/LowerGraph.h"
+#include "Import/GraphDef/GraphDef.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -72,7 +72,8 @@ CompilationDevice::lower(const OpKernel &kernel,
       return work.takeError();
   options.getConstant = [&](size_t leaf, RankedTensorType leafType) {
     std::optional<absl::string_view> bytes = getConstant(leaf);
-    return bytes ? toElements(leafType, *bytes) : DenseElementsAttr();
+    return bytes ? graph::toElements(leafType, {bytes->data(), bytes->size()})
+                 : DenseElementsAttr();
   };
   if (failed(graph::checkOpTypes(module, *registry)))
     return work.takeError(absl::StatusCode::kUnimplemented);

@@ -52,14 +52,6 @@ OpValue::OpValue(Device &device, std::shared_ptr<Tensor> tensor)
     : type(spellType(tensor->getShape())), leaves{std::move(tensor)},
       device(&device) {}
 
-DenseElementsAttr toElements(RankedTensorType type, absl::string_view bytes) {
-  if (type.getElementType().isInteger(1))
-    return DenseElementsAttr::get(
-        type, SmallVector<bool>(bytes.begin(), bytes.end()));
-  return DenseElementsAttr::getFromRawBuffer(type,
-                                             {bytes.data(), bytes.size()});
-}
-
 absl::StatusOr<std::shared_ptr<const HostTensor>>
 toHostTensor(Attribute constant, const std::shared_ptr<Allocator> &allocator) {
   auto leading = dyn_cast<graph::LeadingAttr>(constant);

@@ -14,8 +14,6 @@ std::string spellType(const Shape &shape);
 /// The type of a variable that holds a value of `contents`, or none if empty.
 std::string spellVariableType(absl::string_view contents);
 
-mlir::DenseElementsAttr toElements(mlir::RankedTensorType type,
-                                   absl::string_view bytes);
 /// Writes out dense elements or a LeadingAttr.
 absl::StatusOr<std::shared_ptr<const HostTensor>>
 toHostTensor(mlir::Attribute constant,

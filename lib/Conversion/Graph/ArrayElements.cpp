@@ -171,7 +171,6 @@ Array operator/(T lhs, T rhs) { return apply<DivOp>(lhs, rhs); }
 Array operator%(T lhs, T rhs) { return apply<RemOp>(lhs, rhs); }
 Array operator&(T lhs, T rhs) { return apply<AndOp>(lhs, rhs); }
 Array operator|(T lhs, T rhs) { return apply<OrOp>(lhs, rhs); }
-Array operator^(T lhs, T rhs) { return apply<XorOp>(lhs, rhs); }
 Array operator<<(T lhs, T rhs) { return apply<ShiftLeftOp>(lhs, rhs); }
 Array operator<(T lhs, T rhs) { return compare(lhs, rhs, Direction::LT); }
 Array operator<=(T lhs, T rhs) { return compare(lhs, rhs, Direction::LE); }
@@ -199,7 +198,6 @@ Array select(Array condition, T onTrue, T onFalse) {
 }
 
 Array operator-(Array x) { return apply<NegOp>(x); }
-Array operator~(Array x) { return apply<NotOp>(x); }
 Array abs(Array x) { return apply<AbsOp>(x); }
 Array exp(Array x) { return apply<ExpOp>(x); }
 Array floor(Array x) { return apply<FloorOp>(x); }

@@ -83,7 +83,6 @@ Array operator/(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs);
 Array operator%(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs);
 Array operator&(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs);
 Array operator|(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs);
-Array operator^(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs);
 Array operator<<(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs);
 /// Fills with the sign of a signed integer.
 Array operator>>(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs);
@@ -101,7 +100,6 @@ Array select(Array condition, const ArrayOrNumber &onTrue,
              const ArrayOrNumber &onFalse);
 
 Array operator-(Array x);
-Array operator~(Array x);
 Array abs(Array x);
 Array exp(Array x);
 Array floor(Array x);

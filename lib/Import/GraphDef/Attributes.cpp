@@ -115,7 +115,7 @@ static std::string packTypedField(const schema::TensorProto &tensor, Type type,
                                     : pack(tensor.int_val(), width);
 }
 
-static DenseElementsAttr getElements(RankedTensorType type, StringRef bytes) {
+DenseElementsAttr toElements(RankedTensorType type, StringRef bytes) {
   if (!type.getElementType().isInteger(1))
     return DenseElementsAttr::getFromRawBuffer(type,
                                                {bytes.data(), bytes.size()});
@@ -154,23 +154,22 @@ static Expected<Attribute> importTensor(Builder &b,
       return createStringError("expected " + Twine(size) +
                                " bytes of content, but got " +
                                Twine(content.size()));
-    return getElements(type, content);
+    return toElements(type, content);
   }
 
   std::string given = packTypedField(tensor, element, width);
   given.resize(std::min(size, std::max(width, given.size() / width * width)));
   if (given.size() <= width)
-    return getElements(type, given);
+    return toElements(type, given);
   // Writing the repeats out must not take much more memory than the file did.
   if (size > 4 * given.size() + 1024)
     return b.getAttr<LeadingAttr>(
-        getElements(RankedTensorType::get(given.size() / width, element),
-                    given),
+        toElements(RankedTensorType::get(given.size() / width, element), given),
         type);
   for (std::string last = given.substr(given.size() - width);
        given.size() < size;)
     given += last;
-  return getElements(type, given);
+  return toElements(type, given);
 }
 
 Expected<Attribute> importTensor(StringRef bytes, MLIRContext &context) {

@@ -23,6 +23,10 @@ mlir::OwningOpRef<mlir::ModuleOp> importGraph(llvm::StringRef contents,
                                               mlir::MLIRContext &context,
                                               OutputNames outputNames);
 
+/// Row-major bytes, with one for each boolean, as an attribute.
+mlir::DenseElementsAttr toElements(mlir::RankedTensorType type,
+                                   llvm::StringRef bytes);
+
 /// Reads a binary TensorProto as dense elements or a LeadingAttr.
 llvm::Expected<mlir::Attribute> importTensor(llvm::StringRef bytes,
                                              mlir::MLIRContext &context);
