@@ -11,7 +11,7 @@ build = Path(lit_config.params["build"])
 config.name = "Treadle"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
-config.excludes = ["Inputs", "Python", "Runtime"]
+config.excludes = ["Fuzz", "Inputs", "Python", "Runtime", "Stored"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(build / "test")
 

@@ -2,6 +2,7 @@
 
 #include "Codegen/KernelSummary.h"
 
+#include "Dialect/PlainText.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
@@ -148,13 +149,15 @@ std::string treadle::describeSource(Location loc) {
     return frames.size() < 2 ? WalkResult::advance() : WalkResult::interrupt();
   });
   if (frames.empty())
-    return (!name.empty() ? name : !file.empty() ? file : "unknown").str();
-  return llvm::join(
+    return escapeControls(!name.empty()   ? name
+                          : !file.empty() ? file
+                                          : "unknown");
+  return escapeControls(llvm::join(
       llvm::map_range(frames,
                       [](FileLineColRange frame) {
                         return (llvm::sys::path::filename(frame.getFilename()) +
                                 ":" + Twine(frame.getStartLine()))
                             .str();
                       }),
-      " from ");
+      " from "));
 }

@@ -2,8 +2,9 @@
 
 #include "Compiler/Diagnostics.h"
 
+#include "Dialect/PlainText.h"
+
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -31,17 +32,8 @@ Origin getOrigin(Location location) {
   return origin;
 }
 
-/// Names are their authors' text, and must not drive the reader's terminal.
-void printPlainly(raw_ostream &os, StringRef text, bool hasLines = false) {
-  for (unsigned char c : text)
-    if ((c >= ' ' && c != 0x7f) || (hasLines && c == '\n'))
-      os << c;
-    else
-      os << '\\' << llvm::toHex(c);
-}
-
 void print(raw_ostream &os, FileLineColRange frame) {
-  printPlainly(os, frame.getFilename());
+  os << escapeControls(frame.getFilename());
   // Bytecode has no lines.
   if (frame.getStartLine() != 0)
     os << ':' << frame.getStartLine() << ':' << frame.getStartColumn();
@@ -66,13 +58,13 @@ void DiagnosticLog::record(const Diagnostic &diagnostic, StringRef severity) {
   if (!text.empty())
     os << '\n';
   if (origin.frames.empty())
-    printPlainly(os, programName);
+    os << escapeControls(programName);
   else
     print(os, origin.frames.front());
-  printPlainly(os << ": " << severity << ": ", diagnostic.str(),
-               /*hasLines=*/true);
+  os << ": " << severity << ": "
+     << escapeControls(diagnostic.str(), /*hasLines=*/true);
   if (!origin.name.empty())
-    printPlainly(os << "\n  in ", origin.name);
+    os << "\n  in " << escapeControls(origin.name);
   if (origin.frames.empty())
     return;
   for (FileLineColRange caller :

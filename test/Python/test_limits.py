@@ -1,6 +1,7 @@
 """Input that is past a limit or damaged is refused within 2 GB, and users' names stay text."""
 
 import io
+import json
 import random
 import re
 import struct
@@ -134,18 +135,21 @@ def test_arrays_past_a_limit(tool, shape, size, message):
 
 
 def test_damaged_bytecode_is_an_error_or_a_program():
-    """This runs in the process, so a crash fails it."""
+    """This runs in the process, so a crash or a hang fails it."""
     export = jax.export.export(jax.jit(lambda x: jax.lax.while_loop(jnp.any, lambda y: y[::-1] - 1, x).sum()))
-    whole = export(np.ones(3, np.float32)).mlir_module_serialized
-    client, generator, refused = treadle.Client(), random.Random(0), 0
-    for _ in range(400):
-        damaged = bytearray(whole)
-        damaged[generator.randrange(4, len(whole) // 2)] = generator.choice([0, 2, 8, generator.randrange(256)])
-        try:
-            client.compile(bytes(damaged))
-        except treadle.Error:
-            refused += 1
-    assert refused > 200
+    portable = export(np.ones(3, np.float32)).mlir_module_serialized
+    own = (Path(__file__).parents[1] / "Stored/program-1.mlirbc").read_bytes()
+    client, generator, errors = treadle.Client(), random.Random(0), ""
+    for whole in (portable, own):
+        # Strings come last, and damage to them is seldom a fault.
+        for at in range(4, whole.index(b"builtin")):
+            for byte in (0, generator.randrange(1, 64, 2)):
+                try:
+                    client.compile(whole[:at] + bytes([byte]) + whole[at + 1 :])
+                except treadle.Error as error:
+                    errors += str(error)
+    for guard in ("it counts", "contains itself", "an operand is not defined", "a region lacks values"):
+        assert guard in errors
 
 
 NAME = 'a"b\n*/ ../\x1b[2J\\'
@@ -163,6 +167,14 @@ def test_names_stay_text(tool, tmp_path):
     assert tool("treadle-run", *request).stdout == r"a\"b\n*/ ../\033[2J\\: f32[2]" + "\n[-1, -2]\n"
     assert tool("treadle-run", *request, "--outputs", "out.npz").returncode == 0
     assert np.load("out.npz")[NAME].tolist() == [-1, -2]
+
+    # Only a kernel of some size has a line of its own.
+    np.savez("in.npz", x=np.ones(10**5, np.float32))
+    assert tool("treadle-run", *request, "--profile", "trace.json").returncode == 0
+    assert "*/ ../" in str(json.loads(Path("trace.json").read_text()))
+    report = tool("treadle-compile", *request, "--explain").stdout
+    assert "*/ ../" in report
+    assert "\x1b" not in report
 
     output = 'b"\n*.o'
     assert tool("treadle-compile", *request, "-o", output, "--dump", "dumps").stderr == ""

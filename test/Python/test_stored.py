@@ -1,0 +1,44 @@
+"""The samples in test/Stored, which every later Treadle must open. They are never written again.
+
+Each is numbered by its format's version. `treadle-opt --emit-bytecode` wrote the bytecode from the text beside it, and
+`treadle-compile --emit shared --target-cpu x86-64` the executable.
+"""
+
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import treadle
+
+STORED = Path(__file__).parents[1] / "Stored"
+
+
+@pytest.mark.parametrize("name", ["program-1.mlir", "program-1.mlirbc", "program-1.so"])
+def test_program_runs(name):
+    client = treadle.Client()
+    program = client.load(STORED / name) if name.endswith(".so") else client.compile(STORED / name)
+    x, ids = np.arange(16, dtype=np.float32).reshape(4, 4), np.int32([3, 1])
+    sums, sines = program(x, ids)
+    assert_allclose(sums, (x @ x.T).sum(1))
+    assert_allclose(sines, np.sin(x[ids]), atol=1e-6)
+
+
+def test_every_op_means_the_same_in_both_forms(build_folder):
+    command = [build_folder / "bin/treadle-opt"]
+    text, bytecode = (subprocess.check_output([*command, STORED / f"ops-1.{end}"]) for end in ("mlir", "mlirbc"))
+    assert text == bytecode
+    assert len(set(re.findall(rb"(?:treadle|graph)\.\w+ ", text))) > 80
+
+
+def test_a_later_version_is_refused():
+    whole = (STORED / "program-1.mlirbc").read_bytes()
+    # The section of a dialect's version: its kind, its size and the number.
+    assert whole.count(b"\x07\x03\x03") >= 1
+    with pytest.raises(
+        treadle.Error, match="has version 100 of the dialect 'treadle', but this Treadle reads only up to"
+    ):
+        treadle.Client().compile(whole.replace(b"\x07\x03\x03", b"\x07\x03\xc9", 1))
