@@ -1,5 +1,6 @@
 add_subdirectory(Client)
 add_subdirectory(Compiler)
+add_subdirectory(Fuzz)
 add_subdirectory(Graph)
 add_subdirectory(Runtime)
 if(TREADLE_HAS_CUDA)

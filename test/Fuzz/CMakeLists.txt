@@ -1,0 +1,24 @@
+# Only the readers are built again with instrumentation. The linker takes these
+# objects in place of the plain ones.
+set(sources Client/NpyHeader.cpp Client/Npz.cpp Dialect/Graph/IR/DeviceName.cpp)
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/lib/)
+foreach(library TreadleConversion TreadleGraphImport TreadleImport)
+  get_target_property(folder ${library} SOURCE_DIR)
+  get_target_property(own ${library} SOURCES)
+  list(TRANSFORM own PREPEND ${folder}/)
+  list(APPEND sources ${own})
+endforeach()
+
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize=function,vptr)
+add_library(TreadleFuzzedReaders OBJECT EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(TreadleFuzzedReaders PUBLIC TreadleGraphClient)
+target_precompile_headers(TreadleFuzzedReaders PRIVATE ${PROJECT_SOURCE_DIR}/lib/Precompiled.h)
+target_compile_options(TreadleFuzzedReaders PRIVATE
+  -O1 -gline-tables-only ${sanitizers} -fno-sanitize-recover=all)
+# The linter would check each source once more, and the objects are too large to cache.
+set_target_properties(TreadleFuzzedReaders PROPERTIES
+  EXPORT_COMPILE_COMMANDS OFF CXX_COMPILER_LAUNCHER "")
+
+add_executable(treadle-fuzz EXCLUDE_FROM_ALL Targets.cpp)
+target_link_libraries(treadle-fuzz PRIVATE TreadleFuzzedReaders)
+target_link_options(treadle-fuzz PRIVATE ${sanitizers})

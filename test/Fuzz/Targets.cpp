@@ -1,0 +1,104 @@
+//===- Targets.cpp - libFuzzer's way into each family of readers ----------===//
+
+#include "Client/Npz.h"
+#include "Compiler/CheckProgram.h"
+#include "Compiler/Diagnostics.h"
+#include "Conversion/Passes.h"
+#include "Dialect/Graph/IR/DeviceName.h"
+#include "Dialect/Graph/Transforms/Passes.h"
+#include "Import/GraphDef/GraphDef.h"
+#include "Import/GraphDef/OpSharding.h"
+#include "Import/ReadModule.h"
+#include "Import/StableHLO.h"
+#include "Runtime/CPU/HostAllocator.h"
+#include "treadle/Dialect/Registration.h"
+
+#include "google/protobuf/stubs/logging.h"
+#include "mlir/Pass/PassManager.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+using namespace mlir;
+using namespace treadle;
+
+/// The importer's checks are in the conversion, so that runs too.
+static void readProgram(StringRef input, MLIRContext &context) {
+  OwningOpRef<ModuleOp> module = readModule({input, "input"}, &context);
+  PassManager passes(&context);
+  passes.enableVerifier(false);
+  passes.addPass(createConvertStableHLOToTreadlePass());
+  passes.addPass(createCheckProgramPass());
+  if (module)
+    (void)passes.run(*module);
+}
+
+static void readGraph(StringRef input, MLIRContext &context) {
+  OwningOpRef<ModuleOp> module =
+      graph::importGraph(input, "input", context,
+                         [](StringRef) { return ArrayRef<std::string>(); });
+  if (!module)
+    return;
+  std::string last;
+  for (auto body : module->getOps<graph::GraphOp>())
+    for (auto node : body.getOps<graph::NodeOp>())
+      last = node.getNodeName();
+  if (succeeded(graph::extract(*module, std::nullopt, last)))
+    (void)graph::rebuildControlFlow(*module);
+}
+
+static void readPlacement(StringRef input, MLIRContext &context) {
+  consumeError(graph::DeviceName::parse(input).takeError());
+  llvm::Expected<OpSharding> sharding = OpSharding::decode(input, &context);
+  if (sharding)
+    sharding->encode();
+  else
+    consumeError(sharding.takeError());
+}
+
+static void readArrays(StringRef input, MLIRContext &) {
+  int descriptor = memfd_create("input", 0);
+  llvm::raw_fd_ostream file(descriptor, /*shouldClose=*/true,
+                            /*unbuffered=*/true);
+  file << input;
+  std::vector<std::string> names;
+  std::ignore = readNpz("/proc/self/fd/" + std::to_string(descriptor),
+                        std::make_shared<HostAllocator>(),
+                        input.size() % 2 == 0 ? &names : nullptr);
+}
+
+static void (*target)(StringRef, MLIRContext &);
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+/// libFuzzer leaves arguments that begin with two dashes to us.
+extern "C" int LLVMFuzzerInitialize(int *argc, char ***argv) {
+  target = llvm::StringSwitch<decltype(target)>(*argc > 1 ? (*argv)[1] : "")
+               .Cases({"--text", "--bytecode"}, readProgram)
+               .Case("--graph", readGraph)
+               .Case("--placement", readPlacement)
+               .Case("--npz", readArrays)
+               .Default(nullptr);
+  if (!target)
+    llvm::reportFatalUsageError("expected --TARGET as the first argument");
+  google::protobuf::SetLogHandler(nullptr);
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  // A context takes longer to make than an input to read, but it only grows.
+  static std::optional<MLIRContext> context;
+  static int runs = 0;
+  if (runs++ % 64 == 0) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    registerStableHLOReader(registry);
+    context.emplace(registry, MLIRContext::Threading::DISABLED);
+    context->printOpOnDiagnostic(false);
+  }
+  DiagnosticLog log(&*context, "input");
+  target({data, size}, *context);
+  return 0;
+}
+
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,98 @@
+"""fuzz.py TARGET [LIBFUZZER FLAGS]: fuzzes one family of readers, starting from the tests' own inputs.
+
+The corpus and any faults are kept in build/fuzz/TARGET.
+"""
+
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+TESTS = Path(__file__).resolve().parents[1]
+ROOT = TESTS.parent
+sys.path += [str(TESTS / "Python" / folder) for folder in ("graph", "stablehlo")]
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+
+def output_of(data, *command):
+    return subprocess.run(command, input=data, capture_output=True).stdout
+
+
+def text_seeds():
+    import jax
+    import test_text
+
+    for file in TESTS.rglob("*.mlir"):
+        for part in re.split(r"^// ?---.*", file.read_text(), flags=re.MULTILINE):
+            part = re.sub(r"(?m)^ *//.*\n", "", part)
+            meshes = "".join(re.findall(r"(?m)^ *(?:sdy\.mesh |#\w+ = ).*\n", part))
+            for _, function in re.findall(r"(?ms)^( *)(func\.func.*?^\1})", part):
+                if re.search(r"stablehlo\.|sdy\.|treadle\.(mesh|sharding)", function):
+                    yield (meshes + re.sub(r"@\w+", "@main", function, count=1)).encode()
+    for i in range(len(test_text.expected())):
+        yield jax.jit(lambda x, i=i: test_text.every_syntax(x)[i]).lower(test_text.X).as_text().encode()
+
+
+def bytecode_seeds():
+    from jaxlib._jax.mlir import serialize_portable_artifact
+
+    for number, text in enumerate(text_seeds()):
+        try:
+            yield serialize_portable_artifact(text, "0.9.0" if number % 8 == 0 else "1.17.0", True)
+        except Exception:  # It is invalid on purpose, or of our own dialect.
+            yield output_of(text, ROOT / "build/bin/treadle-opt", "--emit-bytecode")
+
+
+def graph_seeds():
+    import graphs
+    import test_graph_tools as tools
+
+    texts = [tools.NEGATE, tools.DENSE]
+    texts += [graphs.graph(graphs.placeholder("x"), *parts) for parts, _ in tools.REFUSED.values()]
+    schema = ROOT / "lib/Import/GraphDef/Schema.proto"
+    package = re.search(r"package (.*);", schema.read_text())[1]
+    for text in texts:
+        yield text
+        yield output_of(text, "protoc", f"--encode={package}.GraphDef", f"-I{schema.parent}", schema)
+    for file in (TESTS / "Dialect/Graph").glob("*.mlir"):
+        yield from re.sub(rb"(?m)^ *//(?! ---).*\n", b"", file.read_bytes()).split(b"// -----")
+
+
+def placement_seeds():
+    for literal in re.findall(r'"([{/][^"]*)"', (TESTS / "Graph/LoweringTest.cpp").read_text()):
+        yield literal.encode()
+
+
+def npz_seeds():
+    matrix = np.arange(6).reshape(2, 3)
+    for save in (np.savez, np.savez_compressed):
+        for array in (matrix.astype(">c8"), np.asfortranarray(matrix), matrix > 2, matrix[:0], np.float16(1)):
+            save(file := io.BytesIO(), array, array)
+            yield file.getvalue()
+
+
+def write_dictionary(path):
+    """The words that the readers look for."""
+    sources = [*(ROOT / "lib/Import").rglob("*.*"), ROOT / "lib/Client/NpyHeader.cpp"]
+    words = {word for source in sources for word in re.findall(r'"([\w=<\[{(]{2,30})"', source.read_text())}
+    path.write_text("".join(f'"{word}"\n' for word in sorted(words)))
+
+
+if __name__ == "__main__":
+    target, *flags = sys.argv[1:] or [""]
+    if f"{target}_seeds" not in globals():
+        sys.exit("fuzz: expected a target: text, bytecode, graph, placement or npz")
+    folder = ROOT / "build/fuzz" / target
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(globals()[f"{target}_seeds"]()):
+        (folder / f"corpus/seed-{number}").write_bytes(seed)
+    write_dictionary(folder / "dictionary")
+    limits = ["-max_total_time=900", "-timeout=25", "-rss_limit_mb=2048", "-max_len=4096", "-print_final_stats=1"]
+    os.chdir(folder)
+    os.execl(
+        ROOT / "build/bin/treadle-fuzz", "treadle-fuzz", f"--{target}", "-dict=dictionary", *limits, *flags, "corpus"
+    )
