@@ -7,9 +7,9 @@
 // VERSION-NEXT: MLIR 22.{{.*}}, dialect bytecode 1, executable ABI 1
 
 // RUN: treadle-opt --help | FileCheck %s --check-prefix=OPT --implicit-check-not=--amdgpu --implicit-check-not=--x86
-// OPT: --convert-treadle-to-linalg
-// OPT: --treadle-pipeline
-// OPT: --run-reproducer
+// OPT-DAG: --convert-treadle-to-linalg
+// OPT-DAG: --treadle-pipeline
+// OPT-DAG: --run-reproducer
 
 // Replaying each dump gives the next.
 // RUN: treadle-compile good.mlir --dump dumps -o with.o --name good

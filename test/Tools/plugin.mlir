@@ -1,12 +1,13 @@
-// RUN: mlir-opt %s --load-dialect-plugin=%plugin --load-pass-plugin=%plugin \
-// RUN:   --pass-pipeline='builtin.module(func.func(treadle-simplify,treadle-fuse))' | FileCheck %s
+// RUN: mlir-opt %s --load-dialect-plugin=%plugin --load-pass-plugin=%plugin --mlir-print-local-scope \
+// RUN:   --pass-pipeline='builtin.module(func.func(treadle-simplify),treadle-propagate-shardings)' | FileCheck %s --implicit-check-not=treadle.exp
 
-// CHECK: treadle.fusion
-// CHECK-NEXT: treadle.exp
-// CHECK-NEXT: treadle.add
-func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-  %a = treadle.exp %x : tensor<4xf32>
-  %b = treadle.exp %x : tensor<4xf32>
-  %sum = treadle.add %a, %b : tensor<4xf32>
-  return %sum : tensor<4xf32>
+#rows = #treadle.sharding<#treadle.mesh<"mesh", ["x" = 2]>, [{"x"}, {}]>
+
+// CHECK: treadle.transpose {{.*}}[{}, {"x"}]
+// CHECK-NEXT: treadle.add {{.*}}[{}, {"x"}]
+func.func @main(%x: tensor<4x6xf32> {treadle.sharding = #rows}, %y: tensor<6x4xf32>) -> tensor<6x4xf32> {
+  %unused = treadle.exp %x : tensor<4x6xf32>
+  %columns = treadle.transpose %x permutation [1, 0] : tensor<4x6xf32> -> tensor<6x4xf32>
+  %sum = treadle.add %columns, %y : tensor<6x4xf32>
+  return %sum : tensor<6x4xf32>
 }

@@ -11,9 +11,9 @@ import random
 import sys
 
 import numpy as np
+from sharded_programs import Program, generate
 
 import treadle
-from sharded_programs import Program, generate
 
 # Compiling is most of the time, so cases share a program and its result on one device.
 CASES_PER_PROGRAM = 5

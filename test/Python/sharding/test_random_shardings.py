@@ -1,7 +1,6 @@
 """A short run of the generator of random shardings."""
 
 import pytest
-
 import random_shardings
 
 
