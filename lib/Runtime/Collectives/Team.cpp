@@ -17,8 +17,7 @@ using namespace std::chrono_literals;
 
 /// Devices that do the same work drift apart by less than this, and a core that
 /// has gone to sleep is slow to come back.
-static constexpr std::chrono::microseconds ownCoreSpinTime = 2ms;
-static constexpr std::chrono::microseconds sharedCoreSpinTime = 20us;
+static constexpr std::chrono::microseconds spinTime = 2ms;
 /// Cancellation is a flag, and MPI has to be called, so sleepers wake to look.
 static constexpr std::chrono::microseconds localNap = 10ms;
 static constexpr std::chrono::microseconds remoteNap = 100us;
@@ -39,8 +38,7 @@ Team::Team(std::vector<int> owners, int process, int threads)
       localIndices(getSize(), -1),
       everyone(findMembersOf(process, processOfMember)),
       locals(getLocalCount()),
-      spinTime(getLocalCount() <= threads ? ownCoreSpinTime
-                                          : sharedCoreSpinTime) {
+      spins(getLocalCount() <= threads) {
   for (int index = 0; index < getLocalCount(); ++index)
     localIndices[everyone.members[index]] = index;
 }
@@ -107,16 +105,17 @@ absl::Status Team::getFailure() {
 absl::Status Team::await(int member, Wait wait, Condition isMet) {
   const Event &event = *get(member).event;
   auto deadline = std::chrono::steady_clock::now() + spinTime;
-  do {
+  while (spins && !event.isCancelled() &&
+         std::chrono::steady_clock::now() < deadline) {
     if (wait == Wait::Remote)
       processes->poll();
-    for (int i = spinTime == ownCoreSpinTime ? 64 : 1; i > 0; --i) {
+    for (int i = 0; i < 64; ++i) {
       if (isMet())
         return absl::OkStatus();
       _mm_pause();
     }
     std::this_thread::yield();
-  } while (!event.isCancelled() && std::chrono::steady_clock::now() < deadline);
+  }
 
   ++sleepers;
   absl::Status status = sleep(member, wait, isMet);

@@ -44,7 +44,7 @@ private:
 /// Every wait ends when the team fails, and a wait that cannot end fails it.
 class Team : public std::enable_shared_from_this<Team> {
 public:
-  /// Members that have a core to themselves spin for longer before they sleep.
+  /// Members spin before they sleep only if there is a thread for each.
   Team(std::vector<int> processOfMember, int process, int threads);
 
   int getSize() const { return processOfMember.size(); }
@@ -116,7 +116,7 @@ private:
   std::vector<int> localIndices;
   Meeting everyone;
   std::deque<Member> locals;
-  const std::chrono::microseconds spinTime;
+  const bool spins;
   Processes *processes = nullptr;
   Message::Address address;
 
