@@ -141,6 +141,9 @@ void registerStableHLOReader(DialectRegistry &registry) {
                   MHLODialect, func::FuncDialect>();
   registry.addExtension(&VHLODialect::attachReaders<VHLODecoder>);
   registry.addExtension(&ShardyDialect::attachReaders<ShardyDecoder>);
+  registry.addExtension(+[](MLIRContext *, StableHLODialect *dialect) {
+    dialect->addInterfaces<TokenDecoder>();
+  });
 }
 
 bool isImported(Operation *op) {

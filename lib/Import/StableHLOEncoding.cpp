@@ -133,6 +133,13 @@ Type VHLODecoder::readType(DialectBytecodeReader &reader) const {
   return in.finish(readVHLOType(in));
 }
 
+Type TokenDecoder::readType(DialectBytecodeReader &reader) const {
+  Fields in(reader);
+  if (uint64_t code = in.natural(); code != 0)
+    return in.refuse("unknown StableHLO type code ", code);
+  return in.finish(in.opaque("token"));
+}
+
 Attribute ShardyDecoder::readAttribute(DialectBytecodeReader &reader) const {
   // By code.
   static constexpr StringRef layouts[] = {

@@ -20,6 +20,13 @@ struct VHLODecoder : mlir::BytecodeDialectInterface {
   mlir::Type readType(mlir::DialectBytecodeReader &reader) const override;
 };
 
+/// Shardy's ops keep StableHLO's own type of a token, even among VHLO's.
+struct TokenDecoder : mlir::BytecodeDialectInterface {
+  explicit TokenDecoder(mlir::Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+  mlir::Type readType(mlir::DialectBytecodeReader &reader) const override;
+};
+
 struct ShardyDecoder : mlir::BytecodeDialectInterface {
   explicit ShardyDecoder(mlir::Dialect *dialect)
       : BytecodeDialectInterface(dialect) {}

@@ -83,6 +83,32 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
                        isJoined ? size * copies : size);
 }
 
+/// JAX's explicit meshes constrain even scalars, which bytecode casts as well.
+static bool isAnnotation(Operation *op) {
+  return op && op->getNumOperands() == 1 &&
+         (op->getName().getStringRef() == "sdy.sharding_constraint" ||
+          isa<UnrealizedConversionCastOp>(op));
+}
+
+static Value skipAnnotations(Value value) {
+  // The source is not verified, so its ops may form a cycle.
+  for (llvm::SmallPtrSet<Operation *, 4> seen;
+       isAnnotation(value.getDefiningOp()) &&
+       seen.insert(value.getDefiningOp()).second;)
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// The op whose result a body returns, if it has no other.
+static Operation *findOnlyComputation(Region &body) {
+  if (!body.hasOneBlock() || body.front().empty() ||
+      body.front().back().getNumOperands() != 1 ||
+      llvm::count_if(llvm::drop_end(body.front()),
+                     [](Operation &op) { return !isAnnotation(&op); }) != 1)
+    return nullptr;
+  return skipAnnotations(body.front().back().getOperand(0)).getDefiningOp();
+}
+
 /// A group of one combines nothing, so any body will do.
 static Combiner readCombiner(Converter &c, DenseIntElementsAttr groups) {
   if (c.source->getNumRegions() == 0 || !groups ||
@@ -90,11 +116,11 @@ static Combiner readCombiner(Converter &c, DenseIntElementsAttr groups) {
     return Combiner::Add;
   Region &body = c.source->getRegion(0);
   std::optional<Combiner> combiner;
-  if (body.hasOneBlock() && llvm::hasNItems(body.front(), 2)) {
-    Operation &op = body.front().front();
-    if (llvm::equal(op.getResults(), body.front().back().getOperands()) &&
-        op.getNumOperands() == body.getNumArguments() &&
-        std::is_permutation(op.operand_begin(), op.operand_end(),
+  if (Operation *only = findOnlyComputation(body)) {
+    Operation &op = *only;
+    auto operands = llvm::map_to_vector(op.getOperands(), skipAnnotations);
+    if (op.getNumOperands() == body.getNumArguments() &&
+        std::is_permutation(operands.begin(), operands.end(),
                             body.args_begin()))
       combiner = llvm::StringSwitch<std::optional<Combiner>>(getSourceName(&op))
                      .Case("stablehlo.add", Combiner::Add)

@@ -43,6 +43,19 @@ def test_more_devices_than_threads(on_devices):
     on_devices("check_collectives(1); check_collectives(301); check_training()", 8)
 
 
+def test_explicit_meshes_constrain_the_bodies_of_ops_too(on_devices):
+    code = """
+        jax.set_mesh(jax.make_mesh((2,), ("d",), axis_types=(jax.sharding.AxisType.Explicit,)))
+        x = jax.device_put(np.array([[3, 9, 1], [8, 2, 5]]), P("d"))
+        assert jnp.argmax(x, 0).tolist() == [1, 0, 1]
+        assert x.at[:, np.array([0, 0])].add(1, out_sharding=P("d")).tolist() == [[5, 9, 1], [10, 2, 5]]
+        jax.set_mesh(jax.make_mesh((2, 2), ("d", "e"), axis_types=(jax.sharding.AxisType.Explicit,) * 2))
+        add_up = jax.shard_map(lambda x: lax.psum(x, "e"), in_specs=P("e"), out_specs=P(None))
+        assert jax.vmap(add_up)(jax.device_put(np.array([[1, 2], [3, 4]]), P("d", "e"))).tolist() == [[3], [7]]
+    """
+    on_devices(code, 4)
+
+
 def test_callbacks_run_once_or_on_each_device(on_devices):
     code = """
         x, seen = put(np.arange(4, dtype=np.float32), P("d")), []
@@ -51,6 +64,11 @@ def test_callbacks_run_once_or_on_each_device(on_devices):
 
         seen.clear()
         on_each(lambda x: jax.debug.callback(lambda x: seen.append(float(x)), x))(x)
+        jax.effects_barrier()
+        assert sorted(seen) == [0, 1, 2, 3]
+
+        seen.clear()
+        on_each(lambda x: jax.experimental.io_callback(lambda x: seen.append(float(x)), None, x, ordered=True))(x)
         jax.effects_barrier()
         assert sorted(seen) == [0, 1, 2, 3]
 
