@@ -242,6 +242,54 @@ TEST_F(ClientTest, L13AProgramChoosesItsAliases) {
   EXPECT_EQ(result, Floats(12, 6));
 }
 
+/// The second stage fails unless its flag is set.
+constexpr char twoStages[] = R"(
+#first = #treadle.sharding<device 0>
+#second = #treadle.sharding<device 1>
+func.func @main(%x: tensor<2xf32> {treadle.sharding = #first}, %flag: tensor<i1> {treadle.sharding = #second})
+    -> (tensor<2xf32> {treadle.sharding = #second}) {
+  %twice = treadle.add %x, %x {treadle.sharding = [#first]} : tensor<2xf32>
+  treadle.external_call "treadle.check" (%flag) {config = "no flag", has_effects, treadle.sharding = [#second]} : (tensor<i1>) -> ()
+  %square = treadle.mul %twice, %twice {treadle.sharding = [#second]} : tensor<2xf32>
+  return %square : tensor<2xf32>
+})";
+
+TEST_F(ClientTest, L2PinnedOpsGiveAnExecutableForEachPartition) {
+  const Shape pair = *Shape::array(TreadleF32, {2});
+  auto compiled = client->compile(twoStages, {.partitions = 0}).value();
+  EXPECT_EQ(compiled->getBuildOptions().partitions, 2);
+  auto program = client->deserialize(compiled->serialize()).value();
+  EXPECT_EQ(program->getProgram().objects.size(), 2U);
+  for (int partition : {0, 1})
+    EXPECT_EQ(program->getPartition(partition)->getDescriptor().partition,
+              partition);
+  EXPECT_EQ(program->getPartition(0)->getResultShape().getByteSize(), 0U);
+  EXPECT_EQ(program->getPartition(1)->getResultShape(), pair);
+  Floats x = {1, 3}, y(2);
+  bool flag = true;
+  EXPECT_EQ(program->call({x.data(), &flag}, {y.data()}), absl::OkStatus());
+  EXPECT_EQ(y, Floats({4, 36}));
+
+  auto shared = client->compile(addIndex, {.partitions = 3}).value();
+  EXPECT_EQ(shared->getPartition(0), shared->getPartition(2));
+  EXPECT_EQ(apply(*shared), output);
+}
+
+TEST_F(ClientTest, L16EveryPartitionReportsTheFailureOfOne) {
+  auto program = client->compile(twoStages, {.partitions = 2}).value();
+  std::vector<std::vector<Argument>> zeros(2);
+  for (int i : {0, 1})
+    for (const Shape &shape : program->getPartition(i)->getArgumentLeaves())
+      zeros[i].emplace_back(
+          upload(**client->getPlatform().getDevice(i), Literal::create(shape))
+              .value());
+  auto runs = program->runOnDevices(
+      *program->getBuildOptions().deviceAssignment, zeros);
+  ASSERT_EQ(runs.value().size(), 2U);
+  for (const Launch &run : *runs)
+    EXPECT_TRUE(absl::StrContains(run.done->wait().message(), "no flag"));
+}
+
 TEST_F(ClientTest, L16ReplicasKnowTheirNumber) {
   DeviceAssignment assignment = *DeviceAssignment::create(2, 1);
   ASSERT_TRUE(assignment.setDevice(0, 0, 2).ok() &&
@@ -265,13 +313,20 @@ TEST_F(ClientTest, L16ReplicasKnowTheirNumber) {
     EXPECT_EQ(runs[replica].results[0]->getStorage()->deviceOrdinal,
               2 - 2 * replica);
   }
-  EXPECT_TRUE(fails(client->compile(R"(
+  auto summing = client
+                     ->compile(R"(
     func.func @main(%x: tensor<f32>) -> tensor<f32> {
       %sum = "stablehlo.cross-replica-sum"(%x) {replica_groups = dense<> : tensor<0x0xi64>} : (tensor<f32>) -> tensor<f32>
       return %sum : tensor<f32>
     })",
-                                    options),
-                    "not supported on several replicas"));
+                               options)
+                     .value();
+  runs = summing
+             ->runOnDevices(assignment,
+                            {{runs[0].results[0]}, {runs[1].results[0]}})
+             .value();
+  for (const Launch &run : runs)
+    EXPECT_EQ(get(run.results[0]), Floats{1});
 }
 
 TEST_F(ClientTest, L18HandlesNameUploadsUntilTheyAreReleased) {
