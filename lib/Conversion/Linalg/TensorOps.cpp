@@ -13,7 +13,7 @@ namespace treadle {
 template <typename Range>
 static SmallVector<OpFoldResult> getMixed(ScalarBuilder &b, const Range &list) {
   SmallVector<OpFoldResult> mixed;
-  for (Index index : list)
+  for (const Index &index : list)
     if (index.isConstant())
       mixed.push_back(b.getOpBuilder().getIndexAttr(index.getConstantTerm()));
     else
