@@ -220,7 +220,7 @@ void Contraction::planPrefetches() {
     return;
   bool byTerms = isDepthwise(rhsWalk);
   int64_t runs = byTerms ? tiling.columns : tiling.depth;
-  ahead.termsPerLine = kCacheLineBytes / (termType != sumType ? 4 : bytes);
+  ahead.termsPerLine = kCacheLineBytes / (isPaired ? 4 : bytes);
   ahead.linesPerRun = divideCeilSigned(byTerms ? tiling.depth : tiling.columns,
                                        ahead.termsPerLine);
   ahead.tilesPerBlock = strips * tiling.columns / tiling.tile.getColumns();
@@ -237,7 +237,7 @@ Index Contraction::getPrefetchOffset(const Index &term) {
   Index position;
   if (isDepthwise(rhsWalk)) {
     std::swap(point.n, point.k);
-  } else if (termType != sumType) {
+  } else if (isPaired) {
     // The halves of the terms are two rows, which take turns.
     Index row =
         (locateRaw(rhs, {0, 0, 0, 1})->position - locateRaw(rhs, {})->position);
@@ -347,7 +347,7 @@ void Contraction::buildStrip(const Point &origin, const Index &strip) {
     Value target = sums.getAddress(builder, firstSum + panel * width);
     Value stride = builder.materialize(tiling.columns);
     builder.call(
-        getTileProduct(termType, sumType, tile, ahead.slabs != 0),
+        getTileProduct(sumType, isPaired, tile, ahead.slabs != 0),
         {rowTable.pointer, offsets.pointer,
          builder.materialize(countTerms(origin)),
          source.buffer.getAddress(builder, source.position),
@@ -404,6 +404,7 @@ void Contraction::build() {
   if (Walk other = findWalk(rhs, &Point::k); 2 * other.cost < rhsWalk.cost)
     rhsWalk = other;
   bool isLhsDepthwise = isDepthwise(lhsWalk);
+  shape.isRhsByRows = !isDepthwise(rhsWalk);
   shape.isShared = builder.getNumTiles() == 1;
   tiling = chooseTiling(shape, builder.getTarget(),
                         !isLhsDepthwise || !isLhsAddressable(),

@@ -18,13 +18,19 @@ ContractionOperands::ContractionOperands(KernelBuilder &builder, ContractOp op)
             factors.getSize(factors.n), factors.getSize(factors.k),
             getElementBytes(sumType)},
       lanes(builder.getTarget().vectorBytes / whole.elementBytes) {
-  if (!builder.getTarget().hasBf16 || !sumType.isF32() || whole.k < 2 ||
-      !getElementTypeOrSelf(lhs.get()).isBF16() ||
-      !getElementTypeOrSelf(rhs.get()).isBF16())
+  Type left = getElementTypeOrSelf(lhs.get()),
+       right = getElementTypeOrSelf(rhs.get());
+  bool isBf16 = builder.getTarget().hasBf16 && sumType.isF32() &&
+                left.isBF16() && right.isBF16();
+  bool isBytes =
+      sumType.isInteger(32) && left.isInteger(8) && right.isInteger(8);
+  isPaired = whole.k >= 2 && (isBf16 || isBytes);
+  if (!isPaired)
     return;
   termType = builder.getOpBuilder().getI32Type();
   whole.k = divideCeilSigned(whole.k, 2);
-  liesInPairs = {findPairs(lhs), findPairs(rhs)};
+  if (isBf16)
+    liesInPairs = {findPairs(lhs), findPairs(rhs)};
 }
 
 Point ContractionOperands::makeUnknownPoint() {
@@ -50,7 +56,7 @@ bool ContractionOperands::findPairs(OpOperand &operand) {
 
 std::optional<Place> ContractionOperands::locateRaw(OpOperand &operand,
                                                     Point point) {
-  if (termType != sumType)
+  if (isPaired)
     point.k = point.k * 2;
   return builder.locate(operand.get(), getIndex(operand, point));
 }
@@ -69,7 +75,7 @@ std::optional<Place> ContractionOperands::locate(OpOperand &operand,
 }
 
 Value ContractionOperands::readTerm(OpOperand &operand, const Point &point) {
-  if (termType == sumType)
+  if (!isPaired)
     return read(builder, operand, point);
   if (std::optional<Place> place = locate(operand, point))
     return place->buffer.load(builder, place->position);
@@ -77,10 +83,14 @@ Value ContractionOperands::readTerm(OpOperand &operand, const Point &point) {
     Point at = point;
     at.k = point.k * 2 + half;
     Value value = builder.read(operand.get(), getIndex(operand, at));
-    Type bits =
-        getLaneType(builder.getOpBuilder().getI16Type(), getNumLanes(value));
-    return convertWidth(builder, builder.create<arith::BitcastOp>(bits, value),
-                        termType, /*isUnsigned=*/true);
+    Type i16 = builder.getOpBuilder().getI16Type();
+    if (sumType.isF32())
+      value = builder.create<arith::BitcastOp>(
+          getLaneType(i16, getNumLanes(value)), value);
+    value =
+        convertWidth(builder, value, i16,
+                     getElementTypeOrSelf(operand.get()).isUnsignedInteger());
+    return convertWidth(builder, value, termType, /*isUnsigned=*/true);
   };
   ElementBuilder::Elements halves = {
       readHalf(0),
@@ -117,7 +127,7 @@ ContractionOperands::Walk ContractionOperands::findWalk(OpOperand &operand,
                                        : axis == &Point::n ? factors.n
                                                            : factors.k))
     run = size == 1 ? run : size;
-  if (axis == &Point::k && termType != sumType)
+  if (axis == &Point::k && isPaired)
     run /= 2;
   Walk plain = measure(0);
   if (run == extent || run <= lanes || run % lanes == 0)

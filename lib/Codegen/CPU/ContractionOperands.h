@@ -10,7 +10,8 @@
 namespace treadle::cpu {
 
 /// Finds the operands of a contraction in memory, and the cheapest way to read
-/// them. Where the CPU multiplies pairs of bf16, a term is such a pair.
+/// them. Where the CPU multiplies pairs of 16-bit numbers, a term is such a
+/// pair.
 class ContractionOperands : public ProductIndexing {
 public:
   using Place = ElementEmitter::Place;
@@ -43,6 +44,7 @@ public:
   bool isRhsInMemory();
 
   KernelBuilder &builder;
+  bool isPaired = false;
   mlir::Type termType;
   /// Of all tiles together.
   ProductShape whole;

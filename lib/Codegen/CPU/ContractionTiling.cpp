@@ -24,6 +24,10 @@ static constexpr int64_t kPackedDepth = 256;
 /// The rows that share the work of packing a block of B that cannot be kept.
 static constexpr int64_t kMaxRows = 192, kMinRepackedRows = 64;
 static constexpr int64_t kWantedBlocks = 8;
+/// With so few rows of A, a large B is the bottleneck. It is then read in long
+/// runs of a few rows, as memory likes it, and the sums stay in cache.
+static constexpr int64_t kMaxStreamingRows = 16;
+static constexpr int64_t kStreamedDepth = 16, kStreamedRunBytes = 4096;
 
 static llvm::SmallVector<RegisterTile> getTiles(const Target &target,
                                                 int64_t lanes) {
@@ -100,18 +104,37 @@ static void chooseBlocks(ContractionTiling &tiling, const ProductShape &shape,
   }
 }
 
+static void chooseStreamedBlocks(ContractionTiling &tiling,
+                                 const ProductShape &shape) {
+  RegisterTile tile = tiling.tile;
+  tiling.depth = kStreamedDepth;
+  tiling.rows = getEvenBlock(shape.m, 2 * kMaxStreamingRows,
+                             tiling.packsLhs ? std::lcm(tile.rows, tile.lanes)
+                                             : tile.rows);
+  int64_t blocks =
+      2 * divideCeilSigned(shape.n * shape.elementBytes, 2 * kStreamedRunBytes);
+  tiling.columns =
+      divideCeilSigned(shape.n, blocks * tile.getColumns()) * tile.getColumns();
+}
+
 ContractionTiling cpu::chooseTiling(
     const ProductShape &shape, const Target &target, bool packsLhs,
     llvm::function_ref<std::optional<int64_t>(int64_t)> getRhsStride) {
+  bool streams = shape.isRhsByRows && shape.isShared &&
+                 shape.m <= kMaxStreamingRows && shape.k > kStreamedDepth &&
+                 shape.n * shape.elementBytes >= kStreamedRunBytes / 2 &&
+                 shape.k * shape.n * shape.elementBytes > target.l2Bytes &&
+                 getRhsStride(getPanelBytes(target) / shape.elementBytes) !=
+                     getPanelBytes(target) / shape.elementBytes;
   ContractionTiling best{};
   double leastCycles = std::numeric_limits<double>::infinity();
   for (RegisterTile tile :
        getTiles(target, target.vectorBytes / shape.elementBytes)) {
     int64_t strips = divideCeilSigned(shape.m, tile.rows);
     std::optional<int64_t> stride = getRhsStride(tile.getColumns());
-    bool packsRhs =
-        !stride || (strips > 1 && std::abs(*stride) * shape.elementBytes >
-                                      kMaxInPlaceStrideBytes);
+    bool packsRhs = !stride || (strips > 1 && !streams &&
+                                std::abs(*stride) * shape.elementBytes >
+                                    kMaxInPlaceStrideBytes);
     double perPanel = static_cast<double>(strips) * getCycles(tile, target);
     if (packsRhs)
       perPanel += kPackCyclesPerVector * static_cast<double>(tile.vectors);
@@ -125,6 +148,9 @@ ContractionTiling cpu::chooseTiling(
       best = {tile, 0, 0, 0, packsLhs, packsRhs, getCycles(tile, target)};
     }
   }
-  chooseBlocks(best, shape, target);
+  if (streams)
+    chooseStreamedBlocks(best, shape);
+  else
+    chooseBlocks(best, shape, target);
   return best;
 }

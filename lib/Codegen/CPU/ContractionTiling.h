@@ -13,6 +13,8 @@ struct ProductShape {
   int64_t elementBytes;
   /// Whether threads share its blocks.
   bool isShared = true;
+  /// Whether B is read along its rows.
+  bool isRhsByRows = false;
 };
 
 struct ContractionTiling {

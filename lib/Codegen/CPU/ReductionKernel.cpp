@@ -44,6 +44,7 @@ private:
   void buildColumns(KernelBuilder &builder, VectorPlan plan);
   void buildRows(KernelBuilder &builder, VectorPlan plan);
   void buildRowsInOrder(KernelBuilder &builder, int64_t lanes);
+  void buildRowsTransposed(KernelBuilder &builder, int64_t lanes);
 
   Elements readInits(KernelBuilder &builder) {
     return builder.readScalars(op.getInits());
@@ -219,6 +220,59 @@ void Reduction::buildRowsInOrder(KernelBuilder &builder, int64_t lanes) {
   });
 }
 
+/// A vector of results at a time, for any body. Each lane's row is read in
+/// vectors too, and squares of them are transposed.
+void Reduction::buildRowsTransposed(KernelBuilder &builder, int64_t lanes) {
+  int64_t numRows = llvm::product_of(keptShape);
+  int64_t count = llvm::product_of(reducedShape);
+  if (builder.getNumTiles() != 1 &&
+      numRows / builder.getNumTiles() % lanes != 0)
+    return builder.reject();
+  SmallVector<Buffer> squares;
+  for (Value result : op.getResults())
+    squares.push_back(
+        builder.allocateStack(getScalarType(result.getType()), lanes * lanes));
+  Index lane = Index::lane(lanes);
+
+  builder.forEachIndex(
+      llvm::divideCeilSigned(numRows, lanes), [&](ArrayRef<Index> number) {
+        Index first = number.front() * lanes;
+        auto foldSquare = [&](const Index &vector, ValueRange partial) {
+          builder.loop(
+              builder.min(lanes, numRows - first), [&](const Index &row) {
+                builder.atVector(
+                    vector, count, lanes, [&](const Index &position) {
+                      builder.storeEach(
+                          squares, row * lanes + lane,
+                          readInputs(builder,
+                                     delinearize(first + row, keptShape),
+                                     delinearize(position, reducedShape)));
+                    });
+              });
+          for (const Buffer &square : squares)
+            builder.transposeTile(square, lanes, square, 0, lanes);
+          return builder.withLanes(lanes, 0, 1, [&] {
+            return builder.loop(
+                0, builder.min(lanes, count - vector * lanes), partial,
+                [&](const Index &step, ValueRange before) {
+                  return combine(
+                      builder, before,
+                      builder.loadEach(squares, step * lanes + lane));
+                });
+          });
+        };
+        Elements totals = readInits(builder);
+        for (Value &total : totals)
+          total = builder.splat(total, lanes);
+        totals = builder.loop(0, llvm::divideCeilSigned(count, lanes), totals,
+                              foldSquare);
+        builder.atVector(
+            number.front(), numRows, lanes, [&](const Index &position) {
+              finish(builder, delinearize(position, keptShape), totals);
+            });
+      });
+}
+
 Strategies Reduction::getStrategies(int64_t lanes) {
   Strategies strategies;
   auto add = [&](auto method, auto argument) {
@@ -242,6 +296,8 @@ Strategies Reduction::getStrategies(int64_t lanes) {
         add(&Reduction::buildRows, plan);
     return strategies;
   }
+  if (lanes >= 4 && llvm::product_of(keptShape) >= 4 * lanes)
+    add(&Reduction::buildRowsTransposed, lanes);
   // With this few lanes, the last one's stretch is not empty.
   while (lanes * lanes > count)
     lanes /= 2;

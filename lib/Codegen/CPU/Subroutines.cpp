@@ -93,17 +93,30 @@ static Value multiplyAdd(LoopBuilder &builder, const Target &target, Value lhs,
 static Value multiplyAddPairs(LoopBuilder &builder, Value lhs, Value rhs,
                               Value sum) {
   OpBuilder &b = builder.getOpBuilder();
-  Type pairs = getLaneType(b.getBF16Type(), 2 * getNumLanes(sum));
-  return builder
-      .create<LLVM::CallIntrinsicOp>(
-          sum.getType(), b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
-          ValueRange{sum, builder.create<LLVM::BitcastOp>(pairs, lhs),
-                     builder.create<LLVM::BitcastOp>(pairs, rhs)})
-      .getResults();
+  int64_t lanes = getNumLanes(sum);
+  bool isFloat = getElementTypeOrSelf(sum).isF32();
+  Type pairs =
+      getLaneType(isFloat ? Type(b.getBF16Type()) : b.getI16Type(), 2 * lanes);
+  Elements operands = {builder.create<LLVM::BitcastOp>(pairs, lhs),
+                       builder.create<LLVM::BitcastOp>(pairs, rhs)};
+  auto call = [&](StringRef name, ValueRange arguments) {
+    return builder
+        .create<LLVM::CallIntrinsicOp>(
+            sum.getType(), b.getStringAttr("llvm.x86." + name), arguments)
+        .getResults();
+  };
+  if (isFloat)
+    return call("avx512bf16.dpbf16ps.512", {sum, operands[0], operands[1]});
+  return add(builder, sum,
+             call(lanes == 16  ? "avx512.pmaddw.d.512"
+                  : lanes == 8 ? "avx2.pmadd.wd"
+                               : "sse2.pmadd.wd",
+                  operands));
 }
 
-Subroutine cpu::getTileProduct(Type element, Type sum, RegisterTile tile,
+Subroutine cpu::getTileProduct(Type sum, bool isPaired, RegisterTile tile,
                                bool prefetches) {
+  Type element = isPaired ? IntegerType::get(sum.getContext(), 32) : sum;
   auto body = [=](LoopBuilder &builder, ValueRange arguments,
                   const Target &target) {
     Buffer rowTable{arguments[0], arguments[0].getType()};
@@ -135,7 +148,7 @@ Subroutine cpu::getTileProduct(Type element, Type sum, RegisterTile tile,
             advance(builder, row, offset).load(builder, 0), tile.lanes);
         for (Value column : columns)
           next.push_back(
-              element == sum
+              !isPaired
                   ? multiplyAdd(builder, target, lhs, column, old[next.size()])
                   : multiplyAddPairs(builder, lhs, column, old[next.size()]));
       }
@@ -155,7 +168,7 @@ Subroutine cpu::getTileProduct(Type element, Type sum, RegisterTile tile,
   };
   return define(llvm::formatv("product_{0}x{1}x{2}{3}{4}", tile.rows,
                               tile.getColumns(), sum,
-                              element == sum ? "" : "_paired",
+                              !isPaired ? "" : "_paired",
                               prefetches ? "_prefetching" : ""),
                 "ppipipipip", tile.lanes, body);
 }

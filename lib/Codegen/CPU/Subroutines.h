@@ -35,8 +35,9 @@ struct RegisterTile {
 /// table of offsets lets the windows of a convolution be read where they lie.
 ///
 /// If it `prefetches`, step k asks for the line `offsets[2 k + 1]` bytes from
-/// `ahead`. An i32 `term` with an f32 `sum` is two bf16, for two steps in one.
-Subroutine getTileProduct(mlir::Type term, mlir::Type sum, RegisterTile tile,
+/// `ahead`. If it `isPaired`, each term is two bf16 or two i16, for two steps
+/// in one.
+Subroutine getTileProduct(mlir::Type sum, bool isPaired, RegisterTile tile,
                           bool prefetches);
 
 } // namespace treadle::cpu

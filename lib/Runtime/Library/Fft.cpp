@@ -6,6 +6,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
+#include <cstring>
+
 namespace treadle::library {
 namespace {
 
@@ -23,6 +25,47 @@ struct Lines {
 
   int64_t length, stride;
 };
+
+/// Copies between lines of `rows` pairs, which are `pitch` numbers apart, and a
+/// block, and scales each part. `lines` is a multiple of 4, and `rows` is
+/// not 1.
+template <typename T, typename Number>
+void copyPairs(Number *array, int64_t pitch, SplitLines<T> block, int64_t lines,
+               int64_t rows, T realScale, T imagScale) {
+  using Four [[gnu::vector_size(4 * sizeof(T))]] = T;
+  constexpr bool isLoad = std::is_const_v<Number>;
+  for (int64_t line = 0; line < lines; line += 4)
+    for (int64_t next = 0; next < rows; next += 2) {
+      int64_t row = std::min(next, rows - 2), at = row * lines + line;
+      T *parts[] = {block.re + at, block.im + at, block.re + at + lines,
+                    block.im + at + lines};
+      Number *pairs = array + line * pitch + 2 * row;
+      Four x[4], y[4];
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i)
+        std::memcpy(&x[i], isLoad ? pairs + i * pitch : parts[i], sizeof(Four));
+#pragma GCC unroll 2
+      for (int i = 0; i < 2; ++i) {
+        y[2 * i] = __builtin_shufflevector(x[i], x[i + 2], 0, 4, 1, 5);
+        y[2 * i + 1] = __builtin_shufflevector(x[i], x[i + 2], 2, 6, 3, 7);
+      }
+#pragma GCC unroll 2
+      for (int i = 0; i < 2; ++i) {
+        x[2 * i] = __builtin_shufflevector(y[i], y[i + 2], 0, 4, 1, 5);
+        x[2 * i + 1] = __builtin_shufflevector(y[i], y[i + 2], 2, 6, 3, 7);
+      }
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        if constexpr (isLoad) {
+          x[i] *= i % 2 == 0 ? realScale : imagScale;
+          std::memcpy(parts[i], &x[i], sizeof(Four));
+        } else {
+          x[i] *= Four{realScale, imagScale, realScale, imagScale};
+          std::memcpy(pairs + i * pitch, &x[i], sizeof(Four));
+        }
+      }
+    }
+}
 
 /// An inverse transform is the conjugate of that of the conjugate. A real line
 /// of even length is transformed as half as many complex numbers.
@@ -103,7 +146,17 @@ private:
     }
   }
 
+  /// Whether `copyPairs` can take the lines.
+  bool liesInPairs(Lines array, bool isReal, int64_t lines) const {
+    return array.stride == 1 && lines % 4 == 0 && array.length >= 4 &&
+           (!isReal || isHalved);
+  }
+
   void load(const In *input, int64_t first, int64_t lines, Block data) const {
+    if (int64_t pitch = from.length * (isFromReal ? 1 : 2);
+        liesInPairs(from, isFromReal, lines))
+      return copyPairs<T>(reinterpret_cast<const T *>(input) + first * pitch,
+                          pitch, data, lines, pitch / 2, 1, isInverse ? -1 : 1);
     if constexpr (isFromReal)
       if (isHalved)
         return forEach(from, first, lines, length / 2, 2,
@@ -115,8 +168,10 @@ private:
               data.re[at] = std::real(input[place]);
               data.im[at] = std::imag(input[place]) * sign;
             });
-    if (!isToReal)
-      return;
+  }
+
+  /// Makes it the spectrum of a real line.
+  void completeSpectrum(Block data, int64_t lines) const {
     std::fill_n(data.im, lines, 0);
     if (isHalved)
       std::fill_n(data.im + length / 2 * lines, lines, 0);
@@ -128,6 +183,10 @@ private:
   void store(Block data, int64_t first, int64_t lines, Out *output) const {
     T scale = isInverse ? 1 / T(length) : isHalved ? 0.5 : 1;
     T imagScale = isInverse ? -scale : scale;
+    if (int64_t pitch = to.length * (isToReal ? 1 : 2);
+        liesInPairs(to, isToReal, lines))
+      return copyPairs(reinterpret_cast<T *>(output) + first * pitch, pitch,
+                       data, lines, pitch / 2, scale, imagScale);
     if constexpr (isToReal)
       if (isHalved)
         return forEach(to, first, lines, length / 2, 2,
@@ -147,6 +206,8 @@ private:
                  Block spare) const {
     int64_t lines = std::min(width, count - first), half = length / 2;
     load(input, first, lines, data);
+    if (isToReal)
+      completeSpectrum(data, lines);
     if (isHalved && isToReal) {
       untangle(data, spare, lines, half);
       std::swap(data, spare);

@@ -28,6 +28,8 @@ SIZES = [
     (3, 20_011, 5),
     (263, 301, 523),
     (1, 768, 3072),
+    (11, 301, 1152),
+    (3, 290, 1031),
 ]
 
 
@@ -160,3 +162,12 @@ def test_terms_in_runs_that_end_inside_a_vector(spec, terms, dtype):
     lhs, rhs = (whole([size[c] for c in side], dtype, i) for i, side in enumerate(spec[:7].split(",")))
     got = run(lambda x, y: jnp.einsum(spec, x, y, preferred_element_type=np.float32), lhs, rhs)
     assert_equal(got, np.einsum(spec, lhs.astype(np.float32), rhs.astype(np.float32)))
+
+
+@pytest.mark.parametrize("spec", ["mk,kn->mn", "km,nk->mn"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_bytes_of_any_value(spec, dtype):
+    size = {"m": 29, "k": 131, "n": 70}
+    lhs, rhs = (whole([size[c] for c in side], dtype, largest=300) for side in spec[:5].split(","))
+    got = run(lambda x, y: jnp.einsum(spec, x, y, preferred_element_type=np.int32), lhs, rhs)
+    assert_equal(got, np.einsum(spec, lhs.astype(np.int32), rhs.astype(np.int32)))

@@ -163,3 +163,9 @@ def test_running_totals_along_rows(shape, dtype):
     backwards = x[..., ::-1]
     later = backwards.cumsum(axis, dtype)[..., ::-1], np.minimum.accumulate(backwards, axis)[..., ::-1]
     assert_equal(got, (x.cumsum(axis, dtype), *later))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(131, 10), (7, 19, 50), (4096, 37)], ids=str)
+def test_the_first_extreme_of_many_short_rows(shape, dtype):
+    check(lambda xp, x: (x.argmax(-1), (x - x.max(-1, keepdims=True)).argmin(-1) + 1), whole(shape, dtype))

@@ -52,6 +52,23 @@ static bool isWorthTiling(const ContractionFactors &factors) {
          k >= kMinTiledTerms / (m * n);
 }
 
+/// Stores `operand` with `factor` innermost, and updates its factors.
+static Value storeWithInnermost(TensorBuilder &b, Value operand, Integers &own,
+                                int64_t factor) {
+  Integers before = own;
+  llvm::erase(own, factor);
+  own.push_back(factor);
+  Integers order = getPositions(before, own);
+  auto copy = b.make<FusionOp>(
+      TypeRange(
+          getTypeLike(operand, applyPermutation(getShape(operand), order))),
+      ValueRange(operand));
+  b.fill(copy.getBody(), operand.getType(), [&](ValueRange inputs) {
+    return TensorBuilder::Values{b.transpose(inputs.front(), order)};
+  });
+  return copy.getResult(0);
+}
+
 /// Multiplies and then reduces, which fuses with more than a tiled product.
 static Value expandToReduction(TensorBuilder &b, ContractOp op,
                                const ContractionFactors &factors) {
@@ -77,7 +94,17 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
         element);
   };
   Value lhs = spread(op.getLhs(), op.getLhsFactors());
-  Value products = b.make<MulOp>(lhs, spread(op.getRhs(), op.getRhsFactors()));
+  // Each window reads all weights, a vector of channels at a time.
+  Value rhs = op.getRhs();
+  Integers rhsFactors(op.getRhsFactors());
+  int64_t channel = getInnermost(op.getResultFactors(), factors);
+  if (isWindows(op.getLhs()) &&
+      factors.getSize(factors.m) >= kMinTiledResults &&
+      llvm::is_contained(factors.batch, channel) &&
+      channel != getInnermost(rhsFactors, factors) &&
+      getNumElements(rhs) < getNumElements(op))
+    rhs = storeWithInnermost(b, rhs, rhsFactors, channel);
+  Value products = b.make<MulOp>(lhs, spread(rhs, rhsFactors));
   Type scalar = getRankZeroType(element);
   auto sum = b.make<ReduceOp>(ValueRange(products), ValueRange(b.zeros(scalar)),
                               getPositions(all, terms));
