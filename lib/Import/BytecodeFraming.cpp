@@ -129,10 +129,9 @@ void FramingChecker::checkEntries(StringRef data) {
         uint64_t flaggedSize = number();
         StringRef entry = data.take_front(flaggedSize >> 1);
         data = data.drop_front(entry.size());
-        bool isText = !(flaggedSize & 1);
-        expect(!isText || findExcessNesting(entry) == StringRef::npos,
-               "brackets are nested more than " + Twine(kDeepestBrackets) +
-                   " deep");
+        if (bool isText = !(flaggedSize & 1); isText)
+          if (std::optional<ExcessNesting> excess = findExcessNesting(entry))
+            expect(false, excess->reason);
       }
     }
   }

@@ -8,7 +8,18 @@ using namespace mlir;
 
 namespace treadle {
 
-size_t findExcessNesting(StringRef text) {
+/// Whether the affine map or set that `text` begins with ends within the limit.
+static bool isShortAffine(StringRef text) {
+  int parentheses = 0;
+  for (size_t at = 1; at < std::min(text.size(), kLongestAffineText); ++at) {
+    parentheses += (text[at] == '(') - (text[at] == ')');
+    if (text[at] == '>' && text[at - 1] != '-' && parentheses <= 0)
+      return true;
+  }
+  return text.size() <= kLongestAffineText;
+}
+
+std::optional<ExcessNesting> findExcessNesting(StringRef text) {
   int depth = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     char c = text[at];
@@ -21,12 +32,18 @@ size_t findExcessNesting(StringRef text) {
       ++at;
     } else if (c == '(' || c == '[' || c == '{' || c == '<') {
       if (++depth > kDeepestBrackets)
-        return at;
+        return {{at, "brackets are nested more than " +
+                         std::to_string(kDeepestBrackets) + " deep"}};
+      StringRef before = c == '<' ? text.take_front(at).rtrim() : "";
+      if ((before.ends_with("affine_map") || before.ends_with("affine_set")) &&
+          !isShortAffine(text.substr(at)))
+        return {{at, "an affine map or set has more than " +
+                         std::to_string(kLongestAffineText) + " characters"}};
     } else if (c == ')' || c == ']' || c == '}' || c == '>') {
       depth = std::max(depth - 1, 0);
     }
   }
-  return StringRef::npos;
+  return std::nullopt;
 }
 
 namespace {

@@ -10,6 +10,9 @@
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/LogicalResult.h"
 
+#include <optional>
+#include <string>
+
 namespace mlir {
 class Operation;
 } // namespace mlir
@@ -27,8 +30,15 @@ constexpr int kDeepestAttribute = 2000;
 /// As in NumPy.
 constexpr int kHighestRank = 64;
 
-/// The position of the first bracket that is too deep, or npos.
-size_t findExcessNesting(llvm::StringRef text);
+/// MLIR recurses on each operator of an affine map or set.
+constexpr size_t kLongestAffineText = 10000;
+
+struct ExcessNesting {
+  size_t position;
+  std::string reason;
+};
+/// The first place where text would take MLIR's parser too deep.
+std::optional<ExcessNesting> findExcessNesting(llvm::StringRef text);
 
 /// Checks every attribute, type and location, in an op that need not be valid.
 llvm::LogicalResult checkLimits(mlir::Operation *root);

@@ -80,9 +80,8 @@ std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,
   text.consume_front("\xEF\xBB\xBF");
   if (size_t at = text.find('\0'); at != StringRef::npos)
     return refuse(at, "expected text or bytecode, but got a zero byte");
-  if (size_t at = findExcessNesting(text); at != StringRef::npos)
-    return refuse(at, "brackets are nested more than " +
-                          Twine(kDeepestBrackets) + " deep");
+  if (std::optional<ExcessNesting> excess = findExcessNesting(text))
+    return refuse(excess->position, excess->reason);
   std::unique_ptr<MemoryBuffer> copy =
       MemoryBuffer::getMemBufferCopy(text, name);
   if (!copy)

@@ -55,6 +55,7 @@ PROGRAMS = {
     "wide type": (aliases("!", "i1", "tuple<@, @>", 60) + MAIN.replace("TYPE", "!a60"), "more than 2^20 parts"),
     "wide attribute": (aliases("#", "1", "[@, @]", 60) + "module attributes {a.b = #a60} {}", "more than 2^24 parts"),
     "deep location": (aliases("#", "loc(unknown)", 'loc("f"(@))', 10**5) + "module {} loc(#a100000)", "2000 deep"),
+    "affine": (f"#map = affine_map<(d0) -> ({'-' * 10**6}d0)>", "has more than 10000 characters"),
     "zeros": ("\0" * 99, "but got a zero byte"),
 }
 GRAPHS = {
