@@ -73,8 +73,7 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
                                countDistinctPartitions(compiled.objects[0]));
     }
   }
-  return LocalExecutable::create(std::move(compiled), std::move(placed),
-                                 platform);
+  return LocalExecutable::create(std::move(compiled), options, platform);
 }
 
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>

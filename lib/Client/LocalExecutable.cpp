@@ -3,6 +3,7 @@
 #include "Client/Compilation.h"
 #include "Client/Inspection.h"
 #include "Compiler/JIT.h"
+#include "Runtime/Partitions.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/Wire.h"
 
@@ -112,6 +113,10 @@ LocalExecutable::create(CompiledProgram program, BuildOptions options,
   }
   if (options.partitions == 0 && !code.empty())
     options.partitions = code[0]->partitions;
+  if (!options.deviceAssignment && !code.empty()) {
+    TREADLE_ASSIGN_OR_RETURN(options.deviceAssignment,
+                             readAssignment(*code[0]));
+  }
   TREADLE_RETURN_IF_ERROR(place(options, *platform));
   std::shared_ptr<LocalExecutable> executable(new LocalExecutable);
   TREADLE_RETURN_IF_ERROR(executable->initialize(std::move(code), platform,

@@ -39,6 +39,21 @@ static absl::Status checkBelongTogether(const Partitions::Code &code) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::optional<DeviceAssignment>>
+treadle::readAssignment(const TreadleExecutable &descriptor) {
+  const int64_t *device = descriptor.deviceAssignment;
+  if (!device)
+    return std::nullopt;
+  TREADLE_ASSIGN_OR_RETURN(
+      DeviceAssignment assignment,
+      DeviceAssignment::create(descriptor.replicas, descriptor.partitions));
+  for (int replica = 0; replica < descriptor.replicas; ++replica)
+    for (int partition = 0; partition < descriptor.partitions; ++partition)
+      TREADLE_RETURN_IF_ERROR(
+          assignment.setDevice(replica, partition, *device++));
+  return assignment;
+}
+
 absl::StatusOr<std::shared_ptr<const Partitions>>
 Partitions::load(Code code, const std::shared_ptr<Platform> &platform,
                  int deviceOrdinal,
@@ -51,6 +66,9 @@ Partitions::load(Code code, const std::shared_ptr<Platform> &platform,
     executables.push_back(std::move(executable));
   }
   TREADLE_RETURN_IF_ERROR(checkBelongTogether(code));
+  if (!assignment) {
+    TREADLE_ASSIGN_OR_RETURN(assignment, readAssignment(*code[0]));
+  }
   if (!assignment) {
     TREADLE_ASSIGN_OR_RETURN(const Placer *placer,
                              Placer::getFor(platform->getName()));

@@ -43,7 +43,8 @@ TreadleExecutable describe(Entry entry, int arguments, int results) {
           .entry = entry,
           .numKernelSites = 0,
           .kernelSites = nullptr,
-          .kernelText = ""};
+          .kernelText = "",
+          .deviceAssignment = nullptr};
 }
 
 TreadleExecutable describeAliased(Entry entry, int arguments, bool isRequired) {

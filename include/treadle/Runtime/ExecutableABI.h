@@ -194,6 +194,9 @@ typedef struct TreadleExecutable {
   int64_t numKernelSites;
   const TreadleKernelSite *kernelSites;
   const char *kernelText;
+  /// Null, or the id of the device that the program asks for in each partition
+  /// of each replica. A caller's own assignment overrides it.
+  const int64_t *deviceAssignment;
 } TreadleExecutable;
 
 /// The entry point of an executable for CUDA runs on the host too, but its

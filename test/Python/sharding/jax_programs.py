@@ -33,6 +33,9 @@ PROGRAMS = {
     "threefry": lambda x: x + jax.random.uniform(KEY, x.shape),
     "philox": lambda x: x + jax.random.uniform(jax.random.key(1, impl="rbg"), x.shape),
     "statistics": lambda x: (jnp.argmax(x, 1), jnp.median(x, 0), jnp.var(x), jnp.any(x > 1.99, (0, 1))),
+    "constrained_body": lambda x: lax.reduce(
+        x, 0.0, lambda a, b: lax.with_sharding_constraint(a + b, NamedSharding(MESH, PartitionSpec())), [1]
+    ),
     "top_k": lambda x: lax.top_k(x.reshape(-1), 5),
     "complex": lambda x: (jnp.sum(jnp.fft.fft(x + 1j) * x, 0), jnp.fft.rfft2(x)),
     "solve": lambda x: jnp.linalg.cholesky(x @ x.mT + 100 * jnp.eye(16)),
@@ -47,7 +50,10 @@ PROGRAMS = {
 }
 
 # For those that cannot run on one device.
-REFERENCES = {"per_shard": lambda x: jnp.cumsum(jnp.roll(x, 4, 1), 0) * (jnp.arange(16) // 4)[:, None]}
+REFERENCES = {
+    "constrained_body": lambda x: x.sum(1),
+    "per_shard": lambda x: jnp.cumsum(jnp.roll(x, 4, 1), 0) * (jnp.arange(16) // 4)[:, None],
+}
 
 
 def main():

@@ -109,3 +109,16 @@ def test_bad_annotation(client, sharding, message):
 def test_too_few_devices(client):
     with pytest.raises(treadle.Error, match=r":3:.*expected a sharding over 2 devices, but it names device 3"):
         client.compile(program(f'%r = sdy.sharding_constraint %x <@mesh, [{{"x"}}, {{}}]> : {TYPE}'), devices=2)
+
+
+def test_a_module_may_assign_its_devices(client):
+    def assign(devices):
+        body = program(
+            f"%r = stablehlo.negate %x : {TYPE}", '{sdy.sharding = #sdy.sharding<@mesh, [{"x"}, {}]>}', '["x"=2]'
+        )
+        module = f"module attributes {{treadle.device_assignment = dense<[{devices}]> : tensor<1x2xi64>}} {{ {body} }}"
+        return client.compile(module, devices=2)
+
+    np.testing.assert_array_equal(assign([3, 1])(X)[0], -X)
+    with pytest.raises(treadle.Error, match="7"):
+        assign([3, 7])

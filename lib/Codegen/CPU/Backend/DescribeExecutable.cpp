@@ -2,6 +2,7 @@
 
 #include "Codegen/CPU/Passes.h"
 #include "Codegen/ProgramInterface.h"
+#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "treadle/Runtime/ExecutableABI.h"
@@ -294,8 +295,8 @@ LogicalResult describe(ModuleOp module, const Target &target) {
         b.i64(calls.size()),
         b.externalCalls(calls),
         b.i64(getCount(kReplicasAttrName, 1)),
-        b.i64(getCount("treadle.partitions", 1)),
-        b.i64(getCount("treadle.partition", -1)),
+        b.i64(getCount(kPartitionsAttrName, 1)),
+        b.i64(getCount(kPartitionAttrName, -1)),
         b.shardLayouts(shards.take_front(signature->getNumInputs())),
         b.shardLayouts(shards.take_back(signature->getNumResults()))};
     for (int64_t size : sizes)
@@ -303,7 +304,8 @@ LogicalResult describe(ModuleOp module, const Target &target) {
     fields.append(
         {b.address(entry.getSymName()),
          b.i64(sites.size() * sizeof(int64_t) / sizeof(TreadleKernelSite)),
-         b.integers(sites), b.string(getText(kKernelTextAttrName))});
+         b.integers(sites), b.string(getText(kKernelTextAttrName)),
+         b.integers(getDeviceAssignment(module))});
     return fields;
   });
   descriptor.setLinkage(LLVM::Linkage::External);

@@ -10,7 +10,7 @@ using namespace mlir;
 namespace treadle {
 
 static int64_t readCount(Operation *op, StringRef name) {
-  while (!isa<ModuleOp>(op))
+  while (!isa<ModuleOp>(op) && op->getParentOp())
     op = op->getParentOp();
   auto count = op->getAttrOfType<IntegerAttr>(name);
   return count ? count.getValue().getLimitedValue(INT32_MAX) : 1;
@@ -22,6 +22,34 @@ int64_t countPartitions(Operation *op) {
 
 int64_t countReplicas(Operation *op) {
   return readCount(op, kReplicasAttrName);
+}
+
+LogicalResult verifyDeviceAssignment(Operation *module) {
+  int64_t replicas = countReplicas(module),
+          partitions = countPartitions(module);
+  auto matrix =
+      module->getAttrOfType<DenseIntElementsAttr>(kAssignmentAttrName);
+  if (!isa<ModuleOp>(module) || !matrix ||
+      !matrix.getElementType().isSignlessInteger(64) ||
+      matrix.getType().getShape() != ArrayRef{replicas, partitions})
+    return module->emitError(
+               "expected a module's device assignment to be a tensor<")
+           << replicas << 'x' << partitions
+           << "xi64>, for its replicas and partitions";
+  DenseSet<int64_t> seen;
+  for (int64_t device : matrix.getValues<int64_t>())
+    if (device < 0 || device > INT32_MAX || !seen.insert(device).second)
+      return module->emitError(
+                 "expected an assignment of distinct devices, but got ")
+             << device;
+  return success();
+}
+
+SmallVector<int64_t> getDeviceAssignment(Operation *module) {
+  auto matrix =
+      module->getAttrOfType<DenseIntElementsAttr>(kAssignmentAttrName);
+  return matrix ? llvm::to_vector(matrix.getValues<int64_t>())
+                : SmallVector<int64_t>();
 }
 
 SmallVector<int64_t> getPositions(MeshAttr mesh, ArrayRef<unsigned> axes) {

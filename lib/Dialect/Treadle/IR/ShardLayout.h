@@ -17,6 +17,10 @@ inline constexpr llvm::StringLiteral kPartitionedAttrName =
 /// On the module: the one partition that it is for. Once it is partitioned, a
 /// module without this serves them all.
 inline constexpr llvm::StringLiteral kPartitionAttrName = "treadle.partition";
+/// On the module: a matrix with the id of a device for each replica and
+/// partition.
+inline constexpr llvm::StringLiteral kAssignmentAttrName =
+    "treadle.device_assignment";
 /// On an argument or result of a partitioned `main`: the type of the array that
 /// it is a shard of.
 inline constexpr llvm::StringLiteral kWholeTypeAttrName = "treadle.whole_type";
@@ -24,6 +28,10 @@ inline constexpr llvm::StringLiteral kWholeTypeAttrName = "treadle.whole_type";
 /// These read the module that is, or is around, `op`.
 int64_t countPartitions(mlir::Operation *op);
 int64_t countReplicas(mlir::Operation *op);
+
+mlir::LogicalResult verifyDeviceAssignment(mlir::Operation *module);
+/// Row by row. Empty if the module has none.
+llvm::SmallVector<int64_t> getDeviceAssignment(mlir::Operation *module);
 
 /// For each partition, its row-major position along some of a mesh's axes.
 llvm::SmallVector<int64_t> getPositions(MeshAttr mesh,

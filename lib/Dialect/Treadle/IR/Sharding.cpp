@@ -261,6 +261,8 @@ static Type getWholeType(DictionaryAttr attributes, Type own) {
 
 LogicalResult TreadleDialect::verifyOperationAttribute(Operation *op,
                                                        NamedAttribute named) {
+  if (named.getName() == kAssignmentAttrName)
+    return verifyDeviceAssignment(op);
   if (named.getName() != ShardingAttr::kAttributeName)
     return success();
   auto list = dyn_cast<ArrayAttr>(named.getValue());

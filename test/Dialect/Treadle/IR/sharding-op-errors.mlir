@@ -93,3 +93,13 @@ func.func @permute_c1(%x: tensor<4xf32>) {
   %r = treadle.permute %x pairs [[0, 1], [2, 1]] : tensor<4xf32>
   return
 }
+
+// -----
+
+// expected-error @below {{expected a module's device assignment to be a tensor<1x2xi64>}}
+module attributes {treadle.partitions = 2, treadle.device_assignment = dense<[[0], [1]]> : tensor<2x1xi64>} {}
+
+// -----
+
+// expected-error @below {{expected an assignment of distinct devices, but got 3}}
+module attributes {treadle.partitions = 2, treadle.device_assignment = dense<3> : tensor<1x2xi64>} {}
