@@ -4,7 +4,8 @@ import pytest
 import random_shardings
 
 
-@pytest.mark.parametrize("case", range(150))
+# In 3986, a manual axis of size 1 has the name of an axis of another mesh.
+@pytest.mark.parametrize("case", [*range(150), 3986])
 def test_sharded_program_agrees_with_one_device(case):
     assert random_shardings.check(case) is None
 

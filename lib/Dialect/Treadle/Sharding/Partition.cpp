@@ -216,19 +216,7 @@ void Partitioner::convertOps(Block &block) {
   }
 }
 
-/// A region of scalars, such as the body of a reduction, has nothing to cut.
-static void dropIfInScalarRegion(ConstrainOp constraint) {
-  Operation *parent = constraint->getParentOp();
-  while (isa<WhileOp, IfOp, CaseOp, ManualOp>(parent))
-    parent = parent->getParentOp();
-  if (isa<func::FuncOp>(parent))
-    return;
-  constraint.replaceAllUsesWith(constraint.getInput());
-  constraint.erase();
-}
-
 static LogicalResult partitionMain(func::FuncOp main, int64_t partitions) {
-  main.walk(dropIfInScalarRegion);
   FunctionType whole = main.getFunctionType();
   Layouts arguments, results;
   for (auto [i, type] : llvm::enumerate(whole.getInputs()))

@@ -24,6 +24,8 @@ struct Node {
   ShardingAttr annotation;
   SmallVector<bool, 4> isClosed;
   Axes forbidden;
+  /// Axes that it must not take, or that are manual, are those of one mesh.
+  bool keepsMesh = false;
   /// Callers hold no uneven shards.
   bool mustDivide = false;
   /// The annotation that each dimension has its axes from.
@@ -118,6 +120,7 @@ Node *Propagation::addNode(Type type, ShardingAttr annotation, Location loc) {
        llvm::zip(node.isClosed, annotation.getDimensions()))
     isClosed = !split.getIsOpen();
   node.forbidden = findAxes(node.layout.mesh, annotation.getReplicatedAxes());
+  node.keepsMesh = !node.forbidden.empty();
   return &node;
 }
 
@@ -157,6 +160,7 @@ void Propagation::addManual(ManualOp op) {
     Node *edge =
         addNode(outer.getType(), cast<ShardingAttr>(attribute), op.getLoc());
     edge->forbidden.append(getManualAxes(op, edge->layout.mesh));
+    edge->keepsMesh = true;
     return edge;
   };
   for (auto [input, sharding, argument] : llvm::zip(
@@ -264,8 +268,7 @@ void Propagation::enqueue(Link *link) {
 }
 
 static bool canUseMesh(const Node &node, MeshAttr mesh) {
-  return node.layout.mesh == mesh ||
-         (node.layout.isWhole() && node.forbidden.empty());
+  return node.layout.mesh == mesh || (node.layout.isWhole() && !node.keepsMesh);
 }
 
 /// Axes are only ever added, so spreading comes to an end. With `mayBeEmpty`,
