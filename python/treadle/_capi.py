@@ -164,7 +164,8 @@ class Handle:
         return self._as_parameter_.value
 
     def close(self) -> None:
-        pointer, self._as_parameter_ = self._as_parameter_, c_void_p()
+        # While Python exits, this module's names may be gone already.
+        pointer, self._as_parameter_ = self._as_parameter_, type(self._as_parameter_)()
         if pointer:
             self._destroy(pointer)
 

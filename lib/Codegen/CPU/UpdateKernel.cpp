@@ -24,7 +24,7 @@ Strategies cpu::getStrategies(DynamicUpdateSliceOp op, int64_t lanes) {
 /// Processors fetch lines in pairs, so threads should not share one.
 static constexpr int64_t kMinColumnBytes = 2 * kCacheLineBytes;
 /// Each piece of the windows takes a pass over the indices.
-static constexpr int64_t kMaxColumns = 8;
+static constexpr int64_t kMaxWindowColumns = 8;
 
 /// Applies the windows one after another, so that the result does not depend on
 /// the threads even where they overlap. Threads share independent batches.
@@ -63,7 +63,7 @@ static int64_t countColumns(ScatterIndexing &scatter) {
   int64_t bytes = llvm::product_of(scatter.windowShape) *
                   getElementBytes(scatter.op.getResult(0).getType());
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(
-      std::clamp<int64_t>(bytes / kMinColumnBytes, 1, kMaxColumns)));
+      std::clamp<int64_t>(bytes / kMinColumnBytes, 1, kMaxWindowColumns)));
 }
 
 /// The same where threads share the columns. The plan is of a whole window.
