@@ -37,8 +37,7 @@ Team::Team(std::vector<int> owners, int process, int threads)
     : processOfMember(std::move(owners)), process(process),
       localIndices(getSize(), -1),
       everyone(findMembersOf(process, processOfMember)),
-      locals(getLocalCount()),
-      spins(getLocalCount() <= threads) {
+      locals(getLocalCount()), spins(getLocalCount() <= threads) {
   for (int index = 0; index < getLocalCount(); ++index)
     localIndices[everyone.members[index]] = index;
 }

@@ -31,7 +31,10 @@ def put(value, spec):
 
 def on_each(function):
     """Each device gets one row, and gives one."""
-    rows = lambda *parts: jax.tree.map(lambda part: part[None], function(*(part[0] for part in parts)))
+
+    def rows(*parts):
+        return jax.tree.map(lambda part: part[None], function(*(part[0] for part in parts)))
+
     return jax.jit(jax.shard_map(rows, mesh=get_mesh(), in_specs=P("d"), out_specs=P("d"), check_vma=False))
 
 
@@ -46,7 +49,9 @@ def check_collectives(run):
     count = jax.device_count()
     x = np.random.default_rng(0).integers(-20, 20, (count, count * run)).astype(np.float32)
     spoiled = np.where(x == 3, np.nan, x)
-    everywhere = lambda row: np.broadcast_to(row, (count, *row.shape))
+
+    def everywhere(row):
+        return np.broadcast_to(row, (count, *row.shape))
 
     def talk(x, spoiled):
         return {
