@@ -35,7 +35,7 @@ def export_wide_step(sizes: tuple[int, int], file: Path) -> int:
     mesh = AbstractMesh(sizes, ("data", "model"), (AxisType.Auto,) * 2)
 
     def describe(array: np.ndarray, axes: PartitionSpec) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=NamedSharding(mesh, axes))  # type: ignore[no-untyped-call]
+        return jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=NamedSharding(mesh, axes))
 
     params = jax.tree.map_with_path(
         lambda path, x: describe(x, sharded_workloads.choose_axes(path, x, "data", "model")),
@@ -62,9 +62,8 @@ def study_meshes(rounds: int) -> None:
                 times.append(time.perf_counter() - start)
             planned = subprocess.check_output([*command, "-", "--emit", "buffers"], text=True)
             arena = int(re.findall(r"treadle.arena_bytes = (\d+)", planned)[0])
-            print(
-                f"| {sizes[0]} x {sizes[1]} | {np.median(times) * 1e3:.0f} | {arguments / 1e6:.1f} | {arena / 1e6:.0f} |"
-            )
+            figures = f"{np.median(times) * 1e3:.0f} | {arguments / 1e6:.1f} | {arena / 1e6:.0f}"
+            print(f"| {sizes[0]} x {sizes[1]} | {figures} |")
 
 
 def main() -> int:

@@ -10,7 +10,7 @@ from workloads.training import transformer_train
 
 
 def choose_axes(path: Any, array: Any, data: str | None, model: str | None) -> PartitionSpec:
-    """Along `model`: a pair's first product by columns, the second and the vocabulary by rows. Along `data`: the rest."""
+    """`model` cuts a pair's first product by columns, and the second and the vocabulary by rows."""
     name = jax.tree_util.keystr(path)
     if "'qkv'" in name or "'up'" in name:
         return PartitionSpec(*(data, model)[-array.ndim :])

@@ -9,7 +9,9 @@ import treadle
 
 X = np.arange(16, dtype=np.float32).reshape(8, 2)
 TYPE = "tensor<8x2xf32>"
-ADD = "({^bb0(%a: tensor<f32>, %b: tensor<f32>): %s = stablehlo.add %a, %b : tensor<f32> stablehlo.return %s : tensor<f32>})"
+ADD = """({^bb0(%a: tensor<f32>, %b: tensor<f32>):
+%s = stablehlo.add %a, %b : tensor<f32>
+stablehlo.return %s : tensor<f32>})"""
 CHANNEL = "channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>"
 HALVES = "replica_groups = dense<[[0, 1], [3, 2]]> : tensor<2x2xi64>"
 
@@ -20,7 +22,8 @@ def client():
 
 
 def program(body, attributes="", mesh='["x"=4]'):
-    return f"sdy.mesh @mesh = <{mesh}>\nfunc.func @main(%x: {TYPE} {attributes}) -> {TYPE} {{\n{body}\nreturn %r : {TYPE}\n}}"
+    head = f"sdy.mesh @mesh = <{mesh}>\nfunc.func @main(%x: {TYPE} {attributes}) -> {TYPE}"
+    return f"{head} {{\n{body}\nreturn %r : {TYPE}\n}}"
 
 
 def per_shard(*ops):
