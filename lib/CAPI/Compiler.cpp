@@ -46,6 +46,7 @@ TreadleStatus *treadleExplain(const char *platform, const char *source,
         BuildOptions build = toBuildOptions(options);
         CompileOptions converted = getCompileOptions(build);
         converted.platform = platform;
+        converted.partitions = options ? options->devices : 0;
         TREADLE_ASSIGN_OR_RETURN(
             std::string text,
             toStatusOr(explain({{source, bytes}, build.name}, converted),

@@ -82,7 +82,7 @@ def test_there_is_one_profile_at_a_time(tmp_path):
 
 
 def test_the_tools_keep_a_name_as_text(build_folder, tmp_path):
-    name = 'a "node"\\\t'
+    name = r'a "node"\\09'  # The tab is escaped.
     (tmp_path / "program.mlir").write_text(r"""
         func.func @main() -> tensor<100000xf32> {
           %0 = treadle.iota dimension 0 : tensor<100000xf32>
@@ -98,3 +98,15 @@ def test_the_tools_keep_a_name_as_text(build_folder, tmp_path):
     assert f"loop + tanh -> f32[100000] at {name}" in run("treadle-run", "--profile", "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert [event["args"]["source"] for event in events if event.get("cat") == "kernel"] == [name]
+
+
+def test_explain_lists_the_collectives_of_a_sharded_function(python):
+    process = python(
+        """
+        import jax, numpy as np, treadle
+        rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.P("x"))
+        print(treadle.explain(lambda x: x.sum(0), jax.device_put(np.ones((64, 48), np.float32), rows)))
+        """,
+        TREADLE_CPU_DEVICES="2",
+    )
+    assert "reduce f32[32,48]" in process.stdout and "treadle.all_reduce f32[48]" in process.stdout, process.stderr
