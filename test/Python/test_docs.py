@@ -17,8 +17,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [path for path in (ROOT / "docs/examples").rglob("*.*") if "__pycache__" not in path.parts]
 
-# These take minutes each. `tools/dev test docs` runs them.
-SLOW = r"tools/dev (bench|fuzz|wheel)|tools/check-gpu|accuracy\.py|TREADLE_STRESS_OPERATIONS"
+# These take minutes each, or read what such a one wrote. `tools/dev test docs` runs them.
+SLOW = r"tools/dev (bench|fuzz|wheel)|tools/check-gpu|bench/chart\.py|accuracy\.py|TREADLE_STRESS_OPERATIONS"
 # What Python samples take for granted.
 PREAMBLE = """
 from pathlib import Path

@@ -123,7 +123,7 @@ def test_benchmark_prints_times(tool):
 
 def test_help_shows_only_our_options(tool):
     options = re.findall(r"^ +--(\S+)", tool.output("--help"), re.MULTILINE)
-    assert options == ["inputs", "fetch", "op-by-op", "outputs", "platform", "threads", "benchmark", "help", "version"]
+    assert " ".join(options) == "inputs fetch op-by-op outputs platform devices threads benchmark profile help version"
 
 
 @pytest.mark.parametrize(
