@@ -44,6 +44,13 @@ Location getOrigin(Value value) {
   return value.getLoc();
 }
 
+void dropConstraints(Operation *op) {
+  op->walk([](ConstrainOp constraint) {
+    constraint.replaceAllUsesWith(constraint.getInput());
+    constraint.erase();
+  });
+}
+
 void dropAnnotations(Operation *op) {
   op->walk([](Operation *nested) {
     nested->removeDiscardableAttr(kShardingName);

@@ -21,6 +21,8 @@ ShardingAttr getResultAnnotation(mlir::func::FuncOp function, unsigned result);
 std::optional<int64_t> getPin(ShardingAttr sharding);
 mlir::Location getOrigin(mlir::Value value);
 void dropAnnotations(mlir::Operation *op);
+/// Replaces each `treadle.constrain` inside `op` by its input.
+void dropConstraints(mlir::Operation *op);
 
 struct Survey {
   int64_t partitions = 1;

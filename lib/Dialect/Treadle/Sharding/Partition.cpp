@@ -179,14 +179,6 @@ static void mergeIntoPad(SliceOp slice) {
   slice.replaceAllUsesWith(merged.getResult());
 }
 
-/// JAX's explicit meshes constrain even the scalars of a reduction's body.
-static void dropConstraintsInside(Operation &op) {
-  op.walk([](ConstrainOp constraint) {
-    constraint.replaceAllUsesWith(constraint.getInput());
-    constraint.erase();
-  });
-}
-
 void Partitioner::convertOps(Block &block) {
   llvm::for_each(block.getOps<SliceOp>(), mergeIntoPad);
   // What is not used would otherwise keep its collectives.
@@ -210,7 +202,8 @@ void Partitioner::convertOps(Block &block) {
                (!annotation || annotation.getKind() != ShardingKind::Manual)) {
       convertOnOne(call, getPin(annotation).value_or(0));
     } else {
-      dropConstraintsInside(op);
+      // JAX's explicit meshes constrain even the scalars of a reduction's body.
+      dropConstraints(&op);
       partitionOp(&op, values);
     }
   }

@@ -218,10 +218,7 @@ static LogicalResult keepShare(func::FuncOp main, int64_t partitions) {
   share.convertBlock(source, target);
   source.dropAllReferences();
   source.erase();
-  main.walk([](ConstrainOp constraint) {
-    constraint.replaceAllUsesWith(constraint.getInput());
-    constraint.erase();
-  });
+  dropConstraints(main);
   return finishSignature(main, main.getFunctionType(), arguments,
                          llvm::map_to_vector(placement.results, pin),
                          partitions);
