@@ -95,15 +95,12 @@ static void convertDonations(ArrayAttr attributes, func::FuncOp target) {
       donors.push_back(argument);
     }
   }
-  auto getBytes = [](Type type) {
-    return cast<ShapedType>(type).getNumElements() * getElementBytes(type);
-  };
   DenseMap<int64_t, SmallVector<int64_t>> freeBySize;
   for (int64_t result : llvm::reverse(llvm::seq(target.getNumResults())))
     if (!taken.contains(result))
-      freeBySize[getBytes(target.getResultTypes()[result])].push_back(result);
+      freeBySize[countBytes(target.getResultTypes()[result])].push_back(result);
   for (size_t donor : donors)
-    if (auto &free = freeBySize[getBytes(target.getArgumentTypes()[donor])];
+    if (auto &free = freeBySize[countBytes(target.getArgumentTypes()[donor])];
         !free.empty())
       alias(donor, free.pop_back_val());
   target.setAllArgAttrs(converted);

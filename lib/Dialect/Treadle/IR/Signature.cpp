@@ -9,7 +9,7 @@ using namespace mlir;
 
 namespace treadle {
 
-static int64_t countBytes(Type tensor) {
+int64_t countBytes(Type tensor) {
   return cast<ShapedType>(tensor).getNumElements() * getElementBytes(tensor);
 }
 

@@ -26,6 +26,9 @@ inline constexpr llvm::StringLiteral kReplicasAttrName = "treadle.replicas";
 /// take on trust.
 mlir::LogicalResult verifySignature(mlir::func::FuncOp function);
 
+/// An argument can alias only a result with as many.
+int64_t countBytes(mlir::Type tensor);
+
 /// The result that has an argument's memory.
 std::optional<unsigned> getAliasedResult(mlir::func::FuncOp function,
                                          unsigned argument);

@@ -167,15 +167,13 @@ func::FuncOp findDivisibleMain(ModuleOp module) {
 
 /// An alias that no longer fits moves to another result, if one has the size.
 static LogicalResult repairAliases(func::FuncOp main) {
-  auto getBytes = [](Type type) {
-    return cast<ShapedType>(type).getNumElements() * getElementBytes(type);
-  };
   ArrayRef<Type> results = main.getResultTypes();
   BitVector isTaken(results.size());
   SmallVector<BlockArgument> unfit;
   for (BlockArgument argument : main.getArguments()) {
     auto result = getAliasedResult(main, argument.getArgNumber());
-    if (result && getBytes(results[*result]) == getBytes(argument.getType()))
+    if (result &&
+        countBytes(results[*result]) == countBytes(argument.getType()))
       isTaken.set(*result);
     else if (result)
       unfit.push_back(argument);
@@ -183,14 +181,14 @@ static LogicalResult repairAliases(func::FuncOp main) {
   DenseMap<int64_t, SmallVector<unsigned>> freeBySize;
   for (unsigned result : llvm::reverse(llvm::seq<unsigned>(results.size())))
     if (!isTaken[result])
-      freeBySize[getBytes(results[result])].push_back(result);
+      freeBySize[countBytes(results[result])].push_back(result);
   for (BlockArgument argument : unfit) {
     unsigned number = argument.getArgNumber();
     if (main.getArgAttr(number, kMustAliasAttrName))
       return emitError(argument.getLoc())
              << "expected argument " << number
              << " to be sharded like the result that it must alias";
-    if (auto &free = freeBySize[getBytes(argument.getType())]; !free.empty())
+    if (auto &free = freeBySize[countBytes(argument.getType())]; !free.empty())
       main.setArgAttr(number, kAliasesAttrName,
                       Builder(main).getI64IntegerAttr(free.pop_back_val()));
     else
