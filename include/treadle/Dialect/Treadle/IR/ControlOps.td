@@ -119,6 +119,8 @@ def FusionOp : Treadle_ControlOp<"fusion", [IsolatedFromAbove]> {
     cut, in row-major order, into that many equal parts, and part `i` of one
     needs no other part of another. The kernel runs the whole sequence on one
     tile at a time, so what lies between the fusions never leaves the cache.
+    A contraction whose result only leaves the body is cut by its own rows
+    instead, wherever its epilogue puts them.
 
     - (fusion_c1) The body maps the inputs' types to the results'.
     - (fusion_c2) It uses no value from above.

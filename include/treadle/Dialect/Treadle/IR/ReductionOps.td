@@ -10,8 +10,9 @@ def ReduceOp : Treadle_FoldingOp<"reduce", "`dimensions` $dimensions",
   let summary = "Fold some dimensions away";
   let description = [{
     The body takes the running values, which start as `inits`, and then an
-    element of each input. Elements come in row-major order, unless the body is
-    one associative and commutative op: then the order depends on shapes alone.
+    element of each input. It must be associative, since the elements may be
+    regrouped. They keep their row-major order unless the body is known to
+    commute, and either way the order depends on shapes alone.
 
     ```mlir
     %sums = treadle.reduce (%x) inits (%zero) dimensions [1]
