@@ -41,3 +41,5 @@ else()
   include(lib/Package/Install.cmake)
   add_subdirectory(test)
 endif()
+
+include(lib/CompileInBatches.cmake)

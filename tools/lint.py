@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -11,10 +12,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 
 Command = list[str | Path]
+
+
+class Batch(NamedTuple):
+    sources: list[Path]
+    flags: tuple[str, ...]
 
 
 def project_files() -> list[Path]:
@@ -38,34 +45,34 @@ def commands(files: list[Path]) -> Iterator[Command]:
         yield ["clang-format-22", "--dry-run", "--Werror", *cpp]
 
 
-def tidy_batches(files: list[Path]) -> list[list[Path]]:
+def compiled_sources() -> Iterator[tuple[Path, tuple[str, ...]]]:
+    """Each source of the build, and its flags."""
+    for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
+        unit, flags = Path(entry["file"]), tuple(shlex.split(entry["command"].partition(" -o ")[0])[1:])
+        batched = re.findall(r'#include "(.*)"', unit.read_text()) if unit.parent.name == "Unity" else [unit]
+        yield from ((Path(source).resolve(), flags) for source in batched)
+
+
+def tidy_batches(files: list[Path]) -> list[Batch]:
     """Sources that are compiled alike. Headers are checked with the sources that include them."""
     batches = defaultdict(list)
-    for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
-        if (source := Path(entry["file"])) in files:
+    for source, flags in compiled_sources():
+        if source in files:
             # LLVM and MLIR have many names in common.
-            uses_llvm = "\nusing namespace llvm;" in source.read_text()
-            batches[source.parent, entry["command"].partition(" -o ")[0], uses_llvm].append(source)
-    # For a source that this build leaves out, clang-tidy takes the flags of a neighbour.
+            batches[source.parent, flags, "\nusing namespace llvm;" in source.read_text()].append(source)
     left_out = {file for file in files if file.suffix in (".c", ".cpp")}.difference(*batches.values())
-    return sorted([*batches.values(), *([source] for source in left_out)], key=len, reverse=True)
+    found = [Batch(sources, flags) for (_, flags, _), sources in batches.items()]
+    return sorted([*found, *(Batch([source], ()) for source in left_out)], key=lambda batch: -len(batch.sources))
 
 
-def tidy(sources: list[Path]) -> bool:
-    """Most of clang-tidy's time goes on upstream headers, so it reads a batch as one file.
-
-    Names that are private to two files can clash there. The file at fault is then read alone.
-    """
-    if sources[0].is_relative_to(ROOT / "docs") or sources[0].is_relative_to(ROOT / "test/CAPI"):
-        return tidy_example(sources[0])
-    included = [f"--extra-arg=--include={source}" for source in sources[1:]]
-    result = run(["clang-tidy-22", "--quiet", "-p", ROOT / "build", *included, sources[0]])
-    clash = re.search(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-", result.stdout, re.MULTILINE)
-    if included and clash:
-        alone = Path(clash[1]) if Path(clash[1]) in sources else sources[0]
-        print(f"lint: this is slow, as {alone.name} does not compile with its neighbours:\n{clash[0]}", flush=True)
-        return tidy([alone]) & tidy([source for source in sources if source != alone])
-    return report(result)
+def tidy(batch: Batch) -> bool:
+    """Most of clang-tidy's time goes on upstream headers, so it reads a folder as one file."""
+    first, *others = batch.sources
+    if first.is_relative_to(ROOT / "docs") or first.is_relative_to(ROOT / "test/CAPI"):
+        return tidy_example(first)
+    # What this build leaves out is the runtime's, with or without the CUDA Toolkit.
+    flags = batch.flags or ("-std=c++20", "-Iinclude", "-Ilib")
+    return report(run(["clang-tidy-22", "--quiet", first, "--", *flags, *(f"--include={path}" for path in others)]))
 
 
 def tidy_example(source: Path) -> bool:

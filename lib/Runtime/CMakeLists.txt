@@ -43,7 +43,7 @@ add_library(TreadleRuntime SHARED
   CPU/ThreadShares.cpp
   CPU/WorkerPlacement.cpp)
 if(TREADLE_HAS_CUDA)
-  set(cuda_sources
+  target_sources(TreadleRuntime PRIVATE
     CUDA/BlasLt.cpp
     CUDA/Calls.cpp
     CUDA/CudaDevice.cpp
@@ -52,9 +52,7 @@ if(TREADLE_HAS_CUDA)
     CUDA/LaunchQueue.cpp
     CUDA/Nccl.cpp
     CUDA/Staging.cpp)
-  target_sources(TreadleRuntime PRIVATE ${cuda_sources})
-  set_source_files_properties(${cuda_sources} PROPERTIES
-    COMPILE_OPTIONS -isystem${TREADLE_CUDA_INCLUDE_DIR})
+  target_include_directories(TreadleRuntime SYSTEM PRIVATE ${TREADLE_CUDA_INCLUDE_DIR})
 else()
   target_sources(TreadleRuntime PRIVATE CUDA/NoToolkit.cpp)
 endif()
