@@ -76,34 +76,22 @@ static void convertDonations(ArrayAttr attributes, func::FuncOp target) {
   Builder builder(target);
   SmallVector<DictionaryAttr> converted(attributes.size(),
                                         builder.getDictionaryAttr({}));
-  auto alias = [&](size_t argument, int64_t result) {
-    converted[argument] = builder.getDictionaryAttr(builder.getNamedAttr(
-        kAliasesAttrName, builder.getI64IntegerAttr(result)));
-  };
-  DenseSet<int64_t> taken;
-  SmallVector<size_t> donors;
+  SmallVector<unsigned> donors;
   for (auto [argument, attribute] : llvm::enumerate(attributes)) {
     auto entries = dyn_cast<DictionaryAttr>(attribute);
     if (!entries)
       continue;
     if (auto result = entries.getAs<IntegerAttr>("tf.aliasing_output")) {
       int64_t number = result.getValue().getLimitedValue(INT32_MAX);
-      alias(argument, number);
-      taken.insert(number);
+      converted[argument] = builder.getDictionaryAttr(builder.getNamedAttr(
+          kAliasesAttrName, builder.getI64IntegerAttr(number)));
     } else if (auto isDonor = entries.getAs<BoolAttr>("jax.buffer_donor");
                isDonor && isDonor.getValue()) {
       donors.push_back(argument);
     }
   }
-  DenseMap<int64_t, SmallVector<int64_t>> freeBySize;
-  for (int64_t result : llvm::reverse(llvm::seq(target.getNumResults())))
-    if (!taken.contains(result))
-      freeBySize[countBytes(target.getResultTypes()[result])].push_back(result);
-  for (size_t donor : donors)
-    if (auto &free = freeBySize[countBytes(target.getArgumentTypes()[donor])];
-        !free.empty())
-      alias(donor, free.pop_back_val());
   target.setAllArgAttrs(converted);
+  aliasBySize(target, donors);
 }
 
 void convertSignature(Operation *source, func::FuncOp target) {

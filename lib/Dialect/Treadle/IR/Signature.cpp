@@ -62,6 +62,34 @@ std::optional<unsigned> getAliasedResult(func::FuncOp function,
   return std::nullopt;
 }
 
+void aliasBySize(func::FuncOp function, ArrayRef<unsigned> donors) {
+  DenseSet<unsigned> isDonor(donors.begin(), donors.end()), isTaken;
+  for (unsigned argument : llvm::seq(function.getNumArguments()))
+    if (std::optional<unsigned> result = getAliasedResult(function, argument);
+        result && !isDonor.contains(argument))
+      isTaken.insert(*result);
+  DenseMap<int64_t, SmallVector<unsigned>> freeBySize;
+  for (unsigned result : llvm::reverse(llvm::seq(function.getNumResults())))
+    if (!isTaken.contains(result))
+      freeBySize[countBytes(function.getResultTypes()[result])].push_back(
+          result);
+
+  // Setting one argument's attributes at a time would be quadratic.
+  SmallVector<DictionaryAttr> attributes;
+  function.getAllArgAttrs(attributes);
+  Builder builder(function);
+  for (unsigned donor : donors) {
+    NamedAttrList list(attributes[donor]);
+    list.erase(kAliasesAttrName);
+    if (auto &free = freeBySize[countBytes(function.getArgumentTypes()[donor])];
+        !free.empty())
+      list.set(kAliasesAttrName,
+               builder.getI64IntegerAttr(free.pop_back_val()));
+    attributes[donor] = list.getDictionary(builder.getContext());
+  }
+  function.setAllArgAttrs(attributes);
+}
+
 static void updateType(func::FuncOp function) {
   Block &body = function.front();
   function.setType(FunctionType::get(function.getContext(),

@@ -33,6 +33,10 @@ int64_t countBytes(mlir::Type tensor);
 std::optional<unsigned> getAliasedResult(mlir::func::FuncOp function,
                                          unsigned argument);
 
+/// Makes each of the arguments `donors` alias the first result of its size that
+/// no other argument does, or else none.
+void aliasBySize(mlir::func::FuncOp function, llvm::ArrayRef<unsigned> donors);
+
 /// Makes a function take, or return, an array of another layout. The layout is
 /// an order of the tensor's dimensions, fastest first.
 void setArgumentLayout(mlir::func::FuncOp function, unsigned argument,

@@ -167,33 +167,19 @@ func::FuncOp findDivisibleMain(ModuleOp module) {
 
 /// An alias that no longer fits moves to another result, if one has the size.
 static LogicalResult repairAliases(func::FuncOp main) {
-  ArrayRef<Type> results = main.getResultTypes();
-  BitVector isTaken(results.size());
-  SmallVector<BlockArgument> unfit;
-  for (BlockArgument argument : main.getArguments()) {
-    auto result = getAliasedResult(main, argument.getArgNumber());
-    if (result &&
-        countBytes(results[*result]) == countBytes(argument.getType()))
-      isTaken.set(*result);
-    else if (result)
-      unfit.push_back(argument);
-  }
-  DenseMap<int64_t, SmallVector<unsigned>> freeBySize;
-  for (unsigned result : llvm::reverse(llvm::seq<unsigned>(results.size())))
-    if (!isTaken[result])
-      freeBySize[countBytes(results[result])].push_back(result);
-  for (BlockArgument argument : unfit) {
-    unsigned number = argument.getArgNumber();
+  SmallVector<unsigned> unfit;
+  for (auto [number, argument] : llvm::enumerate(main.getArguments())) {
+    std::optional<unsigned> result = getAliasedResult(main, number);
+    if (!result || countBytes(main.getResultTypes()[*result]) ==
+                       countBytes(argument.getType()))
+      continue;
     if (main.getArgAttr(number, kMustAliasAttrName))
       return emitError(argument.getLoc())
              << "expected argument " << number
              << " to be sharded like the result that it must alias";
-    if (auto &free = freeBySize[countBytes(argument.getType())]; !free.empty())
-      main.setArgAttr(number, kAliasesAttrName,
-                      Builder(main).getI64IntegerAttr(free.pop_back_val()));
-    else
-      main.removeArgAttr(number, kAliasesAttrName);
+    unfit.push_back(number);
   }
+  aliasBySize(main, unfit);
   return success();
 }
 
