@@ -1,4 +1,5 @@
 target_sources(TreadleDialect PRIVATE
+  Combiners.cpp
   Constraints.cpp
   ControlOps.cpp
   Dialect.cpp

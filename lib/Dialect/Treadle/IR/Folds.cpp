@@ -56,39 +56,6 @@ static bool isSplatOf(Attribute constant, TypedAttr scalar) {
 // Elementwise ops
 //===----------------------------------------------------------------------===//
 
-Operation *getCombiner(Region &body) {
-  Block &block = body.front();
-  if (block.getNumArguments() != 2 || !llvm::hasNItems(block, 2))
-    return nullptr;
-  Operation &op = block.front();
-  if (!getIdentity(&op) || op.getOperand(0) == op.getOperand(1) ||
-      !llvm::equal(block.back().getOperands(), op.getResults()))
-    return nullptr;
-  auto isArgument = [&](Value operand) {
-    return operand.getParentBlock() == &block;
-  };
-  return llvm::all_of(op.getOperands(), isArgument) ? &op : nullptr;
-}
-
-TypedAttr getIdentity(Operation *op) {
-  if (!isa<AddOp, MulOp, MaxOp, MinOp, AndOp, OrOp, XorOp>(op) ||
-      awaitsExpansion(op))
-    return {};
-  Type element = getElementTypeOrSelf(op->getResult(0));
-  if (isa<FloatType>(element))
-    return FloatAttr::get(element, isa<AddOp>(op)   ? -0.0
-                                   : isa<MulOp>(op) ? 1.0
-                                   : isa<MaxOp>(op) ? -INFINITY
-                                                    : INFINITY);
-  unsigned width = element.getIntOrFloatBitWidth();
-  APInt identity(width, isa<MulOp>(op));
-  if (isa<MinOp, AndOp>(op))
-    identity.setAllBits();
-  if (isa<MinOp, MaxOp>(op) && width > 1 && !element.isUnsignedInteger())
-    identity.flipBit(width - 1);
-  return IntegerAttr::get(getScalarType(element), identity);
-}
-
 /// The right operand with which a binary op gives its left one.
 static TypedAttr getRightIdentity(Operation *op) {
   Builder builder(op);

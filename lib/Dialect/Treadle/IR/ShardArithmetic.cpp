@@ -2,25 +2,9 @@
 
 #include "Dialect/Treadle/IR/ShardArithmetic.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 using namespace mlir;
 
 namespace treadle {
-
-std::optional<Combiner> findCombiner(Region &body) {
-  Operation *op = getCombiner(body);
-  if (!op || (isComplex(op->getResult(0).getType()) && !isa<AddOp>(op)))
-    return std::nullopt;
-  return TypeSwitch<Operation *, Combiner>(op)
-      .Case([](AddOp) { return Combiner::Add; })
-      .Case([](MulOp) { return Combiner::Mul; })
-      .Case([](MinOp) { return Combiner::Min; })
-      .Case([](MaxOp) { return Combiner::Max; })
-      .Case([](AndOp) { return Combiner::And; })
-      .Case([](OrOp) { return Combiner::Or; })
-      .Default(Combiner::Xor);
-}
 
 Value ShardArithmetic::position(int64_t value, List shape) {
   return integers(RankedTensorType::get(shape, builder.getI64Type()), value);
@@ -67,20 +51,10 @@ Value ShardArithmetic::identity(Combiner combiner, Type tensorOrElement) {
     Value part = identity(combiner, getPartType(element));
     return make<ComplexOp>(type, part, part);
   }
-  if (isa<FloatType>(element))
-    return make<ConstantOp>(DenseElementsAttr::get(
-        type, FloatAttr::get(element, combiner == Combiner::Add   ? -0.0
-                                      : combiner == Combiner::Mul ? 1.0
-                                      : combiner == Combiner::Max ? -INFINITY
-                                                                  : INFINITY)));
-  unsigned width = element.getIntOrFloatBitWidth();
-  APInt bits(width, combiner == Combiner::Mul);
-  if (combiner == Combiner::Min || combiner == Combiner::And)
-    bits.setAllBits();
-  if ((combiner == Combiner::Min || combiner == Combiner::Max) && width > 1 &&
-      !element.isUnsignedInteger())
-    bits.flipBit(width - 1);
-  return make<ConstantOp>(DenseElementsAttr::get(type, bits));
+  Attribute scalar = getIdentity(combiner, element);
+  return make<ConstantOp>(
+      DenseElementsAttr::get(getRankZeroType(getScalarType(element)), scalar)
+          .bitcast(element));
 }
 
 Value ShardArithmetic::choose(Value condition, List dimensions, Value onTrue,

@@ -3,13 +3,10 @@
 #ifndef TREADLE_DIALECT_TREADLE_IR_SHARDARITHMETIC_H
 #define TREADLE_DIALECT_TREADLE_IR_SHARDARITHMETIC_H
 
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
-#include "treadle/Dialect/Treadle/IR/ShardingRule.h"
 
 namespace treadle {
-
-/// What a region of one op does, if devices can do the same between them.
-std::optional<Combiner> findCombiner(mlir::Region &body);
 
 /// Positions are tensors of i64.
 class ShardArithmetic : public TensorBuilder {

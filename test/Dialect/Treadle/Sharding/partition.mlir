@@ -174,3 +174,21 @@ func.func @main()
   %r = treadle.external_call "read" () {has_effects, treadle.sharding = [#treadle.sharding<device 2>]} : () -> tensor<8x8xf32>
   return %r : tensor<8x8xf32>
 }
+
+// -----
+
+#m = #treadle.mesh<"m", ["x" = 2, "y" = 2]>
+
+// Complex numbers are summed in parts too.
+// CHECK-LABEL: @main
+// CHECK: treadle.reduce {{.*}} (tensor<4xcomplex<f32>>,
+// CHECK: treadle.all_reduce add {{.*}} groups {{\[}}[0, 2], [1, 3]] : tensor<complex<f32>>
+func.func @main(%a: tensor<8xcomplex<f32>> {treadle.sharding = #treadle.sharding<#m, [{"x"}]>}, %init: tensor<complex<f32>>)
+    -> tensor<complex<f32>> {
+  %r = treadle.reduce (%a) inits (%init) dimensions [0] : (tensor<8xcomplex<f32>>, tensor<complex<f32>>) -> tensor<complex<f32>>
+      body(%x: tensor<complex<f32>>, %y: tensor<complex<f32>>) {
+    %sum = treadle.add %x, %y : tensor<complex<f32>>
+    treadle.yield %sum : tensor<complex<f32>>
+  }
+  return %r : tensor<complex<f32>>
+}
