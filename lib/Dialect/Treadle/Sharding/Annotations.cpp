@@ -107,10 +107,7 @@ static LogicalResult checkFits(ShardingAttr sharding, Location loc,
   return success();
 }
 
-FailureOr<Survey> surveyShardings(ModuleOp module) {
-  Survey survey;
-  if (module->hasAttr(kPartitionedAttrName))
-    return survey;
+static LogicalResult fillSurvey(ModuleOp module, Survey &survey) {
   llvm::MapVector<ShardingAttr, LocationAttr> firstUses;
   bool isShared = false;
   module.walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -140,7 +137,12 @@ FailureOr<Survey> surveyShardings(ModuleOp module) {
       survey.meshes.insert(sharding.getMesh());
   }
   survey.isPlaced &= !isShared && survey.partitions > 1;
-  return survey;
+  return success();
+}
+
+Survey::Survey(ModuleOp module) {
+  isValid = module->hasAttr(kPartitionedAttrName) ||
+            succeeded(fillSurvey(module, *this));
 }
 
 func::FuncOp findDivisibleMain(ModuleOp module) {

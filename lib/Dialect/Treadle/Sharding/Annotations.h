@@ -24,7 +24,14 @@ void dropAnnotations(mlir::Operation *op);
 /// Replaces each `treadle.constrain` inside `op` by its input.
 void dropConstraints(mlir::Operation *op);
 
+/// An analysis, so that passes which find nothing to do share one walk.
 struct Survey {
+  /// Checks that every sharding fits the module's partitions or, if it does not
+  /// say how many there are, that they agree.
+  explicit Survey(mlir::ModuleOp module);
+
+  /// If not, an error has been reported.
+  bool isValid = false;
   int64_t partitions = 1;
   /// Whether a pass has any sharding to act on, or to remove.
   bool isAnnotated = false;
@@ -32,10 +39,6 @@ struct Survey {
   bool isPlaced = false;
   llvm::SetVector<MeshAttr> meshes;
 };
-
-/// Checks that every sharding fits the module's partitions or, if it does not
-/// say how many there are, that they agree.
-mlir::FailureOr<Survey> surveyShardings(mlir::ModuleOp module);
 
 /// Rewrites shardings onto one of `meshes`, or onto a finer mesh, wherever its
 /// axes can stand for theirs. Axes spread only within a mesh.

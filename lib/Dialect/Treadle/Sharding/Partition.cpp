@@ -161,7 +161,8 @@ void Partitioner::convertOnOne(ExternalCallOp op, int64_t partition) {
 }
 
 /// The shards of a padded tensor are out of step with those before and after
-/// it. One pad that also cuts needs only the halo.
+/// it. One pad that also cuts needs only the halo. The simplifier runs too late
+/// to save that communication.
 static void mergeIntoPad(SliceOp slice) {
   auto pad = slice.getInput().getDefiningOp<PadOp>();
   if (!pad || llvm::any_of(slice.getStrides(),
@@ -249,15 +250,15 @@ namespace {
 struct Partition : treadle::impl::PartitionPassBase<Partition> {
   void runOnOperation() override {
     using namespace treadle::sharding;
-    FailureOr<Survey> survey = surveyShardings(getOperation());
-    if (failed(survey))
+    const Survey &survey = getAnalysis<Survey>();
+    if (!survey.isValid)
       return signalPassFailure();
     if (treadle::countPartitions(getOperation()) == 1)
       getOperation()->removeAttr(treadle::kPartitionsAttrName);
-    if (!survey->isAnnotated && survey->partitions == 1)
+    if (!survey.isAnnotated && survey.partitions == 1)
       return;
     func::FuncOp main = findDivisibleMain(getOperation());
-    if (!main || failed(partitionMain(main, survey->partitions)))
+    if (!main || failed(partitionMain(main, survey.partitions)))
       signalPassFailure();
   }
 };

@@ -230,13 +230,13 @@ namespace {
 struct Place : treadle::impl::PlacePassBase<Place> {
   void runOnOperation() override {
     using namespace treadle::sharding;
-    FailureOr<Survey> survey = surveyShardings(getOperation());
-    if (failed(survey))
+    const Survey &survey = getAnalysis<Survey>();
+    if (!survey.isValid)
       return signalPassFailure();
-    if (!survey->isPlaced)
+    if (!survey.isPlaced)
       return markAllAnalysesPreserved();
     func::FuncOp main = findDivisibleMain(getOperation());
-    if (!main || failed(keepShare(main, survey->partitions)))
+    if (!main || failed(keepShare(main, survey.partitions)))
       signalPassFailure();
   }
 };

@@ -463,12 +463,12 @@ struct PropagateShardings
     : treadle::impl::PropagateShardingsPassBase<PropagateShardings> {
   void runOnOperation() override {
     using namespace treadle::sharding;
-    FailureOr<Survey> survey = surveyShardings(getOperation());
-    if (failed(survey))
+    const Survey &survey = getAnalysis<Survey>();
+    if (!survey.isValid)
       return signalPassFailure();
-    if (survey->meshes.empty())
+    if (survey.meshes.empty())
       return markAllAnalysesPreserved();
-    unifyMeshes(getOperation(), survey->meshes.getArrayRef());
+    unifyMeshes(getOperation(), survey.meshes.getArrayRef());
     Propagation(getOperation()).run();
   }
 };
