@@ -107,9 +107,31 @@ static LogicalResult checkFits(ShardingAttr sharding, Location loc,
   return success();
 }
 
+/// Along a manual axis the partitions hold different tensors, which cutting and
+/// joining would mix.
+static LogicalResult checkCutsNoManualAxis(ShardingAttr sharding,
+                                           Operation *op) {
+  for (auto manual = op->getParentOfType<ManualOp>();
+       manual && sharding.isTiled();
+       manual = manual->getParentOfType<ManualOp>()) {
+    Layout layout(sharding, sharding.getDimensions().size());
+    for (unsigned axis : getManualAxes(manual, layout.mesh)) {
+      if (getMesh(manual) != layout.mesh || !layout.cutsAlong(axis))
+        continue;
+      InFlightDiagnostic error =
+          emitError(op->getLoc())
+          << "expected a sharding along axes that are not manual, but got "
+          << layout.mesh.getAxes()[axis];
+      error.attachNote(manual.getLoc()) << "it is manual in this region";
+      return error;
+    }
+  }
+  return success();
+}
+
 static LogicalResult fillSurvey(ModuleOp module, Survey &survey) {
   llvm::MapVector<ShardingAttr, LocationAttr> firstUses;
-  bool isShared = false;
+  bool isShared = false, mixesShards = false;
   module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     survey.isAnnotated |= isa<ManualOp, ShardAlikeOp>(op);
     isShared |= isa<ManualOp>(op);
@@ -118,8 +140,11 @@ static LogicalResult fillSurvey(ModuleOp module, Survey &survey) {
       // A callback that is pinned is part of a program that all devices run.
       survey.isPlaced |= getPin(sharding) && !isa<ExternalCallOp>(op);
       isShared |= sharding.isTiled();
+      mixesShards = mixesShards || failed(checkCutsNoManualAxis(sharding, op));
     });
   });
+  if (mixesShards)
+    return failure();
   survey.isAnnotated |= !firstUses.empty();
   survey.partitions = countPartitions(module);
   if (!module->hasAttr(kPartitionsAttrName))

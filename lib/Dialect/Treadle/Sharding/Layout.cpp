@@ -21,6 +21,13 @@ Axes findAxes(MeshAttr mesh, ArrayRef<StringAttr> names) {
   return axes;
 }
 
+MeshAttr getMesh(ManualOp op) {
+  for (ArrayAttr shardings : {op.getInShardings(), op.getOutShardings()})
+    if (!shardings.empty())
+      return cast<ShardingAttr>(shardings[0]).getMesh();
+  return {};
+}
+
 Axes getManualAxes(ManualOp op, MeshAttr mesh) {
   return findAxes(mesh, llvm::to_vector(op.getAxes().getAsRange<StringAttr>()));
 }

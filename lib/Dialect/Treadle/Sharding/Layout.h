@@ -15,6 +15,8 @@ using AxesRef = llvm::ArrayRef<unsigned>;
 int64_t countTiles(MeshAttr mesh, AxesRef axes);
 /// Leaves out those that the mesh lacks, or that have size 1.
 Axes findAxes(MeshAttr mesh, llvm::ArrayRef<mlir::StringAttr> names);
+/// Null if the op has neither inputs nor results.
+MeshAttr getMesh(ManualOp op);
 Axes getManualAxes(ManualOp op, MeshAttr mesh);
 
 inline bool isPrefix(AxesRef prefix, AxesRef axes) {

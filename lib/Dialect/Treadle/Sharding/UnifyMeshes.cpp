@@ -85,12 +85,7 @@ void unifyMeshes(ModuleOp module, ArrayRef<MeshAttr> meshes) {
 
   MLIRContext *context = module.getContext();
   module.walk([&](ManualOp op) {
-    ArrayAttr shardings = op.getInShardings().empty() ? op.getOutShardings()
-                                                      : op.getInShardings();
-    auto map = shardings.empty()
-                   ? maps.end()
-                   : maps.find(cast<ShardingAttr>(shardings[0]).getMesh());
-    if (map != maps.end())
+    if (auto map = maps.find(getMesh(op)); map != maps.end())
       op.setAxesAttr(ArrayAttr::get(
           context,
           llvm::to_vector_of<Attribute>(

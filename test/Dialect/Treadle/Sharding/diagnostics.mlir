@@ -71,3 +71,18 @@ func.func @main(%a: tensor<8xf32> {treadle.aliases = 0, treadle.must_alias, trea
     -> (tensor<8xf32> {treadle.sharding = #treadle.sharding<replicated>}) {
   return %a : tensor<8xf32>
 }
+
+// -----
+
+#m = #treadle.mesh<"m", ["x" = 2]>
+#rows = #treadle.sharding<#m, [{"x"}]>
+
+func.func @main(%a: tensor<8xf32>) -> tensor<8xf32> {
+  // expected-note @below {{it is manual in this region}}
+  %r = treadle.manual (%a) axes ["x"] in [#rows] out [#rows] : (tensor<8xf32>) -> tensor<8xf32> body(%shard: tensor<4xf32>) {
+    // expected-error @below {{expected a sharding along axes that are not manual, but got "x"}}
+    %0 = treadle.constrain %shard <#m, [{"x"}]> : tensor<4xf32>
+    treadle.yield %0 : tensor<4xf32>
+  }
+  return %r : tensor<8xf32>
+}
