@@ -54,6 +54,24 @@ func.func @complex(%z: tensor<4xcomplex<f64>>) -> tensor<4xcomplex<f64>> {
 
 // -----
 
+// CHECK-LABEL: func @table_in_a_body
+// CHECK: %[[TABLE:.*]] = arith.constant dense<[3, 5, 7]>
+// CHECK: linalg.generic
+// CHECK: tensor.extract %[[TABLE]]
+func.func @table_in_a_body(%x: tensor<4xi32>, %zero: tensor<i32>) -> tensor<i32> {
+  %r = treadle.reduce (%x) inits (%zero) dimensions [0] : (tensor<4xi32>, tensor<i32>) -> tensor<i32>
+      body(%a: tensor<i32>, %b: tensor<i32>) {
+    %table = treadle.constant dense<[3, 5, 7]> : tensor<3xi32>
+    %row = treadle.dynamic_slice %table[%b] : (tensor<3xi32>, tensor<i32>) -> tensor<1xi32>
+    %entry = treadle.reshape %row : tensor<1xi32> -> tensor<i32>
+    %sum = treadle.add %a, %entry : tensor<i32>
+    treadle.yield %sum : tensor<i32>
+  }
+  return %r : tensor<i32>
+}
+
+// -----
+
 // CHECK-LABEL: func @other_dialects_stay
 // CHECK: arith.mulf %{{.*}} : tensor<4xf32>
 // CHECK: math.exp %{{.*}} : f32

@@ -75,6 +75,15 @@ static void removeAdvice(ModuleOp module) {
   });
 }
 
+/// A table is read by index, so it has to stay a tensor.
+static void hoistTables(ModuleOp module) {
+  module.walk([](ConstantOp constant) {
+    if (Operation *owner = findElementOwner(constant);
+        owner && !constant.getValue().isSplat())
+      constant->moveBefore(owner);
+  });
+}
+
 static LogicalResult checkLowerable(Operation *op) {
   if (auto call = dyn_cast<ExternalCallOp>(op))
     return op->emitOpError("has no upstream form: it calls '")
@@ -107,12 +116,6 @@ static Lowered lowerAnyOp(ScalarBuilder &b, Operation *op) {
 }
 
 static void lowerOps(ModuleOp module) {
-  // A table is read by index, so it has to stay a tensor.
-  module.walk([](ConstantOp constant) {
-    if (Operation *owner = findElementOwner(constant);
-        owner && !constant.getValue().isSplat())
-      constant->moveBefore(owner);
-  });
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     if (needsLowering(op) && !isa<YieldOp>(op) && !findElementOwner(op))
@@ -178,10 +181,12 @@ struct ConvertTreadleToLinalgPass
     functions.addPass(createExpandComplexPass({/*interleaves=*/false}));
     functions.addPass(createExpandSmallTypesPass());
     functions.addPass(createExpandWindowsPass());
-    bool isLowerable = succeeded(runPipeline(expansions, module));
-    if (isLowerable)
-      module.walk(
-          [&](Operation *op) { isLowerable &= succeeded(checkLowerable(op)); });
+    if (failed(runPipeline(expansions, module)))
+      return signalPassFailure();
+    hoistTables(module);
+    bool isLowerable = true;
+    module.walk(
+        [&](Operation *op) { isLowerable &= succeeded(checkLowerable(op)); });
     if (!isLowerable)
       return signalPassFailure();
     lowerOps(module);
