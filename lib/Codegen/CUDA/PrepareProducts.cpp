@@ -64,13 +64,7 @@ static Value splitTerms(TensorBuilder &b, ContractOp op) {
       b.make<ContractOp>(RankedTensorType::get(factors.getShape(result), wide),
                          first, b.reshape(op.getRhs(), factors.getShape(rhs)),
                          lhs, rhs, result, op.getPrecisionAttr());
-  Type scalar = getRankZeroType(wide);
-  auto sum = b.make<ReduceOp>(ValueRange(parts), ValueRange(b.zeros(scalar)),
-                              Integers{0});
-  b.fill(sum.getBody(), {scalar, scalar}, [&](ValueRange arguments) {
-    return Values{b.make<AddOp>(arguments[0], arguments[1])};
-  });
-  return b.convert(sum.getResult(0), element);
+  return b.convert(b.sumAlong(parts, {0}), element);
 }
 
 namespace {

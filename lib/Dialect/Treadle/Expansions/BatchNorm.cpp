@@ -7,14 +7,7 @@ using namespace mlir;
 namespace treadle {
 
 Term sum(Term x, ArrayRef<int64_t> dimensions) {
-  TensorBuilder &b = x.getBuilder();
-  Type scalar = getRankZeroType(x.getElementType());
-  auto op = b.make<ReduceOp>(Value(x), b.zeros(scalar), dimensions);
-  b.fill(op.getBody(), {scalar, scalar},
-         [&](ValueRange pair) -> TensorBuilder::Values {
-           return {b.make<AddOp>(pair[0], pair[1])};
-         });
-  return {b, op.getResult(0)};
+  return {x.getBuilder(), x.getBuilder().sumAlong(x, dimensions)};
 }
 
 static Term spread(const BatchNorm &norm, Term features) {

@@ -66,6 +66,15 @@ Value TensorBuilder::bitcast(Value input, Type element) {
   return make<BitcastOp>(getTypeLike(input, element), input);
 }
 
+Value TensorBuilder::sumAlong(Value input, List dimensions) {
+  Type scalar = getRankZeroType(input.getType());
+  auto op = make<ReduceOp>(input, zeros(scalar), dimensions);
+  fill(op.getBody(), {scalar, scalar}, [&](ValueRange pair) -> Values {
+    return {make<AddOp>(pair[0], pair[1])};
+  });
+  return op.getResult(0);
+}
+
 void TensorBuilder::fill(Region &region, TypeRange arguments,
                          function_ref<Values(ValueRange)> build) {
   OpBuilder::InsertionGuard guard(builder);

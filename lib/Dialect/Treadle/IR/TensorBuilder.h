@@ -32,6 +32,7 @@ public:
                     int64_t limit);
   mlir::Value convert(mlir::Value input, mlir::Type element);
   mlir::Value bitcast(mlir::Value input, mlir::Type element);
+  mlir::Value sumAlong(mlir::Value input, List dimensions);
 
   /// Gives an empty region a block, which yields what `build` returns.
   void fill(mlir::Region &region, mlir::TypeRange arguments,
