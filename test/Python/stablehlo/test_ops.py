@@ -8,7 +8,8 @@ import pytest
 from jax import lax
 from scipy import special
 
-NAMES = {"f4": "f32", "f8": "f64", "c8": "complex<f32>", "c16": "complex<f64>", "i4": "i32", "i8": "i64", "u8": "ui64"}
+NAMES = {"f2": "f16", "f4": "f32", "f8": "f64", "c8": "complex<f32>", "c16": "complex<f64>"}
+NAMES |= {"i4": "i32", "i8": "i64", "u8": "ui64"}
 LIBM = ctypes.CDLL("libm.so.6")
 rng = np.random.default_rng(0)
 
@@ -91,6 +92,18 @@ def test_complex_functions(run_op, name, dtype):
     np.testing.assert_allclose(run_op(f"chlo.{name}", [z], [z])[0], want, rtol=8 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_lgamma_at_the_farthest_pole(run_op, dtype):
+    x = np.array([np.finfo(dtype).min])
+    assert run_op("chlo.lgamma", [x], [x])[0] == np.inf
+
+
+def test_logistic_of_halves(run_op):
+    x = np.linspace(-20, 20, 321).astype(np.float16)
+    got = run_op("stablehlo.logistic", [x], [x])[0].astype(float)
+    np.testing.assert_allclose(got, special.expit(x.astype(float)), rtol=2**-10, atol=2**-24)
+
+
 def test_functions_of_two_arguments(check_op):
     n, x = rng.integers(0, 6, 100).astype(float), rng.uniform(2, 30, 100)
     check_op("chlo.polygamma", [n, x], [special.polygamma(n, x)])
@@ -117,6 +130,18 @@ def test_batch_norm(check_op):
     by_x = gradient - gradient.mean((0, 1)) - normal * (gradient * normal).mean((0, 1))
     expected = [by_x * scale / np.sqrt(variance + 0.25), (gradient * normal).sum((0, 1)), gradient.sum((0, 1))]
     check_op("stablehlo.batch_norm_grad", [x, scale, mean, variance, gradient], expected, options)
+
+
+def test_batch_norm_of_more_halves_than_a_half_can_count(run_op):
+    x, one = np.resize(np.float16([1, 3]), (70_000, 1)), np.float16([1])
+    options = "epsilon = 0.0 : f32, feature_index = 1 : i64"
+    got = run_op("stablehlo.batch_norm_training", [x, one, one], [x, one, one], options)
+    for result, want in zip(got, [x - 1, 2 * one, one], strict=True):
+        np.testing.assert_array_equal(result, want)
+    # The results' mean does not depend on x.
+    got = run_op("stablehlo.batch_norm_grad", [x, one, 2 * one, one, np.full_like(x, 0.5)], [x, one, one], options)
+    for result, want in zip(got, [0 * x, 0 * one, 35_000 * one], strict=True):
+        np.testing.assert_array_equal(result, want)
 
 
 def test_retired_ops(check_op):

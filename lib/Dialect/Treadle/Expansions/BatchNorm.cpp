@@ -1,6 +1,7 @@
 //===- BatchNorm.cpp - Batch normalisation and its gradient ---------------===//
 
 #include "Dialect/Treadle/Expansions/BatchNorm.h"
+#include "Dialect/Treadle/Expansions/Widen.h"
 
 using namespace mlir;
 
@@ -27,10 +28,13 @@ static int64_t countPerFeature(const BatchNorm &norm) {
 }
 
 BatchNorm::Statistics BatchNorm::measure() const {
-  Term mean = sumByFeature(*this, x) / countPerFeature(*this);
-  Term centered = x - spread(*this, mean);
-  return {mean,
-          sumByFeature(*this, centered * centered) / countPerFeature(*this)};
+  Term wide = widen(x);
+  Term mean = sumByFeature(*this, wide) / countPerFeature(*this);
+  Term centered = wide - spread(*this, mean);
+  Term variance =
+      sumByFeature(*this, centered * centered) / countPerFeature(*this);
+  return {mean.convert(x.getElementType()),
+          variance.convert(x.getElementType())};
 }
 
 Term BatchNorm::normalize(Term scale, Term offset,
@@ -42,14 +46,19 @@ Term BatchNorm::normalize(Term scale, Term offset,
 
 BatchNorm::Gradients BatchNorm::differentiate(Term scale, Statistics statistics,
                                               Term gradient) const {
-  Term deviation = sqrt(statistics.variance + epsilon);
-  Term normal = (x - spread(*this, statistics.mean)) / spread(*this, deviation);
+  gradient = widen(gradient);
+  Term deviation = sqrt(widen(statistics.variance) + epsilon);
+  Term normal = (widen(x) - spread(*this, widen(statistics.mean))) /
+                spread(*this, deviation);
   Term byScale = sumByFeature(*this, gradient * normal);
   Term byOffset = sumByFeature(*this, gradient);
   int64_t count = countPerFeature(*this);
   Term direct = gradient - spread(*this, byOffset / count) -
                 normal * spread(*this, byScale / count);
-  return {direct * spread(*this, scale / deviation), byScale, byOffset};
+  Term byX = direct * spread(*this, widen(scale) / deviation);
+  Type element = x.getElementType();
+  return {byX.convert(element), byScale.convert(element),
+          byOffset.convert(element)};
 }
 
 } // namespace treadle

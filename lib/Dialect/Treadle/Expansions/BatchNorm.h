@@ -8,7 +8,8 @@
 namespace treadle {
 
 /// Inputs are floats of one type. All but `x` and its gradient are vectors with
-/// an element for each index along the dimension `feature`.
+/// an element for each index along the dimension `feature`. Sums are in at
+/// least f32, as an f16 cannot even hold the size of a batch.
 struct BatchNorm {
   struct Statistics {
     Term mean, variance;

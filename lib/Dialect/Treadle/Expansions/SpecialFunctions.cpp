@@ -66,7 +66,7 @@ Term lgamma(Term x) {
     Term direct = lgammaOfPositive(select(isNegative, 1 - x, x));
     Term sine = abs(sin(pi * (x - roundEven(x))));
     return select(
-        isInfinite(x), kInfinity,
+        isInfinite(x) | isPole(x), kInfinity,
         select(isNegative, std::log(pi) - log(sine) - direct, direct));
   });
 }

@@ -165,10 +165,15 @@ static Value buildSign(Scalars &s) {
   return s.make<arith::MaxSIOp>(atMostOne, s.integer(-1));
 }
 
+/// In f16, exp(-x) overflows long before the result vanishes.
 static Value buildLogistic(Scalars &s) {
-  Value one = s.real(1, s.x);
-  Value exp = s.make<math::ExpOp>(s.make<arith::NegFOp>(s.x));
-  return s.make<arith::DivFOp>(one, s.make<arith::AddFOp>(one, exp));
+  bool isNarrow = s.width < 32;
+  Type f32 = s.like(Float32Type::get(s.element.getContext()));
+  Value x = isNarrow ? s.make<arith::ExtFOp>(f32, s.x) : s.x;
+  Value one = s.real(1, x);
+  Value exp = s.make<math::ExpOp>(s.make<arith::NegFOp>(x));
+  Value result = s.make<arith::DivFOp>(one, s.make<arith::AddFOp>(one, exp));
+  return isNarrow ? s.make<arith::TruncFOp>(s.x.getType(), result) : result;
 }
 
 static Value buildIsFinite(Scalars &s) {
