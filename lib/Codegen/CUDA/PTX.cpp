@@ -22,6 +22,9 @@ using namespace treadle;
 extern "C" const char treadleLibdevice[];
 extern "C" const size_t treadleLibdeviceBytes;
 
+/// The oldest GPU that the code runs on. The driver compiles it for newer ones.
+static constexpr StringLiteral kChip = "sm_80";
+
 /// The emitters have hoisted and vectorised. What is left is to inline
 /// libdevice, unroll the short loops and clean up after both.
 static constexpr StringLiteral kPasses =
@@ -45,7 +48,7 @@ static std::unique_ptr<TargetMachine> createMachine() {
   std::string error;
   return std::unique_ptr<TargetMachine>(
       TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, cuda::kChip, "+ptx81", options,
+          ->createTargetMachine(triple, kChip, "+ptx81", options,
                                 std::nullopt));
 }
 

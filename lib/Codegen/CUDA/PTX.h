@@ -7,9 +7,6 @@
 
 namespace treadle::cuda {
 
-/// The oldest GPU that the code runs on. The driver compiles it for newer ones.
-inline constexpr llvm::StringLiteral kChip = "sm_80";
-
 /// With TREADLE_CUDA_KEEP_IR=1 the PTX ends in a comment that holds the
 /// optimised LLVM IR, which the tests' stand-in driver runs.
 mlir::FailureOr<std::string> generatePTX(mlir::gpu::GPUModuleOp module);

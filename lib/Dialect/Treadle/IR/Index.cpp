@@ -177,26 +177,27 @@ std::optional<int64_t> Index::getLaneStride() const {
   return stride;
 }
 
-Index Index::recombine() const {
-  for (const Term &term : terms) {
+/// Undoes delinearize: c * (x / c) + x % c becomes x.
+static Index recombine(const Index &index) {
+  for (const Index::Term &term : index.getTerms()) {
     if (term.atom->kind != Kind::Remainder)
       continue;
     const Index &dividend = term.atom->dividend;
     int64_t divisor = term.atom->number;
     Index multiple = dividend.floorDiv(divisor) * (divisor * term.factor);
-    if (llvm::any_of(
-            terms, [&](const Term &other) { return Index(other) == multiple; }))
-      return (*this - Index(term) - multiple + dividend * term.factor)
-          .recombine();
+    if (llvm::any_of(index.getTerms(), [&](const Index::Term &other) {
+          return Index(other) == multiple;
+        }))
+      return recombine(index - Index(term) - multiple + dividend * term.factor);
   }
-  return *this;
+  return index;
 }
 
 Index treadle::linearize(ArrayRef<Index> index, ArrayRef<int64_t> shape) {
   Index position;
   for (auto [coordinate, size] : llvm::zip_equal(index, shape))
     position = position * size + (size == 1 ? Index(0) : coordinate);
-  return position.recombine();
+  return recombine(position);
 }
 
 Indices treadle::delinearize(const Index &position, ArrayRef<int64_t> shape) {

@@ -19,6 +19,8 @@ public:
   int64_t getHome(mlir::Value value) const { return homes.lookup(value); }
   /// The partition that needs an operand, unless all do.
   std::optional<int64_t> getUser(mlir::OpOperand &use) const;
+
+  /// The device of each result of `main`.
   llvm::SmallVector<int64_t> results;
 
 private:

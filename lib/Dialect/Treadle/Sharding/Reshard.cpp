@@ -198,6 +198,8 @@ Route::Route(ArrayRef<int64_t> shape, const Layout &from, const Layout &to)
 }
 
 double estimateReshard(Type whole, const Layout &from, const Layout &to) {
+  // What one collective costs, as the bytes that could move in that time.
+  constexpr double kLatencyBytes = 1024;
   ArrayRef<int64_t> shape = cast<ShapedType>(whole).getShape();
   auto getBytes = [&](const Layout &layout) {
     return double(ShapedType::getNumElements(layout.getShardShape(shape)) *

@@ -7,9 +7,6 @@
 
 namespace treadle::sharding {
 
-/// What one collective costs, as the bytes that could move in that time.
-constexpr double kLatencyBytes = 1024;
-
 /// Roughly the bytes that each partition receives.
 double estimateReshard(mlir::Type whole, const Layout &from, const Layout &to);
 

@@ -66,9 +66,6 @@ public:
   /// The step from each lane to the next, if that is constant.
   std::optional<int64_t> getLaneStride() const;
 
-  /// Undoes delinearize: c * (x / c) + x % c becomes x.
-  Index recombine() const;
-
   explicit Index(Term term) : terms{std::move(term)} {}
 
 private:
