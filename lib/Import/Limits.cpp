@@ -4,44 +4,79 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 
 namespace treadle {
 
-/// Whether the affine map or set that `text` begins with ends within the limit.
-static bool isShortAffine(StringRef text) {
-  int parentheses = 0;
-  for (size_t at = 1; at < std::min(text.size(), kLongestAffineText); ++at) {
-    parentheses += (text[at] == '(') - (text[at] == ')');
-    if (text[at] == '>' && text[at - 1] != '-' && parentheses <= 0)
-      return true;
-  }
-  return text.size() <= kLongestAffineText;
+namespace {
+/// What a bracket opens. All but the first are angle brackets.
+enum class Bracket : uint8_t { Plain, Angle, Affine, DialectBody };
+} // namespace
+
+/// `before` ends with the last token, which may touch the bracket.
+static Bracket classifyAngle(StringRef before, bool touches) {
+  StringRef sigil = before;
+  while (!sigil.empty() && (llvm::isAlnum(sigil.back()) ||
+                            StringRef("$._-").contains(sigil.back())))
+    sigil = sigil.drop_back();
+  if (touches && (sigil.ends_with("#") || sigil.ends_with("!")))
+    return Bracket::DialectBody;
+  return before.ends_with("affine_map") || before.ends_with("affine_set")
+             ? Bracket::Affine
+             : Bracket::Angle;
+}
+
+/// An affine set compares with `<` and `>`, so these need not come in pairs.
+static void closeBracket(SmallVectorImpl<Bracket> &open, bool isAngle) {
+  if (isAngle && !open.empty() && open.back() != Bracket::Plain)
+    open.pop_back();
+  for (bool isClosed = isAngle; !isClosed && !open.empty();)
+    isClosed = open.pop_back_val() == Bracket::Plain;
 }
 
 std::optional<ExcessNesting> findExcessNesting(StringRef text) {
-  int depth = 0;
+  SmallVector<Bracket> open;
+  size_t tokenEnd = 0;
+  std::optional<size_t> affineStart;
   for (size_t at = 0; at < text.size(); ++at) {
+    if (affineStart && at - *affineStart > kLongestAffineText)
+      return {{*affineStart, "an affine map or set has more than " +
+                                 std::to_string(kLongestAffineText) +
+                                 " characters"}};
     char c = text[at];
+    if (c == '/' && text.substr(at, 2) == "//") {
+      StringRef comment = text.slice(at, text.find_first_of("\r\n", at));
+      // MLIR looks for the end of such a body without knowing of comments.
+      if (llvm::is_contained(open, Bracket::DialectBody) &&
+          comment.find_first_of("()[]{}<>\"") != StringRef::npos)
+        return {{at, "a comment within a dialect's attribute or type cannot "
+                     "have brackets or quotes"}};
+      at += comment.size();
+      continue;
+    }
     if (c == '"') {
       while (++at < text.size() && text[at] != '"' && text[at] != '\n')
         at += text[at] == '\\';
-    } else if (c == '/' && text.substr(at, 2) == "//") {
-      at = std::min(text.find('\n', at), text.size());
     } else if (c == '-' && text.substr(at, 2) == "->") {
       ++at;
     } else if (c == '(' || c == '[' || c == '{' || c == '<') {
-      if (++depth > kDeepestBrackets)
+      open.push_back(
+          c == '<' ? classifyAngle(text.take_front(tokenEnd), tokenEnd == at)
+                   : Bracket::Plain);
+      if (std::ssize(open) > kDeepestBrackets)
         return {{at, "brackets are nested more than " +
                          std::to_string(kDeepestBrackets) + " deep"}};
-      StringRef before = c == '<' ? text.take_front(at).rtrim() : "";
-      if ((before.ends_with("affine_map") || before.ends_with("affine_set")) &&
-          !isShortAffine(text.substr(at)))
-        return {{at, "an affine map or set has more than " +
-                         std::to_string(kLongestAffineText) + " characters"}};
+      if (open.back() == Bracket::Affine && !affineStart)
+        affineStart = at;
     } else if (c == ')' || c == ']' || c == '}' || c == '>') {
-      depth = std::max(depth - 1, 0);
+      closeBracket(open, /*isAngle=*/c == '>');
+      if (affineStart && !llvm::is_contained(open, Bracket::Affine))
+        affineStart.reset();
     }
+    if (c > ' ')
+      tokenEnd = at + 1;
   }
   return std::nullopt;
 }

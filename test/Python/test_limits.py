@@ -56,6 +56,10 @@ PROGRAMS = {
     "wide attribute": (aliases("#", "1", "[@, @]", 60) + "module attributes {a.b = #a60} {}", "more than 2^24 parts"),
     "deep location": (aliases("#", "loc(unknown)", 'loc("f"(@))', 10**5) + "module {} loc(#a100000)", "2000 deep"),
     "affine": (f"#map = affine_map<(d0) -> ({'-' * 10**6}d0)>", "has more than 10000 characters"),
+    "affine after a comment": (f"#map = affine_map // >\n<(d0) -> ({'-' * 10**6}d0)>", "more than 10000 characters"),
+    "brackets after a comment": ("#a = // \r" + "[" * 10**5, "nested more than 200 deep"),
+    "brackets after comparisons": ("#a = " + "[affine_set<(d0) : (d0 >= 0)>, " * 10**5, "nested more than 200 deep"),
+    "brackets after no comment": ("#a = [#mhlo<//>, " + "[" * 10**5, "cannot have brackets or quotes"),
     "zeros": ("\0" * 99, "but got a zero byte"),
 }
 GRAPHS = {
