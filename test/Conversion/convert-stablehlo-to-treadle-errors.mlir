@@ -75,7 +75,7 @@
 
 "vhlo.func_v1"() ({
 ^bb0(%x: tensor<4xf32>):
-  // expected-error @below {{expected attribute 'permutation' to have at most 65536 entries}}
+  // expected-error @below {{expected attribute 'permutation' to have at most 256 entries}}
   %r = "vhlo.transpose_v1"(%x) {permutation = dense<0> : tensor<1000000000000xi64>} : (tensor<4xf32>) -> tensor<4xf32>
   "vhlo.return_v1"() : () -> ()
 }) {sym_name = "main"} : () -> ()
@@ -160,3 +160,32 @@
   %r = "vhlo.all_reduce_v2"(%x) {replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<4xf32>) -> tensor<4xf32>
   "vhlo.return_v1"() : () -> ()
 }) {sym_name = "main"} : () -> ()
+
+// -----
+
+module attributes {treadle.replicas = 0} {
+  func.func @main(%x: tensor<4xf32>) {
+    // expected-error @below {{expected 1 to 1048576 devices, but got 0}}
+    %r = "vhlo.all_reduce_v2"(%x) : (tensor<4xf32>) -> tensor<4xf32>
+    return
+  }
+}
+
+// -----
+
+func.func @main(%x: tensor<2147483648xf32>) {
+  // expected-error @below {{expected a size that fits in i32, but got 2147483648}}
+  %r = stablehlo.get_dimension_size %x, dim = 0 : (tensor<2147483648xf32>) -> tensor<i32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<4xf32>) {
+  // expected-error @below {{expected a region to take tensors of known shapes}}
+  %r = "stablehlo.sort"(%x) ({
+  ^bb0(%a: tensor<?xf32>):
+    stablehlo.return
+  }) : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}

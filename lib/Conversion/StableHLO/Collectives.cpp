@@ -43,8 +43,10 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
                                        StringRef name = "replica_groups") {
   int64_t replicas = countReplicas(c.source),
           partitions = countPartitions(c.source);
-  if (replicas * partitions > MeshAttr::kMostDevices) {
-    c.fail("is compiled for too many devices");
+  if (int64_t all = replicas * partitions;
+      all < 1 || all > MeshAttr::kMostDevices) {
+    c.fail("expected 1 to " + Twine(MeshAttr::kMostDevices) +
+           " devices, but got " + Twine(all));
     return {};
   }
   int64_t count = numbering == Numbering::Partitions ? partitions
@@ -53,7 +55,9 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
   auto matrix = c.source->getAttrOfType<DenseElementsAttr>(name);
   if (!matrix && count > 1)
     c.fail("expected '" + name + "' to be a matrix of integers");
-  Converter::Integers ids = matrix ? c.list(name) : Converter::Integers();
+  Converter::Integers ids =
+      matrix ? c.listOfAtMost(name, 2 * MeshAttr::kMostDevices)
+             : Converter::Integers();
   bool isPairs = name != "replica_groups";
   if (ids.empty() && !isPairs)
     ids = llvm::to_vector(llvm::seq(count));

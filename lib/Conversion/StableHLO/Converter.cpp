@@ -8,9 +8,6 @@ using namespace mlir;
 
 namespace treadle::stablehlo {
 
-/// Lists describe dimensions, so a longer one is a splat of a corrupt size.
-constexpr int64_t kLongestList = 1 << 16;
-
 size_t countLeaves(Type type) {
   auto tuple = dyn_cast<TupleType>(type);
   return tuple ? llvm::sum_of(llvm::map_range(tuple, countLeaves), size_t(0))
@@ -66,14 +63,18 @@ StringRef Converter::string(StringRef name) {
   return getName(value);
 }
 
-/// Stops early if there are too many.
-static bool appendIntegers(Attribute attribute, Converter::Integers &entries) {
+/// Stops soon after there are more than `most`, since a splat can be of any
+/// size.
+static bool appendIntegers(Attribute attribute, int64_t most,
+                           Converter::Integers &entries) {
   auto append = [&](const APInt &entry) {
     entries.push_back(entry.sextOrTrunc(64).getSExtValue());
   };
+  if (std::ssize(entries) > most)
+    return true;
   if (auto array = dyn_cast<ArrayAttr>(attribute))
     return llvm::all_of(array, [&](Attribute element) {
-      return appendIntegers(element, entries);
+      return appendIntegers(element, most, entries);
     });
   if (auto number = dyn_cast<IntegerAttr>(attribute))
     append(number.getValue());
@@ -82,21 +83,21 @@ static bool appendIntegers(Attribute attribute, Converter::Integers &entries) {
   else if (auto flags = dyn_cast<DenseBoolArrayAttr>(attribute))
     llvm::append_range(entries, flags.asArrayRef());
   else if (auto tensor = dyn_cast<DenseIntElementsAttr>(attribute))
-    std::for_each_n(tensor.begin(), std::min(tensor.size(), kLongestList + 1),
-                    append);
+    std::for_each_n(tensor.begin(), std::min(tensor.size(), most + 1), append);
   else
     return false;
   return true;
 }
 
-Converter::Integers Converter::list(StringRef name) {
+Converter::Integers Converter::listOfAtMost(StringRef name, int64_t most) {
   Integers entries;
   Attribute value = source->getAttr(name);
-  if (value && (isa<IntegerAttr>(value) || !appendIntegers(value, entries)))
+  if (value &&
+      (isa<IntegerAttr>(value) || !appendIntegers(value, most, entries)))
     fail("expected attribute '" + name + "' to be a list of integers");
-  else if (std::ssize(entries) > kLongestList)
-    fail("expected attribute '" + name + "' to have at most " +
-         Twine(kLongestList) + " entries");
+  else if (std::ssize(entries) > most)
+    fail("expected attribute '" + name + "' to have at most " + Twine(most) +
+         " entries");
   return failure ? Integers() : entries;
 }
 

@@ -11,6 +11,9 @@ namespace treadle::stablehlo {
 class ModuleConverter;
 class ShardingReader;
 
+/// Enough for the padding of any tensor.
+constexpr int64_t kLongestList = 256;
+
 /// Reads an imported op, which nothing has verified, and builds its
 /// replacement. A read that fails reports the op's first error and gives a
 /// harmless value, so a conversion stops early only to avoid using one as an
@@ -51,7 +54,11 @@ public:
   llvm::StringRef string(llvm::StringRef name);
   /// The elements of a tensor or of nested lists, in row-major order. Text
   /// leaves an empty list out.
-  Integers list(llvm::StringRef name);
+  Integers listOfAtMost(llvm::StringRef name, int64_t most);
+  /// The same, for a list that describes dimensions.
+  Integers list(llvm::StringRef name) {
+    return listOfAtMost(name, kLongestList);
+  }
   /// The same, or `count` times `fallback` if it is empty.
   Integers list(llvm::StringRef name, size_t count, int64_t fallback);
 

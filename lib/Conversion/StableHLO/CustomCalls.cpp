@@ -24,10 +24,12 @@ static Values unary(Converter &c) {
 
 /// Makes the entries of the call's options its own attributes.
 static void readOptions(Converter &c) {
+  NamedAttrList all(c.source->getAttrDictionary());
   for (StringRef name : {"backend_config", "mhlo.backend_config"})
     if (auto options = c.source->getAttrOfType<DictionaryAttr>(name))
       for (NamedAttribute option : options)
-        c.source->setAttr(option.getName(), option.getValue());
+        all.set(option.getName(), option.getValue());
+  c.source->setAttrs(all.getDictionary(c.source->getContext()));
 }
 
 /// Gives a region a call of the op's one computation.

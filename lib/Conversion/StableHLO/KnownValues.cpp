@@ -2,14 +2,11 @@
 
 #include "Conversion/StableHLO/KnownValues.h"
 
-#include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "Conversion/StableHLO/Converter.h"
 
 using namespace mlir;
 
 namespace treadle::stablehlo {
-
-/// Enough for the padding of any tensor.
-constexpr int64_t kMostElements = 256;
 
 static DenseElementsAttr compute(Operation *op, ArrayRef<Attribute> operands) {
   auto type = cast<ShapedType>(op->getResult(0).getType());
@@ -41,7 +38,7 @@ DenseElementsAttr KnownValues::evaluate(Value tensor) {
     Value value = pending.back();
     Operation *op = value.getDefiningOp();
     if (values.contains(value) || !isa_and_present<IndexingOpInterface>(op) ||
-        op->getNumRegions() != 0 || getNumElements(value) > kMostElements ||
+        op->getNumRegions() != 0 || getNumElements(value) > kLongestList ||
         isComplex(value.getType())) {
       values.try_emplace(pending.pop_back_val());
       continue;

@@ -153,6 +153,10 @@ LogicalResult ModuleConverter::convertRegion(Region &source, Region &target) {
   if (isa<WhileOp>(parent) &&
       llvm::equal(types, parent->getOperandTypes(), allows))
     types = llvm::to_vector(parent->getOperandTypes());
+  if (!llvm::all_of(types, isTensorType))
+    return emitError(source.getLoc())
+           << "expected a region to take tensors of known shapes, but got "
+           << toString(TypeRange(types));
   SmallVector<Location> locations;
   for (BlockArgument argument : source.getArguments())
     locations.append(countLeaves(argument.getType()), argument.getLoc());
@@ -381,6 +385,9 @@ LogicalResult ModuleConverter::run() {
     if (failed(shardings.annotate(current->source, current->target)))
       return failure();
   }
+  // Nothing has checked that a function keeps to its own values.
+  for (Operation *op : imported)
+    op->dropAllReferences();
   for (Operation *op : imported)
     op->erase();
   for (NamedAttribute attribute : module->getDiscardableAttrDictionary())

@@ -78,7 +78,7 @@ static Integers ofConcatenate(Converter &c, size_t) {
   Integers shape = shapeOf(c, 0);
   if (size_t dimension = c.integer("dimension"); dimension < shape.size())
     for (Value piece : llvm::drop_begin(c.operands))
-      shape[dimension] += at(getShape(piece), dimension);
+      shape[dimension] = at(shape, dimension) + at(getShape(piece), dimension);
   return shape;
 }
 

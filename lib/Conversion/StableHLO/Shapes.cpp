@@ -44,6 +44,9 @@ Values getDimensionSize(Converter &c) {
   if (dimension < 0 || dimension >= std::ssize(shape))
     return c.fail("expected a dimension of " + toString(shape) + ", but got " +
                   Twine(dimension));
+  if (!llvm::isInt<32>(shape[dimension]))
+    return c.fail("expected a size that fits in i32, but got " +
+                  Twine(shape[dimension]));
   return {c.integers(getRankZeroType(c.getBuilder().getI32Type()),
                      shape[dimension])};
 }
