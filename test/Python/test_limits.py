@@ -16,7 +16,6 @@ import pytest
 
 import treadle
 
-MAIN = "func.func @main(%x: TYPE) { return }"
 FETCH = ["--fetch", "x"]
 
 
@@ -47,12 +46,23 @@ def node(attribute):
     return f'node {{name: "x" op: "Const" attr {{key: "value" value {{{attribute}}}}}}}'
 
 
+def main(type, body=""):
+    return f"func.func @main(%x: {type}) {{ {body} return }}\n"
+
+
+def calls(count, last):
+    """A chain of functions, from @f0 to the one whose body is `last`."""
+    bodies = [*(f"call @f{i + 1}() : () -> ()" for i in range(count)), last]
+    return "".join(f"func.func private @f{i}() {{ {body} return }}\n" for i, body in enumerate(bodies))
+
+
+CALL = "call @f0() : () -> ()"
 PROGRAMS = {
-    "rank": (MAIN.replace("TYPE", f"tensor<{'1x' * 65}f32>"), "a rank of at most 64, but got 65"),
-    "elements": (MAIN.replace("TYPE", f"tensor<{2**32}x{2**32}xf32>"), "fewer than 2^48 elements"),
-    "brackets": (MAIN.replace("TYPE", "tuple<" * 10**5), "nested more than 200 deep"),
-    "deep type": (aliases("!", "i1", "tuple<@>", 10**5) + MAIN.replace("TYPE", "!a100000"), "more than 2000 deep"),
-    "wide type": (aliases("!", "i1", "tuple<@, @>", 60) + MAIN.replace("TYPE", "!a60"), "more than 2^20 parts"),
+    "rank": (main(f"tensor<{'1x' * 65}f32>"), "a rank of at most 64, but got 65"),
+    "elements": (main(f"tensor<{2**32}x{2**32}xf32>"), "fewer than 2^48 elements"),
+    "brackets": (main("tuple<" * 10**5), "nested more than 200 deep"),
+    "deep type": (aliases("!", "i1", "tuple<@>", 10**5) + main("!a100000"), "more than 2000 deep"),
+    "wide type": (aliases("!", "i1", "tuple<@, @>", 60) + main("!a60"), "more than 2^20 parts"),
     "wide attribute": (aliases("#", "1", "[@, @]", 60) + "module attributes {a.b = #a60} {}", "more than 2^24 parts"),
     "deep location": (aliases("#", "loc(unknown)", 'loc("f"(@))', 10**5) + "module {} loc(#a100000)", "2000 deep"),
     "affine": (f"#map = affine_map<(d0) -> ({'-' * 10**6}d0)>", "has more than 10000 characters"),
@@ -60,6 +70,21 @@ PROGRAMS = {
     "brackets after a comment": ("#a = // \r" + "[" * 10**5, "nested more than 200 deep"),
     "brackets after comparisons": ("#a = " + "[affine_set<(d0) : (d0 >= 0)>, " * 10**5, "nested more than 200 deep"),
     "brackets after no comment": ("#a = [#mhlo<//>, " + "[" * 10**5, "cannot have brackets or quotes"),
+    "tuples": (
+        aliases("!", "tensor<i1>", "tuple<@, @>", 18)
+        + main("!a18", '"stablehlo.async_done"(%x) : (!a18) -> !a18\n' * 999),
+        "adds more than 2097152 ops and values",
+    ),
+    "splats in a list": (
+        aliases("#", "dense<0> : tensor<99999xi64>", "[@, @]", 20)
+        + main("tensor<f32>", "stablehlo.reverse %x, dims = #a20 : tensor<f32>"),
+        "at most 256 entries",
+    ),
+    "callers": (main("tensor<f32>", CALL) + calls(50_000, '"stablehlo.nothing"() : () -> ()'), "is not supported"),
+    "inlined calls": (
+        main("tensor<f32>", CALL) + calls(200, "stablehlo.create_token : tensor<?xi1>"),
+        "inlined calls are nested more than 200 deep",
+    ),
     "zeros": ("\0" * 99, "but got a zero byte"),
 }
 GRAPHS = {
@@ -127,7 +152,7 @@ def test_running_out_of_memory_is_no_crash(tool):
     ],
 )
 def test_arrays_past_a_limit(tool, shape, size, message):
-    Path("program").write_text(MAIN.replace("TYPE", "tensor<f32>"))
+    Path("program").write_text(main("tensor<f32>"))
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": shape})
     with zipfile.ZipFile("in.npz", "w", zipfile.ZIP_DEFLATED) as archive:

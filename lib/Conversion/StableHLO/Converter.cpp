@@ -4,6 +4,8 @@
 #include "Conversion/StableHLO/ModuleConverter.h"
 #include "Import/StableHLO.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace treadle::stablehlo {
@@ -167,6 +169,14 @@ Converter::Values Converter::inlineRegion(ValueRange arguments, unsigned region,
       module.inlineRegion(source->getRegion(region), arguments);
   failure = failed(results);
   return results.value_or(Values());
+}
+
+Converter::Values Converter::convertInto(Block &scratch) {
+  // Nothing may be remembered of values that are freed.
+  llvm::SaveAndRestore apart(module.known, KnownValues());
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(&scratch);
+  return inlineRegion(scratch.getArguments());
 }
 
 Converter::Values Converter::call(StringRef callee, ValueRange arguments) {

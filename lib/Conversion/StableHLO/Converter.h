@@ -72,6 +72,9 @@ public:
   /// returns.
   Values inlineRegion(mlir::ValueRange arguments, unsigned region = 0,
                       unsigned count = 1);
+  /// Converts the source's one region into a block that is no part of the
+  /// program, and may be dropped.
+  Values convertInto(mlir::Block &scratch);
   Values call(llvm::StringRef callee, mlir::ValueRange arguments);
 
   /// Reports an error, unless the op has had one already.

@@ -181,8 +181,8 @@ Values batchNormGrad(Converter &c) {
   return {x, scale, offset};
 }
 
-/// Runs the body on one element at a time.
-static Values mapInLoop(Converter &c) {
+/// Moves the converted body into a loop over the elements.
+static Values mapInLoop(Converter &c, Block &scalars, Value result) {
   int64_t count = c.type().getNumElements();
   Type counter = getRankZeroType(c.getBuilder().getI64Type());
   Type flat = c.type().clone(count);
@@ -193,18 +193,21 @@ static Values mapInLoop(Converter &c) {
     return {Term(c, state[0]) < count};
   });
   c.fill(loop.getBody(), {counter, flat}, [&](ValueRange state) -> Values {
-    Values results =
-        c.inlineRegion(llvm::map_to_vector(c.operands, [&](Value operand) {
-          return c.reshape(c.make<DynamicSliceOp>(getTypeLike(operand, 1),
-                                                  c.reshape(operand, count),
-                                                  state[0]),
-                           {});
-        }));
-    if (c.hasFailed())
-      return {};
+    for (auto [operand, argument] :
+         llvm::zip(c.operands, scalars.getArguments())) {
+      Value element =
+          c.reshape(c.make<DynamicSliceOp>(getTypeLike(operand, 1),
+                                           c.reshape(operand, count), state[0]),
+                    {});
+      argument.replaceAllUsesWith(element);
+      if (result == argument)
+        result = element;
+    }
+    Block *body = c.getBuilder().getInsertionBlock();
+    body->getOperations().splice(body->end(), scalars.getOperations());
     return {Term(c, state[0]) + 1,
-            c.make<DynamicUpdateSliceOp>(flat, state[1],
-                                         c.reshape(results[0], 1), state[0])};
+            c.make<DynamicUpdateSliceOp>(flat, state[1], c.reshape(result, 1),
+                                         state[0])};
   });
   return {c.reshape(loop.getResult(1), c.type().getShape())};
 }
@@ -218,12 +221,7 @@ Values map(Converter &c) {
     whole.map(scalars.addArgument(getRankZeroType(operand.getType()),
                                   operand.getLoc()),
               operand);
-  Values results;
-  {
-    OpBuilder::InsertionGuard guard(c.getBuilder());
-    c.getBuilder().setInsertionPointToEnd(&scalars);
-    results = c.inlineRegion(scalars.getArguments());
-  }
+  Values results = c.convertInto(scalars);
   if (c.hasFailed())
     return {};
   if (results.size() != 1 ||
@@ -237,7 +235,7 @@ Values map(Converter &c) {
                    ConstantOp>(op) &&
                getShape(op.getResult(0)).empty();
       }))
-    return mapInLoop(c);
+    return mapInLoop(c, scalars, results[0]);
 
   auto lift = [&](Value scalar) {
     if (!whole.contains(scalar))

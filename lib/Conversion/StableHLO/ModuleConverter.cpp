@@ -5,6 +5,7 @@
 #include "Conversion/StableHLO/Conversions.h"
 #include "Conversion/StableHLO/Effects.h"
 #include "Conversion/StableHLO/Types.h"
+#include "Import/Limits.h"
 #include "Import/StableHLO.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -12,6 +13,9 @@
 using namespace mlir;
 
 namespace treadle::stablehlo {
+
+/// A few tuples or inlined calls can stand for more than memory holds.
+constexpr int64_t kMostAddedValues = 1 << 21;
 
 /// A number of operands that is only a lower bound.
 static constexpr int atLeast(int count) { return ~count; }
@@ -41,12 +45,18 @@ static bool isReturn(Operation &op) {
          isNamed(op, "sdy.return") || isa<func::ReturnOp>(op);
 }
 
-void ModuleConverter::bind(ValueRange sources, ValueRange targets) {
+LogicalResult ModuleConverter::bind(ValueRange sources, ValueRange targets,
+                                    Location loc) {
+  if ((valuesLeft -= 1 + int64_t(targets.size())) < -kMostAddedValues)
+    return emitError(loc)
+           << "flattening tuples and inlining calls adds more than "
+           << kMostAddedValues << " ops and values";
   for (Value source : sources) {
     size_t count = countLeaves(source.getType());
     leaves[source] = targets.take_front(count);
     targets = targets.drop_front(count);
   }
+  return success();
 }
 
 LogicalResult ModuleConverter::lookUpOperands(Operation *op, Values &operands) {
@@ -108,8 +118,7 @@ LogicalResult ModuleConverter::convertOp(Operation *op) {
   }
   if (failed(shardings.annotate(converter, built, results)))
     return failure();
-  bind(op->getResults(), results);
-  return success();
+  return bind(op->getResults(), results, op->getLoc());
 }
 
 FailureOr<Values> ModuleConverter::inlineRegion(Region &source,
@@ -125,7 +134,13 @@ FailureOr<Values> ModuleConverter::inlineRegion(Region &source,
   if (block.empty() || !isReturn(block.back()))
     return emitError(source.getLoc(), "expected a region to end in a return");
 
-  bind(block.getArguments(), arguments);
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  if (depth > kDeepestBrackets)
+    return emitError(source.getLoc())
+           << "regions and inlined calls are nested more than "
+           << kDeepestBrackets << " deep";
+  if (failed(bind(block.getArguments(), arguments, source.getLoc())))
+    return failure();
   for (Operation &op : llvm::drop_end(block))
     if (failed(convertOp(&op)))
       return failure();
@@ -179,18 +194,11 @@ LogicalResult ModuleConverter::convertRegion(Region &source, Region &target) {
 FailureOr<Values> ModuleConverter::inlineCall(StringRef name,
                                               ValueRange arguments,
                                               Location loc) {
-  constexpr int kDeepest = 64;
-  constexpr int64_t kMostCalls = 1 << 20;
   Function &function = functions[name];
   if (function.isBeingInlined)
     return emitError(loc) << "recursive call of '" << name
                           << "' is not supported";
-  if (inlinedDepth == kDeepest || ++inlinedCalls > kMostCalls)
-    return emitError(loc) << "a program with dynamic sizes may make "
-                          << kMostCalls << " calls, nested " << kDeepest
-                          << " deep";
   llvm::SaveAndRestore inside(function.isBeingInlined, true);
-  llvm::SaveAndRestore deeper(inlinedDepth, inlinedDepth + 1);
   return inlineRegion(function.source->getRegion(0), arguments);
 }
 
@@ -237,8 +245,12 @@ LogicalResult ModuleConverter::refuseUnsupportedOps(Function &root,
   auto reach = [&](Function &function, LocationAttr call) {
     if (std::exchange(function.isReached, true))
       return;
+    function.numCallers = current ? current->numCallers + 1 : 0;
+    // Printing a location recurses, so a long chain of calls is cut.
     if (call)
-      function.callers = withCallers(call);
+      function.callers = function.numCallers % kDeepestBrackets == 0
+                             ? Location(call)
+                             : withCallers(call);
     unchecked.push_back(&function);
   };
   auto check = [&](Operation *op) {
@@ -336,6 +348,7 @@ bool ModuleConverter::survey() {
   bool hasImported = false, hasOthers = false;
   bool hasSigns = module->hasAttr("mhlo.num_partitions");
   auto inspect = [&](TypeRange types) {
+    valuesLeft += 1 + int64_t(types.size());
     for (Type type : types) {
       if (isTensorType(type))
         continue;

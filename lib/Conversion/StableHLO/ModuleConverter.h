@@ -48,6 +48,7 @@ private:
     mlir::func::FuncOp target;
     /// The calls that first led to it. Null for an entry point.
     mlir::LocationAttr callers;
+    int numCallers = 0;
     bool isReached = false;
     bool isBeingInlined = false;
   };
@@ -63,7 +64,8 @@ private:
   mlir::LogicalResult convertOp(mlir::Operation *op);
   mlir::LogicalResult lookUpOperands(mlir::Operation *op,
                                      Converter::Values &operands);
-  void bind(mlir::ValueRange sources, mlir::ValueRange targets);
+  mlir::LogicalResult bind(mlir::ValueRange sources, mlir::ValueRange targets,
+                           mlir::Location loc);
 
   mlir::ModuleOp module;
   mlir::OpBuilder builder;
@@ -72,8 +74,10 @@ private:
   /// The function that is being checked or converted.
   Function *current = nullptr;
   bool polymorphic = false;
-  int inlinedDepth = 0;
-  int64_t inlinedCalls = 0;
+  /// Of the regions that are being converted.
+  int depth = 0;
+  /// The source's ops, regions and values, less those converted so far.
+  int64_t valuesLeft = 0;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 1>> leaves;
 };
 

@@ -217,6 +217,16 @@ def test_map_with_a_call_and_work_that_is_asynchronous(run_program):
     np.testing.assert_array_equal(run_program(program, np.float32([[1, 2, 3], [4, 5, 6]])), [[[4, 9], [25, 36]]])
 
 
+def test_nested_maps_are_converted_once(run_program):
+    """The reshape makes each map a loop."""
+    scalar, body = "tensor<f32>", "%y40 = stablehlo.reshape %x40 : tensor<f32>"
+    for i in reversed(range(40)):
+        body = f"""%y{i} = "stablehlo.map"(%x{i}) ({{ ^bb0(%x{i + 1}: {scalar}):
+          {body} stablehlo.return %y{i + 1} : {scalar} }}) : ({scalar}) -> {scalar}"""
+    program = f"func.func @main(%x0: {scalar}) -> {scalar} {{ {body} return %y0 : {scalar} }}"
+    assert run_program(program, np.float32(3)) == [3]
+
+
 def test_rng_differs_between_runs():
     sample = jax.jit(lambda: (lax.rng_uniform(2.0, 5.0, (4000,)), lax.rng_uniform(-1, 2, (100,))))
     (first, integers), (second, _) = sample(), sample()
