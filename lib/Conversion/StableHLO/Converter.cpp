@@ -140,6 +140,13 @@ ShardingAttr Converter::readSharding(Attribute sharding, Value value) {
   return read;
 }
 
+bool Converter::hasOperands(size_t count) {
+  if (operands.size() != count)
+    fail("expected " + Twine(count) + " operands, but got " +
+         Twine(operands.size()));
+  return !failure;
+}
+
 bool Converter::hasRegions(unsigned count) {
   if (source->getNumRegions() != count)
     fail("expected " + Twine(count) + " regions, but got " +

@@ -36,6 +36,7 @@ public:
   /// The type of the first result.
   mlir::RankedTensorType type();
 
+  bool hasOperands(size_t count);
   Term term(size_t operand) { return {*this, operands[operand]}; }
   /// The elements of a small tensor of integers that depends only on constants
   /// and shapes.

@@ -10,16 +10,9 @@ namespace treadle::stablehlo {
 
 using Integers = Converter::Integers;
 
-static bool hasOperands(Converter &c, size_t count) {
-  if (c.operands.size() != count)
-    c.fail("expected " + Twine(count) + " operands, but got " +
-           Twine(c.operands.size()));
-  return !c.hasFailed();
-}
-
 template <typename Op>
 static Values unary(Converter &c) {
-  return hasOperands(c, 1) ? Values{c.make<Op>(c.operands[0])} : Values();
+  return c.hasOperands(1) ? Values{c.make<Op>(c.operands[0])} : Values();
 }
 
 /// Makes the entries of the call's options its own attributes.
@@ -57,7 +50,7 @@ static Values approxTopK(Converter &c) {
 }
 
 static Values dynamicTopK(Converter &c) {
-  Integers count = hasOperands(c, 2) ? c.evaluate(1) : Integers();
+  Integers count = c.hasOperands(2) ? c.evaluate(1) : Integers();
   Integers shape(count.empty() ? ArrayRef<int64_t>() : getShape(c.operands[0]));
   if (shape.empty() || count[0] < 0 || count[0] > shape.back())
     return c.fail("expected a count within the last dimension");
@@ -70,7 +63,7 @@ static Values dynamicTopK(Converter &c) {
 
 static Values dynamicReduceWindow(Converter &c) {
   size_t count = c.types.size();
-  if (!hasOperands(c, 2 * count + 5))
+  if (!c.hasOperands(2 * count + 5))
     return {};
   Integers lists[5], edges[2];
   for (auto [i, list] : llvm::enumerate(lists))
@@ -99,7 +92,7 @@ static Values dynamicReduceWindow(Converter &c) {
 }
 
 static Values dynamicRngBitGenerator(Converter &c) {
-  Integers shape = hasOperands(c, 2) ? c.evaluate(1) : Integers();
+  Integers shape = c.hasOperands(2) ? c.evaluate(1) : Integers();
   if (c.types.size() != 2 ||
       llvm::any_of(shape, [](int64_t size) { return size < 0; }) ||
       !isTensorType(cast<ShapedType>(c.types[1]).clone(shape)))

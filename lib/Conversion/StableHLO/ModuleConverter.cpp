@@ -87,14 +87,13 @@ LogicalResult ModuleConverter::convertOp(Operation *op) {
   for (Type type : op->getResultTypes())
     if (failed(flatten(type, op->getLoc(), converter.types)))
       return failure();
-  int count = converter.operands.size();
-  bool isExact = row.operands >= 0;
-  int expected = isExact ? row.operands : ~row.operands;
-  if (isExact ? count != expected : count < expected) {
-    converter.fail(Twine("expected ") + (isExact ? "" : "at least ") +
-                   Twine(expected) + " operands, but got " + Twine(count));
+  if (row.operands >= 0)
+    converter.hasOperands(row.operands);
+  else if (std::ssize(converter.operands) < ~row.operands)
+    converter.fail("expected at least " + Twine(~row.operands) +
+                   " operands, but got " + Twine(converter.operands.size()));
+  if (converter.hasFailed())
     return failure();
-  }
 
   Block *block = builder.getInsertionBlock();
   Operation *before = block->empty() ? nullptr : &block->back();

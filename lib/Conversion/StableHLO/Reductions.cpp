@@ -34,14 +34,6 @@ static Values promote(Converter &c, size_t first) {
   return promoted;
 }
 
-static bool hasOperandsPerResult(Converter &c, size_t others) {
-  size_t expected = 2 * c.types.size() + others;
-  if (c.operands.size() != expected)
-    c.fail("expected " + Twine(expected) + " operands, but got " +
-           Twine(c.operands.size()));
-  return !c.hasFailed();
-}
-
 /// Splits pairs of edges into the low and the high ones.
 static std::pair<Integers, Integers> readPadding(Converter &c, size_t rank) {
   Integers edges[2];
@@ -51,7 +43,7 @@ static std::pair<Integers, Integers> readPadding(Converter &c, size_t rank) {
 }
 
 Values reduce(Converter &c) {
-  if (!hasOperandsPerResult(c, 0))
+  if (!c.hasOperands(2 * c.types.size()))
     return {};
   Values inputs = promote(c, 0), inits = promote(c, c.types.size());
   return c.withRegions(
@@ -59,7 +51,7 @@ Values reduce(Converter &c) {
 }
 
 Values reduceWindow(Converter &c) {
-  if (!hasOperandsPerResult(c, 0))
+  if (!c.hasOperands(2 * c.types.size()))
     return {};
   Values inputs = promote(c, 0), inits = promote(c, c.types.size());
   size_t rank = getShape(inputs[0]).size();
@@ -91,7 +83,7 @@ Values selectAndScatter(Converter &c) {
 }
 
 Values scatter(Converter &c) {
-  if (!hasOperandsPerResult(c, 1))
+  if (!c.hasOperands(2 * c.types.size() + 1))
     return {};
   size_t count = c.types.size();
   Values inputs = promote(c, 0), updates = promote(c, count + 1);
