@@ -24,6 +24,18 @@ ListType List::getType() const {
                        declared.getGrows());
 }
 
+Expression withList(ListType type, Value length,
+                    std::shared_ptr<List::Storage> storage) {
+  Expression expression;
+  expression.list =
+      std::make_shared<List>(List{type, length, std::move(storage)});
+  return expression;
+}
+
+std::shared_ptr<List::Storage> toStorage(Value items) {
+  return std::make_shared<List::Storage>(List::Storage{items, {}});
+}
+
 GraphLowering::GraphLowering(ModuleOp module, const LoweringOptions &options)
     : evaluator([this](BlockArgument leaf) { return compileIn(leaf); }),
       module(module), options(options), symbols(module),
@@ -196,7 +208,7 @@ Expression GraphLowering::addArgument(Type type, BlockArgument source) {
   } else if (auto list = dyn_cast<ListType>(type)) {
     auto storage = makeZeroStorage(source.getLoc());
     storage->value = values.size() > 1 ? values[1] : Value();
-    expression.list = std::make_shared<List>(List{list, values[0], storage});
+    expression = withList(list, values[0], storage);
   } else if (values.empty()) {
     expression.constant = TypeAttr::get(type);
   } else {

@@ -47,6 +47,10 @@ struct List {
   std::shared_ptr<Storage> storage;
 };
 
+Expression withList(ListType type, mlir::Value length,
+                    std::shared_ptr<List::Storage> storage);
+std::shared_ptr<List::Storage> toStorage(mlir::Value items);
+
 class GraphLowering {
 public:
   GraphLowering(mlir::ModuleOp module, const LoweringOptions &options);

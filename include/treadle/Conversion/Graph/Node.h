@@ -79,6 +79,7 @@ public:
        llvm::ArrayRef<Expression> inputs);
   Node(const Node &) = delete;
 
+  NodeOp getSource() const { return source; }
   llvm::StringRef getOpType() { return source.getOpType(); }
 
   // Inputs.
@@ -90,7 +91,7 @@ public:
   /// An input that must have the given rank, or at least that rank.
   Array ofRank(size_t position, int64_t rank);
   Array ofLeastRank(size_t position, int64_t rank);
-  /// The inputs from `first` on, but for the last `dropped`. There is one.
+  /// The inputs from `first` on, but for the last `dropped`. At least one.
   llvm::SmallVector<Array> inputs(size_t first = 0, size_t dropped = 0);
 
   // Values that must be known at compile time. The feeds that they depend on
@@ -152,9 +153,10 @@ public:
   void setFailed() { failure = true; }
   Array getStandIn(mlir::RankedTensorType type);
 
+  // For the built-in lowerings: the types are no promise to users.
+
   GraphLowering &getGraph() const { return graph; }
   const Scope &getScope() const { return scope; }
-  NodeOp getSource() const { return source; }
 
 private:
   mlir::DenseElementsAttr evaluate(Array array);

@@ -28,18 +28,6 @@ bool requireSameType(Node &n, Value first, Value second, const Twine &what) {
   return !n.hasFailed();
 }
 
-Expression withList(ListType type, Value length,
-                    std::shared_ptr<List::Storage> storage) {
-  Expression expression;
-  expression.list =
-      std::make_shared<List>(List{type, length, std::move(storage)});
-  return expression;
-}
-
-std::shared_ptr<List::Storage> toStorage(Value items) {
-  return std::make_shared<List::Storage>(List::Storage{items, {}});
-}
-
 CaseOp makeHolder(Node &n, Value operand, size_t regions) {
   OpBuilder builder(n.getLoc().getContext());
   builder.setInsertionPointToEnd(n.getScope().block);

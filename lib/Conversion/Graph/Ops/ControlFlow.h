@@ -26,9 +26,6 @@ Array toCondition(Array x);
 void yield(Node &n, mlir::Block &block, mlir::ValueRange values);
 bool requireSameType(Node &n, mlir::Value first, mlir::Value second,
                      const llvm::Twine &what);
-Expression withList(ListType type, mlir::Value length,
-                    std::shared_ptr<List::Storage> storage);
-std::shared_ptr<List::Storage> toStorage(mlir::Value items);
 /// The regions belong to an op from the start, and are moved to the real one
 /// when its results are known. After a failure, they stay where they are.
 CaseOp makeHolder(Node &n, mlir::Value operand, size_t regions);

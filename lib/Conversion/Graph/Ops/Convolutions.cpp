@@ -64,7 +64,7 @@ public:
     weights = reshape(weights, join(window.sizes, {outputs, -1}));
     Integers low, high;
     for (int64_t axis = 0; axis < rank; ++axis) {
-      low.push_back(getSpan(axis) - 1 - window.low[axis]);
+      low.push_back(getExtent(axis) - 1 - window.low[axis]);
       high.push_back(window.input[axis] + window.low[axis] - getReach(axis));
     }
     return n.build<ConvolutionOp>(
@@ -81,7 +81,7 @@ public:
       return full(n, filter, gradient.element(), 0);
     Integers high;
     for (int64_t axis = 0; axis < rank; ++axis)
-      high.push_back(getReach(axis) + getSpan(axis) - 1 - window.input[axis] -
+      high.push_back(getReach(axis) + getExtent(axis) - 1 - window.input[axis] -
                      window.low[axis]);
     Sizes spatial = Sizes(window.layout).slice(1, rank);
     int64_t channel = window.getChannelAxis();
@@ -93,12 +93,12 @@ public:
   }
 
 private:
-  /// The extent of the window, and that of its positions.
-  int64_t getSpan(int64_t axis) const {
-    return times(window.sizes[axis] - 1, window.dilations[axis]) + 1;
+  int64_t getExtent(int64_t axis) const {
+    return getSpan(window.sizes[axis], window.dilations[axis]);
   }
+  /// The extent of the window's positions.
   int64_t getReach(int64_t axis) const {
-    return times(window.output[axis] - 1, window.strides[axis]) + 1;
+    return getSpan(window.output[axis], window.strides[axis]);
   }
 
   Node &n;

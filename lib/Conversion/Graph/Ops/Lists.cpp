@@ -47,9 +47,7 @@ public:
 
   operator Outputs() const { return get(); }
   Expression get() const {
-    Expression expression;
-    expression.list = std::make_shared<List>(list);
-    return expression;
+    return withList(list.declared, list.length, list.storage);
   }
 
   ListType getType() const { return list.getType(); }
@@ -158,7 +156,7 @@ public:
     if (n.hasFailed())
       return;
     redeclare(items.size(0), items.type().clone(getItemShape(items)));
-    list.storage = std::make_shared<List::Storage>(List::Storage{items, {}});
+    list.storage = toStorage(items);
   }
 
   void clear() { list.storage = n.getGraph().makeZeroStorage(n.getLoc()); }
