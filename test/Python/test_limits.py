@@ -93,6 +93,18 @@ GRAPHS = {
     "elements": (node(f"tensor {{dtype: DT_FLOAT tensor_shape {{{f'dim {{size: {2**32}}}' * 2}}}}}"), "2^48 elements"),
     "messages": (node("func {attr {value {" * 10**5), "too deep"),
     "unknown fields": ("node {unknown: " + "[" * 10**6, "too deep"),
+    "rank of a result": (
+        node("tensor {dtype: DT_INT32 tensor_shape {dim {size: 65}} int_val: 1}").replace('"x"', '"ones"')
+        + 'node {name: "x" op: "Empty" input: "ones" attr {key: "dtype" value {type: DT_FLOAT}}}',
+        "rank of at most 64, but got 65\n  in x (Empty)",
+    ),
+    "wide integers": (
+        """graph.graph {
+          %c:2 = graph.node "Const" "c" {value = dense<1> : tensor<2xi32>} -> 1
+          %x:2 = graph.node "Shape" "x" (%c#0) {out_type = i128} -> 1
+        }""",
+        "tensors of i128 are not supported",
+    ),
     "dialect": ("graph.graph {" * 10**5, "nested more than 200 deep"),
 }
 

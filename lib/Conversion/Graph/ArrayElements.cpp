@@ -93,14 +93,14 @@ Array constant(Node &n, DenseElementsAttr value) {
 }
 
 Array constant(Node &n, Sizes values, Type element) {
-  if (!element.isInteger())
+  RankedTensorType type = n.getTensorType(values.size(), element);
+  if (!type.getElementType().isInteger())
     return constant(n, llvm::to_vector_of<double>(values), element);
-  return constant(
-      n, DenseElementsAttr::get(RankedTensorType::get(values.size(), element),
-                                llvm::map_to_vector(values, [&](int64_t value) {
-                                  return APInt(64, value).trunc(
-                                      element.getIntOrFloatBitWidth());
-                                })));
+  return constant(n, DenseElementsAttr::get(
+                         type, llvm::map_to_vector(values, [&](int64_t value) {
+                           return APInt(64, value).trunc(
+                               type.getElementTypeBitWidth());
+                         })));
 }
 
 Array constant(Node &n, ArrayRef<double> values, Type element) {

@@ -5,6 +5,8 @@
 #include "Conversion/Graph/Arrays.h"
 #include "Conversion/Graph/NodeSharding.h"
 #include "Dialect/Graph/Transforms/Passes.h"
+#include "Dialect/Treadle/IR/TensorBuilder.h"
+#include "Import/Limits.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -49,13 +51,12 @@ Value GraphLowering::getStandIn(Type type) {
 }
 
 std::shared_ptr<List::Storage> GraphLowering::makeZeroStorage(Location loc) {
-  return std::make_shared<List::Storage>(List::Storage{
-      {}, [this, loc](RankedTensorType type) -> Value {
-        OpBuilder builder(loc.getContext());
-        builder.setInsertionPointToStart(&body.front());
-        return ConstantOp::create(
-            builder, loc, cast<DenseElementsAttr>(builder.getZeroAttr(type)));
-      }});
+  return std::make_shared<List::Storage>(
+      List::Storage{{}, [this, loc](RankedTensorType type) -> Value {
+                      OpBuilder builder(loc.getContext());
+                      builder.setInsertionPointToStart(&body.front());
+                      return TensorBuilder(builder, loc).zeros(type);
+                    }});
 }
 
 //===----------------------------------------------------------------------===//
@@ -78,6 +79,14 @@ static void checkElementType(Node &node, ArrayRef<Expression> outputs) {
   if (actual)
     node.fail("expected elements of type " + toString(expected) +
               ", as attribute 'T' says, but got " + toString(actual));
+}
+
+static void checkRanks(Node &node, ArrayRef<Expression> outputs) {
+  for (const Expression &output : outputs)
+    if (int64_t rank = output.value ? std::ssize(getShape(output.value)) : 0;
+        rank > kHighestRank)
+      node.fail("expected a rank of at most " + Twine(kHighestRank) +
+                ", but got " + Twine(rank));
 }
 
 FailureOr<Outputs> GraphLowering::lowerNode(NodeOp source, const Scope &scope,
@@ -107,6 +116,7 @@ FailureOr<Outputs> GraphLowering::lowerNode(NodeOp source, const Scope &scope,
                               " inputs, but got " + Twine(inputs.size()))) {
     outputs = entry->lower(node);
     checkElementType(node, outputs);
+    checkRanks(node, outputs);
   }
   size_t used = source.getOutputs().size();
   if (node.require(used <= outputs.size(),

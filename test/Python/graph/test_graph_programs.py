@@ -131,6 +131,18 @@ def test_list_gets_its_shape_from_the_first_write_in_a_loop(load):
     assert treadle.Graph(source, "y")(X[:0], i32(0)).shape == (0, 2)
 
 
+@pytest.mark.parametrize(("type", "length"), [(np.complex64, 2), (np.int8, 2**24)])
+def test_new_list_holds_zeros(type, length):
+    source = graph(
+        const("scalar", []),
+        const("length", length),
+        const("one", 1),
+        node("list", "TensorListReserve", "scalar", "length", element_dtype=type),
+        node("y", "TensorListGetItem", "list", "one", "scalar"),
+    )
+    assert_array_equal(treadle.Graph(source, "y")(), type(0), strict=True)
+
+
 def pushes(bound):
     return graph(
         placeholder("n", i32),

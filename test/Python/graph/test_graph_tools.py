@@ -152,6 +152,10 @@ REFUSED = {
     "declared shape": ([node("y", "EnsureShape", "x", shape=shape(-1, 2))], r"tensor<\?x2xf32>.*\s+in y "),
     "short content": ([tensor('tensor_shape {dim {size: 2}} tensor_content: "abc"')], r"8 bytes.*\s+in y "),
     "endless constant": ([tensor("tensor_shape {dim {size: 4611686018427387904}}")], r"2\^48 elements\s+in y "),
+    "ranges of rank 2": (
+        [const("m", [[1]]), node("y", "RaggedRange", "m", "m", "m")],
+        r"scalars or vectors\s+in y ",
+    ),
     "no value": ([node("v", "VarHandleOp"), node("y", "ReadVariableOp", "v")], r"has no value.*\s+in y "),
     "dead fetch": ([const("p", True, bool), node("y", "Switch", "x", "p")], r"only one branch.*\s+in y "),
     "no function": ([node("y", "PartitionedCall", "x", f=func("f"))], r"function.*\s+in y "),

@@ -98,10 +98,12 @@ static Outputs lowerDynamicPartition(Node &n) {
 static Outputs lowerRaggedRange(Node &n) {
   Integers shape = broadcastShapes(n, n[0].shape(), n[1].shape());
   shape = broadcastShapes(n, broadcastShapes(n, shape, n[2].shape()), 1);
+  n.require(shape.size() == 1, "expected scalars or vectors");
   auto spread = [&](size_t input) { return broadcastTo(n[input], shape); };
   Integers splits = {0}, rows, steps;
-  for (auto [row, start, limit, delta] : llvm::enumerate(
-           n.reals(spread(0)), n.reals(spread(1)), n.reals(spread(2)))) {
+  for (auto [row, start, limit, delta] :
+       llvm::zip(llvm::seq(shape[0]), n.reals(spread(0)), n.reals(spread(1)),
+                 n.reals(spread(2)))) {
     double count = std::max(std::ceil((limit - start) / delta), 0.0);
     if (!n.require(count + rows.size() < 1 << 24, "the ranges are too long"))
       return {};

@@ -143,11 +143,16 @@ static Outputs lowerHistogram(Node &n) {
                  Combiner::Add);
 }
 
+/// NaN goes after everything.
+static Array goesAfter(Array value, Array bound) {
+  return (bound <= value) | notEqual(value, value);
+}
+
 /// The number of elements of each sorted row that go before each value.
 static Array countBefore(Node &n, bool countsEqual) {
   Array sorted = expandDims(n.ofRank(0, 2), 1);
   Array values = expandDims(n.ofRank(1, 2), 2);
-  return sum(convert(countsEqual ? sorted <= values : sorted < values,
+  return sum(convert(countsEqual ? goesAfter(values, sorted) : sorted < values,
                      n.get<Type>("out_type", n.getBuilder().getI32Type())),
              2);
 }
@@ -163,7 +168,7 @@ static Outputs lowerBucketize(Node &n) {
                                                return edge.getValueAsDouble();
                                              }),
                          real);
-  return sum(convert(edges <= expandDims(convert(n[0], real), -1),
+  return sum(convert(goesAfter(expandDims(convert(n[0], real), -1), edges),
                      n.getBuilder().getI32Type()),
              -1);
 }

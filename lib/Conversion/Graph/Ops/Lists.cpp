@@ -20,7 +20,9 @@ public:
   ListEditor(Node &n, TensorType item, int64_t length, int64_t capacity,
              bool grows)
       : n(n) {
-    n.getTensorType(join(length, capacity), item.getElementType());
+    n.getTensorType({}, item.getElementType());
+    n.require(capacity >= 0 && llvm::isInt<32>(capacity),
+              "a list cannot have " + Twine(capacity) + " items");
     if (n.hasFailed())
       item = getRankZeroType(n.getBuilder().getF32Type());
     list = {ListType::get(item.getContext(), n.hasFailed() ? 1 : capacity, item,

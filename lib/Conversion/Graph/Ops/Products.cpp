@@ -1,6 +1,7 @@
 //===- Products.cpp - Matrix products and einsums -------------------------===//
 
 #include "Conversion/Graph/Ops/Families.h"
+#include "Import/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -10,14 +11,12 @@ namespace treadle::graph {
 
 /// A letter is its own factor. The axes of an ellipsis count back from this.
 constexpr int64_t kEllipsisEnd = kFactorLimit - 1;
-constexpr int64_t kLongestEllipsis = 64;
 
 static Integers getFactors(Node &n, StringRef labels, int64_t rank) {
   auto [before, after] = labels.split("...");
   int64_t hidden = rank - before.size() - after.size();
-  n.require((labels.contains("...") ? hidden >= 0 && hidden <= kLongestEllipsis
-                                    : hidden == 0) &&
-                llvm::all_of(before, llvm::isAlpha) &&
+  n.require((labels.contains("...") ? hidden >= 0 : hidden == 0) &&
+                rank <= kHighestRank && llvm::all_of(before, llvm::isAlpha) &&
                 llvm::all_of(after, llvm::isAlpha),
             "the labels '" + labels + "' do not fit rank " + Twine(rank));
   return join(llvm::to_vector_of<int64_t>(before),

@@ -26,13 +26,26 @@ static Outputs lowerShape(Node &n) {
   return shapes;
 }
 
-static Outputs lowerRange(Node &n) {
+/// How many steps lead from the start of a range to its limit. TensorFlow
+/// counts in the elements' own precision.
+static double countRangeSteps(Node &n) {
+  if (n[0].element().isInteger()) {
+    __int128 span = -__int128(n.integer(0));
+    span += n.integer(1);
+    int64_t delta = n.integer(2);
+    if (delta == 0 || (span != 0 && (span < 0) != (delta < 0)))
+      return NAN;
+    __int128 steps = span / delta + (span % delta != 0);
+    return double(steps);
+  }
   double start = n.real(0), limit = n.real(1), delta = n.real(2);
-  // TensorFlow counts in the elements' own precision.
-  double steps = n[0].element().isF32()
-                     ? (float(limit) - float(start)) / float(delta)
-                     : (limit - start) / delta;
-  if (!n.require(delta != 0 && steps >= 0 && steps < kElementLimit,
+  return n[0].element().isF32() ? (float(limit) - float(start)) / float(delta)
+                                : (limit - start) / delta;
+}
+
+static Outputs lowerRange(Node &n) {
+  double steps = countRangeSteps(n);
+  if (!n.require(steps >= 0 && steps < kElementLimit,
                  "expected a step that leads from the start to the limit"))
     return {};
   Array first = widen(reshape(n[0], {}));
