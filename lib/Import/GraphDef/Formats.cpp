@@ -41,15 +41,18 @@ static bool isBinaryGraphDef(StringRef contents) {
 /// What the file is, if it holds a model that has not been frozen.
 static StringRef describeUnfrozen(StringRef contents, StringRef path) {
   StringRef word = getFirstWord(contents), suffix = sys::path::extension(path);
+  // The path of a graph in memory is only a name.
+  auto isFolderWith = [&](StringRef file) {
+    return contents.empty() && sys::fs::exists(path + "/" + file);
+  };
   if (contents.starts_with("\x08\x01\x12") || word == "meta_graphs" ||
-      word == "saved_model_schema_version" ||
-      sys::fs::exists(path + "/saved_model.pb") ||
-      sys::fs::exists(path + "/saved_model.pbtxt"))
+      word == "saved_model_schema_version" || isFolderWith("saved_model.pb") ||
+      isFolderWith("saved_model.pbtxt"))
     return "a SavedModel";
   if (contents.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb") ||
       word == "model_checkpoint_path" || word == "meta_info_def" ||
       suffix == ".meta" || suffix.starts_with(".data-") ||
-      sys::fs::exists(path + "/checkpoint"))
+      isFolderWith("checkpoint"))
     return "a checkpoint";
   if (suffix == ".keras" || contents.starts_with("\x89HDF"))
     return "a Keras model";

@@ -246,6 +246,19 @@ def test_switch_and_merge_nest(load, order):
         assert run(i32(n)) == sum(j for i in range(n) for j in range(i) if j > 1)
 
 
+def test_copies_of_nested_loops_are_bounded():
+    """Both the condition and the body of each loop need the next one."""
+    nodes = [const("zero", 0)]
+    for level in range(40):
+        inner = f"{level + 1}/i/exit" if level < 39 else "zero"
+        nodes += [
+            line.replace(f'input: "{level}/n"', f'input: "{inner}"')
+            for line in frame(str(level), "zero", {"i": ("zero", inner)})
+        ]
+    with pytest.raises(treadle.Error, match="copies too many nodes"):
+        treadle.Graph(graph(*nodes), "0/i/exit")()
+
+
 def test_only_the_live_branch_runs(load):
     source = graph(
         placeholder("p", bool),
@@ -358,6 +371,12 @@ def test_ctrl_c_ends_an_endless_loop(load):
     with pytest.raises(KeyboardInterrupt):
         run(True)
     assert not run(False)
+
+
+def test_graph_in_memory_ignores_a_folder_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "graph/checkpoint").mkdir(parents=True)
+    assert treadle.Graph(graph(const("y", 7)), "y")() == 7
 
 
 def test_calls_check_their_arguments():

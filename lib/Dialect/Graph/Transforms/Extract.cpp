@@ -169,8 +169,10 @@ static void eraseUncalled(FunctionOp main, SymbolTable &symbols) {
         if (auto callee = symbols.lookup<FunctionOp>(name))
           called.insert(callee);
   for (Operation &op : llvm::make_early_inc_range(*main->getBlock()))
-    if (!called.contains(&op))
+    if (!called.contains(&op)) {
+      op.dropAllUses();
       op.erase();
+    }
 }
 
 FailureOr<SmallVector<NodeOp>>

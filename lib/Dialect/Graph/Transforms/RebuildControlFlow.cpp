@@ -70,11 +70,15 @@ CalleeAttr Outliner::outline(const Twine &name, Location loc,
 }
 
 static LogicalResult rebuild(FunctionOp function, SymbolTable &symbols,
-                             int depth) {
+                             int depth, int64_t &nodesLeft) {
   if (depth > kDeepestNesting)
     return emitError(function.getLoc())
            << "loops and branches nest more than " << kDeepestNesting
            << " deep at '" << function.getSymName() << "'";
+  if ((nodesLeft -= std::ssize(function.getBody()->getOperations())) < 0)
+    return emitError(function.getLoc())
+           << "rebuilding loops and branches copies too many nodes at '"
+           << function.getSymName() << "'";
   Outliner outliner(symbols);
   prune(function);
   if (failed(rebuildLoops(function, outliner)) || failed(sort(function)) ||
@@ -83,16 +87,20 @@ static LogicalResult rebuild(FunctionOp function, SymbolTable &symbols,
   for (FunctionOp made : outliner.functions) {
     made.setExtracted(function.getExtracted());
     made.setDefaultsAttr(function.getDefaultsAttr());
-    if (failed(rebuild(made, symbols, depth + 1)))
+    if (failed(rebuild(made, symbols, depth + 1, nodesLeft)))
       return failure();
   }
   return success();
 }
 
 LogicalResult rebuildControlFlow(ModuleOp module) {
+  // A node is copied once for each level around it, unless both the condition
+  // and the body of a loop need it. That doubles the copies at each level.
+  int64_t nodesLeft = 1 << 18;
+  module.walk([&](Operation *) { nodesLeft += kDeepestNesting; });
   SymbolTable symbols(module);
   for (FunctionOp function : llvm::to_vector(module.getOps<FunctionOp>()))
-    if (failed(rebuild(function, symbols, 0)))
+    if (failed(rebuild(function, symbols, 0, nodesLeft)))
       return failure();
   return success();
 }
