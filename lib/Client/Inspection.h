@@ -8,10 +8,6 @@
 
 namespace treadle {
 
-/// The devices of this process, in the order of Executable::runOnDevices.
-std::vector<int> getLocalOrdinals(const DeviceAssignment &assignment,
-                                  const Platform &platform);
-
 /// Equal for executables of one source and one target.
 std::string getFingerprint(const LocalExecutable &executable);
 /// Equal where programs compile to the same code by default.

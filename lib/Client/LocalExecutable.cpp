@@ -1,9 +1,8 @@
 //===- LocalExecutable.cpp - An executable that knows how it was made -----===//
 
 #include "Client/Compilation.h"
-#include "Client/Inspection.h"
 #include "Compiler/JIT.h"
-#include "Runtime/Partitions.h"
+#include "Runtime/Assignment.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/Wire.h"
 
@@ -18,13 +17,8 @@ static absl::StatusOr<DeviceAssignment> assign(const BuildOptions &options,
                                                const Platform &platform) {
   if (options.deviceAssignment)
     return *options.deviceAssignment;
-  if (options.replicas != 1 || options.partitions != 1) {
-    TREADLE_ASSIGN_OR_RETURN(const Placer *placer,
-                             Placer::getFor(platform.getName()));
-    return placer->assignDevices(options.replicas, options.partitions,
-                                 platform.getDeviceCount() *
-                                     platform.getProcessCount());
-  }
+  if (options.replicas != 1 || options.partitions != 1)
+    return askPlacer(platform, options.replicas, options.partitions);
   TREADLE_ASSIGN_OR_RETURN(auto single, DeviceAssignment::create(1, 1));
   int ordinal = options.deviceOrdinal == -1
                     ? platform.getDefaultDevice().getOrdinal()
@@ -34,31 +28,13 @@ static absl::StatusOr<DeviceAssignment> assign(const BuildOptions &options,
   return single;
 }
 
-std::vector<int> treadle::getLocalOrdinals(const DeviceAssignment &assignment,
-                                           const Platform &platform) {
-  std::vector<int> ordinals;
-  for (int replica = 0; replica < assignment.getReplicaCount(); ++replica)
-    for (int partition = 0; partition < assignment.getComputationCount();
-         ++partition)
-      if (std::optional<int> ordinal =
-              platform.findOrdinal(*assignment.getDevice(replica, partition)))
-        ordinals.push_back(*ordinal);
-  return ordinals;
-}
-
 absl::Status treadle::place(BuildOptions &options, const Platform &platform) {
   if (options.deviceOrdinal != -1)
     TREADLE_RETURN_IF_ERROR(platform.getDevice(options.deviceOrdinal).status());
   TREADLE_ASSIGN_OR_RETURN(DeviceAssignment assignment,
                            assign(options, platform));
-  if (assignment.getReplicaCount() != options.replicas ||
-      assignment.getComputationCount() != options.partitions)
-    return absl::InvalidArgumentError(absl::StrCat(
-        "expected an assignment for ", options.replicas, " replicas of ",
-        options.partitions, " partitions, but got one for ",
-        assignment.getReplicaCount(), " of ",
-        assignment.getComputationCount()));
-  TREADLE_RETURN_IF_ERROR(assignment.check());
+  TREADLE_RETURN_IF_ERROR(
+      checkAssignment(assignment, options.replicas, options.partitions));
   for (int ordinal : getLocalOrdinals(assignment, platform)) {
     TREADLE_RETURN_IF_ERROR(platform.getDevice(ordinal).status());
     if (options.deviceOrdinal == -1)

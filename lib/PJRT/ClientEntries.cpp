@@ -2,6 +2,7 @@
 
 #include "Client/Inspection.h"
 #include "PJRT/Entries.h"
+#include "Runtime/Assignment.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -54,12 +55,9 @@ static absl::Status createClient(ClientCreateCall &call) {
 }
 
 static absl::Status assignDevices(DefaultAssignmentCall &call) {
-  const Platform &platform = call.self->client->getPlatform();
-  TREADLE_ASSIGN_OR_RETURN(const Placer *placer,
-                           Placer::getFor(platform.getName()));
   TREADLE_ASSIGN_OR_RETURN(DeviceAssignment assignment,
-                           placer->assignDevices(call.replicas, call.partitions,
-                                                 call.self->devices.size()));
+                           askPlacer(call.self->client->getPlatform(),
+                                     call.replicas, call.partitions));
   int cells = call.replicas * call.partitions;
   if (std::cmp_less(call.size, cells))
     return absl::InvalidArgumentError("there is no room for the assignment");

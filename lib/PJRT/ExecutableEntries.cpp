@@ -5,6 +5,7 @@
 #include "PJRT/ElementTypes.h"
 #include "PJRT/Entries.h"
 #include "PJRT/PythonHooks.h"
+#include "Runtime/Assignment.h"
 
 #include "absl/strings/str_cat.h"
 

@@ -1,5 +1,6 @@
 # Programs embed this without the compiler, so it uses no MLIR or LLVM.
 add_library(TreadleRuntime SHARED
+  Assignment.cpp
   Buffer.cpp
   CachingAllocator.cpp
   CallRegistry.cpp

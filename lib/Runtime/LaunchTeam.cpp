@@ -1,5 +1,6 @@
 //===- LaunchTeam.cpp - Enqueues runs on several devices, or on none ------===//
 
+#include "Runtime/Assignment.h"
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/Launcher.h"
 #include "Runtime/StatusMacros.h"
@@ -15,18 +16,6 @@ struct LocalMember {
   int ordinal;
 };
 } // namespace
-
-static absl::Status checkCounts(const Executable &executable,
-                                const DeviceAssignment &assignment) {
-  if (assignment.getReplicaCount() == executable.getReplicaCount() &&
-      assignment.getComputationCount() == executable.getPartitionCount())
-    return assignment.check();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "expected an assignment for ", executable.getReplicaCount(),
-      " replicas of ", executable.getPartitionCount(),
-      " partitions, but got one for ", assignment.getReplicaCount(), " of ",
-      assignment.getComputationCount()));
-}
 
 static absl::Status nameMember(const Executable &executable, int member,
                                const absl::Status &status) {
@@ -46,7 +35,9 @@ Launcher::launchTeam(const Executable &executable, const Platform &platform,
                      const DeviceAssignment &assignment,
                      absl::Span<const std::vector<Argument>> arguments,
                      RunOptions options, absl::Span<Stream *const> streams) {
-  TREADLE_RETURN_IF_ERROR(checkCounts(executable, assignment));
+  TREADLE_RETURN_IF_ERROR(checkAssignment(assignment,
+                                          executable.getReplicaCount(),
+                                          executable.getPartitionCount()));
   if (executable.getPartitionCount() > 1 && !executable.partitions)
     return absl::FailedPreconditionError(
         "expected a whole program, but got one of its partitions");

@@ -2,6 +2,7 @@
 
 #include "Runtime/Partitions.h"
 
+#include "Runtime/Assignment.h"
 #include "Runtime/CPU/FlushDenormals.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/Launcher.h"
@@ -39,21 +40,6 @@ static absl::Status checkBelongTogether(const Partitions::Code &code) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<DeviceAssignment>>
-treadle::readAssignment(const TreadleExecutable &descriptor) {
-  const int64_t *device = descriptor.deviceAssignment;
-  if (!device)
-    return std::nullopt;
-  TREADLE_ASSIGN_OR_RETURN(
-      DeviceAssignment assignment,
-      DeviceAssignment::create(descriptor.replicas, descriptor.partitions));
-  for (int replica = 0; replica < descriptor.replicas; ++replica)
-    for (int partition = 0; partition < descriptor.partitions; ++partition)
-      TREADLE_RETURN_IF_ERROR(
-          assignment.setDevice(replica, partition, *device++));
-  return assignment;
-}
-
 absl::StatusOr<std::shared_ptr<const Partitions>>
 Partitions::load(Code code, const std::shared_ptr<Platform> &platform,
                  int deviceOrdinal,
@@ -70,13 +56,8 @@ Partitions::load(Code code, const std::shared_ptr<Platform> &platform,
     TREADLE_ASSIGN_OR_RETURN(assignment, readAssignment(*code[0]));
   }
   if (!assignment) {
-    TREADLE_ASSIGN_OR_RETURN(const Placer *placer,
-                             Placer::getFor(platform->getName()));
-    TREADLE_ASSIGN_OR_RETURN(
-        assignment,
-        placer->assignDevices(code[0]->replicas, code[0]->partitions,
-                              platform->getDeviceCount() *
-                                  platform->getProcessCount()));
+    TREADLE_ASSIGN_OR_RETURN(assignment, askPlacer(*platform, code[0]->replicas,
+                                                   code[0]->partitions));
   }
   std::shared_ptr<Partitions> partitions(
       new Partitions(*platform, *std::move(assignment)));

@@ -8,10 +8,6 @@
 
 namespace treadle {
 
-/// The devices that a program asks for, if it does.
-absl::StatusOr<std::optional<DeviceAssignment>>
-readAssignment(const TreadleExecutable &descriptor);
-
 class Run;
 
 /// Has the executable of each partition, and describes one more, whose entry
