@@ -3,7 +3,6 @@
 #include "treadle/Client/Client.h"
 
 #include "Client/Compilation.h"
-#include "Compiler/JIT.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -43,37 +42,37 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
   return converted;
 }
 
-/// Takes the code of the first partition, which may serve them all.
-static absl::StatusOr<int> countDistinctPartitions(const ObjectFiles &first) {
-  TREADLE_ASSIGN_OR_RETURN(
-      std::shared_ptr<const TreadleExecutable> descriptor,
-      toStatusOr(loadObjects(first), absl::StatusCode::kFailedPrecondition));
-  return descriptor->partition == -1 ? 1 : descriptor->partitions;
-}
-
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>
 Client::compile(absl::string_view program, const BuildOptions &options) const {
-  BuildOptions placed = options;
-  if (options.partitions != 0)
-    TREADLE_RETURN_IF_ERROR(place(placed, *platform));
-  CompileOptions compileOptions = getCompileOptions(placed);
+  // What cannot be placed is refused before any time goes into compiling it.
+  BuildOptions placed;
+  if (options.partitions != 0) {
+    TREADLE_ASSIGN_OR_RETURN(placed, place(options, *platform, nullptr));
+  }
+  CompileOptions compileOptions = getCompileOptions(options);
   compileOptions.platform = platform->getName();
   compileOptions.threads = platform->getThreadCount();
 
   Program source{{program.data(), program.size()}, options.name};
   CompiledProgram compiled{std::string(program), {}};
-  for (int count = 1; compileOptions.partition < count;
-       ++compileOptions.partition) {
+  std::vector<std::shared_ptr<const TreadleExecutable>> code;
+  // The first partition's code says whether it serves them all.
+  do {
     TREADLE_ASSIGN_OR_RETURN(
         compiled.objects.emplace_back(),
         toStatusOr(treadle::compile(source, compileOptions),
                    absl::StatusCode::kInvalidArgument));
-    if (compileOptions.partition == 0 && options.partitions != 1) {
-      TREADLE_ASSIGN_OR_RETURN(count,
-                               countDistinctPartitions(compiled.objects[0]));
-    }
+    TREADLE_ASSIGN_OR_RETURN(code.emplace_back(),
+                             loadPartition(compiled.objects.back()));
+  } while (code[0]->partition != -1 &&
+           ++compileOptions.partition < code[0]->partitions);
+
+  // Only now is it known how many devices the program asks for, and which.
+  if (options.partitions == 0 || code[0]->deviceAssignment) {
+    TREADLE_ASSIGN_OR_RETURN(placed, place(options, *platform, code[0].get()));
   }
-  return LocalExecutable::create(std::move(compiled), options, platform);
+  return LocalExecutable::assemble(std::move(compiled), std::move(code),
+                                   std::move(placed), platform);
 }
 
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>

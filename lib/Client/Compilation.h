@@ -18,7 +18,14 @@ absl::StatusOr<T> toStatusOr(llvm::Expected<T> value, absl::StatusCode code) {
 CompileOptions getCompileOptions(const BuildOptions &options);
 
 /// Fills in the ordinal and the assignment, and refuses what cannot be placed.
-absl::Status place(BuildOptions &options, const Platform &platform);
+/// What the options leave open is taken from `code`, unless that is null.
+absl::StatusOr<BuildOptions> place(BuildOptions options,
+                                   const Platform &platform,
+                                   const TreadleExecutable *code);
+
+/// Links the objects of one partition into this process.
+absl::StatusOr<std::shared_ptr<const TreadleExecutable>>
+loadPartition(const ObjectFiles &objects);
 
 } // namespace treadle
 

@@ -28,7 +28,14 @@ static absl::StatusOr<DeviceAssignment> assign(const BuildOptions &options,
   return single;
 }
 
-absl::Status treadle::place(BuildOptions &options, const Platform &platform) {
+absl::StatusOr<BuildOptions> treadle::place(BuildOptions options,
+                                            const Platform &platform,
+                                            const TreadleExecutable *code) {
+  if (code && options.partitions == 0)
+    options.partitions = code->partitions;
+  if (code && !options.deviceAssignment) {
+    TREADLE_ASSIGN_OR_RETURN(options.deviceAssignment, readAssignment(*code));
+  }
   if (options.deviceOrdinal != -1)
     TREADLE_RETURN_IF_ERROR(platform.getDevice(options.deviceOrdinal).status());
   TREADLE_ASSIGN_OR_RETURN(DeviceAssignment assignment,
@@ -41,7 +48,13 @@ absl::Status treadle::place(BuildOptions &options, const Platform &platform) {
       options.deviceOrdinal = ordinal;
   }
   options.deviceAssignment = std::move(assignment);
-  return absl::OkStatus();
+  return options;
+}
+
+absl::StatusOr<std::shared_ptr<const TreadleExecutable>>
+treadle::loadPartition(const ObjectFiles &objects) {
+  return toStatusOr(loadObjects(objects),
+                    absl::StatusCode::kFailedPrecondition);
 }
 
 static absl::Status checkShapes(const Executable &executable,
@@ -83,17 +96,20 @@ LocalExecutable::create(CompiledProgram program, BuildOptions options,
     return absl::InvalidArgumentError("the platform is null");
   std::vector<std::shared_ptr<const TreadleExecutable>> code;
   for (const ObjectFiles &objects : program.objects) {
-    TREADLE_ASSIGN_OR_RETURN(code.emplace_back(),
-                             toStatusOr(loadObjects(objects),
-                                        absl::StatusCode::kFailedPrecondition));
+    TREADLE_ASSIGN_OR_RETURN(code.emplace_back(), loadPartition(objects));
   }
-  if (options.partitions == 0 && !code.empty())
-    options.partitions = code[0]->partitions;
-  if (!options.deviceAssignment && !code.empty()) {
-    TREADLE_ASSIGN_OR_RETURN(options.deviceAssignment,
-                             readAssignment(*code[0]));
-  }
-  TREADLE_RETURN_IF_ERROR(place(options, *platform));
+  TREADLE_ASSIGN_OR_RETURN(BuildOptions placed,
+                           place(std::move(options), *platform,
+                                 code.empty() ? nullptr : code[0].get()));
+  return assemble(std::move(program), std::move(code), std::move(placed),
+                  platform);
+}
+
+absl::StatusOr<std::shared_ptr<const LocalExecutable>>
+LocalExecutable::assemble(
+    CompiledProgram program,
+    std::vector<std::shared_ptr<const TreadleExecutable>> code,
+    BuildOptions options, const std::shared_ptr<Platform> &platform) {
   std::shared_ptr<LocalExecutable> executable(new LocalExecutable);
   TREADLE_RETURN_IF_ERROR(executable->initialize(std::move(code), platform,
                                                  options.deviceOrdinal,

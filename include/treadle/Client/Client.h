@@ -62,7 +62,14 @@ public:
   std::string serialize() const;
 
 private:
+  friend class Client;
+
   LocalExecutable() = default;
+  /// Takes the program's code as it was loaded, and options that are placed.
+  static absl::StatusOr<std::shared_ptr<const LocalExecutable>>
+  assemble(CompiledProgram program,
+           std::vector<std::shared_ptr<const TreadleExecutable>> code,
+           BuildOptions options, const std::shared_ptr<Platform> &platform);
 
   CompiledProgram program;
   BuildOptions options;
