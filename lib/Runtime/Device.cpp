@@ -8,13 +8,13 @@
 
 using namespace treadle;
 
-static DeviceId takeDeviceId() {
-  static std::atomic<DeviceId> last = 0;
+static UniqueDeviceId takeUniqueId() {
+  static std::atomic<UniqueDeviceId> last = 0;
   return ++last;
 }
 
 Device::Device(Description description, std::shared_ptr<Allocator> allocator)
-    : id(takeDeviceId()), description(std::move(description)),
+    : id(takeUniqueId()), description(std::move(description)),
       allocator(std::move(allocator)), feeds(std::make_shared<Feeds>()) {}
 
 Device::~Device() = default;

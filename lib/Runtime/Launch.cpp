@@ -276,8 +276,8 @@ Launch Launcher::enqueue(std::shared_ptr<Team> team, int member) {
     if (!buffer)
       buffer =
           std::make_shared<Buffer>(options.allocator, shapes[i].getByteSize());
-    launch.results.push_back(std::make_shared<Tensor>(
-        Storage{shapes[i], device->getId(), device->getOrdinal(), {buffer}}));
+    launch.results.push_back(std::make_shared<Tensor>(Storage{
+        shapes[i], device->getUniqueId(), device->getOrdinal(), {buffer}}));
   }
 
   launch.done = stream.enqueue(

@@ -222,8 +222,8 @@ absl::Status Partitions::WholeRun::cutArgument(size_t index) {
     }
     const Device &device = streams[partition]->getDevice();
     arguments[partition].emplace_back(
-        std::make_shared<Tensor>(
-            Storage{shape, device.getId(), device.getOrdinal(), {buffer}}),
+        std::make_shared<Tensor>(Storage{
+            shape, device.getUniqueId(), device.getOrdinal(), {buffer}}),
         isOverwritten ? Ownership::Donate : Ownership::Borrow);
   }
   staged.clear();

@@ -64,7 +64,7 @@ static absl::Status allocateArrays(const Device &device, const Shape &shape,
 }
 
 absl::Status Tensor::allocate(const Device &device, const Shape &deviceShape) {
-  Storage fresh{deviceShape, device.getId(), device.getOrdinal(), {}};
+  Storage fresh{deviceShape, device.getUniqueId(), device.getOrdinal(), {}};
   TREADLE_RETURN_IF_ERROR(allocateArrays(device, deviceShape, fresh));
   setStorage(std::move(fresh));
   return absl::OkStatus();
@@ -89,7 +89,7 @@ absl::Status Tensor::checkArrayLocked() const {
 absl::Status Tensor::checkIsOn(const Device &device) const {
   std::lock_guard lock(mutex);
   TREADLE_RETURN_IF_ERROR(checkArrayLocked());
-  if (storage->device == device.getId())
+  if (storage->device == device.getUniqueId())
     return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       "expected a tensor on ", device.getName(), ", but it is on device ",

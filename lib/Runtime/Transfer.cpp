@@ -42,8 +42,8 @@ describeHostArray(const Shape &shape, const void *data,
 static std::shared_ptr<Tensor> makeTensor(const Device &device,
                                           const Shape &shape,
                                           std::shared_ptr<Buffer> buffer) {
-  return std::make_shared<Tensor>(
-      Storage{shape, device.getId(), device.getOrdinal(), {std::move(buffer)}});
+  return std::make_shared<Tensor>(Storage{
+      shape, device.getUniqueId(), device.getOrdinal(), {std::move(buffer)}});
 }
 
 /// Refuses memory that the stream's device cannot reach.

@@ -62,7 +62,7 @@ class GraphOptions(ctypes.Structure):
         ("fetches", POINTER(c_char_p)),
         ("num_fetches", c_size_t),
         ("op_by_op", c_bool),
-        ("devices", c_int32),
+        ("devices", c_int),
     )
 
 

@@ -45,7 +45,7 @@ class Client:
     def compile(
         self, source: str | bytes | os.PathLike[str], *, target_cpu: str | None = None, devices: int = 1
     ) -> "Program":
-        """Takes a program as text or bytes, or a ``Path`` to one.
+        """Takes StableHLO or the treadle dialect as text or bytes, or a ``Path`` to a file of either.
 
         Its shardings divide it between ``devices`` devices. It still takes and returns whole arrays.
         """

@@ -24,15 +24,16 @@ typedef struct TreadleCompileOptions {
   int devices;
 } TreadleCompileOptions;
 
-/// Takes any program that the tools do, but for a shared object. `options` may
-/// be null.
+/// Takes StableHLO or the treadle dialect, as text or bytecode. Graph.h has the
+/// functions for TensorFlow's graphs. `options` may be null.
 TreadleStatus *treadleCompile(TreadlePlatform *platform, const char *source,
                               size_t bytes,
                               const TreadleCompileOptions *options,
                               TreadleProgram **program);
 
 /// Reports what a program becomes on the platform of that name, which need not
-/// be present: its kernels, copies and memory, by source line.
+/// be present: its kernels, copies and memory, by source line. Here `devices`
+/// is by default as many as the program's shardings need.
 TreadleStatus *treadleExplain(const char *platform, const char *source,
                               size_t bytes,
                               const TreadleCompileOptions *options,

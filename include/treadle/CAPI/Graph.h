@@ -29,7 +29,7 @@ typedef struct TreadleGraphOptions {
   size_t numFetches;
   bool opByOp;
   /// How many devices the nodes' shardings divide it between. 0 is one.
-  int32_t devices;
+  int devices;
 } TreadleGraphOptions;
 
 /// Takes a GraphDef, binary or text, or the graph dialect.

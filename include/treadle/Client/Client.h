@@ -92,7 +92,7 @@ public:
   }
   const Platform &getPlatform() const { return *platform; }
 
-  /// Takes any program that the tools do, but for a shared object.
+  /// Takes StableHLO or the treadle dialect, as text or bytecode.
   absl::StatusOr<std::shared_ptr<const LocalExecutable>>
   compile(absl::string_view program, const BuildOptions &options = {}) const;
   absl::StatusOr<std::shared_ptr<const LocalExecutable>>

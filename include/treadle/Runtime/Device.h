@@ -14,8 +14,9 @@ namespace treadle {
 class Feeds;
 class Run;
 
-/// Identifies a device. Unlike an address or an ordinal, it is never reused.
-using DeviceId = uint64_t;
+/// Identifies a device. Unlike an address, an ordinal or the id that a
+/// DeviceAssignment holds, it is never reused.
+using UniqueDeviceId = uint64_t;
 
 enum class CopyDirection { ToDevice, ToHost, OnDevice };
 
@@ -40,7 +41,7 @@ public:
 
   virtual ~Device();
 
-  DeviceId getId() const { return id; }
+  UniqueDeviceId getUniqueId() const { return id; }
   const Description &getDescription() const { return description; }
   int getOrdinal() const { return description.ordinal; }
   /// As in "cpu:0".
@@ -81,7 +82,7 @@ private:
   void openStreams();
   void closeStreams();
 
-  const DeviceId id;
+  const UniqueDeviceId id;
   const Description description;
   const std::shared_ptr<Allocator> allocator;
   const std::shared_ptr<Feeds> feeds;

@@ -15,7 +15,7 @@ namespace treadle {
 /// A buffer for each array of a shape, in pre-order.
 struct Storage {
   Shape shape;
-  DeviceId device;
+  UniqueDeviceId device;
   int deviceOrdinal;
   absl::InlinedVector<std::shared_ptr<Buffer>, 1> buffers;
 };

@@ -118,7 +118,7 @@ private:
     Device &device = owner->getDevice();
     OpPlan::Constant &constant = *step.constant;
     std::lock_guard lock(constant.mutex);
-    std::shared_ptr<Tensor> &copy = constant.copies[device.getId()];
+    std::shared_ptr<Tensor> &copy = constant.copies[device.getUniqueId()];
     if (!copy) {
       TREADLE_ASSIGN_OR_RETURN(std::byte * data,
                                constant.value->buffer->materialize());

@@ -17,7 +17,7 @@ struct OpPlan {
   struct Constant {
     std::shared_ptr<const HostTensor> value;
     std::mutex mutex;
-    std::map<DeviceId, std::shared_ptr<Tensor>> copies;
+    std::map<UniqueDeviceId, std::shared_ptr<Tensor>> copies;
   };
 
   struct Step {

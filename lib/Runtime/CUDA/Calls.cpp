@@ -22,7 +22,8 @@ public:
   template <typename Create>
   absl::StatusOr<T *> get(const CallFrame &frame, Create create) {
     std::lock_guard lock(mutex);
-    std::shared_ptr<T> &value = values[frame.getStream().getDevice().getId()];
+    std::shared_ptr<T> &value =
+        values[frame.getStream().getDevice().getUniqueId()];
     if (!value) {
       TREADLE_ASSIGN_OR_RETURN(value, create());
     }
@@ -31,7 +32,7 @@ public:
 
 private:
   std::mutex mutex;
-  std::map<DeviceId, std::shared_ptr<T>> values;
+  std::map<UniqueDeviceId, std::shared_ptr<T>> values;
 };
 
 } // namespace
