@@ -305,11 +305,6 @@ TreadleStatus *treadleTensorCopy(TreadleTensor *tensor, int device,
   });
 }
 
-static absl::Status awaitValue(const Tensor &tensor) {
-  std::shared_ptr<Event> definition = tensor.getDefinitionEvent();
-  return definition ? definition->wait() : absl::OkStatus();
-}
-
 TreadleStatus *treadleTensorDownload(TreadleTensor *tensor, void *data,
                                      size_t bytes) {
   return guard({{tensor, "tensor"}, list(data, bytes, "data")},
@@ -317,7 +312,7 @@ TreadleStatus *treadleTensorDownload(TreadleTensor *tensor, void *data,
                  const Shape &shape = tensor->tensor->getShape();
                  TREADLE_RETURN_IF_ERROR(
                      checkCount("bytes", bytes, shape.getByteSize()));
-                 TREADLE_RETURN_IF_ERROR(awaitValue(*tensor->tensor));
+                 TREADLE_RETURN_IF_ERROR(tensor->tensor->waitForDefinition());
                  TREADLE_ASSIGN_OR_RETURN(
                      auto done, download(tensor->device.getTransferStream(),
                                          tensor->tensor, data,
@@ -329,7 +324,7 @@ TreadleStatus *treadleTensorDownload(TreadleTensor *tensor, void *data,
 TreadleStatus *treadleTensorView(TreadleTensor *tensor, void **data,
                                  TreadleView **view) {
   auto body = [&]() -> absl::Status {
-    TREADLE_RETURN_IF_ERROR(awaitValue(*tensor->tensor));
+    TREADLE_RETURN_IF_ERROR(tensor->tensor->waitForDefinition());
     TREADLE_ASSIGN_OR_RETURN(auto memory, tensor->tensor->view());
     *data = memory.get();
     *view = new TreadleView{std::move(memory)};

@@ -60,8 +60,7 @@ absl::StatusOr<Literal> treadle::download(Device &device,
           "leaf ", i, ": expected ", shapes[i].toString(), ", but got ",
           leaf ? leaf->getShape().toString() : "null"));
     // Waiting here leaves the stream free for other transfers.
-    if (std::shared_ptr<Event> definition = leaf->getDefinitionEvent())
-      TREADLE_RETURN_IF_ERROR(definition->wait());
+    TREADLE_RETURN_IF_ERROR(leaf->waitForDefinition());
     std::byte *data =
         literal.leaves.emplace_back(shapes[i].getByteSize()).data();
     TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Event> done,

@@ -191,6 +191,11 @@ absl::Status Tensor::getStatus() const {
   return definition ? definition->poll() : absl::OkStatus();
 }
 
+absl::Status Tensor::waitForDefinition() const {
+  std::shared_ptr<Event> event = getDefinitionEvent();
+  return event ? event->wait() : absl::OkStatus();
+}
+
 absl::StatusOr<Operand> Tensor::readOn(Stream &stream) {
   std::lock_guard lock(mutex);
   TREADLE_RETURN_IF_ERROR(checkArrayLocked());

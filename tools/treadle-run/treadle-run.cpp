@@ -266,8 +266,7 @@ static absl::StatusOr<Runner> prepareGraph(absl::string_view bytes,
     Results results;
     for (const auto &[name, value] : run.tensors) {
       results.names.push_back(name);
-      if (auto definition = value.leaves[0]->getDefinitionEvent())
-        TREADLE_RETURN_IF_ERROR(definition->wait());
+      TREADLE_RETURN_IF_ERROR(value.leaves[0]->waitForDefinition());
       TREADLE_ASSIGN_OR_RETURN(results.arrays.emplace_back(),
                                bringToHost(*value.device, value.leaves[0]));
     }

@@ -103,6 +103,8 @@ public:
   void waitForDefinitionOn(Stream &stream);
   /// The failure of the definition, if there is one by now.
   absl::Status getStatus() const;
+  /// Blocks the caller until the definition has an outcome, and gives that.
+  absl::Status waitForDefinition() const;
 
   /// Prepares a read by work that is about to be enqueued on `stream`.
   absl::StatusOr<Operand> readOn(Stream &stream);

@@ -67,7 +67,6 @@ public:
       return entry->second;
     OpPlan::Function &function = plan.functions.emplace_back();
     entry->second = &function;
-    function.isExtracted = source.getExtracted();
 
     DenseMap<Value, size_t> positions;
     // The step after which each value is dead, counted from 1.

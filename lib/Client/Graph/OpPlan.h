@@ -49,7 +49,6 @@ struct OpPlan {
   struct Function {
     /// The arguments are the first values.
     size_t numArguments = 0, numValues = 0;
-    bool isExtracted = false;
     std::vector<Step> steps;
     std::vector<size_t> results;
   };

@@ -85,11 +85,10 @@ toHostTensor(Attribute constant, const std::shared_ptr<Allocator> &allocator) {
   return std::make_shared<const HostTensor>(HostTensor{shape, buffer});
 }
 
-absl::StatusOr<std::string> fetchBytes(const OpValue &value, size_t leaf) {
-  const std::shared_ptr<Tensor> &tensor = value.leaves[leaf];
+absl::StatusOr<std::string> fetchBytes(const OpValue &value) {
+  const std::shared_ptr<Tensor> &tensor = value.leaves[0];
   // A tensor that could not be allocated must not be allocated here either.
-  if (std::shared_ptr<Event> definition = tensor->getDefinitionEvent())
-    TREADLE_RETURN_IF_ERROR(definition->wait());
+  TREADLE_RETURN_IF_ERROR(tensor->waitForDefinition());
   std::string bytes(tensor->getShape().getByteSize(), '\0');
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<Event> done,

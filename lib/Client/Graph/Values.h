@@ -19,8 +19,8 @@ absl::StatusOr<std::shared_ptr<const HostTensor>>
 toHostTensor(mlir::Attribute constant,
              const std::shared_ptr<Allocator> &allocator);
 
-/// Waits for a leaf of a value, and copies it to the host.
-absl::StatusOr<std::string> fetchBytes(const OpValue &value, size_t leaf = 0);
+/// Waits for a tensor, and copies it to the host.
+absl::StatusOr<std::string> fetchBytes(const OpValue &value);
 
 } // namespace treadle
 

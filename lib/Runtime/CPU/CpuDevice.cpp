@@ -20,10 +20,6 @@
 
 using namespace treadle;
 
-static size_t alignUp(size_t size) {
-  return (size + TREADLE_ALIGNMENT - 1) / TREADLE_ALIGNMENT * TREADLE_ALIGNMENT;
-}
-
 namespace {
 
 struct Workers {
@@ -75,8 +71,9 @@ private:
 absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
   const TreadleExecutable &executable = run.getDescriptor();
   // One block holds the arena, and then each thread's scratch area.
-  size_t arenaBytes = alignUp(executable.arenaBytes);
-  size_t scratchBytes = alignUp(std::max<size_t>(executable.scratchBytes, 1));
+  size_t arenaBytes = roundUp(executable.arenaBytes, TREADLE_ALIGNMENT);
+  size_t scratchBytes =
+      roundUp(std::max<size_t>(executable.scratchBytes, 1), TREADLE_ALIGNMENT);
   size_t bytes = 0;
   if (__builtin_mul_overflow(scratchBytes, pool.getThreadCount(), &bytes) ||
       __builtin_add_overflow(bytes, arenaBytes, &bytes))

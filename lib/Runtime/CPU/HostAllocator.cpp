@@ -15,10 +15,6 @@ using namespace treadle;
 static constexpr size_t smallestMapping = size_t{128} << 10;
 static constexpr size_t hugePage = size_t{2} << 20;
 
-static size_t roundUp(size_t size, size_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
-
 static std::byte *map(size_t size) {
   void *data = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

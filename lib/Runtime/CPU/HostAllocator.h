@@ -7,6 +7,10 @@
 
 namespace treadle {
 
+inline size_t roundUp(size_t size, size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
 /// Large blocks are mapped, so that freeing them lowers the footprint, and lie
 /// on huge pages as far as they fill them.
 class HostAllocator final : public Allocator {

@@ -6,7 +6,6 @@
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
-#include "treadle/Runtime/ExternalCall.h"
 
 #include <cstring>
 
@@ -37,14 +36,14 @@ private:
 
 } // namespace
 
-static RunState &getState(const CallFrame &frame) {
+RunState &cuda::getRunState(const CallFrame &frame) {
   return *static_cast<RunState *>(frame.run.deviceState);
 }
 
 static absl::StatusOr<CallHandler> bindLoad(const CallSite &) {
   return [modules = std::make_shared<PerDevice<Module>>()](
              const CallFrame &frame) -> absl::Status {
-    RunState &state = getState(frame);
+    RunState &state = getRunState(frame);
     TREADLE_ASSIGN_OR_RETURN(Module * module, modules->get(frame, [&] {
       return Module::load(state.stream.context, state.device,
                           frame.site.config);
@@ -71,7 +70,7 @@ static absl::StatusOr<CallHandler> bindConstants(const CallSite &) {
   return [copies = std::make_shared<PerDevice<Buffer>>()](
              const CallFrame &frame) -> absl::Status {
     TREADLE_ASSIGN_OR_RETURN(Buffer * copy, copies->get(frame, [&] {
-      return uploadConstants(getState(frame).stream, frame.site.config);
+      return uploadConstants(getRunState(frame).stream, frame.site.config);
     }));
     TREADLE_ASSIGN_OR_RETURN(frame.run.constants, copy->materialize());
     return absl::OkStatus();
@@ -86,7 +85,7 @@ static absl::StatusOr<CallHandler> bindLaunch(const CallSite &site) {
               site.config.data(), sizeof(TreadleCudaLaunch));
   kernel->name = site.config.substr(sizeof(TreadleCudaLaunch));
   return [kernel](const CallFrame &frame) {
-    RunState &state = getState(frame);
+    RunState &state = getRunState(frame);
     if (state.launches.isDue(*kernel))
       TREADLE_RETURN_IF_ERROR(state.stream.getHandle().status());
     state.launches.add(*kernel, frame.getBuffers());
@@ -98,9 +97,9 @@ static absl::StatusOr<CallHandler> bindRead(const CallSite &site) {
   if (site.operands.size() != 1 || site.results != site.operands)
     return absl::InvalidArgumentError("expected an operand and a result alike");
   return [](const CallFrame &frame) {
-    return getState(frame).stream.copy(frame.getResult(0), frame.getOperand(0),
-                                       frame.site.operands[0].getByteSize(),
-                                       CopyDirection::ToHost);
+    return getRunState(frame).stream.copy(
+        frame.getResult(0), frame.getOperand(0),
+        frame.site.operands[0].getByteSize(), CopyDirection::ToHost);
   };
 }
 

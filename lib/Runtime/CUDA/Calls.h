@@ -5,6 +5,7 @@
 
 #include "Runtime/CUDA/CudaStream.h"
 #include "Runtime/CUDA/LaunchQueue.h"
+#include "treadle/Runtime/ExternalCall.h"
 
 namespace treadle::cuda {
 
@@ -14,6 +15,8 @@ struct RunState {
   CUdevice device;
   LaunchQueue launches;
 };
+
+RunState &getRunState(const CallFrame &frame);
 
 /// Only the first call does anything.
 absl::Status registerCalls();

@@ -120,10 +120,6 @@ static std::optional<NcclReduction> findNcclReduction(TreadleElementType type,
   return std::nullopt;
 }
 
-static RunState &getRunState(const CallFrame &frame) {
-  return *static_cast<RunState *>(frame.run.deviceState);
-}
-
 absl::Status GpuCollective::submit(const Exchange &own, size_t array,
                                    Nccl::Communicator communicator,
                                    CUstream stream) const {

@@ -25,7 +25,7 @@ static constexpr size_t oneRoundBytes = size_t{16} * 1024;
 static constexpr size_t cachedMessageBytes = size_t{1} << 30;
 
 static size_t padToWords(size_t bytes) {
-  return (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+  return roundUp(bytes, sizeof(uint64_t));
 }
 
 absl::StatusOr<Message> Message::create(const Header &header) {
