@@ -35,7 +35,10 @@ absl::Status Event::wait() const {
 bool Event::waitFor(std::chrono::nanoseconds timeout) const {
   trace::Span span(trace::kCallingThread, describeWait);
   std::unique_lock lock(mutex);
-  return completed.wait_for(lock, timeout, [&] { return isReady(); });
+  // The deadline of a longer wait could overflow, and lie in the past.
+  constexpr std::chrono::nanoseconds longest = std::chrono::years(100);
+  return completed.wait_for(lock, std::min(timeout, longest),
+                            [&] { return isReady(); });
 }
 
 void Event::onReady(Callback callback) {

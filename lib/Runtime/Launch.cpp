@@ -173,11 +173,10 @@ absl::Status Launcher::checkPlacement(const Leaf &leaf) const {
     absl::Status status = tensor->checkIsOn(*device);
     return status.ok() ? status : refuse(leaf.argument, status.message());
   }
-  const TensorHandle &host = *leaf.value->tensor;
-  std::shared_ptr<Buffer> buffer =
-      host.readOn(device->getComputeStream())->buffer;
-  if (!buffer || buffer->getSize() != host.getShape().getByteSize())
-    return refuse(leaf.argument, "its buffer does not fit its shape");
+  // For a host tensor this only checks, and leaves the stream alone.
+  if (auto read = leaf.value->tensor->readOn(device->getComputeStream());
+      !read.ok())
+    return refuse(leaf.argument, read.status().message());
   if (!device->isHost())
     return refuse(leaf.argument, "expected a tensor on " + device->getName() +
                                      ", but it is on the host");

@@ -51,6 +51,15 @@ Platform::create(absl::string_view name, const PlatformOptions &options) {
 
 absl::StatusOr<std::shared_ptr<Platform>>
 Platform::create(absl::string_view name, Devices devices, int threads) {
+  if (threads < 1)
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected at least one thread, but got ", threads));
+  for (int ordinal = 0; ordinal < std::ssize(devices); ++ordinal)
+    if (const auto &device = devices[ordinal];
+        device.ok() && (!*device || (*device)->getOrdinal() != ordinal))
+      return absl::InvalidArgumentError(absl::StrCat(
+          "expected entry ", ordinal, " to be the device of that ordinal"));
+
   std::shared_ptr<Platform> platform(new Platform);
   platform->name = std::string(name);
   platform->threads = threads;

@@ -76,6 +76,14 @@ absl::StatusOr<std::shared_ptr<Buffer>> Tensor::getBuffer() const {
   return storage->buffers.front();
 }
 
+static absl::Status checkFits(const Buffer *buffer, const Shape &shape) {
+  if (buffer && buffer->getSize() == shape.getByteSize())
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the tensor ", shape.toString(),
+                   " is malformed: its buffer does not fit its shape"));
+}
+
 absl::Status Tensor::checkArrayLocked() const {
   TREADLE_RETURN_IF_ERROR(checkStorageLocked());
   if (shape.isTuple() || storage->shape != shape)
@@ -83,7 +91,9 @@ absl::Status Tensor::checkArrayLocked() const {
         "expected the tensor ", shape.toString(),
         " to be stored as one array of that shape, but it is stored as ",
         storage->shape.toString()));
-  return absl::OkStatus();
+  return checkFits(storage->buffers.size() == 1 ? storage->buffers[0].get()
+                                                : nullptr,
+                   shape);
 }
 
 absl::Status Tensor::checkIsOn(const Device &device) const {
@@ -247,8 +257,9 @@ const Shape &TensorHandle::getShape() const {
 absl::StatusOr<Operand> TensorHandle::readOn(Stream &stream) const {
   if (Tensor *onDevice = getDeviceTensor())
     return onDevice->readOn(stream);
-  return Operand{std::get<std::shared_ptr<const HostTensor>>(tensor)->buffer,
-                 nullptr};
+  const HostTensor &host = *std::get<std::shared_ptr<const HostTensor>>(tensor);
+  TREADLE_RETURN_IF_ERROR(checkFits(host.buffer.get(), host.shape));
+  return Operand{host.buffer, nullptr};
 }
 
 void TensorHandle::recordUsage(const std::shared_ptr<Event> &event,

@@ -272,6 +272,19 @@ TEST_F(Devices, D10_ConstantsAreFetched) {
             "tensor<1x3xf32>");
 }
 
+TEST_F(Devices, RefusesWhatIsNull) {
+  OpContext op{{put({1, 2})}};
+  EXPECT_TRUE(
+      fails(device->compute({}, op), Code::kInvalidArgument, "no code"));
+  absl::Status outcome;
+  auto note = [&](const absl::Status &status) { outcome = status; };
+  device->getContext().copyToHost(nullptr, nullptr, note);
+  EXPECT_TRUE(fails(outcome, Code::kInvalidArgument, "to download is null"));
+  Tensor empty(*Shape::array(TreadleF32, {0}));
+  device->getContext().copyToDevice(nullptr, empty, note);
+  EXPECT_TRUE(fails(outcome, Code::kInvalidArgument, "to copy is null"));
+}
+
 TEST_F(Devices, D11_Keys) {
   auto compiles = [&](const OpKernel &kernel, std::vector<OpValue> inputs) {
     size_t before = countCompilations();

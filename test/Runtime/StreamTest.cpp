@@ -30,6 +30,15 @@ TEST(EventTest, CompletesOnceAndCallsBackEarlyOrLate) {
   EXPECT_EQ(event.wait(), failure);
 }
 
+TEST(EventTest, WaitsOutTheLongestTimeout) {
+  Event event;
+  std::jthread completer([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    event.complete(absl::OkStatus());
+  });
+  EXPECT_TRUE(event.waitFor(std::chrono::nanoseconds::max()));
+}
+
 TEST_F(StreamTest, RunsWorkInOrderWhateverItsSize) {
   std::vector<int> order;
   for (int i = 0; i < 1000; ++i)
@@ -67,6 +76,15 @@ TEST(PlatformTest, RefusesUnknownNamesAndDevices) {
                       StatusCode::kInvalidArgument, "no device"));
 }
 
+TEST(PlatformTest, RefusesANullDeviceAndNoThreads) {
+  Platform::Devices devices;
+  devices.emplace_back(std::unique_ptr<Device>());
+  EXPECT_TRUE(
+      isInvalid(Platform::create("own", std::move(devices), 1), "entry 0"));
+  EXPECT_TRUE(
+      isInvalid(Platform::create("own", Platform::Devices(), 0), "one thread"));
+}
+
 TEST_F(TransferTest, HonoursStrides) {
   Shape shape = Shape::array(TreadleF32, {2, 3}).value();
   Floats host = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -95,6 +113,25 @@ TEST_F(TransferTest, RefusesWhatDoesNotFit) {
                     StatusCode::kInvalidArgument, "f32[2] into f32[4]"));
   EXPECT_TRUE(fails(getVectorShape().getStrides({1}).status(),
                     StatusCode::kInvalidArgument, "{1}"));
+}
+
+TEST_F(TransferTest, RefusesATensorWhoseBufferDoesNotFit) {
+  Shape shape = getVectorShape();
+  Storage tooSmall = put({1, 2})->getStorage().value();
+  tooSmall.shape = shape;
+  Storage missing = tooSmall;
+  missing.buffers.clear();
+  const TensorHandle sources[] = {
+      std::make_shared<Tensor>(tooSmall), std::make_shared<Tensor>(missing),
+      std::make_shared<const HostTensor>(
+          HostTensor{shape, tooSmall.buffers[0]}),
+      std::make_shared<const HostTensor>(HostTensor{shape, nullptr})};
+  Floats host(length);
+  for (const TensorHandle &source : sources) {
+    EXPECT_TRUE(isInvalid(download(transfer, source, host.data()), "not fit"));
+    EXPECT_TRUE(fails(copy(transfer, source, *put(host)),
+                      StatusCode::kInvalidArgument, "not fit"));
+  }
 }
 
 } // namespace

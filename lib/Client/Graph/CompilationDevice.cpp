@@ -52,6 +52,8 @@ absl::StatusOr<CompilationDevice::Lowered>
 CompilationDevice::lower(const OpKernel &kernel,
                          absl::Span<const std::string> inputTypes,
                          GetConstant getConstant) const {
+  if (!kernel.code)
+    return absl::InvalidArgumentError("the kernel has no code");
   Workspace work(kSomeGraph);
   Block holder;
   if (failed(readBytecodeFile(

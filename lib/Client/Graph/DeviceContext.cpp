@@ -24,6 +24,8 @@ Stream &DeviceContext::getStreamFrom(Device &from) const {
 absl::Status DeviceContext::startCopy(Stream &stream,
                                       const TensorHandle &source,
                                       Tensor &target) const {
+  if (source.isNull())
+    return absl::InvalidArgumentError("the tensor to copy is null");
   if (!target.hasStorage())
     TREADLE_RETURN_IF_ERROR(target.allocate(device, target.getShape()));
   if (target.getShape().getByteSize() == 0 &&
@@ -48,7 +50,7 @@ void DeviceContext::copyFromDevice(Device &from, std::shared_ptr<Tensor> source,
 
 void DeviceContext::copyToHost(std::shared_ptr<Tensor> source, void *data,
                                Done done) const {
-  if (source->getShape().getByteSize() == 0)
+  if (source && source->getShape().getByteSize() == 0)
     return done(source->getStatus());
   absl::StatusOr<std::shared_ptr<Event>> event =
       download(getTransferStream(), std::move(source), data);
