@@ -126,4 +126,5 @@ class Graph:
     def _get_result(self, results: Handle, position: int) -> NDArray[Any]:
         tensor = Handle("Tensor", library().treadleGraphResultsGetTensor(results, position))
         type = ArrayType.from_c(library().treadleTensorGetType(tensor))
-        return np.asarray(Array(tensor, type, self.client.platform == "cpu"))
+        # Op by op, a result may be a feed itself, or a constant that later runs read.
+        return np.array(Array(tensor, type, self.client.platform == "cpu"), copy=self._op_by_op or None)

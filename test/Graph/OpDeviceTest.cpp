@@ -272,6 +272,19 @@ TEST_F(Devices, D10_ConstantsAreFetched) {
             "tensor<1x3xf32>");
 }
 
+TEST_F(Devices, D10_AConstantMayHaveAnyLayout) {
+  Device &owner = device->getDevice();
+  Shape columns = *Shape::array(TreadleI32, {2, 2})->withLayout({0, 1});
+  // [[0, 2], [0, 0]] adds two rows. Its transpose would add two columns.
+  int32_t paddings[] = {0, 0, 2, 0};
+  float one = 1;
+  OpValue padded = run(
+      makeKernel("Pad", 2),
+      {{owner, upload(owner, *Shape::array(TreadleF32, {1, 1}), &one).value()},
+       {owner, upload(owner, columns, paddings).value()}});
+  EXPECT_EQ(padded.type, "tensor<3x1xf32>");
+}
+
 TEST_F(Devices, RefusesWhatIsNull) {
   OpContext op{{put({1, 2})}};
   EXPECT_TRUE(

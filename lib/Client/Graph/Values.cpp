@@ -90,9 +90,10 @@ absl::StatusOr<std::string> fetchBytes(const OpValue &value) {
   // A tensor that could not be allocated must not be allocated here either.
   TREADLE_RETURN_IF_ERROR(tensor->waitForDefinition());
   std::string bytes(tensor->getShape().getByteSize(), '\0');
-  TREADLE_ASSIGN_OR_RETURN(
-      std::shared_ptr<Event> done,
-      download(value.device->getTransferStream(), tensor, bytes.data()));
+  TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Event> done,
+                           download(value.device->getTransferStream(), tensor,
+                                    bytes.data(),
+                                    tensor->getShape().getRowMajorStrides()));
   TREADLE_RETURN_IF_ERROR(done->wait());
   return bytes;
 }

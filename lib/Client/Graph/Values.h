@@ -19,7 +19,7 @@ absl::StatusOr<std::shared_ptr<const HostTensor>>
 toHostTensor(mlir::Attribute constant,
              const std::shared_ptr<Allocator> &allocator);
 
-/// Waits for a tensor, and copies it to the host.
+/// Waits for a tensor, and copies it to the host in row-major order.
 absl::StatusOr<std::string> fetchBytes(const OpValue &value);
 
 } // namespace treadle

@@ -386,3 +386,12 @@ def test_calls_check_their_arguments():
         run(X, X)
     with pytest.raises(TypeError, match="expected the feeds"):
         run({"z": X})
+
+
+def test_changing_a_result_changes_no_feed_and_no_constant(load):
+    run = load(graph(placeholder("x"), node("y", "Identity", "x"), const("c", [1, 2], f32)), ["y", "c"])
+    x = X.copy()
+    for result in run(x):
+        result += 1
+    assert_array_equal(x, X)
+    assert_array_equal(run(x)[1], [1, 2])
