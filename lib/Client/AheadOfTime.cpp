@@ -70,12 +70,18 @@ static std::string writeHeader(StringRef name,
                                const TreadleExecutable &executable) {
   std::string signature, parameters, body;
   auto add = [&](StringRef role, StringRef qualifier,
-                 ArrayRef<TreadleTensorType> types) {
+                 ArrayRef<TreadleTensorType> types,
+                 const TreadleShardLayout *shards) {
     body += formatv("  {0}void *{1}s[] = {{", qualifier, role);
     for (auto [number, type] : enumerate(types)) {
       std::string array = formatv("{0}{1}", role, number);
+      // A divided program declares its shards, but is called on whole arrays.
+      TreadleTensorType whole = type;
+      if (executable.partitions > 1)
+        whole = {type.elementType, static_cast<int32_t>(shards[number].rank),
+                 shards[number].dimensions, nullptr};
       signature +=
-          formatv(" *   {0}: {1}\n", array, Shape::array(type)->toString());
+          formatv(" *   {0}: {1}\n", array, Shape::array(whole)->toString());
       parameters += formatv(",\n    {0}{1} *{2}", qualifier,
                             getCType(type.elementType), array);
       body += array + ", ";
@@ -84,8 +90,10 @@ static std::string writeHeader(StringRef name,
     body += "NULL};\n";
   };
   add("argument", "const ",
-      ArrayRef(executable.argumentTypes, executable.numArguments));
-  add("result", "", ArrayRef(executable.resultTypes, executable.numResults));
+      ArrayRef(executable.argumentTypes, executable.numArguments),
+      executable.argumentShards);
+  add("result", "", ArrayRef(executable.resultTypes, executable.numResults),
+      executable.resultShards);
   body += formatv(
       "  return treadleProgramCall(program, {0}, arguments, {1}, results);\n",
       executable.numArguments, executable.numResults);

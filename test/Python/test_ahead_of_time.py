@@ -181,3 +181,10 @@ def test_stripped_runtime_is_small(build_folder, tmp_path):
     stripped = shutil.copy(build_folder / "lib/libTreadleRuntime.so", tmp_path)
     run("strip", stripped)
     assert Path(stripped).stat().st_size < 2_000_000
+
+
+def test_the_header_of_a_divided_program_has_whole_arrays(build_folder, tmp_path):
+    program = ROOT / "docs/examples/sharded.mlir"
+    run(build_folder / "bin/treadle-compile", program, "--devices", "2", "-o", tmp_path / "model.o")
+    shapes = re.findall(r": f32\[(.*)\]", (tmp_path / "model.h").read_text())
+    assert shapes == ["8,64", "64,256", "256,64", "8,64"]
