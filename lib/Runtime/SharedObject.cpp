@@ -30,13 +30,23 @@ struct File {
       close(descriptor);
   }
 
-  const int descriptor;
+  int descriptor;
 };
 
 struct Library {
   ~Library() {
-    if (handle)
-      dlclose(handle);
+    if (!handle)
+      return;
+    dlclose(handle);
+    // Some libraries cannot be unloaded, and those keep their name for good.
+    if (void *kept = dlopen(getName().c_str(), RTLD_NOW | RTLD_NOLOAD)) {
+      dlclose(kept);
+      copy.descriptor = -1;
+    }
+  }
+
+  std::string getName() const {
+    return absl::StrCat("/proc/self/fd/", copy.descriptor);
   }
 
   /// Stays open, so that no other library gets its name.
@@ -102,9 +112,7 @@ treadle::openSharedObject(const std::string &path) {
     return absl::ErrnoToStatus(errno, "cannot be copied into memory");
   TREADLE_RETURN_IF_ERROR(copyChecked(source, library->copy));
 
-  library->handle =
-      dlopen(absl::StrCat("/proc/self/fd/", library->copy.descriptor).c_str(),
-             RTLD_NOW);
+  library->handle = dlopen(library->getName().c_str(), RTLD_NOW);
   if (!library->handle)
     return absl::InvalidArgumentError(
         absl::StrCat("cannot be loaded: ", dlerror()));

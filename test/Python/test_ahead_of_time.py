@@ -188,3 +188,12 @@ def test_the_header_of_a_divided_program_has_whole_arrays(build_folder, tmp_path
     run(build_folder / "bin/treadle-compile", program, "--devices", "2", "-o", tmp_path / "model.o")
     shapes = re.findall(r": f32\[(.*)\]", (tmp_path / "model.h").read_text())
     assert shapes == ["8,64", "64,256", "256,64", "8,64"]
+
+
+def test_a_refused_library_that_stays_loaded_hides_no_later_one(build):
+    build(jnp.sin, "--emit", "shared", "-o", "model.so")
+    run("clang-22", "-shared", "-Wl,-z,nodelete", "-xc", "-", "-o", "other.so", input="int other;")
+    client = treadle.Client()
+    with pytest.raises(treadle.Error, match="no symbol"):
+        client.load("other.so")
+    assert_allclose(client.load("model.so")(X)[0], np.sin(X))
