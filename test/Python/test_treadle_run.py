@@ -205,6 +205,13 @@ def test_refuses_truncated_programs(tool):
         tool.refuses("treadle-run: program")
 
 
+@pytest.mark.parametrize("feed", ["infeed", "outfeed"])
+def test_a_feed_that_nothing_serves_is_an_error(tool, feed):
+    call = f'treadle.external_call "treadle.{feed}" () {{has_effects}} : () -> ()'
+    (tool.folder / "program").write_text(f"func.func @main() {{\n{call}\nreturn\n}}")
+    tool.refuses(f"program:2:1: 'treadle.{feed}': .* for the host", "program")
+
+
 def test_interrupt_ends_an_endless_loop(tool):
     tool.export(lambda x: jax.lax.while_loop(lambda x: x > 0, lambda x: x * 0.5 + 1, x), np.float32(1))
     command = ["env", "--default-signal=INT", *tool.command, *["program", "--inputs", "in.npz", "--outputs", "out.npz"]]

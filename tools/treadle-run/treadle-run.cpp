@@ -153,8 +153,10 @@ static absl::StatusOr<HostTensors> runOnce(const Executable &executable,
     TREADLE_ASSIGN_OR_RETURN(TensorHandle placed, placeOn(device, input));
     arguments.emplace_back(std::move(placed));
   }
-  absl::StatusOr<Launch> launch =
-      executable.runAsync(arguments, {.deviceOrdinal = device.getOrdinal()});
+  // Nothing here serves an infeed or an outfeed, so waiting would be for ever.
+  absl::StatusOr<Launch> launch = executable.runAsync(
+      arguments, {.deviceOrdinal = device.getOrdinal(),
+                  .feedTimeout = std::chrono::nanoseconds(0)});
   if (!launch.ok())
     return absl::InvalidArgumentError(
         absl::StrCat(options.inputs.value_or("no --inputs"), ": ",
