@@ -10,9 +10,12 @@
 using namespace treadle;
 
 std::string treadle::getFingerprint(const LocalExecutable &executable) {
-  return absl::StrFormat(
-      "%016x%016x", llvm::xxh3_64bits(executable.getProgram().source),
-      llvm::xxh3_64bits(executable.getDescriptor().targetFeatures));
+  const TreadleExecutable &descriptor = executable.getDescriptor();
+  std::string target =
+      absl::StrFormat("%s %s", descriptor.platform, descriptor.targetFeatures);
+  return absl::StrFormat("%016x%016x",
+                         llvm::xxh3_64bits(executable.getProgram().source),
+                         llvm::xxh3_64bits(target));
 }
 
 std::string treadle::describeTarget(const Platform &platform) {

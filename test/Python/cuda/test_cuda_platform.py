@@ -30,6 +30,15 @@ def test_an_unusable_machine_leaves_the_other_platforms_working(on_gpu, variable
     on_gpu(code, JAX_PLATFORMS=None, **variables)
 
 
+def test_each_platform_has_its_own_fingerprint(on_gpu):
+    on_gpu("""
+        def fingerprint(platform):
+            with jax.default_device(jax.devices(platform)[0]):
+                return jax.jit(jnp.negative).lower(np.ones(3)).compile().runtime_executable().fingerprint
+        assert len({fingerprint(platform) for platform in ("treadle", "treadle_cuda")}) == 2
+    """)
+
+
 def test_running_out_of_memory(on_gpu):
     code = """
         with pytest.raises(Exception, match="RESOURCE_EXHAUSTED.*67108864 bytes"):
