@@ -6,9 +6,12 @@
 #include "Runtime/Quantities.h"
 #include "Runtime/StatusMacros.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 
+#include <bit>
 #include <fstream>
 #include <set>
 
@@ -23,14 +26,45 @@ static double toSeconds(Clock::duration time) {
   return std::chrono::duration<double>(time).count();
 }
 
-static std::string quoteJson(absl::string_view text) {
-  std::string quoted = "\"";
-  for (unsigned char c : text)
-    if (c < ' ' || c == '"' || c == '\\')
-      absl::StrAppendFormat(&quoted, "\\u%04x", c);
+/// The bytes of the first character, or 0 if it is a control or is not UTF-8.
+static size_t measurePlainCharacter(absl::string_view text) {
+  auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80)
+    return absl::ascii_isprint(lead);
+  size_t size = std::countl_one(lead);
+  if (size < 2 || size > 4 || size > text.size())
+    return 0;
+  uint32_t code = lead & (0x7f >> size);
+  for (char next : text.substr(1, size - 1)) {
+    if ((next & 0xc0) != 0x80)
+      return 0;
+    code = code << 6 | (next & 0x3f);
+  }
+  constexpr uint32_t kLeastOfSize[] = {0, 0, 0xa0, 0x800, 0x10000};
+  bool isSurrogate = code >= 0xd800 && code < 0xe000;
+  return code >= kLeastOfSize[size] && code <= 0x10ffff && !isSurrogate ? size
+                                                                        : 0;
+}
+
+/// A file's name may hold any bytes, but must break neither a row nor the JSON.
+static std::string toPlainText(absl::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    size_t size = measurePlainCharacter(text);
+    if (size == 0)
+      absl::StrAppendFormat(&plain, "\\%02X", static_cast<uint8_t>(text[0]));
     else
-      quoted += static_cast<char>(c);
-  return quoted + '"';
+      plain.append(text.data(), size);
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
+  return plain;
+}
+
+static std::string quoteJson(absl::string_view text) {
+  return '"' +
+         absl::StrReplaceAll(toPlainText(text),
+                             {{"\"", "\\\""}, {"\\", "\\\\"}}) +
+         '"';
 }
 
 static std::string formatEvents(const Recording &recording,
@@ -129,7 +163,8 @@ static std::string tabulate(const Recording &recording, MachineLimits limits) {
                     each * limits.flopsPerSecond),
         formatShare(static_cast<double>(activity.bytes),
                     each * limits.bytesPerSecond),
-        activity.name, activity.source.empty() ? "" : " at ", activity.source);
+        toPlainText(activity.name), activity.source.empty() ? "" : " at ",
+        toPlainText(activity.source));
   }
   if (rows.size() > kMostRows)
     absl::StrAppendFormat(&text, "and %d more\n", rows.size() - kMostRows);

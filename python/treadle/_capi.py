@@ -129,6 +129,14 @@ def find_file(name: str) -> Path:
     raise FileNotFoundError(f"{name} is not in {' or '.join(treadle.__path__)}; in a checkout, run `tools/dev build`")
 
 
+def c_string(name: str | bytes) -> bytes:
+    """Refuses a name of which C would see only the start."""
+    data = name.encode() if isinstance(name, str) else name
+    if b"\0" in data:
+        raise ValueError(f"{name!r} has a null character")
+    return data
+
+
 def _raise_failure(status: Any, *_: Any) -> Any:
     if status:
         message, code = library().treadleStatusGetMessage(status), library().treadleStatusGetCode(status)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from treadle import _capi
 from treadle._arrays import WAIT_SECONDS, Array, ArrayType, Event, describe, place, to_numpy
-from treadle._capi import Error, Handle, library
+from treadle._capi import Error, Handle, c_string, library
 
 
 class Launch(NamedTuple):
@@ -36,7 +36,7 @@ class Client:
         self.platform = platform
         self._handle = Handle("Platform")
         options = _capi.PlatformOptions(threads, cpu_devices, memory_limit)
-        library().treadlePlatformCreate(platform.encode(), ctypes.byref(options), self._handle.out)
+        library().treadlePlatformCreate(c_string(platform), ctypes.byref(options), self._handle.out)
 
     @property
     def device_count(self) -> int:
@@ -53,7 +53,7 @@ class Client:
         if isinstance(source, os.PathLike):
             name, source = os.fsencode(source), Path(source).read_bytes()
         data = source.encode() if isinstance(source, str) else bytes(source)
-        options = _capi.CompileOptions(name, target_cpu.encode() if target_cpu else None, devices)
+        options = _capi.CompileOptions(name, c_string(target_cpu) if target_cpu else None, devices)
         handle = Handle("Program")
         library().treadleCompile(self._handle, data, len(data), ctypes.byref(options), handle.out)
         return Program(self, handle)
@@ -61,7 +61,7 @@ class Client:
     def load(self, path: str | os.PathLike[str]) -> "Program":
         """Takes a file from ``treadle-compile --emit shared``."""
         handle = Handle("Program")
-        library().treadleProgramLoadFile(self._handle, os.fsencode(path), handle.out)
+        library().treadleProgramLoadFile(self._handle, c_string(os.fsencode(path)), handle.out)
         return Program(self, handle)
 
     def put(self, value: ArrayLike, device: int = -1, *, copy: bool | None = True) -> Array:

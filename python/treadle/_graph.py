@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from treadle import _capi
 from treadle._arrays import Array, ArrayType, Event
-from treadle._capi import Handle, library
+from treadle._capi import Handle, c_string, library
 from treadle._client import Client
 
 
@@ -24,7 +24,7 @@ def _default_client() -> Client:
 
 
 def _to_c(names: Sequence[str]) -> Any:
-    return (ctypes.c_char_p * len(names))(*(name.encode() for name in names))
+    return (ctypes.c_char_p * len(names))(*map(c_string, names))
 
 
 def _from_c(get_name: Callable[[Handle, int], bytes | None], handle: Handle) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treadle import _capi
-from treadle._capi import Handle, library
+from treadle._capi import Handle, c_string, library
 
 
 def _read(report: Handle) -> str:
@@ -48,7 +48,7 @@ def profile(trace: str | os.PathLike[str] | None = None) -> Iterator[Profile]:
     ``trace`` names a file to write for Perfetto.
     """
     result, report = Profile(), Handle("Report")
-    path = None if trace is None else os.fsencode(trace)
+    path = None if trace is None else c_string(os.fsencode(trace))
     library().treadleProfileStart()
     try:
         yield result

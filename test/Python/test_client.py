@@ -163,4 +163,6 @@ def test_mistakes_are_exceptions(client):
             mistake()
     with pytest.raises(TypeError, match="element type"):
         client.put(np.array(["text"]))
+    with pytest.raises(ValueError, match="null character"):
+        client.load(f"{__file__}\0.so")
     assert_array_equal(program(X)[0], X + 1)

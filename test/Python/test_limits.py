@@ -228,9 +228,12 @@ def test_names_stay_text(tool, tmp_path):
     assert tool("treadle-opt", "dumps/0000-graph/01-import.mlir").returncode == 0
 
     Path("graph.pb").write_text(NAMED_GRAPH.replace("OP", "MatMul"))
-    done = tool("treadle-run", *request)
-    assert_refused(done, r'in a"b\0A*/ ../\1B[2J')
-    assert "\x1b" not in done.stderr
+    for mode in [], ["--op-by-op"]:
+        done = tool("treadle-run", *request, *mode)
+        assert_refused(done, r'in a"b\0A*/ ../\1B[2J')
+        assert "\x1b" not in done.stderr
+    Path("graph.pb").write_text(NAMED_GRAPH.replace("OP", r"Odd\n"))
+    assert_refused(tool("treadle-run", "graph.pb"), r'a"b\0A*/ ../\1B[2J\:0 (Odd\0A)')
 
 
 def test_a_program_name_chooses_no_folder(tmp_path, monkeypatch):

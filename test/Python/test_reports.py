@@ -100,6 +100,20 @@ def test_the_tools_keep_a_name_as_text(build_folder, tmp_path):
     assert [event["args"]["source"] for event in events if event.get("cat") == "kernel"] == [name]
 
 
+def test_a_profile_keeps_a_file_name_of_any_bytes_as_text(tmp_path):
+    program = treadle.Client().compile(r"""
+        func.func @main() -> tensor<ui32> {
+          %0 = treadle.external_call "treadle.replica_id" () : () -> tensor<ui32> loc("é\n\"\FF\C3.py":1:2)
+          return %0 : tensor<ui32>
+        }""")
+    with treadle.profile(tmp_path / "trace.json") as profile:
+        program()
+    name = r'é\0A"\FF\C3.py:1:2'
+    assert f"treadle.replica_id at {name}\n" in profile.table
+    events = json.loads((tmp_path / "trace.json").read_bytes())["traceEvents"]
+    assert [event["args"]["source"] for event in events if event.get("cat") == "call"] == [name]
+
+
 def test_explain_lists_the_collectives_of_a_sharded_function(python):
     process = python(
         """

@@ -6,6 +6,7 @@
 #include "Client/Progress.h"
 #include "Compiler/Explain.h"
 #include "Compiler/Tool.h"
+#include "Dialect/PlainText.h"
 #include "Import/ReadModule.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
@@ -118,7 +119,7 @@ Expected<std::string> readGraph(const Flags &flags,
     return createStringError(std::string(program.status().message()));
   for (const std::string &feed : compiledIn)
     errs()
-        << flags.program << ": note: '" << feed
+        << flags.program << ": note: '" << treadle::escapeControls(feed)
         << "' decides a shape, so it is compiled in and is not an argument\n";
   return *std::move(program);
 }

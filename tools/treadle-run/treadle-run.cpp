@@ -5,6 +5,7 @@
 #include "Client/HostTensors.h"
 #include "Client/Progress.h"
 #include "Compiler/Tool.h"
+#include "Dialect/PlainText.h"
 #include "Import/ReadModule.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/TraceReport.h"
@@ -329,6 +330,8 @@ int main(int argc, char **argv) {
   exitWhenOutOfMemory();
   absl::Status status = run(argc, argv);
   if (!status.ok())
-    absl::FPrintF(stderr, "treadle-run: %s\n", status.message());
+    absl::FPrintF(
+        stderr, "treadle-run: %s\n",
+        escapeControls(std::string(status.message()), /*hasLines=*/true));
   return status.ok() ? 0 : 1;
 }

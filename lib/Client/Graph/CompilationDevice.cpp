@@ -33,8 +33,9 @@ absl::Status withNames(const absl::Status &status, const OpKernel &kernel) {
   if (status.ok())
     return status;
   return {status.code(),
-          absl::StrReplaceAll(status.message(), {{kSomeGraph, kernel.graph},
-                                                 {kSomeNode, kernel.name}})};
+          absl::StrReplaceAll(status.message(),
+                              {{kSomeGraph, escapeControls(kernel.graph)},
+                               {kSomeNode, escapeControls(kernel.name)}})};
 }
 
 CompilationDevice::CompilationDevice(std::string type,

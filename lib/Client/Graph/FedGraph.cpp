@@ -67,9 +67,9 @@ FedGraph::lower(std::vector<std::string> &compiledIn) const {
       type = feed.isVariable ? spellVariableType(type) : type;
     }
     if (type.empty())
-      return absl::InvalidArgumentError(
-          absl::StrCat(kernel.graph, ": the graph does not give the shape of '",
-                       feed.name, "'; pass an example with --inputs"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          kernel.graph, ": the graph does not give the shape of '",
+          escapeControls(feed.name), "'; pass an example with --inputs"));
     types.push_back(type);
   }
   absl::StatusOr<CompilationDevice::Lowered> lowered =

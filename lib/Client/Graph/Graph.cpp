@@ -88,12 +88,12 @@ static std::string describeEndpoints(ModuleOp module) {
           type == "NoOp" || type == "Assert" ||
           type.starts_with("ResourceApply") ||
           (type.starts_with("Assign") && type.ends_with("VariableOp"));
-      os << (nodes == &outputs && hasNoOutput ? "\n  ^" : "\n  ");
-      llvm::printEscapedString(node.getNodeName(), os);
+      os << (nodes == &outputs && hasNoOutput ? "\n  ^" : "\n  ")
+         << escapeControls(node.getNodeName());
       if (nodes == &inputs)
         describeInput(os, node);
       else
-        os << (hasNoOutput ? " (" : ":0 (") << type << ')';
+        os << (hasNoOutput ? " (" : ":0 (") << escapeControls(type) << ')';
     }
     if (nodes->size() > kMostListed)
       os << "\n  and " << nodes->size() - kMostListed << " more";

@@ -3,6 +3,7 @@
 #include "Client/Compilation.h"
 #include "Client/Graph/OpPlan.h"
 #include "Dialect/Graph/IR/DeviceName.h"
+#include "Dialect/PlainText.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -71,8 +72,8 @@ absl::StatusOr<GraphResults> GraphRunner::run(const Graph &graph,
     if (!isGiven && feed.isVariable)
       op.inputs.emplace_back(std::make_shared<Variable>());
     else if (!isGiven)
-      return absl::InvalidArgumentError(
-          absl::StrCat(name, ": missing a feed for '", feed.name, "'"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          name, ": missing a feed for '", escapeControls(feed.name), "'"));
     else if (feed.isVariable)
       op.inputs.emplace_back(std::make_shared<Variable>(feeds[i]));
     else
@@ -91,9 +92,9 @@ absl::StatusOr<GraphResults> GraphRunner::run(const Graph &graph,
   GraphResults results{{}, graph.fetches.size(), op.done};
   for (size_t i = 0; i < graph.fetches.size(); ++i) {
     if (!op.outputs[i].isTensor())
-      return absl::InvalidArgumentError(
-          absl::StrCat(name, ": cannot fetch '", graph.fetches[i],
-                       "', which is not a tensor of numbers"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          name, ": cannot fetch '", escapeControls(graph.fetches[i]),
+          "', which is not a tensor of numbers"));
     results.tensors.emplace_back(graph.fetches[i], op.outputs[i]);
   }
   for (size_t i = 0; i < graph.feeds.size(); ++i)

@@ -71,9 +71,10 @@ private:
   }
 
   static absl::Status report(const Step &step, absl::string_view problem) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(step.kernel.graph, ": error: ", problem, "\n  in ",
-                     step.kernel.name, " (", step.kernel.type, ")"));
+    return withNames(absl::InvalidArgumentError(absl::StrCat(
+                         kSomeGraph, ": error: ", problem, "\n  in ", kSomeNode,
+                         " (", escapeControls(step.kernel.type), ")")),
+                     step.kernel);
   }
 
   absl::StatusOr<Values> run(const Step &step, Values inputs) {

@@ -9,6 +9,7 @@
 #define TREADLE_CLIENT_GRAPH_WORKSPACE_H
 
 #include "Compiler/Diagnostics.h"
+#include "Dialect/PlainText.h"
 #include "treadle/Client/OpDevice.h"
 #include "treadle/Dialect/Graph/IR/Ops.h"
 
