@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 import textwrap
@@ -42,3 +43,20 @@ def python():
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 
     return run
+
+
+@pytest.fixture
+def mpi_variables():
+    """With these, `mpirun` works for any user on any number of cores, and talks only within this machine."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options = {"plm": "isolated", "pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}
+    options |= {"rmaps_base_oversubscribe": "1", "hwloc_base_binding_policy": "none"}
+    return {f"OMPI_MCA_{name}": value for name, value in options.items()} | {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "MPIEXEC_TIMEOUT": "240",
+        # For `join` in devices/sharded.py.
+        "COORDINATOR_PORT": str(port),
+    }

@@ -30,10 +30,20 @@ ALIASES = """#mesh = #treadle.mesh<"mesh", ["x" = 2]>
 #rows = #treadle.sharding<#mesh, [{"x"}]>
 """
 FROZEN = 'node {name: "inputs" op: "Placeholder"} node {name: "Identity" op: "Neg" input: "inputs"}'
+TRAIN = "import jax, sharded\nsharded.join()\nassert jax.device_count() == 2\nsharded.check_training()\n"
+COMMAND = r"(\w+=\S+ )*(treadle-\w+|tools/\S+|\S*python|mpirun|pip|cmake|pytest) "
 
 
 def samples(page):
     return re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def read_help(program):
+    return subprocess.check_output([program, "--help"], text=True)
+
+
+def list_options(help):
+    return set(re.findall(r"^ +(--[\w-]+)", help, re.MULTILINE))
 
 
 def squeeze(text):
@@ -41,7 +51,7 @@ def squeeze(text):
 
 
 @pytest.fixture
-def shell(prefix, build_folder, tmp_path, llvm_folder, monkeypatch):
+def shell(prefix, build_folder, tmp_path, llvm_folder, mpi_variables, monkeypatch):
     """Runs a script in a folder that looks like the checkout, and has the files that the docs speak of."""
     monkeypatch.chdir(tmp_path)
     for name in (".venv", "build", "dist", "test", "tools"):
@@ -54,9 +64,12 @@ def shell(prefix, build_folder, tmp_path, llvm_folder, monkeypatch):
     np.savez(tmp_path / "feeds.npz", **{"inputs:0": x})
     (tmp_path / "frozen.pb").write_text(FROZEN)
     (tmp_path / "your_program.py").write_text("import jax\nassert jax.numpy.arange(4).sum() == 6\n")
+    (tmp_path / "train.py").write_text(TRAIN)
+    shutil.copy(ROOT / "test/Python/devices/sharded.py", tmp_path)
     runpy.run_path(ROOT / "docs/examples/embedding/export.py")
     path = [prefix / "bin", Path(sys.executable).parent, llvm_folder / "bin", os.environ["PATH"]]
     environment = os.environ | {
+        **mpi_variables,
         "PATH": os.pathsep.join(map(str, path)),
         "PREFIX": str(prefix),
         "CC": "clang-22",
@@ -100,7 +113,9 @@ def test_samples(page, shell, build_folder):
                 shell("python", "-c", PREAMBLE + text)
         elif language == "mlir" and not is_example:
             shell(*(["treadle-compile", "-", "-o", "sample.o"] if "@main" in text else ["treadle-opt"]), text=text)
-        elif language != "text":
+        elif language == "text":
+            assert not re.search(f"^{COMMAND}", text, re.MULTILINE), f"fence a command as sh, so that it runs:\n{text}"
+        else:
             assert is_example, f"this is no part of an example, which the tests build and run:\n{text}"
 
 
@@ -115,6 +130,31 @@ def test_links(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), anchor
+
+
+def test_commands_in_prose(build_folder):
+    """Most have placeholders, so what is checked is that their scripts, subcommands and options exist."""
+    helps = {name: read_help(build_folder / "bin" / name) for name in ("treadle-run", "treadle-compile")}
+    helps["tools/dev"] = read_help(ROOT / "tools/dev")
+    prose = "".join(re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL) for page in PAGES)
+    commands = [span for span in re.findall(r"`([^`\n]+)`", prose) if re.match(COMMAND, span)]
+    assert len(commands) > 20
+    for command in commands:
+        tool, _, arguments = command.partition(" ")
+        for script in re.findall(r"\b(?:tools|test)/\S+", command):
+            assert (ROOT / script).exists(), command
+        if tool == "tools/dev":
+            assert f"\n  {arguments.split()[0]} " in helps[tool], command
+        elif tool in helps:
+            assert set(re.findall(r"--[\w-]+", arguments)) <= list_options(helps[tool]), command
+
+
+@pytest.mark.parametrize("tool", ["treadle-run", "treadle-compile"])
+def test_every_option_is_documented(tool, build_folder):
+    section = (ROOT / "docs/tools.md").read_text().partition(f"\n## {tool}\n")[2].partition("\n## ")[0]
+    documented = re.findall(r"--[\w-]+", "".join(re.findall(r"^\| `[^|]*", section, re.MULTILINE)))
+    offered = list_options(read_help(build_folder / "bin" / tool))
+    assert set(documented) == offered - {"--help", "--help-list", "--version"}
 
 
 def test_reference_is_current(tmp_path):

@@ -1,4 +1,4 @@
-//===- Profile.h - Records where the time goes, from C -----------*- C -*-===//
+//===- Profile.h - Records where the time goes, from C ------------*- C -*-===//
 //
 // These functions are in libTreadleRuntime, and follow the rules of Runtime.h.
 //

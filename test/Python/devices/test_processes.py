@@ -1,7 +1,6 @@
 """JAX in two processes under `mpirun`, which talk only within this machine."""
 
 import os
-import socket
 import subprocess
 import sys
 import textwrap
@@ -19,26 +18,28 @@ SUMMING = """
     add_up, ones = on_each(lambda x: lax.psum(x, "d")), put(np.ones(2, np.float32), P("d"))
     assert_shards(add_up(ones), np.full(2, 2))
 """
-OPTIONS = {"plm": "isolated", "pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}
 
 
-def run(code, *, launches=True, **variables):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    environment = os.environ | {f"OMPI_MCA_{name}": value for name, value in OPTIONS.items()} | variables
-    environment |= {"COORDINATOR_PORT": str(port), "PYTHONPATH": str(Path(__file__).parent)}
-    launcher = "mpirun -n 2 --timeout 240 --allow-run-as-root --oversubscribe --bind-to none".split()
-    command = [*launcher * launches, sys.executable, "-u", "-c", PRELUDE + textwrap.dedent(code)]
-    return subprocess.run(command, env=environment, capture_output=True, text=True)
+@pytest.fixture
+def run(mpi_variables):
+    def run(code, *, launches=True, **variables):
+        environment = os.environ | mpi_variables | variables | {"PYTHONPATH": str(Path(__file__).parent)}
+        command = [*["mpirun", "-n", "2"] * launches, sys.executable, "-u", "-c", PRELUDE + textwrap.dedent(code)]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return run
 
 
-def expect_success(code, **variables):
-    process = run(code + "\n    print('finished')", **variables)
-    assert (process.returncode, process.stdout.count("finished")) == (0, 2), process.stdout + process.stderr
+@pytest.fixture
+def expect_success(run):
+    def check(code, **variables):
+        process = run(code + "\n    print('finished')", **variables)
+        assert (process.returncode, process.stdout.count("finished")) == (0, 2), process.stdout + process.stderr
+
+    return check
 
 
-def test_training_matches_one_process():
+def test_training_matches_one_process(expect_success):
     expect_success("""
     index = join()
     assert [device.process_index for device in jax.devices()] == [0, 1]
@@ -48,11 +49,11 @@ def test_training_matches_one_process():
     """)
 
 
-def test_collectives_with_two_devices_in_each_process():
+def test_collectives_with_two_devices_in_each_process(expect_success):
     expect_success("\n    join(); check_collectives(1); check_collectives(5003)", TREADLE_CPU_DEVICES="2")
 
 
-def test_a_failure_reaches_the_other_process_and_later_calls_work():
+def test_a_failure_reaches_the_other_process_and_later_calls_work(expect_success):
     code = """
     def check(x):
         if index == 1:
@@ -79,7 +80,7 @@ def test_a_failure_reaches_the_other_process_and_later_calls_work():
         ("os.kill(os.getpid(), signal.SIGKILL)", "signal 9"),
     ],
 )
-def test_when_a_process_ends_the_other_fails(ending, message):
+def test_when_a_process_ends_the_other_fails(run, ending, message):
     process = run(f"""{SUMMING}
     if index == 1:
         {ending}
@@ -91,7 +92,7 @@ def test_when_a_process_ends_the_other_fails(ending, message):
     assert "finished" not in process.stdout
 
 
-def test_a_process_that_never_launches_is_given_up():
+def test_a_process_that_never_launches_is_given_up(expect_success):
     code = """
     index, ones = join(), put(np.ones(2, np.float32), P("d"))
     if index == 0:
@@ -102,7 +103,7 @@ def test_a_process_that_never_launches_is_given_up():
     expect_success(code, TREADLE_PEER_TIMEOUT="0.2")
 
 
-def test_mpi_is_loaded_only_for_several_processes():
+def test_mpi_is_loaded_only_for_several_processes(run):
     code = """
     from jaxlib import xla_client
     assert jax.numpy.ones(3).sum() == 3
