@@ -52,6 +52,11 @@ static absl::StatusOr<CallHandler> bindId(const CallSite &site) {
   };
 }
 
+/// Does nothing. Its operands are computed only because it takes them.
+static absl::StatusOr<CallHandler> bindSink(const CallSite &) {
+  return [](const CallFrame &) { return absl::OkStatus(); };
+}
+
 /// Ends the run, with the config as its message, unless the operand is true.
 static absl::StatusOr<CallHandler> bindCheck(const CallSite &site) {
   if (site.operands != std::vector{*Shape::array(TreadleBool, {})})
@@ -103,6 +108,7 @@ struct Registry {
   Registry() {
     const std::pair<const char *, CallBinder> own[] = {
         {"treadle.check", bindCheck},
+        {"treadle.dce_sink", bindSink},
         {"treadle.infeed", bindFeed<&Feeds::infeed>},
         {"treadle.outfeed", bindFeed<&Feeds::outfeed>},
         {TREADLE_PARTITION_ID, bindId<&Run::getPartition>},

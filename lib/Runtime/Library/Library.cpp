@@ -34,9 +34,5 @@ treadleRegisterLibrary(absl::Status *status) {
                                 [isInverse](const CallSite &site) {
                                   return library::bindFft(site, isInverse);
                                 }));
-  status->Update(
-      registerCall("treadle.dce_sink", [](const CallSite &) -> CallHandler {
-        return [](const CallFrame &) { return absl::OkStatus(); };
-      }));
   status->Update(library::registerLapack());
 }
