@@ -3,6 +3,7 @@
 #include "Codegen/ProgramInterface.h"
 
 #include "Codegen/KernelSummary.h"
+#include "Dialect/PlainText.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
@@ -16,7 +17,7 @@ using namespace treadle;
 static StringAttr describeLocation(Location loc) {
   std::string text;
   if (auto place = loc->findInstanceOf<FileLineColRange>()) {
-    text = place.getFilename().str();
+    text = escapeControls(place.getFilename());
     // Bytecode has no lines.
     if (place.getStartLine() != 0)
       text += llvm::formatv(":{0}:{1}", place.getStartLine(),

@@ -46,12 +46,15 @@ class Executable(ctypes.Structure):
     )
 
 
+_RESERVED = ("reserved", ctypes.c_uint64 * 8)
+
+
 class PlatformOptions(ctypes.Structure):
-    _fields_ = (("threads", c_int), ("cpu_devices", c_int), ("memory_limit", c_size_t))
+    _fields_ = (("threads", c_int), ("cpu_devices", c_int), ("memory_limit", c_size_t), _RESERVED)
 
 
 class CompileOptions(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("target_cpu", c_char_p), ("devices", c_int))
+    _fields_ = (("name", c_char_p), ("target_cpu", c_char_p), ("devices", c_int), _RESERVED)
 
 
 class GraphOptions(ctypes.Structure):
@@ -63,6 +66,7 @@ class GraphOptions(ctypes.Structure):
         ("num_fetches", c_size_t),
         ("op_by_op", c_bool),
         ("devices", c_int),
+        _RESERVED,
     )
 
 

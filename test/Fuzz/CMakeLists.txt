@@ -2,7 +2,7 @@
 # objects in place of the plain ones.
 set(sources Client/NpyHeader.cpp Client/Npz.cpp Dialect/Graph/IR/DeviceName.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/lib/)
-foreach(library TreadleConversion TreadleGraphImport TreadleImport)
+foreach(library TreadleConversion TreadleGraphConversion TreadleGraphImport TreadleImport)
   get_target_property(folder ${library} SOURCE_DIR)
   get_target_property(own ${library} SOURCES)
   list(TRANSFORM own PREPEND ${folder}/)

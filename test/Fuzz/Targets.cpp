@@ -3,6 +3,7 @@
 #include "Client/Npz.h"
 #include "Compiler/CheckProgram.h"
 #include "Compiler/Diagnostics.h"
+#include "Conversion/Graph/LowerGraph.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Graph/IR/DeviceName.h"
 #include "Dialect/Graph/Transforms/Passes.h"
@@ -43,8 +44,21 @@ static void readGraph(StringRef input, MLIRContext &context) {
   for (auto body : module->getOps<graph::GraphOp>())
     for (auto node : body.getOps<graph::NodeOp>())
       last = node.getNodeName();
-  if (succeeded(graph::extract(*module, std::nullopt, last)))
-    (void)graph::rebuildControlFlow(*module);
+  auto feeds = graph::extract(*module, std::nullopt, last);
+  if (failed(feeds) || failed(graph::rebuildControlFlow(*module)))
+    return;
+  graph::LoweringOptions options;
+  options.getConstant = [](size_t, RankedTensorType) {
+    return DenseElementsAttr();
+  };
+  for (graph::NodeOp feed : *feeds) {
+    Type declared = graph::getDeclaredType(feed);
+    options.arguments.push_back(
+        declared ? declared
+                 : RankedTensorType::get({2, 3}, Float32Type::get(&context)));
+  }
+  if (succeeded(graph::checkOpTypes(*module, *options.registry)))
+    (void)graph::lowerGraph(*module, options);
 }
 
 static void readPlacement(StringRef input, MLIRContext &context) {

@@ -49,10 +49,15 @@ def bytecode_seeds():
 
 def graph_seeds():
     import graphs
+    import test_graph_ops
     import test_graph_tools as tools
 
     texts = [tools.NEGATE, tools.DENSE]
     texts += [graphs.graph(graphs.placeholder("x"), *parts) for parts, _ in tools.REFUSED.values()]
+    for op, inputs, attributes, _ in test_graph_ops.CASES:
+        given = {f"x{position}": np.asarray(array) for position, array in enumerate(inputs)}
+        constants = [graphs.const(name, array, array.dtype) for name, array in given.items()]
+        texts.append(graphs.graph(*constants, graphs.node("y", op, *given, **attributes)))
     schema = ROOT / "lib/Import/GraphDef/Schema.proto"
     package = re.search(r"package (.*);", schema.read_text())[1]
     for text in texts:

@@ -22,6 +22,8 @@ typedef struct TreadleCompileOptions {
   /// Over how many of the platform's devices to divide the program, which still
   /// takes and returns whole arrays. By default, 1.
   int devices;
+  /// Room for later options. Leave it zero.
+  uint64_t reserved[8];
 } TreadleCompileOptions;
 
 /// Takes StableHLO or the treadle dialect, as text or bytecode. Graph.h has the

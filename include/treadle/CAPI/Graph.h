@@ -30,6 +30,8 @@ typedef struct TreadleGraphOptions {
   bool opByOp;
   /// How many devices the nodes' shardings divide it between. 0 is one.
   int devices;
+  /// Room for later options. Leave it zero.
+  uint64_t reserved[8];
 } TreadleGraphOptions;
 
 /// Takes a GraphDef, binary or text, or the graph dialect.

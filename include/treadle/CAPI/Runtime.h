@@ -41,6 +41,8 @@ typedef struct TreadlePlatformOptions {
   int threads;
   int cpuDevices;
   size_t memoryLimit;
+  /// Room for later options. Leave it zero.
+  uint64_t reserved[8];
 } TreadlePlatformOptions;
 
 /// `options` may be null. Pending work is cancelled once the platform and all

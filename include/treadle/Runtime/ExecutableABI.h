@@ -1,5 +1,4 @@
-//===- ExecutableABI.h - What generated code and the runtime share -*- C
-//-*-===//
+//===- ExecutableABI.h - What code and the runtime share ----------*- C -*-===//
 //
 // An executable is object code that exports one TreadleExecutable under the
 // name TREADLE_EXECUTABLE_SYMBOL. Every array is dense, and aligned for its

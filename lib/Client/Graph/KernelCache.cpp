@@ -5,6 +5,7 @@
 #include "Client/Graph/Workspace.h"
 #include "Runtime/StatusMacros.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 
 #include <set>
@@ -49,9 +50,13 @@ KernelCache::Result KernelCache::get(const Request &request) {
     std::promise<std::optional<Outcome>> promise;
     auto [future, isOurs] = claim(key, promise);
     if (isOurs) {
-      std::optional<Outcome> produced = produce();
-      finish(key, produced);
-      promise.set_value(std::move(produced));
+      // After an exception too, so that the next to ask tries again.
+      std::optional<Outcome> produced;
+      absl::Cleanup publish = [&] {
+        finish(key, produced);
+        promise.set_value(std::move(produced));
+      };
+      produced = produce();
     }
     const std::optional<Outcome> &outcome = future.get();
     if (!outcome)

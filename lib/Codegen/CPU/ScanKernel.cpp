@@ -2,6 +2,7 @@
 
 #include "Codegen/CPU/Kernel.h"
 #include "Codegen/MainOps.h"
+#include "Dialect/Treadle/IR/Combiners.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CUDA/Kernel.h"
+#include "Dialect/Treadle/IR/Combiners.h"
 
 using namespace mlir;
 using namespace treadle;

@@ -2,6 +2,7 @@
 
 #include "Conversion/StableHLO/Conversions.h"
 #include "Dialect/Treadle/Expansions/BatchNorm.h"
+#include "Dialect/Treadle/IR/Combiners.h"
 
 using namespace mlir;
 

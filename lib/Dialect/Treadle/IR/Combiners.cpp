@@ -74,4 +74,15 @@ TypedAttr getIdentity(Operation *op) {
   return getIdentity(*combiner, element);
 }
 
+bool canAccumulate(Type operand, Type result) {
+  if (isComplex(operand) != isComplex(result))
+    return false;
+  operand = getPartType(operand);
+  result = getPartType(result);
+  return operand == result ||
+         (isa<FloatType>(operand) == isa<FloatType>(result) &&
+          operand.isUnsignedInteger() == result.isUnsignedInteger() &&
+          operand.getIntOrFloatBitWidth() < result.getIntOrFloatBitWidth());
+}
+
 } // namespace treadle

@@ -7,12 +7,22 @@
 
 namespace treadle {
 
+/// The one op of a region that is just the add, mul, max, min, and, or or xor
+/// of its two arguments, in either order. Null for any other region.
+mlir::Operation *getCombiner(mlir::Region &body);
+/// The element that such an op leaves any other unchanged with, as a scalar of
+/// signless type. Null for any other op.
+mlir::TypedAttr getIdentity(mlir::Operation *combiner);
+
 /// What a region of one op does, if devices can do the same between them.
 std::optional<Combiner> findCombiner(mlir::Region &body);
 
 /// The element that leaves any other unchanged, as a scalar of signless type.
 /// `element` is neither complex nor small.
 mlir::TypedAttr getIdentity(Combiner combiner, mlir::Type element);
+
+/// Whether products of `operand` elements can be summed as `result` elements.
+bool canAccumulate(mlir::Type operand, mlir::Type result);
 
 } // namespace treadle
 

@@ -1,6 +1,7 @@
 //===- Constraints.cpp - Checks of ops' numbered constraints --------------===//
 
 #include "Dialect/Treadle/IR/Constraints.h"
+#include "Dialect/Treadle/IR/Combiners.h"
 
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/Support/InterleavedRange.h"

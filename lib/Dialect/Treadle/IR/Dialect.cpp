@@ -118,15 +118,4 @@ int64_t getNumElements(Value tensor) {
   return ShapedType::getNumElements(getShape(tensor));
 }
 
-bool canAccumulate(Type operand, Type result) {
-  if (isComplex(operand) != isComplex(result))
-    return false;
-  operand = getPartType(operand);
-  result = getPartType(result);
-  return operand == result ||
-         (isa<FloatType>(operand) == isa<FloatType>(result) &&
-          operand.isUnsignedInteger() == result.isUnsignedInteger() &&
-          operand.getIntOrFloatBitWidth() < result.getIntOrFloatBitWidth());
-}
-
 } // namespace treadle

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/IR/Folds.h"
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,6 +1,7 @@
 //===- ShardingOps.cpp - Annotations and collectives ----------------------===//
 
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
+#include "Dialect/Treadle/IR/Combiners.h"
 
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/Syntax.h"

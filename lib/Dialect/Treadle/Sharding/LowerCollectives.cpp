@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"

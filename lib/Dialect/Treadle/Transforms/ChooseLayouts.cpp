@@ -105,13 +105,7 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
       getNumElements(rhs) < getNumElements(op))
     rhs = storeWithInnermost(b, rhs, rhsFactors, channel);
   Value products = b.make<MulOp>(lhs, spread(rhs, rhsFactors));
-  Type scalar = getRankZeroType(element);
-  auto sum = b.make<ReduceOp>(ValueRange(products), ValueRange(b.zeros(scalar)),
-                              getPositions(all, terms));
-  b.fill(sum.getBody(), {scalar, scalar}, [&](ValueRange arguments) {
-    return TensorBuilder::Values{b.make<AddOp>(arguments[0], arguments[1])};
-  });
-  return b.convert(sum.getResult(0), result);
+  return b.convert(b.sumAlong(products, getPositions(all, terms)), result);
 }
 
 /// The outermost loop around `op` that does not change `value`.

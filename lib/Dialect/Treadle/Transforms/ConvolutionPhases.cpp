@@ -124,15 +124,7 @@ Value Phases::interleave(size_t dim, Value input, Value kernel) {
 Value Phases::getSkippedProducts(Value kernel) {
   int64_t phases = llvm::product_of(dilations),
           taps = llvm::product_of(windowShape), features = resultShape.back();
-  auto sum = [&](Value terms) {
-    Type scalar = getRankZeroType(terms.getType());
-    auto reduce = b.make<ReduceOp>(
-        ValueRange(terms), ValueRange(b.zeros(scalar)), ArrayRef<int64_t>{1});
-    b.fill(reduce.getBody(), {scalar, scalar}, [&](ValueRange arguments) {
-      return TensorBuilder::Values{b.make<AddOp>(arguments[0], arguments[1])};
-    });
-    return reduce.getResult(0);
-  };
+  auto sum = [&](Value terms) { return b.sumAlong(terms, {1}); };
   kernel =
       b.reshape(kernel, {taps, getShape(kernel)[dilations.size()], features});
   Value byTap = sum(b.make<MulOp>(kernel, b.zeros(kernel.getType())));

@@ -1,6 +1,7 @@
 //===- FusionAnalysis.cpp - What the kernel of a fusion does --------------===//
 
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "Dialect/Treadle/IR/Signature.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -48,7 +49,7 @@ Value treadle::getMemoryOwner(Value value) {
 }
 
 int64_t treadle::getByteSize(Value tensor) {
-  return getNumElements(tensor) * getElementBytes(tensor.getType());
+  return countBytes(tensor.getType());
 }
 
 std::string treadle::describeTensor(Value tensor) {

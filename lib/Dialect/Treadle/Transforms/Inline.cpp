@@ -76,14 +76,28 @@ static LogicalResult checkCalls(func::FuncOp entry, SymbolTable &symbols) {
   return success();
 }
 
+/// Locations are walked recursively, so a very deep one loses its last caller.
+static Location getCallers(func::CallOp call) {
+  constexpr int kMostCallers = 200;
+  Location outer = call.getLoc();
+  for (int depth = 0; depth < kMostCallers; ++depth) {
+    auto site = dyn_cast<CallSiteLoc>(outer);
+    if (!site)
+      return call.getLoc();
+    outer = site.getCaller();
+  }
+  return cast<CallSiteLoc>(call.getLoc()).getCaller();
+}
+
 void inlineCall(func::CallOp call, func::FuncOp callee,
                 SmallVectorImpl<func::CallOp> &calls) {
   OpBuilder builder(call);
   IRMapping mapping;
   mapping.map(callee.getArguments(), call.getOperands());
+  Location callers = getCallers(call);
   for (Operation &op : callee.front().without_terminator())
     builder.clone(op, mapping)->walk([&](Operation *copy) {
-      copy->setLoc(CallSiteLoc::get(copy->getLoc(), call.getLoc()));
+      copy->setLoc(CallSiteLoc::get(copy->getLoc(), callers));
       if (auto nested = dyn_cast<func::CallOp>(copy))
         calls.push_back(nested);
     });

@@ -1,5 +1,6 @@
 //===- SplitReductions.cpp - Do long sums with few results in two steps ---===//
 
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"

@@ -39,16 +39,6 @@ mlir::RankedTensorType getRankZeroType(mlir::Type tensorOrElement);
 llvm::ArrayRef<int64_t> getShape(mlir::Value tensor);
 int64_t getNumElements(mlir::Value tensor);
 
-/// The one op of a region that is just the add, mul, max, min, and, or or xor
-/// of its two arguments, in either order. Null for any other region.
-mlir::Operation *getCombiner(mlir::Region &body);
-/// The element that such an op leaves any other unchanged with, as a scalar of
-/// signless type. Null for any other op.
-mlir::TypedAttr getIdentity(mlir::Operation *combiner);
-
-/// Whether products of `operand` elements can be summed as `result` elements.
-bool canAccumulate(mlir::Type operand, mlir::Type result);
-
 } // namespace treadle
 
 #include "treadle/Dialect/Treadle/IR/Dialect.h.inc"
