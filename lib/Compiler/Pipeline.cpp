@@ -53,6 +53,7 @@ void addSimplify(const StageContext &stage) {
 }
 
 void addLayout(const StageContext &stage) {
+  stage.addToFunctions(createPropagateLayoutsPass());
   stage.addToFunctions(createExpandWindowsPass());
   // Merges the views that the expansion made with those around them.
   stage.addToFunctions(createSimplifyPass());

@@ -110,3 +110,48 @@ def test_a_weight_that_is_not_finite_meets_the_holes_of_the_input():
     x, w = whole(lhs), whole(rhs, seed=1)
     w[1, 2, 3, 4], w[0, 0, 0, 7], x[1, 4, 5, 6] = np.inf, np.nan, np.inf
     assert_equal(run(lambda x, w: convolve(x, w, *options), x, w), reference.convolution(x, w, *options))
+
+
+def channels_first_block(xp, conv, pool, x, w, bias):
+    """Has each kind of op that follows the convolutions to another layout, and some that cannot."""
+    y = xp.maximum(conv(x, w) + bias[:, None, None], 0)
+    mixed = xp.concatenate([y[:, 9:, ::-1], -y[:, :9]], 1)
+    padded = xp.pad(pool(mixed), ((0, 0), (0, 0), (1, 0), (2, 1)))
+    z = conv(padded + xp.arange(padded.shape[2], dtype=x.dtype)[:, None], w)
+    return z, z.sum((0, 2, 3)), z.max(3), z.argmax(1), y.reshape(2, -1), z.transpose(0, 2, 3, 1)
+
+
+def test_channels_first_block():
+    def treadle_block(*xs):
+        def pool(x):
+            return lax.reduce_window(x, -np.inf, lax.max, (1, 1, 2, 3), (1, 1, 2, 1), "VALID")
+
+        return channels_first_block(jnp, lambda x, w: lax.conv(x, w, (1, 1), SAME), pool, *xs)
+
+    def conv(x, w):
+        return reference.convolution(x.transpose(0, 2, 3, 1), w.transpose(2, 3, 1, 0), (1, 1), SAME).transpose(
+            0, 3, 1, 2
+        )
+
+    def pool(x):
+        return reference.reduce_window(x, -np.inf, np.maximum, (1, 1, 2, 3), (1, 1, 2, 1), [(0, 0)] * 4)
+
+    args = whole((2, 17, 9, 12), largest=1), whole((17, 17, 3, 3), seed=1, largest=1), whole(17)
+    assert_equal(run(treadle_block, *args), channels_first_block(np, conv, pool, *args))
+
+
+def test_gradients_of_a_channels_first_chain():
+    def chain(x, w):
+        return lax.conv(2 * lax.conv(x, w, (1, 1), SAME) - x, w, (1, 1), SAME)
+
+    def linear(x, first, second):
+        x, first, second = x.transpose(0, 2, 3, 1), first.transpose(2, 3, 1, 0), second.transpose(2, 3, 1, 0)
+        inner = reference.convolution(x, first, (1, 1), SAME)
+        return (reference.convolution(y, second, (1, 1), SAME).transpose(0, 3, 1, 2) for y in (2 * inner, x))
+
+    x, w, g = whole((2, 11, 6, 7), largest=1), whole((11, 11, 3, 3), largest=1), whole((2, 11, 6, 7), seed=1, largest=1)
+    dx, dw = run(lambda x, w, g: jax.vjp(chain, x, w)[1](g), x, w, g)
+    u, v = whole(x.shape, np.float64, 3, largest=1000), whole(w.shape, np.float64, 4, largest=1000)
+    x, w = x.astype(np.float64), w.astype(np.float64)
+    assert np.vdot(dx, u) == np.vdot(g, np.subtract(*linear(u, w, w)))
+    assert np.vdot(dw, v) == np.vdot(g, next(linear(x, v, w)) + np.subtract(*linear(x, w, v)))

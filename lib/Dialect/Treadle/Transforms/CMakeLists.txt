@@ -11,6 +11,7 @@ target_sources(TreadleDialect PRIVATE
   FusionPlan.cpp
   Inline.cpp
   PlanBuffers.cpp
+  PropagateLayouts.cpp
   Schedule.cpp
   Simplify.cpp
   SimplifyArithmetic.cpp

@@ -43,6 +43,15 @@ def SimplifyPass : Treadle_Pass<"simplify"> {
   let summary = "Fold, canonicalize, share equal ops and hoist out of loops";
 }
 
+def PropagateLayoutsPass : Treadle_Pass<"propagate-layouts"> {
+  let summary = "Keep channels last from one convolution to the next";
+  let description = [{
+    Elementwise ops, slices, pads, concatenations, pooling and reductions move
+    to the layout of the convolutions around them, wherever that leaves fewer
+    elements to transpose.
+  }];
+}
+
 def ExpandWindowsPass : Treadle_Pass<"expand-windows"> {
   let summary = "Express convolutions and pooling through `treadle.windows`";
 }
