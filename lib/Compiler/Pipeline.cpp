@@ -55,6 +55,7 @@ void addSimplify(const StageContext &stage) {
 void addLayout(const StageContext &stage) {
   stage.addToFunctions(createPropagateLayoutsPass());
   stage.addToFunctions(createExpandWindowsPass());
+  stage.addToFunctions(createExtractSortKeysPass());
   // Merges the views that the expansion made with those around them.
   stage.addToFunctions(createSimplifyPass());
   if (stage.isCuda) {
@@ -68,6 +69,7 @@ void addLayout(const StageContext &stage) {
   }
   stage.addToFunctions(
       createChooseLayoutsPass({cpu::getPanelBytes(stage.target)}));
+  stage.addToFunctions(createSeparateCoordinatesPass());
   stage.addToFunctions(createSplitReductionsPass());
 }
 

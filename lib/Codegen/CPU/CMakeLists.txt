@@ -33,6 +33,7 @@ treadle_mlir_library(TreadleCodegenCPU
   Backend/LowerToLLVM.cpp
   Backend/MachineCode.cpp
   Backend/Partition.cpp
+  Backend/SlowInstructions.cpp
 
   LINK TreadleCodegen
   DEPENDS TreadleCodegenCPUIncGen)

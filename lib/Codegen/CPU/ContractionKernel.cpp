@@ -22,6 +22,8 @@ using Point = ProductPoint;
 
 /// A smaller right operand is likely to be in a near cache.
 static constexpr int64_t kMinPrefetchedBytes = int64_t{128} * 1024;
+/// With fewer multiply-adds, unrolling costs more to compile than it saves.
+static constexpr double kMinUnrolledTerms = 1 << 16;
 
 namespace {
 
@@ -44,6 +46,7 @@ private:
   Value getPrefetchAddress(const Point &origin, const Index &panel);
   void prefetchResults(const Point &origin, const Index &panel);
 
+  void chooseProduct();
   void prepareOnce(const Index &key, function_ref<void()> prepare);
   void buildUnit(const Point &origin);
   void buildStrip(const Point &origin, const Index &strip);
@@ -59,6 +62,9 @@ private:
   /// Where several tiles share a matrix B, a thread keeps all of it packed.
   bool keepsRhs() const { return tiling.packsRhs && shape.m < whole.m; }
   Index getPackedBlock(const Point &origin) const;
+  Index getPackedRow(const Index &row) const {
+    return row.floorDiv(lhsPanelRows) * lhsPanelStride + row.mod(lhsPanelRows);
+  }
   bool isDepthwise(const Walk &walk) const { return walk.axis == &Point::k; }
 
   /// The part that one call of the kernel may compute, and where that starts.
@@ -67,8 +73,9 @@ private:
 
   ContractionTiling tiling{};
   Walk lhsWalk{}, rhsWalk{};
-  /// The distances between rows and between terms in the packed block of A.
-  int64_t lhsRowStride = 0, lhsTermStride = 0;
+  /// The packed block of A has panels, each a row or a vector of rows high.
+  int64_t lhsPanelRows = 0, lhsPanelStride = 0;
+  TileProduct product;
   int64_t rhsStride = 0;
 
   /// The next block of B is fetched while this one is multiplied, a slab with
@@ -119,7 +126,7 @@ void Contraction::forEachVector(
 void Contraction::fillOffsets(const Point &origin) {
   builder.loop(countTerms(origin), [&](const Index &term) {
     Index offset = tiling.packsLhs
-                       ? term * lhsTermStride
+                       ? term * lhsPanelRows
                        : locate(lhs, {0, 0, 0, origin.k + term})->position -
                              locate(lhs, {})->position;
     offsets.store(builder, term * 2, builder.materialize(offset));
@@ -132,7 +139,7 @@ void Contraction::fillOffsets(const Point &origin) {
 void Contraction::packLhs(const Point &origin) {
   auto copy = [&](const Index &row, const Index &m, const Index &term,
                   const Index &k) {
-    packedLhs.store(builder, row * lhsRowStride + term * lhsTermStride,
+    packedLhs.store(builder, getPackedRow(row) + term * lhsPanelRows,
                     readTerm(lhs, toWhole({origin.batch, m, 0, k})));
   };
   if (isDepthwise(lhsWalk))
@@ -323,7 +330,7 @@ void Contraction::buildStrip(const Point &origin, const Index &strip) {
     if (shape.m % tile.rows != 0)
       m = builder.min(m, shape.m - 1);
     Place place = tiling.packsLhs
-                      ? Place{packedLhs, (m - origin.m) * lhsRowStride}
+                      ? Place{packedLhs, getPackedRow(m - origin.m)}
                       : *locate(lhs, toWhole({origin.batch, m, 0, 0}));
     rowTable.store(builder, row,
                    place.buffer.getAddress(builder, place.position));
@@ -347,7 +354,7 @@ void Contraction::buildStrip(const Point &origin, const Index &strip) {
     Value target = sums.getAddress(builder, firstSum + panel * width);
     Value stride = builder.materialize(tiling.columns);
     builder.call(
-        getTileProduct(sumType, isPaired, tile, ahead.slabs != 0),
+        getTileProduct(product),
         {rowTable.pointer, offsets.pointer,
          builder.materialize(countTerms(origin)),
          source.buffer.getAddress(builder, source.position),
@@ -395,6 +402,22 @@ void Contraction::buildUnit(const Point &origin) {
                [&](const Index &strip) { buildStrip(origin, strip); });
 }
 
+void Contraction::chooseProduct() {
+  product = {sumType, tiling.tile, isPaired};
+  bool isLarge =
+      static_cast<double>(getNumElements(op)) * static_cast<double>(whole.k) >=
+      kMinUnrolledTerms;
+  if (isLarge && whole.k >= 2 * kRunTerms && tiling.depth % kRunTerms == 0)
+    product.lhsStep = tiling.packsLhs ? lhsPanelRows : hasLhsRuns() ? 1 : 0;
+  bool hasRuns = product.lhsStep != 0;
+  product.isRhsDense = hasRuns && rhsStride == tiling.tile.getColumns();
+  if (ahead.slabs == 0)
+    return;
+  int64_t lines = ahead.runsPerSlab * ahead.linesPerRun;
+  product.prefetchInterval =
+      hasRuns && lines * kRunTerms <= tiling.depth ? kRunTerms : 1;
+}
+
 void Contraction::build() {
   // Reading A where it lies is slow if each term is in another cache line.
   lhsWalk = findWalk(lhs, &Point::k);
@@ -425,13 +448,14 @@ void Contraction::build() {
         termType, (keepsRhs() ? llvm::product_of(blocks) : 1) * tiling.depth *
                       tiling.columns);
   if (tiling.packsLhs) {
-    // An odd number of vectors between runs spreads them over the cache's sets.
-    int64_t run = (isLhsDepthwise ? tiling.depth : tiling.rows) | lanes;
-    lhsRowStride = isLhsDepthwise ? run : 1;
-    lhsTermStride = isLhsDepthwise ? 1 : run;
-    packedLhs = builder.allocateScratch(
-        termType, run * (isLhsDepthwise ? tiling.rows : tiling.depth));
+    // The padding spreads the panels over the cache's sets.
+    lhsPanelRows = isLhsDepthwise ? 1 : lanes;
+    lhsPanelStride =
+        isLhsDepthwise ? tiling.depth | lanes : (tiling.depth + 2) * lanes;
+    packedLhs = builder.allocateScratch(termType, tiling.rows / lhsPanelRows *
+                                                      lhsPanelStride);
   }
+  chooseProduct();
   rowTable = builder.allocateStack(sums.pointer.getType(), tiling.tile.rows);
   zeros = builder.allocateStack(sumType, width);
   builder.loopOverVectors(width, {0, 1, lanes}, [&](ArrayRef<Index> column) {

@@ -177,6 +177,17 @@ bool ContractionOperands::isLhsAddressable() {
   return isAddressable;
 }
 
+bool ContractionOperands::hasLhsRuns() {
+  bool hasRuns = false;
+  builder.probe([&] {
+    Index first = builder.makeUnknown(whole.k / kRunTerms) * kRunTerms;
+    Index term = builder.makeUnknown(kRunTerms);
+    hasRuns = locate(lhs, {0, 0, 0, first + term})->position ==
+              locate(lhs, {0, 0, 0, first})->position + term;
+  });
+  return hasRuns;
+}
+
 std::optional<int64_t> ContractionOperands::getRhsStride(int64_t columns) {
   std::optional<int64_t> stride;
   if (whole.n % columns != 0)

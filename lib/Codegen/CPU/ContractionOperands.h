@@ -38,6 +38,8 @@ public:
 
   /// Whether each element lies at the address of its row plus that of its term.
   bool isLhsAddressable();
+  /// Whether, moreover, the terms of each run are neighbours.
+  bool hasLhsRuns();
   /// The distance between the rows of a panel of B with so many columns, if
   /// they are contiguous and evenly spaced.
   std::optional<int64_t> getRhsStride(int64_t columns);

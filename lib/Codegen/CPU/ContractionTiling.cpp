@@ -65,15 +65,15 @@ static void chooseBlocks(ContractionTiling &tiling, const ProductShape &shape,
                          const Target &target) {
   RegisterTile tile = tiling.tile;
   int64_t panel = tile.getColumns();
+  // The next block of B, one of A and the partial sums need room beside it.
+  int64_t rhsBytes = target.l2Bytes / 4;
   int64_t maxDepth =
-      std::min(target.l1Bytes * 6 / 10 / (tile.rows * shape.elementBytes),
-               target.l2Bytes / 2 / (panel * shape.elementBytes));
+      std::min(target.l1Bytes * 3 / 10 / (tile.rows * shape.elementBytes),
+               rhsBytes / (panel * shape.elementBytes));
   tiling.depth = getEvenBlock(
       shape.k, tiling.packsLhs ? kPackedDepth : maxDepth, tile.lanes);
 
-  // Blocks of A and of partial sums need room beside that of B.
   bool isDeep = tiling.depth < shape.k;
-  int64_t rhsBytes = target.l2Bytes / (tiling.packsLhs ? 4 : 2);
   int64_t maxColumns = std::min(isDeep ? kMaxColumns / 2 : kMaxColumns,
                                 rhsBytes / (tiling.depth * shape.elementBytes));
   int64_t rowStep =

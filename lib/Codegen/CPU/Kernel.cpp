@@ -26,7 +26,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
     return failure();
   int64_t lanes = getNativeLanes(fusion, target);
   Strategies strategies =
-      !main ? getLoopStrategies(getShape(fusion.getResult(0)), lanes)
+      !main ? getLoopStrategies(fusion, lanes, stage)
             : TypeSwitch<Operation *, Strategies>(main)
                   .Case<ReduceOp, ContractOp, DynamicUpdateSliceOp, ScatterOp,
                         ScanOp, SortOp>(

@@ -100,6 +100,9 @@ public:
 
   /// Prefetches what `build` would read and write of tensors of that size.
   void prefetchAccesses(int64_t size, llvm::function_ref<void()> build);
+  /// Builds `read`, whose results are not used, and prefetches the vectors that
+  /// it reads of large tensors. Their positions may themselves be read.
+  void prefetchReads(llvm::function_ref<void()> read);
   void noteAccess(const Buffer &buffer, const Index &position) override;
   mlir::Value choose(llvm::ArrayRef<Condition> conditions,
                      llvm::function_ref<mlir::Value()> inside,
@@ -134,6 +137,7 @@ private:
   Index tile;
   /// Whether an op of the fusion may choose where to read.
   bool mayChoose = false;
+  bool isPrefetching = false;
   /// These are set while a probe listens.
   llvm::SmallVectorImpl<Place> *heardAccesses = nullptr;
   llvm::SmallVectorImpl<Condition> *heardConditions = nullptr;
@@ -143,7 +147,8 @@ private:
 using Strategy = std::function<void(KernelBuilder &)>;
 using Strategies = llvm::SmallVector<Strategy>;
 
-Strategies getLoopStrategies(llvm::ArrayRef<int64_t> shape, int64_t lanes);
+Strategies getLoopStrategies(FusionOp fusion, int64_t lanes,
+                             const StageOptions &stage);
 Strategies getStrategies(ReduceOp op, int64_t lanes);
 Strategies getStrategies(ContractOp op, int64_t lanes);
 Strategies getStrategies(DynamicUpdateSliceOp op, int64_t lanes);

@@ -134,6 +134,14 @@ Buffer KernelBuilder::allocateScratch(Type element, int64_t size) {
 void KernelBuilder::noteAccess(const Buffer &buffer, const Index &position) {
   if (heardAccesses)
     heardAccesses->push_back({buffer, position});
+  if (isPrefetching && position.getLaneStride() == 1 &&
+      buffer.size * getElementBytes(buffer.element) > target.l2Bytes)
+    buffer.prefetch(*this, position - Index::lane(getLanes()));
+}
+
+void KernelBuilder::prefetchReads(function_ref<void()> read) {
+  llvm::SaveAndRestore prefetching(isPrefetching, true);
+  read();
 }
 
 void KernelBuilder::prefetchAccesses(int64_t size, function_ref<void()> build) {

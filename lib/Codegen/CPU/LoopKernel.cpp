@@ -58,9 +58,25 @@ static void buildTransposed(KernelBuilder &builder, ArrayRef<int64_t> shape,
   });
 }
 
-Strategies cpu::getLoopStrategies(ArrayRef<int64_t> shape, int64_t lanes) {
+/// Whether each element depends only on those at its own position, and scalars.
+static bool isPointwise(FusionOp fusion) {
+  return llvm::all_of(fusion.getBody().getOps(), [](Operation &op) {
+    return isa<ElementwiseOpInterface, ConstantOp, YieldOp>(op) ||
+           (isa<BroadcastOp>(op) && getNumElements(op.getOperand(0)) == 1);
+  });
+}
+
+Strategies cpu::getLoopStrategies(FusionOp fusion, int64_t lanes,
+                                  const StageOptions &stage) {
+  ArrayRef<int64_t> shape = getShape(fusion.getResult(0));
+  SmallVector<VectorPlan> plans = getVectorPlans(shape, lanes);
+  // One long row is then best, and trying the others would only take time.
+  if (stage.tiles == 1 && isPointwise(fusion))
+    plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
+      return lhs.getExtent(shape) < rhs.getExtent(shape);
+    })};
   Strategies strategies;
-  for (VectorPlan plan : getVectorPlans(shape, lanes)) {
+  for (VectorPlan plan : plans) {
     strategies.emplace_back([=](KernelBuilder &builder) {
       builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
         builder.storeOutputs(index, shape);

@@ -38,6 +38,7 @@ private:
   void stepAcrossVectors(Value distance, Value partnerBits);
   void stepAcrossLanes(Value distance, Value partnerBits);
   Elements swapLanes(Elements entry, Value bits);
+  std::pair<Elements, Elements> order(ValueRange lhs, ValueRange rhs);
 
   Index getSlot(Value vector);
   Elements load(const Index &slot) { return builder.loadEach(columns, slot); }
@@ -53,12 +54,43 @@ private:
   int64_t length, lanes, numVectors;
   /// An entry is an element of each: the keys, then the position.
   SmallVector<Buffer> columns;
+  /// Set if the comparator only compares two integers.
+  std::optional<Predicate> predicate;
 };
 
 } // namespace
 
+static std::optional<Predicate> findIntegerOrder(SortOp op) {
+  Block &body = op.getComparator().front();
+  auto compare = body.getTerminator()->getOperand(0).getDefiningOp<CompareOp>();
+  if (!compare || compare.getLhs() != body.getArgument(0) ||
+      compare.getRhs() != body.getArgument(1))
+    return std::nullopt;
+  auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(compare.getLhs()));
+  if (!type || type.getWidth() == 1)
+    return std::nullopt;
+  if (compare.getDirection() == Direction::LT)
+    return type.isUnsigned() ? Predicate::ult : Predicate::slt;
+  if (compare.getDirection() == Direction::GT)
+    return type.isUnsigned() ? Predicate::ugt : Predicate::sgt;
+  return std::nullopt;
+}
+
+/// The key that goes before no other.
+static int64_t getLastKey(Predicate predicate, unsigned width) {
+  switch (predicate) {
+  case Predicate::slt:
+    return llvm::maxIntN(width);
+  case Predicate::sgt:
+    return llvm::minIntN(width);
+  default:
+    return predicate == Predicate::ult ? -1 : 0;
+  }
+}
+
 RowSorter::RowSorter(KernelBuilder &builder, SortOp op, int64_t maxLanes)
-    : builder(builder), op(op), keys(op), length(keys.length) {
+    : builder(builder), op(op), keys(op), length(keys.length),
+      predicate(findIntegerOrder(op)) {
   auto padded = static_cast<int64_t>(llvm::PowerOf2Ceil(length));
   padded = std::max<int64_t>(padded, 4);
   lanes = std::min(maxLanes, padded / 2);
@@ -91,6 +123,20 @@ Elements RowSorter::swapLanes(Elements entry, Value bits) {
   return entry;
 }
 
+std::pair<Elements, Elements> RowSorter::order(ValueRange lhs, ValueRange rhs) {
+  if (!predicate)
+    return keys.order(builder, lhs, rhs);
+  auto holds = [&](Predicate test, size_t column) -> Value {
+    return builder.create<arith::CmpIOp>(test, rhs[column], lhs[column]);
+  };
+  Value isEqual = holds(Predicate::eq, 0);
+  Value winsTie =
+      compute<arith::AndIOp>(isEqual, holds(Predicate::slt, lhs.size() - 1));
+  Value overtakes = compute<arith::OrIOp>(holds(*predicate, 0), winsTie);
+  return {builder.selectEach(overtakes, rhs, lhs),
+          builder.selectEach(overtakes, lhs, rhs)};
+}
+
 void RowSorter::stepAcrossVectors(Value distance, Value partnerBits) {
   Value highBits = compute<arith::SubIOp>(number(0), distance);
   builder.loop(numVectors / 2, [&](const Index &pair) {
@@ -101,7 +147,7 @@ void RowSorter::stepAcrossVectors(Value distance, Value partnerBits) {
     Index lowSlot = getSlot(low);
     Index highSlot = getSlot(compute<arith::XOrIOp>(low, partnerBits));
     Elements lhs = load(lowSlot);
-    auto [first, second] = keys.order(builder, lhs, load(highSlot));
+    auto [first, second] = order(lhs, load(highSlot));
     builder.storeEach(columns, lowSlot, first);
     builder.storeEach(columns, highSlot, second);
   });
@@ -127,8 +173,7 @@ void RowSorter::stepAcrossLanes(Value distance, Value partnerBits) {
         Index ownSlot = getSlot(own);
         Index otherSlot = getSlot(compute<arith::XOrIOp>(own, vectorBits));
         Elements lhs = load(ownSlot);
-        auto [first, second] =
-            keys.order(builder, lhs, swapLanes(load(otherSlot), laneBits));
+        auto [first, second] = order(lhs, swapLanes(load(otherSlot), laneBits));
         builder.storeEach(
             columns, otherSlot,
             swapLanes(builder.selectEach(isLow, second, first), laneBits));
@@ -139,6 +184,8 @@ void RowSorter::stepAcrossLanes(Value distance, Value partnerBits) {
 
 /// Orders each rank r that lacks the bit `distance` with r ^ partnerBits.
 void RowSorter::runStep(Value distance, Value partnerBits) {
+  if (lanes == 1)
+    return stepAcrossVectors(distance, partnerBits);
   builder.branch(
       builder.create<arith::CmpIOp>(Predicate::slt, distance,
                                     number(numVectors)),
@@ -153,13 +200,6 @@ void RowSorter::runStep(Value distance, Value partnerBits) {
 }
 
 void RowSorter::copyIn(Indices index) {
-  builder.loop(llvm::divideCeilSigned(length, lanes), [&](const Index &vector) {
-    builder.atVector(vector, length, lanes, [&](const Index &position) {
-      index[op.getDimension()] = position;
-      for (auto [key, column] : llvm::zip(keys.getInputs(), columns))
-        column.store(builder, position, builder.read(key, index));
-    });
-  });
   builder.loop(numVectors, [&](const Index &vector) {
     builder.atVector(vector, numVectors * lanes, lanes, [&](const Index &slot) {
       Type type = getLaneType(columns.back().element, lanes);
@@ -167,6 +207,19 @@ void RowSorter::copyIn(Indices index) {
       if (position.getType() != type)
         position = builder.create<arith::TruncIOp>(type, position);
       columns.back().store(builder, slot, position);
+      // The padding then comes last with no test of its own.
+      if (Type key = columns.front().element; predicate)
+        columns.front().store(
+            builder, slot,
+            builder.constant(
+                key, getLastKey(*predicate, key.getIntOrFloatBitWidth())));
+    });
+  });
+  builder.loop(llvm::divideCeilSigned(length, lanes), [&](const Index &vector) {
+    builder.atVector(vector, length, lanes, [&](const Index &position) {
+      index[op.getDimension()] = position;
+      for (auto [key, column] : llvm::zip(keys.getInputs(), columns))
+        column.store(builder, position, builder.read(key, index));
     });
   });
 }
@@ -212,6 +265,13 @@ void RowSorter::sort(ArrayRef<Index> row) {
 }
 
 Strategies cpu::getStrategies(SortOp op, int64_t lanes) {
+  // Vectors would save a few microseconds, and take milliseconds to compile.
+  constexpr int64_t kMaxScalarElements = 256, kMaxScalarLength = 16;
+  Value input = op.getInputs().front();
+  if (getNumElements(input) <= kMaxScalarElements &&
+      getShape(input)[op.getDimension()] <= kMaxScalarLength &&
+      !op->getParentOfType<WhileOp>())
+    lanes = 1;
   return {[=](KernelBuilder &builder) mutable {
     SmallVector<int64_t> rows(getShape(op.getResult(0)));
     rows[op.getDimension()] = 1;

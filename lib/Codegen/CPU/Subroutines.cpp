@@ -114,14 +114,34 @@ static Value multiplyAddPairs(LoopBuilder &builder, Value lhs, Value rhs,
                   operands));
 }
 
-Subroutine cpu::getTileProduct(Type sum, bool isPaired, RegisterTile tile,
-                               bool prefetches) {
-  Type element = isPaired ? IntegerType::get(sum.getContext(), 32) : sum;
+static std::string getName(const TileProduct &product) {
+  std::string name = llvm::formatv("product_{0}x{1}x{2}", product.tile.rows,
+                                   product.tile.getColumns(), product.sum);
+  if (product.isPaired)
+    name += "_paired";
+  if (product.lhsStep != 0)
+    name += llvm::formatv("_step{0}", product.lhsStep);
+  if (product.isRhsDense)
+    name += "_dense";
+  if (product.prefetchInterval != 0)
+    name += llvm::formatv("_prefetch{0}", product.prefetchInterval);
+  return name;
+}
+
+Subroutine cpu::getTileProduct(const TileProduct &product) {
+  Type sum = product.sum;
+  RegisterTile tile = product.tile;
+  Type element =
+      product.isPaired ? IntegerType::get(sum.getContext(), 32) : sum;
   auto body = [=](LoopBuilder &builder, ValueRange arguments,
                   const Target &target) {
     Buffer rowTable{arguments[0], arguments[0].getType()};
     Buffer offsets{arguments[1], arguments[2].getType()};
+    Buffer ahead{arguments[9], builder.getOpBuilder().getI8Type()};
     Index depth = builder.variable(arguments[2], 1, kElementLimit);
+    Value rhsStride = product.isRhsDense
+                          ? builder.materialize(tile.getColumns())
+                          : arguments[4];
     auto at = [&](int64_t vector) {
       return vector * tile.lanes + Index::lane(tile.lanes);
     };
@@ -130,31 +150,45 @@ Subroutine cpu::getTileProduct(Type sum, bool isPaired, RegisterTile tile,
       rows.push_back({rowTable.load(builder, row), element});
 
     // The sums are followed by the address of B's next row.
+    auto addRun = [&](const Index &first, int64_t terms, Elements state) {
+      Value offset = offsets.load(builder, first * 2);
+      for (int64_t term : llvm::seq(terms)) {
+        Buffer rhs{state.back(), element};
+        Elements columns;
+        for (int64_t vector : llvm::seq(tile.vectors))
+          columns.push_back(rhs.load(builder, at(vector)));
+        if (product.prefetchInterval != 0 &&
+            term % product.prefetchInterval == 0)
+          advance(builder, ahead, offsets.load(builder, (first + term) * 2 + 1))
+              .prefetch(builder, 0);
+        Value *total = state.begin();
+        for (const Buffer &row : rows) {
+          Value lhs = builder.splat(advance(builder, row, offset)
+                                        .load(builder, term * product.lhsStep),
+                                    tile.lanes);
+          for (Value column : columns) {
+            *total = product.isPaired
+                         ? multiplyAddPairs(builder, lhs, column, *total)
+                         : multiplyAdd(builder, target, lhs, column, *total);
+            ++total;
+          }
+        }
+        state.back() = advance(builder, rhs, rhsStride).pointer;
+      }
+      return state;
+    };
     Elements state(tile.rows * tile.vectors,
                    builder.zero(getLaneType(sum, tile.lanes)));
     state.push_back(arguments[3]);
-    state = builder.loop(0, depth, state, [&](const Index &k, ValueRange old) {
-      Buffer rhs{old.back(), element};
-      Elements columns, next;
-      for (int64_t vector : llvm::seq(tile.vectors))
-        columns.push_back(rhs.load(builder, at(vector)));
-      Value offset = offsets.load(builder, k * 2);
-      if (prefetches)
-        advance(builder, {arguments[9], builder.getOpBuilder().getI8Type()},
-                offsets.load(builder, k * 2 + 1))
-            .prefetch(builder, 0);
-      for (const Buffer &row : rows) {
-        Value lhs = builder.splat(
-            advance(builder, row, offset).load(builder, 0), tile.lanes);
-        for (Value column : columns)
-          next.push_back(
-              !isPaired
-                  ? multiplyAdd(builder, target, lhs, column, old[next.size()])
-                  : multiplyAddPairs(builder, lhs, column, old[next.size()]));
-      }
-      next.push_back(advance(builder, rhs, arguments[4]).pointer);
-      return next;
-    });
+    Index runs = product.lhsStep != 0 ? depth.floorDiv(kRunTerms) : 0;
+    if (product.lhsStep != 0)
+      state =
+          builder.loop(0, runs, state, [&](const Index &run, ValueRange old) {
+            return addRun(run * kRunTerms, kRunTerms, old);
+          });
+    state = builder.loop(
+        runs * kRunTerms, depth, state,
+        [&](const Index &k, ValueRange old) { return addRun(k, 1, old); });
 
     Buffer result{arguments[5], sum}, addend{arguments[7], sum};
     for (int64_t row : llvm::seq(tile.rows)) {
@@ -166,9 +200,5 @@ Subroutine cpu::getTileProduct(Type sum, bool isPaired, RegisterTile tile,
       addend = advance(builder, addend, arguments[8]);
     }
   };
-  return define(llvm::formatv("product_{0}x{1}x{2}{3}{4}", tile.rows,
-                              tile.getColumns(), sum,
-                              !isPaired ? "" : "_paired",
-                              prefetches ? "_prefetching" : ""),
-                "ppipipipip", tile.lanes, body);
+  return define(getName(product), "ppipipipip", tile.lanes, body);
 }

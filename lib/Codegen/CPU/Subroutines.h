@@ -30,15 +30,27 @@ struct RegisterTile {
   int64_t rows, vectors, lanes;
 };
 
+/// The terms that one turn of an unrolled tile product takes.
+constexpr int64_t kRunTerms = 4;
+
 /// Computes C = D + A B for one tile. Takes (rows, offsets, depth, B, stride,
 /// C, stride, D, stride, ahead), where A(i, k) is rows[i][offsets[2 k]]. A
 /// table of offsets lets the windows of a convolution be read where they lie.
-///
-/// If it `prefetches`, step k asks for the line `offsets[2 k + 1]` bytes from
-/// `ahead`. If it `isPaired`, each term is two bf16 or two i16, for two steps
-/// in one.
-Subroutine getTileProduct(mlir::Type sum, bool isPaired, RegisterTile tile,
-                          bool prefetches);
+struct TileProduct {
+  mlir::Type sum;
+  RegisterTile tile;
+  /// Whether each term is two bf16 or two i16, for two steps in one.
+  bool isPaired = false;
+  /// Unless it is 0, the distance between the terms of A within each run. A run
+  /// then takes one offset, which leaves little to issue but the arithmetic.
+  int64_t lhsStep = 0;
+  /// Whether the stride of B is the width of the tile.
+  bool isRhsDense = false;
+  /// Unless it is 0, each step k that is a multiple of it asks for the line
+  /// `offsets[2 k + 1]` bytes from `ahead`.
+  int64_t prefetchInterval = 0;
+};
+Subroutine getTileProduct(const TileProduct &product);
 
 } // namespace treadle::cpu
 

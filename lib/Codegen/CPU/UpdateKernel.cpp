@@ -26,18 +26,51 @@ static constexpr int64_t kMinColumnBytes = 2 * kCacheLineBytes;
 /// Each piece of the windows takes a pass over the indices.
 static constexpr int64_t kMaxWindowColumns = 8;
 
+/// How many windows ahead the rows that lie at random places are fetched.
+static constexpr int64_t kWindowsAhead = 24;
+
+/// Runs its argument for each vector of a window that this thread has.
+using WindowLoop = function_ref<void(function_ref<void(ArrayRef<Index>)>)>;
+
+static void applyWindow(KernelBuilder &builder, ScatterIndexing &scatter,
+                        ArrayRef<Index> batch, WindowLoop forEachVector) {
+  auto visit = [&](ArrayRef<Index> at, bool isAhead) {
+    ScatterIndexing::Conditions fits;
+    Indices start = scatter.readStart(builder, at, fits);
+    builder.when(fits, [&] {
+      forEachVector([&](ArrayRef<Index> window) {
+        if (!isAhead)
+          return scatter.update(builder, start, at, window);
+        builder.prefetchReads([&] {
+          scatter.combine(builder,
+                          builder.loadEach(builder.getResultBuffers(),
+                                           scatter.locate(start, window)),
+                          at, window);
+        });
+      });
+    });
+  };
+  Value result = scatter.op.getResult(0);
+  int64_t count = llvm::product_of(scatter.batchShape);
+  if (count > kWindowsAhead &&
+      getByteSize(result) > builder.getTarget().l2Bytes &&
+      llvm::product_of(scatter.windowShape) *
+              getElementBytes(result.getType()) >=
+          kCacheLineBytes) {
+    Index ahead = linearize(batch, scatter.batchShape) + kWindowsAhead;
+    visit(delinearize(builder.min(ahead, count - 1), scatter.batchShape),
+          /*isAhead=*/true);
+  }
+  visit(batch, /*isAhead=*/false);
+}
+
 /// Applies the windows one after another, so that the result does not depend on
 /// the threads even where they overlap. Threads share independent batches.
 static void buildScatter(KernelBuilder &builder, ScatterIndexing scatter,
                          VectorPlan plan) {
   auto buildWindow = [&](ArrayRef<Index> batch) {
-    ScatterIndexing::Conditions fits;
-    Indices start = scatter.readStart(builder, batch, fits);
-    builder.when(fits, [&] {
-      builder.loopOverVectors(scatter.windowShape, plan,
-                              [&](ArrayRef<Index> window) {
-                                scatter.update(builder, start, batch, window);
-                              });
+    applyWindow(builder, scatter, batch, [&](auto body) {
+      builder.loopOverVectors(scatter.windowShape, plan, body);
     });
   };
   size_t numIndependent = scatter.countIndependentDims();
@@ -76,16 +109,15 @@ static void buildScatterByColumns(KernelBuilder &builder,
   Index first = (begin * numVectors).floorDiv(columns);
   Index last = (end * numVectors).floorDiv(columns);
   builder.loops(scatter.batchShape, [&](ArrayRef<Index> batch) {
-    ScatterIndexing::Conditions fits;
-    Indices start = scatter.readStart(builder, batch, fits);
-    auto buildVector = [&](const Index &number, ValueRange) {
-      builder.atVector(number, extent, plan.lanes, [&](const Index &position) {
-        scatter.update(builder, start, batch,
-                       delinearize(position, scatter.windowShape));
+    applyWindow(builder, scatter, batch, [&](auto body) {
+      builder.loop(first, last, {}, [&](const Index &number, ValueRange) {
+        builder.atVector(number, extent, plan.lanes,
+                         [&](const Index &position) {
+                           body(delinearize(position, scatter.windowShape));
+                         });
+        return ElementBuilder::Elements();
       });
-      return ElementBuilder::Elements();
-    };
-    builder.when(fits, [&] { builder.loop(first, last, {}, buildVector); });
+    });
   });
 }
 

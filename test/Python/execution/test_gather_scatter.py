@@ -13,6 +13,7 @@ from harness import (
     assert_close,
     assert_equal,
     check,
+    edge_pairs,
     edge_values,
     generator,
     normal,
@@ -141,3 +142,25 @@ def test_threads_share_the_columns_of_wide_windows(window):
     updates, want = whole((3001, *window)), np.zeros((61, *window), np.float32)
     np.add.at(want, rows, updates)
     assert_equal(run(lambda rows, updates: jnp.zeros_like(want).at[rows].add(updates), rows, updates), want)
+
+
+@pytest.mark.parametrize("width", [19, 64])
+def test_rows_scattered_beyond_the_cache(width):
+    """Later rows are fetched early, the dropped ones and those past the last too."""
+    rows, sources = whole((1003,), np.int32, largest=16_000) + 16_000, whole((1003,), np.int32, 1, 50) + 50
+    x, want = varied((101, width)), np.zeros((30_011, width), np.float32)
+    fits = rows < len(want)
+    np.add.at(want, rows[fits], x[sources[fits]])
+    assert_equal(run(lambda x, *at: jnp.zeros_like(want).at[at[0]].add(x[at[1]]), x, rows, sources), want)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_extremes_of_single_elements(dtype):
+    x, y = edge_pairs(dtype)
+    at = np.arange(len(x))
+    got = run(lambda x, y, at: (x.at[at].max(y), x.at[at].min(y)), x, y, at)
+    are_zeros, signs = (x == 0) & (y == 0), np.signbit([x, y])
+    want = np.maximum(x, y), np.minimum(x, y)
+    for extreme, is_negative in zip(want, (signs.all(0), signs.any(0)), strict=True):
+        extreme[are_zeros] = np.where(is_negative, -0.0, 0.0)[are_zeros]
+    assert_equal(got, want, signed_zeros=True)

@@ -93,3 +93,16 @@ def test_top_few_of_many_is_stable(length, k):
     x = varied((2, length))
     order = np.argsort(-x, stable=True)[:, :k].astype(np.int32)
     assert_equal(run(lambda x: lax.top_k(x, k), x), (np.take_along_axis(x, order, 1), order))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.uint32, np.int64])
+def test_keys_that_equal_the_padding(dtype):
+    x = generator().permutation(np.tile(edge_values(dtype), 3))
+    order = len(x) - 1 - np.argsort(x[::-1], stable=True)[::-1]
+    assert_equal(run(lambda x: lax.top_k(x, len(x)), x), (x[order], order.astype(np.int32)))
+
+
+def test_top_k_of_many_orders_zeros_and_nans():
+    x = -np.abs(normal(2003))
+    x[[7, 100, 50, 60, 1999]] = -0.0, np.inf, 0.0, np.nan, -np.inf
+    assert_equal(run(lambda x: lax.top_k(x, 4)[1], x), np.array([60, 100, 50, 7], np.int32))

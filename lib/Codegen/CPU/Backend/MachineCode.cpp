@@ -3,6 +3,7 @@
 #include "Codegen/CPU/Backend/MachineCode.h"
 
 #include "Codegen/CPU/Backend/IdlePool.h"
+#include "Codegen/CPU/Backend/SlowInstructions.h"
 #include "Codegen/LLVMErrors.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -70,7 +71,8 @@ class CodeGenerator {
 public:
   CodeGenerator(const Target &target, bool isCold)
       : machine(createMachine(target, isCold)), builder(machine.get()),
-        vectorBits(std::to_string(target.vectorBytes * 8)) {
+        vectorBits(std::to_string(target.vectorBytes * 8)),
+        hasMaskRegisters(target.hasMaskRegisters) {
     builder.registerModuleAnalyses(moduleAnalyses);
     builder.registerFunctionAnalyses(functionAnalyses);
     builder.registerLoopAnalyses(loopAnalyses);
@@ -118,6 +120,7 @@ private:
         continue;
       (callers.contains(&function) ? callerPasses : kernelPasses)
           .run(function, functionAnalyses);
+      avoidSlowInstructions(function, hasMaskRegisters);
     }
     loopAnalyses.clear();
     functionAnalyses.clear();
@@ -127,6 +130,7 @@ private:
   std::unique_ptr<TargetMachine> machine;
   PassBuilder builder;
   std::string vectorBits;
+  bool hasMaskRegisters;
 
   LoopAnalysisManager loopAnalyses;
   FunctionAnalysisManager functionAnalyses;

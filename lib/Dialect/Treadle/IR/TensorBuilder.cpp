@@ -2,6 +2,8 @@
 
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 
 namespace treadle {
@@ -43,6 +45,16 @@ Value TensorBuilder::transpose(Value input, List permutation) {
   if (llvm::is_sorted(permutation))
     return input;
   return make<TransposeOp>(input, permutation);
+}
+
+Value TensorBuilder::storeTransposed(Value input, List permutation) {
+  Type type =
+      getTypeLike(input, applyPermutation(getShape(input), permutation));
+  auto copy = make<FusionOp>(TypeRange(type), ValueRange(input));
+  fill(copy.getBody(), input.getType(), [&](ValueRange inputs) {
+    return Values{transpose(inputs.front(), permutation)};
+  });
+  return copy.getResult(0);
 }
 
 Value TensorBuilder::slice(Value input, int64_t dimension, int64_t start,

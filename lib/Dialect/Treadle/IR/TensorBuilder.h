@@ -27,6 +27,8 @@ public:
   mlir::Value broadcast(mlir::Value input, List shape, List dimensions = {});
   mlir::Value reshape(mlir::Value input, List shape);
   mlir::Value transpose(mlir::Value input, List permutation);
+  /// A transpose that is a kernel of its own, so its readers cannot undo it.
+  mlir::Value storeTransposed(mlir::Value input, List permutation);
   /// The elements [start, limit) along one dimension.
   mlir::Value slice(mlir::Value input, int64_t dimension, int64_t start,
                     int64_t limit);

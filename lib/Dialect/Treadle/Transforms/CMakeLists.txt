@@ -5,6 +5,7 @@ target_sources(TreadleDialect PRIVATE
   ExpandComplex.cpp
   ExpandSmallTypes.cpp
   ExpandWindows.cpp
+  ExtractSortKeys.cpp
   Fuse.cpp
   FuseMultiplyAdd.cpp
   FusionAnalysis.cpp
@@ -13,6 +14,7 @@ target_sources(TreadleDialect PRIVATE
   PlanBuffers.cpp
   PropagateLayouts.cpp
   Schedule.cpp
+  SeparateCoordinates.cpp
   Simplify.cpp
   SimplifyArithmetic.cpp
   SimplifyControl.cpp

@@ -58,15 +58,7 @@ static Value storeWithInnermost(TensorBuilder &b, Value operand, Integers &own,
   Integers before = own;
   llvm::erase(own, factor);
   own.push_back(factor);
-  Integers order = getPositions(before, own);
-  auto copy = b.make<FusionOp>(
-      TypeRange(
-          getTypeLike(operand, applyPermutation(getShape(operand), order))),
-      ValueRange(operand));
-  b.fill(copy.getBody(), operand.getType(), [&](ValueRange inputs) {
-    return TensorBuilder::Values{b.transpose(inputs.front(), order)};
-  });
-  return copy.getResult(0);
+  return b.storeTransposed(operand, getPositions(before, own));
 }
 
 /// Multiplies and then reduces, which fuses with more than a tiled product.

@@ -56,6 +56,14 @@ def ExpandWindowsPass : Treadle_Pass<"expand-windows"> {
   let summary = "Express convolutions and pooling through `treadle.windows`";
 }
 
+def ExtractSortKeysPass : Treadle_Pass<"extract-sort-keys"> {
+  let summary = "Compute what a comparator compares once for each element";
+  let description = [{
+    A sort whose comparator is `f(a) < f(b)` gets `f` of its inputs as a new
+    first input, and compares that alone. Floats in total order become integers.
+  }];
+}
+
 def ChooseLayoutsPass : Treadle_Pass<"choose-layouts"> {
   let summary = "Give each contraction the form that vectorises best";
   let description = [{
@@ -69,6 +77,14 @@ def ChooseLayoutsPass : Treadle_Pass<"choose-layouts"> {
     Option<"panelBytes", "panel-bytes", "int64_t", "256",
            "Width of the register tile of a contraction">,
   ];
+}
+
+def SeparateCoordinatesPass : Treadle_Pass<"separate-coordinates"> {
+  let summary = "Store points by coordinate where all pairs are visited";
+  let description = [{
+    In a reduction over `x[i, c] - y[j, c]` with few coordinates `c`, the vectors
+    run along `j`. So `y` is first copied with `j` innermost.
+  }];
 }
 
 def SplitReductionsPass : Treadle_Pass<"split-reductions"> {
