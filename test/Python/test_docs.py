@@ -79,8 +79,7 @@ def shell(prefix, build_folder, tmp_path, llvm_folder, mpi_variables, monkeypatc
     }
 
     def run(*command, text=None):
-        done = subprocess.run(command, input=text, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        subprocess.run(command, input=text, env=environment, text=True, check=True)
 
     return run
 

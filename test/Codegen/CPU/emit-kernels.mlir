@@ -48,7 +48,7 @@ module @transpose {
 
 // Products of different shapes share the register tile.
 // CHECK-LABEL: module @contractions
-// CHECK: llvm.func internal @[[TILE:product_[0-9x]+f32_step1_dense]](
+// CHECK: llvm.func internal @[[TILE:product_[0-9x]+f32_step1]](
 // CHECK: math.fma {{.*}} : vector<8xf32>
 // CHECK: llvm.func internal @contract_0(
 // CHECK: llvm.call @[[TILE]](
