@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import pytest
 
 os.environ["JAX_PLATFORMS"] = os.environ.get("TREADLE_TEST_PLATFORM", "treadle")
 os.environ["TREADLE_VERIFY_EACH"] = "1"
+# A background job ignores Ctrl-C, and so would the endless programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -132,7 +132,6 @@ def test_ctrl_c_cancels_a_call(python, tmp_path):
     (tmp_path / "endless").write_bytes(export(endless, X))
     code = f"""
     import os, pathlib, signal, sys, threading, numpy as np, treadle
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     program = treadle.Client().compile(pathlib.Path({str(tmp_path / "endless")!r}))
     x = treadle.Client().put(np.ones(3), copy=False)
     threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()

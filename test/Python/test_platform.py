@@ -47,7 +47,6 @@ assert not pending.is_ready()
 """
 
 INTERRUPT = """
-signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     pending.block_until_ready()

@@ -214,7 +214,7 @@ def test_a_feed_that_nothing_serves_is_an_error(tool, feed):
 
 def test_interrupt_ends_an_endless_loop(tool):
     tool.export(lambda x: jax.lax.while_loop(lambda x: x > 0, lambda x: x * 0.5 + 1, x), np.float32(1))
-    command = ["env", "--default-signal=INT", *tool.command, *["program", "--inputs", "in.npz", "--outputs", "out.npz"]]
+    command = [*tool.command, *["program", "--inputs", "in.npz", "--outputs", "out.npz"]]
     with subprocess.Popen(command, cwd=tool.folder) as process:
         try:
             with pytest.raises(subprocess.TimeoutExpired):
