@@ -163,8 +163,8 @@ void WebRewriter::adaptLinkingOp(Operation *op) {
     return;
   // Every attribute of the others has an entry for each dimension.
   for (StringAttr name : op->getName().getAttributeNames())
-    op->setAttr(name, builder.getDenseI64ArrayAttr(reorder(
-                          op->getAttrOfType<DenseI64ArrayAttr>(name))));
+    op->setAttr(name, builder.getDenseI64ArrayAttr(
+                          reorder(op->getAttrOfType<DenseI64ArrayAttr>(name))));
 }
 
 /// Succeeds if neither the results nor the terms of an ordered fold would move.
