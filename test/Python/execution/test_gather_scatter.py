@@ -136,12 +136,25 @@ def test_scatter_whose_operand_is_read_again():
     assert_equal(run(fn, x, i), np.bincount(i, x + 1, 67).astype(np.float32))
 
 
-@pytest.mark.parametrize("window", [(64,), (131,), (3, 100)], ids=str)
-def test_threads_share_the_columns_of_wide_windows(window):
+@pytest.mark.parametrize("window", [(64,), (131,), (3, 100), (2049,), (5, 1000)], ids=str)
+def test_threads_share_the_pages_or_the_columns_of_wide_windows(window):
     rows = whole((3001,), np.int32, largest=30) + 30
     updates, want = whole((3001, *window)), np.zeros((61, *window), np.float32)
     np.add.at(want, rows, updates)
     assert_equal(run(lambda rows, updates: jnp.zeros_like(want).at[rows].add(updates), rows, updates), want)
+
+
+@pytest.mark.parametrize("count", [(25,), (2048,), (2049,), (3, 4099)], ids=str)
+@pytest.mark.parametrize("cells", [(1, 1), (37, 5), (700, 9)], ids=str)
+def test_threads_keep_the_order_of_windows(cells, count):
+    """The last window for each place stays, and those beyond any edge are dropped."""
+    at = tuple(generator(seed).integers(-1, size + 1, count) for seed, size in enumerate(cells))
+    updates, want = whole((*count, 67)), varied((*cells, 67))
+    got = run(lambda x, updates, *at: x.at[at].set(updates, wrap_negative_indices=False), want.copy(), updates, *at)
+    for window in np.ndindex(count):
+        if all(0 <= index[window] < size for index, size in zip(at, cells, strict=True)):
+            want[at[0][window], at[1][window]] = updates[window]
+    assert_equal(got, want)
 
 
 @pytest.mark.parametrize("width", [19, 64])
