@@ -87,7 +87,9 @@ static double measureRate(int threads, int rounds, Work work) {
 }
 
 MachineLimits treadle::measureMachineLimits(int threads) {
-  double flops = measureRate(threads, 40, [](int, int) {
+  // Long enough for new threads that start on one core to be moved apart.
+  constexpr int kFmaRounds = 200;
+  double flops = measureRate(threads, kFmaRounds, [](int, int) {
     if (__builtin_cpu_supports("avx512f"))
       return multiplyAndAdd512();
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
