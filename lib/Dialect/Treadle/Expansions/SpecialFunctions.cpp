@@ -176,7 +176,7 @@ Term besselI1e(Term x) {
 //===----------------------------------------------------------------------===//
 
 /// Giles's "Approximating the erfinv function" gives the precision of f32.
-/// Halley's method takes it on to that of f64.
+/// One step of Halley's method takes it on to that of f64.
 static Term erfInvOfWide(Term y) {
   Term size = abs(y), rest = 1 - size, w = -log(rest * (1 + size));
   Term centre =
@@ -189,14 +189,13 @@ static Term erfInvOfWide(Term y) {
                                0.00943887047, 1.00167406, 2.83297682});
   Term x = select(w < 5, centre, tail) * size;
   if (isDouble(y)) {
-    // Beyond the reach of f32, erfc(x) is near exp(-x^2) / (x sqrt(pi)).
-    Term depth = w + std::numbers::ln2;
-    Term square = depth - 0.5 * log(pi * depth);
-    x = select(w < 16, x, sqrt(depth - 0.5 * log(pi * (square + 1))));
-    for (int step = 0; step < 2; ++step) {
-      Term error = select(size < 0.5, erf(x) - size, rest - erfc(x));
-      x = x - error / (2 / std::sqrt(pi) * exp(-(x * x)) + x * error);
-    }
+    // Beyond the reach of f32, a least-squares fit that is within 6e-7.
+    Term far = polynomial(sqrt(w) - 5,
+                          {-2.166573266e-05, 8.328920002e-05, -0.0002139942578,
+                           -0.0001414662378, 1.010300335, 4.849906547});
+    x = select(w < 16, x, far * size);
+    Term error = select(size < 0.5, erf(x) - size, rest - erfc(x));
+    x = x - error / (2 / std::sqrt(pi) * exp(-(x * x)) + x * error);
   }
   return copySign(select(size == 1, kInfinity, x), y);
 }
