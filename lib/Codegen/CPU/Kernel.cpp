@@ -18,6 +18,20 @@ using namespace treadle::cpu;
 
 /// The instructions below which waking a second thread does not pay.
 static constexpr double kMinParallelCost = 20000;
+/// The cost of an element, and their number, from which vectors are paired.
+static constexpr int64_t kMinPairedCost = 128, kMinPairedElements = 1 << 16;
+
+/// A long formula fills the processor's window before the next trip can start,
+/// and then waits on itself. Two registers to a vector give it two chains.
+static int64_t getLoopLanes(FusionOp fusion, int64_t lanes,
+                            const Target &target) {
+  int64_t cost = 0;
+  for (auto op : fusion.getBody().getOps<IndexingOpInterface>())
+    cost += op.getIndexing().cost;
+  bool isPaired = !target.hasMaskRegisters && cost >= kMinPairedCost &&
+                  getNumElements(fusion.getResult(0)) >= kMinPairedElements;
+  return isPaired ? 2 * lanes : lanes;
+}
 
 FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
                                    const StageOptions &stage) {
@@ -26,7 +40,8 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
     return failure();
   int64_t lanes = getNativeLanes(fusion, target);
   Strategies strategies =
-      !main ? getLoopStrategies(fusion, lanes, stage)
+      !main ? getLoopStrategies(fusion, getLoopLanes(fusion, lanes, target),
+                                stage)
             : TypeSwitch<Operation *, Strategies>(main)
                   .Case<ReduceOp, ContractOp, DynamicUpdateSliceOp, ScatterOp,
                         ScanOp, SortOp>(

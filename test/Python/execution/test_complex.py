@@ -39,3 +39,9 @@ def test_loops_branches_and_updates(dtype):
         z[i] += 2 + 2j
     np.testing.assert_array_equal(got, z)
     assert count == 4
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 67), (33, 2, 1), (5, 3, 4), (7, 19, 40)], ids=str)
+def test_matrix_applied_along_the_middle_axis(shape):
+    gate, state = gaussian((shape[1],) * 2, np.complex64), gaussian(shape, np.complex64, seed=1)
+    check(lambda xp, gate, state: xp.einsum("ij,ajb->aib", gate, state), gate, state)

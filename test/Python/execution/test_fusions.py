@@ -100,3 +100,28 @@ def test_many_arguments_and_results():
         lambda xp, *xs: [x * 2 + xs[i - 1].sum() for i, x in enumerate(xs)],
         *(whole(i % 5 + 1, seed=i) for i in range(300)),
     )
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_siblings_that_replace_what_they_read(shape):
+    def step(_, state):
+        x, y = state
+        return x + 2 * y[::-1], y - 3 * x
+
+    state = varied(shape, np.int32), whole(shape, seed=1).astype(np.int32)
+    got = run(lambda *state: jax.lax.fori_loop(0, 3, step, state), *state)
+    for i in range(3):
+        state = step(i, state)
+    assert_equal(got, state)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64])
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_long_formula_on_many_elements(dtype, is_transposed):
+    def fn(xp, x):
+        x = total = x.T if is_transposed else xp.pad(x, 1)
+        for i in range(50):
+            total = (total * x + i) ^ x
+        return total
+
+    check(fn, varied((259, 263), dtype))

@@ -15,6 +15,7 @@ target_sources(TreadleDialect PRIVATE
   PropagateLayouts.cpp
   Schedule.cpp
   SeparateCoordinates.cpp
+  SiblingFusions.cpp
   Simplify.cpp
   SimplifyArithmetic.cpp
   SimplifyControl.cpp

@@ -2,6 +2,7 @@
 
 #include "Dialect/Treadle/IR/Barrier.h"
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
+#include "Dialect/Treadle/Transforms/SiblingFusions.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
@@ -95,6 +96,7 @@ struct Fuse : treadle::impl::FusePassBase<Fuse> {
         output.replaceAllUsesWith(result);
     for (Operation *op : plan.replaced)
       op->erase();
+    mergeSiblingFusions(getOperation().getBody());
   }
 };
 

@@ -21,10 +21,7 @@ using namespace treadle;
 
 /// The cost up to which an expression is cheaper to repeat than to store.
 static constexpr int64_t kMaxRepeatedCost = 6;
-/// These bound the size of a kernel, and so the time to compile it.
 static constexpr int64_t kMaxRepeatedDepth = 12;
-static constexpr size_t kMaxGroupOps = 256;
-static constexpr size_t kMaxGroupOutputs = 6;
 static constexpr int64_t kMinTangledElements = 4096;
 
 namespace {

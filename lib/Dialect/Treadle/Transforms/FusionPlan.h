@@ -11,6 +11,10 @@
 
 namespace treadle {
 
+/// These bound the size of a kernel, and so the time to compile it.
+inline constexpr size_t kMaxGroupOps = 256;
+inline constexpr size_t kMaxGroupOutputs = 6;
+
 /// The ops of one kernel. A cheap op can be in several groups.
 struct FusionGroup {
   /// The last op, where the kernel takes its place.

@@ -250,9 +250,29 @@ static LogicalResult absorbResultTranspose(TransposeOp op,
   return success();
 }
 
+/// Lets each product of a sum, as in a complex product, absorb the transpose.
+static LogicalResult distributeTranspose(TransposeOp op,
+                                         PatternRewriter &rewriter) {
+  Operation *sum = op.getInput().getDefiningOp();
+  if (!isa_and_nonnull<AddOp, SubOp>(sum) || !sum->hasOneUse() ||
+      !llvm::all_of(sum->getOperands(), [](Value term) {
+        return term.hasOneUse() && term.getDefiningOp<ContractOp>();
+      }))
+    return failure();
+  rewriter.setInsertionPoint(sum);
+  TensorBuilder b(rewriter, sum->getLoc());
+  Value lhs = b.transpose(sum->getOperand(0), op.getPermutation());
+  Value rhs = b.transpose(sum->getOperand(1), op.getPermutation());
+  rewriter.replaceOp(op, isa<AddOp>(sum) ? Value(b.make<AddOp>(lhs, rhs))
+                                         : Value(b.make<SubOp>(lhs, rhs)));
+  rewriter.eraseOp(sum);
+  return success();
+}
+
 void addViewPatterns(RewritePatternSet &patterns) {
   patterns.add(mergeIntoBroadcast)
       .add(absorbResultTranspose)
+      .add(distributeTranspose)
       .add(mergeIntoTranspose)
       .add(makeReshape<BroadcastOp>)
       .add(makeReshape<TransposeOp>)

@@ -86,3 +86,22 @@ func.func @reshape_needs_no_kernel(%x: tensor<64xf32>) -> tensor<8x8xf32> {
   %0 = treadle.reshape %x : tensor<64xf32> -> tensor<8x8xf32>
   return %0 : tensor<8x8xf32>
 }
+
+// CHECK-LABEL: @siblings
+// CHECK-NEXT: %[[BOTH:.*]]:2 = treadle.fusion (%arg0, %arg1)
+// CHECK-NOT: treadle.fusion
+// CHECK: return %[[BOTH]]#0, %[[BOTH]]#1
+func.func @siblings(%x: tensor<64xf32>, %y: tensor<64xf32>) -> (tensor<64xf32>, tensor<64xf32>) {
+  %0 = treadle.add %x, %y : tensor<64xf32>
+  %1 = treadle.sub %y, %x : tensor<64xf32>
+  return %0, %1 : tensor<64xf32>, tensor<64xf32>
+}
+
+// CHECK-LABEL: @sibling_needed_in_between
+// CHECK-COUNT-3: = treadle.fusion
+func.func @sibling_needed_in_between(%x: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>) {
+  %0 = treadle.exp %x : tensor<8x8xf32>
+  %1 = treadle.contract %0 [0, 2], %0 [2, 1] -> [0, 1] : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+  %2 = treadle.tanh %x : tensor<8x8xf32>
+  return %1, %2 : tensor<8x8xf32>, tensor<8x8xf32>
+}

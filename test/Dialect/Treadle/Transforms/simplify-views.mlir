@@ -102,3 +102,16 @@ func.func @transposes_become_factors(%x: tensor<2x2x2xf32>, %y: tensor<2x2xf32>)
   %3 = treadle.transpose %2 permutation [1, 2, 0] : tensor<2x2x2xf32> -> tensor<2x2x2xf32>
   return %3 : tensor<2x2x2xf32>
 }
+
+// CHECK-LABEL: @transposed_difference_of_products
+// CHECK-NEXT: %[[A:.*]] = treadle.contract %arg0 [0, 2], %arg1 [2, 1] -> [1, 0]
+// CHECK-NEXT: %[[B:.*]] = treadle.contract %arg1 [0, 2], %arg0 [2, 1] -> [1, 0]
+// CHECK-NEXT: treadle.sub %[[A]], %[[B]]
+// CHECK-NEXT: return
+func.func @transposed_difference_of_products(%x: tensor<2x2xf32>, %y: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %0 = treadle.contract %x [0, 2], %y [2, 1] -> [0, 1] : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+  %1 = treadle.contract %y [0, 2], %x [2, 1] -> [0, 1] : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+  %2 = treadle.sub %0, %1 : tensor<2x2xf32>
+  %3 = treadle.transpose %2 permutation [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
+  return %3 : tensor<2x2xf32>
+}
