@@ -43,7 +43,7 @@ def _read(capture: Any) -> Any:
 class _Trace:
     """A function for one structure of arguments, and one type for each array among them."""
 
-    def __init__(self, target: Callable[..., Any], arguments: Any, op_by_op: bool, client: Client | None) -> None:
+    def __init__(self, target: Callable[..., Any], arguments: Any, op_by_op: bool, **options: Any) -> None:
         leaves = tf.nest.flatten(arguments)
         # These are known by their addresses, so they must stay alive.
         self._others = [None if _is_array(leaf) else leaf for leaf in leaves]
@@ -64,7 +64,7 @@ class _Trace:
         fetches = [tensor.name for tensor in concrete.outputs]
         fetches += [f"^{operation.name}" for operation in concrete.graph.control_outputs]
         source = concrete.graph.as_graph_def().SerializeToString()
-        self._graph = Graph(source, fetches, feeds=self._feeds, op_by_op=op_by_op, client=client) if fetches else None
+        self._graph = Graph(source, fetches, feeds=self._feeds, op_by_op=op_by_op, **options) if fetches else None
 
     def __call__(self, arrays: list[Any]) -> Any:
         if not self._graph:
@@ -84,9 +84,9 @@ class _Trace:
 class Function:
     """What ``function`` returns."""
 
-    def __init__(self, target: Callable[..., Any], op_by_op: bool, client: Client | None) -> None:
+    def __init__(self, target: Callable[..., Any], **options: Any) -> None:
         functools.update_wrapper(self, target, updated=())
-        self._target, self._op_by_op, self._client = target, op_by_op, client
+        self._target, self._options = target, options
         self._traces: dict[Hashable, _Trace] = {}
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
@@ -98,18 +98,21 @@ class Function:
         leaves = tf.nest.flatten((args, kwargs))
         key = repr(tf.nest.map_structure(lambda _: 0, (args, kwargs))), tuple(map(_describe, leaves))
         if key not in self._traces:
-            self._traces[key] = _Trace(self._target, (args, kwargs), self._op_by_op, self._client)
+            self._traces[key] = _Trace(self._target, (args, kwargs), **self._options)
         return self._traces[key]([leaf for leaf in leaves if _is_array(leaf)])
 
 
-def function(target: Callable[..., Any] | None = None, *, op_by_op: bool = False, client: Client | None = None) -> Any:
+def function(
+    target: Callable[..., Any] | None = None, *, op_by_op: bool = False, devices: int = 1, client: Client | None = None
+) -> Any:
     """A decorator to use in place of ``tf.function(jit_compile=True)``, on a function, a method or a Keras model.
 
-    Each call reads the variables that the function uses, and assigns those that it writes.
+    Each call reads the variables that the function uses, and assigns those that it writes. The options are
+    those of ``Graph``.
     """
     if target is None:
-        return functools.partial(function, op_by_op=op_by_op, client=client)
-    return Function(target, op_by_op, client)
+        return functools.partial(function, op_by_op=op_by_op, devices=devices, client=client)
+    return Function(target, op_by_op=op_by_op, devices=devices, client=client)
 
 
 def freeze(target: Callable[..., Any], path: str | os.PathLike[str], *examples: Any) -> tuple[list[str], list[str]]:

@@ -119,15 +119,17 @@ def test_device_annotations():
 
 def test_sharding_annotations():
     def sharded(x):
-        left, right = xla_sharding.split(x, 0, 2, use_sharding_op=True), xla_sharding.replicate(tf.tanh(x))
+        left, right = xla_sharding.split(x, 0, 4, use_sharding_op=True), xla_sharding.replicate(tf.tanh(x))
         product = xla_sharding.mesh_split(left * right, np.array([[0, 1], [2, 3]]), [1, -1], use_sharding_op=True)
         first, second = tf.split(xla_sharding.assign_device(product + 1, 1), 2)
-        return xla_sharding.split(first, 1, 2) - second
+        return xla_sharding.split(first, 1, 4) - second
 
     # TensorFlow has no CPU kernel for these outside XLA.
     first, second = np.split(X * np.tanh(X) + 1, 2)
-    for op_by_op in (False, True):
-        assert_close(treadle.tensorflow.function(sharded, op_by_op=op_by_op)(X).numpy(), first - second)
+    for options in ({"devices": 4, "client": treadle.Client(cpu_devices=4)}, {"op_by_op": True}):
+        assert_close(treadle.tensorflow.function(sharded, **options)(X).numpy(), first - second)
+    with pytest.raises(treadle.Error, match="expected a sharding over 1 device, but it names device 3"):
+        treadle.tensorflow.function(sharded)(X)
 
 
 def mlp():

@@ -110,7 +110,7 @@ private:
       if (auto unbound = dyn_cast<UnboundAttr>(value))
         value = bindings ? bindings.get(unbound.getKey()) : Attribute();
       StringRef key = named.getName();
-      if (value && (!key.starts_with("_") || key == "_XlaSharding"))
+      if (value && !key.starts_with("_"))
         attributes.push_back({key, value});
     }
     return attributes.getDictionary(node.getContext());
@@ -145,8 +145,9 @@ private:
 
     bool isChecked = llvm::is_contained(
         {"_Feed", "EnsureShape", "PlaceholderWithDefault"}, type);
-    bool isIdentity =
-        llvm::is_contained({"Identity", "IdentityN", "NoOp"}, type);
+    // Each node runs on one device, so there is nothing to shard.
+    bool isIdentity = llvm::is_contained(
+        {"Identity", "IdentityN", "NoOp", "XlaSharding"}, type);
     step.kind = isChecked || isIdentity ? Step::Pass
                 : isStrings(node)       ? Step::Strings
                                         : Step::Compute;

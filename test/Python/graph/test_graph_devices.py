@@ -80,3 +80,13 @@ def test_XlaSharding_with_uneven_tiles(tool):
     np.testing.assert_array_equal(run(source, "y", 4, x=X), X @ W1)
     options = "--fetch", "y", "--devices", "4", "--emit", "shard", "-o", "-"
     assert "(tensor<3x3xf32>, tensor<3x5xf32>)" in tool("treadle-compile", source, *options, feeds={"x": X}).stdout
+
+
+def test_op_by_op_shardings_have_no_effect():
+    source = graph(
+        placeholder("x"),
+        node("tiled", "XlaSharding", "x", sharding="{devices=[2,2]0,1,2,3}"),
+        node("pinned", "Neg", "tiled", _XlaSharding="{maximal device=3}"),
+        node("y", "Relu", "pinned", device=core(2)),
+    )
+    np.testing.assert_array_equal(treadle.Graph(source, "y", op_by_op=True)({"x": X}), np.maximum(-X, 0))
