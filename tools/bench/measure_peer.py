@@ -16,6 +16,7 @@ from measure import steady_ms, timed
 Flat = Callable[..., list[jax.Array]]
 Run = Callable[[], Sequence[Any]]
 THREADS = len(os.sched_getaffinity(0))
+STACK_BYTES = 128 << 20
 
 
 def prepare_iree(fn: Flat, arrays: list[np.ndarray]) -> Run:
@@ -27,10 +28,13 @@ def prepare_iree(fn: Flat, arrays: list[np.ndarray]) -> Run:
         "--iree-opt-level=O3",
         "--iree-opt-data-tiling",
         "--iree-input-demote-f64-to-f32=false",
+        # Its default limits refuse six of the workloads.
+        "--iree-llvmcpu-fail-on-large-vector=false",
+        f"--iree-llvmcpu-stack-allocation-limit={STACK_BYTES // 2}",
     ]
     text = jax.jit(fn, keep_unused=True).lower(*arrays).as_text()
     code = iree.compiler.compile_str(text, target_backends=["llvm-cpu"], input_type="stablehlo", extra_args=flags)
-    iree.runtime.flags.parse_flags(f"--task_topology_group_count={THREADS}")
+    iree.runtime.flags.parse_flags(f"--task_topology_group_count={THREADS}", f"--task_worker_stack_size={STACK_BYTES}")
     module = iree.runtime.load_vm_flatbuffer(code, driver="local-task")
     device = module._context.config.device
     placed = [iree.runtime.asdevicearray(device, array) for array in arrays]
@@ -40,6 +44,21 @@ def prepare_iree(fn: Flat, arrays: list[np.ndarray]) -> Run:
         return results if isinstance(results, tuple | list) else [results]
 
     return run
+
+
+def pool_channels_first(graph: Any) -> None:
+    """jax2onnx pools an NHWC image as one channel of four dimensions, which ONNX Runtime refuses."""
+    from onnx.helper import make_node
+
+    nodes = graph.node
+    maker = {name: node for node in nodes for name in node.output}
+    for pool in [node for node in nodes if node.op_type == "MaxPool"]:
+        before, after = maker[pool.input[0]], next(node for node in nodes if pool.output[0] in node.input)
+        image, first, pooled = maker[before.input[0]].input[0], f"{pool.name}_in", f"{pool.name}_out"
+        spatial = {option.name: [*option.ints[1:3], *option.ints[5:7]] for option in pool.attribute}
+        before.CopyFrom(make_node("Transpose", [image], [first], perm=[0, 3, 1, 2]))
+        pool.CopyFrom(make_node("MaxPool", [first], [pooled], **spatial))
+        after.CopyFrom(make_node("Transpose", [pooled], list(after.output), perm=[0, 2, 3, 1]))
 
 
 def prepare_onnxruntime(fn: Flat, arrays: list[np.ndarray]) -> Run:
@@ -53,10 +72,11 @@ def prepare_onnxruntime(fn: Flat, arrays: list[np.ndarray]) -> Run:
         given = dict(zip(fed, inputs, strict=True))
         return fn(*(given[i] if i in given else jax.numpy.asarray(array) for i, array in enumerate(arrays)))
 
-    graph = to_onnx(model, [jax.ShapeDtypeStruct(arrays[i].shape, arrays[i].dtype) for i in fed])
+    converted = to_onnx(model, [jax.ShapeDtypeStruct(arrays[i].shape, arrays[i].dtype) for i in fed])
+    pool_channels_first(converted.graph)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    session = onnxruntime.InferenceSession(converted.SerializeToString(), options)
     feeds = {node.name: arrays[i] for node, i in zip(session.get_inputs(), fed, strict=True)}
     return lambda: session.run(None, feeds)
 
