@@ -28,7 +28,7 @@ def prepare_iree(fn: Flat, arrays: list[np.ndarray]) -> Run:
         "--iree-opt-level=O3",
         "--iree-opt-data-tiling",
         "--iree-input-demote-f64-to-f32=false",
-        # Its default limits refuse six of the workloads.
+        # Its default limits refuse some workloads. A kernel may take half of a worker's stack.
         "--iree-llvmcpu-fail-on-large-vector=false",
         f"--iree-llvmcpu-stack-allocation-limit={STACK_BYTES // 2}",
     ]
@@ -55,6 +55,7 @@ def pool_channels_first(graph: Any) -> None:
     for pool in [node for node in nodes if node.op_type == "MaxPool"]:
         before, after = maker[pool.input[0]], next(node for node in nodes if pool.output[0] in node.input)
         image, first, pooled = maker[before.input[0]].input[0], f"{pool.name}_in", f"{pool.name}_out"
+        # Keeps height and width of the four dimensions. Only `pads` has a second half, for the ends.
         spatial = {option.name: [*option.ints[1:3], *option.ints[5:7]] for option in pool.attribute}
         before.CopyFrom(make_node("Transpose", [image], [first], perm=[0, 3, 1, 2]))
         pool.CopyFrom(make_node("MaxPool", [first], [pooled], **spatial))
