@@ -97,6 +97,8 @@ if __name__ == "__main__":
         (folder / f"corpus/seed-{number}").write_bytes(seed)
     write_dictionary(folder / "dictionary")
     limits = ["-max_total_time=900", "-timeout=25", "-rss_limit_mb=2048", "-max_len=4096", "-print_final_stats=1"]
+    # ASan keeps every distinct stack, and whole ones would fill the cap. With none, it reports no leaks.
+    os.environ.setdefault("ASAN_OPTIONS", "malloc_context_size=5")
     os.chdir(folder)
     os.execl(
         ROOT / "build/bin/treadle-fuzz", "treadle-fuzz", f"--{target}", "-dict=dictionary", *limits, *flags, "corpus"
