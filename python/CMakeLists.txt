@@ -28,7 +28,7 @@ target_link_options(Treadle PRIVATE
   LINKER:--gc-sections LINKER:--icf=safe LINKER:-z,pack-relative-relocs)
 target_link_options(TreadleLibrary PRIVATE LINKER:--gc-sections)
 set_target_properties(Treadle TreadleLibrary TreadleRuntime PROPERTIES
-  INSTALL_RPATH_USE_LINK_PATH OFF)
+  INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH OFF)
 install(TARGETS Treadle TreadleLibrary TreadleRuntime DESTINATION treadle/lib COMPONENT Wheel)
 install(DIRECTORY ../include/treadle/CAPI DESTINATION treadle/include/treadle COMPONENT Wheel
   PATTERN Dialects.h EXCLUDE)
