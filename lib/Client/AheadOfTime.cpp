@@ -28,7 +28,7 @@ static constexpr char headerTemplate[] = R"( Do not edit. */
 
 #include <treadle/CAPI/Runtime.h>
 
-#if TREADLE_ABI_VERSION != {4}
+#if TREADLE_LATEST_ABI_VERSION < {4}
 #error "{0} was compiled for version {4} of Treadle's ABI"
 #endif
 

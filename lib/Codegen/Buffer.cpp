@@ -8,6 +8,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 /// Up to this stride, loading all that lies between the lanes beats a gather.
 static constexpr int64_t kMaxShuffledStride = 4;

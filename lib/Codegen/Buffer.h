@@ -5,7 +5,7 @@
 
 #include "Codegen/LoopBuilder.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// An array in memory. Each access takes the cheapest form that its position
 /// allows (scalar, contiguous, strided or gathered) and obeys the mask.
@@ -32,6 +32,6 @@ struct Buffer {
   Index origin = 0;
 };
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_BUFFER_H

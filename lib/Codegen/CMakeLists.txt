@@ -1,4 +1,5 @@
 treadle_mlir_library(TreadleCodegen
+  Accumulator.cpp
   Buffer.cpp
   ElementEmitter.cpp
   FusionEmitter.cpp
@@ -10,6 +11,7 @@ treadle_mlir_library(TreadleCodegen
   ProgramInterface.cpp
   MainOps.cpp
   RowFusion.cpp
+  SumTree.cpp
   TileLocality.cpp
 
   LINK TreadleDialect)

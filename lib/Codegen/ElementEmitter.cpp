@@ -9,6 +9,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 using Elements = ElementBuilder::Elements;
 

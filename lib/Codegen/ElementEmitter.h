@@ -12,7 +12,7 @@
 
 #include "llvm/ADT/DenseSet.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 class ElementEmitter : public LoopBuilder {
 public:
@@ -63,6 +63,6 @@ private:
   llvm::DenseSet<mlir::Value> pinned;
 };
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_ELEMENTEMITTER_H

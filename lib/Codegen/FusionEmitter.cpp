@@ -6,6 +6,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 using Elements = ElementBuilder::Elements;
 
@@ -65,13 +66,13 @@ void FusionEmitter::storeEach(ArrayRef<Buffer> buffers, const Index &position,
     buffer.store(*this, position, element);
 }
 
-SmallVector<Value> treadle::getTensors(FusionOp fusion) {
+SmallVector<Value> codegen::getTensors(FusionOp fusion) {
   SmallVector<Value> tensors(fusion.getInputs());
   llvm::append_range(tensors, fusion.getResults());
   return tensors;
 }
 
-Buffer treadle::describeBuffer(Value pointer, Value tensor) {
+Buffer codegen::describeBuffer(Value pointer, Value tensor) {
   return {pointer, getScalarType(tensor.getType()), getNumElements(tensor)};
 }
 
@@ -110,7 +111,7 @@ static LogicalResult checkOutputs(FusionOp fusion, IndexingOpInterface main) {
   return success();
 }
 
-LogicalResult treadle::checkFusion(FusionOp fusion) {
+LogicalResult codegen::checkFusion(FusionOp fusion) {
   if (fusion.getTiles())
     return success(
         llvm::all_of(fusion.getBody().getOps<FusionOp>(), [](FusionOp stage) {
@@ -146,7 +147,7 @@ size_t FusionNumbering::get(FusionOp fusion) {
   return candidates.emplace_back(distinct.size() - 1);
 }
 
-std::string treadle::getKernelName(FusionOp fusion, size_t number) {
+std::string codegen::getKernelName(FusionOp fusion, size_t number) {
   Operation *main = getMainOp(fusion);
   StringRef kind = fusion.getTiles() ? "tiles"
                    : main            ? main->getName().stripDialect()

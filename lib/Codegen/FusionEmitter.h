@@ -6,7 +6,7 @@
 #include "Codegen/ElementEmitter.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// What the kernels of every target are built with.
 class FusionEmitter : public ElementEmitter {
@@ -66,6 +66,6 @@ private:
 /// A name for the kernel of the fusion with that number, as in "reduce_3".
 std::string getKernelName(FusionOp fusion, size_t number);
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_FUSIONEMITTER_H

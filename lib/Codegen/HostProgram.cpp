@@ -12,6 +12,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 /// A guess at what a library does, as in a factorisation of a small matrix.
 static constexpr double kCallCostPerElement = 200;
@@ -19,7 +20,7 @@ static constexpr double kCallCostPerElement = 200;
 /// LLVM's time grows faster than a function does, so a long entry point is cut.
 static constexpr int64_t kOpsPerSection = 512;
 
-LLVM::LLVMFuncOp treadle::createFunction(Location loc, Type result,
+LLVM::LLVMFuncOp codegen::createFunction(Location loc, Type result,
                                          ArrayRef<Type> arguments) {
   OpBuilder builder(loc.getContext());
   auto function = LLVM::LLVMFuncOp::create(
@@ -31,7 +32,7 @@ LLVM::LLVMFuncOp treadle::createFunction(Location loc, Type result,
   return function;
 }
 
-std::string treadle::getBytes(ConstantOp constant) {
+std::string codegen::getBytes(ConstantOp constant) {
   DenseElementsAttr value = constant.getValue();
   std::string bytes;
   if (value.getElementType().isInteger(1)) {

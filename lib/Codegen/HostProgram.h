@@ -7,7 +7,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// On a loop whose number of trips is known. Its condition is never computed.
 inline constexpr llvm::StringLiteral kTripsAttrName = "treadle.trips";
@@ -112,6 +112,6 @@ mlir::LLVM::LLVMFuncOp createFunction(mlir::Location loc, mlir::Type result,
 /// The elements as they lie in memory.
 std::string getBytes(ConstantOp constant);
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_HOSTPROGRAM_H

@@ -7,6 +7,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 Index LoopBuilder::variable(Value value, int64_t min, int64_t max) {
   variableDepths.push_back(getInnermostDepth());

@@ -11,6 +11,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 /// The least cost of an elementwise op that is computed by an approximation.
 static constexpr int64_t kTranscendentalCost = 20;
@@ -69,7 +70,7 @@ static double countTouched(BlockArgument input) {
   return std::min(touched, countElements(input));
 }
 
-Work treadle::countWork(Operation *op) {
+Work codegen::countWork(Operation *op) {
   Work work;
   auto addBytes = [&](Value tensor, double elements) {
     work.bytes +=
@@ -98,7 +99,7 @@ Work treadle::countWork(Operation *op) {
   return work;
 }
 
-std::string treadle::describeKernel(FusionOp fusion) {
+std::string codegen::describeKernel(FusionOp fusion) {
   std::string text;
   llvm::raw_string_ostream os(text);
   Operation *main = getMainOp(fusion);
@@ -129,12 +130,12 @@ std::string treadle::describeKernel(FusionOp fusion) {
   return text;
 }
 
-Location treadle::getKernelLocation(FusionOp fusion) {
+Location codegen::getKernelLocation(FusionOp fusion) {
   Operation *main = getMainOp(fusion);
   return main ? main->getLoc() : fusion.getLoc();
 }
 
-std::string treadle::describeSource(Location loc) {
+std::string codegen::describeSource(Location loc) {
   SmallVector<FileLineColRange, 2> frames;
   StringRef name, file;
   loc->walk([&](Location nested) {

@@ -5,7 +5,7 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// The work of one run of a fusion or an external call.
 struct Work {
@@ -27,6 +27,6 @@ mlir::Location getKernelLocation(FusionOp fusion);
 /// The source line with its caller, or else the name of the graph node.
 std::string describeSource(mlir::Location loc);
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_KERNELSUMMARY_H

@@ -6,7 +6,7 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// A handler for an LLVMContext, which appends to the std::string at `errors`.
 /// Without one, LLVM ends the process on an error.
@@ -18,6 +18,6 @@ inline void recordError(const llvm::DiagnosticInfo *diagnostic, void *errors) {
   diagnostic->print(printer);
 }
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_LLVMERRORS_H

@@ -16,6 +16,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 /// Lowering a structured op moves the rest of its block, so going forwards, as
 /// the conversion driver does, would take quadratic time.

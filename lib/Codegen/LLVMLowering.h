@@ -6,7 +6,7 @@
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Rewrite/FrozenRewritePatternSet.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// Converts `arith`, `math`, `scf` and `vector`.
 class LLVMLowering {
@@ -26,6 +26,6 @@ private:
   mlir::FrozenRewritePatternSet structuredPatterns, patterns;
 };
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_LLVMLOWERING_H

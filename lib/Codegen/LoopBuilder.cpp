@@ -11,6 +11,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 using Condition = ElementBuilder::Condition;
 using Elements = ElementBuilder::Elements;
@@ -18,12 +19,12 @@ using Elements = ElementBuilder::Elements;
 /// A fold of at most this many steps is straight-line code.
 static constexpr int64_t kMaxUnrolledFold = 9;
 
-int64_t treadle::getNumLanes(Value element) {
+int64_t codegen::getNumLanes(Value element) {
   auto vector = dyn_cast<VectorType>(element.getType());
   return vector ? vector.getNumElements() : 1;
 }
 
-Type treadle::getLaneType(Type scalar, int64_t lanes) {
+Type codegen::getLaneType(Type scalar, int64_t lanes) {
   return lanes == 1 ? scalar : VectorType::get(lanes, scalar);
 }
 
@@ -115,7 +116,7 @@ Value LoopBuilder::select(Value condition, Value ifTrue, Value ifFalse) {
   return create<arith::SelectOp>(operands[0], operands[1], operands[2]);
 }
 
-Value treadle::convertWidth(LoopBuilder &builder, Value value, Type element,
+Value codegen::convertWidth(LoopBuilder &builder, Value value, Type element,
                             bool isUnsigned) {
   Type type = getLaneType(element, getNumLanes(value));
   if (value.getType() == type)
@@ -243,23 +244,21 @@ Elements LoopBuilder::loopWhile(const Index &begin, int64_t end,
   return op.getResults().drop_back();
 }
 
-/// Extends `index` by one loop for each dimension of `shape` that it lacks.
-static Elements
-foldLoops(LoopBuilder &builder, ArrayRef<int64_t> shape, Indices index,
-          ValueRange initial,
-          function_ref<Elements(ArrayRef<Index>, ValueRange)> step) {
+Elements
+LoopBuilder::loops(ArrayRef<int64_t> shape, Indices index, ValueRange initial,
+                   function_ref<Elements(ArrayRef<Index>, ValueRange)> step) {
   if (index.size() == shape.size())
     return step(index, initial);
-  return builder.loop(0, shape[index.size()], initial,
-                      [&](const Index &coordinate, ValueRange partial) {
-                        index.push_back(coordinate);
-                        return foldLoops(builder, shape, index, partial, step);
-                      });
+  return loop(0, shape[index.size()], initial,
+              [&](const Index &coordinate, ValueRange partial) {
+                index.push_back(coordinate);
+                return loops(shape, index, partial, step);
+              });
 }
 
 void LoopBuilder::loops(ArrayRef<int64_t> shape,
                         function_ref<void(ArrayRef<Index>)> body) {
-  foldLoops(*this, shape, {}, {}, [&](ArrayRef<Index> index, ValueRange) {
+  loops(shape, {}, {}, [&](ArrayRef<Index> index, ValueRange) {
     body(index);
     return Elements();
   });
@@ -277,7 +276,7 @@ LoopBuilder::fold(ArrayRef<int64_t> shape, ValueRange initial,
   }
   for (Value &element : partial)
     element = splat(element, getLanes());
-  return foldLoops(*this, shape, {}, partial, step);
+  return loops(shape, {}, partial, step);
 }
 
 Elements LoopBuilder::withLanes(int64_t lanes, const Index &position,

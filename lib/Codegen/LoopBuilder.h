@@ -13,7 +13,7 @@
 
 #include <map>
 
-namespace treadle {
+namespace treadle::codegen {
 
 struct Buffer;
 
@@ -67,6 +67,11 @@ public:
   /// One loop inside another for each dimension.
   void loops(llvm::ArrayRef<int64_t> shape,
              llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
+  /// The same with a state, for the dimensions that `index` still lacks.
+  Elements
+  loops(llvm::ArrayRef<int64_t> shape, Indices index, mlir::ValueRange initial,
+        llvm::function_ref<Elements(llvm::ArrayRef<Index>, mlir::ValueRange)>
+            step);
 
   /// Builds both sides of a branch. Without `otherwise` that side gives zeros.
   /// If `guardsReads`, no read is moved out of either side.
@@ -161,6 +166,6 @@ int64_t getNumLanes(mlir::Value element);
 /// A vector of `scalar`, or `scalar` itself for one lane.
 mlir::Type getLaneType(mlir::Type scalar, int64_t lanes);
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_LOOPBUILDER_H

@@ -6,12 +6,13 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 using Elements = ElementBuilder::Elements;
 
 /// Takes the coordinates of `dims` from `listed`, and the others from `rest`.
-static Indices interleave(ArrayRef<int64_t> dims, ArrayRef<Index> listed,
-                          ArrayRef<Index> rest) {
+static Indices mergeIndices(ArrayRef<int64_t> dims, ArrayRef<Index> listed,
+                            ArrayRef<Index> rest) {
   Indices index;
   for (size_t dim : llvm::seq(listed.size() + rest.size()))
     index.push_back(
@@ -23,23 +24,59 @@ static Indices interleave(ArrayRef<int64_t> dims, ArrayRef<Index> listed,
 // Reductions
 //===----------------------------------------------------------------------===//
 
-ReductionIndexing::ReductionIndexing(ReduceOp op)
-    : op(op), inputShape(getShape(op.getInputs().front())),
-      keptShape(getShape(op.getResult(0))) {
+ReductionIndexing::ReductionIndexing(Operation *op)
+    : op(op), body(op->getRegion(0)),
+      inputs(op->getOperands().take_front(op->getNumResults())),
+      inits(op->getOperands().drop_front(op->getNumResults())),
+      inputShape(getShape(inputs.front())),
+      keptShape(getShape(op->getResult(0))) {
+  auto partial = dyn_cast<PartialReduceOp>(op);
+  dimensions =
+      partial ? partial.getDimensions() : cast<ReduceOp>(op).getDimensions();
   for (auto [dim, size] : llvm::enumerate(inputShape))
-    if (llvm::is_contained(op.getDimensions(), dim))
+    if (llvm::is_contained(dimensions, dim))
       reducedShape.push_back(size);
+  if (partial)
+    blockDim = partial.getBlockDimension();
+  if (!reducedShape.empty())
+    blockSize = partial ? partial.getBlockSize() : reducedShape.front();
+}
+
+int64_t ReductionIndexing::countElements() const {
+  return reducedShape.empty()
+             ? 1
+             : blockSize *
+                   llvm::product_of(ArrayRef(reducedShape).drop_front());
+}
+
+SumTree ReductionIndexing::getSteps(FusionEmitter &builder,
+                                    ArrayRef<Index> kept,
+                                    ArrayRef<int64_t> shape,
+                                    int64_t span) const {
+  Index begin = getBlock(kept) * span;
+  return {builder, shape, Accumulator(builder, body).getMaxChain(), begin,
+          builder.min(span, shape.front() - begin)};
 }
 
 Elements ReductionIndexing::readInputs(FusionEmitter &builder,
                                        ArrayRef<Index> kept,
                                        ArrayRef<Index> reduced) {
-  Indices index = interleave(op.getDimensions(), reduced, kept);
+  Indices others(kept);
+  if (blockDim)
+    others.erase(others.begin() + *blockDim);
+  Indices index = mergeIndices(dimensions, reduced, others);
   Elements elements = llvm::map_to_vector(
-      op.getInputs(), [&](Value input) { return builder.read(input, index); });
-  if (llvm::product_of(reducedShape) != 1)
+      inputs, [&](Value input) { return builder.read(input, index); });
+  if (countElements() != 1)
     builder.storeOutputs(index, inputShape);
   return elements;
+}
+
+Elements ReductionIndexing::applyInits(FusionEmitter &builder,
+                                       ValueRange partial) {
+  Accumulator accumulator(builder, body);
+  return inits.empty() ? accumulator.getValues(partial)
+                       : accumulator.merge(builder.readScalars(inits), partial);
 }
 
 void ReductionIndexing::finish(FusionEmitter &builder, ArrayRef<Index> kept,
@@ -48,26 +85,75 @@ void ReductionIndexing::finish(FusionEmitter &builder, ArrayRef<Index> kept,
   builder.storeOutputs(kept, keptShape);
 }
 
-void treadle::buildScanRow(FusionEmitter &builder, ScanOp op,
-                           ArrayRef<Index> row) {
-  ArrayRef<int64_t> shape = getShape(op.getResult(0));
-  int64_t length = shape[op.getDimension()];
-  Elements initial = builder.readScalars(op.getInits());
-  for (Value &element : initial)
-    element = builder.splat(element, builder.getLanes());
-  builder.loop(0, length, initial, [&](const Index &step, ValueRange partial) {
-    Indices index(row);
-    index[op.getDimension()] = op.getReverse() ? length - 1 - step : step;
-    Elements inputs = llvm::map_to_vector(op.getInputs(), [&](Value input) {
-      return builder.read(input, index);
-    });
-    Elements next = op.getReverse()
-                        ? builder.combine(op.getBody(), inputs, partial)
-                        : builder.combine(op.getBody(), partial, inputs);
-    builder.storeEach(builder.getResultBuffers(), linearize(index, shape),
-                      next);
-    return next;
+void ReductionIndexing::reduceInOrder(FusionEmitter &builder,
+                                      ArrayRef<Index> kept) {
+  Accumulator accumulator(builder, body);
+  auto step = [&](ArrayRef<Index> reduced, ValueRange partial) {
+    return accumulator.merge(partial, readInputs(builder, kept, reduced));
+  };
+  finish(builder, kept,
+         !inits.empty() && countElements() <= accumulator.getMaxChain()
+             ? builder.fold(reducedShape, builder.readScalars(inits), step)
+             : applyInits(builder,
+                          accumulator.reduce(
+                              getSteps(builder, kept, reducedShape, blockSize),
+                              builder.getLanes(), step)));
+}
+
+//===----------------------------------------------------------------------===//
+// Scans
+//===----------------------------------------------------------------------===//
+
+ScanIndexing::ScanIndexing(FusionEmitter &builder, ScanOp op,
+                           ArrayRef<Index> row)
+    : op(op), accumulator(builder, op.getBody(), op.getReverse()),
+      length(getShape(op.getResult(0))[op.getDimension()]), builder(builder),
+      row(row) {}
+
+Indices ScanIndexing::getIndex(const Index &position) {
+  Indices index = row;
+  index[op.getDimension()] = position;
+  return index;
+}
+
+void ScanIndexing::forEachStep(int64_t steps, int64_t lanes,
+                               Accumulator::ScanStep step) {
+  // Results that are then rounded to a narrower type have bits to spare.
+  auto isNarrowed = [](Operation *user) {
+    return isa<ConvertOp>(user) &&
+           getElementTypeOrSelf(user->getOperand(0)).isF64() &&
+           getElementBytes(user->getResult(0).getType()) < 8;
+  };
+  int64_t maxChain = llvm::all_of(op->getUsers(), isNarrowed)
+                         ? kAnyChain
+                         : accumulator.getMaxChain();
+  accumulator.scan(SumTree(builder, steps, maxChain),
+                   builder.readScalars(op.getInits()), lanes, step);
+}
+
+Elements ScanIndexing::readInputs(const Index &position) {
+  return llvm::map_to_vector(op.getInputs(), [&](Value input) {
+    return builder.read(input, getIndex(position));
   });
+}
+
+void ScanIndexing::finish(const Index &position, ValueRange before,
+                          ValueRange partial) {
+  Indices index = getIndex(position);
+  Elements values = accumulator.getValues(partial);
+  builder.bind(op, index,
+               before.empty() ? values : accumulator.merge(before, values));
+  builder.storeOutputs(index, getShape(op.getResult(0)));
+}
+
+void ScanIndexing::scanInOrder() {
+  forEachStep(length, builder.getLanes(),
+              [&](const Index &step, ValueRange before, ValueRange partial) {
+                Elements next =
+                    accumulator.merge(partial, readInputs(getPosition(step)));
+                finish(getPosition(step), before, next);
+                return next;
+              });
 }
 
 //===----------------------------------------------------------------------===//
@@ -128,7 +214,7 @@ void ProductIndexing::finish(FusionEmitter &builder, const ProductPoint &point,
 // Updates
 //===----------------------------------------------------------------------===//
 
-void treadle::buildUpdate(FusionEmitter &builder, DynamicUpdateSliceOp op,
+void codegen::buildUpdate(FusionEmitter &builder, DynamicUpdateSliceOp op,
                           ArrayRef<Index> index) {
   ArrayRef<int64_t> whole = getShape(op.getInput());
   ArrayRef<int64_t> part = getShape(op.getUpdate());
@@ -138,32 +224,6 @@ void treadle::buildUpdate(FusionEmitter &builder, DynamicUpdateSliceOp op,
                      builder.readIndex(start, {}, 0, whole[dim] - part[dim]));
   builder.getResultBuffers().front().store(builder, linearize(target, whole),
                                            builder.read(op.getUpdate(), index));
-}
-
-ScatterIndexing::ScatterIndexing(ScatterOp op)
-    : op(op), inputShape(getShape(op.getResult(0))),
-      extents(inputShape.size(), 1) {
-  for (auto [dim, size] : llvm::enumerate(getShape(op.getUpdates().front())))
-    (llvm::is_contained(op.getWindowDims(), dim) ? windowShape : batchShape)
-        .push_back(size);
-  for (size_t dim : llvm::seq(inputShape.size()))
-    if (!llvm::is_contained(op.getInsertedDims(), dim) &&
-        !llvm::is_contained(op.getInputBatchingDims(), dim))
-      windowInputDims.push_back(dim);
-  for (auto [dim, size] : llvm::zip(windowInputDims, windowShape))
-    extents[dim] = size;
-}
-
-size_t ScatterIndexing::getIndicesDim(size_t batchDim) {
-  return batchDim + (std::cmp_less(batchDim, op.getIndexVectorDim()) ? 0 : 1);
-}
-
-size_t ScatterIndexing::countIndependentDims() {
-  size_t count = 0;
-  while (count < batchShape.size() &&
-         llvm::is_contained(op.getIndicesBatchingDims(), getIndicesDim(count)))
-    ++count;
-  return count;
 }
 
 Indices ScatterIndexing::readStart(FusionEmitter &builder,
@@ -196,7 +256,7 @@ Index ScatterIndexing::locate(Indices start, ArrayRef<Index> window) const {
 Elements ScatterIndexing::combine(FusionEmitter &builder, ValueRange current,
                                   ArrayRef<Index> batch,
                                   ArrayRef<Index> window) {
-  Indices source = interleave(op.getWindowDims(), window, batch);
+  Indices source = mergeIndices(op.getWindowDims(), window, batch);
   return builder.combine(
       op.getBody(), current,
       llvm::map_to_vector(op.getUpdates(), [&](Value update) {

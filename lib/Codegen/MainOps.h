@@ -3,28 +3,84 @@
 #ifndef TREADLE_CODEGEN_MAINOPS_H
 #define TREADLE_CODEGEN_MAINOPS_H
 
-#include "Codegen/FusionEmitter.h"
+#include "Codegen/Accumulator.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
+#include "Dialect/Treadle/Transforms/ScatterPieces.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
-/// A reduction, with the index of its inputs split in two.
+/// A reduction, whole or partial, with the index of its inputs split in two.
 class ReductionIndexing {
 public:
   using Elements = ElementBuilder::Elements;
 
-  explicit ReductionIndexing(ReduceOp op);
+  /// Takes a ReduceOp or a PartialReduceOp.
+  explicit ReductionIndexing(mlir::Operation *op);
 
-  /// Also stores the outputs that are computed on the way to the inputs.
+  /// Which block of the first reduced dimension a result is of. A whole
+  /// reduction has one block.
+  Index getBlock(llvm::ArrayRef<Index> kept) const {
+    return blockDim ? kept[*blockDim] : 0;
+  }
+  /// The most elements that one result combines.
+  int64_t countElements() const;
+  /// The steps that one result takes. `shape` is that of the steps of all the
+  /// blocks together, of which each block has `span` along the first dimension.
+  SumTree getSteps(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
+                   llvm::ArrayRef<int64_t> shape, int64_t span) const;
+
+  /// `reduced` counts from the start of the inputs, not of the block. Also
+  /// stores the outputs that are computed on the way to the inputs.
   Elements readInputs(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
                       llvm::ArrayRef<Index> reduced);
+  /// The values of the results, from the partial result of all their elements.
+  Elements applyInits(FusionEmitter &builder, mlir::ValueRange partial);
   /// Computes and stores what follows from one element of each result.
   void finish(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
               mlir::ValueRange totals);
+  /// All of the above for one result in each lane, element by element.
+  void reduceInOrder(FusionEmitter &builder, llvm::ArrayRef<Index> kept);
 
-  ReduceOp op;
-  llvm::ArrayRef<int64_t> inputShape, keptShape;
+  mlir::Operation *op;
+  mlir::Region &body;
+  /// A partial reduction has no inits.
+  mlir::ValueRange inputs, inits;
+  llvm::ArrayRef<int64_t> dimensions, inputShape, keptShape;
   llvm::SmallVector<int64_t> reducedShape;
+  /// The dimension of the results that numbers the blocks, if there are blocks.
+  std::optional<size_t> blockDim;
+  int64_t blockSize = 1;
+};
+
+/// A scan, whose rows are walked in steps.
+class ScanIndexing {
+public:
+  using Elements = ElementBuilder::Elements;
+
+  ScanIndexing(FusionEmitter &builder, ScanOp op, llvm::ArrayRef<Index> row);
+
+  /// Runs Accumulator::scan over that many steps.
+  void forEachStep(int64_t steps, int64_t lanes, Accumulator::ScanStep step);
+  Elements readInputs(const Index &position);
+  /// Computes and stores what follows from one element of each result.
+  void finish(const Index &position, mlir::ValueRange before,
+              mlir::ValueRange partial);
+  /// The position of the element that the scan reaches after `step` others.
+  Index getPosition(const Index &step) {
+    return op.getReverse() ? length - 1 - step : step;
+  }
+  /// Walks the row, or a vector of rows, element by element.
+  void scanInOrder();
+
+  ScanOp op;
+  Accumulator accumulator;
+  int64_t length;
+
+private:
+  Indices getIndex(const Index &position);
+
+  FusionEmitter &builder;
+  Indices row;
 };
 
 /// A position in a batch of matrix products. No tensor uses all four.
@@ -57,11 +113,11 @@ private:
 };
 
 /// A scatter, with the index of its updates split into batch and window.
-class ScatterIndexing {
+class ScatterIndexing : public ScatterGeometry {
 public:
   using Conditions = llvm::SmallVector<ElementBuilder::Condition>;
 
-  explicit ScatterIndexing(ScatterOp op);
+  using ScatterGeometry::ScatterGeometry;
 
   /// Where the window of `batch` starts. It is applied only if `fits` hold.
   Indices readStart(FusionEmitter &builder, llvm::ArrayRef<Index> batch,
@@ -75,29 +131,11 @@ public:
                                    llvm::ArrayRef<Index> window);
   void update(FusionEmitter &builder, const Indices &start,
               llvm::ArrayRef<Index> batch, llvm::ArrayRef<Index> window);
-
-  /// How many of the first batch dimensions are batching dimensions. Windows
-  /// that differ in one of those cannot meet.
-  size_t countIndependentDims();
-
-  ScatterOp op;
-  llvm::ArrayRef<int64_t> inputShape;
-  /// Of a window, along each dimension of the input.
-  llvm::SmallVector<int64_t> extents;
-  llvm::SmallVector<int64_t> batchShape, windowShape;
-  /// The input's dimension for each of `windowShape`.
-  llvm::SmallVector<size_t> windowInputDims;
-
-private:
-  size_t getIndicesDim(size_t batchDim);
 };
 
 /// Writes the element at `index` of the update.
 void buildUpdate(FusionEmitter &builder, DynamicUpdateSliceOp op,
                  llvm::ArrayRef<Index> index);
-
-/// Walks the row that starts at `row`, or a vector of such rows.
-void buildScanRow(FusionEmitter &builder, ScanOp op, llvm::ArrayRef<Index> row);
 
 /// Compares elements of the inputs that a sort's comparator reads.
 class SortKeys {
@@ -119,6 +157,6 @@ private:
   llvm::SmallVector<size_t> keys;
 };
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_MAINOPS_H

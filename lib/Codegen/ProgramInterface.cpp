@@ -12,6 +12,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 /// The innermost place in the user's source.
 static StringAttr describeLocation(Location loc) {
@@ -43,11 +44,11 @@ int64_t ProgramInterface::addCall(StringRef target, Location loc,
 
 static constexpr size_t kConfigField = 2;
 
-StringRef treadle::getCallConfig(Attribute call) {
+StringRef codegen::getCallConfig(Attribute call) {
   return cast<StringAttr>(cast<ArrayAttr>(call)[kConfigField]);
 }
 
-Attribute treadle::withCallConfig(Attribute call, StringRef config) {
+Attribute codegen::withCallConfig(Attribute call, StringRef config) {
   SmallVector<Attribute> fields(cast<ArrayAttr>(call).getValue());
   fields[kConfigField] = StringAttr::get(call.getContext(), config);
   return ArrayAttr::get(call.getContext(), fields);
@@ -72,6 +73,25 @@ int64_t ProgramInterface::addKernelSite(FusionOp fusion) {
   static_assert(sizeof(fields) == sizeof(TreadleKernelSite));
   llvm::append_range(kernelSites, fields);
   return std::ssize(kernelSites) / std::ssize(fields) - 1;
+}
+
+void ProgramInterface::addScratchNeed(int64_t bytes, int64_t threads) {
+  if (bytes != 0)
+    scratchNeeds[threads] = std::max(scratchNeeds[threads], bytes);
+}
+
+/// Lists a string attribute of each argument or result, if any has it.
+static void listStrings(ModuleOp module, StringRef listName,
+                        ArrayAttr dictionaries, StringRef name) {
+  if (!dictionaries)
+    return;
+  SmallVector<StringRef> strings;
+  for (auto attributes : dictionaries.getAsRange<DictionaryAttr>()) {
+    auto string = attributes.getAs<StringAttr>(name);
+    strings.push_back(string ? string.getValue() : "");
+  }
+  if (!llvm::all_of(strings, std::mem_fn(&StringRef::empty)))
+    module->setAttr(listName, Builder(module).getStrArrayAttr(strings));
 }
 
 static ArrayAttr describeShards(func::FuncOp main) {
@@ -119,6 +139,15 @@ void ProgramInterface::attachTo(ModuleOp module, func::FuncOp main) const {
     module->setAttr(kKernelSitesAttrName, b.getDenseI64ArrayAttr(kernelSites));
     module->setAttr(kKernelTextAttrName, b.getStringAttr(kernelText));
   }
+  SmallVector<int64_t> needs;
+  for (auto [threads, bytes] : scratchNeeds)
+    needs.append({bytes, threads});
+  if (!needs.empty())
+    module->setAttr(kScratchNeedsAttrName, b.getDenseI64ArrayAttr(needs));
+  listStrings(module, kArgumentNamesAttrName, main.getArgAttrsAttr(),
+              kNameAttrName);
+  listStrings(module, kMemoryKindsAttrName, main.getResAttrsAttr(),
+              kMemoryKindAttrName);
   for (StringRef name : {kArgumentNestingAttrName, kResultNestingAttrName})
     if (Attribute nesting = main->getAttr(name))
       module->setAttr(name, nesting);

@@ -6,7 +6,9 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
-namespace treadle {
+#include <map>
+
+namespace treadle::codegen {
 
 /// The signature of `main`, which outlives it as attributes of the module.
 inline constexpr llvm::StringLiteral kSignatureAttrName = "treadle.signature";
@@ -26,6 +28,14 @@ inline constexpr llvm::StringLiteral kKernelSitesAttrName =
     "treadle.kernel_sites";
 inline constexpr llvm::StringLiteral kKernelTextAttrName =
     "treadle.kernel_text";
+/// The fields of each TreadleScratchNeed.
+inline constexpr llvm::StringLiteral kScratchNeedsAttrName =
+    "treadle.scratch_needs";
+/// A string for each argument, and for each result. Absent if none has one.
+inline constexpr llvm::StringLiteral kArgumentNamesAttrName =
+    "treadle.argument_names";
+inline constexpr llvm::StringLiteral kMemoryKindsAttrName =
+    "treadle.memory_kinds";
 /// Absent for the CPU.
 inline constexpr llvm::StringLiteral kPlatformAttrName = "treadle.platform";
 /// A second name for the descriptor, by which a C program tells it from others.
@@ -41,6 +51,8 @@ public:
                   llvm::StringRef config, mlir::FunctionType type = {});
   /// Returns the fusion's index among the descriptor's kernel sites.
   int64_t addKernelSite(FusionOp fusion);
+  /// Notes that a kernel needs `bytes` on each of at most `threads` threads.
+  void addScratchNeed(int64_t bytes, int64_t threads);
   /// Whether a run may wait for the host.
   bool hasEffects() const { return effects; }
 
@@ -51,6 +63,8 @@ private:
   llvm::SmallVector<int64_t> kernelSites;
   std::string kernelText;
   llvm::StringMap<int64_t> textOffsets;
+  /// The most bytes, by the number of threads.
+  std::map<int64_t, int64_t> scratchNeeds;
   bool effects = false;
 };
 
@@ -58,6 +72,6 @@ private:
 llvm::StringRef getCallConfig(mlir::Attribute call);
 mlir::Attribute withCallConfig(mlir::Attribute call, llvm::StringRef config);
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_PROGRAMINTERFACE_H

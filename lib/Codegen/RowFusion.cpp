@@ -16,6 +16,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 static constexpr size_t kMaxStages = 8;
 
@@ -143,7 +144,7 @@ void RowFuser::run(Block &block) {
         outline(group.stages, tiles);
 }
 
-void treadle::fuseRows(Region &region, RowPolicy &policy) {
+void codegen::fuseRows(Region &region, RowPolicy &policy) {
   for (Block &block : region)
     RowFuser(policy).run(block);
 }

@@ -5,7 +5,7 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// What a target can take through several stages, some rows at a time.
 class RowPolicy {
@@ -26,6 +26,6 @@ public:
 /// Replaces each group with a fusion that has tiles.
 void fuseRows(mlir::Region &region, RowPolicy &policy);
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_ROWFUSION_H

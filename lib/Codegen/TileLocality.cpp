@@ -13,6 +13,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 namespace {
 
@@ -53,7 +54,7 @@ private:
 
 } // namespace
 
-llvm::BitVector treadle::findLocalTensors(FusionOp fusion, int64_t tiles) {
+llvm::BitVector codegen::findLocalTensors(FusionOp fusion, int64_t tiles) {
   Operation *main = getMainOp(fusion);
   bool divides = llvm::all_of(fusion.getResults(), [&](Value result) {
     return getNumElements(result) != 0 && getNumElements(result) % tiles == 0;
@@ -86,14 +87,11 @@ llvm::BitVector treadle::findLocalTensors(FusionOp fusion, int64_t tiles) {
     product.finish(probe, point, product.read(probe, product.lhs, point));
     return probe.isLocal;
   }
-  ReductionIndexing reduction(cast<ReduceOp>(main));
+  ReductionIndexing reduction(main);
   Indices kept = probe.makeIndex(reduction.keptShape), reduced;
   for (int64_t size : reduction.reducedShape)
     reduced.push_back(probe.makeUnknown(size));
   ElementBuilder::Elements inputs = reduction.readInputs(probe, kept, reduced);
-  reduction.finish(probe, kept,
-                   probe.combine(reduction.op.getBody(),
-                                 probe.readScalars(reduction.op.getInits()),
-                                 inputs));
+  reduction.finish(probe, kept, reduction.applyInits(probe, inputs));
   return probe.isLocal;
 }

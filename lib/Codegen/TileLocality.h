@@ -7,7 +7,7 @@
 
 #include "llvm/ADT/BitVector.h"
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// Cuts the fusion's loops, and each tensor in row-major order, into `tiles`
 /// equal parts. For each input and then each result, tells whether part `i` of
@@ -15,6 +15,6 @@ namespace treadle {
 /// cut along its batch and the rows of its left operand.
 llvm::BitVector findLocalTensors(FusionOp fusion, int64_t tiles);
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_TILELOCALITY_H

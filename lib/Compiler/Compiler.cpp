@@ -16,6 +16,7 @@
 #include "llvm/Support/Process.h"
 
 using namespace mlir;
+using namespace treadle::codegen;
 
 namespace treadle {
 namespace {

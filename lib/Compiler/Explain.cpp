@@ -12,6 +12,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 static constexpr size_t kMostListedBuffers = 20;
 

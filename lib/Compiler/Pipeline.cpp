@@ -15,6 +15,7 @@
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
+using namespace treadle::codegen;
 
 namespace treadle {
 namespace {
@@ -34,10 +35,12 @@ struct StageContext {
 void addImport(const StageContext &stage) {
   stage.passes.addPass(createConvertStableHLOToTreadlePass());
   stage.passes.addPass(createCheckProgramPass());
+  stage.passes.addPass(createUpgradePass());
 }
 
 void addShard(const StageContext &stage) {
   stage.passes.addPass(createInlinePass());
+  stage.addToFunctions(createWidenReductionsPass());
   stage.passes.addPass(createPlacePass());
   stage.passes.addPass(createPropagateShardingsPass());
   stage.passes.addPass(createPartitionPass());
@@ -46,7 +49,10 @@ void addShard(const StageContext &stage) {
 }
 
 void addSimplify(const StageContext &stage) {
-  stage.passes.addPass(createLowerCollectivesPass());
+  // NCCL would round after each member.
+  stage.passes.addPass(
+      createLowerCollectivesPass({/*widensHalves=*/stage.isCuda}));
+  stage.addToFunctions(createWidenScattersPass());
   stage.addToFunctions(createExpandComplexPass());
   stage.addToFunctions(createExpandSmallTypesPass());
   stage.addToFunctions(createSimplifyPass());
@@ -61,8 +67,12 @@ void addLayout(const StageContext &stage) {
   if (stage.isCuda) {
     stage.addToFunctions(createChooseLayoutsPass({/*panelBytes=*/0}));
     stage.addToFunctions(cuda::createPrepareProductsPass());
-    stage.addToFunctions(createSplitReductionsPass(
-        {.wantedPieces = 256, .minSteps = 128, .minRowSteps = 4096}));
+    stage.addToFunctions(createSplitReductionsPass({.enoughRows = 256,
+                                                    .wantedBlocks = 256,
+                                                    .minSteps = 128,
+                                                    .minRowSteps = 4096,
+                                                    .wantedSums = 1 << 20,
+                                                    .minProducts = 512}));
     stage.addToFunctions(cuda::createSortScattersPass());
     stage.addToFunctions(cuda::createCountLoopsPass());
     return;
@@ -74,7 +84,9 @@ void addLayout(const StageContext &stage) {
 }
 
 void addFuse(const StageContext &stage) {
-  stage.addToFunctions(createFuseMultiplyAddPass());
+  // Without the instruction, each would be a call of the C library.
+  if (stage.isCuda || stage.target.hasFma)
+    stage.addToFunctions(createFuseMultiplyAddPass());
   stage.addToFunctions(createFusePass());
   if (stage.isCuda)
     stage.addToFunctions(cuda::createFuseRowsPass());

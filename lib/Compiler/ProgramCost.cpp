@@ -6,6 +6,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 ProgramCost treadle::estimateCost(Operation *module) {
   ProgramCost cost;

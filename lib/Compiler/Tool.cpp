@@ -11,7 +11,7 @@
 void treadle::printVersion(llvm::raw_ostream &os) {
   os << "Treadle " TREADLE_VERSION "\n"
      << "MLIR " LLVM_VERSION_STRING ", dialect bytecode " << kBytecodeVersion
-     << ", executable ABI " << TREADLE_ABI_VERSION << "\n";
+     << ", executable ABI " << TREADLE_LATEST_ABI_VERSION << "\n";
 }
 
 void treadle::exitWhenOutOfMemory() {

@@ -4,6 +4,7 @@ mlir_tablegen(Passes.h.inc -gen-pass-decls -name TreadleConversion)
 add_public_tablegen_target(TreadleConversionIncGen)
 
 treadle_mlir_library(TreadleConversion
+  StableHLO/Accuracy.cpp
   StableHLO/Collectives.cpp
   StableHLO/Converter.cpp
   StableHLO/CustomCalls.cpp
@@ -18,6 +19,7 @@ treadle_mlir_library(TreadleConversion
   StableHLO/ResultShapes.cpp
   StableHLO/Shapes.cpp
   StableHLO/Shardings.cpp
+  StableHLO/Signature.cpp
   StableHLO/Structure.cpp
   StableHLO/Types.cpp
 

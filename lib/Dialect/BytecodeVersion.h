@@ -8,9 +8,9 @@
 namespace treadle {
 
 /// Of both dialects. It goes up whenever an op, attribute or type is added or
-/// changed. A change also needs an `upgradeFromVersion` here, as every later
-/// build reads test/Stored.
-constexpr uint64_t kBytecodeVersion = 1;
+/// changed. A change also needs a step in the pass `treadle-upgrade`, as every
+/// later build reads test/Stored.
+constexpr uint64_t kBytecodeVersion = 2;
 
 struct VersionedBytecode : mlir::BytecodeDialectInterface {
   explicit VersionedBytecode(mlir::Dialect *dialect)

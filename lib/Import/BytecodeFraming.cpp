@@ -55,6 +55,7 @@ private:
   StringRef file, rest;
   std::string fault;
   uint64_t version = 0;
+  std::vector<StringRef> strings;
   /// By the numbers that operands use.
   std::vector<ValueUses> values;
   Undefined undefined;
@@ -105,17 +106,52 @@ std::pair<uint8_t, StringRef> FramingChecker::section() {
   return {kind & ~kIsAligned, take(size)};
 }
 
+/// The sizes come first, from that of the last string on.
 void FramingChecker::checkStrings() {
-  for (uint64_t left = count(); left > 0; --left)
-    expect(count() != 0, "the bytecode is damaged: a string has no end");
+  StringRef data = rest;
+  strings.resize(count());
+  for (StringRef &string : llvm::reverse(strings)) {
+    uint64_t size = count();
+    if (!expect(size != 0 && size <= data.size(),
+                "the bytecode is damaged: a string has no end"))
+      return;
+    string = data.take_back(size).drop_back();
+    data = data.drop_back(size);
+  }
 }
 
 void FramingChecker::checkDialects() {
-  for (uint64_t left = count(); left > 0; --left)
-    if (number() & 1 && version >= kDialectVersioning)
-      section();
+  std::vector<StringRef> dialects(count());
+  for (StringRef &dialect : dialects) {
+    uint64_t name = number();
+    if (version >= kDialectVersioning) {
+      if (name & 1)
+        section();
+      name >>= 1;
+    }
+    dialect = name < strings.size() ? strings[name] : "";
+  }
   if (version >= kElideUnknownBlockArgLocation)
     count();
+
+  // Where these ops are registered, their attributes are written in a form that
+  // changes with each release, and that only those ops can read.
+  while (fault.empty() && !rest.empty()) {
+    uint64_t dialect = number();
+    bool isUnversioned =
+        dialect < dialects.size() &&
+        llvm::is_contained({"chlo", "mhlo", "stablehlo"}, dialects[dialect]);
+    for (uint64_t left = count(); left > 0; --left)
+      if (bool wasRegistered =
+              (number() & 1) || version < kNativePropertiesEncoding;
+          wasRegistered && isUnversioned && fault.empty())
+        fault = ("this is plain MLIR bytecode of the dialect '" +
+                 dialects[dialect] +
+                 "', which has no stable encoding and is not supported; save "
+                 "the program as text, or as a portable "
+                 "artifact with `stablehlo.serialize_portable_artifact`")
+                    .str();
+  }
 }
 
 void FramingChecker::checkEntries(StringRef data) {

@@ -1,4 +1,5 @@
 treadle_mlir_library(TreadleImport
+  BooleanText.cpp
   BytecodeEntries.cpp
   BytecodeFraming.cpp
   Fields.cpp

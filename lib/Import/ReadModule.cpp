@@ -1,6 +1,7 @@
 //===- ReadModule.cpp - From a file, as users save it, to a module --------===//
 
 #include "Import/ReadModule.h"
+#include "Import/BooleanText.h"
 #include "Import/Bytecode.h"
 #include "Import/Limits.h"
 
@@ -82,10 +83,12 @@ std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,
     return refuse(at, "expected text or bytecode, but got a zero byte");
   if (std::optional<ExcessNesting> excess = findExcessNesting(text))
     return refuse(excess->position, excess->reason);
-  std::unique_ptr<MemoryBuffer> copy =
-      MemoryBuffer::getMemBufferCopy(text, name);
+  auto copy =
+      llvm::WritableMemoryBuffer::getNewUninitMemBuffer(text.size(), name);
   if (!copy)
     return refuse(0, "there is no memory to read the program into");
+  llvm::copy(text, copy->getBufferStart());
+  packBooleanConstants(copy->getBuffer());
   return copy;
 }
 

@@ -68,6 +68,14 @@ Attribute parseValue(AsmParser &parser) {
     return parseFields(parser);
   if (*parser.getCurrentLocation().getPointer() == '[')
     return parseList(parser, Delimiter::Square, parseValue);
+  // A sub-axis, as in `(1)2`.
+  if (succeeded(parser.parseOptionalLParen())) {
+    int64_t before = 0, size = 0;
+    if (parser.parseInteger(before) || parser.parseRParen() ||
+        parser.parseInteger(size))
+      return {};
+    return parser.getBuilder().getI64ArrayAttr({before, size});
+  }
   // As attributes, these would take the op's types for their own.
   if (std::string text; succeeded(parser.parseOptionalString(&text)))
     return parser.getBuilder().getStringAttr(text);
@@ -125,16 +133,32 @@ Attribute parseConvolutionLayouts(AsmParser &parser) {
   return fields.getDictionary(parser.getContext());
 }
 
+/// Its `HIGHEST` has another number than that of a precision.
+static Attribute parseAccuracyMode(AsmParser &parser) {
+  for (auto [number, name] :
+       llvm::enumerate(std::array{"DEFAULT", "HIGHEST", "TOLERANCE"}))
+    if (succeeded(parser.parseOptionalKeyword(name)))
+      return parser.getBuilder().getI64IntegerAttr(number);
+  parser.emitError(parser.getCurrentLocation(),
+                   "expected 'DEFAULT', 'HIGHEST' or 'TOLERANCE'");
+  return {};
+}
+
 Attribute parseStableHLOAttribute(DialectAsmParser &parser) {
   StringRef kind;
   if (parser.parseKeyword(&kind))
     return {};
-  if (failed(parser.parseOptionalLess()))
+  bool hasBrackets = succeeded(parser.parseOptionalLess());
+  if (kind == "result_accuracy_mode")
+    return parseAccuracyMode(parser);
+  if (!hasBrackets)
     return parseCase(parser);
   if (kind == "conv" && failed(parser.parseOptionalKeyword("raw")))
     return parseConvolutionLayouts(parser);
-  if (llvm::is_contained({"channel_handle", "conv", "dot", "dot_algorithm",
-                          "gather", "output_operand_alias", "scatter"},
+  if (llvm::is_contained({"axis_ref", "channel_handle", "conv", "dot",
+                          "dot_algorithm", "gather", "mesh", "mesh_axis",
+                          "output_operand_alias", "replica_group_mesh_axes",
+                          "result_accuracy", "scatter"},
                          kind))
     return parseFields(parser);
   // Nothing reads the others.

@@ -110,9 +110,11 @@ ParseResult OpSyntax::parseFormat() {
                  set("mantissa_bits", builder.getI32IntegerAttr(mantissa)));
 }
 
-/// An operand, or `key = value`.
+/// An operand, a list of them, or `key = value`.
 ParseResult OpSyntax::parseItem() {
   SMLoc start = parser.getCurrentLocation();
+  if (*start.getPointer() == '[')
+    return parser.parseOperandList(operands, Delimiter::Square);
   StringRef key;
   if (failed(parser.parseOptionalKeyword(&key)))
     return parseOperand();

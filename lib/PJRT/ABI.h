@@ -69,6 +69,7 @@ enum class Entry {
   ExecutableNumOutputs = 44,
   ExecutableCodeSize = 45,
   ExecutableCostAnalysis = 46,
+  ExecutableOutputMemoryKinds = 47,
   ExecutableOptimizedProgram = 48,
   ExecutableSerialize = 49,
   LoadedDestroy = 50,
@@ -302,8 +303,9 @@ struct OutputDimensions {
   const size_t *ranks;
 };
 
-/// The wire form of an OpSharding for each array. Null if there are none.
-struct ShardingList {
+/// A string for each array, such as the wire form of its OpSharding. Null if
+/// there are none.
+struct StringList {
   size_t count;
   const char *const *data;
   const size_t *sizes;

@@ -7,9 +7,6 @@
 using namespace treadle;
 using namespace treadle::pjrt;
 
-static constexpr std::string_view memoryKinds[] = {"device", "pinned_host",
-                                                   "unpinned_host"};
-
 DeviceHandle::DeviceHandle(Device &device, int id, int process, bool isLocal)
     : device(device), id(id), process(process), isLocal(isLocal),
       kind(device.getDescription().kind),

@@ -6,6 +6,7 @@
 #include "PJRT/Entries.h"
 #include "PJRT/PythonHooks.h"
 #include "Runtime/Assignment.h"
+#include "Runtime/CPU/Scratch.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -14,8 +15,9 @@ using namespace treadle::pjrt;
 
 ExecutableHandle::ExecutableHandle(
     std::vector<DeviceHandle *> devices,
-    std::shared_ptr<const LocalExecutable> executable)
-    : devices(std::move(devices)), executable(std::move(executable)) {
+    std::shared_ptr<const LocalExecutable> executable, int threads)
+    : devices(std::move(devices)), executable(std::move(executable)),
+      threads(threads) {
   const DeviceAssignment &assignment =
       *this->executable->getBuildOptions().deviceAssignment;
   for (DeviceHandle *device : this->devices)
@@ -29,9 +31,17 @@ ExecutableHandle::ExecutableHandle(
                             dimensions.end());
     outputRanks.push_back(dimensions.size());
   }
+  const char *const *kinds =
+      this->executable->getDescriptor().resultMemoryKinds;
+  for (size_t i = 0; i < outputRanks.size(); ++i) {
+    std::string_view kind = kinds && *kinds[i] ? kinds[i] : memoryKinds[0];
+    outputMemories.push_back(std::ranges::find(memoryKinds, kind) -
+                             memoryKinds);
+    outputMemoryKinds.add(std::string(kind));
+  }
 }
 
-static ExecutableHandle *
+static absl::StatusOr<ExecutableHandle *>
 makeHandle(ClientHandle &client,
            std::shared_ptr<const LocalExecutable> executable) {
   std::vector<DeviceHandle *> devices;
@@ -39,7 +49,16 @@ makeHandle(ClientHandle &client,
        getLocalOrdinals(*executable->getBuildOptions().deviceAssignment,
                         client.client->getPlatform()))
     devices.push_back(client.localDevices[ordinal]);
-  return new ExecutableHandle(std::move(devices), std::move(executable));
+  auto handle = std::make_unique<ExecutableHandle>(
+      std::move(devices), std::move(executable),
+      client.client->getPlatform().getThreadCount());
+  for (size_t i = 0; i < handle->outputMemories.size(); ++i)
+    if (handle->outputMemories[i] >= std::ssize(client.devices[0]->memories))
+      return absl::UnimplementedError(absl::StrCat(
+          "result ", i, " is to be in the memory kind '",
+          handle->outputMemoryKinds.texts[i], "', which the platform ",
+          client.name, " does not support"));
+  return handle.release();
 }
 
 static absl::Status compileProgram(CompileCall &call) {
@@ -51,7 +70,8 @@ static absl::Status compileProgram(CompileCall &call) {
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<const LocalExecutable> executable,
       call.self->client->compile(toView(call.program->code), options));
-  call.executable = makeHandle(*call.self, std::move(executable));
+  TREADLE_ASSIGN_OR_RETURN(call.executable,
+                           makeHandle(*call.self, std::move(executable)));
   return absl::OkStatus();
 }
 
@@ -63,7 +83,8 @@ static absl::Status deserialize(DeserializeCall &call) {
   TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<const LocalExecutable> executable,
                            call.self->client->deserialize(
                                toView(call.bytes), options.deviceAssignment));
-  call.executable = makeHandle(*call.self, std::move(executable));
+  TREADLE_ASSIGN_OR_RETURN(call.executable,
+                           makeHandle(*call.self, std::move(executable)));
   return absl::OkStatus();
 }
 
@@ -73,10 +94,14 @@ static OwnedBytes giveAway(std::string bytes) {
           [](void *owner) { delete static_cast<std::string *>(owner); }};
 }
 
-static CompiledMemoryStats analyzePartition(const Executable &executable) {
+static CompiledMemoryStats analyzePartition(const Executable &executable,
+                                            int threads) {
   const TreadleExecutable &descriptor = executable.getDescriptor();
   MemoryUse use{};
-  use.temporaries = descriptor.arenaBytes;
+  use.temporaries =
+      descriptor.arenaBytes + (std::string_view(descriptor.platform) == "cpu"
+                                   ? countScratchBytes(descriptor, threads)
+                                   : descriptor.scratchBytes);
   for (const Shape &shape : executable.getArgumentLeaves())
     use.arguments += shape.getByteSize();
   for (const Shape &shape : executable.getResultLeaves())
@@ -88,12 +113,16 @@ static CompiledMemoryStats analyzePartition(const Executable &executable) {
 }
 
 /// That of the device which needs the most.
-static CompiledMemoryStats analyzeMemory(const LocalExecutable &executable) {
+static CompiledMemoryStats analyzeMemory(const ExecutableHandle &self) {
+  const LocalExecutable &executable = *self.executable;
+  // The devices of one launch share the threads.
+  int threads =
+      std::max<int>(self.threads / std::max<size_t>(self.devices.size(), 1), 1);
   CompiledMemoryStats most{};
   for (int partition = 0; partition < executable.getPartitionCount();
        ++partition)
     if (CompiledMemoryStats stats =
-            analyzePartition(*executable.getPartition(partition));
+            analyzePartition(*executable.getPartition(partition), threads);
         stats.peak > most.peak)
       most = stats;
   most.device.code = executable.getCodeSize();
@@ -118,9 +147,15 @@ static absl::StatusOr<Attributes> analyzeCost(ExecutableHandle &self) {
 }
 
 static void defineInspection(Table &table) {
-  defineQuery<ExecutableHandle, CompiledMemoryStats>(
-      table, Entry::ExecutableMemoryStats,
-      [](ExecutableHandle &self) { return analyzeMemory(*self.executable); });
+  using StatsCall = Query<ExecutableHandle, CompiledMemoryStats>;
+  define<StatsCall>(table, Entry::ExecutableMemoryStats, [](StatsCall &call) {
+    // Newer callers have more fields, and read them whatever our version is.
+    auto *start = reinterpret_cast<char *>(&call);
+    std::fill(start + std::min(sizeof(call), call.structSize),
+              start + call.structSize, 0);
+    call.result = analyzeMemory(*call.self);
+    return absl::OkStatus();
+  });
   defineQuery<ExecutableHandle, Attributes>(
       table, Entry::ExecutableCostAnalysis,
       [](ExecutableHandle &self) { return analyzeCost(self); });
@@ -165,6 +200,12 @@ static void defineProperties(Table &table) {
                                 self.outputDimensions.data(),
                                 self.outputRanks.data()};
       });
+  defineQuery<ExecutableHandle, StringList>(
+      table, Entry::ExecutableOutputMemoryKinds, [](ExecutableHandle &self) {
+        const TextList &kinds = self.outputMemoryKinds;
+        return StringList{kinds.data.size(), kinds.data.data(),
+                          kinds.sizes.data()};
+      });
   defineQuery<ExecutableHandle, List<DeviceHandle *>>(
       table, Entry::LoadedDevices,
       [](ExecutableHandle &self) { return toList(self.devices); });
@@ -185,7 +226,8 @@ void pjrt::defineExecutableEntries(Table &table) {
       [](DeserializeCall &call) { return deserialize(call); });
   defineQuery<ExecutableHandle, ExecutableHandle *>(
       table, Entry::LoadedGetExecutable, [](ExecutableHandle &self) {
-        return new ExecutableHandle(self.devices, self.executable);
+        return new ExecutableHandle(self.devices, self.executable,
+                                    self.threads);
       });
 
   for (Entry entry : {Entry::ExecutableDestroy, Entry::LoadedDestroy})

@@ -31,9 +31,12 @@ struct EventHandle {
   std::shared_ptr<Event> event;
 };
 
+inline constexpr std::string_view memoryKinds[] = {"device", "pinned_host",
+                                                   "unpinned_host"};
+
 struct MemoryHandle {
   DeviceHandle *owner;
-  /// An index into the names of the kinds.
+  /// An index into `memoryKinds`.
   int kind;
   std::string name;
 };
@@ -84,17 +87,23 @@ struct BufferHandle {
 /// Serves both as PJRT's executable and as its loaded executable.
 struct ExecutableHandle {
   ExecutableHandle(std::vector<DeviceHandle *> devices,
-                   std::shared_ptr<const LocalExecutable> executable);
+                   std::shared_ptr<const LocalExecutable> executable,
+                   int threads);
 
   /// Those of this process, in the order of Executable::runOnDevices.
   const std::vector<DeviceHandle *> devices;
   const std::shared_ptr<const LocalExecutable> executable;
+  /// Those of the platform.
+  const int threads;
   /// What each of those devices runs.
   std::vector<const Executable *> parts;
   std::atomic<bool> deleted = false;
   std::vector<int> outputTypes;
   std::vector<int64_t> outputDimensions;
   std::vector<size_t> outputRanks;
+  /// For each result, an index into the memories of a device, and its name.
+  std::vector<int> outputMemories;
+  TextList outputMemoryKinds;
   /// These are made on request.
   std::mutex mutex;
   std::string fingerprint;

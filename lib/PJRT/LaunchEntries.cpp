@@ -59,7 +59,8 @@ static void deliver(ExecuteCall &call, size_t index, DeviceHandle &device,
     makeInterruptible(launch.done);
   for (size_t i = 0; i < launch.results.size(); ++i)
     call.results[index][i] =
-        new BufferHandle(device.memories[0], std::move(launch.results[i]));
+        new BufferHandle(device.memories[call.self->outputMemories[i]],
+                         std::move(launch.results[i]));
   if (call.done)
     call.done[index] = new EventHandle{std::move(launch.done)};
 }

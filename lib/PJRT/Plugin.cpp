@@ -7,7 +7,7 @@
 using namespace treadle::pjrt;
 
 /// JAX serialises programs for the version of StableHLO that a plugin reports.
-static constexpr int64_t stableHloVersion[] = {1, 17, 0};
+static constexpr int64_t stableHloVersion[] = {1, 27, 4};
 
 /// Names the features that a JAX user can ask for by themselves.
 static std::string describe(Entry entry) {

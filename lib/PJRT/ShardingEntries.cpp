@@ -71,7 +71,7 @@ static std::string encodeSharding(const TreadleShardLayout &layout,
 
 template <bool OfResults>
 static Function describeShardings() {
-  using Call = Query<ExecutableHandle, ShardingList>;
+  using Call = Query<ExecutableHandle, StringList>;
   return wrap<Call>([](Call &call) {
     const TreadleExecutable &descriptor =
         call.self->executable->getDescriptor();

@@ -8,6 +8,7 @@ add_library(TreadleRuntime SHARED
   Event.cpp
   Executable.cpp
   Feeds.cpp
+  Fork.cpp
   Launch.cpp
   LaunchTeam.cpp
   Literal.cpp
@@ -34,11 +35,13 @@ add_library(TreadleRuntime SHARED
   Collectives/Mpi.cpp
   Collectives/Processes.cpp
   Collectives/Team.cpp
+  CPU/Cgroups.cpp
   CPU/CpuDevice.cpp
   CPU/CpuFeatures.cpp
   CPU/CpuStream.cpp
   CPU/HostAllocator.cpp
   CPU/MachineLimits.cpp
+  CPU/Scratch.cpp
   CPU/ThreadCount.cpp
   CPU/ThreadPool.cpp
   CPU/ThreadShares.cpp

@@ -3,6 +3,7 @@
 #ifndef TREADLE_RUNTIME_CACHINGALLOCATOR_H
 #define TREADLE_RUNTIME_CACHINGALLOCATOR_H
 
+#include "Runtime/Fork.h"
 #include "treadle/Runtime/Allocator.h"
 
 #include <list>
@@ -46,7 +47,7 @@ private:
 
   const std::shared_ptr<Allocator> source;
   const Limits limits;
-  mutable std::mutex mutex;
+  mutable ForkSafeMutex mutex;
   AllocatorStatistics statistics;
   std::list<Idle> oldestFirst;
   IdleBySize idleBySize;

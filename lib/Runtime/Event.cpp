@@ -2,6 +2,7 @@
 
 #include "treadle/Runtime/Event.h"
 
+#include "Runtime/Fork.h"
 #include "Runtime/Trace.h"
 
 using namespace treadle;
@@ -21,6 +22,13 @@ void Event::complete(absl::Status outcome) {
     callback(status);
 }
 
+absl::Status Event::getOutcome() const {
+  return ready.load(std::memory_order_acquire)
+             ? status
+             : refuseAfterFork(
+                   "the result of work that was still pending then");
+}
+
 static trace::Activity describeWait() { return {trace::Kind::Wait, "wait"}; }
 
 absl::Status Event::wait() const {
@@ -29,10 +37,12 @@ absl::Status Event::wait() const {
     std::unique_lock lock(mutex);
     completed.wait(lock, [&] { return isReady(); });
   }
-  return status;
+  return getOutcome();
 }
 
 bool Event::waitFor(std::chrono::nanoseconds timeout) const {
+  if (isReady())
+    return true;
   trace::Span span(trace::kCallingThread, describeWait);
   std::unique_lock lock(mutex);
   // The deadline of a longer wait could overflow, and lie in the past.
@@ -49,7 +59,7 @@ void Event::onReady(Callback callback) {
       return;
     }
   }
-  callback(status);
+  callback(getOutcome());
 }
 
 void Event::cancel(absl::Status reason) {

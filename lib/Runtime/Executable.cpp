@@ -10,6 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 
+#include <cstring>
+
 using namespace treadle;
 
 /// Shapes are compared, printed and destroyed by recursion.
@@ -111,15 +113,24 @@ static absl::Status checkHeader(const TreadleExecutable *descriptor,
                                 const Device &device) {
   if (!descriptor)
     return absl::InvalidArgumentError("the executable's descriptor is null");
-  if (descriptor->abiVersion != TREADLE_ABI_VERSION)
-    return absl::FailedPreconditionError(absl::StrCat(
-        "expected an executable of ABI version ", TREADLE_ABI_VERSION,
-        ", but got version ", descriptor->abiVersion));
+  if (descriptor->abiVersion != TREADLE_LATEST_ABI_VERSION)
+    return absl::FailedPreconditionError(
+        absl::StrCat("expected an executable of ABI version ",
+                     TREADLE_ABI_VERSION, " to ", TREADLE_LATEST_ABI_VERSION,
+                     ", but got version ", descriptor->abiVersion));
   if (!descriptor->name || !descriptor->location || !descriptor->platform ||
       !descriptor->targetCpu || !descriptor->targetFeatures ||
       !descriptor->entry)
     return reportMalformed("its name, target or entry point is missing");
-  if (descriptor->arenaBytes < 0 || descriptor->scratchBytes < 0)
+  TREADLE_ASSIGN_OR_RETURN(auto needs, readList(descriptor->scratchNeeds,
+                                                descriptor->numScratchNeeds,
+                                                "scratch sizes"));
+  if (descriptor->arenaBytes < 0 || descriptor->scratchBytes < 0 ||
+      std::ranges::any_of(
+          needs,
+          [](TreadleScratchNeed need) {
+            return need.bytes < 0 || need.threads < 0;
+          }))
     return reportMalformed("its arena or scratch size is negative");
   if (descriptor->replicas < 1 || descriptor->partitions < 1 ||
       descriptor->replicas >
@@ -130,6 +141,23 @@ static absl::Status checkHeader(const TreadleExecutable *descriptor,
         "'", descriptor->name, "' was compiled for the platform '",
         descriptor->platform, "', and cannot run on ", device.getName()));
   return device.checkTarget(*descriptor);
+}
+
+/// Gives a descriptor of an earlier version the current form.
+static std::shared_ptr<const TreadleExecutable>
+upgrade(std::shared_ptr<const TreadleExecutable> stored) {
+  if (!stored || stored->abiVersion != 1)
+    return stored;
+  struct Upgraded {
+    TreadleExecutable descriptor;
+    std::shared_ptr<const TreadleExecutable> stored;
+  };
+  // What version 2 has added means nothing where it is zero.
+  auto upgraded = std::make_shared<Upgraded>(Upgraded{{}, stored});
+  std::memcpy(&upgraded->descriptor, stored.get(),
+              offsetof(TreadleExecutable, numScratchNeeds));
+  upgraded->descriptor.abiVersion = TREADLE_LATEST_ABI_VERSION;
+  return {upgraded, &upgraded->descriptor};
 }
 
 Executable::Executable() = default;
@@ -179,9 +207,10 @@ absl::Status Executable::initialize(
     std::optional<DeviceAssignment> assignment) {
   if (code.empty())
     return absl::InvalidArgumentError("the executable has no code");
+  std::ranges::transform(code, code.begin(), upgrade);
   // Whatever else is wrong with a descriptor, `bind` says.
   if (code.size() == 1 &&
-      (!code[0] || code[0]->abiVersion != TREADLE_ABI_VERSION ||
+      (!code[0] || code[0]->abiVersion != TREADLE_LATEST_ABI_VERSION ||
        code[0]->partitions == 1))
     return bind(std::move(code[0]), owner, deviceOrdinal);
   TREADLE_ASSIGN_OR_RETURN(partitions, Partitions::load(std::move(code), owner,

@@ -1,6 +1,7 @@
 //===- LaunchTeam.cpp - Enqueues runs on several devices, or on none ------===//
 
 #include "Runtime/Assignment.h"
+#include "Runtime/Collectives/Processes.h"
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/Launcher.h"
 #include "Runtime/StatusMacros.h"
@@ -93,10 +94,12 @@ Launcher::launchTeam(const Executable &executable, const Platform &platform,
     std::unique_lock lock(order, std::defer_lock);
     if (team->getSize() > 1)
       lock.lock();
-    if (executable.communicates && team->getLocalCount() < team->getSize())
+    if (executable.communicates && team->getLocalCount() < team->getSize()) {
+      TREADLE_RETURN_IF_ERROR(platform.getProcesses()->checkOwner());
       team->connect(*platform.getProcesses(),
                     std::hash<std::string>()(platform.getName() +
                                              assignment.serialize()));
+    }
     for (size_t i = 0; i < locals.size(); ++i) {
       launches.push_back(launchers[i].enqueue(team, locals[i].member));
       // A run may fail before it begins.

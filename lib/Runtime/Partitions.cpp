@@ -99,7 +99,7 @@ absl::Status Partitions::describeWhole() {
   whole.resultTypes = types.data() + whole.numArguments;
   whole.partition = -1;
   whole.numAliases = whole.numCalls = whole.numKernelSites = 0;
-  whole.arenaBytes = whole.scratchBytes = 0;
+  whole.arenaBytes = whole.scratchBytes = whole.numScratchNeeds = 0;
   whole.estimatedCycles = INT64_MAX;
   whole.entry = enter;
   return absl::OkStatus();

@@ -81,9 +81,16 @@ Platform::create(absl::string_view name, Devices devices, int threads) {
 }
 
 Platform::~Platform() {
-  for (const auto &device : devices)
-    if (device.ok())
+  for (auto &device : devices) {
+    if (!device.ok())
+      continue;
+    // Only the CPU's streams start threads anew after a fork. Any others would
+    // wait for threads that are gone.
+    if (process.isInherited() && !(*device)->isHost())
+      std::ignore = device->release();
+    else
       (*device)->closeStreams();
+  }
 }
 
 absl::StatusOr<Device *> Platform::getDevice(int ordinal) const {

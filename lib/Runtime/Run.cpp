@@ -127,12 +127,26 @@ void CallFrame::parallelFor(
       body(0, units);
     return;
   }
-  void *state[] = {&body};
+  // A worker has nobody to throw to, so the first exception is thrown again
+  // here.
+  std::atomic<bool> hasThrown = false;
+  std::exception_ptr thrown;
+  auto guarded = [&](int64_t begin, int64_t end) {
+    try {
+      body(begin, end);
+    } catch (...) {
+      if (!hasThrown.exchange(true))
+        thrown = std::current_exception();
+    }
+  };
+  void *state[] = {&guarded};
   auto kernel = [](void *const *state, int64_t begin, int64_t end, void *) {
     KeepDenormals keep;
-    (*static_cast<decltype(body) *>(state[0]))(begin, end);
+    (*static_cast<decltype(guarded) *>(state[0]))(begin, end);
   };
   run.parallelFor(&run, kernel, state, units, grain);
+  if (thrown)
+    std::rethrow_exception(thrown);
 }
 
 bool CallFrame::isCancelled() const { return run.event.isCancelled(); }

@@ -111,7 +111,8 @@ std::vector<int> Shards::getHolders() const {
 
 absl::Status Shards::join(absl::Span<const std::byte *const> held,
                           std::byte *array) const {
-  Combiner add = findCombiner(whole.getElementType(), TreadleReduceAdd);
+  CombineFunction add =
+      findCombineFunction(whole.getElementType(), TreadleReduceAdd);
   if (layout.terms > 1 && !add)
     return absl::UnimplementedError(
         absl::StrCat("cannot add up the terms of ", whole.toString()));

@@ -1,7 +1,9 @@
 """Registers the platform with JAX. Every use of JAX's private API is in this module."""
 
 import atexit
+import ctypes
 import functools
+import os
 import signal
 import threading
 import warnings
@@ -9,9 +11,21 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import ml_dtypes
 import numpy as np
 from jax import lax
-from jax._src import array, callback, checkify, compilation_cache, debugging, source_info_util, stages, xla_bridge
+from jax._src import (
+    array,
+    callback,
+    checkify,
+    compilation_cache,
+    compiler,
+    debugging,
+    distributed,
+    source_info_util,
+    stages,
+    xla_bridge,
+)
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jax._src.typing import DLDeviceType
@@ -26,10 +40,13 @@ _PLATFORMS = ("treadle", "treadle_cuda")
 # JAX makes the platform of the highest priority its default, and its own CPU platform has 0.
 _PRIORITY = -100
 
-_SUPPORTED_VERSIONS = ("0.10.2", "0.11")
+_SUPPORTED_VERSIONS = ("0.10.2", "0.11", "0.12")
 
 # After Ctrl-C, a step that ends this soon keeps its results, so that they can still be saved.
 _GRACE_SECONDS = 1.0
+
+# The error of Treadle's erfc is at most this.
+_ERFC_ULPS = 5
 
 
 class _Disguise:
@@ -56,7 +73,9 @@ def _start_cpu_platform() -> None:
     """JAX needs it to hold arrays for callbacks and DLPack, even under JAX_PLATFORMS=treadle."""
     with xla_bridge._backend_lock:
         if "cpu" not in xla_bridge._backends:
-            xla_bridge._backends["cpu"] = xla_bridge._init_backend("cpu")
+            # JAX's own client would wait for every other process to start one too.
+            is_alone = distributed.global_state.num_processes == 1
+            xla_bridge._backends["cpu"] = xla_bridge._init_backend("cpu") if is_alone else xla_client.make_cpu_client()
 
 
 def _enable_callbacks() -> None:
@@ -94,7 +113,16 @@ def _register_linear_algebra(platform: str) -> None:
 def _register_erfc(platform: str) -> None:
     """JAX would expand erfc into ops that are slower, and hundreds of ULP off. A composite arrives whole."""
     erfc = lax.composite(lambda x: 1 - lax.erf(x), "chlo.erfc")
-    mlir.register_lowering(lax.erfc_p, mlir.lower_fun(erfc, multiple_results=False), platform=platform)
+
+    def lower(ctx: Any, x: Any, accuracy: Any = None) -> Any:
+        if accuracy is lax.AccuracyMode.HIGHEST:
+            return mlir._lowerings[lax.erfc_p].rule(ctx, x, accuracy=accuracy)
+        ulp = float(ml_dtypes.finfo(ctx.avals_in[0].dtype).eps)
+        if isinstance(accuracy, lax.Tolerance) and max(accuracy.ulps, accuracy.rtol / ulp) < _ERFC_ULPS:
+            raise NotImplementedError(f"Treadle does not support erfc with an accuracy below {_ERFC_ULPS} ULP")
+        return mlir.lower_fun(erfc, multiple_results=False)(ctx, x)
+
+    mlir.register_lowering(lax.erfc_p, lower, platform=platform)
 
 
 def _enable_persistent_cache() -> None:
@@ -148,9 +176,31 @@ def _watch_interrupts() -> None:
         threading.Thread(target=watch, name="treadle-interrupts", daemon=True).start()
 
 
+def _guard_forks() -> None:
+    """A child of ``fork`` has none of the threads in jaxlib's pools, and would wait for them for ever."""
+    # Destroying a pool waits too, so this list outlives the interpreter.
+    inherited: list[Any] = []
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+
+    def enter_child() -> None:
+        inherited.extend([mlir.global_thread_pool, *xla_bridge._backends.values()])
+        mlir.global_thread_pool = type(mlir.global_thread_pool)()
+
+    os.register_at_fork(after_in_child=enter_child)
+
+    @_patch(compiler, "compile_or_get_cached")
+    def compile_program(original: Any, backend: Any, *arguments: Any, **options: Any) -> Any:
+        if backend.platform in _PLATFORMS and backend in inherited:
+            raise RuntimeError(
+                "this process was made by fork, so JAX can run only what its parent had compiled. "
+                "Call the function once before the fork, or use the start method 'spawn'"
+            )
+        return original(backend, *arguments, **options)
+
+
 def _check_version() -> None:
     if not any(f"{jax.__version__}.".startswith(f"{version}.") for version in _SUPPORTED_VERSIONS):
-        supported = " and ".join(_SUPPORTED_VERSIONS)
+        supported = f"{_SUPPORTED_VERSIONS[0]} to {_SUPPORTED_VERSIONS[-1]}"
         warnings.warn(f"Treadle supports JAX {supported}, but this is JAX {jax.__version__}", stacklevel=1)
 
 
@@ -180,3 +230,4 @@ def register() -> None:
     _enable_persistent_cache()
     _enable_as_text()
     _enable_dlpack()
+    _guard_forks()

@@ -1,14 +1,18 @@
 """Runs TensorFlow's functions and Keras models on Treadle. TensorFlow only traces them."""
 
+import contextlib
+import contextvars
 import functools
 import os
 import types
-from collections.abc import Callable, Hashable
+import warnings
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import record, tape
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.ops.resource_variable_ops import get_eager_safe_handle_data
 
@@ -16,6 +20,18 @@ from treadle._client import Client
 from treadle._graph import Graph
 
 __all__ = ["Function", "freeze", "function"]
+
+_is_tracing = contextvars.ContextVar("_is_tracing", default=False)
+
+
+@contextlib.contextmanager
+def _tracing() -> Iterator[None]:
+    """Marks a trace as one that Treadle will run, so that decorated functions may become part of it."""
+    token = _is_tracing.set(True)
+    try:
+        yield
+    finally:
+        _is_tracing.reset(token)
 
 
 def _is_array(value: object) -> bool:
@@ -29,7 +45,15 @@ def _describe(value: Any) -> Hashable:
     # Tensors and variables define `==` by element, so only plain values are compared.
     if isinstance(value, str | bytes | int | float | None):
         return type(value).__qualname__, repr(value)
+    if isinstance(value, tf.keras.layers.Layer):
+        return id(value), tuple(map(id, value.trainable_variables))
     return id(value)
+
+
+def _get_training_setup(values: list[Any]) -> list[Any]:
+    """What ``compile`` has given to the Keras models among the values. Each call of it makes a new configuration."""
+    models = [value for value in values if isinstance(value, tf.keras.Model)]
+    return [getattr(model, name, None) for model in models for name in ("optimizer", "_compile_config")]
 
 
 def _read(capture: Any) -> Any:
@@ -58,13 +82,23 @@ class _Trace:
 
         specs = [tf.TensorSpec(leaf.shape, leaf.dtype) for leaf in leaves if _is_array(leaf)]
         # A trace for XLA bounds its loops, and gives both branches of a conditional the same shapes.
-        self._concrete = concrete = tf.function(call, jit_compile=not op_by_op).get_concrete_function(*specs)
+        with _tracing():
+            self._concrete = concrete = tf.function(call, jit_compile=not op_by_op).get_concrete_function(*specs)
         self._feeds = [tensor.name for tensor in concrete.inputs]
         self._captures = dict(zip(self._feeds[len(specs) :], concrete.captured_inputs, strict=True))
         fetches = [tensor.name for tensor in concrete.outputs]
         fetches += [f"^{operation.name}" for operation in concrete.graph.control_outputs]
         source = concrete.graph.as_graph_def().SerializeToString()
         self._graph = Graph(source, fetches, feeds=self._feeds, op_by_op=op_by_op, **options) if fetches else None
+
+    def is_watched(self, arrays: list[Any]) -> bool:
+        """Whether a gradient tape would record a call."""
+        if not record.could_possibly_record():
+            return False
+        for variable in self._concrete.trainable_variables:
+            tape.variable_accessed(variable)
+        tensors = [array for array in arrays if isinstance(array, tf.Tensor)]
+        return bool(record.should_record_backprop([*tensors, *self._captures.values()]))
 
     def __call__(self, arrays: list[Any]) -> Any:
         if not self._graph:
@@ -87,19 +121,38 @@ class Function:
     def __init__(self, target: Callable[..., Any], **options: Any) -> None:
         functools.update_wrapper(self, target, updated=())
         self._target, self._options = target, options
-        self._traces: dict[Hashable, _Trace] = {}
+        self._traces: dict[Hashable, tuple[_Trace, list[Any]]] = {}
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not tf.executing_eagerly():
-            return self._target(*args, **kwargs)
-        leaves = tf.nest.flatten((args, kwargs))
-        key = repr(tf.nest.map_structure(lambda _: 0, (args, kwargs))), tuple(map(_describe, leaves))
-        if key not in self._traces:
-            self._traces[key] = _Trace(self._target, (args, kwargs), **self._options)
-        return self._traces[key]([leaf for leaf in leaves if _is_array(leaf)])
+        if tf.executing_eagerly():
+            trace = self._find_trace((args, kwargs))
+            arrays = [leaf for leaf in tf.nest.flatten((args, kwargs)) if _is_array(leaf)]
+            if not trace.is_watched(arrays):
+                return trace(arrays)
+            self._warn("a gradient tape outside it is recording. Move the tape into the function")
+        elif not _is_tracing.get():
+            self._warn(
+                "TensorFlow is tracing its caller. Decorate the caller, or compile a model with run_eagerly=True"
+            )
+        return self._target(*args, **kwargs)
+
+    def _warn(self, reason: str) -> None:
+        name = getattr(self._target, "__name__", type(self._target).__name__)
+        warnings.warn(f"'{name}' runs on TensorFlow and not on Treadle, because {reason}", RuntimeWarning, stacklevel=3)
+
+    def _find_trace(self, arguments: Any) -> _Trace:
+        structure = repr(tf.nest.map_structure(lambda _: 0, arguments))
+        values = [getattr(self._target, "__self__", self._target), *tf.nest.flatten(arguments)]
+        setup = _get_training_setup(values)
+        trace, traced_setup = self._traces.get((structure, *map(_describe, values)), (None, []))
+        if trace is None or list(map(id, setup)) != list(map(id, traced_setup)):
+            trace = _Trace(self._target, arguments, **self._options)
+            # Tracing may have built a model, so it is described again.
+            self._traces[structure, *map(_describe, values)] = trace, setup
+        return trace
 
 
 def function(
@@ -121,7 +174,10 @@ def freeze(target: Callable[..., Any], path: str | os.PathLike[str], *examples: 
     An example is an array or a ``tf.TensorSpec``. Gives the names of the tensors to feed, and of those to fetch.
     """
     specs = tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype) if _is_array(x) else x, examples)
-    concrete = tf.function(lambda *inputs: target(*inputs)).get_concrete_function(*specs)
+    if len(specs) == 1 and isinstance(specs[0], tf.TensorSpec):
+        specs = (tf.TensorSpec.from_spec(specs[0], specs[0].name or "inputs"),)
+    with _tracing():
+        concrete = tf.function(lambda *inputs: target(*inputs)).get_concrete_function(*specs)
     frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
     Path(path).write_bytes(frozen.graph.as_graph_def().SerializeToString())
     return [tensor.name for tensor in frozen.inputs], [tensor.name for tensor in frozen.outputs]

@@ -18,7 +18,7 @@ func.func @clamp_and_select(%x: tensor<4xf32>, %low: tensor<f32>, %p: tensor<i1>
 }
 
 // CHECK-LABEL: @tuples(%arg0: tensor<f32>, %arg1: tensor<i32>, %arg2: tensor<i8>)
-// CHECK-NEXT: %0 = treadle.external_call "treadle.barrier" (%arg2)
+// CHECK-NEXT: %0 = treadle.barrier (%arg2)
 // CHECK-NEXT: return %0, %arg0, %arg1
 func.func @tuples(%t: tuple<tuple<tensor<f32>, tensor<i32>>, tensor<i8>>) -> tuple<tensor<i8>, tuple<tensor<f32>, tensor<i32>>> {
   %a = stablehlo.get_tuple_element %t[0] : (tuple<tuple<tensor<f32>, tensor<i32>>, tensor<i8>>) -> tuple<tensor<f32>, tensor<i32>>

@@ -152,8 +152,8 @@ def test_bad_executables_are_refused(build, build_folder):
     address = int(re.search(r"(\w+) . treadle_executable", run("nm", "model.so"))[1], 16)
     *_, (offset, start) = re.findall(r"LOAD +0x(\w+) 0x(\w+)", run("readelf", "-lW", "model.so"))
     newer = bytearray(whole)
-    struct.pack_into("q", newer, address - int(start, 16) + int(offset, 16), 2)
-    assert "ABI version 1, but got version 2" in refusal(newer)
+    struct.pack_into("q", newer, address - int(start, 16) + int(offset, 16), 3)
+    assert "ABI version 1 to 2, but got version 3" in refusal(newer)
 
     build(jnp.sin, "-o", "model.o")
     assert "has to be linked first" in refusal(Path("model.o").read_bytes())

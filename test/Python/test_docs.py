@@ -29,7 +29,6 @@ function, x, y = jnp.dot, np.ones((4, 8), np.float32), np.ones((8, 2), np.float3
 ALIASES = """#mesh = #treadle.mesh<"mesh", ["x" = 2]>
 #rows = #treadle.sharding<#mesh, [{"x"}]>
 """
-FROZEN = 'node {name: "inputs" op: "Placeholder"} node {name: "Identity" op: "Neg" input: "inputs"}'
 TRAIN = "import jax, sharded\nsharded.join()\nassert jax.device_count() == 2\nsharded.check_training()\n"
 COMMAND = r"(\w+=\S+ )*(treadle-\w+|tools/\S+|\S*python|mpirun|pip|cmake|pytest) "
 
@@ -61,8 +60,6 @@ def shell(prefix, build_folder, tmp_path, llvm_folder, mpi_variables, monkeypatc
     x = np.arange(32, dtype=np.float32).reshape(4, 8)
     (tmp_path / "program.mlir").write_text(jax.jit(lambda x: jnp.tanh(x @ x.T)).lower(x).as_text())
     np.savez(tmp_path / "inputs.npz", x)
-    np.savez(tmp_path / "feeds.npz", **{"inputs:0": x})
-    (tmp_path / "frozen.pb").write_text(FROZEN)
     (tmp_path / "your_program.py").write_text("import jax\nassert jax.numpy.arange(4).sum() == 6\n")
     (tmp_path / "train.py").write_text(TRAIN)
     shutil.copy(ROOT / "test/Python/devices/sharded.py", tmp_path)
@@ -92,8 +89,6 @@ def adapt(command, has_cuda):
         return ""
     if ("cuda" in command and not has_cuda) or ("check-gpu" in command and not shutil.which("nvidia-smi")):
         return ""
-    if "# lists the likely" in command:
-        return f"({command.partition('#')[0]} || true) 2>&1 | grep 'Likely outputs'"
     # What follows uses a tree that has been moved, and the plugin of the checkout.
     command = command.replace('--prefix "$PREFIX"', "--prefix elsewhere")
     return command.replace("pip install", "pip install --no-deps --target elsewhere")
@@ -103,13 +98,13 @@ def adapt(command, has_cuda):
 def test_samples(page, shell, build_folder):
     for language, text in samples(page):
         is_example = any(squeeze(text) in squeeze(path.read_text()) for path in EXAMPLES)
+        if page.stem == "tensorflow" and language in ("sh", "python"):
+            continue  # test/TensorFlow/test_guide.py runs these.
         if language == "sh":
             lines = text.replace("\\\n", "").splitlines()
             shell("bash", "-exc", "\n".join(adapt(line, (build_folder / "emulator").exists()) for line in lines))
         elif language == "python":
-            # test/TensorFlow/test_guide.py runs those that need TensorFlow.
-            if "treadle.tensorflow" not in text:
-                shell("python", "-c", PREAMBLE + text)
+            shell("python", "-c", PREAMBLE + text)
         elif language == "mlir" and not is_example:
             shell(*(["treadle-compile", "-", "-o", "sample.o"] if "@main" in text else ["treadle-opt"]), text=text)
         elif language == "text":

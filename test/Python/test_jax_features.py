@@ -279,4 +279,4 @@ def test_ctrl_c(python):
 
 def test_another_version_of_jax_gets_a_warning(python):
     result = python("import jax; jax.__version__ = '0.110.0'; jax.devices()")
-    assert "Treadle supports JAX 0.10.2 and 0.11, but this is JAX 0.110.0" in result.stderr
+    assert "Treadle supports JAX 0.10.2 to 0.12, but this is JAX 0.110.0" in result.stderr

@@ -17,7 +17,7 @@ import treadle
 STORED = Path(__file__).parents[1] / "Stored"
 
 
-@pytest.mark.parametrize("name", ["program-1.mlir", "program-1.mlirbc", "program-1.so"])
+@pytest.mark.parametrize("name", [f"program-{n}.{end}" for n in (1, 2) for end in ("mlir", "mlirbc", "so")])
 def test_program_runs(name):
     client = treadle.Client()
     program = client.load(STORED / name) if name.endswith(".so") else client.compile(STORED / name)
@@ -25,6 +25,11 @@ def test_program_runs(name):
     sums, sines = program(x, ids)
     assert_allclose(sums, (x @ x.T).sum(1))
     assert_allclose(sines, np.sin(x[ids]), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["barrier-1.mlir", "barrier-1.mlirbc"])
+def test_barrier_as_an_external_call(name):
+    assert treadle.Client().compile(STORED / name)(np.float32([1, 2, 3]))[0].tolist() == [1, 4, 9]
 
 
 def test_every_op_means_the_same_in_both_forms(build_folder):

@@ -16,7 +16,7 @@ namespace treadle::test {
 TreadleExecutable describe(Entry entry, int arguments, int results) {
   static constexpr TreadleTensorType types[] = {
       {TreadleF32, 1, &length, nullptr}, {TreadleF32, 1, &length, nullptr}};
-  return {.abiVersion = TREADLE_ABI_VERSION,
+  return {.abiVersion = TREADLE_LATEST_ABI_VERSION,
           .name = "test",
           .location = "",
           .platform = "cpu",
@@ -44,7 +44,11 @@ TreadleExecutable describe(Entry entry, int arguments, int results) {
           .numKernelSites = 0,
           .kernelSites = nullptr,
           .kernelText = "",
-          .deviceAssignment = nullptr};
+          .deviceAssignment = nullptr,
+          .numScratchNeeds = 0,
+          .scratchNeeds = nullptr,
+          .argumentNames = nullptr,
+          .resultMemoryKinds = nullptr};
 }
 
 TreadleExecutable describeAliased(Entry entry, int arguments, bool isRequired) {

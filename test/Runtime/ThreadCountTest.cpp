@@ -2,6 +2,7 @@
 
 #include "Runtime/CPU/ThreadCount.h"
 #include "Fixture.h"
+#include "Runtime/CPU/Cgroups.h"
 
 #include <fstream>
 #include <sched.h>
@@ -22,7 +23,7 @@ protected:
     std::ofstream(root / name) << text;
   }
   std::optional<int> readQuota() {
-    return readCgroupQuota(root / "membership", root);
+    return Cgroups{root / "membership", root}.readCpuQuota();
   }
 
   const fs::path root = fs::path(testing::TempDir()) /
@@ -59,6 +60,19 @@ TEST_F(CgroupTest, MissingOrMalformedFilesSetNoLimit) {
     write("cpu.max", text);
     EXPECT_EQ(readQuota(), std::nullopt) << text;
   }
+}
+
+TEST_F(CgroupTest, MemoryLimitIsTheTightestOfEitherVersion) {
+  Cgroups groups{root / "membership", root};
+  write("membership", "0::/outer/inner\n");
+  write("outer/inner/memory.max", "max\n");
+  EXPECT_EQ(groups.readMemoryLimit(), std::nullopt);
+  write("outer/memory.max", "8589934592\n");
+  EXPECT_EQ(groups.readMemoryLimit(), int64_t{8} << 30);
+  write("membership", "5:memory:/job\n");
+  write("memory/memory.limit_in_bytes", "9223372036854771712\n");
+  write("memory/job/memory.limit_in_bytes", "1048576\n");
+  EXPECT_EQ(groups.readMemoryLimit(), 1 << 20);
 }
 
 class ThreadCountTest : public testing::Test {

@@ -26,9 +26,9 @@ void parallelFor(ThreadPool &pool, int64_t units, int64_t grain, Body body) {
     (*static_cast<Body *>(buffers[0]))(begin, end,
                                        static_cast<int64_t *>(scratch));
   };
-  pool.parallelFor(
-      kernel, buffers, units, grain,
-      {reinterpret_cast<std::byte *>(scratch.data()), words * sizeof(int64_t)});
+  pool.parallelFor(kernel, buffers, units, grain,
+                   {reinterpret_cast<std::byte *>(scratch.data()),
+                    scratch.size() * sizeof(int64_t)});
 }
 
 void expectEachUnitRunsOnce(ThreadPool &pool, int64_t units, int64_t grain) {

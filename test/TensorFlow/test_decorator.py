@@ -13,6 +13,8 @@ from numpy.testing import assert_allclose
 import treadle
 import treadle.tensorflow
 
+pytestmark = pytest.mark.filterwarnings("error:.*runs on TensorFlow")
+
 X = np.linspace(-1, 1, 12, dtype=np.float32).reshape(3, 4)
 
 
@@ -89,6 +91,44 @@ def test_fit():
         return model.fit(X, X[:, :2], batch_size=2, epochs=3, shuffle=False, verbose=0).history["loss"]
 
     assert_allclose(fit(True), fit(False), rtol=1e-5)
+
+
+@pytest.mark.parametrize("metrics", [None, ["mae"]])
+def test_fit_follows_a_second_compile(metrics):
+    def fit(on_treadle):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3), keras.layers.Dense(2)])
+        if on_treadle:
+            model.train_step = treadle.tensorflow.function(model.train_step)
+        optimizer, results = keras.optimizers.SGD(0.1), []
+        for setup in [("adam", "mse"), (optimizer, "mse"), (optimizer, "mae")]:
+            model.compile(*setup, metrics=metrics, run_eagerly=on_treadle)
+            results += model.fit(X, X[:, :2], epochs=2, shuffle=False, verbose=0).history["loss"]
+            model.layers[0].trainable = False
+        return np.concatenate([results, [optimizer.iterations.numpy()], *map(np.ravel, model.get_weights())])
+
+    assert_allclose(fit(True), fit(False), rtol=1e-4, atol=1e-6)
+
+
+def test_running_on_tensorflow_gets_a_warning():
+    model = dense()
+    model.predict_step = treadle.tensorflow.function(model.predict_step)
+    with pytest.warns(RuntimeWarning, match="'predict_step' runs on TensorFlow and not on Treadle"):
+        assert_allclose(model.predict(X, verbose=0), model(X), atol=1e-6)
+    with pytest.warns(RuntimeWarning, match="tracing its caller"):
+        tf.function(treadle.tensorflow.function(tf.square))(X)
+
+
+def test_a_tape_outside_gets_its_gradients_and_a_warning():
+    scale, x = tf.Variable(3.0), tf.constant(2.0)
+    by_variable, square = map(treadle.tensorflow.function, (lambda x: scale * x, tf.square))
+    with tf.GradientTape() as tape:
+        assert square(x) == 4
+        with pytest.warns(RuntimeWarning, match="gradient tape"):
+            total = by_variable(x)
+        with pytest.warns(RuntimeWarning, match="gradient tape"):
+            total += square(total)
+    assert tape.gradient(total, scale) == 2 + 2 * 6 * 2
 
 
 def test_freeze(tmp_path):

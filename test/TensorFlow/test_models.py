@@ -24,7 +24,8 @@ def seed():
 
 def assert_close(ours, theirs, tolerance=1e-4):
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    assert_allclose(ours, theirs, rtol=0, atol=tolerance * np.abs(theirs).max(initial=0))
+    # Where terms cancel, the error follows the size of a typical element.
+    assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance * np.abs(theirs).sum() / max(theirs.size, 1))
 
 
 def check_frozen(function, inputs, uses=(), lower_control_flow=False, tolerance=1e-4):

@@ -15,6 +15,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 
 #include <getopt.h>
 
@@ -211,26 +212,54 @@ static absl::Status printResults(const Results &results) {
   return absl::OkStatus();
 }
 
+/// The arrays by position or, for a library that was compiled from a graph, by
+/// the names of its feeds. Those that were compiled in are passed over.
+static absl::StatusOr<HostTensors>
+readArguments(const std::string &path, const Executable *library,
+              const std::shared_ptr<Allocator> &allocator) {
+  if (!library || !library->getDescriptor().argumentNames)
+    return readNpz(path, allocator);
+  std::vector<std::string> names;
+  TREADLE_ASSIGN_OR_RETURN(HostTensors named, readNpz(path, allocator, &names));
+  const TreadleExecutable &descriptor = library->getDescriptor();
+  HostTensors arguments;
+  for (int64_t i = 0; i < descriptor.numArguments; ++i) {
+    absl::string_view wanted = descriptor.argumentNames[i];
+    auto found = std::ranges::find_if(names, [&](absl::string_view name) {
+      return absl::StripSuffix(name, ":0") == absl::StripSuffix(wanted, ":0") ||
+             name == getArrayName({}, i);
+    });
+    if (found == names.end())
+      return absl::InvalidArgumentError(
+          absl::StrCat(path, ": expected an array '", wanted, "' or '",
+                       getArrayName({}, i), "'"));
+    arguments.push_back(named[found - names.begin()]);
+  }
+  return arguments;
+}
+
 static absl::StatusOr<Runner> prepareProgram(absl::string_view bytes,
                                              const Client &client,
                                              const Options &options) {
   Device &device = client.getPlatform().getDefaultDevice();
-  HostTensors inputs;
-  if (options.inputs) {
-    TREADLE_ASSIGN_OR_RETURN(
-        inputs, readNpz(*options.inputs, getHostAllocator(device)));
-  }
-  BuildOptions buildOptions;
-  buildOptions.name = options.program;
-  buildOptions.partitions = options.devices.value_or(1);
-  for (const auto &input : inputs)
-    buildOptions.inputShapes.push_back(input->shape);
   std::shared_ptr<const Executable> executable;
   if (absl::StartsWith(bytes, "\177ELF")) {
     TREADLE_ASSIGN_OR_RETURN(
         executable,
         Executable::loadFile(options.program, client.getSharedPlatform()));
-  } else {
+  }
+  HostTensors inputs;
+  if (options.inputs) {
+    TREADLE_ASSIGN_OR_RETURN(inputs,
+                             readArguments(*options.inputs, executable.get(),
+                                           getHostAllocator(device)));
+  }
+  if (!executable) {
+    BuildOptions buildOptions;
+    buildOptions.name = options.program;
+    buildOptions.partitions = options.devices.value_or(1);
+    for (const auto &input : inputs)
+      buildOptions.inputShapes.push_back(input->shape);
     TREADLE_ASSIGN_OR_RETURN(executable, client.compile(bytes, buildOptions));
   }
   if (int count = executable->getPartitionCount();

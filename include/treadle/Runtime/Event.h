@@ -3,6 +3,8 @@
 #ifndef TREADLE_RUNTIME_EVENT_H
 #define TREADLE_RUNTIME_EVENT_H
 
+#include "treadle/Runtime/ProcessTag.h"
+
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 
@@ -17,7 +19,8 @@ namespace treadle {
 /// Identifies a stream. Unlike an address, it is never reused.
 using StreamId = uint64_t;
 
-/// Completes once, with a status. Thread-safe.
+/// Completes once, with a status. One that is pending at a `fork` has failed in
+/// the child, where nothing will complete it. Thread-safe.
 class Event {
 public:
   using Callback = absl::AnyInvocable<void(const absl::Status &)>;
@@ -31,9 +34,13 @@ public:
   /// Wakes every waiter and runs the callbacks. Later calls have no effect.
   void complete(absl::Status outcome);
 
-  bool isReady() const { return ready.load(std::memory_order_acquire); }
+  bool isReady() const {
+    return ready.load(std::memory_order_acquire) || process.isInherited();
+  }
   /// The failure so far: OK while the event is pending.
-  absl::Status poll() const { return isReady() ? status : absl::OkStatus(); }
+  absl::Status poll() const {
+    return isReady() ? getOutcome() : absl::OkStatus();
+  }
   /// Sleeps until the event is ready.
   absl::Status wait() const;
   /// Returns whether the event became ready in time.
@@ -56,7 +63,10 @@ public:
   const int32_t *getCancellationFlag() const { return &cancelled; }
 
 private:
+  absl::Status getOutcome() const;
+
   const uint64_t position;
+  const ProcessTag process;
   std::atomic<bool> ready = false;
   int32_t cancelled = 0;
   absl::Status cancellation;

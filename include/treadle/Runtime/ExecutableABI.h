@@ -15,7 +15,11 @@
 extern "C" {
 #endif
 
+/// The oldest and the newest version that the runtime loads. The compiler
+/// writes the newest, and the header of a compiled model tests these.
 #define TREADLE_ABI_VERSION 1
+#define TREADLE_LATEST_ABI_VERSION 2
+
 #define TREADLE_EXECUTABLE_SYMBOL "treadle_executable"
 
 /// The arena and every scratch area start at a multiple of this.
@@ -118,13 +122,19 @@ typedef struct TreadleKernelSite {
   int64_t flops, bytes;
 } TreadleKernelSite;
 
+/// Some kernel needs `bytes` of scratch memory on each of at most `threads`
+/// threads. For a parallel loop, that is its units divided by its grain.
+typedef struct TreadleScratchNeed {
+  int64_t bytes, threads;
+} TreadleScratchNeed;
+
 /// Does the units of work [begin, end). Results do not depend on how the units
 /// are divided between calls.
 ///
-/// `scratch` holds TreadleExecutable::scratchBytes and belongs to the calling
-/// thread. Its first eight bytes are zero on that thread's first call of a
-/// parallel loop, and all of it is left alone between that loop's calls, so a
-/// kernel can tell what it has already prepared there.
+/// `scratch` is as large as the descriptor asks for, and belongs to the calling
+/// thread. Its first eight bytes are zero unless all of it is as an earlier
+/// call of the same parallel loop left it, so a kernel can tell what it has
+/// already prepared there.
 typedef void (*TreadleKernel)(void *const *buffers, int64_t begin, int64_t end,
                               void *scratch);
 
@@ -152,7 +162,7 @@ typedef struct TreadleContext {
 } TreadleContext;
 
 typedef struct TreadleExecutable {
-  /// TREADLE_ABI_VERSION. This field stays first in every version.
+  /// The version of this structure. This field stays first in every version.
   int64_t abiVersion;
   const char *name;
   /// Where the entry function is in the source, or empty.
@@ -184,6 +194,8 @@ typedef struct TreadleExecutable {
   const TreadleShardLayout *argumentShards;
   const TreadleShardLayout *resultShards;
   int64_t arenaBytes;
+  /// On a GPU, what all kernels share. On a CPU, the least that every thread
+  /// gets, whatever `scratchNeeds` says.
   int64_t scratchBytes;
   /// Roughly the cycles of one run on one core. INT64_MAX if it has a loop, or
   /// a call that may block.
@@ -196,6 +208,15 @@ typedef struct TreadleExecutable {
   /// Null, or the id of the device that the program asks for in each partition
   /// of each replica. A caller's own assignment overrides it.
   const int64_t *deviceAssignment;
+
+  /// A descriptor of version 1 ends here.
+  int64_t numScratchNeeds;
+  const TreadleScratchNeed *scratchNeeds;
+  /// Null, or a string for each argument: the name of the tensor that it feeds.
+  const char *const *argumentNames;
+  /// Null, or a string for each result: the kind of memory that it belongs in,
+  /// as PJRT names it. An empty one is the device's own.
+  const char *const *resultMemoryKinds;
 } TreadleExecutable;
 
 /// The entry point of an executable for CUDA runs on the host too, but its

@@ -42,8 +42,9 @@ public:
   void *const *getBuffers() const { return buffers; }
 
   /// Shares [0, units) between the device's threads, in pieces of at least
-  /// `grain`. Does nothing once the run is cancelled. `body` must not throw,
-  /// block or call this again.
+  /// `grain`. Does nothing once the run is cancelled. `body` must not call
+  /// this again, or wait for another piece. What it throws on any thread is
+  /// thrown here, once all pieces have ended.
   void
   parallelFor(int64_t units, int64_t grain,
               absl::FunctionRef<void(int64_t begin, int64_t end)> body) const;

@@ -66,6 +66,7 @@ public:
 private:
   Platform() = default;
 
+  ProcessTag process;
   std::string name;
   int threads = 1;
   Devices devices;

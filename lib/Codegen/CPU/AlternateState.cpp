@@ -5,13 +5,14 @@
 
 #include "mlir/IR/IRMapping.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_ALTERNATESTATEPASS
 #include "Codegen/CPU/Passes.h.inc"
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 /// A smaller copy costs less than the second body takes to compile.
 static constexpr int64_t kMinAlternatedBytes = int64_t{32} * 1024;

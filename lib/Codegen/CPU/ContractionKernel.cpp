@@ -13,7 +13,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 using llvm::divideCeilSigned;
 
 using Elements = ElementBuilder::Elements;
@@ -24,8 +25,19 @@ using Point = ProductPoint;
 static constexpr int64_t kMinPrefetchedBytes = int64_t{128} * 1024;
 /// With fewer multiply-adds, unrolling costs more to compile than it saves.
 static constexpr double kMinUnrolledTerms = 1 << 16;
+/// A sum of so many products is not worth a tree of its blocks.
+static constexpr int64_t kMinTermsPerChain = 4096;
 
 namespace {
+
+/// Where the products of one block along K go.
+struct Destination {
+  Buffer sums;
+  /// Whether they overwrite the sums, and are not added to them.
+  Value isFirst;
+  /// Whether the sums are complete after the last block.
+  bool isFinal;
+};
 
 class Contraction : ContractionOperands {
 public:
@@ -49,7 +61,13 @@ private:
   void chooseProduct();
   void prepareOnce(const Index &key, function_ref<void()> prepare);
   void buildUnit(const Point &origin);
-  void buildStrip(const Point &origin, const Index &strip);
+  void sumBlocks(const Point &origin, const SumTree &node,
+                 const Buffer &partial);
+  void buildBlock(const Point &origin, const Destination &destination);
+  void buildStrip(const Point &origin, const Index &strip,
+                  const Destination &destination);
+  void forEachStrip(const Point &origin,
+                    function_ref<void(const Index &)> body);
   void finishStrip(const Point &origin, const Index &firstSum);
 
   void forEachVector(const Index &first, int64_t block, int64_t extent,
@@ -319,7 +337,8 @@ void Contraction::finishStrip(const Point &origin, const Index &firstSum) {
   builder.loop(builder.min(tiling.tile.rows, shape.m - origin.m), finishRow);
 }
 
-void Contraction::buildStrip(const Point &origin, const Index &strip) {
+void Contraction::buildStrip(const Point &origin, const Index &strip,
+                             const Destination &destination) {
   RegisterTile tile = tiling.tile;
   Index firstRow = strip * tile.rows;
   Point start = origin;
@@ -341,8 +360,9 @@ void Contraction::buildStrip(const Point &origin, const Index &strip) {
   Index numPanels =
       builder.min(tiling.columns / width,
                   divideCeilSigned(shape.n, width) - origin.n.floorDiv(width));
-  Value isFirst = builder.test({{origin.k, 0, 1}});
-  ElementBuilder::Condition isLast{origin.k, shape.k - tiling.depth, shape.k};
+  Value isFirst = destination.isFirst;
+  ElementBuilder::Condition isLast{origin.k, shape.k - tiling.depth,
+                                   destination.isFinal ? shape.k : 0};
   builder.loop(numPanels, [&](const Index &panel) {
     Place source =
         tiling.packsRhs
@@ -351,7 +371,8 @@ void Contraction::buildStrip(const Point &origin, const Index &strip) {
             : *locate(rhs, toWhole({origin.batch, 0, origin.n + panel * width,
                                     origin.k}));
     builder.when(isLast, [&] { prefetchResults(start, panel); });
-    Value target = sums.getAddress(builder, firstSum + panel * width);
+    Value target =
+        destination.sums.getAddress(builder, firstSum + panel * width);
     Value stride = builder.materialize(tiling.columns);
     builder.call(
         getTileProduct(product),
@@ -381,7 +402,16 @@ void Contraction::prepareOnce(const Index &key, function_ref<void()> prepare) {
   prepared.store(builder, 0, number);
 }
 
-void Contraction::buildUnit(const Point &origin) {
+void Contraction::forEachStrip(const Point &origin,
+                               function_ref<void(const Index &)> body) {
+  int64_t rows = tiling.tile.rows;
+  builder.loop(builder.min(tiling.rows / rows, divideCeilSigned(shape.m, rows) -
+                                                   origin.m.floorDiv(rows)),
+               body);
+}
+
+void Contraction::buildBlock(const Point &origin,
+                             const Destination &destination) {
   auto prepare = [&] {
     fillOffsets(origin);
     if (tiling.packsRhs && !keepsRhs())
@@ -396,10 +426,59 @@ void Contraction::buildUnit(const Point &origin) {
                 prepare);
   if (tiling.packsLhs)
     packLhs(origin);
-  int64_t rows = tiling.tile.rows;
-  builder.loop(builder.min(tiling.rows / rows, divideCeilSigned(shape.m, rows) -
-                                                   origin.m.floorDiv(rows)),
-               [&](const Index &strip) { buildStrip(origin, strip); });
+  forEachStrip(origin, [&](const Index &strip) {
+    buildStrip(origin, strip, destination);
+  });
+}
+
+/// As Accumulator::reduce over the blocks along K, with the sums of each level
+/// in memory.
+void Contraction::sumBlocks(const Point &origin, const SumTree &node,
+                            const Buffer &partial) {
+  auto forEachSum = [&](function_ref<Value(const Index &)> compute) {
+    builder.loopOverVectors(
+        partial.size, {0, 1, lanes}, [&](ArrayRef<Index> slot) {
+          partial.store(builder, slot.front(), compute(slot.front()));
+        });
+  };
+  forEachSum([&](const Index &) { return builder.zero(sumType); });
+  if (node.isLeaf()) {
+    Value no = builder.zero(builder.getOpBuilder().getI1Type());
+    node.forEachStep({}, [&](ArrayRef<Index> block, ValueRange) {
+      buildBlock(
+          {origin.batch, origin.m, origin.n, block.front() * tiling.depth},
+          {partial, /*isFirst=*/no, /*isFinal=*/false});
+      return Elements();
+    });
+    return;
+  }
+  Buffer below = builder.allocateScratch(sumType, partial.size);
+  node.forEachChild({}, [&](const SumTree &child, ValueRange) {
+    sumBlocks(origin, child, below);
+    forEachSum([&](const Index &slot) -> Value {
+      Value earlier = partial.load(builder, slot);
+      return builder.create<arith::AddFOp>(earlier, below.load(builder, slot));
+    });
+    return Elements();
+  });
+}
+
+/// Computes one block of the result.
+void Contraction::buildUnit(const Point &origin) {
+  // Streamed blocks are short, so each of their chains may be longer.
+  int64_t maxChain = std::max(kMaxChain, kMinTermsPerChain / tiling.depth);
+  int64_t blocks = divideCeilSigned(shape.k, tiling.depth);
+  if (blocks <= maxChain || !isa<FloatType>(sumType))
+    return builder.loop(blocks, [&](const Index &block) {
+      buildBlock({origin.batch, origin.m, origin.n, block * tiling.depth},
+                 {sums, builder.test({{block, 0, 1}}), /*isFinal=*/true});
+    });
+  sumBlocks(origin, SumTree(builder, blocks, maxChain), sums);
+  forEachStrip(origin, [&](const Index &strip) {
+    Index firstRow = strip * tiling.tile.rows;
+    finishStrip({origin.batch, origin.m + firstRow, origin.n, 0},
+                firstRow * tiling.columns);
+  });
 }
 
 void Contraction::chooseProduct() {
@@ -471,10 +550,8 @@ void Contraction::build() {
   builder.forEachUnitOfTile(
       {shape.batch, blocks[0], divideCeilSigned(shape.m, tiling.rows)},
       [&](ArrayRef<Index> unit) {
-        builder.loop(blocks[1], [&](const Index &block) {
-          buildUnit({unit[0], unit[2] * tiling.rows, unit[1] * tiling.columns,
-                     block * tiling.depth});
-        });
+        buildUnit(
+            {unit[0], unit[2] * tiling.rows, unit[1] * tiling.columns, 0});
       });
 }
 

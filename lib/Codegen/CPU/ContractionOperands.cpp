@@ -6,7 +6,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 using llvm::divideCeilSigned;
 
 using Place = ElementEmitter::Place;

@@ -7,7 +7,7 @@
 #include "Codegen/CPU/Kernel.h"
 #include "Codegen/MainOps.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// Finds the operands of a contraction in memory, and the cheapest way to read
 /// them. Where the CPU multiplies pairs of 16-bit numbers, a term is such a
@@ -60,6 +60,6 @@ private:
   std::array<bool, 2> liesInPairs{};
 };
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_CONTRACTIONOPERANDS_H

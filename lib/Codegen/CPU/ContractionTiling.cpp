@@ -10,7 +10,8 @@
 #include <numeric>
 
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 using llvm::divideCeilSigned;
 
 /// Rows of B that are no further apart than this use the caches well enough.

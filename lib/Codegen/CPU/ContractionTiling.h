@@ -5,7 +5,7 @@
 
 #include "Codegen/CPU/Subroutines.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// `batch` products of an m x k matrix A with a k x n matrix B.
 struct ProductShape {
@@ -36,6 +36,6 @@ ContractionTiling chooseTiling(
 /// The width of the register tile that large products get.
 int64_t getPanelBytes(const Target &target);
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_CONTRACTIONTILING_H

@@ -9,14 +9,15 @@
 #include "Codegen/HostProgram.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_EMITKERNELSPASS
 #include "Codegen/CPU/Passes.h.inc"
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 /// The instructions that pay for handing work to another thread.
 static constexpr double kGrainCost = 8000;
@@ -83,7 +84,6 @@ LogicalResult CpuProgram::startKernel(HostBuilder &host, FusionOp fusion) {
     return failure();
   const Kernel &kernel = entry->kernel;
   cost += kernel.cost;
-  scratchBytes = std::max(scratchBytes, kernel.scratchBytes);
 
   bool isDirect = kernel.units == 1 && kernel.scratchBytes == 0 &&
                   kernel.cost <= kMaxUnprofiledCost;
@@ -104,6 +104,8 @@ LogicalResult CpuProgram::startKernel(HostBuilder &host, FusionOp fusion) {
   auto grain = static_cast<int64_t>(
       std::ceil(kGrainCost * static_cast<double>(kernel.units) /
                 std::max(kernel.cost, kGrainCost)));
+  interface.addScratchNeed(kernel.scratchBytes,
+                           std::max<int64_t>(kernel.units / grain, 1));
   LLVM::StoreOp::create(
       b, host.number(interface.addKernelSite(fusion)),
       host.offset(host.context, offsetof(TreadleContext, kernelSite)));

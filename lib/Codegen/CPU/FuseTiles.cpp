@@ -5,14 +5,15 @@
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_FUSETILESPASS
 #include "Codegen/CPU/Passes.h.inc"
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 /// Each tile reads all of a contraction's right operand. That pays only where
 /// the operand is narrow, and the tile has rows enough to share the work.

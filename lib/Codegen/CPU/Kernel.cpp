@@ -14,7 +14,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 /// The instructions below which waking a second thread does not pay.
 static constexpr double kMinParallelCost = 20000;
@@ -43,8 +44,8 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
       !main ? getLoopStrategies(fusion, getLoopLanes(fusion, lanes, target),
                                 stage)
             : TypeSwitch<Operation *, Strategies>(main)
-                  .Case<ReduceOp, ContractOp, DynamicUpdateSliceOp, ScatterOp,
-                        ScanOp, SortOp>(
+                  .Case<ReduceOp, PartialReduceOp, ContractOp,
+                        DynamicUpdateSliceOp, ScatterOp, ScanOp, SortOp>(
                       [&](auto op) { return getStrategies(op, lanes); })
                   .Default([](Operation *) { return Strategies(); });
   if (strategies.empty())

@@ -14,7 +14,7 @@
 #include <functional>
 #include <set>
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// Which dimensions of a loop nest run in the lanes of a vector.
 struct VectorPlan {
@@ -150,6 +150,7 @@ using Strategies = llvm::SmallVector<Strategy>;
 Strategies getLoopStrategies(FusionOp fusion, int64_t lanes,
                              const StageOptions &stage);
 Strategies getStrategies(ReduceOp op, int64_t lanes);
+Strategies getStrategies(PartialReduceOp op, int64_t lanes);
 Strategies getStrategies(ContractOp op, int64_t lanes);
 Strategies getStrategies(DynamicUpdateSliceOp op, int64_t lanes);
 Strategies getStrategies(ScatterOp op, int64_t lanes);
@@ -167,6 +168,6 @@ using GetStage = llvm::function_ref<std::pair<llvm::StringRef, const Kernel *>(
 mlir::FailureOr<Kernel> buildTileKernel(FusionOp fusion, const Target &target,
                                         GetStage getStage);
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_KERNEL_H

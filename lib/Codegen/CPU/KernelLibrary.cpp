@@ -4,7 +4,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion,
                                                const StageOptions &stage) {

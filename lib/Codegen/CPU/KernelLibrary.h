@@ -9,7 +9,7 @@
 
 #include <map>
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// Builds one kernel for all fusions with the same body.
 class KernelLibrary {
@@ -35,6 +35,6 @@ private:
   llvm::StringSet<> subroutines;
 };
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_KERNELLIBRARY_H

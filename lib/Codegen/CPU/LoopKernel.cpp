@@ -4,7 +4,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 /// Computes vectors along `dim` and transposes them a tile at a time, so that
 /// both the loads and the stores of a transpose are contiguous.

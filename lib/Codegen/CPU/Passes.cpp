@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 namespace {
 #define GEN_PASS_REGISTRATION
 #include "Codegen/CPU/Passes.h.inc"
@@ -26,4 +26,4 @@ FailureOr<Target> getTarget(StringRef cpu, Operation *op) {
   return std::move(*target);
 }
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

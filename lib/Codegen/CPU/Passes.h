@@ -9,7 +9,7 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 #define GEN_PASS_DECL
 #include "Codegen/CPU/Passes.h.inc"
@@ -24,6 +24,6 @@ void registerCodegenPasses();
 /// Target::get for a pass: a failure is reported at `op`.
 mlir::FailureOr<Target> getTarget(llvm::StringRef cpu, mlir::Operation *op);
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_PASSES_H

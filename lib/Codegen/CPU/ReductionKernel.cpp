@@ -1,7 +1,8 @@
 //===- ReductionKernel.cpp - Kernels around a reduction -------------------===//
 //
-// The order in which elements are combined depends on the shapes and the target
-// alone. It is row-major order, regrouped, unless the body is known to commute.
+// The order in which elements are combined never depends on the number of
+// threads. It is row-major order, regrouped by lanes and by a SumTree, unless
+// the body is known to commute.
 //
 //===----------------------------------------------------------------------===//
 
@@ -9,12 +10,12 @@
 #include "Codegen/MainOps.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 using Elements = ElementBuilder::Elements;
 
@@ -28,9 +29,20 @@ static constexpr int64_t kChains = 4;
 
 namespace {
 
+/// The vectors of results that one unit of work has.
+struct Columns {
+  /// Takes the index of a vector of results, and its place in a buffer.
+  using Body = function_ref<void(ArrayRef<Index>, const Index &)>;
+
+  function_ref<void(Body)> forEach;
+  int64_t lanes;
+  /// The rows that one step takes.
+  int64_t unroll;
+};
+
 class Reduction : ReductionIndexing {
 public:
-  explicit Reduction(ReduceOp op) : ReductionIndexing(op) {
+  explicit Reduction(Operation *op) : ReductionIndexing(op) {
     int64_t cost = 0;
     for (auto fused : op->getBlock()->getOps<IndexingOpInterface>())
       if (fused->isBeforeInBlock(op))
@@ -47,13 +59,8 @@ private:
   void buildRowsInOrder(KernelBuilder &builder, int64_t lanes);
   void buildRowsTransposed(KernelBuilder &builder, int64_t lanes);
 
-  Elements readInits(KernelBuilder &builder) {
-    return builder.readScalars(op.getInits());
-  }
-  Elements combine(KernelBuilder &builder, ValueRange lhs, ValueRange rhs) {
-    return builder.combine(op.getBody(), lhs, rhs);
-  }
-  Elements keepInactive(KernelBuilder &builder, Elements next, ValueRange old);
+  void sumColumns(KernelBuilder &builder, const SumTree &node,
+                  ArrayRef<Buffer> partials, const Columns &columns);
   void finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
                    Elements partial);
 
@@ -63,16 +70,10 @@ private:
 
 } // namespace
 
-Elements Reduction::keepInactive(KernelBuilder &builder, Elements next,
-                                 ValueRange old) {
-  Value mask = builder.getMask();
-  return mask ? builder.selectEach(mask, next, old) : next;
-}
-
 /// Combines the lanes as a tree, and then the initial values with that.
 void Reduction::finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
                             Elements partial) {
-  bool commutes = getCombiner(op.getBody()) != nullptr;
+  bool commutes = getCombiner(body) != nullptr;
   for (int64_t half = getNumLanes(partial.front()) / 2; half >= 1; half /= 2) {
     auto pick = [&](int64_t side) {
       SmallVector<int64_t> picks;
@@ -89,19 +90,56 @@ void Reduction::finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
     builder.addCost(4);
     partial = builder.withLanes(half, 0, 1, [&] {
       Elements first = pick(0);
-      return combine(builder, first, pick(1));
+      return Accumulator(builder, body).merge(first, pick(1));
     });
   }
-  finish(builder, kept, combine(builder, readInits(builder), partial));
+  finish(builder, kept, applyInits(builder, partial));
 }
 
 /// A vector of results at a time, each from start to end.
 void Reduction::buildInRegisters(KernelBuilder &builder, VectorPlan plan) {
   builder.forEachVector(keptShape, plan, [&](ArrayRef<Index> kept) {
-    auto step = [&](ArrayRef<Index> reduced, ValueRange partial) {
-      return combine(builder, partial, readInputs(builder, kept, reduced));
-    };
-    finish(builder, kept, builder.fold(reducedShape, readInits(builder), step));
+    reduceInOrder(builder, kept);
+  });
+}
+
+/// As Accumulator::reduce, with the partial results of each level in memory.
+void Reduction::sumColumns(KernelBuilder &builder, const SumTree &node,
+                           ArrayRef<Buffer> partials, const Columns &columns) {
+  Accumulator accumulator(builder, body);
+  auto mergeInto = [&](const Index &slot, ValueRange later) {
+    builder.storeEach(
+        partials, slot,
+        accumulator.merge(builder.loadEach(partials, slot), later));
+  };
+  columns.forEach([&](ArrayRef<Index>, const Index &slot) {
+    builder.storeEach(partials, slot, accumulator.makeEmpty(columns.lanes));
+  });
+  if (node.isLeaf()) {
+    node.forEachStep({}, [&](ArrayRef<Index> step, ValueRange) {
+      columns.forEach([&](ArrayRef<Index> kept, const Index &slot) {
+        Indices reduced(step);
+        Elements rows;
+        for (int64_t offset : llvm::seq(columns.unroll)) {
+          reduced.back() = step.back() * columns.unroll + offset;
+          Elements row = readInputs(builder, kept, reduced);
+          rows = offset == 0 ? row : accumulator.merge(rows, row);
+        }
+        mergeInto(slot, rows);
+      });
+      return Elements();
+    });
+    return;
+  }
+  auto below = llvm::map_to_vector(partials, [&](const Buffer &own) {
+    return builder.allocateScratch(own.element, own.size);
+  });
+  node.forEachChild({}, [&](const SumTree &child, ValueRange) {
+    sumColumns(builder, child, below, columns);
+    columns.forEach([&](ArrayRef<Index>, const Index &slot) {
+      mergeInto(slot, builder.loadEach(below, slot));
+    });
+    return Elements();
   });
 }
 
@@ -116,12 +154,15 @@ void Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
       std::min(llvm::divideCeilSigned(8, numOuter), numVectors / kChains));
   int64_t piece = llvm::divideCeilSigned(numVectors, numPieces);
   SmallVector<Buffer> partials;
-  for (Value result : op.getResults())
-    partials.push_back(
-        builder.allocateStack(getScalarType(result.getType()), piece * lanes));
+  for (Value element : Accumulator(builder, body).makeEmpty(1))
+    partials.push_back(builder.allocateStack(element.getType(), piece * lanes));
 
   SmallVector<int64_t> stepShape = reducedShape;
-  int64_t unroll = std::gcd(stepShape.back(), chains);
+  int64_t unroll = std::gcd(stepShape.back(), chains), span = blockSize;
+  if (stepShape.size() == 1) {
+    unroll = std::gcd(unroll, span);
+    span /= unroll;
+  }
   stepShape.back() /= unroll;
 
   auto pieces =
@@ -129,34 +170,23 @@ void Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
   builder.forEachUnit(pieces, [&](ArrayRef<Index> unit) {
     Index first = unit[plan.first] * piece;
     Index count = builder.min(piece, numVectors - first);
-    auto forEachColumn =
-        [&](function_ref<void(ArrayRef<Index>, const Index &)> body) {
-          builder.loop(count, [&](const Index &vector) {
-            builder.atVector(first + vector, extent, lanes,
-                             [&](const Index &position) {
-                               body(plan.expand(keptShape, unit, position),
-                                    vector * lanes + Index::lane(lanes));
-                             });
-          });
-        };
-
-    forEachColumn([&](ArrayRef<Index>, const Index &slot) {
-      builder.storeEach(partials, slot, readInits(builder));
-    });
-    builder.loops(stepShape, [&](ArrayRef<Index> step) {
-      forEachColumn([&](ArrayRef<Index> kept, const Index &slot) {
-        Elements partial = builder.loadEach(partials, slot);
-        Indices reduced(step);
-        for (int64_t offset : llvm::seq(unroll)) {
-          reduced.back() = step.back() * unroll + offset;
-          partial =
-              combine(builder, partial, readInputs(builder, kept, reduced));
-        }
-        builder.storeEach(partials, slot, partial);
+    auto forEachColumn = [&](Columns::Body visit) {
+      builder.loop(count, [&](const Index &vector) {
+        builder.atVector(first + vector, extent, lanes,
+                         [&](const Index &position) {
+                           visit(plan.expand(keptShape, unit, position),
+                                 vector * lanes + Index::lane(lanes));
+                         });
       });
-    });
+    };
+
+    sumColumns(
+        builder,
+        getSteps(builder, plan.expand(keptShape, unit, 0), stepShape, span),
+        partials, {forEachColumn, lanes, unroll});
     forEachColumn([&](ArrayRef<Index> kept, const Index &slot) {
-      finish(builder, kept, builder.loadEach(partials, slot));
+      finish(builder, kept,
+             applyInits(builder, builder.loadEach(partials, slot)));
     });
   });
 }
@@ -164,60 +194,60 @@ void Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
 /// One result at a time, from vectors of its inputs.
 void Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
   int64_t extent = plan.getExtent(reducedShape);
-  if (extent >= 2 * chains * plan.lanes &&
+  // Where vectors run along the dimension of the blocks, none may lie in two.
+  bool cutsVectors = blockDim && plan.first == 0;
+  int64_t run = cutsVectors ? countElements() : extent;
+  auto isAligned = [&](int64_t lanes) {
+    return run == extent || run % lanes == 0;
+  };
+  if (!isAligned(plan.lanes))
+    return builder.reject();
+  if (run >= 2 * chains * plan.lanes && isAligned(chains * plan.lanes) &&
       (builder.getTarget().hasMaskRegisters ||
        extent % (chains * plan.lanes) == 0 || extent >= 1024))
     plan.lanes *= chains;
-  int64_t numVectors = llvm::divideCeilSigned(extent, plan.lanes);
+  auto stepShape =
+      plan.collapse(reducedShape, llvm::divideCeilSigned(extent, plan.lanes));
+  int64_t span =
+      plan.first == 0 ? llvm::divideCeilSigned(run, plan.lanes) : blockSize;
+
+  Accumulator accumulator(builder, body);
   builder.forEachIndex(keptShape, [&](ArrayRef<Index> kept) {
-    Value identity = builder.splat(builder.create<arith::ConstantOp>(
-                                       getIdentity(getCombiner(op.getBody()))),
-                                   plan.lanes);
-    auto step = [&](const Index &number, ValueRange partial) {
-      Indices collapsed =
-          delinearize(number, plan.collapse(reducedShape, numVectors));
+    auto step = [&](ArrayRef<Index> collapsed, ValueRange partial) {
       return builder.buildVector(
           collapsed[plan.first], extent, plan.lanes,
           [&](const Index &position) {
-            Elements inputs = readInputs(
-                builder, kept, plan.expand(reducedShape, collapsed, position));
-            return keepInactive(builder, combine(builder, partial, inputs),
-                                partial);
+            return accumulator.mergeActive(
+                partial,
+                readInputs(builder, kept,
+                           plan.expand(reducedShape, collapsed, position)));
           });
     };
-    int64_t numRuns = llvm::product_of(reducedShape) / extent;
     finishLanes(builder, kept,
-                builder.loop(
-                    0, numRuns, identity, [&](const Index &run, ValueRange in) {
-                      return builder.loop(
-                          0, numVectors, in,
-                          [&](const Index &vector, ValueRange partial) {
-                            return step(run * numVectors + vector, partial);
-                          });
-                    }));
+                accumulator.reduce(getSteps(builder, kept, stepShape, span),
+                                   plan.lanes, step));
   });
 }
 
 /// The same for any body: each lane takes a stretch of its own.
 void Reduction::buildRowsInOrder(KernelBuilder &builder, int64_t lanes) {
-  int64_t count = llvm::product_of(reducedShape);
+  int64_t count = countElements(), total = llvm::product_of(reducedShape);
   int64_t stretch = llvm::divideCeilSigned(count, lanes);
+  Accumulator accumulator(builder, body);
   builder.forEachIndex(keptShape, [&](ArrayRef<Index> kept) {
-    Elements unset;
-    for (Value result : op.getResults())
-      unset.push_back(
-          builder.zero(getLaneType(getScalarType(result.getType()), lanes)));
-    auto step = [&](const Index &offset, ValueRange partial) {
-      Index position = Index::lane(lanes) * stretch + offset;
-      return builder.withLanes(lanes, position, count, [&] {
-        Elements inputs =
-            readInputs(builder, kept, delinearize(position, reducedShape));
-        Elements next = combine(builder, partial, inputs);
-        next = builder.selectEach(builder.test({{offset, 0, 1}}), inputs, next);
-        return keepInactive(builder, next, partial);
+    Index first = getBlock(kept) * count;
+    Index length = builder.min(count, total - first);
+    auto step = [&](ArrayRef<Index> offset, ValueRange partial) {
+      Index position = Index::lane(lanes) * stretch + offset.front();
+      return builder.withLanes(lanes, position + (count - length), count, [&] {
+        return accumulator.mergeActive(
+            partial, readInputs(builder, kept,
+                                delinearize(first + position, reducedShape)));
       });
     };
-    finishLanes(builder, kept, builder.loop(0, stretch, unset, step));
+    SumTree steps(builder, stretch, accumulator.getMaxChain(), 0,
+                  builder.min(stretch, length));
+    finishLanes(builder, kept, accumulator.reduce(steps, lanes, step));
   });
 }
 
@@ -230,15 +260,17 @@ void Reduction::buildRowsTransposed(KernelBuilder &builder, int64_t lanes) {
       numRows / builder.getNumTiles() % lanes != 0)
     return builder.reject();
   SmallVector<Buffer> squares;
-  for (Value result : op.getResults())
+  for (Value result : op->getResults())
     squares.push_back(
         builder.allocateStack(getScalarType(result.getType()), lanes * lanes));
   Index lane = Index::lane(lanes);
+  Accumulator accumulator(builder, body);
 
   builder.forEachIndex(
       llvm::divideCeilSigned(numRows, lanes), [&](ArrayRef<Index> number) {
         Index first = number.front() * lanes;
-        auto foldSquare = [&](const Index &vector, ValueRange partial) {
+        auto foldSquare = [&](ArrayRef<Index> step, ValueRange partial) {
+          const Index &vector = step.front();
           builder.loop(
               builder.min(lanes, numRows - first), [&](const Index &row) {
                 builder.atVector(
@@ -255,22 +287,20 @@ void Reduction::buildRowsTransposed(KernelBuilder &builder, int64_t lanes) {
           return builder.withLanes(lanes, 0, 1, [&] {
             return builder.loop(
                 0, builder.min(lanes, count - vector * lanes), partial,
-                [&](const Index &step, ValueRange before) {
-                  return combine(
-                      builder, before,
-                      builder.loadEach(squares, step * lanes + lane));
+                [&](const Index &column, ValueRange before) {
+                  return accumulator.merge(
+                      before, builder.loadEach(squares, column * lanes + lane));
                 });
           });
         };
-        Elements totals = readInits(builder);
-        for (Value &total : totals)
-          total = builder.splat(total, lanes);
-        totals = builder.loop(0, llvm::divideCeilSigned(count, lanes), totals,
-                              foldSquare);
-        builder.atVector(
-            number.front(), numRows, lanes, [&](const Index &position) {
-              finish(builder, delinearize(position, keptShape), totals);
-            });
+        SumTree steps(builder, llvm::divideCeilSigned(count, lanes),
+                      accumulator.getMaxChain() / lanes);
+        Elements partial = accumulator.reduce(steps, lanes, foldSquare);
+        builder.atVector(number.front(), numRows, lanes,
+                         [&](const Index &position) {
+                           finish(builder, delinearize(position, keptShape),
+                                  applyInits(builder, partial));
+                         });
       });
 }
 
@@ -282,8 +312,11 @@ Strategies Reduction::getStrategies(int64_t lanes) {
           (self.*method)(builder, argument);
         });
   };
-  int64_t count = llvm::product_of(reducedShape);
+  int64_t count = countElements();
   for (VectorPlan plan : getVectorPlans(keptShape, lanes)) {
+    // The lanes of a vector take the same steps, which blocks may not.
+    if (blockDim && plan.first <= *blockDim && *blockDim < plan.last)
+      continue;
     if (count <= kMaxStridedSteps || plan.getExtent(keptShape) <= plan.lanes)
       add(&Reduction::buildInRegisters, plan);
     else
@@ -291,15 +324,15 @@ Strategies Reduction::getStrategies(int64_t lanes) {
   }
   if (count < 2)
     return strategies;
-  if (getCombiner(op.getBody())) {
+  if (getCombiner(body)) {
     for (VectorPlan plan : getVectorPlans(reducedShape, lanes))
       if (plan.lanes > 1 && plan.last == reducedShape.size())
         add(&Reduction::buildRows, plan);
     return strategies;
   }
-  if (lanes >= 4 && llvm::product_of(keptShape) >= 4 * lanes)
+  if (!blockDim && lanes >= 4 && llvm::product_of(keptShape) >= 4 * lanes)
     add(&Reduction::buildRowsTransposed, lanes);
-  // With this few lanes, the last one's stretch is not empty.
+  // More lanes would cost more to combine than they save.
   while (lanes * lanes > count)
     lanes /= 2;
   if (lanes > 1)
@@ -308,5 +341,9 @@ Strategies Reduction::getStrategies(int64_t lanes) {
 }
 
 Strategies cpu::getStrategies(ReduceOp op, int64_t lanes) {
+  return Reduction(op).getStrategies(lanes);
+}
+
+Strategies cpu::getStrategies(PartialReduceOp op, int64_t lanes) {
   return Reduction(op).getStrategies(lanes);
 }

@@ -4,23 +4,20 @@
 #include "Codegen/MainOps.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 /// Scans each vector of a row in its register, in steps of doubling distance.
 static void buildAlongRow(KernelBuilder &builder, ScanOp op,
                           ArrayRef<Index> row, int64_t lanes) {
-  ArrayRef<int64_t> shape = getShape(op.getResult(0));
-  int64_t length = shape[op.getDimension()];
-  int64_t numVectors = llvm::divideCeilSigned(length, lanes);
+  ScanIndexing scan(builder, op, row);
+  int64_t numVectors = llvm::divideCeilSigned(scan.length, lanes);
   bool isReversed = op.getReverse();
-  Value identity = builder.splat(
-      builder.create<arith::ConstantOp>(getIdentity(getCombiner(op.getBody()))),
-      lanes);
+  Value identity = scan.accumulator.makeEmpty(lanes).front();
   auto combine = [&](Value lhs, Value rhs) {
     return builder.combine(op.getBody(), lhs, rhs).front();
   };
@@ -32,11 +29,8 @@ static void buildAlongRow(KernelBuilder &builder, ScanOp op,
           return source >= 0 && source < lanes ? source : lanes + lane;
         }));
   };
-  auto scanVector = [&](const Index &position, Value carry) {
-    Indices index(row);
-    index[op.getDimension()] = position;
-    Value sums =
-        builder.splat(builder.read(op.getInputs().front(), index), lanes);
+  auto scanVector = [&](const Index &position, ValueRange before, Value carry) {
+    Value sums = builder.splat(scan.readInputs(position).front(), lanes);
     if (Value mask = builder.getMask())
       sums = builder.select(mask, sums, identity);
     for (int64_t distance = 1; distance < lanes; distance *= 2)
@@ -44,20 +38,18 @@ static void buildAlongRow(KernelBuilder &builder, ScanOp op,
                        return isReversed ? lane + distance : lane - distance;
                      }));
     sums = combine(carry, sums);
-    builder.getResultBuffers().front().store(builder, linearize(index, shape),
-                                             sums);
+    scan.finish(position, before, sums);
     return ElementBuilder::Elements{
         pick(sums, [&](int64_t) { return isReversed ? 0 : lanes - 1; })};
   };
-  builder.loop(0, numVectors,
-               builder.splat(builder.read(op.getInits().front(), {}), lanes),
-               [&](const Index &step, ValueRange carry) {
-                 return builder.buildVector(
-                     isReversed ? numVectors - 1 - step : step, length, lanes,
-                     [&](const Index &position) {
-                       return scanVector(position, carry.front());
-                     });
-               });
+  scan.forEachStep(numVectors, lanes,
+                   [&](const Index &step, ValueRange before, ValueRange carry) {
+                     return builder.buildVector(
+                         isReversed ? numVectors - 1 - step : step, scan.length,
+                         lanes, [&](const Index &position) {
+                           return scanVector(position, before, carry.front());
+                         });
+                   });
 }
 
 Strategies cpu::getStrategies(ScanOp op, int64_t lanes) {
@@ -67,14 +59,11 @@ Strategies cpu::getStrategies(ScanOp op, int64_t lanes) {
   for (VectorPlan plan : getVectorPlans(rows, lanes))
     strategies.emplace_back([=](KernelBuilder &builder) {
       builder.forEachVector(rows, plan, [&](ArrayRef<Index> row) {
-        buildScanRow(builder, op, row);
+        ScanIndexing(builder, op, row).scanInOrder();
       });
     });
-  // Regrouping would change how the sums of a narrower float are rounded.
-  Type element = getElementTypeOrSelf(op.getResult(0));
   if (getCombiner(op.getBody()) && lanes > 1 &&
-      getShape(op.getResult(0))[op.getDimension()] >= lanes &&
-      (element.isInteger() || getElementBytes(element) >= 4))
+      getShape(op.getResult(0))[op.getDimension()] >= lanes)
     strategies.emplace_back([=](KernelBuilder &builder) {
       builder.forEachIndex(rows, [&](ArrayRef<Index> row) {
         buildAlongRow(builder, op, row, lanes);

@@ -13,7 +13,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 using Elements = ElementBuilder::Elements;
 

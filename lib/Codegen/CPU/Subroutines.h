@@ -10,7 +10,7 @@
 #include <functional>
 #include <string>
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// A function that returns nothing. Its name says all that its code depends on.
 struct Subroutine {
@@ -52,6 +52,6 @@ struct TileProduct {
 };
 Subroutine getTileProduct(const TileProduct &product);
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_SUBROUTINES_H

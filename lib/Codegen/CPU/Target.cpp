@@ -12,7 +12,7 @@
 
 using namespace llvm;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 static Target describe(StringRef cpu, const StringMap<bool> &features) {
   SmallVector<std::string> spellings;
@@ -77,4 +77,4 @@ Expected<Target> Target::get(StringRef cpu) {
   return describe(cpu, features);
 }
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

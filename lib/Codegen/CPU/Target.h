@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <string>
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 inline constexpr int64_t kCacheLineBytes = 64;
 
@@ -32,6 +32,6 @@ struct Target {
   int64_t l2Bytes = int64_t{512} * 1024;
 };
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_TARGET_H

@@ -11,7 +11,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 /// The input of `stage` whose memory `result` can take over, if there is one.
 static Value findDyingInput(FusionOp stage, OpResult result,

@@ -8,7 +8,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cpu;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
 Strategies cpu::getStrategies(DynamicUpdateSliceOp op, int64_t lanes) {
   ArrayRef<int64_t> part = getShape(op.getUpdate());

@@ -11,10 +11,15 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
 using Elements = ElementBuilder::Elements;
+
+/// Each level of a tree holds all of a thread's sums again, so only a longer
+/// sum than this gets one.
+static constexpr int64_t kMaxTermsPerChain = 1024;
 
 namespace {
 
@@ -211,21 +216,36 @@ void Contraction::build() {
   };
 
   // The next tiles are on their way while these are multiplied.
-  Elements state = fetchBoth(0);
-  size_t numFetched = state.size();
-  state.append(product->getZeros(builder));
-  state = builder.loop(0, divideCeilSigned(k, product->depth), state,
-                       [&](const Index &block, ValueRange rest) {
-                         stage(a, rest);
-                         stage(b, rest);
-                         builder.barrier();
-                         Elements next = fetchBoth(block + 1);
-                         next.append(
-                             product->multiply(builder, a.tile, b.tile, rest));
-                         builder.barrier();
-                         return next;
-                       });
-  finishTile(ArrayRef(state).drop_front(numFetched));
+  auto multiplyBlock = [&](ArrayRef<Index> block, ValueRange rest) {
+    stage(a, rest);
+    stage(b, rest);
+    builder.barrier();
+    Elements next = fetchBoth(block.front() + 1);
+    next.append(product->multiply(builder, a.tile, b.tile, rest));
+    builder.barrier();
+    return next;
+  };
+  // As Accumulator::reduce, but the fetched vectors pass through every level.
+  auto sum = [&](auto &self, const SumTree &node,
+                 ValueRange fetched) -> Elements {
+    Elements state(fetched);
+    state.append(product->getZeros(builder));
+    if (node.isLeaf())
+      return node.forEachStep(state, multiplyBlock);
+    return node.forEachChild(
+        state, [&](const SumTree &child, ValueRange before) {
+          Elements next = self(self, child, before.take_front(fetched.size()));
+          for (size_t i : llvm::seq(fetched.size(), next.size()))
+            next[i] = builder.create<arith::AddFOp>(before[i], next[i]);
+          return next;
+        });
+  };
+  Elements fetched = fetchBoth(0);
+  SumTree blocks(builder, divideCeilSigned(k, product->depth),
+                 isa<FloatType>(sumType) ? kMaxTermsPerChain / product->depth
+                                         : kAnyChain);
+  Elements state = sum(sum, blocks, fetched);
+  finishTile(ArrayRef(state).drop_front(fetched.size()));
 }
 
 Strategies cuda::getStrategies(FusionOp fusion, ContractOp op) {

@@ -3,14 +3,15 @@
 #include "Codegen/CUDA/Passes.h"
 #include "Codegen/HostProgram.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_COUNTLOOPSPASS
 #include "Codegen/CUDA/Passes.h.inc"
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 
 /// Far from the limits of its type, so that no count can overflow.
 static std::optional<int64_t> getSmallConstant(Value value) {

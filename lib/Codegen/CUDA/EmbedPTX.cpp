@@ -8,14 +8,15 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_EMBEDPTXPASS
 #include "Codegen/CUDA/Passes.h.inc"
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 
 StringRef cuda::getEmbeddedPTX(Operation *module) {
   return getCallConfig(module->getAttrOfType<ArrayAttr>(kCallsAttrName)[0]);

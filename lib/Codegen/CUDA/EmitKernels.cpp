@@ -7,14 +7,15 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_EMITKERNELSPASS
 #include "Codegen/CUDA/Passes.h.inc"
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 
 /// What a launch takes of the host's time, in instructions.
 static constexpr double kLaunchCost = 20000;

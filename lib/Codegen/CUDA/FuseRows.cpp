@@ -4,14 +4,15 @@
 #include "Codegen/RowFusion.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_FUSEROWSPASS
 #include "Codegen/CUDA/Passes.h.inc"
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 
 /// A longer row is better shared between blocks.
 static constexpr int64_t kMaxRowLength = 16384;

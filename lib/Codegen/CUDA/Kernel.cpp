@@ -13,7 +13,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 
 /// Parameters take at most 32,764 bytes.
 static constexpr size_t kMaxTensors = 4000;
@@ -26,8 +27,9 @@ static Strategies getAllStrategies(FusionOp fusion) {
   if (!main)
     return getLoopStrategies(fusion);
   return TypeSwitch<Operation *, Strategies>(main)
-      .Case<ReduceOp, ContractOp, DynamicUpdateSliceOp, ScatterOp, ScanOp,
-            SortOp>([&](auto op) { return getStrategies(fusion, op); })
+      .Case<ReduceOp, PartialReduceOp, ContractOp, DynamicUpdateSliceOp,
+            ScatterOp, ScanOp, SortOp>(
+          [&](auto op) { return getStrategies(fusion, op); })
       .Default([](Operation *) { return Strategies(); });
 }
 

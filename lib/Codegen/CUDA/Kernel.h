@@ -9,7 +9,7 @@
 
 #include <functional>
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 
 inline constexpr int64_t kWarpSize = 32;
 inline constexpr int64_t kBlockThreads = 256;
@@ -109,6 +109,7 @@ Strategies getElementStrategies(
 Strategies getLoopStrategies(FusionOp fusion);
 Strategies getTileStrategies(FusionOp fusion);
 Strategies getStrategies(FusionOp fusion, ReduceOp op);
+Strategies getStrategies(FusionOp fusion, PartialReduceOp op);
 Strategies getStrategies(FusionOp fusion, ContractOp op);
 Strategies getStrategies(FusionOp fusion, DynamicUpdateSliceOp op);
 Strategies getStrategies(FusionOp fusion, ScatterOp op);
@@ -141,6 +142,6 @@ inline constexpr llvm::StringLiteral kSortedAttrName = "treadle.sorted";
 /// Reports an error if the fusion holds an op that no kernel can.
 mlir::FailureOr<KernelSequence> buildKernels(FusionOp fusion);
 
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 #endif // TREADLE_CODEGEN_CUDA_KERNEL_H

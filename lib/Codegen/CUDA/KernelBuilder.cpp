@@ -8,7 +8,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
 using Elements = ElementBuilder::Elements;

@@ -8,6 +8,7 @@
 
 using namespace mlir;
 using namespace treadle;
+using namespace treadle::codegen;
 
 using List = ArrayRef<int64_t>;
 

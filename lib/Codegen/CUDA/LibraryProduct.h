@@ -6,7 +6,7 @@
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 
 /// Nothing unless the contraction is large, of floats, and a batch of strided
 /// matrices.
@@ -15,6 +15,6 @@ std::optional<TreadleCudaProduct> describeLibraryProduct(ContractOp op);
 /// The same for a fusion that is just such a contraction of its two inputs.
 std::optional<TreadleCudaProduct> describeLibraryProduct(FusionOp fusion);
 
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 #endif // TREADLE_CODEGEN_CUDA_LIBRARYPRODUCT_H

@@ -4,7 +4,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
 Strategies cuda::getElementStrategies(

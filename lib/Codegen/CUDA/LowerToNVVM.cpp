@@ -7,14 +7,15 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_LOWERTONVVMPASS
 #include "Codegen/CUDA/Passes.h.inc"
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 
 /// Its name in the C library, or nothing if LLVM computes it exactly.
 static StringRef getLibraryName(Operation *op) {

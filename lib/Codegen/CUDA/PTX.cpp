@@ -17,6 +17,7 @@
 
 using namespace llvm;
 using namespace treadle;
+using namespace treadle::codegen;
 
 /// Libdevice.c holds the toolkit's file. Without a toolkit the size is 0.
 extern "C" const char treadleLibdevice[];

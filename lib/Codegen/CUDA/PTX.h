@@ -5,12 +5,12 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 
 /// With TREADLE_CUDA_KEEP_IR=1 the PTX ends in a comment that holds the
 /// optimised LLVM IR, which the tests' stand-in driver runs.
 mlir::FailureOr<std::string> generatePTX(mlir::gpu::GPUModuleOp module);
 
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 #endif // TREADLE_CODEGEN_CUDA_PTX_H

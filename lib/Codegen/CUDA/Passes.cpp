@@ -2,7 +2,7 @@
 
 #include "Codegen/CUDA/Passes.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 namespace {
 #define GEN_PASS_REGISTRATION
 #include "Codegen/CUDA/Passes.h.inc"
@@ -10,4 +10,4 @@ namespace {
 
 void registerCodegenPasses() { registerPasses(); }
 
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda

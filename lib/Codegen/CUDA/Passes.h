@@ -8,7 +8,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/Pass.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 
 #define GEN_PASS_DECL
 #include "Codegen/CUDA/Passes.h.inc"
@@ -18,6 +18,6 @@ void registerCodegenPasses();
 /// Of a module that `treadle-cuda-embed-ptx` has run on.
 llvm::StringRef getEmbeddedPTX(mlir::Operation *module);
 
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 #endif // TREADLE_CODEGEN_CUDA_PASSES_H

@@ -19,11 +19,10 @@ def SortScattersPass : CUDA_Pass<"sort-scatters"> {
 }
 
 def PrepareProductsPass : CUDA_Pass<"prepare-products"> {
-  let summary = "Set large products aside for cuBLASLt, and split deep ones";
+  let summary = "Set large products aside for cuBLASLt";
   let description = [{
     A large product of plain matrices becomes a fusion of its own, which either
-    the library or our kernel can compute. Another contraction with too few
-    results to fill a GPU is cut along its terms, and the pieces are summed.
+    the library or our kernel can compute.
   }];
 }
 

@@ -11,7 +11,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
 using Elements = ElementBuilder::Elements;
@@ -39,119 +40,95 @@ namespace {
 
 class Reduction : ReductionIndexing {
 public:
-  Reduction(KernelBuilder &builder, ReduceOp op, const Grid &grid,
+  Reduction(KernelBuilder &builder, Operation *op, const Grid &grid,
             ReductionLayout layout)
-      : ReductionIndexing(op), builder(builder), grid(grid), layout(layout),
-        result(layout.getResult(builder, grid)), part(layout.getPart(builder)),
-        kept(delinearize(result, keptShape)),
-        count(llvm::product_of(reducedShape)), usedParts(layout.parts) {}
+      : ReductionIndexing(op), builder(builder), accumulator(builder, body),
+        grid(grid), layout(layout), result(layout.getResult(builder, grid)),
+        part(layout.getPart(builder)), kept(delinearize(result, keptShape)),
+        count(countElements()), total(llvm::product_of(reducedShape)) {}
 
   void build();
 
 private:
-  Elements combine(ValueRange lhs, ValueRange rhs) {
-    return builder.combine(op.getBody(), lhs, rhs);
-  }
-  Elements read(const Index &position) {
-    return readInputs(builder, kept, delinearize(position, reducedShape));
-  }
-  Elements foldInterleaved(Operation *combiner);
+  Elements foldPart(int64_t lanes, int64_t steps,
+                    function_ref<Index(const Index &)> getVector);
+  Elements foldInterleaved();
   Elements foldStretch();
-  Elements foldWarp(Elements partial, int64_t width);
 
   KernelBuilder &builder;
+  Accumulator accumulator;
   Grid grid;
   ReductionLayout layout;
   Index result, part;
   Indices kept;
-  int64_t count;
-  /// The parts from this one on have no value.
-  int64_t usedParts;
+  /// The elements of one result, and those of all the blocks that it is among.
+  int64_t count, total;
 };
 
 } // namespace
 
-/// Neighbouring parts take neighbouring vectors.
-Elements Reduction::foldInterleaved(Operation *combiner) {
-  int64_t lanes = std::gcd(layout.lanes, count);
-  int64_t numVectors = count / lanes;
-  Value identity = builder.splat(
-      builder.create<arith::ConstantOp>(getIdentity(combiner)), lanes);
-  Elements partial = builder.loop(
-      0, divideCeilSigned(numVectors, layout.parts), identity,
-      [&](const Index &trip, ValueRange before) {
-        Index number = trip * layout.parts + part;
-        return builder.when({{number, 0, numVectors}}, before, [&] {
-          return builder.buildVector(number, lanes, [&](const Index &position) {
-            return combine(before, read(position));
-          });
+/// `getVector` says which vector of the result's elements a step takes.
+Elements Reduction::foldPart(int64_t lanes, int64_t steps,
+                             function_ref<Index(const Index &)> getVector) {
+  Index first = getBlock(kept) * (count / lanes);
+  auto step = [&](ArrayRef<Index> index, ValueRange before) {
+    Index number = getVector(index.front());
+    return builder.when(
+        {{number, 0, count / lanes}, {first + number, 0, total / lanes}},
+        before, [&] {
+          return builder.buildVector(
+              first + number, lanes, [&](const Index &position) {
+                return accumulator.merge(
+                    before, readInputs(builder, kept,
+                                       delinearize(position, reducedShape)));
+              });
         });
-      });
+  };
+  return accumulator.reduce(SumTree(builder, steps, accumulator.getMaxChain()),
+                            lanes, step);
+}
+
+/// Neighbouring parts take neighbouring vectors.
+Elements Reduction::foldInterleaved() {
+  int64_t lanes = std::gcd(layout.lanes, std::gcd(count, total));
+  Elements partial =
+      foldPart(lanes, divideCeilSigned(count / lanes, layout.parts),
+               [&](const Index &step) { return step * layout.parts + part; });
   if (lanes == 1)
     return partial;
   auto extract = [&](int64_t lane) -> Value {
     return builder.create<vector::ExtractOp>(partial.front(), lane);
   };
-  Elements total = {extract(0)};
+  Elements merged = {extract(0)};
   for (int64_t lane : llvm::seq<int64_t>(1, lanes))
-    total = combine(total, extract(lane));
-  return total;
+    merged = accumulator.merge(merged, extract(lane));
+  return merged;
 }
 
 /// Each part takes a stretch of its own, which keeps the elements in order.
 Elements Reduction::foldStretch() {
   int64_t stretch = divideCeilSigned(count, layout.parts);
-  usedParts = divideCeilSigned(count, stretch);
-  return builder.loop(
-      0, stretch, builder.readScalars(op.getInits()),
-      [&](const Index &offset, ValueRange before) {
-        Index position = part * stretch + offset;
-        return builder.when({{position, 0, count}}, before, [&] {
-          Elements inputs = read(position);
-          Elements next = combine(before, inputs);
-          return builder.selectEach(builder.test({{offset, 0, 1}}), inputs,
-                                    next);
-        });
-      });
-}
-
-/// Leaves the total of each `width` parts in the first of them.
-Elements Reduction::foldWarp(Elements partial, int64_t width) {
-  for (int64_t distance = 1; distance < width; distance *= 2) {
-    Elements next =
-        combine(partial, builder.shuffle(partial, gpu::ShuffleMode::DOWN,
-                                         distance * layout.columns));
-    partial = usedParts == layout.parts
-                  ? next
-                  : builder.selectEach(
-                        builder.test({{part + distance, 0, usedParts}}), next,
-                        partial);
-  }
-  return partial;
+  return foldPart(1, stretch,
+                  [&](const Index &step) { return part * stretch + step; });
 }
 
 void Reduction::build() {
   ElementBuilder::Condition isReal{result, 0, llvm::product_of(keptShape)};
   if (layout.parts == 1 && layout.lanes == 1)
-    return builder.when(isReal, [&] {
-      auto step = [&](ArrayRef<Index> reduced, ValueRange partial) {
-        return combine(partial, readInputs(builder, kept, reduced));
-      };
-      finish(
-          builder, kept,
-          builder.fold(reducedShape, builder.readScalars(op.getInits()), step));
-    });
+    return builder.when(isReal, [&] { reduceInOrder(builder, kept); });
 
-  Operation *combiner = getCombiner(op.getBody());
-  Elements partial =
-      builder.when(isReal, builder.readScalars(op.getInits()), [&] {
-        return combiner ? foldInterleaved(combiner) : foldStretch();
-      });
+  Elements partial = builder.when(isReal, accumulator.makeEmpty(1), [&] {
+    return getCombiner(body) ? foldInterleaved() : foldStretch();
+  });
+  // The first of each `width` parts gets their total.
   int64_t width = std::min(layout.parts, kWarpSize / layout.columns);
-  partial = foldWarp(partial, width);
+  for (int64_t distance = 1; distance < width; distance *= 2)
+    partial = accumulator.merge(partial,
+                                builder.shuffle(partial, gpu::ShuffleMode::DOWN,
+                                                distance * layout.columns));
 
   // Each warp leaves its totals where the first part's thread finds them.
-  int64_t numWarps = divideCeilSigned(usedParts, width);
+  int64_t numWarps = layout.parts / width;
   SmallVector<Buffer> totals;
   if (numWarps > 1) {
     for (Value element : partial)
@@ -163,11 +140,11 @@ void Reduction::build() {
   builder.when({isReal, {part, 0, 1}}, [&] {
     partial = builder.loop(
         1, numWarps, partial, [&](const Index &warp, ValueRange before) {
-          return combine(
+          return accumulator.merge(
               before,
               builder.loadEach(totals, builder.thread + warp * kWarpSize));
         });
-    finish(builder, kept, combine(builder.readScalars(op.getInits()), partial));
+    finish(builder, kept, applyInits(builder, partial));
   });
 }
 
@@ -176,20 +153,20 @@ void cuda::buildReduction(KernelBuilder &builder, ReduceOp op, const Grid &grid,
   Reduction(builder, op, grid, layout).build();
 }
 
-Strategies cuda::getStrategies(FusionOp fusion, ReduceOp op) {
-  int64_t numResults = getNumElements(op.getResult(0));
-  int64_t count = getNumElements(op.getInputs().front()) / numResults;
+static Strategies getReductionStrategies(FusionOp fusion, Operation *op) {
+  int64_t numResults = getNumElements(op->getResult(0));
+  int64_t count = ReductionIndexing(op).countElements();
   Strategies strategies;
   auto add = [&](ReductionLayout layout) {
     strategies.emplace_back([=](KernelSequence &sequence) {
       Grid grid = layout.getGrid(numResults);
       KernelBuilder builder(sequence, fusion, grid);
-      buildReduction(builder, op, grid, layout);
+      Reduction(builder, op, grid, layout).build();
     });
   };
   add({});
   SmallVector<int64_t, 2> laneCounts = {1};
-  if (getCombiner(op.getBody()) && count > 0)
+  if (getCombiner(op->getRegion(0)) && count > 0)
     laneCounts = getLaneCounts(fusion, count);
   for (int64_t lanes : laneCounts)
     for (int64_t parts : {4, 32, 256, 1024})
@@ -200,4 +177,12 @@ Strategies cuda::getStrategies(FusionOp fusion, ReduceOp op) {
     if (layout.columns < 2 * numResults && layout.parts < count)
       add(layout);
   return strategies;
+}
+
+Strategies cuda::getStrategies(FusionOp fusion, ReduceOp op) {
+  return getReductionStrategies(fusion, op);
+}
+
+Strategies cuda::getStrategies(FusionOp fusion, PartialReduceOp op) {
+  return getReductionStrategies(fusion, op);
 }

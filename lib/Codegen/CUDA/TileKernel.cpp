@@ -13,7 +13,8 @@
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::cuda;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cuda;
 
 /// What a block may have on every supported GPU.
 static constexpr int64_t kMaxSharedBytes = int64_t{96} * 1024;

@@ -5,7 +5,7 @@
 
 #include "Codegen/CUDA/Kernel.h"
 
-namespace treadle::cuda {
+namespace treadle::codegen::cuda {
 
 /// A matrix in shared memory. The rows of B's tile are B's columns.
 struct StagedTile {
@@ -50,6 +50,6 @@ public:
 /// Whether the program lets the products of an f32 contraction be in TF32.
 bool allowsTF32(ContractOp op);
 
-} // namespace treadle::cuda
+} // namespace treadle::codegen::cuda
 
 #endif // TREADLE_CODEGEN_CUDA_TILEPRODUCT_H

@@ -105,6 +105,10 @@ Array scan(Array x, int64_t axis, Combiner combiner, bool reverse) {
   return convert(n.verify(op)[0], x.element());
 }
 
+Array replaceNaN(Array x, double value) {
+  return x.isFloat() ? select(notEqual(x, x), value, x) : x;
+}
+
 Array argReduce(Array x, int64_t axis, Combiner combiner, Type index) {
   Node &n = x.node();
   if (!n.require(x.size(axis) > 0, "the axis to reduce is empty") ||
@@ -113,6 +117,7 @@ Array argReduce(Array x, int64_t axis, Combiner combiner, Type index) {
   axis = x.axis(axis);
   Integers shape =
       join(x.shape().take_front(axis), x.shape().drop_front(axis + 1));
+  x = replaceNaN(x, getIdentity(combiner));
   Array positions =
       iota(n, x.shape(), axis, llvm::isInt<32>(x.size(axis)) ? Type() : index);
   SmallVector<Value> inits = {scalarLike(x, getIdentity(combiner)),
@@ -124,8 +129,6 @@ Array argReduce(Array x, int64_t axis, Combiner combiner, Type index) {
   Type value = inits[0].getType(), at = inits[1].getType();
   fill(n, op.getBody(), {value, at, value, at}, [&](ArrayRef<Array> v) {
     Array better = combiner == Combiner::Max ? v[2] > v[0] : v[2] < v[0];
-    if (x.isFloat())
-      better = better | (notEqual(v[2], v[2]) & equal(v[0], v[0]));
     return Arrays{select(better, v[2], v[0]), select(better, v[3], v[1])};
   });
   return convert(n.verify(op)[1], index);
@@ -157,10 +160,31 @@ std::pair<Array, Array> sortLast(Array x, int64_t count, bool descending) {
   return {sorted[0], sorted[1]};
 }
 
+std::optional<Array> applyIndexPolicy(Array x, Array indices) {
+  enum : uint8_t { kUnset, kDefault, kError, kIgnore };
+  Node &n = x.node();
+  size_t policy =
+      n.find("bad_indices_policy")
+          ? n.choose("bad_indices_policy", {"", "DEFAULT", "ERROR", "IGNORE"})
+          : kUnset;
+  if (policy < kError || indices.size(-1) > x.rank() || n.hasFailed())
+    return std::nullopt;
+  Type wide = n.getBuilder().getI64Type();
+  indices = convert(indices, wide);
+  Array limits = constant(n, x.shape().take_front(indices.size(-1)), wide);
+  Array fits = reduce((indices >= 0) & (indices < limits), -1, Combiner::Min);
+  if (policy == kIgnore)
+    return fits;
+  check(reduce(fits, range(fits.rank()), Combiner::Min),
+        "an index is out of range for the shape " + toString(x.shape()));
+  return std::nullopt;
+}
+
 Array scatterNd(Array x, Array indices, Array updates, Combiner combiner) {
   Node &n = x.node();
   if (indices.rank() == 1 && updates.rank() == x.rank())
     indices = expandDims(indices, -1);
+  applyIndexPolicy(x, indices);
   int64_t depth = indices.size(-1), batchRank = indices.rank() - 1;
   if (!n.require(depth <= x.rank(), "expected indices of at most " +
                                         Twine(x.rank()) + " entries, but got " +

@@ -209,14 +209,18 @@ Array gatherNd(Array x, Array indices) {
     return x;
   Sizes rest = x.shape().drop_front(depth);
   Integers shape = join(indices.shape().drop_back(), rest);
-  if (product(shape) == 0)
+  std::optional<Array> fits = applyIndexPolicy(x, indices);
+  if (product(shape) == 0 || (fits && x.count() == 0))
     return full(n, shape, x.element(), 0);
   if (depth == 0)
     return broadcastTo(x, shape);
-  return n.build<GatherOp>(shape, x.element(), x, indices,
-                           range(batchRank, shape.size()), range(depth),
-                           Sizes(), Sizes(), range(depth), batchRank,
-                           join(Integers(depth, 1), rest));
+  Array slices = n.build<GatherOp>(shape, x.element(), x, indices,
+                                   range(batchRank, shape.size()), range(depth),
+                                   Sizes(), Sizes(), range(depth), batchRank,
+                                   join(Integers(depth, 1), rest));
+  return fits
+             ? select(broadcastAlong(*fits, shape, range(batchRank)), slices, 0)
+             : slices;
 }
 
 } // namespace treadle::graph

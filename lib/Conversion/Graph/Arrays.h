@@ -143,7 +143,8 @@ Array stack(llvm::ArrayRef<Array> pieces, int64_t axis);
 /// Starts that are left out are 0, and all are clamped.
 Array dynamicSlice(Array x, llvm::ArrayRef<Array> starts, Sizes sizes);
 Array dynamicUpdate(Array x, Array update, llvm::ArrayRef<Array> starts);
-/// As tf.gather and tf.gather_nd. Indices are clamped.
+/// As tf.gather and tf.gather_nd. Indices are clamped, unless the node has a
+/// `bad_indices_policy`.
 Array gather(Array x, Array indices, int64_t axis = 0, int64_t batchRank = 0);
 Array gatherNd(Array x, Array indices);
 
@@ -168,13 +169,19 @@ Array reduce(Array x, Sizes axes, Combiner combiner, bool keepAxes = false);
 Array sum(Array x, Sizes axes, bool keepAxes = false);
 Array mean(Array x, Sizes axes, bool keepAxes = false);
 Array scan(Array x, int64_t axis, Combiner combiner, bool reverse = false);
-/// The position of the first greatest or least element. NaN counts as both.
+/// For the ops of TensorFlow that pass over a NaN.
+Array replaceNaN(Array x, double value);
+/// The position of the first greatest or least element that is not NaN.
 Array argReduce(Array x, int64_t axis, Combiner combiner, Type index);
 /// The first `count` along the last axis in sorted order, and their positions.
 std::pair<Array, Array> sortLast(Array x, int64_t count, bool descending);
 /// As tf.tensor_scatter_nd_add. Updates that are out of range are dropped.
 Array scatterNd(Array x, Array indices, Array updates, Combiner combiner);
-/// The same, with indices into the first axis.
+/// Fails the run on an index that is out of range for `x`, if the node's
+/// `bad_indices_policy` asks for that. Gives whether each is in range if it
+/// asks to ignore them.
+std::optional<Array> applyIndexPolicy(Array x, Array indices);
+/// The same as `scatterNd`, with indices into the first axis.
 Array scatter(Array x, Array indices, Array updates, Combiner combiner);
 
 /// An einsum on numbered factors. One of size 1 broadcasts.

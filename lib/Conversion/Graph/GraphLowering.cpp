@@ -8,6 +8,7 @@
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Import/Limits.h"
 
+#include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
@@ -298,6 +299,11 @@ FailureOr<Signature> GraphLowering::run() {
     signature.constants.push_back(leaf.getArgNumber());
     leaf.replaceAllUsesWith(ConstantOp::create(builder, leaf.getLoc(), value));
   }
+  SmallVector<DictionaryAttr> names;
+  for (const auto &[name, constant] : leaves)
+    if (!constant)
+      names.push_back(builder.getDictionaryAttr(
+          builder.getNamedAttr(kNameAttrName, builder.getStringAttr(name))));
   block.eraseArguments([&](BlockArgument leaf) {
     return static_cast<bool>(leaves[leaf.getArgNumber()].second);
   });
@@ -306,7 +312,8 @@ FailureOr<Signature> GraphLowering::run() {
   builder.setInsertionPointToEnd(module.getBody());
   func::FuncOp::create(
       builder, module.getLoc(), "main",
-      builder.getFunctionType(block.getArgumentTypes(), end.getOperandTypes()))
+      builder.getFunctionType(block.getArgumentTypes(), end.getOperandTypes()),
+      /*attrs=*/{}, names)
       .getBody()
       .takeBody(body);
   return signature;

@@ -1,8 +1,8 @@
 //===- ConvertToLinalg.cpp - Leave nothing of the dialect -----------------===//
 
 #include "Conversion/Linalg/Lowerings.h"
-#include "Dialect/Treadle/IR/Barrier.h"
 #include "Dialect/Treadle/Transforms/Inline.h"
+#include "Dialect/Treadle/Transforms/Upgrade.h"
 #include "treadle/Conversion/Linalg/Passes.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -60,11 +60,7 @@ static void inlineCallsInBodies(ModuleOp module) {
 static void removeAdvice(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   module.walk([&](Operation *op) {
-    auto call = dyn_cast<ExternalCallOp>(op);
-    if (call && call.getTarget() == kBarrierTarget &&
-        llvm::equal(op->getOperandTypes(), op->getResultTypes())) {
-      rewriter.replaceOp(op, op->getOperands());
-    } else if (isa<ConstrainOp, ShardAlikeOp>(op)) {
+    if (isa<BarrierOp, ConstrainOp, ShardAlikeOp>(op)) {
       rewriter.replaceOp(op, op->getOperands().take_front(op->getNumResults()));
     } else if (auto fusion = dyn_cast<FusionOp>(op)) {
       Operation *end = fusion.getBody().front().getTerminator();
@@ -174,6 +170,7 @@ struct ConvertTreadleToLinalgPass
     : impl::ConvertTreadleToLinalgPassBase<ConvertTreadleToLinalgPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    upgradeStoredIR(module);
     inlineCallsInBodies(module);
     removeAdvice(module);
     OpPassManager expansions(ModuleOp::getOperationName());

@@ -1,9 +1,11 @@
 //===- Collectives.cpp - Ops between devices ------------------------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
+#include "Conversion/StableHLO/Shardings.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -38,6 +40,75 @@ static Numbering getNarrowNumbering(Converter &c) {
   return hasChannel(c) ? Numbering::Partitions : Numbering::Replicas;
 }
 
+static ArrayRef<Attribute> getListField(Attribute record, size_t position,
+                                        StringRef key) {
+  auto list = dyn_cast_if_present<ArrayAttr>(getField(record, position, key));
+  return list ? list.getValue() : ArrayRef<Attribute>();
+}
+
+/// Groups can be given as a mesh and some of its axes. The members of a group
+/// differ only along those, of which the first changes slowest. Gives the same
+/// groups as a matrix, or null after an error.
+static DenseElementsAttr expandMeshAxes(Converter &c, Attribute groups) {
+  Attribute mesh = getField(groups, 0, "mesh");
+  if (StringRef symbol = getName(mesh); !symbol.empty())
+    mesh = c.getShardings().findMesh(symbol);
+  auto refuse = [&](const Twine &message) {
+    c.fail(message);
+    return DenseElementsAttr();
+  };
+  if (!getField(mesh, 0, "axes") || !getField(groups, 1, "axes"))
+    return refuse("expected 'replica_groups' to be a matrix of integers, or a "
+                  "mesh and some of its axes");
+
+  SmallVector<StringRef> names;
+  SmallVector<int64_t> sizes;
+  int64_t count = 1;
+  for (Attribute axis : getListField(mesh, 0, "axes")) {
+    auto size = dyn_cast_if_present<IntegerAttr>(getField(axis, 1, "size"));
+    names.push_back(getName(getField(axis, 0, "name")));
+    sizes.push_back(size ? size.getValue().getLimitedValue(INT32_MAX) : 0);
+    count *= sizes.back();
+    if (count < 1 || count > MeshAttr::kMostDevices ||
+        std::ssize(sizes) > kLongestList)
+      return refuse("expected a mesh of 1 to " + Twine(MeshAttr::kMostDevices) +
+                    " devices");
+  }
+  SmallVector<int64_t> devices = llvm::to_vector(llvm::seq(count));
+  if (Attribute given = getField(mesh, 1, "device_ids")) {
+    c.source->setAttr("device_ids", given);
+    devices = c.listOfAtMost("device_ids", count);
+    if (devices.empty())
+      devices = llvm::to_vector(llvm::seq(count));
+    if (std::ssize(devices) != count)
+      return refuse("expected a device for each place of the mesh");
+  }
+
+  SmallVector<int64_t> within;
+  int64_t groupSize = 1;
+  for (Attribute axis : getListField(groups, 1, "axes")) {
+    StringRef name = getName(getField(axis, 0, "name"));
+    int64_t position = llvm::find(names, name) - names.begin();
+    if (getField(axis, 1, "sub_axis_info"))
+      return refuse("is not supported with a sub-axis in 'replica_groups'");
+    if (position == std::ssize(names) || llvm::is_contained(within, position))
+      return refuse("expected distinct axes of the mesh, but got '" + name +
+                    "'");
+    within.push_back(position);
+    groupSize *= sizes[position];
+  }
+  auto order = llvm::filter_to_vector(
+      llvm::seq<int64_t>(std::ssize(sizes)),
+      [&](int64_t axis) { return !llvm::is_contained(within, axis); });
+  order.append(within);
+  SmallVector<int64_t> strides = applyPermutation(computeStrides(sizes), order);
+  SmallVector<int64_t> steps = computeStrides(applyPermutation(sizes, order));
+  auto members = llvm::map_to_vector(llvm::seq(count), [&](int64_t number) {
+    return devices[mlir::linearize(mlir::delinearize(number, steps), strides)];
+  });
+  return getGroupsAttr(c.source->getContext(), members, groupSize);
+}
+
 /// Groups of devices, or null after an error.
 static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
                                        StringRef name = "replica_groups") {
@@ -52,13 +123,17 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
   int64_t count = numbering == Numbering::Partitions ? partitions
                   : numbering == Numbering::Devices  ? replicas * partitions
                                                      : replicas;
+  bool isPairs = name != "replica_groups";
   auto matrix = c.source->getAttrOfType<DenseElementsAttr>(name);
+  if (Attribute given = c.source->getAttr(name);
+      given && !matrix && !isPairs && count > 1)
+    if ((matrix = expandMeshAxes(c, given)))
+      c.source->setAttr(name, matrix);
   if (!matrix && count > 1)
     c.fail("expected '" + name + "' to be a matrix of integers");
   Converter::Integers ids =
       matrix ? c.listOfAtMost(name, 2 * MeshAttr::kMostDevices)
              : Converter::Integers();
-  bool isPairs = name != "replica_groups";
   if (ids.empty() && !isPairs)
     ids = llvm::to_vector(llvm::seq(count));
   int64_t size = isPairs ? 2 : ids.size();

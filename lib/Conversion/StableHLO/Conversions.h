@@ -58,10 +58,16 @@ Values withShapeOperand(Converter &c) {
   return hasResultShape(c) ? convert(c) : Values();
 }
 
+// Accuracy.cpp
+/// Runs `convert` so that it meets the op's `result_accuracy`, if it has one.
+Values convertAccurately(Converter &c, Conversion *convert);
+/// The same for the `algorithm` of a dot.
+Values convertByAlgorithm(Converter &c, Conversion *convert);
+
 // Elements.cpp
 Conversion absolute, batchNormGrad, batchNormInference, batchNormTraining,
-    bitcastConvert, clamp, compare, constantLike, map, multiplyHigh,
-    reducePrecision, select, square;
+    bitcastConvert, clamp, compare, constantLike, fusedMultiplyAdd, map,
+    multiplyHigh, reducePrecision, select, square;
 
 // Collectives.cpp
 Conversion allGather, allReduce, allToAll, collectiveBroadcast,

@@ -52,6 +52,15 @@ StringRef getName(Attribute attribute) {
   return text ? text.getValue() : "";
 }
 
+Attribute getField(Attribute record, size_t position, StringRef key) {
+  if (auto fields = dyn_cast_if_present<DictionaryAttr>(record))
+    return fields.get(key);
+  auto fields = dyn_cast_if_present<ArrayAttr>(record);
+  return fields && position < fields.size() && !isa<UnitAttr>(fields[position])
+             ? fields[position]
+             : nullptr;
+}
+
 bool allows(Type declared, Type actual) {
   return declared == actual ||
          (getElementTypeOrSelf(declared) == getElementTypeOrSelf(actual) &&

@@ -100,6 +100,11 @@ std::string getSourceName(mlir::Operation *op);
 /// The name in an attribute that is a string or a symbol. Empty for any other.
 llvm::StringRef getName(mlir::Attribute attribute);
 
+/// A field of one of StableHLO's records, which is an array in bytecode and a
+/// dictionary in text. Null if it is absent.
+mlir::Attribute getField(mlir::Attribute record, size_t position,
+                         llvm::StringRef key);
+
 /// Whether a type, which may have dynamic sizes, allows another.
 bool allows(mlir::Type declared, mlir::Type actual);
 

@@ -145,8 +145,8 @@ Values customCall(Converter &c) {
   StringRef target = c.string("call_target_name");
   Conversion *convert =
       llvm::StringSwitch<Conversion *>(target)
-          // The first has its meaning in an attribute. With one layout and one
-          // kind of memory, the others say nothing.
+          // The first has its meaning in an attribute. The others advise on a
+          // value that no caller sees, and change none of its elements.
           .Cases({"Sharding", "LayoutConstraint", "annotate_device_placement"},
                  identity)
           .Cases({"SPMDFullToShardShape", "SPMDShardToFullShape"},

@@ -1,4 +1,4 @@
-//===- Effects.cpp - Tokens, transfers and donation -----------------------===//
+//===- Effects.cpp - Tokens and transfers ---------------------------------===//
 //
 // Ops with effects keep their order by themselves, so a token needs to carry
 // nothing. Between launches, its definition event does the ordering.
@@ -8,7 +8,6 @@
 #include "Conversion/StableHLO/Effects.h"
 
 #include "Dialect/Treadle/IR/ShardLayout.h"
-#include "Dialect/Treadle/IR/Signature.h"
 
 using namespace mlir;
 
@@ -60,54 +59,6 @@ Values replicaId(Converter &c) {
   return c
       .make<ExternalCallOp>(TypeRange(type), "treadle.replica_id", ValueRange())
       .getResults();
-}
-
-static std::string describeNesting(TypeRange types) {
-  std::string text;
-  for (Type type : types) {
-    auto tuple = dyn_cast<TupleType>(type);
-    text += tuple ? "(" + describeNesting(tuple.getTypes()) + ")" : ".";
-  }
-  return text;
-}
-
-/// A donor leaves the choice of a result to the compiler.
-static void convertDonations(ArrayAttr attributes, func::FuncOp target) {
-  Builder builder(target);
-  SmallVector<DictionaryAttr> converted(attributes.size(),
-                                        builder.getDictionaryAttr({}));
-  SmallVector<unsigned> donors;
-  for (auto [argument, attribute] : llvm::enumerate(attributes)) {
-    auto entries = dyn_cast<DictionaryAttr>(attribute);
-    if (!entries)
-      continue;
-    if (auto result = entries.getAs<IntegerAttr>("tf.aliasing_output")) {
-      int64_t number = result.getValue().getLimitedValue(INT32_MAX);
-      converted[argument] = builder.getDictionaryAttr(builder.getNamedAttr(
-          kAliasesAttrName, builder.getI64IntegerAttr(number)));
-    } else if (auto isDonor = entries.getAs<BoolAttr>("jax.buffer_donor");
-               isDonor && isDonor.getValue()) {
-      donors.push_back(argument);
-    }
-  }
-  target.setAllArgAttrs(converted);
-  aliasBySize(target, donors);
-}
-
-void convertSignature(Operation *source, func::FuncOp target) {
-  Block &body = source->getRegion(0).front();
-  auto keepTuples = [&](StringRef name, TypeRange types) {
-    if (llvm::any_of(types, llvm::IsaPred<TupleType>))
-      target->setAttr(
-          name, StringAttr::get(target.getContext(), describeNesting(types)));
-  };
-  keepTuples(kArgumentNestingAttrName, body.getArgumentTypes());
-  if (!body.empty())
-    keepTuples(kResultNestingAttrName, body.back().getOperandTypes());
-  auto attributes = source->getAttrOfType<ArrayAttr>("arg_attrs");
-  if (attributes && attributes.size() == target.getNumArguments() &&
-      !target->hasAttr(kArgumentNestingAttrName))
-    convertDonations(attributes, target);
 }
 
 } // namespace treadle::stablehlo

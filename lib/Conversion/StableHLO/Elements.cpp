@@ -77,6 +77,18 @@ Values square(Converter &c) {
       2 * (x * y))};
 }
 
+/// Rounding to f32 first could move a narrower result across a tie.
+Values fusedMultiplyAdd(Converter &c) {
+  if (!hasFloats(c))
+    return {};
+  Type element = getElementTypeOrSelf(c.operands[0]);
+  Type wide = element.isF32() ? element : c.getBuilder().getF64Type();
+  Values operands = llvm::map_to_vector(
+      c.operands, [&](Value operand) { return c.convert(operand, wide); });
+  return {
+      c.convert(c.make<FmaOp>(operands[0], operands[1], operands[2]), element)};
+}
+
 Values constantLike(Converter &c) {
   auto value = c.attribute<TypedAttr>("value", "a number");
   if (!isa_and_present<IntegerAttr, FloatAttr>(value) ||

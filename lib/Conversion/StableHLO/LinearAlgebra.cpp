@@ -143,6 +143,30 @@ findRoutine(StringRef target) {
   return std::nullopt;
 }
 
+/// A routine reads raw memory, so its layouts decide which matrix it sees. JAX
+/// asks for column-major matrices in a row-major batch, and a call that names
+/// no layouts asks for row-major ones.
+static bool hasLapackLayouts(Converter &c, StringRef name, TypeRange types,
+                             int64_t matrixRank) {
+  Integers given, wanted;
+  for (Type type : types) {
+    int64_t rank = cast<ShapedType>(type).getRank();
+    llvm::append_range(given, llvm::reverse(llvm::seq(rank)));
+    llvm::append_range(wanted, llvm::reverse(llvm::seq(rank)));
+    if (rank == matrixRank)
+      std::swap(wanted.end()[-rank], wanted.end()[1 - rank]);
+  }
+  // The operands that gave the results their shapes have layouts too.
+  if (Integers listed = c.list(name); !listed.empty())
+    given.assign(ArrayRef(listed).take_front(given.size()));
+  if (given != wanted)
+    c.fail("supports only the layouts of LAPACK, with column-major matrices: "
+           "expected '" +
+           name + "' to be " + toString(wanted) + ", but got " +
+           toString(given));
+  return !c.hasFailed();
+}
+
 /// What JAX emits for a CPU.
 static Values lapackCall(Converter &c) {
   auto [routine, names] =
@@ -167,6 +191,10 @@ static Values lapackCall(Converter &c) {
        (c.integer("low") != 1 ||
         c.integer("high") != getShape(c.operands[0]).back())))
     return c.fail("supports neither sorting nor a part of the matrix");
+  if (!hasLapackLayouts(c, "operand_layouts", ValueRange(c.operands).getTypes(),
+                        rank) ||
+      !hasLapackLayouts(c, "result_layouts", c.types, rank))
+    return {};
   return callLapack(c, routine, options, c.operands, c.types, rank - 2);
 }
 

@@ -4,6 +4,7 @@
 #include "Conversion/Passes.h"
 #include "Conversion/StableHLO/Conversions.h"
 #include "Conversion/StableHLO/Effects.h"
+#include "Conversion/StableHLO/Signature.h"
 #include "Conversion/StableHLO/Types.h"
 #include "Import/Limits.h"
 #include "Import/StableHLO.h"
@@ -101,7 +102,7 @@ LogicalResult ModuleConverter::convertOp(Operation *op) {
   refineResultTypes(converter);
   if (converter.hasFailed())
     return failure();
-  Values results = row.convert(converter);
+  Values results = convertAccurately(converter, row.convert);
   if (converter.hasFailed())
     return failure();
   auto built = llvm::make_range(
@@ -367,6 +368,29 @@ bool ModuleConverter::survey() {
   return hasImported || (hasSigns && !hasOthers);
 }
 
+/// The converted ops would not have them.
+static LogicalResult refuseOwnAttributes(ModuleOp module) {
+  auto check = [](Operation *op, ArrayRef<NamedAttribute> attributes) {
+    for (NamedAttribute attribute : attributes)
+      if (attribute.getName().strref().starts_with("treadle."))
+        return failed(emitError(op->getLoc())
+                      << "attribute '" << attribute.getName().strref()
+                      << "' is not supported in StableHLO");
+    return false;
+  };
+  WalkResult walk = module.getBodyRegion().walk([&](Operation *op) {
+    bool isRefused = check(op, op->getAttrs());
+    if (op->getNumRegions() != 0)
+      for (StringRef name : {"arg_attrs", "res_attrs"})
+        if (auto list = op->getAttrOfType<ArrayAttr>(name))
+          for (Attribute entry : list)
+            if (auto attributes = dyn_cast<DictionaryAttr>(entry))
+              isRefused = isRefused || check(op, attributes.getValue());
+    return isRefused ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 LogicalResult ModuleConverter::run() {
   if (!survey())
     return success();
@@ -379,7 +403,8 @@ LogicalResult ModuleConverter::run() {
         error = std::move(placed << Twine(error.str()));
         return failure();
       });
-  if (failed(shardings.begin(module)) || failed(collectFunctions()))
+  if (failed(refuseOwnAttributes(module)) || failed(shardings.begin(module)) ||
+      failed(collectFunctions()))
     return failure();
   SmallVector<Operation *> imported(llvm::make_pointer_range(module.getOps()));
   bool hasMain = hasFunction("main");
@@ -392,8 +417,9 @@ LogicalResult ModuleConverter::run() {
     if (failed(convertRegion(current->source->getRegion(0),
                              current->target.getBody())))
       return failure();
-    if (current->target.isPublic())
-      convertSignature(current->source, current->target);
+    if (current->target.isPublic() &&
+        failed(convertSignature(current->source, current->target)))
+      return failure();
     if (failed(shardings.annotate(current->source, current->target)))
       return failure();
   }

@@ -205,7 +205,7 @@ Values dot(Converter &c) {
   return buildDot(c, {Integers{last}, Integers{0}}, 0);
 }
 
-Values dotGeneral(Converter &c) {
+static Values plainDotGeneral(Converter &c) {
   Integers lhs = c.list("lhs_batching_dimensions");
   Integers rhs = c.list("rhs_batching_dimensions");
   size_t batchRank = lhs.size();
@@ -217,6 +217,15 @@ Values dotGeneral(Converter &c) {
                   "got " +
                   toString(lhs) + " and " + toString(rhs));
   return buildDot(c, {lhs, rhs}, batchRank);
+}
+
+Values dotGeneral(Converter &c) {
+  // Bytecode has a type for an attribute that is absent.
+  for (StringRef name : {"block_scaling_config", "sparsity_config"})
+    if (Attribute config = c.source->getAttr(name);
+        config && !isa<TypeAttr>(config))
+      return c.fail("is not supported with a '" + name + "'");
+  return c.hasOperands(2) ? convertByAlgorithm(c, plainDotGeneral) : Values();
 }
 
 /// Letters name dimensions, as in "ab,bc->ac". Each is in a tensor at most

@@ -16,6 +16,11 @@ public:
   /// On one device annotations say nothing, and are not read.
   bool isActive() const { return active; }
 
+  /// The record of the `sdy.mesh` with that name, or null.
+  mlir::Attribute findMesh(llvm::StringRef name) const {
+    return meshes.lookup(name);
+  }
+
   /// One of Shardy's, for a value whose type in the source is `type`.
   mlir::FailureOr<ShardingAttr> read(mlir::Attribute sharding, mlir::Type type,
                                      mlir::Location loc);

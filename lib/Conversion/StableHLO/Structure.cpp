@@ -2,7 +2,6 @@
 
 #include "Conversion/StableHLO/Conversions.h"
 #include "Conversion/StableHLO/Effects.h"
-#include "Dialect/Treadle/IR/Barrier.h"
 
 using namespace mlir;
 
@@ -13,12 +12,7 @@ Values unsupported(Converter &c) { return c.fail("is not supported"); }
 Values identity(Converter &c) { return c.operands; }
 
 Values barrier(Converter &c) {
-  return llvm::map_to_vector(c.operands, [&](Value operand) -> Value {
-    return c
-        .make<ExternalCallOp>(TypeRange(operand.getType()), kBarrierTarget,
-                              ValueRange(operand))
-        .getResult(0);
-  });
+  return c.make<BarrierOp>(ValueRange(c.operands)).getResults();
 }
 
 /// A future is read as a tuple, and the work is done at once.

@@ -2,10 +2,12 @@
 
 #include "Runtime/CPU/CpuDevice.h"
 
+#include "Runtime/CPU/Cgroups.h"
 #include "Runtime/CPU/CpuFeatures.h"
 #include "Runtime/CPU/CpuStream.h"
 #include "Runtime/CPU/FlushDenormals.h"
 #include "Runtime/CPU/HostAllocator.h"
+#include "Runtime/CPU/Scratch.h"
 #include "Runtime/CPU/ThreadCount.h"
 #include "Runtime/CPU/ThreadShares.h"
 #include "Runtime/CachingAllocator.h"
@@ -70,13 +72,14 @@ private:
 
 absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
   const TreadleExecutable &executable = run.getDescriptor();
-  // One block holds the arena, and then each thread's scratch area.
+  // One block holds the arena, and then the scratch memory. The pool writes to
+  // the start of each thread's part, whatever the kernel needs.
   size_t arenaBytes = roundUp(executable.arenaBytes, TREADLE_ALIGNMENT);
   size_t scratchBytes =
-      roundUp(std::max<size_t>(executable.scratchBytes, 1), TREADLE_ALIGNMENT);
+      std::max(countScratchBytes(executable, pool.getThreadCount()),
+               size_t{TREADLE_ALIGNMENT} * pool.getThreadCount());
   size_t bytes = 0;
-  if (__builtin_mul_overflow(scratchBytes, pool.getThreadCount(), &bytes) ||
-      __builtin_add_overflow(bytes, arenaBytes, &bytes))
+  if (__builtin_add_overflow(scratchBytes, arenaBytes, &bytes))
     bytes = SIZE_MAX;
   TREADLE_ASSIGN_OR_RETURN(MemoryBlock block, run.allocator.allocate(bytes));
 
@@ -98,17 +101,18 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
 absl::StatusOr<Platform::Devices>
 treadle::createCpuDevices(const PlatformOptions &options, int threads) {
   TREADLE_ASSIGN_OR_RETURN(int count, chooseDeviceCount(options.cpuDevices));
-  TREADLE_ASSIGN_OR_RETURN(std::unique_ptr<ThreadPool> pool,
-                           ThreadPool::create(threads));
-  auto shares = std::make_shared<ThreadShares>(std::move(pool));
+  auto shares = std::make_shared<ThreadShares>(threads);
+  TREADLE_RETURN_IF_ERROR(shares->getPool(0, 1).status());
 
   // The kernel may grant more than it has, and kill the process on first touch.
   struct sysinfo system{};
   sysinfo(&system);
+  size_t allowed = Cgroups().readMemoryLimit().value_or(INT64_MAX);
   size_t total = (system.totalram + system.totalswap) * system.mem_unit;
   CachingAllocator::Limits limits{
-      .bytesInUse = options.memoryLimit.value_or(total),
-      .bytesCached = system.totalram * system.mem_unit / 4 / count};
+      .bytesInUse = options.memoryLimit.value_or(std::min(total, allowed)),
+      .bytesCached =
+          std::min(system.totalram * system.mem_unit, allowed) / 4 / count};
 
   Platform::Devices devices;
   for (int ordinal = 0; ordinal < count; ++ordinal) {

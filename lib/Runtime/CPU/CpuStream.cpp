@@ -27,24 +27,25 @@ struct CpuStream::Queue {
   std::condition_variable shortened;
   std::deque<Item> items;
   Event *running = nullptr;
-  uint64_t lastPosition = 0;
   bool stopping = false;
 };
 
-CpuStream::CpuStream(Device &device)
-    : Stream(device), queue(std::make_shared<Queue>()) {}
+CpuStream::Worker::Worker() : queue(std::make_shared<Queue>()) {}
+
+CpuStream::CpuStream(Device &device) : Stream(device) {}
 
 CpuStream::~CpuStream() { stop(); }
 
 void CpuStream::stop() {
+  Queue &queue = getQueue();
   {
-    std::lock_guard lock(queue->mutex);
-    queue->stopping = true;
-    if (queue->running)
-      queue->running->cancel();
+    std::lock_guard lock(queue.mutex);
+    queue.stopping = true;
+    if (queue.running)
+      queue.running->cancel();
   }
-  queue->advanced.notify_one();
-  if (thread.joinable())
+  queue.advanced.notify_one();
+  if (std::thread &thread = worker.get().thread; thread.joinable())
     thread.join();
 }
 
@@ -52,33 +53,45 @@ std::shared_ptr<Event> CpuStream::createEvent(uint64_t position) {
   return std::make_shared<Event>(position);
 }
 
+absl::Status CpuStream::attempt(Work &work, Event &event) {
+  if (event.isCancelled())
+    return event.getCancellation();
+  // Nobody could catch it on the stream's own thread.
+  try {
+    return work(event);
+  } catch (const std::bad_alloc &) {
+    return absl::ResourceExhaustedError("out of host memory");
+  }
+}
+
 void CpuStream::perform(Work work, const std::shared_ptr<Event> &event) {
-  absl::Status status =
-      event->isCancelled() ? event->getCancellation() : work(*event);
+  absl::Status status = attempt(work, *event);
   work = nullptr;
   event->complete(std::move(status));
 }
 
 void CpuStream::run(Work work, const std::shared_ptr<Event> &event,
                     std::unique_lock<std::mutex> &lock) {
-  queue->running = event.get();
+  Queue &queue = getQueue();
+  queue.running = event.get();
   lock.unlock();
   perform(std::move(work), event);
   lock.lock();
-  queue->running = nullptr;
+  queue.running = nullptr;
 }
 
 std::shared_ptr<Event> CpuStream::enqueue(Work work, int64_t estimatedCycles) {
-  std::unique_lock lock(queue->mutex);
-  auto event = createEvent(++queue->lastPosition);
-  if (estimatedCycles >= inlineCycles || queue->running ||
-      !queue->items.empty()) {
+  Queue &queue = getQueue();
+  std::unique_lock lock(queue.mutex);
+  auto event = createEvent(++lastPosition);
+  if (estimatedCycles >= inlineCycles || queue.running ||
+      !queue.items.empty()) {
     push({std::move(work), event}, lock);
     return event;
   }
   run(std::move(work), event, lock);
-  if (!queue->items.empty())
-    queue->advanced.notify_one();
+  if (!queue.items.empty())
+    queue.advanced.notify_one();
   return event;
 }
 
@@ -90,42 +103,45 @@ void CpuStream::waitFor(std::shared_ptr<Event> event) {
         [id = getId(), begin = trace::Clock::now()](const absl::Status &) {
           trace::record({trace::Kind::Wait, "wait for an event"}, id, begin);
         });
-  event->onReady([queue = queue](const absl::Status &) {
-    std::lock_guard lock(queue->mutex);
-    queue->advanced.notify_one();
+  event->onReady([shared = worker.get().queue](const absl::Status &) {
+    std::lock_guard lock(shared->mutex);
+    shared->advanced.notify_one();
   });
-  std::unique_lock lock(queue->mutex);
+  std::unique_lock lock(getQueue().mutex);
   push({nullptr, std::move(event)}, lock);
 }
 
 void CpuStream::throttle(size_t limit) {
-  std::unique_lock lock(queue->mutex);
-  queue->shortened.wait(lock, [&] { return queue->items.size() < limit; });
+  Queue &queue = getQueue();
+  std::unique_lock lock(queue.mutex);
+  queue.shortened.wait(lock, [&] { return queue.items.size() < limit; });
 }
 
 void CpuStream::push(Item item, std::unique_lock<std::mutex> &lock) {
-  if (!thread.joinable())
+  Queue &queue = getQueue();
+  if (std::thread &thread = worker.get().thread; !thread.joinable())
     thread = std::thread([this] { serve(); });
-  queue->items.push_back(std::move(item));
+  queue.items.push_back(std::move(item));
   lock.unlock();
-  queue->advanced.notify_one();
+  queue.advanced.notify_one();
 }
 
 void CpuStream::serve() {
+  Queue &queue = getQueue();
   pthread_setname_np(pthread_self(), "treadle-stream");
-  std::unique_lock lock(queue->mutex);
-  auto isDrained = [&] { return queue->stopping && queue->items.empty(); };
+  std::unique_lock lock(queue.mutex);
+  auto isDrained = [&] { return queue.stopping && queue.items.empty(); };
   while (true) {
-    queue->advanced.wait(lock,
-                         [&] { return queue->canAdvance() || isDrained(); });
+    queue.advanced.wait(lock,
+                        [&] { return queue.canAdvance() || isDrained(); });
     if (isDrained())
       return;
-    Item item = std::move(queue->items.front());
-    queue->items.pop_front();
-    queue->shortened.notify_all();
+    Item item = std::move(queue.items.front());
+    queue.items.pop_front();
+    queue.shortened.notify_all();
     if (!item.work)
       continue;
-    if (queue->stopping)
+    if (queue.stopping)
       item.event->cancel();
     run(std::move(item.work), item.event, lock);
   }

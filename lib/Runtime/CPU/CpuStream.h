@@ -3,6 +3,7 @@
 #ifndef TREADLE_RUNTIME_CPU_CPUSTREAM_H
 #define TREADLE_RUNTIME_CPU_CPUSTREAM_H
 
+#include "Runtime/Fork.h"
 #include "treadle/Runtime/Stream.h"
 
 #include <thread>
@@ -28,6 +29,8 @@ protected:
   /// thing when it is destroyed.
   virtual std::shared_ptr<Event> createEvent(uint64_t position);
   virtual void perform(Work work, const std::shared_ptr<Event> &event);
+  /// Calls the work, unless it is cancelled.
+  static absl::Status attempt(Work &work, Event &event);
   /// Cancels what is pending, and waits for the thread.
   void stop();
 
@@ -41,10 +44,21 @@ private:
            std::unique_lock<std::mutex> &lock);
   void serve();
 
-  /// Shared with the callbacks of awaited events, which can outlive the stream.
-  std::shared_ptr<Queue> queue;
-  /// Started by the first work that needs it.
-  std::thread thread;
+  struct Worker {
+    Worker();
+
+    /// Shared with the callbacks of awaited events, which can outlive the
+    /// stream.
+    std::shared_ptr<Queue> queue;
+    /// Started by the first work that needs it.
+    std::thread thread;
+  };
+  Queue &getQueue() { return *worker.get().queue; }
+
+  /// After a fork, the child starts with an empty queue.
+  PerProcess<Worker> worker;
+  /// Guarded by the queue's mutex.
+  uint64_t lastPosition = 0;
 };
 
 } // namespace treadle

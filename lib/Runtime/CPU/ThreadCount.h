@@ -5,7 +5,6 @@
 
 #include "absl/status/statusor.h"
 
-#include <filesystem>
 #include <optional>
 
 namespace treadle {
@@ -16,12 +15,6 @@ absl::StatusOr<int> chooseThreadCount(std::optional<int> requested);
 
 /// `requested`, or else TREADLE_CPU_DEVICES, or else one.
 absl::StatusOr<int> chooseDeviceCount(std::optional<int> requested);
-
-/// The tightest CPU quota of a process's cgroups (v1 or v2) and their
-/// ancestors, rounded up to whole CPUs.
-std::optional<int>
-readCgroupQuota(const std::filesystem::path &membership = "/proc/self/cgroup",
-                const std::filesystem::path &root = "/sys/fs/cgroup");
 
 } // namespace treadle
 

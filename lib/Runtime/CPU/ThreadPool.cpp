@@ -37,9 +37,8 @@ static void futex(std::atomic<uint32_t> &word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
 
-static void *resetScratch(ThreadPool::Scratch scratch, int thread) {
-  return std::memset(scratch.base + thread * scratch.stride, 0,
-                     sizeof(int64_t));
+static void *resetScratch(std::byte *part) {
+  return std::memset(part, 0, sizeof(int64_t));
 }
 
 absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
@@ -69,13 +68,18 @@ void ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
   int64_t grains = units <= grain ? 1 : units / std::max<int64_t>(grain, 1);
   int threads = std::min<int64_t>(grains, getThreadCount());
   if (threads == 1 || taken.exchange(true, std::memory_order_acquire)) {
-    kernel(buffers, 0, units, resetScratch(scratch, 0));
+    kernel(buffers, 0, units, resetScratch(scratch.base));
     return;
   }
 
   placement.makeRoomForCaller();
   int32_t chunksPerShare = std::min(grains / threads, maxChunksPerShare);
-  loop = {kernel, buffers, units, int64_t{threads} * chunksPerShare, scratch};
+  loop = {kernel,
+          buffers,
+          units,
+          int64_t{threads} * chunksPerShare,
+          scratch.base,
+          scratch.bytes / threads / TREADLE_ALIGNMENT * TREADLE_ALIGNMENT};
   unfinishedChunks.store(loop.chunks, std::memory_order_relaxed);
   for (int i = 0; i < threads; ++i)
     shares[i].unclaimed.store({i * chunksPerShare, (i + 1) * chunksPerShare},
@@ -110,10 +114,13 @@ void ThreadPool::runChunks(int thread) {
       range = rest;
       // The loop cannot end before this thread reports, so all that it claims
       // until then is from the same loop.
-      if (finished++ == 0) {
+      if (finished++ == 0)
         current = loop;
-        scratch = resetScratch(current.scratch, thread);
-      }
+      // Any thread may take a chunk, so with fewer chunks than threads it is
+      // the chunks that own the parts of the scratch memory.
+      if (bool isByChunk = current.chunks < threads; isByChunk || finished == 1)
+        scratch = resetScratch(current.scratch + (isByChunk ? chunk : thread) *
+                                                     current.scratchStride);
       auto getStart = [&](int64_t index) {
         return current.units / current.chunks * index +
                current.units % current.chunks * index / current.chunks;

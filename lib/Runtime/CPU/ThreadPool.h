@@ -26,10 +26,12 @@ namespace treadle {
 
 class ThreadPool {
 public:
-  /// An area for each thread, `stride` bytes apart and at least eight long.
+  /// The threads of a loop get equal, aligned parts of it, so a loop that uses
+  /// few threads has more for each. It has TREADLE_ALIGNMENT bytes at least for
+  /// each thread of the pool.
   struct Scratch {
     std::byte *base;
-    size_t stride;
+    size_t bytes;
   };
 
   /// `threads` counts the caller of `parallelFor`.
@@ -52,7 +54,8 @@ private:
     void *const *buffers;
     int64_t units;
     int64_t chunks;
-    Scratch scratch;
+    std::byte *scratch;
+    size_t scratchStride;
   };
 
   /// The chunks [front, back) that nobody has claimed.

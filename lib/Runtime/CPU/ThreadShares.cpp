@@ -9,14 +9,15 @@
 using namespace treadle;
 
 absl::StatusOr<ThreadPool *> ThreadShares::getPool(int index, int count) {
-  int threads = std::max(whole->getThreadCount() / count, 1);
+  int size = std::max(threads / count, 1);
+  auto &[mutex, byShare] = pools.get();
   std::lock_guard lock(mutex);
   // A pool without workers has nothing to share.
   std::unique_ptr<ThreadPool> &pool =
-      pools[threads == 1 ? std::pair(0, 0) : std::pair(index, count)];
+      byShare[size == 1 ? std::pair(0, 0) : std::pair(index, count)];
   if (!pool) {
     // Its workers take their CPUs from this thread's.
-    TREADLE_ASSIGN_OR_RETURN(pool, ThreadPool::create(threads));
+    TREADLE_ASSIGN_OR_RETURN(pool, ThreadPool::create(size));
   }
   return pool.get();
 }
@@ -24,20 +25,15 @@ absl::StatusOr<ThreadPool *> ThreadShares::getPool(int index, int count) {
 absl::Status
 ThreadShares::use(int index, int count,
                   absl::FunctionRef<absl::Status(ThreadPool &)> body) {
-  if (count == 1)
-    return body(*whole);
-
   // A failure to confine the thread costs only speed.
-  cpu_set_t before{}, own{};
-  size_t each = cpus.size() / count;
-  for (size_t i = 0; i < each; ++i)
-    CPU_SET(cpus[index * each + i], &own);
-  bool isConfined = each != 0 &&
-                    sched_getaffinity(0, sizeof(before), &before) == 0 &&
-                    sched_setaffinity(0, sizeof(own), &own) == 0;
+  size_t each = count == 1 ? 0 : cpus.size() / count;
+  std::vector<int> before = each == 0 ? std::vector<int>() : getAllowedCpus();
+  bool isConfined = !before.empty() &&
+                    confineThread(pthread_self(),
+                                  std::span(cpus).subspan(index * each, each));
   absl::Cleanup release = [&] {
     if (isConfined)
-      sched_setaffinity(0, sizeof(before), &before);
+      confineThread(pthread_self(), before);
   };
   TREADLE_ASSIGN_OR_RETURN(ThreadPool * pool, getPool(index, count));
   return body(*pool);

@@ -4,6 +4,7 @@
 #define TREADLE_RUNTIME_CPU_THREADSHARES_H
 
 #include "Runtime/CPU/ThreadPool.h"
+#include "Runtime/Fork.h"
 
 #include <map>
 #include <mutex>
@@ -14,8 +15,11 @@ namespace treadle {
 /// an equal share of the threads and of the CPUs. Thread-safe.
 class ThreadShares {
 public:
-  explicit ThreadShares(std::unique_ptr<ThreadPool> whole)
-      : whole(std::move(whole)) {}
+  explicit ThreadShares(int threads) : threads(threads) {}
+
+  /// The pool of share `index` of `count`, which is started when first asked
+  /// for.
+  absl::StatusOr<ThreadPool *> getPool(int index, int count);
 
   /// Calls `body` with the pool of share `index` of `count`. If there are CPUs
   /// for all shares, the calling thread stays on its own meanwhile.
@@ -23,12 +27,14 @@ public:
                    absl::FunctionRef<absl::Status(ThreadPool &)> body);
 
 private:
-  absl::StatusOr<ThreadPool *> getPool(int index, int count);
+  struct Pools {
+    std::mutex mutex;
+    std::map<std::pair<int, int>, std::unique_ptr<ThreadPool>> byShare;
+  };
 
-  const std::unique_ptr<ThreadPool> whole;
+  const int threads;
   const std::vector<int> cpus = getAllowedCpus();
-  std::mutex mutex;
-  std::map<std::pair<int, int>, std::unique_ptr<ThreadPool>> pools;
+  PerProcess<Pools> pools;
 };
 
 } // namespace treadle

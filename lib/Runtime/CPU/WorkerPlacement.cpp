@@ -2,24 +2,33 @@
 
 #include "Runtime/CPU/WorkerPlacement.h"
 
-#include <pthread.h>
+#include <algorithm>
+#include <array>
+#include <sched.h>
 
 using namespace treadle;
 
+/// One cpu_set_t holds 1,024 CPUs, and Linux can be built for 8,192. It refuses
+/// a mask that is too short for its configuration, however few it has.
+using CpuMask = std::array<cpu_set_t, 8>;
+
 std::vector<int> treadle::getAllowedCpus() {
   std::vector<int> cpus;
-  cpu_set_t allowed;
-  // This fails where there are more CPUs than a cpu_set_t holds.
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
-      if (CPU_ISSET(cpu, &allowed))
-        cpus.push_back(cpu);
+  CpuMask allowed{};
+  if (sched_getaffinity(0, sizeof(allowed), allowed.data()) != 0)
+    return cpus;
+  size_t count = CPU_COUNT_S(sizeof(allowed), allowed.data());
+  for (int cpu = 0; cpus.size() < count; ++cpu)
+    if (CPU_ISSET_S(cpu, sizeof(allowed), allowed.data()))
+      cpus.push_back(cpu);
   return cpus;
 }
 
-/// A failure costs only speed.
-static void confine(pthread_t thread, const cpu_set_t &cpus) {
-  pthread_setaffinity_np(thread, sizeof(cpus), &cpus);
+bool treadle::confineThread(pthread_t thread, std::span<const int> cpus) {
+  CpuMask mask{};
+  for (int cpu : cpus)
+    CPU_SET_S(cpu, sizeof(mask), mask.data());
+  return pthread_setaffinity_np(thread, sizeof(mask), mask.data()) == 0;
 }
 
 WorkerPlacement::WorkerPlacement(std::vector<std::thread> &workers) {
@@ -28,24 +37,24 @@ WorkerPlacement::WorkerPlacement(std::vector<std::thread> &workers) {
     return;
   groups.resize(workers.size() + 1);
   for (size_t i = 0; i < cpus.size(); ++i)
-    CPU_SET(cpus[i], &groups[i % groups.size()].cpus);
+    groups[i % groups.size()].cpus.push_back(cpus[i]);
   for (size_t i = 1; i < groups.size(); ++i) {
     groups[i].worker = workers[i - 1].native_handle();
-    confine(groups[i].worker, groups[i].cpus);
+    confineThread(groups[i].worker, groups[i].cpus);
   }
 }
 
 void WorkerPlacement::makeRoomForCaller() {
-  int cpu = sched_getcpu();
-  if (groups.empty() || CPU_ISSET(cpu, &groups[callerGroup].cpus))
+  auto hasCaller = [cpu = sched_getcpu()](const Group &group) {
+    return std::ranges::binary_search(group.cpus, cpu);
+  };
+  if (groups.empty() || hasCaller(groups[callerGroup]))
     return;
-  for (size_t i = 0; i < groups.size(); ++i) {
-    if (!CPU_ISSET(cpu, &groups[i].cpus))
-      continue;
-    Group &vacated = groups[callerGroup];
-    vacated.worker = groups[i].worker;
-    confine(vacated.worker, vacated.cpus);
-    callerGroup = i;
+  auto entered = std::ranges::find_if(groups, hasCaller);
+  if (entered == groups.end())
     return;
-  }
+  Group &vacated = groups[callerGroup];
+  vacated.worker = entered->worker;
+  confineThread(vacated.worker, vacated.cpus);
+  callerGroup = entered - groups.begin();
 }

@@ -11,7 +11,8 @@
 #ifndef TREADLE_RUNTIME_CPU_WORKERPLACEMENT_H
 #define TREADLE_RUNTIME_CPU_WORKERPLACEMENT_H
 
-#include <sched.h>
+#include <pthread.h>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -19,6 +20,8 @@ namespace treadle {
 
 /// The CPUs on which this thread may run, or none if that is not known.
 std::vector<int> getAllowedCpus();
+/// Returns whether the system agreed. If not, that costs only speed.
+bool confineThread(pthread_t thread, std::span<const int> cpus);
 
 /// Does nothing when there are more threads than CPUs. Not thread-safe.
 class WorkerPlacement {
@@ -31,7 +34,7 @@ public:
 
 private:
   struct Group {
-    cpu_set_t cpus;
+    std::vector<int> cpus;
     pthread_t worker;
   };
 

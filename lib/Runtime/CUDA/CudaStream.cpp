@@ -67,6 +67,11 @@ std::shared_ptr<Event> CudaStream::createEvent(uint64_t position) {
 }
 
 std::shared_ptr<Event> CudaStream::enqueue(Work work, int64_t estimatedCycles) {
+  if (context->isInherited()) {
+    auto refused = std::make_shared<Event>();
+    refused->complete(getStatus());
+    return refused;
+  }
   std::unique_lock lock(mutex);
   // Behind pending commands, even small work may have to wait for the GPU.
   bool mayBlock = isCompleter || !submissions.empty();
@@ -99,8 +104,7 @@ void CudaStream::perform(Work work, const std::shared_ptr<Event> &plain) {
 
   absl::Status status = context->run([&] {
     TREADLE_RETURN_IF_ERROR(getStatus());
-    absl::Status outcome =
-        event->isCancelled() ? event->getCancellation() : work(*event);
+    absl::Status outcome = attempt(work, *event);
     outcome.Update(event->record(handle));
     return outcome;
   });

@@ -2,6 +2,7 @@
 
 #include "Runtime/CUDA/Driver.h"
 
+#include "Runtime/Fork.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -76,17 +77,20 @@ absl::StatusOr<std::shared_ptr<Context>> Context::create(CUdevice device) {
 
 // Nobody is left to hear of a failure.
 Context::~Context() {
-  TREADLE_CUDA(cuDevicePrimaryCtxRelease, device).IgnoreError();
+  if (!isInherited())
+    TREADLE_CUDA(cuDevicePrimaryCtxRelease, device).IgnoreError();
 }
 
 void Context::fail(const absl::Status &status) {
-  if (status.ok())
+  if (status.ok() || isInherited())
     return;
   std::lock_guard lock(mutex);
   failure.Update(status);
 }
 
 absl::Status Context::getStatus() const {
+  if (isInherited())
+    return refuseAfterFork("its parent's GPU");
   std::lock_guard lock(mutex);
   return failure;
 }

@@ -3,6 +3,8 @@
 #ifndef TREADLE_RUNTIME_CUDA_DRIVER_H
 #define TREADLE_RUNTIME_CUDA_DRIVER_H
 
+#include "treadle/Runtime/ProcessTag.h"
+
 #include "absl/status/statusor.h"
 
 #include <cuda.h>
@@ -90,6 +92,8 @@ public:
   /// Runs `body` with the context current, and restores the thread's own.
   template <typename Body>
   absl::Status run(Body body) {
+    if (isInherited())
+      return getStatus();
     if (absl::Status status = TREADLE_CUDA(cuCtxPushCurrent, handle);
         !status.ok())
       return status;
@@ -107,12 +111,15 @@ public:
   /// After a fault in a kernel, the driver refuses all further work.
   void fail(const absl::Status &status);
   absl::Status getStatus() const;
+  /// The driver does not survive a fork, so a child leaves it alone.
+  bool isInherited() const { return process.isInherited(); }
 
 private:
   Context(CUdevice device, CUcontext handle) : device(device), handle(handle) {}
 
   const CUdevice device;
   const CUcontext handle;
+  const ProcessTag process;
   mutable std::mutex mutex;
   absl::Status failure;
 };

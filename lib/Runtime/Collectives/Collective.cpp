@@ -152,8 +152,9 @@ absl::StatusOr<Collective> Collective::read(const CallSite &site) {
        site.operands.empty() ? site.results : site.operands) {
     TreadleElementType type = shape.getElementType();
     absl::StrAppend(&description, type, " ", shape.getByteSize(), " ");
-    if (collective.reduces() && !collective.combiners.emplace_back(
-                                    findCombiner(type, collective.reduction)))
+    if (collective.reduces() &&
+        !collective.combiners.emplace_back(
+            findCombineFunction(type, collective.reduction)))
       return absl::UnimplementedError(absl::StrCat("there is no reduction ",
                                                    collective.reduction, " of ",
                                                    shape.toString()));

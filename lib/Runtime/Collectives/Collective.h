@@ -52,7 +52,7 @@ struct Collective {
   /// By device.
   std::map<int, Seat> seats = {};
   /// For each operand of a reduction.
-  std::vector<Combiner> combiners = {};
+  std::vector<CombineFunction> combiners = {};
   /// Equal at the sites that belong together, in any executable and process.
   uint64_t signature = 0;
 };

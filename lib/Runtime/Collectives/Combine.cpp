@@ -84,7 +84,7 @@ static void combine(absl::Span<const std::byte *const> sources,
 }
 
 template <typename Stored, typename Wide = Stored>
-static Combiner findArithmetic(TreadleReduction reduction) {
+static CombineFunction findArithmetic(TreadleReduction reduction) {
   switch (reduction) {
   case TreadleReduceAdd:
     return combine<Stored, Wide, std::plus<Wide>>;
@@ -100,7 +100,7 @@ static Combiner findArithmetic(TreadleReduction reduction) {
 }
 
 template <typename T>
-static Combiner findForIntegers(TreadleReduction reduction) {
+static CombineFunction findForIntegers(TreadleReduction reduction) {
   switch (reduction) {
   case TreadleReduceMinimum:
     return combine<T, T, Extremum<false>>;
@@ -117,8 +117,8 @@ static Combiner findForIntegers(TreadleReduction reduction) {
   }
 }
 
-Combiner treadle::findCombiner(TreadleElementType type,
-                               TreadleReduction reduction) {
+CombineFunction treadle::findCombineFunction(TreadleElementType type,
+                                             TreadleReduction reduction) {
   bool adds = reduction == TreadleReduceAdd;
   switch (type) {
   case TreadleBool:

@@ -14,11 +14,13 @@ namespace treadle {
 
 /// Combines two or more sources in their order, and writes the outcome to every
 /// target. A target may be one of the sources.
-using Combiner = void (*)(absl::Span<const std::byte *const> sources,
-                          absl::Span<std::byte *const> targets, size_t bytes);
+using CombineFunction = void (*)(absl::Span<const std::byte *const> sources,
+                                 absl::Span<std::byte *const> targets,
+                                 size_t bytes);
 
 /// Null if the type has no such reduction.
-Combiner findCombiner(TreadleElementType type, TreadleReduction reduction);
+CombineFunction findCombineFunction(TreadleElementType type,
+                                    TreadleReduction reduction);
 
 } // namespace treadle
 

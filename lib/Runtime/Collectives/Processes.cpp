@@ -11,6 +11,7 @@
 
 #include "Runtime/Collectives/Mpi.h"
 #include "Runtime/Collectives/Team.h"
+#include "Runtime/Fork.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/numbers.h"
@@ -42,8 +43,9 @@ static absl::StatusOr<double> readTimeout() {
 }
 
 /// Finalizing waits for all the others. Without it, `mpirun` ends them.
-static void finishProcess(int exitStatus, void *) {
-  if (exitStatus != 0)
+static void finishProcess(int exitStatus, void *processes) {
+  if (exitStatus != 0 ||
+      !static_cast<Processes *>(processes)->checkOwner().ok())
     return;
   Processes::leave();
   int isFinalized = 0;
@@ -77,7 +79,7 @@ absl::Status Processes::start() {
   hasLeft.resize(count);
 
   joined = this;
-  on_exit(finishProcess, nullptr);
+  on_exit(finishProcess, this);
   std::thread(&Processes::watch, this).detach();
   return absl::OkStatus();
 }
@@ -86,6 +88,7 @@ absl::StatusOr<Processes *> Processes::join(int deviceCount) {
   static auto *self = new Processes;
   static const auto &outcome = *new absl::Status(self->start());
   TREADLE_RETURN_IF_ERROR(outcome);
+  TREADLE_RETURN_IF_ERROR(self->checkOwner());
   uint64_t own = deviceCount;
   std::vector<uint64_t> counts(self->getCount());
   TREADLE_RETURN_IF_ERROR(
@@ -100,8 +103,15 @@ absl::StatusOr<Processes *> Processes::join(int deviceCount) {
   return self;
 }
 
+absl::Status Processes::checkOwner() const {
+  return owner.isInherited()
+             ? refuseAfterFork("its parent's link to the other processes")
+             : absl::OkStatus();
+}
+
 void Processes::leave() {
-  if (Processes *self = joined.exchange(nullptr))
+  if (Processes *self = joined.exchange(nullptr);
+      self && self->checkOwner().ok())
     self->sayFarewell();
 }
 

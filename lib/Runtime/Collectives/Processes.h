@@ -4,6 +4,7 @@
 #define TREADLE_RUNTIME_COLLECTIVES_PROCESSES_H
 
 #include "Runtime/Collectives/Message.h"
+#include "treadle/Runtime/ProcessTag.h"
 
 #include <condition_variable>
 #include <deque>
@@ -25,6 +26,9 @@ public:
   /// Waits for the teams that are running, and tells the others that no more
   /// will come. The end of the process does this too.
   static void leave();
+
+  /// Refuses a child of `fork`, which must not speak for its parent.
+  absl::Status checkOwner() const;
 
   int getIndex() const { return index; }
   int getCount() const { return inbound.size(); }
@@ -56,6 +60,7 @@ private:
   void dispatch(int process, Message message);
   std::vector<std::shared_ptr<Team>> getTeams();
 
+  ProcessTag owner;
   int index = 0;
   void *communicator = nullptr;
   double timeoutSeconds = 0;

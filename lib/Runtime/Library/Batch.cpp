@@ -2,11 +2,12 @@
 
 #include "Runtime/Library/Batch.h"
 
+#include "Runtime/Library/BlasBuffers.h"
+
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
-#include <atomic>
 #include <climits>
 
 namespace treadle::library {
@@ -26,7 +27,8 @@ static TreadleElementType getElementType(char letter, TreadleElementType own) {
 }
 
 absl::StatusOr<Batch> Batch::match(const CallSite &site,
-                                   absl::string_view signature) {
+                                   absl::string_view signature,
+                                   bool hasWorkspace) {
   std::vector<Shape> arrays = site.operands;
   arrays.insert(arrays.end(), site.results.begin(), site.results.end());
   absl::Status mismatch = absl::InvalidArgumentError(
@@ -64,10 +66,10 @@ absl::StatusOr<Batch> Batch::match(const CallSite &site,
     if (i != 0 && shape != outer)
       return mismatch;
     // LAPACK counts in 32 bits, and a workspace may be a few times a matrix.
-    if (elements > INT_MAX / 8)
+    if (int bits = hasWorkspace ? 28 : 31; elements >> bits != 0)
       return absl::UnimplementedError(
-          absl::StrCat("expected matrices of less than 2^28 elements, but got ",
-                       arrays[i].toString()));
+          absl::StrCat("expected matrices of less than 2^", bits,
+                       " elements, but got ", arrays[i].toString()));
     outer = shape;
     batch.bytes.push_back(elements *
                           getElementBytes(arrays[i].getElementType()));
@@ -83,20 +85,14 @@ absl::StatusOr<Batch> Batch::match(const CallSite &site,
 CallHandler forEachProblem(Batch batch, void (*solve)(const Problem &)) {
   constexpr size_t kBytesWorthSharing = 1 << 13;
   return [batch = std::move(batch), solve](const CallFrame &frame) {
-    std::atomic<bool> isExhausted = false;
     frame.parallelFor(
         batch.getCount(), kBytesWorthSharing / (batch.getBytes(0) + 64) + 1,
         [&](int64_t begin, int64_t end) {
-          try {
-            for (int64_t i = begin; i < end && !frame.isCancelled(); ++i)
-              solve({batch, frame, i});
-          } catch (const std::bad_alloc &) {
-            isExhausted = true;
-          }
+          BlasPermit permit;
+          for (int64_t i = begin; i < end && !frame.isCancelled(); ++i)
+            solve({batch, frame, i});
         });
-    return isExhausted
-               ? absl::ResourceExhaustedError("no memory for the workspace")
-               : absl::OkStatus();
+    return absl::OkStatus();
   };
 }
 

@@ -18,8 +18,8 @@ namespace treadle::library {
 /// round. `k` is always min(m, n), and `p` is n - 1.
 class Batch {
 public:
-  static absl::StatusOr<Batch> match(const CallSite &site,
-                                     absl::string_view signature);
+  static absl::StatusOr<Batch>
+  match(const CallSite &site, absl::string_view signature, bool hasWorkspace);
 
   int getSize(char letter) const { return sizes[letter - 'a']; }
   int64_t getCount() const { return count; }

@@ -7,6 +7,7 @@ find_library(GFORTRAN_LIBRARY NAMES libgfortran.so.5 REQUIRED)
 
 add_library(TreadleLibrary SHARED
   Batch.cpp
+  BlasBuffers.cpp
   Fft.cpp
   FftPlan.cpp
   Lapack.cpp

@@ -408,7 +408,10 @@ static absl::StatusOr<CallHandler> bindRoutine(const CallSite &site,
     return absl::InvalidArgumentError(
         absl::StrCat("expected a letter from each of \"", routine.options,
                      "\", but got \"", site.config, "\""));
-  TREADLE_ASSIGN_OR_RETURN(Batch batch, Batch::match(site, routine.signature));
+  bool hasWorkspace = routine.name != "getrf" && routine.name != "potrf" &&
+                      routine.name != "trsm";
+  TREADLE_ASSIGN_OR_RETURN(Batch batch,
+                           Batch::match(site, routine.signature, hasWorkspace));
   if (routine.fits && !routine.fits(batch, site.config))
     return absl::InvalidArgumentError(absl::StrCat(
         "the sizes of ", Shape::tuple(site.operands).toString(), " -> ",

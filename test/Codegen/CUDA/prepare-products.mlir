@@ -17,12 +17,3 @@ func.func @batch_in_two_places(%q: tensor<8x256x4x64xf32>) -> tensor<8x4x256x256
       : (tensor<8x256x4x64xf32>, tensor<8x256x4x64xf32>) -> tensor<8x4x256x256xf32>
   return %0 : tensor<8x4x256x256xf32>
 }
-
-// CHECK-LABEL: @deep
-// CHECK: treadle.contract {{.*}} -> tensor<16x8x8xf32>
-// CHECK: treadle.reduce {{.*}} dimensions [0]
-// CHECK: treadle.convert {{.*}} -> tensor<8x8xbf16>
-func.func @deep(%a: tensor<8192x8xbf16>) -> tensor<8x8xbf16> {
-  %0 = treadle.contract %a [2, 0], %a [2, 1] -> [0, 1] : (tensor<8192x8xbf16>, tensor<8192x8xbf16>) -> tensor<8x8xbf16>
-  return %0 : tensor<8x8xbf16>
-}

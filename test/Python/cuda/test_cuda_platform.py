@@ -126,7 +126,7 @@ def test_models_match_the_cpu(on_gpu):
         for name, (f, arguments) in runpy.run_path({str(Path(__file__).with_name("models.py"))!r})["MODELS"].items():
             gpu, cpu = (jax.jit(f)(*jax.device_put(arguments, jax.devices(p)[0])) for p in ("treadle_cuda", "treadle"))
             for got, want in zip(jax.tree.leaves(gpu), jax.tree.leaves(cpu), strict=True):
-                np.testing.assert_allclose(got, want, atol=2e-5 * np.abs(np.asarray(want)).max(), err_msg=name)
+                np.testing.assert_allclose(got, want, 2e-5, 2e-5 * np.abs(np.asarray(want)).mean(), err_msg=name)
     """)
 
 

@@ -113,3 +113,29 @@ def test_mpi_is_loaded_only_for_several_processes(run):
     """
     process = run(code, launches=False)
     assert process.returncode == 0, process.stderr
+
+
+def test_a_callback_on_one_process_waits_for_no_other(expect_success):
+    code = """
+    if index == 0:
+        signal.alarm(60)
+        assert jax.jit(lambda x: jax.pure_callback(np.negative, x, x))(np.float32(2)) == -2
+        signal.alarm(0)
+    assert_shards(add_up(ones), np.full(2, 2))
+    """
+    expect_success(SUMMING + code)
+
+
+def test_a_forked_child_is_refused_and_leaves_for_nobody(expect_success):
+    code = """
+    if index == 0:
+        if (child := os.fork()) == 0:
+            import ctypes
+            signal.alarm(60)
+            with pytest.raises(Exception, match="fork"):
+                add_up(ones).block_until_ready()
+            ctypes.CDLL(None).exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+    assert_shards(add_up(ones), np.full(2, 2))
+    """
+    expect_success(SUMMING + code)

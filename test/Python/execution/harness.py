@@ -59,12 +59,13 @@ def assert_equal(got, want, signed_zeros=False):
             np.testing.assert_array_equal(np.signbit(a[b == 0]), np.signbit(b[b == 0]))
 
 
-def assert_close(got, want, tolerance=1e-5):
-    """No error exceeds `tolerance` times the largest magnitude in its array."""
+def assert_close(got, want, tolerance=1e-5, floor=0):
+    """No element is off by more than `tolerance` times its magnitude.
+
+    Where terms cancel, the error follows their size and not the result's. A magnitude then counts as at least `floor`.
+    """
     for a, b in _pairs(got, want):
-        b = b.astype(np.float64)
-        bound = tolerance * np.abs(b[np.isfinite(b)]).max(initial=0)
-        np.testing.assert_allclose(a.astype(np.float64), b, rtol=0, atol=bound)
+        np.testing.assert_allclose(a.astype(np.float64), b.astype(np.float64), rtol=tolerance, atol=tolerance * floor)
 
 
 def check(fn, *args):
@@ -72,10 +73,10 @@ def check(fn, *args):
     assert_equal(run(lambda *xs: fn(jnp, *xs), *args), fn(np, *args))
 
 
-def check_close(fn, *args, tolerance=1e-5):
+def check_close(fn, *args, tolerance=1e-5, floor=0):
     """`fn(jnp, *args)` on Treadle is close to `fn(np, *args)` in float64."""
     wide = [x.astype(np.float64) if is_float(x.dtype) else x for x in args]
-    assert_close(run(lambda *xs: fn(jnp, *xs), *args), fn(np, *wide), tolerance)
+    assert_close(run(lambda *xs: fn(jnp, *xs), *args), fn(np, *wide), tolerance, floor)
 
 
 def generator(*seed):

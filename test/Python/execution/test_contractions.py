@@ -103,7 +103,8 @@ def test_booleans():
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float64, 1e-13)])
 def test_inexact_sums(dtype, tolerance):
-    check_close(lambda xp, x, y: x @ y, normal((131, 2503), dtype), normal((2503, 197), dtype), tolerance=tolerance)
+    x, y = normal((131, 2503), dtype), normal((2503, 197), dtype)
+    check_close(lambda xp, x, y: x @ y, x, y, tolerance=tolerance, floor=2503**0.5)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

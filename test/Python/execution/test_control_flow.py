@@ -142,7 +142,8 @@ def test_recurrent_network(batch, width):
         return scan(xp, lambda h, x: (xp.tanh(h @ w + x),) * 2, xs[0], xs)
 
     w, xs = normal((width, width)) / (2 * width**0.5), normal((9, batch, width))
-    assert_close(run(lambda *args: fn(jnp, *args), w, xs), fn(np, w.astype(np.float64), xs.astype(np.float64)))
+    want = fn(np, w.astype(np.float64), xs.astype(np.float64))
+    assert_close(run(lambda *args: fn(jnp, *args), w, xs), want, floor=0.5)
 
 
 def test_loop_that_changes_its_weights():

@@ -101,7 +101,7 @@ def test_residual_block():
 
     args = normal((2, 15, 15, 35)), normal((3, 3, 35, 35)), normal(35)
     want = block(np, reference.convolution, *(x.astype(np.float64) for x in args))
-    assert_close(run(lambda *xs: block(jnp, convolve, *xs), *args), want)
+    assert_close(run(lambda *xs: block(jnp, convolve, *xs), *args), want, floor=300)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")

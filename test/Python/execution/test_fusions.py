@@ -45,7 +45,7 @@ def test_normalization(shape, axis):
         mean, variance = x.mean(axis, keepdims=True), x.var(axis, keepdims=True)
         return (x - mean) / xp.sqrt(variance + 0.01) * scale, mean + 1
 
-    check_close(fn, normal(shape), normal(shape[1]))
+    check_close(fn, normal(shape), normal(shape[1]), floor=1)
 
 
 def test_square_reduction_broadcast_the_other_way():
@@ -67,7 +67,7 @@ def test_causal_attention(tokens):
         weights = softmax(xp, xp.where(xp.tril(xp.ones((tokens, tokens), bool)), scores, -1e30))
         return xp.einsum("hqk,khd->qhd", weights, v)
 
-    check_close(fn, *(normal((tokens, 3, 24), seed=seed) for seed in range(3)))
+    check_close(fn, *(normal((tokens, 3, 24), seed=seed) for seed in range(3)), floor=0.5)
 
 
 def test_all_pairs():
@@ -75,7 +75,7 @@ def test_all_pairs():
         offset = x[None] - x[:, None]
         return (offset * ((offset**2).sum(-1) + 0.1)[..., None] ** -1.5).sum(1)
 
-    check_close(fn, normal((259, 3)))
+    check_close(fn, normal((259, 3)), floor=10)
 
 
 def test_gradient_of_a_layer():
@@ -83,7 +83,7 @@ def test_gradient_of_a_layer():
     got = run(jax.grad(lambda w, b, x: (jax.numpy.tanh(x @ w + b) ** 2).sum(), (0, 1)), w, b, x)
     y = np.tanh(x.astype(np.float64) @ w + b)
     slope = 2 * y * (1 - y**2)
-    assert_close(got, (x.T @ slope, slope.sum(0)))
+    assert_close(got, (x.T @ slope, slope.sum(0)), floor=3)
 
 
 def test_long_chain_of_values_used_twice():

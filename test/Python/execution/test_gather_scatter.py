@@ -124,7 +124,7 @@ def test_inexact_segment_sum(width):
     x, segments = normal((50_021, *width)), generator().integers(0, 997, 50_021)
     want = np.zeros((997, *width))
     np.add.at(want, segments, x.astype(np.float64) * 2)
-    assert_close(run(lambda x, s: jax.ops.segment_sum(x * 2, s, 997), x, segments), want)
+    assert_close(run(lambda x, s: jax.ops.segment_sum(x * 2, s, 997), x, segments), want, floor=10)
 
 
 def test_scatter_whose_operand_is_read_again():

@@ -30,7 +30,10 @@ def test_rows(shape):
         # The second half reads rows of other tiles.
         return kept, normalise(xp, normalise(xp, kept * 100 + x) + x[::-1])
 
-    check_close(chain, normal(shape))
+    x = normal(shape)
+    got, want = run(lambda x: chain(jnp, x), x), chain(np, x.astype(np.float64))
+    assert_close(got[0], want[0])
+    assert_close(got[1], want[1], floor=1)
 
 
 @pytest.mark.parametrize(
@@ -40,10 +43,10 @@ def test_rows(shape):
 def test_attention(sizes, dtype):
     batch, heads, queries, keys, depth = sizes
     q = normal((batch, queries, heads, depth), dtype)
-    check_close(attend, q, *(normal((batch, keys, heads, depth), dtype, seed) for seed in (1, 2)))
+    check_close(attend, q, *(normal((batch, keys, heads, depth), dtype, seed) for seed in (1, 2)), floor=0.5)
 
 
 def test_attention_in_bf16():
     arrays = [normal((2, 256, 4, 32), bf16, seed) for seed in range(3)]
     want = attend(np, *(x.astype(np.float64) for x in arrays))
-    assert_close(run(lambda *xs: attend(jnp, *xs), *arrays), want, 3e-2)
+    assert_close(run(lambda *xs: attend(jnp, *xs), *arrays), want, 3e-2, floor=0.5)

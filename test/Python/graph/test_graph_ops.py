@@ -49,11 +49,14 @@ CASES = [
     ("Mean", [T, i32([0, -1])], {"keep_dims": True}, T.mean((0, 2), keepdims=True)),
     ("Max", [M[:0], i32(0)], {}, np.full(6, -np.inf, f32)),
     ("ArgMin", [T, i32(1)], {}, T.argmin(1)),
+    ("ArgMax", [f32([np.nan, 1, 3, np.nan]), i32(0)], {}, np.int64(2)),
+    ("ArgMin", [f32([np.nan, 1, 3, np.nan]), i32(0)], {}, np.int64(1)),
     ("Cumsum", [N, i32(0)], {"exclusive": True, "reverse": True}, i32([-7, 0, -7, 0])),
     ("TopKV2", [N, i32(3)], {}, [i32([7, 7, -7]), i32([0, 2, 1])]),
     ("Range", [i32(9), i32(0), i32(-4)], {}, i32([9, 5, 1])),
     ("Range", [np.int64(2**60), np.int64(2**60 + 5), np.int64(2)], {}, 2**60 + np.int64([0, 2, 4])),
     ("Bucketize", [f32([np.nan, 1, 0])], {"boundaries": [1.0, 2.0]}, i32(np.digitize([np.nan, 1, 0], [1, 2]))),
+    ("Bucketize", [i32([2**24 + 3, 2**24 + 1])], {"boundaries": [2.0**24 + 2, 2.0**24 + 4]}, i32([2, 0])),
     ("UpperBound", [f32([[1, 2]]), f32([[np.nan, 1]])], {}, i32([np.searchsorted([1, 2], [np.nan, 1], "right")])),
     ("OneHot", [i32([2, -1]), i32(3), f32(5), f32(1)], {"axis": 0}, f32([[1, 1], [1, 1], [5, 1]])),
     ("Tile", [M, i32([2, 3])], {}, np.tile(M, (2, 3))),
@@ -72,6 +75,12 @@ CASES = [
     ("GatherV2", [M, i32([[5], [0], [1], [1]]), i32(1)], {"batch_dims": 1}, M[range(4), [5, 0, 1, 1]][:, None]),
     ("GatherV2", [M, i32([-1, 9]), i32(0)], {}, M[[0, 3]]),
     ("GatherNd", [T, i32([[2, 1], [0, 3]])], {}, T[[2, 0], [1, 3]]),
+    ("GatherNd", [N, i32([[1], [4], [-1]])], {"bad_indices_policy": "IGNORE"}, i32([-7, 0, 0])),
+    ("GatherNd", [N, i32([[3], [0]])], {"bad_indices_policy": "ERROR"}, i32([-7, 7])),
+    ("TensorScatterAdd", [N, i32([[4], [1]]), D[:2]], {"bad_indices_policy": "IGNORE"}, i32([7, -5, 7, -7])),
+    ("SegmentMax", [f32([-np.inf, 1]), i32([0, 2])], {}, f32([-np.inf, 0, 1])),
+    ("UnsortedSegmentMax", [f32([-np.inf, 1]), i32([0, 1]), i32(2)], {}, f32([np.finfo(f32).min, 1])),
+    ("SparseSegmentMean", [np.float16([30]), i32([0] * 3001), i32([0] * 3001)], {}, np.float16([30])),
     ("UnsortedSegmentSum", [M, i32([2, 0, 2, -1]), i32(3)], {}, scattered()),
     ("Where", [M > 0], {}, np.argwhere(M > 0)),
     ("UniqueWithCounts", [i32([4, 1, 4, 2])], {}, [i32([4, 1, 2]), i32([0, 1, 0, 2]), i32([2, 1, 1])]),
@@ -94,6 +103,8 @@ CASES = [
         scipy.signal.correlate(IMAGE[0], CORRELATED[0], "valid")[..., None],
     ),
     ("MaxPool", [IMAGE], POOL, pooled(np.nanmax)),
+    ("MaxPool", [f32([np.nan, 1, 3, 0]).reshape(1, 2, 2, 1)], POOL, f32([[[[3]]]])),
+    ("MaxPool", [IMAGE], POOL | {"ksize": [1, 1, 1, 2], "strides": [1, 1, 1, 2]}, IMAGE.max(3, keepdims=True)),
     ("AvgPool", [IMAGE], POOL, pooled(np.nanmean)),
     (
         "ResizeBilinear",
@@ -127,3 +138,11 @@ def test_op(op, inputs, attributes, expected):
             assert_allclose(result, wanted, rtol=1e-4, atol=1e-5, strict=True)
         else:
             assert_array_equal(result, wanted, strict=True)
+
+
+@pytest.mark.parametrize(("op", "rest"), [("GatherNd", []), ("TensorScatterAdd", [D[:1]])])
+@pytest.mark.parametrize("index", [-1, 4])
+def test_bad_index_is_an_error_on_request(op, rest, index):
+    source, feeds = single(op, N, i32([[index]]), *rest, bad_indices_policy="ERROR")
+    with pytest.raises(treadle.Error, match="an index is out of range"):
+        treadle.Graph(source, "y")(feeds)

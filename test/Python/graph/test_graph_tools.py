@@ -80,7 +80,7 @@ def test_G16_results_are_the_fetches_and_then_the_written_variables(tool):
     tool("treadle-run", source, *fetch, "--outputs", "out.npz", feeds=feeds)
     assert list(np.load("out.npz")) == ["y", "c:0", "a:0", "fresh:0"]
     result = tool("treadle-compile", source, *fetch, "--emit", "import", "-o", "-", feeds=feeds)
-    signature = re.sub(r"%arg\d: |tensor|xf32", "", result.stdout)
+    signature = re.sub(r"%arg\d: |tensor|xf32| {treadle.name = .*?}", "", result.stdout)
     assert "@main(<1>, <3>, <2>) -> (<3x1>, <3>, <3>, <3>)" in signature
     assert "'sizes:0' decides a shape" in result.stderr
 

@@ -64,7 +64,7 @@ def main():
             for got, wanted in zip(jax.tree.leaves(jax.jit(program)(sharded)), expected, strict=True):
                 assert len(got.devices()) == 8
                 got, wanted = (np.asarray(x).astype(np.complex128) for x in (got, wanted))
-                np.testing.assert_allclose(got, wanted, 0, 1e-5 * np.abs(wanted).max(), err_msg=f"{name} on {axes}")
+                np.testing.assert_allclose(got, wanted, 1e-5, 1e-5 * np.abs(wanted).mean(), err_msg=f"{name} on {axes}")
         print(name, "agrees")
 
 

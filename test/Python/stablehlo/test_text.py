@@ -1,5 +1,6 @@
 """StableHLO text as JAX prints it and as editors save it, and text that is wrong."""
 
+import io
 import re
 import subprocess
 
@@ -135,3 +136,38 @@ def test_arrays_of_complex_and_small_types(run_program):
     text = jax.jit(lambda *xs: [x + x for x in xs]).lower(z, nibbles, small).as_text()
     got = run_program(text, np.asfortranarray(z.astype(">c8")), nibbles, small)
     assert [x.tobytes() for x in got] == [(x + x).tobytes() for x in (z, nibbles, small)]
+
+
+@pytest.mark.parametrize("count", [101, 104, 1031])
+def test_long_boolean_constants(run_program, count):
+    mask = np.random.default_rng(0).random(count) < 0.5
+    text = jax.jit(lambda x: x ^ mask).lower(mask).as_text()
+    assert 'dense<"0x' in text
+    np.testing.assert_array_equal(run_program(text, mask[::-1].copy())[0], mask ^ mask[::-1])
+
+
+def test_plain_bytecode_is_refused_as_such(refusal):
+    stream = io.BytesIO()
+    jax.jit(lambda x: x.T + 1).lower(np.ones((2, 3), np.float32)).compiler_ir().operation.write_bytecode(stream)
+    assert "plain MLIR bytecode of the dialect 'stablehlo'" in refusal(stream.getvalue())
+
+
+def test_our_own_attributes_are_refused(refusal):
+    program = "func.func @main(%x: tensor<f32>) { %y = stablehlo.abs %x {treadle.fast} : tensor<f32> return }"
+    assert "'treadle.fast'" in refusal(program, np.float32(1))
+
+
+def test_exp2_log2_and_fma(run_program):
+    program = """
+    func.func @main(%x: T, %y: T) -> (T, T, T) {
+      %0 = stablehlo.exp2 %x : T
+      %1 = stablehlo.log2 %y : T
+      %2 = stablehlo.negate %y : T
+      %3 = stablehlo.fma %x, %x, %2 : T
+      return %0, %1, %3 : T, T, T
+    }""".replace("T", "tensor<1031xf32>")
+    x = np.random.default_rng(0).uniform(-120, 120, 1031).astype(np.float32)
+    powers, logarithms, errors = run_program(program, x, x * x)
+    np.testing.assert_allclose(powers, np.exp2(np.float64(x)), rtol=4e-7)
+    np.testing.assert_allclose(logarithms, np.log2(np.float64(x * x)), rtol=4e-7)
+    np.testing.assert_array_equal(errors, np.float64(x) ** 2 - x * x)

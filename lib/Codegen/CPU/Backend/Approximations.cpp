@@ -16,7 +16,7 @@ using namespace mlir;
 using std::numbers::ln2;
 using std::numbers::log2e;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// The product of this and an exponent is exact.
 constexpr double kLn2High = 355.0 / 512;
@@ -281,4 +281,4 @@ Value buildRsqrt(LaneBuilder &b, Value x) {
   return b.select(b.isNaN(error), guess, refined);
 }
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

@@ -5,7 +5,7 @@
 
 #include "Codegen/CPU/Backend/LaneBuilder.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 // Each is within 5 ULP, and right for NaN, infinities and signed zeros, as long
 // as denormals are flushed.
@@ -25,6 +25,6 @@ mlir::Value buildSin(LaneBuilder &b, mlir::Value x);
 mlir::Value buildCos(LaneBuilder &b, mlir::Value x);
 constexpr double kLargestAngle = 0x1p17;
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_BACKEND_APPROXIMATIONS_H

@@ -10,7 +10,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_DESCRIBEEXECUTABLEPASS
 #include "Codegen/CPU/Passes.h.inc"
 
@@ -102,6 +102,13 @@ public:
         shape[dimension] = size;
       return {i32(*getElementCode(tensor.getElementType())),
               i32(tensor.getRank()), integers(shape), integers(layout)};
+    });
+  }
+
+  /// A pointer to an array of strings, or null if it is empty.
+  Value strings(ArrayRef<Attribute> texts) {
+    return table(texts.size(), [&](size_t i) -> SmallVector<Value> {
+      return {string(cast<StringAttr>(texts[i]))};
     });
   }
 
@@ -263,21 +270,20 @@ LogicalResult describe(ModuleOp module, const Target &target) {
   ArrayRef<Attribute> shards = getList(kShardsAttrName);
   ArrayRef<Attribute> layouts = getList(kLayoutsAttrName);
   ArrayRef<Attribute> calls = getList(kCallsAttrName);
-  ArrayRef<int64_t> aliases;
-  if (auto table =
-          module->getAttrOfType<DenseI64ArrayAttr>(kAliasTableAttrName))
-    aliases = table;
-  ArrayRef<int64_t> sites;
-  if (auto table =
-          module->getAttrOfType<DenseI64ArrayAttr>(kKernelSitesAttrName))
-    sites = table;
+  auto getTable = [&](StringRef name) {
+    auto table = module->getAttrOfType<DenseI64ArrayAttr>(name);
+    return table ? table.asArrayRef() : ArrayRef<int64_t>();
+  };
+  ArrayRef<int64_t> aliases = getTable(kAliasTableAttrName);
+  ArrayRef<int64_t> sites = getTable(kKernelSitesAttrName);
+  ArrayRef<int64_t> needs = getTable(kScratchNeedsAttrName);
 
   StringRef platform = getText(kPlatformAttrName);
 
   DescriptorBuilder b(module);
   LLVM::GlobalOp descriptor = b.defineStruct(TREADLE_EXECUTABLE_SYMBOL, [&] {
     SmallVector<Value> fields = {
-        b.i64(TREADLE_ABI_VERSION),
+        b.i64(TREADLE_LATEST_ABI_VERSION),
         b.string(module.getSymName().value_or("main")),
         b.string(getText(kLocationAttrName)),
         b.string(platform.empty() ? "cpu" : platform),
@@ -305,7 +311,10 @@ LogicalResult describe(ModuleOp module, const Target &target) {
         {b.address(entry.getSymName()),
          b.i64(sites.size() * sizeof(int64_t) / sizeof(TreadleKernelSite)),
          b.integers(sites), b.string(getText(kKernelTextAttrName)),
-         b.integers(getDeviceAssignment(module))});
+         b.integers(getDeviceAssignment(module)),
+         b.i64(needs.size() * sizeof(int64_t) / sizeof(TreadleScratchNeed)),
+         b.integers(needs), b.strings(getList(kArgumentNamesAttrName)),
+         b.strings(getList(kMemoryKindsAttrName))});
     return fields;
   });
   descriptor.setLinkage(LLVM::Linkage::External);
@@ -332,4 +341,4 @@ struct DescribeExecutablePass
 };
 
 } // namespace
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

@@ -13,7 +13,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 ObjectEmitter::ObjectEmitter(MLIRContext *context, StringRef targetCpu,
                              bool verifyEach)
@@ -80,4 +80,4 @@ FailureOr<std::vector<std::string>> ObjectEmitter::emit(ModuleOp module,
   return objects;
 }
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// Runs the lowering pipeline and LLVM on modules of one context.
 class ObjectEmitter {
@@ -33,6 +33,6 @@ private:
   std::vector<std::unique_ptr<mlir::PassManager>> lowerings;
 };
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_BACKEND_EMITOBJECTS_H

@@ -10,7 +10,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_EXPANDMATHPASS
 #include "Codegen/CPU/Passes.h.inc"
 
@@ -181,8 +181,6 @@ Value expand(Operation *op, const Target &target, SymbolTable &symbols) {
     LaneBuilder b(op, target);
     return buildRsqrt(b, rsqrt.getOperand());
   }
-  if (auto fma = dyn_cast<math::FmaOp>(op); fma && !target.hasFma)
-    return LaneBuilder(op, target).fma(fma.getA(), fma.getB(), fma.getC());
   return {};
 }
 
@@ -213,4 +211,4 @@ struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
 };
 
 } // namespace
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

@@ -8,7 +8,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_EXPANDNARROWFLOATSPASS
 #include "Codegen/CPU/Passes.h.inc"
 
@@ -229,4 +229,4 @@ struct ExpandNarrowFloatsPass
 };
 
 } // namespace
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

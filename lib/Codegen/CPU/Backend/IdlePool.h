@@ -9,7 +9,7 @@
 #include <memory>
 #include <mutex>
 
-namespace treadle {
+namespace treadle::codegen {
 
 /// Objects with the same key can stand in for one another. Thread-safe.
 template <typename T>
@@ -32,6 +32,6 @@ private:
   llvm::StringMap<llvm::SmallVector<std::unique_ptr<T>>> idle;
 };
 
-} // namespace treadle
+} // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_CPU_BACKEND_IDLEPOOL_H

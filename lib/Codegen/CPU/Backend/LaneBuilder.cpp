@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 Value LaneBuilder::splat(TypedAttr value) {
   if (shape)
@@ -46,4 +46,4 @@ Value LaneBuilder::mapPieces(ValueRange operands, int64_t lanes,
   return slice(pieces.front(), 0, getNumLanes());
 }
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

@@ -9,7 +9,7 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// Builds the replacement of an elementwise op, in front of it. All values have
 /// the shape of one type, so one formula serves scalars and vectors.
@@ -130,6 +130,6 @@ private:
   mlir::VectorType shape;
 };
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_BACKEND_LANEBUILDER_H

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
 #include "Codegen/CPU/Passes.h.inc"
 
@@ -27,4 +27,4 @@ struct LowerToLLVMPass : impl::LowerToLLVMPassBase<LowerToLLVMPass> {
 };
 
 } // namespace
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

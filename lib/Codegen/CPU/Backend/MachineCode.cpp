@@ -20,7 +20,7 @@
 
 using namespace llvm;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 namespace {
 
 /// The emitters have already unrolled, vectorised and hoisted.
@@ -183,4 +183,4 @@ generateMachineCode(mlir::OwningOpRef<mlir::ModuleOp> module,
   return object;
 }
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

@@ -8,7 +8,7 @@
 
 #include <string>
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 /// Translates `module`, which is freed as early as possible, and compiles it to
 /// position-independent code. A cold module is compiled for compile time alone.
@@ -17,6 +17,6 @@ mlir::FailureOr<std::string>
 generateMachineCode(mlir::OwningOpRef<mlir::ModuleOp> module,
                     const Target &target, bool isCold, bool verify);
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_BACKEND_MACHINECODE_H

@@ -9,7 +9,7 @@
 
 using namespace mlir;
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 namespace {
 
 // Costs are in ops, which take some 15 microseconds each to compile.
@@ -159,4 +159,4 @@ std::vector<Part> partition(ModuleOp module, bool single) {
   return parts;
 }
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu

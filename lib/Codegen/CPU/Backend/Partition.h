@@ -7,7 +7,7 @@
 
 #include <vector>
 
-namespace treadle::cpu {
+namespace treadle::codegen::cpu {
 
 struct Part {
   mlir::OwningOpRef<mlir::ModuleOp> module;
@@ -19,6 +19,6 @@ struct Part {
 /// The parts depend on the module alone. With `single` there is just one.
 std::vector<Part> partition(mlir::ModuleOp module, bool single);
 
-} // namespace treadle::cpu
+} // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_BACKEND_PARTITION_H

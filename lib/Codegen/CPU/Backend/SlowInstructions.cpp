@@ -68,8 +68,8 @@ static void keepWhole(StoreInst &store) {
     store.setVolatile(true);
 }
 
-void treadle::cpu::avoidSlowInstructions(Function &function,
-                                         bool hasMaskRegisters) {
+void treadle::codegen::cpu::avoidSlowInstructions(Function &function,
+                                                  bool hasMaskRegisters) {
   for (Instruction &instruction :
        make_early_inc_range(instructions(function))) {
     auto *call = dyn_cast<IntrinsicInst>(&instruction);

@@ -13,35 +13,45 @@ static int64_t getBound(Array indices) {
   return greatest.empty() ? 0 : std::max<int64_t>(plus(greatest[0], 1), 0);
 }
 
-/// An empty segment is `empty`, and ids that are out of range are dropped.
+/// Each segment starts from `initial`, and ids that are out of range are
+/// dropped.
 static Array reduceSegments(Array x, Array ids, int64_t count,
-                            Combiner combiner, double empty) {
+                            Combiner combiner, double initial) {
   Node &n = x.node();
   if (!n.require(ids.rank() <= x.rank(), "the ids have too many axes"))
     return x;
   Integers shape = join(count, x.shape().drop_front(ids.rank()));
-  double identity = getIdentity(combiner);
-  Array result = convert(scatter(full(n, shape, widen(x).element(), identity),
-                                 ids, widen(x), combiner),
-                         x.element());
-  if (empty == identity)
+  return scatter(full(n, shape, x.element(), initial), ids, x, combiner);
+}
+
+/// The same, where only an empty segment is `empty`.
+static Array reduceSortedSegments(Array x, Array ids, int64_t count,
+                                  Combiner combiner, double empty) {
+  Node &n = x.node();
+  Array result = reduceSegments(x, ids, count, combiner, getIdentity(combiner));
+  if (empty == getIdentity(combiner))
     return result;
   Type boolean = n.getBuilder().getI1Type();
   Array isUsed = scatter(full(n, count, boolean, 0), ids,
                          full(n, {}, boolean, 1), Combiner::Replace);
-  return select(broadcastAlong(isUsed, shape, 0), result, empty);
+  return select(broadcastAlong(isUsed, result.shape(), 0), result, empty);
 }
 
-/// Sums, divided by a power of the number of terms.
+/// Sums, divided by a power of the number of terms. A narrow sum could
+/// overflow.
 static Array averageSegments(Array x, Array ids, int64_t count, double power) {
-  Array sums = reduceSegments(x, ids, count, Combiner::Add, 0);
   if (power == 0)
-    return sums;
-  Array terms = max(reduceSegments(full(x.node(), ids.shape(), x.element(), 1),
-                                   ids, count, Combiner::Add, 0),
-                    1);
-  return sums /
-         broadcastAlong(power == 1 ? terms : sqrt(terms), sums.shape(), 0);
+    return reduceSegments(x, ids, count, Combiner::Add, 0);
+  Array sums = reduceSegments(widen(x), ids, count, Combiner::Add, 0);
+  Type counter = x.node().getBuilder().getI64Type();
+  Array terms =
+      convert(max(reduceSegments(full(x.node(), ids.shape(), counter, 1), ids,
+                                 count, Combiner::Add, 0),
+                  1),
+              sums.element());
+  return convert(
+      sums / broadcastAlong(power == 1 ? terms : sqrt(terms), sums.shape(), 0),
+      x.element());
 }
 
 /// The finite value that is furthest in the direction of an infinity.
@@ -58,15 +68,19 @@ static void addSegmentOps(OpRegistry &ops) {
                                 {"Prod", Combiner::Mul},
                                 {"Max", Combiner::Max},
                                 {"Min", Combiner::Min}}) {
-    ops.add(std::string("UnsortedSegment") + name + " Segment" + name + "V2", 3,
-            [combiner](Node &n) {
-              return reduceSegments(
-                  n[0], n[1], n.integer(2), combiner,
-                  getFiniteLimit(n[0].element(), getIdentity(combiner)));
-            });
+    auto getLimit = [combiner](Node &n) {
+      return getFiniteLimit(n[0].element(), getIdentity(combiner));
+    };
+    ops.add(std::string("UnsortedSegment") + name, 3, [=](Node &n) {
+      return reduceSegments(n[0], n[1], n.integer(2), combiner, getLimit(n));
+    });
+    ops.add(std::string("Segment") + name + "V2", 3, [=](Node &n) {
+      return reduceSortedSegments(n[0], n[1], n.integer(2), combiner,
+                                  getLimit(n));
+    });
     ops.add(std::string("Segment") + name, 2, [combiner](Node &n) {
-      return reduceSegments(n[0], n.ofRank(1, 1), getBound(n[1]), combiner,
-                            combiner == Combiner::Mul);
+      return reduceSortedSegments(n[0], n.ofRank(1, 1), getBound(n[1]),
+                                  combiner, combiner == Combiner::Mul);
     });
   }
   ops.add("SegmentMean", 2, [](Node &n) {
@@ -161,7 +175,9 @@ static Outputs lowerBucketize(Node &n) {
   auto boundaries = dyn_cast_if_present<ArrayAttr>(n.find("boundaries"));
   if (!boundaries || !llvm::all_of(boundaries, llvm::IsaPred<FloatAttr>))
     return n.fail("expected attribute 'boundaries' to be a list of floats");
-  Type real = n.getBuilder().getF64Type();
+  // The boundaries are f32, and so is an integer that is compared with one.
+  Type real =
+      n[0].element().isF64() ? n[0].element() : n.getBuilder().getF32Type();
   Array edges = constant(n,
                          llvm::map_to_vector(boundaries.getAsRange<FloatAttr>(),
                                              [](FloatAttr edge) {

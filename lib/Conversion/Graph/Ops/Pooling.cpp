@@ -7,15 +7,20 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// The second versions take the sizes and the strides as their last inputs.
+/// The sizes and the strides, which the second versions take as their last
+/// inputs.
+static std::pair<Integers, Integers> readPoolingSteps(Node &n) {
+  if (!n.getOpType().ends_with("V2"))
+    return {n.get<Integers>("ksize"), n.get<Integers>("strides")};
+  Integers sizes = n.integers(n.getNumInputs() - 2);
+  return {sizes, n.integers(n.getNumInputs() - 1)};
+}
+
 static Window getPoolingWindow(Node &n, Sizes image) {
   Window window(n, n.getOpType().contains("3D") ? 3 : 2);
-  bool isSecond = n.getOpType().ends_with("V2");
-  size_t last = n.getNumInputs() - 1;
-  window.sizes = window.getSteps(
-      isSecond ? n.integers(last - 1) : n.get<Integers>("ksize"), "sizes");
-  window.strides = window.getSteps(
-      isSecond ? n.integers(last) : n.get<Integers>("strides"), "strides");
+  auto [sizes, strides] = readPoolingSteps(n);
+  window.sizes = window.getSteps(sizes, "sizes");
+  window.strides = window.getSteps(strides, "strides");
   window.place(image);
   return window;
 }
@@ -96,8 +101,26 @@ static Outputs lowerAvgPoolGrad(Node &n) {
   return convert(pool(back, shares, Combiner::Add), n[1].element());
 }
 
+static Outputs lowerMaxPool(Node &n) {
+  Array x = replaceNaN(n[0], -INFINITY);
+  auto [sizes, strides] = readPoolingSteps(n);
+  // Groups of channels can be pooled too, if the pixels are left alone.
+  bool isByChannels = x.rank() == 4 && sizes.size() == 4 && sizes == strides &&
+                      sizes.back() > 1 &&
+                      product(Sizes(sizes).drop_back()) == 1 &&
+                      n.get<StringRef>("data_format", "NHWC") == "NHWC";
+  if (!isByChannels)
+    return pool(getPoolingWindow(n, x.shape()), x, Combiner::Max);
+  if (!n.require(x.size(3) % sizes.back() == 0,
+                 "expected the window to divide the channels"))
+    return {};
+  return reduce(reshape(x, join(x.shape().drop_back(), x.size(3) / sizes.back(),
+                                sizes.back())),
+                4, Combiner::Max);
+}
+
 static Outputs lowerMaxPoolGrad(Node &n) {
-  Array x = n[0], gradient = n[2];
+  Array x = replaceNaN(n[0], -INFINITY), gradient = n[2];
   Window window = getPoolingWindow(n, x.shape());
   if (!requireShape(gradient, getPooledShape(window, x.shape()),
                     "the gradient"))
@@ -175,11 +198,8 @@ static Outputs lowerLocalResponseNorm(Node &n) {
 
 void addPoolingOps(OpRegistry &ops) {
   ops.beginFamily("Pooling");
-  auto maxPool = [](Node &n) {
-    return pool(getPoolingWindow(n, n[0].shape()), n[0], Combiner::Max);
-  };
-  ops.add("MaxPool MaxPool3D", 1, maxPool);
-  ops.add("MaxPoolV2", 3, maxPool);
+  ops.add("MaxPool MaxPool3D", 1, lowerMaxPool);
+  ops.add("MaxPoolV2", 3, lowerMaxPool);
   ops.add("MaxPoolGrad MaxPool3DGrad", 3, lowerMaxPoolGrad);
   ops.add("MaxPoolGradV2", 5, lowerMaxPoolGrad);
   ops.add("MaxPoolWithArgmax", 1, lowerMaxPoolWithArgmax, "output argmax");

@@ -88,13 +88,35 @@ private:
     Endpoint endpoint = Endpoint::parse(name);
     NodeOp node = nodes.lookup(endpoint.node);
     if (!node || endpoint.output >= NodeOp::kOutputLimit - 1) {
-      emitError(main.getLoc()) << "cannot " << role << " '" << name
-                               << "': the graph has no such tensor";
+      emitError(main.getLoc())
+          << "cannot " << role << " '" << name
+          << "': the graph has no such tensor" << suggest(role);
       return {};
     }
     if (!endpoint.output)
       return node.getDone();
     return widen(node, *endpoint.output + 1).getOutputs()[*endpoint.output];
+  }
+
+  /// Names the first few placeholders, or the nodes that nothing reads.
+  std::string suggest(StringRef role) {
+    constexpr int kMostNames = 8;
+    std::string names;
+    int count = 0;
+    for (NodeOp node : main.getOps<NodeOp>()) {
+      bool isLikely = role == "feed"
+                          ? isPlaceholder(node)
+                          : node->use_empty() && !node.getInputs().empty() &&
+                                node.getOpType() != "_Feed";
+      if (isLikely && ++count <= kMostNames)
+        names +=
+            ((count == 1 ? "'" : ", '") + node.getNodeName() + ":0'").str();
+    }
+    if (count == 0)
+      return "";
+    return (role == "feed" ? ". Its placeholders are "
+                           : ". Its likely outputs are ") +
+           names + (count > kMostNames ? ", ..." : "");
   }
 
   /// Gives a node at least `count` outputs.

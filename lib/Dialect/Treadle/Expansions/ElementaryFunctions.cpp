@@ -1,4 +1,4 @@
-//===- ElementaryFunctions.cpp - Inverse and hyperbolic functions ---------===//
+//===- ElementaryFunctions.cpp - Inverse, hyperbolic and base-2 functions -===//
 
 #include "Dialect/Treadle/Expansions/ComplexMath.h"
 #include "Dialect/Treadle/Expansions/SpecialFunctions.h"
@@ -9,6 +9,7 @@
 namespace treadle {
 
 using std::numbers::ln2;
+using std::numbers::log2e;
 using std::numbers::pi;
 
 /// From here on, x * x + 1 rounds to x * x in any type. Nor does it overflow.
@@ -44,6 +45,48 @@ static Term realAsinh(Term x) {
 static Term realAtanh(Term x) {
   Term size = abs(x);
   return copySign(0.5 * log1p(2 * size / (1 - size)), x);
+}
+
+namespace {
+/// The fields of a float, as integers of its width.
+struct FloatFields {
+  explicit FloatFields(Term x)
+      : real(x.getElementType()),
+        integer(mlir::IntegerType::get(real.getContext(), x.getWidth())),
+        shift(llvm::APFloat::semanticsPrecision(x.getSemantics()) - 1),
+        bias(llvm::APFloat::semanticsMaxExponent(x.getSemantics())) {}
+
+  mlir::Type real, integer;
+  int64_t shift, bias;
+};
+} // namespace
+
+/// Only the fraction of x is multiplied by ln 2, so the error does not grow
+/// with x, and the powers of two are exact.
+static Term realExp2(Term x) {
+  FloatFields fields(x);
+  auto limit = static_cast<double>(2 * (fields.bias - 1));
+  x = min(max(x, -limit), limit);
+  Term whole = roundEven(x), exponent = whole.convert(fields.integer);
+  // The scale itself can be out of range, so it is applied in halves.
+  auto getPower = [&](Term n) {
+    return ((n + fields.bias) << fields.shift).bitcast(fields.real);
+  };
+  Term half = shiftRightArithmetic(exponent, 1);
+  return exp((x - whole) * ln2) * getPower(half) * getPower(exponent - half);
+}
+
+/// The exponent is split off first, so the powers of two are exact.
+static Term realLog2(Term x) {
+  FloatFields fields(x);
+  Term isNormal = (x >= std::ldexp(1.0, 1 - fields.bias)) & (x < kInfinity);
+  Term bits = x.bitcast(fields.integer);
+  Term exponent = shiftRightArithmetic(
+      bits - x.like(std::numbers::sqrt2 / 2).bitcast(fields.integer),
+      fields.shift);
+  exponent = select(isNormal, exponent, 0);
+  Term fraction = (bits - (exponent << fields.shift)).bitcast(fields.real);
+  return log(fraction) * log2e + exponent.convert(fields.real);
 }
 
 static Term realCosh(Term x) { return getHyperbolic(x).cosh; }
@@ -112,6 +155,17 @@ static Term complexAtanh(Term z) {
   return complex(copySign(width, real(z)), height);
 }
 
+static Term complexExp2(Term z) {
+  Term size = realExp2(real(z)), angle = imag(z) * ln2;
+  return complex(size * cos(angle),
+                 select(angle == 0, angle, size * sin(angle)));
+}
+
+static Term complexLog2(Term z) {
+  Term natural = log(z);
+  return complex(real(natural) * log2e, imag(natural) * log2e);
+}
+
 static Term complexAsinh(Term z) { return overI(complexAsin(timesI(z))); }
 static Term complexAtan(Term z) { return overI(complexAtanh(timesI(z))); }
 static Term complexCosh(Term z) { return cos(timesI(z)); }
@@ -124,6 +178,8 @@ Term asinh(Term x) { return choose(x, realAsinh, complexAsinh); }
 Term atan(Term x) { return choose(x, realAtan, complexAtan); }
 Term atanh(Term x) { return choose(x, realAtanh, complexAtanh); }
 Term cosh(Term x) { return choose(x, realCosh, complexCosh); }
+Term exp2(Term x) { return choose(x, realExp2, complexExp2); }
+Term log2(Term x) { return choose(x, realLog2, complexLog2); }
 Term sinh(Term x) { return choose(x, realSinh, complexSinh); }
 
 } // namespace treadle

@@ -19,6 +19,8 @@ Term asinh(Term x);
 Term atan(Term x);
 Term atanh(Term x);
 Term cosh(Term x);
+Term exp2(Term x);
+Term log2(Term x);
 Term sinh(Term x);
 
 // These take floats.

@@ -1,4 +1,5 @@
 target_sources(TreadleDialect PRIVATE
+  AttributeNames.cpp
   Combiners.cpp
   Constraints.cpp
   ControlOps.cpp

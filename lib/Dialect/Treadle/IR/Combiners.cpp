@@ -74,6 +74,19 @@ TypedAttr getIdentity(Operation *op) {
   return getIdentity(*combiner, element);
 }
 
+bool hasRoundingError(Region &body) {
+  return body
+      .walk([](Operation *op) {
+        bool rounds =
+            isa<ElementwiseOpInterface>(op) &&
+            !isa<AbsOp, BitcastOp, ConvertOp, MaxOp, MinOp, NegOp, SelectOp>(
+                op) &&
+            isa<FloatType, ComplexType>(getElementTypeOrSelf(op->getResult(0)));
+        return rounds ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 bool canAccumulate(Type operand, Type result) {
   if (isComplex(operand) != isComplex(result))
     return false;

@@ -21,6 +21,10 @@ std::optional<Combiner> findCombiner(mlir::Region &body);
 /// `element` is neither complex nor small.
 mlir::TypedAttr getIdentity(Combiner combiner, mlir::Type element);
 
+/// Whether a body does arithmetic on floats, so that its error grows with the
+/// number of elements that it combines. One that only selects is exact.
+bool hasRoundingError(mlir::Region &body);
+
 /// Whether products of `operand` elements can be summed as `result` elements.
 bool canAccumulate(mlir::Type operand, mlir::Type result);
 

@@ -87,6 +87,17 @@ static bool isTileable(Block &body, int64_t tiles) {
          });
 }
 
+LogicalResult BarrierOp::inferReturnTypes(MLIRContext *,
+                                          std::optional<Location>, Adaptor op,
+                                          SmallVectorImpl<Type> &types) {
+  llvm::append_range(types, op.getInputs().getTypes());
+  return success();
+}
+
+LogicalResult BarrierOp::verify() {
+  return success(Constraint(*this, "barrier_c1").inferred());
+}
+
 LogicalResult FusionOp::verify() {
   if (!Constraint(*this, "fusion_c1")
            .region("the body", getBody(), getInputs().getTypes(),

@@ -288,13 +288,29 @@ Elements GatherOp::buildElements(ElementBuilder &builder,
 // Reductions
 //===----------------------------------------------------------------------===//
 
-static SmallVector<int64_t> getReducedShape(ReduceOp op) {
+template <typename Op>
+static SmallVector<int64_t> getReducedShape(Op op) {
   ArrayRef<int64_t> shape = getShape(op.getInputs().front());
   SmallVector<int64_t> reduced;
   for (auto [dim, size] : llvm::enumerate(shape))
     if (llvm::is_contained(op.getDimensions(), dim))
       reduced.push_back(size);
   return reduced;
+}
+
+/// Appends an element of each input to `elements`.
+template <typename Op>
+static Elements appendInputs(ElementBuilder &builder, Op op,
+                             ArrayRef<Index> kept, ArrayRef<Index> reduced,
+                             Elements elements) {
+  Indices source;
+  for (size_t dim : llvm::seq(kept.size() + reduced.size()))
+    source.push_back(
+        (llvm::is_contained(op.getDimensions(), dim) ? reduced : kept)
+            .consume_front());
+  for (Value input : op.getInputs())
+    elements.push_back(builder.read(input, source));
+  return elements;
 }
 
 Indexing ReduceOp::getIndexing() {
@@ -310,18 +326,44 @@ Elements ReduceOp::buildElements(ElementBuilder &builder,
   for (Value init : getInits())
     initial.push_back(builder.read(init, {}));
   auto step = [&](ArrayRef<Index> reduced, ValueRange partial) {
-    Indices source;
-    ArrayRef<Index> kept = index;
-    for (size_t dim : llvm::seq(kept.size() + reduced.size()))
-      source.push_back(
-          (llvm::is_contained(getDimensions(), dim) ? reduced : kept)
-              .consume_front());
-    Elements arguments(partial);
-    for (Value input : getInputs())
-      arguments.push_back(builder.read(input, source));
-    return builder.apply(getBody(), arguments);
+    return builder.apply(getBody(),
+                         appendInputs(builder, *this, index, reduced, partial));
   };
   return builder.fold(getReducedShape(*this), initial, step);
+}
+
+Indexing PartialReduceOp::getIndexing() {
+  return describe(*this, LoopKind::Reduction, getBlockSize() + 10,
+                  Access::Permuted, getNumResults());
+}
+
+Elements PartialReduceOp::buildElements(ElementBuilder &builder,
+                                        ArrayRef<Index> index) {
+  Indices kept(index);
+  Index start = kept[getBlockDimension()] * getBlockSize();
+  kept.erase(kept.begin() + getBlockDimension());
+  SmallVector<int64_t> shape = getReducedShape(*this);
+  int64_t size = std::exchange(shape.front(), getBlockSize());
+  auto append = [&](Indices reduced, ValueRange elements) {
+    reduced.front() = reduced.front() + start;
+    return appendInputs(builder, *this, kept, reduced, elements);
+  };
+  // The block's first element takes the place of an init.
+  auto step = [&](ArrayRef<Index> reduced, ValueRange partial) {
+    ElementBuilder::Condition counts[] = {
+        {linearize(reduced, shape), 1, kElementLimit},
+        {start + reduced.front(), 0, size}};
+    return llvm::map_to_vector(llvm::seq(partial.size()), [&](size_t i) {
+      return builder.choose(
+          counts,
+          [&] {
+            return builder.apply(getBody(),
+                                 append(Indices(reduced), partial))[i];
+          },
+          [&] { return partial[i]; });
+    });
+  };
+  return builder.fold(shape, append(Indices(shape.size()), {}), step);
 }
 
 //===----------------------------------------------------------------------===//
@@ -342,8 +384,7 @@ Indexing ScatterOp::getIndexing() {
 }
 
 Indexing ScanOp::getIndexing() {
-  return describe(*this, LoopKind::Sequence, 4, Access::Partial,
-                  getNumResults());
+  return describe(*this, LoopKind::Scan, 4, Access::Partial, getNumResults());
 }
 
 Indexing SortOp::getIndexing() {

@@ -36,6 +36,42 @@ LogicalResult ReduceOp::verify() {
                  Constraint(*this, "reduce_c5").inferred());
 }
 
+LogicalResult PartialReduceOp::inferReturnTypes(MLIRContext *,
+                                                std::optional<Location>,
+                                                Adaptor op,
+                                                SmallVectorImpl<Type> &types) {
+  int64_t blocked = *llvm::min_element(op.getDimensions());
+  SmallVector<int64_t> shape;
+  for (auto [dimension, size] : llvm::enumerate(getShape(op.getInputs()[0]))) {
+    if (int64_t(dimension) == blocked)
+      shape.push_back(llvm::divideCeilSigned(size, op.getBlockSize()));
+    else if (!llvm::is_contained(op.getDimensions(), int64_t(dimension)))
+      shape.push_back(size);
+  }
+  types = withShape(op.getInputs(), shape);
+  return success();
+}
+
+LogicalResult PartialReduceOp::verify() {
+  if (!Constraint(*this, "partial_reduce_c1").oneShape("input", getInputs()) ||
+      !Constraint(*this, "partial_reduce_c2")
+           .combines("the body", getBody(), getInputs()))
+    return failure();
+  ArrayRef<int64_t> shape = getShape(getInputs()[0]);
+  Constraint c3(*this, "partial_reduce_c3");
+  return success(
+      c3.within("the number of dimensions", std::ssize(getDimensions()), 1) &&
+      c3.dimensions("dimensions", getDimensions(), shape.size()) &&
+      llvm::all_of(getDimensions(),
+                   [&](int64_t dimension) {
+                     return c3.within("a reduced size", shape[dimension], 1);
+                   }) &&
+      Constraint(*this, "partial_reduce_c4")
+          .within("block_size", getBlockSize(), 1,
+                  shape[getBlockDimension()]) &&
+      Constraint(*this, "partial_reduce_c5").inferred());
+}
+
 LogicalResult ScanOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
                                        Adaptor op,
                                        SmallVectorImpl<Type> &types) {

@@ -2,6 +2,7 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
+#include "Dialect/Treadle/IR/AttributeNames.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -261,6 +262,8 @@ static Type getWholeType(DictionaryAttr attributes, Type own) {
 
 LogicalResult TreadleDialect::verifyOperationAttribute(Operation *op,
                                                        NamedAttribute named) {
+  if (failed(verifyKnownAttribute(op, AttributeOwner::Op, named)))
+    return failure();
   if (named.getName() == kAssignmentAttrName)
     return verifyDeviceAssignment(op);
   if (named.getName() != ShardingAttr::kAttributeName)
@@ -281,6 +284,8 @@ LogicalResult TreadleDialect::verifyOperationAttribute(Operation *op,
 LogicalResult TreadleDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                        unsigned position,
                                                        NamedAttribute named) {
+  if (failed(verifyKnownAttribute(op, AttributeOwner::Argument, named)))
+    return failure();
   if (named.getName() != ShardingAttr::kAttributeName)
     return success();
   auto function = cast<FunctionOpInterface>(op);
@@ -291,6 +296,8 @@ LogicalResult TreadleDialect::verifyRegionArgAttribute(Operation *op, unsigned,
 
 LogicalResult TreadleDialect::verifyRegionResultAttribute(
     Operation *op, unsigned, unsigned position, NamedAttribute named) {
+  if (failed(verifyKnownAttribute(op, AttributeOwner::Result, named)))
+    return failure();
   if (named.getName() != ShardingAttr::kAttributeName)
     return success();
   auto function = cast<FunctionOpInterface>(op);

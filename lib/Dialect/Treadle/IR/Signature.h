@@ -14,6 +14,11 @@ inline constexpr llvm::StringLiteral kMustAliasAttrName = "treadle.must_alias";
 /// On an argument or result: the order of the dimensions of the caller's array,
 /// fastest first. The tensor is the row-major view of that array's memory.
 inline constexpr llvm::StringLiteral kLayoutAttrName = "treadle.layout";
+/// On an argument: the name by which a caller may give it.
+inline constexpr llvm::StringLiteral kNameAttrName = "treadle.name";
+/// On a result: the kind of memory that it belongs in, as in "pinned_host".
+inline constexpr llvm::StringLiteral kMemoryKindAttrName =
+    "treadle.memory_kind";
 /// On the function: how callers group its tensors into tuples, as in "(..).".
 inline constexpr llvm::StringLiteral kArgumentNestingAttrName =
     "treadle.argument_nesting";

@@ -28,10 +28,11 @@ namespace {
 class CollectiveLowering : TensorBuilder {
 public:
   CollectiveLowering(OpBuilder &builder, Operation *op,
-                     DenseIntElementsAttr groups)
+                     DenseIntElementsAttr groups, bool widensHalves)
       : TensorBuilder(builder, op->getLoc()), op(op), groups(groups),
         members(groups.getType().getDimSize(1)),
-        devices(countPartitions(op) * countReplicas(op)) {}
+        devices(countPartitions(op) * countReplicas(op)),
+        widensHalves(widensHalves) {}
 
   LogicalResult check() const;
   /// Null for an op without a result.
@@ -48,6 +49,7 @@ private:
   Operation *op;
   DenseIntElementsAttr groups;
   int64_t members, devices;
+  bool widensHalves;
 };
 
 } // namespace
@@ -87,7 +89,10 @@ Value CollectiveLowering::call(StringRef target, Value input, Type result,
 Value CollectiveLowering::combine(StringRef target, Value input, List shape,
                                   Combiner combiner) {
   Type element = getElementTypeOrSelf(input);
-  if (isSmall(element))
+  bool roundsTwice = widensHalves && members > 2 &&
+                     (element.isF16() || element.isBF16()) &&
+                     (combiner == Combiner::Add || combiner == Combiner::Mul);
+  if (isSmall(element) || roundsTwice)
     input = convert(input, element.isInteger() ? Type(builder.getI32Type())
                                                : builder.getF32Type());
   return convert(call(target, input, getTypeLike(input, shape), combiner),
@@ -159,7 +164,7 @@ Value CollectiveLowering::lower() {
       });
 }
 
-static LogicalResult lowerCollective(Operation *op) {
+static LogicalResult lowerCollective(Operation *op, bool widensHalves) {
   OpBuilder builder(op);
   TensorBuilder b(builder, op->getLoc());
   Value lowered;
@@ -171,7 +176,8 @@ static LogicalResult lowerCollective(Operation *op) {
                         .getResult(0);
   } else {
     CollectiveLowering lowering(
-        builder, op, op->getAttrOfType<DenseIntElementsAttr>("groups"));
+        builder, op, op->getAttrOfType<DenseIntElementsAttr>("groups"),
+        widensHalves);
     if (failed(lowering.check()))
       return failure();
     lowered = lowering.lower();
@@ -187,12 +193,14 @@ static LogicalResult lowerCollective(Operation *op) {
 namespace {
 struct LowerCollectives
     : treadle::impl::LowerCollectivesPassBase<LowerCollectives> {
+  using Base::Base;
+
   void runOnOperation() override {
     using namespace treadle;
-    WalkResult walk = getOperation().walk([](Operation *op) -> WalkResult {
+    WalkResult walk = getOperation().walk([&](Operation *op) -> WalkResult {
       if (isa<AllGatherOp, AllReduceOp, AllToAllOp, CollectiveBroadcastOp,
               PartitionIdOp, PermuteOp, ReceiveOp, ReduceScatterOp, SendOp>(op))
-        return sharding::lowerCollective(op);
+        return sharding::lowerCollective(op, widensHalves);
       return WalkResult::advance();
     });
     if (walk.wasInterrupted())

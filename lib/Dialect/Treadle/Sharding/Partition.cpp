@@ -76,10 +76,10 @@ void Partitioner::convertControl(Operation *op) {
     types.push_back(
         layouts.emplace_back(getAnnotation(op, i), getShape(result).size())
             .getShardType(result.getType()));
-  bool isLoop = isa<WhileOp>(op);
+  bool isLoop = isa<WhileOp>(op), isChoice = isa<IfOp, CaseOp>(op);
   OperationState state(
       op->getLoc(), op->getName(),
-      getAll(op->getOperands(), isLoop ? layouts : scalar, op->getLoc()),
+      getAll(op->getOperands(), isChoice ? scalar : layouts, op->getLoc()),
       types);
   for (unsigned i = 0; i < op->getNumRegions(); ++i)
     state.addRegion();
@@ -189,7 +189,7 @@ void Partitioner::convertOps(Block &block) {
   for (Operation &op : block.without_terminator()) {
     ShardingAttr annotation = getAnnotation(&op, 0);
     auto call = dyn_cast<ExternalCallOp>(op);
-    if (isa<WhileOp, IfOp, CaseOp>(op)) {
+    if (isa<BarrierOp, WhileOp, IfOp, CaseOp>(op)) {
       convertControl(&op);
     } else if (auto manual = dyn_cast<ManualOp>(op)) {
       convertManual(manual);

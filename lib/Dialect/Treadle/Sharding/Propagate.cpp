@@ -218,7 +218,9 @@ void Propagation::addOp(Operation *op) {
     return addExit(op);
   if (auto manual = dyn_cast<ManualOp>(op))
     return addManual(manual);
-  if (isFreeToMake(op) && !getAnnotation(op, 0))
+  // A sharding group asks for just such a tie.
+  if (isFreeToMake(op) && !getAnnotation(op, 0) &&
+      llvm::none_of(op->getUsers(), llvm::IsaPred<ShardAlikeOp>))
     return;
   SmallVector<Node *, 3> all;
   for (Value operand : op->getOperands())
@@ -231,6 +233,9 @@ void Propagation::addOp(Operation *op) {
 
   if (isa<ConstrainOp>(op)) {
     join(results[0], operands[0], op->getOperand(0).hasOneUse());
+  } else if (isa<BarrierOp>(op)) {
+    for (auto [operand, result] : llvm::zip(operands, results))
+      join(operand, result);
   } else if (auto alike = dyn_cast<ShardAlikeOp>(op)) {
     Node *&first = firstOfGroup[alike.getGroup()];
     join(first, operands[0]);

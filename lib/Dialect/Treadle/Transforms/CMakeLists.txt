@@ -13,6 +13,7 @@ target_sources(TreadleDialect PRIVATE
   Inline.cpp
   PlanBuffers.cpp
   PropagateLayouts.cpp
+  ScatterPieces.cpp
   Schedule.cpp
   SeparateCoordinates.cpp
   SiblingFusions.cpp
@@ -21,5 +22,9 @@ target_sources(TreadleDialect PRIVATE
   SimplifyControl.cpp
   SimplifyViews.cpp
   SplitReductions.cpp
-  StorageTypes.cpp)
+  StorageTypes.cpp
+  Upgrade.cpp
+  WidenReductions.cpp
+  WidenScatters.cpp
+  Widening.cpp)
 add_dependencies(TreadleDialect TreadlePassesIncGen)

@@ -63,7 +63,7 @@ private:
   Term copyOn(Operation *op, ValueRange operands);
   Term copyOnPart(Operation *op, Term Parts::*part);
   void splitArguments(Block &block, unsigned together);
-  void expandRegions(Operation *op);
+  void expandVariadic(Operation *op);
 
   bool interleaves;
   /// Every `treadle.complex`. Nothing uses them in the end.
@@ -282,7 +282,8 @@ void Expander::splitArguments(Block &block, unsigned together) {
   block.eraseArguments(0, count);
 }
 
-void Expander::expandRegions(Operation *op) {
+/// Each complex operand, result and region argument becomes two real ones.
+void Expander::expandVariadic(Operation *op) {
   OperationState state(loc, op->getName(), flatten(op->getOperands()), {},
                        op->getAttrs());
   for (Type type : op->getResultTypes())
@@ -315,10 +316,11 @@ void Expander::expand(Operation *op) {
     for (Value result : op->getResults())
       load(result);
   } else {
-    if (op->getNumRegions() == 0 || treatsPartsAlike(op))
+    if ((op->getNumRegions() == 0 && !isa<BarrierOp>(op)) ||
+        treatsPartsAlike(op))
       op->getResult(0).replaceAllUsesWith(expandOne(op));
     else
-      expandRegions(op);
+      expandVariadic(op);
     op->erase();
   }
 }

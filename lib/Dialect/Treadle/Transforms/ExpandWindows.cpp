@@ -152,9 +152,7 @@ static ReduceOp reduceWindows(TensorBuilder &b, Values inputs, ValueRange inits,
   return b.make<ReduceOp>(inputs, inits, range(rank, rank + moving.size()));
 }
 
-/// The dimension along which each window reaches from an element to one end,
-/// if the op does nothing else.
-static std::optional<int64_t> matchCumulative(ReduceWindowOp op) {
+std::optional<int64_t> matchCumulative(ReduceWindowOp op) {
   std::optional<int64_t> found;
   for (auto [i, size] : llvm::enumerate(getShape(op.getInputs()[0]))) {
     int64_t window = op.getSizes()[i], low = op.getLow()[i],

@@ -1,6 +1,5 @@
 //===- Fuse.cpp - Move each group of ops into a fusion --------------------===//
 
-#include "Dialect/Treadle/IR/Barrier.h"
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
 #include "Dialect/Treadle/Transforms/SiblingFusions.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
@@ -79,13 +78,6 @@ private:
 
 struct Fuse : treadle::impl::FusePassBase<Fuse> {
   void runOnOperation() override {
-    getOperation().walk([](ExternalCallOp call) {
-      if (call.getTarget() != kBarrierTarget ||
-          !llvm::equal(call.getOperandTypes(), call.getResultTypes()))
-        return;
-      call.replaceAllUsesWith(call.getOperands());
-      call.erase();
-    });
     FusionPlan plan = planFusions(getOperation().getBody());
     SmallVector<FusionOp> fusions;
     for (const FusionGroup &group : plan.groups)

@@ -43,8 +43,9 @@ SmallVector<OpOperand *> treadle::getOverwritten(Operation *op) {
 }
 
 Value treadle::getMemoryOwner(Value value) {
-  while (auto reshape = value.getDefiningOp<ReshapeOp>())
-    value = reshape.getInput();
+  while (isa_and_present<BarrierOp, ReshapeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(
+        cast<OpResult>(value).getResultNumber());
   return value;
 }
 

@@ -275,6 +275,7 @@ const char *Planner::findObstacle(Operation *op, const OpFacts &facts,
                : nullptr;
   case LoopKind::Reduction:
   case LoopKind::Contraction:
+  case LoopKind::Scan:
     if (group.kind != LoopKind::Loop)
       return "it and its reader each need loops of their own";
     return canBeMain ? nullptr

@@ -174,6 +174,11 @@ struct Schedule : treadle::impl::SchedulePassBase<Schedule> {
     if (failed(verifySignature(getOperation())))
       return signalPassFailure();
     schedule(getOperation().getBody());
+    // The order is now fixed, and that is all that a barrier is for.
+    getOperation().walk([](BarrierOp barrier) {
+      barrier.replaceAllUsesWith(barrier.getInputs());
+      barrier.erase();
+    });
   }
 };
 } // namespace

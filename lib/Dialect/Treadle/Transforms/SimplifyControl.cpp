@@ -31,15 +31,28 @@ static LogicalResult takeKnownBranch(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// A kernel runs a body on many elements at once, so it takes every branch.
-template <typename Op>
-static LogicalResult selectInsideBody(Op op, PatternRewriter &rewriter) {
+/// Whether the op is part of a body that a kernel runs on single elements.
+static bool isInsideBody(Operation *op) {
   Operation *parent = op->getParentOp();
   while (isa<IfOp, CaseOp>(parent))
     parent = parent->getParentOp();
-  if (!isa<ReduceOp, ReduceWindowOp, ScanOp, ScatterOp, SelectAndScatterOp,
-           SortOp>(parent) ||
-      !isMemoryEffectFree(op))
+  return isa<PartialReduceOp, ReduceOp, ReduceWindowOp, ScanOp, ScatterOp,
+             SelectAndScatterOp, SortOp>(parent);
+}
+
+/// The elements of a body are never in memory, so a barrier has nothing to do.
+static LogicalResult dropBarrierInsideBody(BarrierOp op,
+                                           PatternRewriter &rewriter) {
+  if (!isInsideBody(op))
+    return failure();
+  rewriter.replaceOp(op, op.getInputs());
+  return success();
+}
+
+/// A kernel runs a body on many elements at once, so it takes every branch.
+template <typename Op>
+static LogicalResult selectInsideBody(Op op, PatternRewriter &rewriter) {
+  if (!isInsideBody(op) || !isMemoryEffectFree(op))
     return failure();
   TensorBuilder b(rewriter, op.getLoc());
   Value selector = op->getOperand(0);
@@ -144,6 +157,7 @@ void addControlPatterns(RewritePatternSet &patterns) {
       .add(selectInsideBody<CaseOp>)
       .add(dropUnusedResults<IfOp>)
       .add(dropUnusedResults<CaseOp>)
+      .add(dropBarrierInsideBody)
       .add(dropNeedlessState);
 }
 
@@ -206,10 +220,13 @@ private:
            staying.contains(value.getDefiningOp());
   }
 
-  /// The loop may make no trips, and an inner one may never end.
+  /// The loop may make no trips, and an inner one may never end. A barrier asks
+  /// for what follows it to stay.
   static bool canSpeculate(Operation *op) {
-    return isMemoryEffectFree(op) && !op->walk([](WhileOp) {
-                                          return WalkResult::interrupt();
+    return isMemoryEffectFree(op) && !op->walk([](Operation *nested) {
+                                          return isa<BarrierOp, WhileOp>(nested)
+                                                     ? WalkResult::interrupt()
+                                                     : WalkResult::advance();
                                         }).wasInterrupted();
   }
 

@@ -1,8 +1,8 @@
-//===- SplitReductions.cpp - Do long sums with few results in two steps ---===//
+//===- SplitReductions.cpp - Do long reductions in two steps --------------===//
 
-#include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
+#include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -17,54 +17,113 @@ using namespace treadle;
 
 /// Smaller reductions are over before a second kernel would pay.
 static constexpr int64_t kMinElements = int64_t{128} * 1024;
+/// Blocks start at a multiple of the most lanes that a kernel reduces at once.
+static constexpr int64_t kBlockAlignment = 64;
 
-/// Cuts the outermost reduced dimension if the dimensions outside it give too
-/// few pieces. Each thread then reads memory that is contiguous.
-static void split(ReduceOp op, const SplitReductionsPassOptions &options) {
-  Operation *combiner = getCombiner(op.getBody());
-  Value input = op.getInputs().front();
-  if (!combiner || getNumElements(input) < kMinElements)
+/// Cuts the outermost reduced dimensions if the dimensions outside them give
+/// too few rows. Each thread then reads memory that is contiguous.
+static void splitReduction(ReduceOp op,
+                           const SplitReductionsPassOptions &options) {
+  ArrayRef<int64_t> shape = getShape(op.getInputs().front());
+  auto reduced = llvm::to_vector(op.getDimensions());
+  llvm::sort(reduced);
+  const int64_t *first =
+      llvm::find_if(reduced, [&](int64_t dim) { return shape[dim] > 1; });
+  if (first == reduced.end() || llvm::product_of(shape) < kMinElements)
     return;
-  SmallVector<int64_t> shape(getShape(input));
-  int64_t outer = 1;
-  int64_t dim = 0, rank = static_cast<int64_t>(shape.size());
-  while (dim < rank &&
-         (shape[dim] == 1 || !llvm::is_contained(op.getDimensions(), dim)))
-    outer *= shape[dim++];
-  if (dim == rank || outer >= options.wantedPieces)
-    return;
-  int64_t steps = getNumElements(input) / getNumElements(op.getResult(0));
-  bool isRow = llvm::is_contained(op.getDimensions(), rank - 1);
+  int64_t rows = llvm::product_of(shape.take_front(*first));
+  int64_t steps = llvm::product_of(shape) / getNumElements(op.getResult(0));
+  bool isRow = llvm::product_of(shape.drop_front(reduced.back() + 1)) == 1;
   int64_t minSteps = isRow ? options.minRowSteps : options.minSteps;
-  int64_t pieces =
-      std::min(options.wantedPieces, steps / std::max<int64_t>(minSteps, 1));
-  while (pieces > 1 && shape[dim] % pieces != 0)
-    --pieces;
-  if (pieces <= 1)
+  int64_t blocks = std::min(llvm::divideCeilSigned(options.wantedBlocks, rows),
+                            steps / std::max<int64_t>(minSteps, 1));
+  if (rows >= options.enoughRows || blocks <= 1)
     return;
 
-  shape[dim] /= pieces;
-  shape.insert(shape.begin() + dim, pieces);
-  SmallVector<int64_t> reduced;
-  int64_t pieceDim = dim;
-  for (int64_t old : op.getDimensions()) {
-    reduced.push_back(old < dim ? old : old + 1);
-    pieceDim -= old < dim ? 1 : 0;
+  // A dimension that is too short to give all the blocks is left whole to the
+  // second step, and the next one is cut.
+  ArrayRef<int64_t> inner = reduced;
+  while (shape[inner.front()] < blocks) {
+    blocks /= shape[inner.front()];
+    steps /= shape[inner.consume_front()];
   }
+  int64_t size = shape[inner.front()];
+  int64_t blockSize = llvm::divideCeilSigned(size, blocks);
+  if (int64_t unit = kBlockAlignment / std::gcd(kBlockAlignment, steps / size);
+      blockSize >= unit)
+    blockSize = std::min(size, llvm::divideCeilSigned(blockSize, unit) * unit);
+
+  OpBuilder builder(op);
+  auto partial = PartialReduceOp::create(builder, op.getLoc(), op.getInputs(),
+                                         inner, blockSize);
+  IRMapping mapping;
+  op.getBody().cloneInto(&partial.getBody(), mapping);
+  op.getInputsMutable().assign(partial.getResults());
+  op.setDimensions(ArrayRef(reduced).drop_back(inner.size() - 1));
+}
+
+/// Split-K: blocks of the summed factors become a batch, whose results are then
+/// added. What is left after the whole blocks is a contraction of its own.
+static void splitContraction(ContractOp op,
+                             const SplitReductionsPassOptions &options) {
+  ContractionFactors factors(op);
+  int64_t blocks = std::min(
+      options.wantedSums / std::max<int64_t>(getNumElements(op), 1),
+      factors.getSize(factors.k) / std::max<int64_t>(options.minProducts, 1));
+  if (blocks <= 1 || getNumElements(op) == 0)
+    return;
+  int64_t blockFactor =
+      *llvm::max_element(llvm::make_first_range(factors.sizes)) + 1;
+  if (blockFactor >= kFactorLimit)
+    return;
+  SmallVector<int64_t> resultFactors;
+  ArrayRef<int64_t> inner = factors.k;
+  while (factors.sizes[inner.front()] < blocks) {
+    blocks /= factors.sizes[inner.front()];
+    resultFactors.push_back(inner.consume_front());
+  }
+  resultFactors.push_back(blockFactor);
+  auto summed = llvm::to_vector(llvm::seq(std::ssize(resultFactors)));
+  llvm::append_range(resultFactors, op.getResultFactors());
+  int64_t cut = inner.front(), size = factors.sizes[cut];
+  // Somewhat fewer blocks are as good, if they save the second kernel.
+  for (int64_t fewer = blocks; 2 * fewer > blocks && size % blocks != 0;
+       --fewer)
+    if (size % fewer == 0)
+      blocks = fewer;
 
   OpBuilder builder(op);
   TensorBuilder b(builder, op.getLoc());
-  TypedAttr identity = getIdentity(combiner);
-  auto start = DenseElementsAttr::get(getRankZeroType(identity.getType()),
-                                      Attribute(identity))
-                   .bitcast(getElementTypeOrSelf(input));
-  Value pieced = b.reshape(input, shape);
-  auto first = b.make<ReduceOp>(ValueRange(pieced),
-                                ValueRange(b.make<ConstantOp>(start)), reduced);
-  IRMapping mapping;
-  op.getBody().cloneInto(&first.getBody(), mapping);
-  op.getInputsMutable().assign(first.getResult(0));
-  op.setDimensions(pieceDim);
+  Type element = op.getType().getElementType();
+  Type wide = isa<FloatType>(element) && getElementBytes(element) < 4
+                  ? builder.getF32Type()
+                  : element;
+  auto sumBlocks = [&](int64_t start, int64_t count, int64_t length) {
+    factors.sizes[blockFactor] = count;
+    factors.sizes[cut] = length;
+    auto cutOperand = [&](Value operand, SmallVector<int64_t> &own) {
+      int64_t *position = llvm::find(own, cut);
+      if (count * length != size)
+        operand = b.slice(operand, position - own.begin(), start,
+                          start + count * length);
+      own.insert(position, blockFactor);
+      return b.reshape(operand, factors.getShape(own));
+    };
+    SmallVector<int64_t> lhs(op.getLhsFactors()), rhs(op.getRhsFactors());
+    std::array operands = {cutOperand(op.getLhs(), lhs),
+                           cutOperand(op.getRhs(), rhs)};
+    return b.sumAlong(
+        b.make<ContractOp>(
+            RankedTensorType::get(factors.getShape(resultFactors), wide),
+            operands[0], operands[1], lhs, rhs, resultFactors,
+            op.getPrecisionAttr()),
+        summed);
+  };
+  Value total = sumBlocks(0, blocks, size / blocks);
+  if (int64_t rest = size % blocks)
+    total = b.make<AddOp>(total, sumBlocks(size - rest, 1, rest));
+  op.replaceAllUsesWith(b.convert(total, element));
+  op.erase();
 }
 
 /// A sort that keeps few elements first keeps as many of each short piece. The
@@ -105,9 +164,19 @@ struct SplitReductions
   using Base::Base;
 
   void runOnOperation() override {
-    getOperation().walk(
-        [&](ReduceOp op) { split(op, {wantedPieces, minSteps, minRowSteps}); });
-    getOperation().walk(splitSort);
+    SplitReductionsPassOptions options{enoughRows,  wantedBlocks, minSteps,
+                                       minRowSteps, wantedSums,   minProducts};
+    getOperation().walk([&](Operation *op) {
+      // A fusion is one kernel, and stays so.
+      if (op->getParentOfType<FusionOp>())
+        return;
+      if (auto reduce = dyn_cast<ReduceOp>(op))
+        splitReduction(reduce, options);
+      else if (auto contract = dyn_cast<ContractOp>(op))
+        splitContraction(contract, options);
+      else if (auto sort = dyn_cast<SortOp>(op))
+        splitSort(sort);
+    });
   }
 };
 } // namespace

@@ -10,8 +10,8 @@ constexpr StringLiteral kDeclaredTypeAttrName = "treadle.declared_type";
 
 bool seesStorage(Operation *op) {
   return op->getNumRegions() == 0 &&
-         !isa<IndexingOpInterface, ConvolutionOp, ComplexOp, RealOp, ImagOp,
-              YieldOp>(op);
+         !isa<IndexingOpInterface, BarrierOp, ConvolutionOp, ComplexOp, RealOp,
+              ImagOp, YieldOp>(op);
 }
 
 FunctionType getDeclaredType(Operation *op) {

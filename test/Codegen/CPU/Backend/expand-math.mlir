@@ -63,9 +63,7 @@ llvm.func @native_width(%x: vector<4xf64>, %y: vector<4xf64>) -> vector<4xf64> {
 // CHECK-NEXT: llvm.call @tanf(%arg0)
 // CHECK-NEXT: llvm.call @exp(%arg1)
 // CHECK-NEXT: llvm.call @fmod(%arg1, %arg1)
-// FMA-NEXT: math.fma
-// SSE-NEXT: arith.mulf %arg0, %arg0 : f32
-// SSE-NEXT: arith.addf
+// CHECK-NEXT: math.fma
 llvm.func @scalars(%x: f32, %y: f64) {
   %0 = math.tan %x : f32
   %1 = math.exp %y : f64

@@ -124,3 +124,11 @@ func.func @fusion_c3(%x: tensor<4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @barrier_c1(%x: tensor<2xf32>) {
+  // expected-error @below {{expected the result types to be (tensor<2xf32>), but got (tensor<2xi32>) (barrier_c1)}}
+  %r = treadle.barrier (%x) : (tensor<2xf32>) -> tensor<2xi32>
+  return
+}

@@ -172,3 +172,58 @@ func.func @contract_c4(%x: tensor<2x4xf32>, %y: tensor<4x3xf32>) {
       : (tensor<2x4xf32>, tensor<4x3xf32>) -> tensor<2x3xbf16>
   return
 }
+
+// -----
+
+func.func @partial_reduce_c1(%x: tensor<2x11xf32>, %y: tensor<3xf32>) {
+  // expected-error @below {{expected each input to have shape [2, 11], but got [3] (partial_reduce_c1)}}
+  %r = treadle.partial_reduce (%x, %y) dimensions [1] block_size 4
+      : (tensor<2x11xf32>, tensor<3xf32>) -> tensor<2x3xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    treadle.yield %a : tensor<f32>
+  }
+  return
+}
+
+// -----
+
+func.func @partial_reduce_c2(%x: tensor<2x11xf32>, %y: tensor<3xf32>) {
+  // expected-error @below {{expected the body to take (tensor<f32>, tensor<f32>), but got (tensor<f32>) (partial_reduce_c2)}}
+  %r = treadle.partial_reduce (%x) dimensions [1] block_size 4
+      : (tensor<2x11xf32>) -> tensor<2x3xf32> body(%a: tensor<f32>) {
+    treadle.yield %a : tensor<f32>
+  }
+  return
+}
+
+// -----
+
+func.func @partial_reduce_c3(%x: tensor<2x11xf32>, %y: tensor<3xf32>) {
+  // expected-error @below {{expected dimensions to be distinct and in [0, 2), but got [1, 1] (partial_reduce_c3)}}
+  %r = treadle.partial_reduce (%x) dimensions [1, 1] block_size 4
+      : (tensor<2x11xf32>) -> tensor<2x3xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    treadle.yield %a : tensor<f32>
+  }
+  return
+}
+
+// -----
+
+func.func @partial_reduce_c4(%x: tensor<2x11xf32>, %y: tensor<3xf32>) {
+  // expected-error @below {{expected block_size to be in [1, 11], but got 12 (partial_reduce_c4)}}
+  %r = treadle.partial_reduce (%x) dimensions [1] block_size 12
+      : (tensor<2x11xf32>) -> tensor<2x3xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    treadle.yield %a : tensor<f32>
+  }
+  return
+}
+
+// -----
+
+func.func @partial_reduce_c5(%x: tensor<2x11xf32>, %y: tensor<3xf32>) {
+  // expected-error @below {{expected the result types to be (tensor<2x3xf32>), but got (tensor<2x2xf32>) (partial_reduce_c5)}}
+  %r = treadle.partial_reduce (%x) dimensions [1] block_size 4
+      : (tensor<2x11xf32>) -> tensor<2x2xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    treadle.yield %a : tensor<f32>
+  }
+  return
+}

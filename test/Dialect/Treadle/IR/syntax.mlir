@@ -294,3 +294,14 @@ func.func @collectives(%x: tensor<4x2xf32>) {
   %7 = treadle.receive pairs [[1, 0]] : tensor<4x2xf32>
   return
 }
+
+// CHECK-LABEL: @steps
+func.func @steps(%x: tensor<2x11xf32>, %i: tensor<i32>) {
+  // CHECK-NEXT: treadle.partial_reduce (%{{.*}}) dimensions [1] block_size 4 : (tensor<2x11xf32>) -> tensor<2x3xf32> body(
+  %0 = treadle.partial_reduce (%x) dimensions [1] block_size 4 : (tensor<2x11xf32>) -> tensor<2x3xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    treadle.yield %b : tensor<f32>
+  }
+  // CHECK: treadle.barrier (%{{.*}}, %{{.*}}) : (tensor<2x11xf32>, tensor<i32>) -> (tensor<2x11xf32>, tensor<i32>)
+  %1:2 = treadle.barrier (%x, %i) : (tensor<2x11xf32>, tensor<i32>) -> (tensor<2x11xf32>, tensor<i32>)
+  return
+}

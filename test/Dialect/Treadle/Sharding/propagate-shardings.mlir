@@ -75,3 +75,12 @@ func.func @alike(%a: tensor<8xf32> {treadle.sharding = #treadle.sharding<#grid, 
   treadle.shard_alike %b group 0 : tensor<8xf32>
   return
 }
+
+// CHECK-LABEL: @constant_alike
+// CHECK-SAME: -> (tensor<8xf32> {{.*}} [{"y"}]>
+func.func @constant_alike(%a: tensor<8xf32> {treadle.sharding = #treadle.sharding<#grid, [{"y"}]>}) -> tensor<8xf32> {
+  %zeros = treadle.constant dense<0.0> : tensor<8xf32>
+  treadle.shard_alike %a group 0 : tensor<8xf32>
+  treadle.shard_alike %zeros group 0 : tensor<8xf32>
+  return %zeros : tensor<8xf32>
+}

@@ -101,6 +101,29 @@ def CaseOp : Treadle_ControlOp<"case"> {
   }];
 }
 
+def BarrierOp : Treadle_Op<"barrier", [NoMemoryEffect, InferTypeOpAdaptor]> {
+  let summary = "Values that no optimisation can see through";
+  let description = [{
+    The results are the operands. All of those are computed, and stored, before
+    any result is used. Nothing is folded, fused, shared or hoisted out of a
+    loop across the barrier, so a program can use one to compute a value again
+    and not keep it. Scheduling removes the op.
+
+    ```mlir
+    %a, %b = treadle.barrier (%x, %y)
+        : (tensor<4xf32>, tensor<i32>) -> (tensor<4xf32>, tensor<i32>)
+    ```
+
+    - (barrier_c1) The results have the operands' types.
+  }];
+  let arguments = (ins Variadic<Treadle_Tensor>:$inputs);
+  let results = (outs Variadic<Treadle_Tensor>:$results);
+  let assemblyFormat = [{
+    ` ` `(` $inputs `)` attr-dict `:` functional-type($inputs, results)
+  }];
+  let hasVerifier = 1;
+}
+
 def FusionOp : Treadle_ControlOp<"fusion", [IsolatedFromAbove]> {
   let summary = "Ops that become one kernel";
   let description = [{

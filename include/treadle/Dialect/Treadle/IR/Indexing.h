@@ -22,6 +22,8 @@ enum class LoopKind : uint8_t {
   Update,
   /// One that walks whole rows in order.
   Sequence,
+  /// One that walks whole rows in order, and gives an element at each step.
+  Scan,
 };
 
 /// Which elements of an operand are read in building all of the result, from

@@ -12,7 +12,7 @@ def ReduceOp : Treadle_FoldingOp<"reduce", "`dimensions` $dimensions",
     The body takes the running values, which start as `inits`, and then an
     element of each input. It must be associative, since the elements may be
     regrouped. They keep their row-major order unless the body is known to
-    commute, and either way the order depends on shapes alone.
+    commute. The grouping never depends on the number of threads.
 
     ```mlir
     %sums = treadle.reduce (%x) inits (%zero) dimensions [1]
@@ -30,6 +30,50 @@ def ReduceOp : Treadle_FoldingOp<"reduce", "`dimensions` $dimensions",
     - (reduce_c5) The results are the inputs without those dimensions.
   }];
   let arguments = !con(operandLists, (ins DenseI64ArrayAttr:$dimensions));
+}
+
+def PartialReduceOp : Treadle_Op<"partial_reduce", [RecursiveMemoryEffects,
+    InferTypeOpAdaptor, Treadle_BuildsElements]> {
+  let summary = "Reduce each block of a dimension on its own";
+  let description = [{
+    This is the first step of a reduction that threads share. The lowest of
+    `dimensions` is cut into blocks of `block_size`, of which the last may be
+    shorter, and stays in the results with one element for each block. The
+    other `dimensions` are reduced whole. There are no inits, so a later
+    `treadle.reduce` can apply each of its own exactly once.
+
+    ```mlir
+    %sums = treadle.partial_reduce (%x) dimensions [1] block_size 4
+        : (tensor<2x11xf32>) -> tensor<2x3xf32>
+        body(%a: tensor<f32>, %b: tensor<f32>) {
+      %sum = treadle.add %a, %b : tensor<f32>
+      treadle.yield %sum : tensor<f32>
+    }
+    ```
+
+    - (partial_reduce_c1) There is at least one input, and all have one shape.
+    - (partial_reduce_c2) The body combines two scalars of each input into one.
+    - (partial_reduce_c3) `dimensions` are one or more distinct dimensions of
+      the inputs, and none has size 0.
+    - (partial_reduce_c4) `block_size` is positive, and at most the size of the
+      dimension that it cuts.
+    - (partial_reduce_c5) The results have the shape described above.
+  }];
+  let arguments = (ins Variadic<Treadle_Tensor>:$inputs,
+                       DenseI64ArrayAttr:$dimensions,
+                       Treadle_IntAttr:$block_size);
+  let results = (outs Variadic<Treadle_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    ` ` `(` $inputs `)` `dimensions` $dimensions `block_size` $block_size
+    attr-dict `:` functional-type($inputs, results)
+    `body` `` custom<Body>($body)
+  }];
+  let extraClassDeclaration = [{
+    /// It has the same position in the inputs and in the results.
+    int64_t getBlockDimension() { return *llvm::min_element(getDimensions()); }
+  }];
+  let hasVerifier = 1;
 }
 
 def ScanOp : Treadle_FoldingOp<"scan",
@@ -95,8 +139,9 @@ def ContractOp : Treadle_Op<"contract", [Pure, Treadle_OwnsLoops]> {
   let summary = "Sums of products, as in an einsum";
   let description = [{
     Each dimension is named by a number, its factor. Factors that the result
-    lacks are summed over, in an order that depends on shapes alone. Products
-    and sums are at least as precise as the result's element type.
+    lacks are summed over, in an order that never depends on the number of
+    threads. Products and sums are at least as precise as the result's element
+    type.
 
     ```mlir
     %r = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] precision highest

@@ -44,6 +44,10 @@ def PartitionPass : Treadle_ShardingPass<"partition"> {
 
 def LowerCollectivesPass : Treadle_ShardingPass<"lower-collectives"> {
   let summary = "Turn collectives into calls of the runtime";
+  let options = [
+    Option<"widensHalves", "widens-halves", "bool", "false",
+           "Send sums and products of 16-bit floats as f32">,
+  ];
 }
 
 #endif // TREADLE_DIALECT_TREADLE_SHARDING_PASSES_TD

@@ -10,8 +10,31 @@ class Treadle_Pass<string name, string op = "::mlir::func::FuncOp">
   let dependentDialects = ["::treadle::TreadleDialect"];
 }
 
+def UpgradePass : Treadle_Pass<"upgrade", "::mlir::ModuleOp"> {
+  let summary = "Rewrite what earlier versions of the dialect spelled differently";
+}
+
 def InlinePass : Treadle_Pass<"inline", "::mlir::ModuleOp"> {
   let summary = "Inline every call, and drop the private functions";
+}
+
+def WidenReductionsPass : Treadle_Pass<"widen-reductions"> {
+  let summary = "Accumulate reductions, windows and scans in a wider type";
+  let description = [{
+    A body that does arithmetic on floats narrower than `f32` runs in `f32`, and
+    a cumulative sum runs in `f64`. The result is rounded once. This comes
+    before partitioning, so devices combine wide partial results too.
+  }];
+}
+
+def WidenScattersPass : Treadle_Pass<"widen-scatters"> {
+  let summary = "Accumulate the updates of a scatter in a wider type";
+  let description = [{
+    Updates of floats narrower than `f32` that may meet are combined in `f32`,
+    and very many updates in `f64`. If the input is much larger than the
+    updates, only the places that they touch get a wide accumulator, so the
+    scatter stays in place.
+  }];
 }
 
 def ExpandComplexPass : Treadle_Pass<"expand-complex"> {
@@ -88,18 +111,26 @@ def SeparateCoordinatesPass : Treadle_Pass<"separate-coordinates"> {
 }
 
 def SplitReductionsPass : Treadle_Pass<"split-reductions"> {
-  let summary = "Do long sums with few results in two steps";
+  let summary = "Do long reductions with few results in two steps";
   let description = [{
-    The first step has enough results to share between threads. The split
-    depends on shapes alone, so results do not depend on the number of threads.
+    The first step reduces blocks, of which the last may be shorter, and has
+    enough results to share between threads. The second combines the blocks.
+    For a contraction this is split-K. The split depends on shapes alone, so
+    results do not depend on the number of threads.
   }];
   let options = [
-    Option<"wantedPieces", "pieces", "int64_t", "8",
-           "Pieces of work that keep the threads busy">,
-    Option<"minSteps", "min-steps", "int64_t", "32",
-           "Least number of elements that a piece adds to each result">,
-    Option<"minRowSteps", "min-row-steps", "int64_t", "32",
+    Option<"enoughRows", "enough-rows", "int64_t", "8",
+           "A reduction with this many independent rows is left whole">,
+    Option<"wantedBlocks", "blocks", "int64_t", "64",
+           "Blocks, over all rows, that keep the threads busy">,
+    Option<"minSteps", "min-steps", "int64_t", "64",
+           "Least number of elements that a block adds to each result">,
+    Option<"minRowSteps", "min-row-steps", "int64_t", "16384",
            "The same where the innermost dimension is reduced">,
+    Option<"wantedSums", "sums", "int64_t", "32768",
+           "Partial sums of a contraction that keep the threads busy">,
+    Option<"minProducts", "min-products", "int64_t", "4096",
+           "Least number of products in each of those">,
   ];
 }
 

@@ -1,6 +1,5 @@
 //===- ElementwiseRules.cpp - Ops that keep elements in place -------------===//
 
-#include "Dialect/Treadle/IR/Barrier.h"
 #include "Dialect/Treadle/IR/Rules/RuleModel.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 
@@ -38,9 +37,6 @@ static ShardingRule getRule(AllToAllOp op) {
 }
 
 static ShardingRule getRule(ExternalCallOp op) {
-  if (op.getTarget() == kBarrierTarget && op->getNumOperands() == 1 &&
-      op->getOperandTypes() == op->getResultTypes())
-    return ShardingRule::getElementwise(op);
   ShardingRule rule(op);
   auto batch = op->getAttrOfType<IntegerAttr>(kBatchRankAttrName);
   if (!batch || op.getHasEffects() || rule.shapes.empty())

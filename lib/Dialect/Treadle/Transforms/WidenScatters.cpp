@@ -1,0 +1,106 @@
+//===- WidenScatters.cpp - Accumulate scatters in a wider type ------------===//
+//
+// A scatter applies its updates one after another, as it cannot know which of
+// them meet. So it gets its accuracy from a wider accumulator, not from a tree.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Treadle/Expansions/Term.h"
+#include "Dialect/Treadle/Transforms/ScatterPieces.h"
+#include "Dialect/Treadle/Transforms/Widening.h"
+#include "treadle/Dialect/Treadle/Transforms/Passes.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+namespace treadle {
+#define GEN_PASS_DEF_WIDENSCATTERSPASS
+#include "treadle/Dialect/Treadle/Transforms/Passes.h.inc"
+} // namespace treadle
+
+using namespace mlir;
+using namespace treadle;
+
+/// With more updates for the average element, a sum in f32 is less accurate
+/// than a reduction's.
+static constexpr int64_t kMaxMeanUpdates = 32;
+/// The error of so many additions in f32 is still below the rounding of f16.
+static constexpr int64_t kMaxUpdatesInF32 = 4096;
+/// What the ways to widen cost, in elements of the input that are converted.
+static constexpr int64_t kCostOfUpdate = 4, kCostOfKey = 256,
+                         kCostOfKernels = 16384;
+
+static FloatType chooseAccumulator(ScatterGeometry &scatter) {
+  Builder types(scatter.op);
+  Value result = scatter.op.getResult(0);
+  bool isLong = getElementBytes(result.getType()) < 4
+                    ? scatter.countMeetingWindows() > kMaxUpdatesInF32
+                    : getNumElements(scatter.op.getUpdates().front()) >
+                          kMaxMeanUpdates * getNumElements(result);
+  return isLong ? types.getF64Type() : types.getF32Type();
+}
+
+static bool isSparse(ScatterPieces &pieces) {
+  return pieces.hasPlaces() &&
+         getNumElements(pieces.op.getResult(0)) >
+             kCostOfUpdate * getNumElements(pieces.op.getUpdates().front()) +
+                 kCostOfKey * llvm::product_of(pieces.getPieceShape()) +
+                 kCostOfKernels;
+}
+
+/// Replaces the scatter by one into a compact copy of the rows that it touches,
+/// and gives that one. The rows are then written back.
+static ScatterOp compactScatter(TensorBuilder &b, ScatterPieces &pieces) {
+  using Values = TensorBuilder::Values;
+  using List = ArrayRef<int64_t>;
+  ScatterOp op = pieces.op;
+  auto [sortedKeys, rows] = pieces.sortPieces();
+  Term keys(b, sortedKeys);
+  Type key = getRankZeroType(sortedKeys.getType());
+
+  // Equal keys are now adjacent, and the first of them holds their total.
+  Term previous(
+      b, b.make<PadOp>(keys, b.integers(key, -1), List{1}, List{-1}, List{0}));
+  Term isFirst = keys != previous;
+  Term positions(b, b.make<IotaOp>(sortedKeys.getType(), 0));
+  Value starts = select(isFirst, positions, 0);
+  auto firsts = b.make<ScanOp>(starts, b.zeros(key), 0, /*reverse=*/false);
+  b.fill(firsts.getBody(), {key, key}, [&](ValueRange pair) {
+    return Values{b.make<MaxOp>(pair[0], pair[1])};
+  });
+
+  Values touched = llvm::map_to_vector(op.getInputs(), [&](Value input) {
+    return pieces.gatherRows(input, keys);
+  });
+  auto totals = b.make<ScatterOp>(
+      touched, rows, firsts.getResult(0),
+      llvm::to_vector(llvm::seq<int64_t>(1, std::ssize(getShape(rows[0])))),
+      List{0}, List(), List(), List{0}, /*index_vector_dim=*/1);
+  totals.getBody().takeBody(op.getBody());
+
+  ScatterOp written = pieces.scatterRows(
+      totals.getResults(), select(isFirst, keys, pieces.getNumPlaces()));
+  b.fill(written.getBody(), totals.getBody().getArgumentTypes(),
+         [&](ValueRange pairs) {
+           return Values(pairs.take_back(op.getNumResults()));
+         });
+  op.replaceAllUsesWith(written);
+  op.erase();
+  return totals;
+}
+
+namespace {
+struct WidenScatters : treadle::impl::WidenScattersPassBase<WidenScatters> {
+  void runOnOperation() override {
+    SmallVector<ScatterOp> ops;
+    getOperation().walk([&](ScatterOp op) { ops.push_back(op); });
+    for (ScatterOp op : ops) {
+      OpBuilder builder(op);
+      TensorBuilder b(builder, op.getLoc());
+      ScatterPieces pieces(b, op);
+      FloatType accumulator = chooseAccumulator(pieces);
+      if (pieces.countMeetingWindows() > 1 && canWiden(op, accumulator))
+        widenOp(isSparse(pieces) ? compactScatter(b, pieces) : op, accumulator);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,89 @@
+//===- BlasBuffers.cpp - Makes OpenBLAS's pool of buffers safe ------------===//
+
+#include "Runtime/Library/BlasBuffers.h"
+
+#include "Runtime/Fork.h"
+
+#include <condition_variable>
+#include <new>
+#include <sys/mman.h>
+
+using namespace treadle;
+
+/// Some builds of OpenBLAS have only 50 buffers, and a routine can hold two.
+static constexpr int kMostThreadsInBlas = 24;
+/// A buffer is 128 MiB and a page on x86-64.
+static constexpr size_t kMostBufferBytes = size_t{129} << 20;
+
+namespace {
+struct Permits {
+  static Permits &get() {
+    static auto &permits = *new PerProcess<Permits>;
+    return permits.get();
+  }
+
+  std::mutex mutex;
+  std::condition_variable returned;
+  int left = kMostThreadsInBlas;
+};
+
+struct BufferPool {
+  static BufferPool &get() {
+    static auto &pool = *new BufferPool;
+    return pool;
+  }
+
+  /// OpenBLAS without threads of its own does not lock its pool.
+  ForkSafeMutex mutex;
+  /// It keeps each buffer that it has mapped.
+  int idle = 0;
+};
+} // namespace
+
+library::BlasPermit::BlasPermit() {
+  Permits &permits = Permits::get();
+  std::unique_lock lock(permits.mutex);
+  permits.returned.wait(lock, [&] { return permits.left > 0; });
+  --permits.left;
+}
+
+library::BlasPermit::~BlasPermit() {
+  Permits &permits = Permits::get();
+  std::lock_guard lock(permits.mutex);
+  ++permits.left;
+  permits.returned.notify_one();
+}
+
+/// OpenBLAS would try for ever to map a buffer for which there is no room.
+static void checkRoomForBuffer() {
+  void *room = mmap(nullptr, kMostBufferBytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED)
+    throw std::bad_alloc();
+  munmap(room, kMostBufferBytes);
+}
+
+// The linker sends OpenBLAS's own calls through these.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+
+extern "C" void *__real_blas_memory_alloc(int position);
+extern "C" void __real_blas_memory_free(void *buffer);
+
+extern "C" void *__wrap_blas_memory_alloc(int position) {
+  BufferPool &pool = BufferPool::get();
+  std::lock_guard lock(pool.mutex);
+  if (pool.idle == 0)
+    checkRoomForBuffer();
+  else
+    --pool.idle;
+  return __real_blas_memory_alloc(position);
+}
+
+extern "C" void __wrap_blas_memory_free(void *buffer) {
+  BufferPool &pool = BufferPool::get();
+  std::lock_guard lock(pool.mutex);
+  ++pool.idle;
+  __real_blas_memory_free(buffer);
+}
+
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

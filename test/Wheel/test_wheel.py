@@ -1,0 +1,70 @@
+"""The wheel in dist/, in a new environment that knows nothing of the checkout. Run by `tools/dev test wheel`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PROGRAM = """
+func.func @main(%x: tensor<7xf32>) -> tensor<4xcomplex<f32>> {
+  %y = stablehlo.fft %x, type = RFFT, length = [7] : (tensor<7xf32>) -> tensor<4xcomplex<f32>>
+  return %y : tensor<4xcomplex<f32>>
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    (wheel,) = ROOT.glob("dist/treadle-*.whl")
+    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", wheel], check=True)
+    return folder
+
+
+@pytest.fixture
+def run(folder):
+    def run(program, *arguments):
+        environment = {"PATH": os.defpath, "HOME": str(folder), "JAX_PLATFORMS": "treadle", "PYTHONWARNINGS": "error"}
+        command = [folder / "venv/bin" / program, *arguments]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return run
+
+
+def test_jax_program(run):
+    code = """if True:
+        import jax, numpy as np
+        x = jax.random.normal(jax.random.key(0), (31, 31))
+        assert x.device.platform == "treadle"
+        np.testing.assert_allclose(jax.numpy.fft.fft(x), np.fft.fft(np.float64(x)), atol=1e-4)
+        np.testing.assert_allclose(jax.numpy.linalg.svdvals(x), np.linalg.svdvals(np.float64(x)), atol=1e-4)
+        print(open("/proc/self/maps").read())
+    """
+    files = {Path(line.split(maxsplit=5)[5]) for line in run("python", "-c", code).splitlines() if " /" in line}
+    # This machine has the toolchain, which would hide a library that the wheel lacks.
+    ours = [file for file in files if any(name in file.name for name in ("Treadle", "MLIR", "LLVM", "absl", "sleef"))]
+    assert ours
+    assert [file for file in ours if "site-packages" not in file.parts] == []
+
+
+def test_quickstart(run, folder):
+    run("python", shutil.copy(ROOT / "docs/examples/quickstart.py", folder))
+
+
+def test_tools(run, folder):
+    (folder / "fft.mlir").write_text(PROGRAM)
+    x = np.linspace(-1, 2, 7, dtype=np.float32)
+    np.savez(folder / "x.npz", x)
+    assert "stablehlo.fft" in run("treadle-opt", "fft.mlir")
+    run("treadle-compile", "fft.mlir", "--emit", "shared", "-o", "fft.so")
+    for program in ("fft.mlir", "fft.so"):
+        run("treadle-run", program, "--inputs", "x.npz", "--outputs", f"{program}.npz")
+        np.testing.assert_allclose(np.load(folder / f"{program}.npz")["arr_0"], np.fft.rfft(np.float64(x)), atol=1e-5)
