@@ -181,20 +181,25 @@ def _guard_forks() -> None:
     # Destroying a pool waits too, so this list outlives the interpreter.
     inherited: list[Any] = []
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+    os.register_at_fork(
+        after_in_child=lambda: inherited.extend([mlir.global_thread_pool, *xla_bridge._backends.values()])
+    )
 
-    def enter_child() -> None:
-        inherited.extend([mlir.global_thread_pool, *xla_bridge._backends.values()])
-        mlir.global_thread_pool = type(mlir.global_thread_pool)()
-
-    os.register_at_fork(after_in_child=enter_child)
-
-    @_patch(compiler, "compile_or_get_cached")
-    def compile_program(original: Any, backend: Any, *arguments: Any, **options: Any) -> Any:
-        if backend.platform in _PLATFORMS and backend in inherited:
+    def check(backend: Any) -> None:
+        if backend in inherited and backend.platform in _PLATFORMS:
             raise RuntimeError(
                 "this process was made by fork, so JAX can run only what its parent had compiled. "
                 "Call the function once before the fork, or use the start method 'spawn'"
             )
+
+    @_patch(mlir, "lower_jaxpr_to_module")
+    def lower(original: Any, *arguments: Any, **options: Any) -> Any:
+        check(options.get("backend"))
+        return original(*arguments, **options)
+
+    @_patch(compiler, "compile_or_get_cached")
+    def compile_program(original: Any, backend: Any, *arguments: Any, **options: Any) -> Any:
+        check(backend)
         return original(backend, *arguments, **options)
 
 

@@ -50,6 +50,7 @@ def test_child_runs_and_compiles_and_its_parent_goes_on(check):
 def test_child_of_jax_runs_and_refuses_to_compile(check):
     check("""
         x, square = jnp.ones((400, 400)), jax.jit(lambda x: jnp.linalg.qr(x @ x)[1][0, 0])
+        lowered = jax.jit(jnp.sin).lower(x)
 
         def work():
             assert abs(float(square(x))) == pytest.approx(8000)
@@ -57,6 +58,8 @@ def test_child_of_jax_runs_and_refuses_to_compile(check):
         def compile_too():
             with pytest.raises(RuntimeError, match="made by fork"):
                 jax.jit(lambda x: square(x) + jnp.linalg.norm(x))(x)
+            with pytest.raises(RuntimeError, match="made by fork"):
+                lowered.compile()
 
         work(), in_child(work), in_child(compile_too), work()
     """)

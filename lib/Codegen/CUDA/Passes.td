@@ -22,7 +22,8 @@ def PrepareProductsPass : CUDA_Pass<"prepare-products"> {
   let summary = "Set large products aside for cuBLASLt";
   let description = [{
     A large product of plain matrices becomes a fusion of its own, which either
-    the library or our kernel can compute.
+    the library or our kernel can compute. One with a very long sum is first
+    split into a batch of shorter ones, which keeps it accurate.
   }];
 }
 

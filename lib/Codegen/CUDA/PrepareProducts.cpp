@@ -5,6 +5,7 @@
 #include "Codegen/CUDA/Passes.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "Dialect/Treadle/Transforms/SplitReductions.h"
 
 namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_PREPAREPRODUCTSPASS
@@ -18,6 +19,11 @@ using namespace treadle::codegen::cuda;
 
 using Values = TensorBuilder::Values;
 
+/// The library may add all the terms of a sum in one chain, so it gets a longer
+/// sum in blocks. Beside the rounding of TF32 or of a 16-bit result, the error
+/// of a chain matters later.
+static constexpr int64_t kTermsPerCall = 1 << 13, kCoarseTermsPerCall = 1 << 16;
+
 static Value isolate(TensorBuilder &b, ContractOp op) {
   auto fusion = b.make<FusionOp>(op->getResultTypes(), op->getOperands());
   b.fill(fusion.getBody(), op->getOperandTypes(), [&](ValueRange operands) {
@@ -28,12 +34,27 @@ static Value isolate(TensorBuilder &b, ContractOp op) {
   return fusion.getResult(0);
 }
 
+static std::optional<TreadleCudaProduct> describeCandidate(ContractOp op) {
+  if (op->getParentOfType<FusionOp>() ||
+      llvm::any_of(op->getOperands(), isWindows))
+    return std::nullopt;
+  return describeLibraryProduct(op);
+}
+
 namespace {
 struct PrepareProducts : cuda::impl::PrepareProductsPassBase<PrepareProducts> {
   void runOnOperation() override {
     getOperation().walk([](ContractOp op) {
-      if (op->getParentOfType<FusionOp>() || !describeLibraryProduct(op) ||
-          llvm::any_of(op->getOperands(), isWindows))
+      if (std::optional<TreadleCudaProduct> product = describeCandidate(op)) {
+        bool isCoarse =
+            product->allowsTF32 || getElementBytes(op.getType()) < 4;
+        splitContraction(op, llvm::divideCeilSigned(
+                                 product->k, isCoarse ? kCoarseTermsPerCall
+                                                      : kTermsPerCall));
+      }
+    });
+    getOperation().walk([](ContractOp op) {
+      if (!describeCandidate(op))
         return;
       OpBuilder builder(op);
       TensorBuilder b(builder, op.getLoc());

@@ -17,3 +17,37 @@ func.func @batch_in_two_places(%q: tensor<8x256x4x64xf32>) -> tensor<8x4x256x256
       : (tensor<8x256x4x64xf32>, tensor<8x256x4x64xf32>) -> tensor<8x4x256x256xf32>
   return %0 : tensor<8x4x256x256xf32>
 }
+
+// CHECK-LABEL: @one_call
+// CHECK-NEXT: treadle.fusion
+// CHECK-NOT: treadle.reduce
+func.func @one_call(%a: tensor<8191x64xf32>) -> tensor<64x64xf32> {
+  %0 = treadle.contract %a [2, 0], %a [2, 1] -> [0, 1] : (tensor<8191x64xf32>, tensor<8191x64xf32>) -> tensor<64x64xf32>
+  return %0 : tensor<64x64xf32>
+}
+
+// CHECK-LABEL: @long_sum
+// CHECK: treadle.fusion
+// CHECK-NEXT: treadle.contract {{.*}} -> tensor<2x64x64xf32>
+// CHECK: treadle.reduce
+func.func @long_sum(%a: tensor<8209x64xf32>) -> tensor<64x64xf32> {
+  %0 = treadle.contract %a [2, 0], %a [2, 1] -> [0, 1] : (tensor<8209x64xf32>, tensor<8209x64xf32>) -> tensor<64x64xf32>
+  return %0 : tensor<64x64xf32>
+}
+
+// CHECK-LABEL: @one_call_of_halves
+// CHECK-NEXT: treadle.fusion
+// CHECK-NOT: treadle.reduce
+func.func @one_call_of_halves(%a: tensor<65521x64xbf16>) -> tensor<64x64xbf16> {
+  %0 = treadle.contract %a [2, 0], %a [2, 1] -> [0, 1] : (tensor<65521x64xbf16>, tensor<65521x64xbf16>) -> tensor<64x64xbf16>
+  return %0 : tensor<64x64xbf16>
+}
+
+// CHECK-LABEL: @long_sum_of_halves
+// CHECK: treadle.fusion
+// CHECK-NEXT: treadle.contract {{.*}} -> tensor<2x64x64xf32>
+// CHECK: treadle.reduce
+func.func @long_sum_of_halves(%a: tensor<65537x64xbf16>) -> tensor<64x64xbf16> {
+  %0 = treadle.contract %a [2, 0], %a [2, 1] -> [0, 1] : (tensor<65537x64xbf16>, tensor<65537x64xbf16>) -> tensor<64x64xbf16>
+  return %0 : tensor<64x64xbf16>
+}

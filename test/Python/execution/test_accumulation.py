@@ -145,7 +145,9 @@ def test_gradient_of_overlapping_pools(dtype):
 
 # Few updates or many, into a table that is small or far larger than they are.
 @pytest.mark.parametrize("dtype", [np.float16, bf16, np.float32])
-@pytest.mark.parametrize(("count", "rows"), [(127, 5), (127, 100_003), (4093, 5), (4099, 5), (200_003, 7)])
+@pytest.mark.parametrize(
+    ("count", "rows"), [(127, 5), (127, 100_003), (4093, 5), (4099, 5), (200_003, 7), (262_147, 100_003)]
+)
 def test_scatter_add(dtype, count, rows):
     table, updates = terms((rows, 3), dtype), terms((count, 3), dtype, 1 / 4)
     ids = generator(count).choice([0, rows // 2, rows - 1, rows], count, p=[0.1, 0.7, 0.1, 0.1])

@@ -141,7 +141,7 @@ def test_arrays_of_complex_and_small_types(run_program):
 @pytest.mark.parametrize("count", [101, 104, 1031])
 def test_long_boolean_constants(run_program, count):
     mask = np.random.default_rng(0).random(count) < 0.5
-    text = jax.jit(lambda x: x ^ mask).lower(mask).as_text()
+    text = jax.export.export(jax.jit(lambda x: x ^ mask))(mask).mlir_module()
     assert 'dense<"0x' in text
     np.testing.assert_array_equal(run_program(text, mask[::-1].copy())[0], mask ^ mask[::-1])
 

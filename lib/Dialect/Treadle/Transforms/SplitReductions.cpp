@@ -1,5 +1,7 @@
 //===- SplitReductions.cpp - Do long reductions in two steps --------------===//
 
+#include "Dialect/Treadle/Transforms/SplitReductions.h"
+
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
@@ -62,14 +64,16 @@ static void splitReduction(ReduceOp op,
   op.setDimensions(ArrayRef(reduced).drop_back(inner.size() - 1));
 }
 
-/// Split-K: blocks of the summed factors become a batch, whose results are then
-/// added. What is left after the whole blocks is a contraction of its own.
-static void splitContraction(ContractOp op,
-                             const SplitReductionsPassOptions &options) {
+static int64_t countBlocks(ContractOp op,
+                           const SplitReductionsPassOptions &options) {
   ContractionFactors factors(op);
-  int64_t blocks = std::min(
-      options.wantedSums / std::max<int64_t>(getNumElements(op), 1),
-      factors.getSize(factors.k) / std::max<int64_t>(options.minProducts, 1));
+  return std::min(options.wantedSums / std::max<int64_t>(getNumElements(op), 1),
+                  factors.getSize(factors.k) /
+                      std::max<int64_t>(options.minProducts, 1));
+}
+
+void treadle::splitContraction(ContractOp op, int64_t blocks) {
+  ContractionFactors factors(op);
   if (blocks <= 1 || getNumElements(op) == 0)
     return;
   int64_t blockFactor =
@@ -173,7 +177,7 @@ struct SplitReductions
       if (auto reduce = dyn_cast<ReduceOp>(op))
         splitReduction(reduce, options);
       else if (auto contract = dyn_cast<ContractOp>(op))
-        splitContraction(contract, options);
+        splitContraction(contract, countBlocks(contract, options));
       else if (auto sort = dyn_cast<SortOp>(op))
         splitSort(sort);
     });

@@ -24,7 +24,10 @@ using namespace treadle;
 /// than a reduction's.
 static constexpr int64_t kMaxMeanUpdates = 32;
 /// The error of so many additions in f32 is still below the rounding of f16.
-static constexpr int64_t kMaxUpdatesInF32 = 4096;
+static constexpr int64_t kMaxNarrowUpdates = 4096;
+/// Where updates are spread thinly, f64 can double the time, and matters only
+/// if most of them meet after all. Beyond this, that could cost a percent.
+static constexpr int64_t kMaxUpdates = 1 << 18;
 /// What the ways to widen cost, in elements of the input that are converted.
 static constexpr int64_t kCostOfUpdate = 4, kCostOfKey = 256,
                          kCostOfKernels = 16384;
@@ -32,10 +35,12 @@ static constexpr int64_t kCostOfUpdate = 4, kCostOfKey = 256,
 static FloatType chooseAccumulator(ScatterGeometry &scatter) {
   Builder types(scatter.op);
   Value result = scatter.op.getResult(0);
+  int64_t meeting = scatter.countMeetingWindows();
   bool isLong = getElementBytes(result.getType()) < 4
-                    ? scatter.countMeetingWindows() > kMaxUpdatesInF32
-                    : getNumElements(scatter.op.getUpdates().front()) >
-                          kMaxMeanUpdates * getNumElements(result);
+                    ? meeting > kMaxNarrowUpdates
+                    : meeting > kMaxUpdates ||
+                          getNumElements(scatter.op.getUpdates().front()) >
+                              kMaxMeanUpdates * getNumElements(result);
   return isLong ? types.getF64Type() : types.getF32Type();
 }
 

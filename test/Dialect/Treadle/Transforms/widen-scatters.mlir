@@ -55,6 +55,28 @@ func.func @many_floats(%x: tensor<7xf32>, %ids: tensor<227xi32>, %updates: tenso
   return %0 : tensor<7xf32>
 }
 
+// CHECK-LABEL: @some_may_meet
+// CHECK-NOT: treadle.convert
+func.func @some_may_meet(%x: tensor<100003xf32>, %ids: tensor<262139xi32>, %updates: tensor<262139xf32>) -> tensor<100003xf32> {
+  %0 = treadle.scatter (%x)[%ids], (%updates) window_dims [] inserted_dims [0] batching_dims [] -> []
+      index_map [0] index_vector_dim 1 : (tensor<100003xf32>, tensor<262139xf32>, tensor<262139xi32>) -> tensor<100003xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    %c = treadle.add %a, %b : tensor<f32>
+    treadle.yield %c : tensor<f32>
+  }
+  return %0 : tensor<100003xf32>
+}
+
+// CHECK-LABEL: @many_may_meet
+// CHECK: treadle.scatter {{.*}} -> tensor<100003xf64>
+func.func @many_may_meet(%x: tensor<100003xf32>, %ids: tensor<262147xi32>, %updates: tensor<262147xf32>) -> tensor<100003xf32> {
+  %0 = treadle.scatter (%x)[%ids], (%updates) window_dims [] inserted_dims [0] batching_dims [] -> []
+      index_map [0] index_vector_dim 1 : (tensor<100003xf32>, tensor<262147xf32>, tensor<262147xi32>) -> tensor<100003xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    %c = treadle.add %a, %b : tensor<f32>
+    treadle.yield %c : tensor<f32>
+  }
+  return %0 : tensor<100003xf32>
+}
+
 // CHECK-LABEL: @dense
 // CHECK: treadle.scatter {{.*}} -> tensor<18199xf32>
 func.func @dense(%x: tensor<18199xbf16>, %ids: tensor<7xi32>, %updates: tensor<7xbf16>) -> tensor<18199xbf16> {

@@ -1,0 +1,17 @@
+//===- SplitReductions.h - Do long reductions in two steps ----------------===//
+
+#ifndef TREADLE_DIALECT_TREADLE_TRANSFORMS_SPLITREDUCTIONS_H
+#define TREADLE_DIALECT_TREADLE_TRANSFORMS_SPLITREDUCTIONS_H
+
+#include "treadle/Dialect/Treadle/IR/Ops.h"
+
+namespace treadle {
+
+/// Split-K: blocks of the summed factors become a batch, whose results are then
+/// added. What is left after the whole blocks is a contraction of its own.
+/// There may be as few as half of `blocks`, if that leaves nothing over.
+void splitContraction(ContractOp op, int64_t blocks);
+
+} // namespace treadle
+
+#endif // TREADLE_DIALECT_TREADLE_TRANSFORMS_SPLITREDUCTIONS_H
