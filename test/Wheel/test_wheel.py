@@ -41,12 +41,12 @@ def run(folder):
 
 def test_jax_program(run):
     code = """if True:
-        import jax, numpy as np
+        import pathlib, jax, numpy as np
         x = jax.random.normal(jax.random.key(0), (31, 31))
         assert x.device.platform == "treadle"
         np.testing.assert_allclose(jax.numpy.fft.fft(x), np.fft.fft(np.float64(x)), atol=1e-4)
         np.testing.assert_allclose(jax.numpy.linalg.svdvals(x), np.linalg.svdvals(np.float64(x)), atol=1e-4)
-        print(open("/proc/self/maps").read())
+        print(pathlib.Path("/proc/self/maps").read_text())
     """
     files = {Path(line.split(maxsplit=5)[5]) for line in run("python", "-c", code).splitlines() if " /" in line}
     # This machine has the toolchain, which would hide a library that the wheel lacks.
