@@ -2,6 +2,8 @@
 
 #include "Codegen/LoopBuilder.h"
 
+#include "Dialect/Treadle/IR/Combiners.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -15,9 +17,6 @@ using namespace treadle::codegen;
 
 using Condition = ElementBuilder::Condition;
 using Elements = ElementBuilder::Elements;
-
-/// A fold of at most this many steps is straight-line code.
-static constexpr int64_t kMaxUnrolledFold = 9;
 
 int64_t codegen::getNumLanes(Value element) {
   auto vector = dyn_cast<VectorType>(element.getType());
@@ -269,7 +268,7 @@ LoopBuilder::fold(ArrayRef<int64_t> shape, ValueRange initial,
                   function_ref<Elements(ArrayRef<Index>, ValueRange)> step) {
   Elements partial(initial);
   int64_t count = llvm::product_of(shape);
-  if (count <= kMaxUnrolledFold) {
+  if (count <= kMaxUnrolledReduction) {
     for (int64_t position : llvm::seq(count))
       partial = step(delinearize(position, shape), partial);
     return partial;

@@ -7,6 +7,11 @@
 
 namespace treadle {
 
+/// A reduction of at most this many elements is unrolled inside an ordinary
+/// loop, and gets no kernel of its own. Fusion, the choice of a contraction's
+/// form and the emitter all follow it. It covers a 3 x 3 window.
+inline constexpr int64_t kMaxUnrolledReduction = 9;
+
 /// The one op of a region that is just the add, mul, max, min, and, or or xor
 /// of its two arguments, in either order. Null for any other region.
 mlir::Operation *getCombiner(mlir::Region &body);

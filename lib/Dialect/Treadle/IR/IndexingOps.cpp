@@ -1,5 +1,6 @@
 //===- IndexingOps.cpp - The indexing interface of the structured ops -----===//
 
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -9,9 +10,6 @@ using namespace mlir;
 using namespace treadle;
 
 using Elements = ElementBuilder::Elements;
-
-/// A reduction of at most this many elements is part of an ordinary loop.
-static constexpr int64_t kMaxInlineReduction = 9;
 
 /// The first `numData` operands have `access`. The rest are scalars or indices
 /// that many elements share.
@@ -315,7 +313,7 @@ static Elements appendInputs(ElementBuilder &builder, Op op,
 
 Indexing ReduceOp::getIndexing() {
   int64_t count = llvm::product_of(getReducedShape(*this));
-  bool isInline = count <= kMaxInlineReduction && getNumResults() == 1;
+  bool isInline = count <= kMaxUnrolledReduction && getNumResults() == 1;
   return describe(*this, isInline ? LoopKind::Loop : LoopKind::Reduction,
                   count + 10, Access::Permuted, getNumResults());
 }

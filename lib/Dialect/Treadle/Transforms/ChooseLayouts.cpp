@@ -1,5 +1,6 @@
 //===- ChooseLayouts.cpp - Give each contraction its best form ------------===//
 
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
@@ -22,9 +23,9 @@ using List = ArrayRef<int64_t>;
 /// A product with fewer results, or terms in all, would not fill one tile.
 static constexpr int64_t kMinTiledResults = 32;
 static constexpr int64_t kMinTiledTerms = 1024;
-/// Sums this short are unrolled in a plain loop, and so are somewhat longer
-/// ones with so few rows or columns.
-static constexpr int64_t kMaxUntiledTerms = 4, kMaxUnrolledTerms = 9;
+/// Sums this short are unrolled in a plain loop. So are those of up to
+/// kMaxUnrolledReduction elements, if the rows or the columns are as few.
+static constexpr int64_t kMaxUntiledTerms = 4;
 /// A packed copy lives as long as its loop, so it must not be large.
 static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
 
@@ -46,7 +47,8 @@ static int64_t getInnermost(List group, const ContractionFactors &factors) {
 static bool isWorthTiling(const ContractionFactors &factors) {
   int64_t m = factors.getSize(factors.m), n = factors.getSize(factors.n);
   int64_t k = factors.getSize(factors.k);
-  if (k <= kMaxUntiledTerms || std::max(k, std::min(m, n)) <= kMaxUnrolledTerms)
+  if (k <= kMaxUntiledTerms ||
+      std::max(k, std::min(m, n)) <= kMaxUnrolledReduction)
     return false;
   return m > 1 && n > 1 && m * n >= kMinTiledResults &&
          k >= kMinTiledTerms / (m * n);

@@ -1,6 +1,9 @@
 set(LLVM_TARGET_DEFINITIONS Indexing.td)
 mlir_tablegen(Indexing.h.inc -gen-op-interface-decls)
 mlir_tablegen(Indexing.cpp.inc -gen-op-interface-defs)
+set(LLVM_TARGET_DEFINITIONS Kernels.td)
+mlir_tablegen(Kernels.h.inc -gen-op-interface-decls)
+mlir_tablegen(Kernels.cpp.inc -gen-op-interface-defs)
 add_public_tablegen_target(TreadleIndexingIncGen)
 
 set(LLVM_TARGET_DEFINITIONS ShardingRule.td)
