@@ -48,11 +48,13 @@ target_compile_definitions(TreadlePlugin PRIVATE TREADLE_VERSION="${PROJECT_VERS
 
 add_subdirectory(Dialect/Graph)
 add_subdirectory(Dialect/Treadle/IR)
+add_subdirectory(Dialect/Treadle/Arrays)
 add_subdirectory(Dialect/Treadle/Expansions)
 add_subdirectory(Dialect/Treadle/Sharding)
 add_subdirectory(Dialect/Treadle/Transforms)
 add_subdirectory(Import)
 add_subdirectory(Import/GraphDef)
+add_subdirectory(Import/XLA)
 add_subdirectory(Conversion)
 add_subdirectory(Conversion/Graph)
 add_subdirectory(Conversion/Linalg)

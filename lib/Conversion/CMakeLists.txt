@@ -11,7 +11,6 @@ treadle_mlir_library(TreadleConversion
   StableHLO/DynamicForms.cpp
   StableHLO/Effects.cpp
   StableHLO/Elements.cpp
-  StableHLO/KnownValues.cpp
   StableHLO/LinearAlgebra.cpp
   StableHLO/ModuleConverter.cpp
   StableHLO/Random.cpp
@@ -23,5 +22,5 @@ treadle_mlir_library(TreadleConversion
   StableHLO/Structure.cpp
   StableHLO/Types.cpp
 
-  LINK TreadleDialect TreadleGraphImport TreadleImport
+  LINK TreadleDialect TreadleImport TreadleXLAImport
   DEPENDS TreadleConversionIncGen)

@@ -3,7 +3,6 @@
 
 // CHECK-LABEL: func.func @main
 // CHECK-NEXT: treadle.constant {{.*}} loc("G5_first (Relu)"
-// CHECK-NEXT: treadle.broadcast {{.*}} loc("G5_first (Relu)"
 // CHECK-NEXT: treadle.max {{.*}} loc("G5_first (Relu)"
 // CHECK-NEXT: treadle.neg {{.*}} loc("G5_call/inner (Neg)"
 // CHECK-NEXT: treadle.exp {{.*}} loc("G5_last (Exp)"
@@ -24,7 +23,7 @@ graph.function @f {
 
 // A sharding covers all of its node, and neither the next node nor a callee.
 // CHECK-LABEL: func.func @main
-// CHECK-COUNT-3: {treadle.sharding = [#treadle.sharding<device 1>]} {{.*}} loc("G6_pinned
+// CHECK-COUNT-2: {treadle.sharding = [#treadle.sharding<device 1>]} {{.*}} loc("G6_pinned
 // CHECK-NEXT: treadle.exp %{{[0-9]+}} : {{.*}} loc("G7_free
 // CHECK-NEXT: treadle.neg %{{[0-9]+}} : {{.*}} loc("G6_call/inner
 // CHECK-NEXT: treadle.reshape {{.*}}<device 2>{{.*}} loc("G6_call (f)

@@ -1,8 +1,13 @@
 # Only the readers are built again with instrumentation. The linker takes these
 # objects in place of the plain ones.
-set(sources Client/NpyHeader.cpp Client/Npz.cpp Dialect/Graph/IR/DeviceName.cpp)
+set(sources Client/NpyHeader.cpp Client/Npz.cpp Dialect/Graph/IR/DeviceName.cpp
+  Dialect/Treadle/IR/Interpreter.cpp)
+foreach(name Array Combinations Elementwise Evaluator Sizes Views)
+  list(APPEND sources Dialect/Treadle/Arrays/${name}.cpp)
+endforeach()
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/lib/)
-foreach(library TreadleConversion TreadleGraphConversion TreadleGraphImport TreadleImport)
+foreach(library TreadleConversion TreadleGraphConversion TreadleGraphImport TreadleImport
+    TreadleXLAImport)
   get_target_property(folder ${library} SOURCE_DIR)
   get_target_property(own ${library} SOURCES)
   list(TRANSFORM own PREPEND ${folder}/)

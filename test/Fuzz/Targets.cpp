@@ -8,9 +8,9 @@
 #include "Dialect/Graph/IR/DeviceName.h"
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "Import/GraphDef/GraphDef.h"
-#include "Import/GraphDef/OpSharding.h"
 #include "Import/ReadModule.h"
 #include "Import/StableHLO.h"
+#include "Import/XLA/OpSharding.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "treadle/Dialect/Registration.h"
 

@@ -2,7 +2,7 @@
 
 #include "Dialect/Graph/IR/DeviceName.h"
 #include "Graphs.h"
-#include "Import/GraphDef/OpSharding.h"
+#include "Import/XLA/OpSharding.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
 
 #include "mlir/AsmParser/AsmParser.h"

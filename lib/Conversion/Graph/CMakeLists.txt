@@ -1,8 +1,5 @@
 treadle_mlir_library(TreadleGraphConversion
-  ArrayCombinations.cpp
-  ArrayElements.cpp
-  ArrayViews.cpp
-  Evaluator.cpp
+  Checks.cpp
   GraphLowering.cpp
   LowerGraph.cpp
   Node.cpp
@@ -31,5 +28,5 @@ treadle_mlir_library(TreadleGraphConversion
   Ops/Variables.cpp
   Ops/Window.cpp
 
-  LINK TreadleGraphImport
+  LINK TreadleGraphImport TreadleXLAImport
   DEPENDS TreadleConversionIncGen)

@@ -40,7 +40,8 @@ std::shared_ptr<List::Storage> toStorage(Value items) {
 }
 
 GraphLowering::GraphLowering(ModuleOp module, const LoweringOptions &options)
-    : evaluator([this](BlockArgument leaf) { return compileIn(leaf); }),
+    : evaluator([this](BlockArgument leaf) { return compileIn(leaf); },
+                "; run the graph op by op"),
       module(module), options(options), symbols(module),
       nodesLeft(kMostInlinedNodes) {
   module.walk([&](NodeOp) { ++nodesLeft; });

@@ -3,8 +3,8 @@
 #ifndef TREADLE_CONVERSION_GRAPH_GRAPHLOWERING_H
 #define TREADLE_CONVERSION_GRAPH_GRAPHLOWERING_H
 
-#include "Conversion/Graph/Evaluator.h"
 #include "Conversion/Graph/LowerGraph.h"
+#include "Dialect/Treadle/Arrays/Evaluator.h"
 
 namespace treadle::graph {
 

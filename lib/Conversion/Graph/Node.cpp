@@ -3,7 +3,8 @@
 #include "Conversion/Graph/Arrays.h"
 #include "Conversion/Graph/GraphLowering.h"
 
-#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -12,63 +13,12 @@ namespace treadle::graph {
 /// A splat of any size takes no memory until it is written out.
 constexpr int64_t kLongestConstant = 1 << 26;
 
-int64_t Array::axis(int64_t axis) const {
-  int64_t count = rank();
-  if (axis >= -count && axis < count)
-    return axis < 0 ? axis + count : axis;
-  owner->fail("expected an axis of a tensor of shape " + toString(shape()) +
-              ", but got " + Twine(axis));
-  return 0;
-}
-
-int64_t Array::size(int64_t position) const {
-  position = axis(position);
-  return position < rank() ? shape()[position] : 1;
-}
-
 Node::Node(GraphLowering &graph, const Scope &scope, NodeOp source,
            ArrayRef<Expression> inputs)
-    : graph(graph), scope(scope), source(source), expressions(inputs),
-      loc(source.getTag(scope.prefix)), builder(source.getContext()) {
+    : ArrayBuilder(opBuilder, source.getTag(scope.prefix), /*verifies=*/true),
+      graph(graph), scope(scope), source(source), expressions(inputs),
+      opBuilder(source.getContext()) {
   builder.setInsertionPointToEnd(scope.block);
-}
-
-//===----------------------------------------------------------------------===//
-// Errors and building
-//===----------------------------------------------------------------------===//
-
-Array Node::getStandIn(RankedTensorType type) {
-  return {*this, graph.getStandIn(type)};
-}
-
-Array Node::fail(const Twine &message) {
-  if (!std::exchange(failure, true))
-    emitError(loc, message);
-  return getStandIn(getRankZeroType(builder.getF32Type()));
-}
-
-bool Node::require(bool condition, const Twine &message) {
-  if (!condition)
-    fail(message);
-  return !failure;
-}
-
-RankedTensorType Node::getTensorType(Sizes shape, Type element) {
-  if (!isElementType(element)) {
-    fail("tensors of " + toString(element) + " are not supported");
-    element = builder.getF32Type();
-  }
-  if (llvm::all_of(shape, [](int64_t size) { return size >= 0; }))
-    if (auto type = RankedTensorType::get(shape, element); isTensorType(type))
-      return type;
-  fail("a tensor cannot have the shape " + toString(shape));
-  return RankedTensorType::get(Integers(shape.size(), 1), element);
-}
-
-SmallVector<Array> Node::verify(Operation *op) {
-  failure = failure || failed(mlir::verify(op, /*verifyRecursively=*/false));
-  return llvm::map_to_vector(
-      op->getResults(), [&](Value result) { return Array(*this, result); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -100,7 +50,7 @@ Array Node::ofRank(size_t position, int64_t rank) {
     return input;
   fail("expected input " + Twine(position) + " to have rank " + Twine(rank) +
        ", but got the shape " + toString(input.shape()));
-  return getStandIn(input.type().clone(Integers(rank, 1)));
+  return getPlaceholder(input.type().clone(Integers(rank, 1)));
 }
 
 Array Node::ofLeastRank(size_t position, int64_t rank) {
@@ -123,8 +73,10 @@ DenseElementsAttr Node::evaluate(Array array) {
   llvm::Expected<DenseElementsAttr> value = graph.evaluator.evaluate(array);
   if (value)
     return *value;
-  const Expression *input = llvm::find_if(
-      expressions, [&](const Expression &one) { return one.value == array; });
+  const Expression *input =
+      llvm::find_if(expressions, [&](const Expression &one) {
+        return one.value == Value(array);
+      });
   fail((input == expressions.end()
             ? "a value that decides a shape"
             : "input " + std::to_string(input - expressions.begin())) +
@@ -136,14 +88,7 @@ Integers Node::integers(Array array) {
   require(array.element().isInteger(),
           "expected integers, but got " + toString(array.element()));
   DenseElementsAttr value = evaluate(array);
-  if (!value)
-    return {};
-  bool isSigned =
-      array.element().isSignlessInteger() && !array.element().isInteger(1);
-  return llvm::map_to_vector(
-      value.getValues<APInt>(), [&](const APInt &number) -> int64_t {
-        return isSigned ? number.getSExtValue() : number.getZExtValue();
-      });
+  return value ? toIntegers(cast<DenseIntElementsAttr>(value)) : Integers();
 }
 
 Integers Node::integers(size_t position, size_t count) {
@@ -175,7 +120,7 @@ double Node::real(size_t position) {
 }
 
 std::optional<int64_t> Node::tryInteger(Array array) {
-  if (failure || array.count() != 1 || !array.element().isInteger() ||
+  if (hasError || array.count() != 1 || !array.element().isInteger() ||
       !graph.evaluator.isCheapConstant(array))
     return std::nullopt;
   return integers(array)[0];

@@ -3,7 +3,7 @@
 #ifndef TREADLE_CONVERSION_GRAPH_NODESHARDING_H
 #define TREADLE_CONVERSION_GRAPH_NODESHARDING_H
 
-#include "Import/GraphDef/OpSharding.h"
+#include "Import/XLA/OpSharding.h"
 #include "treadle/Conversion/Graph/Node.h"
 
 namespace treadle::graph {

@@ -119,7 +119,8 @@ Values convertByAlgorithm(Converter &c, Conversion *convert) {
       operand =
           precision.isTF32()
               ? Value(treadle::reducePrecision(
-                    Term(c, operand).convert(builder.getF32Type()), 8, 10))
+                    treadle::convert(Array(c, operand), builder.getF32Type()),
+                    8, 10))
               : c.convert(operand, precision);
   bool isTF32 =
       !isSplit && llvm::all_of(precisions, std::mem_fn(&Type::isTF32));

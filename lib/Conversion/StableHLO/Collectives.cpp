@@ -131,9 +131,8 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
       c.source->setAttr(name, matrix);
   if (!matrix && count > 1)
     c.fail("expected '" + name + "' to be a matrix of integers");
-  Converter::Integers ids =
-      matrix ? c.listOfAtMost(name, 2 * MeshAttr::kMostDevices)
-             : Converter::Integers();
+  Integers ids =
+      matrix ? c.listOfAtMost(name, 2 * MeshAttr::kMostDevices) : Integers();
   if (ids.empty() && !isPairs)
     ids = llvm::to_vector(llvm::seq(count));
   int64_t size = isPairs ? 2 : ids.size();

@@ -22,24 +22,24 @@ Values elementwise(Converter &c) {
 /// if `allowComplex`, complex numbers.
 bool hasFloats(Converter &c, bool allowComplex = false);
 
-template <Term (*function)(Term)>
+template <Array (*function)(Array)>
 Values realFunction(Converter &c) {
-  return hasFloats(c) ? Values{function(c.term(0))} : Values();
+  return hasFloats(c) ? Values{function(c.array(0))} : Values();
 }
 
-template <Term (*function)(Term, Term)>
+template <Array (*function)(Array, Array)>
 Values realFunction2(Converter &c) {
-  return hasFloats(c) ? Values{function(c.term(0), c.term(1))} : Values();
+  return hasFloats(c) ? Values{function(c.array(0), c.array(1))} : Values();
 }
 
-template <Term (*function)(Term)>
+template <Array (*function)(Array)>
 Values inexactFunction(Converter &c) {
-  return hasFloats(c, /*allowComplex=*/true) ? Values{function(c.term(0))}
+  return hasFloats(c, /*allowComplex=*/true) ? Values{function(c.array(0))}
                                              : Values();
 }
 
-Term isNegativeInfinity(Term x);
-Term isPositiveInfinity(Term x);
+Array isNegativeInfinity(Array x);
+Array isPositiveInfinity(Array x);
 
 /// Gives each operand the result's shape, by NumPy's rule.
 void broadcastOperands(Converter &c);

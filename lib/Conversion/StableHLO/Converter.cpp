@@ -27,9 +27,9 @@ std::string getSourceName(Operation *op) {
 }
 
 Converter::Values Converter::fail(const Twine &message) {
-  if (!failure)
+  if (!hasError)
     emitError(loc) << "'" << getSourceName(source) << "' op " << message;
-  failure = true;
+  hasError = true;
   return {};
 }
 
@@ -77,7 +77,7 @@ StringRef Converter::string(StringRef name) {
 /// Stops soon after there are more than `most`, since a splat can be of any
 /// size.
 static bool appendIntegers(Attribute attribute, int64_t most,
-                           Converter::Integers &entries) {
+                           Integers &entries) {
   auto append = [&](const APInt &entry) {
     entries.push_back(entry.sextOrTrunc(64).getSExtValue());
   };
@@ -100,7 +100,7 @@ static bool appendIntegers(Attribute attribute, int64_t most,
   return true;
 }
 
-Converter::Integers Converter::listOfAtMost(StringRef name, int64_t most) {
+Integers Converter::listOfAtMost(StringRef name, int64_t most) {
   Integers entries;
   Attribute value = source->getAttr(name);
   if (value &&
@@ -109,22 +109,28 @@ Converter::Integers Converter::listOfAtMost(StringRef name, int64_t most) {
   else if (std::ssize(entries) > most)
     fail("expected attribute '" + name + "' to have at most " + Twine(most) +
          " entries");
-  return failure ? Integers() : entries;
+  return hasError ? Integers() : entries;
 }
 
-std::optional<Converter::Integers> Converter::tryEvaluate(Value tensor) {
-  auto known =
-      dyn_cast_if_present<DenseIntElementsAttr>(module.known.evaluate(tensor));
-  if (!known)
-    return std::nullopt;
-  bool isSigned = known.getElementType().isSignlessInteger() &&
-                  !known.getElementType().isInteger(1);
-  return llvm::map_to_vector(known, [&](const APInt &entry) -> int64_t {
-    return isSigned ? entry.getSExtValue() : entry.getZExtValue();
-  });
+/// Only arithmetic on shapes is evaluated. Regions are not verified until the
+/// conversion ends, and small types get their meaning from a later pass.
+static bool isShapeArithmetic(Operation *op) {
+  return isa<IndexingOpInterface>(op) && op->getNumRegions() == 0 &&
+         llvm::all_of(op->getResults(), [](Value result) {
+           return isTensorType(result.getType()) &&
+                  getNumElements(result) <= kLongestList &&
+                  (!isSmall(result.getType()) ||
+                   result.getDefiningOp<ConstantOp>());
+         });
 }
 
-Converter::Integers Converter::evaluate(size_t operand) {
+std::optional<Integers> Converter::tryEvaluate(Value tensor) {
+  auto known = dyn_cast_if_present<DenseIntElementsAttr>(
+      module.evaluator.findConstant(tensor, isShapeArithmetic));
+  return known ? std::optional(toIntegers(known)) : std::nullopt;
+}
+
+Integers Converter::evaluate(size_t operand) {
   std::optional<Integers> entries;
   if (operand < operands.size())
     entries = tryEvaluate(operands[operand]);
@@ -134,8 +140,7 @@ Converter::Integers Converter::evaluate(size_t operand) {
   return entries.value_or(Integers());
 }
 
-Converter::Integers Converter::list(StringRef name, size_t count,
-                                    int64_t fallback) {
+Integers Converter::list(StringRef name, size_t count, int64_t fallback) {
   Integers entries = list(name);
   return entries.empty() ? Integers(count, fallback) : entries;
 }
@@ -145,7 +150,7 @@ ShardingReader &Converter::getShardings() { return module.shardings; }
 ShardingAttr Converter::readSharding(Attribute sharding, Value value) {
   ShardingAttr read =
       module.shardings.read(sharding, value.getType(), loc).value_or(nullptr);
-  failure |= !read;
+  hasError |= !read;
   return read;
 }
 
@@ -153,22 +158,22 @@ bool Converter::hasOperands(size_t count) {
   if (operands.size() != count)
     fail("expected " + Twine(count) + " operands, but got " +
          Twine(operands.size()));
-  return !failure;
+  return !hasError;
 }
 
 bool Converter::hasRegions(unsigned count) {
   if (source->getNumRegions() != count)
     fail("expected " + Twine(count) + " regions, but got " +
          Twine(source->getNumRegions()));
-  return !failure;
+  return !hasError;
 }
 
 Converter::Values Converter::withRegions(Operation *target) {
   if (hasRegions(target->getNumRegions()))
     for (auto [from, to] :
          llvm::zip(source->getRegions(), target->getRegions()))
-      failure = failure || failed(module.convertRegion(from, to));
-  if (!failure && isa<IfOp, CaseOp>(target) && target->getNumRegions() != 0)
+      hasError = hasError || failed(module.convertRegion(from, to));
+  if (!hasError && isa<IfOp, CaseOp>(target) && target->getNumRegions() != 0)
     for (auto [result, yielded] :
          llvm::zip(target->getResults(),
                    target->getRegion(0).front().back().getOperands()))
@@ -183,13 +188,13 @@ Converter::Values Converter::inlineRegion(ValueRange arguments, unsigned region,
     return {};
   FailureOr<Values> results =
       module.inlineRegion(source->getRegion(region), arguments);
-  failure = failed(results);
+  hasError = failed(results);
   return results.value_or(Values());
 }
 
 Converter::Values Converter::convertInto(Block &scratch) {
-  // Nothing may be remembered of values that are freed.
-  llvm::SaveAndRestore apart(module.known, KnownValues());
+  // The evaluator must not cache values of a block that may be destroyed.
+  llvm::SaveAndRestore apart(module.evaluator, Evaluator());
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(&scratch);
   return inlineRegion(scratch.getArguments());
@@ -200,12 +205,12 @@ Converter::Values Converter::call(StringRef callee, ValueRange arguments) {
     return fail("calls '" + callee + "', which is not defined");
   if (module.isPolymorphic()) {
     FailureOr<Values> results = module.inlineCall(callee, arguments, loc);
-    failure |= failed(results);
+    hasError |= failed(results);
     return results.value_or(Values());
   }
   func::FuncOp function = module.require(callee, loc);
   if (!function) {
-    failure = true;
+    hasError = true;
     return {};
   }
   if (!llvm::equal(function.getArgumentTypes(), arguments.getTypes()))

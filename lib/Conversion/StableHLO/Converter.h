@@ -3,8 +3,9 @@
 #ifndef TREADLE_CONVERSION_STABLEHLO_CONVERTER_H
 #define TREADLE_CONVERSION_STABLEHLO_CONVERTER_H
 
-#include "Dialect/Treadle/Expansions/Term.h"
+#include "Dialect/Treadle/Arrays/Elementwise.h"
 #include "Dialect/Treadle/IR/Constraints.h"
+#include "Dialect/Treadle/IR/TensorBuilder.h"
 
 namespace treadle::stablehlo {
 
@@ -21,8 +22,6 @@ constexpr int64_t kLongestList = 256;
 /// unchecked, but only to builders that are given their result types.
 class Converter : public TensorBuilder {
 public:
-  using Integers = llvm::SmallVector<int64_t>;
-
   Converter(ModuleConverter &module, mlir::OpBuilder &builder,
             mlir::Operation *source)
       : TensorBuilder(builder, source->getLoc()), source(source),
@@ -37,7 +36,7 @@ public:
   mlir::RankedTensorType type();
 
   bool hasOperands(size_t count);
-  Term term(size_t operand) { return {*this, operands[operand]}; }
+  Array array(size_t operand) { return {*this, operands[operand]}; }
   /// The elements of a small tensor of integers that depends only on constants
   /// and shapes.
   std::optional<Integers> tryEvaluate(mlir::Value tensor);
@@ -80,15 +79,11 @@ public:
 
   /// Reports an error, unless the op has had one already.
   Values fail(const llvm::Twine &message);
-  bool hasFailed() const { return failure; }
-
-  mlir::OpBuilder &getBuilder() { return builder; }
 
 private:
   bool hasRegions(unsigned count);
 
   ModuleConverter &module;
-  bool failure = false;
 };
 
 /// The number of tensors in a type, which may be a tuple.

@@ -8,8 +8,6 @@ using namespace mlir;
 
 namespace treadle::stablehlo {
 
-using Integers = Converter::Integers;
-
 template <typename Op>
 static Values unary(Converter &c) {
   return c.hasOperands(1) ? Values{c.make<Op>(c.operands[0])} : Values();

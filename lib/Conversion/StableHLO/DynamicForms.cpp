@@ -11,8 +11,6 @@ using namespace mlir;
 
 namespace treadle::stablehlo {
 
-using Integers = Converter::Integers;
-
 static void setList(Converter &c, StringRef name, ArrayRef<int64_t> entries) {
   c.source->setAttr(name, c.getBuilder().getDenseI64ArrayAttr(entries));
 }

@@ -56,22 +56,22 @@ void broadcastOperands(Converter &c) {
   int64_t rank = c.type().getRank();
   for (Value &operand : c.operands) {
     int64_t own = getShape(operand).size();
-    Converter::Integers dimensions = c.list("broadcast_dimensions");
+    Integers dimensions = c.list("broadcast_dimensions");
     if (dimensions.empty() || own == rank)
       dimensions = llvm::to_vector(llvm::seq(rank - own, rank));
     operand = c.broadcast(operand, c.type().getShape(), dimensions);
   }
 }
 
-Values absolute(Converter &c) { return {real(abs(c.term(0)))}; }
-Term isNegativeInfinity(Term x) { return x == -kInfinity; }
-Term isPositiveInfinity(Term x) { return x == kInfinity; }
+Values absolute(Converter &c) { return {real(abs(c.array(0)))}; }
+Array isNegativeInfinity(Array x) { return x == -kInfinity; }
+Array isPositiveInfinity(Array x) { return x == kInfinity; }
 
 Values square(Converter &c) {
-  Term z = c.term(0);
-  if (!isComplex(z.getElementType()))
+  Array z = c.array(0);
+  if (!isComplex(z.element()))
     return {z * z};
-  Term x = real(z), y = imag(z);
+  Array x = real(z), y = imag(z);
   return {complex(
       treadle::select(isFinite(x) & (abs(x) == abs(y)), 0, (x - y) * (x + y)),
       2 * (x * y))};
@@ -105,7 +105,7 @@ Values multiplyHigh(Converter &c) {
       !isa<IntegerType>(getElementTypeOrSelf(type)))
     return c.fail("expected integers of one type, but got " +
                   toString(ValueRange(c.operands).getTypes()));
-  return {treadle::multiplyHigh(c.term(0), c.term(1))};
+  return {treadle::multiplyHigh(c.array(0), c.array(1))};
 }
 
 Values bitcastConvert(Converter &c) {
@@ -124,24 +124,23 @@ Values bitcastConvert(Converter &c) {
   if (narrow != ArrayRef(expected))
     return c.fail("expected the narrower type to have shape " +
                   toString(expected) + ", but got " + toString(narrow));
-  return {reinterpret(c, input, c.type().getElementType())};
+  return {reinterpret({c, input}, c.type().getElementType())};
 }
 
 Values reducePrecision(Converter &c) {
-  Term x = c.term(0);
+  Array x = c.array(0);
   int64_t exponentBits = c.integer("exponent_bits");
   int64_t mantissaBits = c.integer("mantissa_bits");
-  if (!isa<FloatType>(x.getElementType()) || exponentBits < 1 ||
-      mantissaBits < 0)
+  if (!isa<FloatType>(x.element()) || exponentBits < 1 || mantissaBits < 0)
     return c.fail("expected floats, an exponent and no negative mantissa, but "
                   "got " +
                   toString(c.operands[0].getType()) + " and bits " +
                   toString({exponentBits, mantissaBits}));
   // The small floats do not all have infinities.
-  Term wide =
-      isSmall(x.getElementType()) ? x.convert(c.getBuilder().getF32Type()) : x;
-  return {treadle::reducePrecision(wide, exponentBits, mantissaBits)
-              .convert(x.getElementType())};
+  Array wide =
+      isSmall(x.element()) ? convert(x, c.getBuilder().getF32Type()) : x;
+  return {convert(treadle::reducePrecision(wide, exponentBits, mantissaBits),
+                  x.element())};
 }
 
 /// Checks that the operands are floats, and that the first `vectors` after the
@@ -165,14 +164,14 @@ static std::optional<BatchNorm> readBatchNorm(Converter &c, size_t vectors) {
            toString(types));
   if (c.hasFailed())
     return std::nullopt;
-  return BatchNorm{c.term(0), int64_t(feature), epsilon.getValueAsDouble()};
+  return BatchNorm{c.array(0), int64_t(feature), epsilon.getValueAsDouble()};
 }
 
 Values batchNormInference(Converter &c) {
   std::optional<BatchNorm> norm = readBatchNorm(c, 4);
   if (!norm)
     return {};
-  return {norm->normalize(c.term(1), c.term(2), {c.term(3), c.term(4)})};
+  return {norm->normalize(c.array(1), c.array(2), {c.array(3), c.array(4)})};
 }
 
 Values batchNormTraining(Converter &c) {
@@ -180,7 +179,7 @@ Values batchNormTraining(Converter &c) {
   if (!norm)
     return {};
   BatchNorm::Statistics measured = norm->measure();
-  return {norm->normalize(c.term(1), c.term(2), measured), measured.mean,
+  return {norm->normalize(c.array(1), c.array(2), measured), measured.mean,
           measured.variance};
 }
 
@@ -189,7 +188,7 @@ Values batchNormGrad(Converter &c) {
   if (!norm)
     return {};
   auto [x, scale, offset] =
-      norm->differentiate(c.term(1), {c.term(2), c.term(3)}, c.term(4));
+      norm->differentiate(c.array(1), {c.array(2), c.array(3)}, c.array(4));
   return {x, scale, offset};
 }
 
@@ -202,7 +201,7 @@ static Values mapInLoop(Converter &c, Block &scalars, Value result) {
     return {c.zeros(c.type())};
   auto loop = c.make<WhileOp>(Values{c.zeros(counter), c.zeros(flat)});
   c.fill(loop.getCond(), {counter, flat}, [&](ValueRange state) -> Values {
-    return {Term(c, state[0]) < count};
+    return {Array(c, state[0]) < count};
   });
   c.fill(loop.getBody(), {counter, flat}, [&](ValueRange state) -> Values {
     for (auto [operand, argument] :
@@ -217,7 +216,7 @@ static Values mapInLoop(Converter &c, Block &scalars, Value result) {
     }
     Block *body = c.getBuilder().getInsertionBlock();
     body->getOperations().splice(body->end(), scalars.getOperations());
-    return {Term(c, state[0]) + 1,
+    return {Array(c, state[0]) + 1,
             c.make<DynamicUpdateSliceOp>(flat, state[1], c.reshape(result, 1),
                                          state[0])};
   });

@@ -9,8 +9,6 @@ using namespace mlir;
 
 namespace treadle::stablehlo {
 
-using Integers = Converter::Integers;
-
 Values fft(Converter &c) {
   enum Kind : uint8_t { Forward, Inverse, FromReal, ToReal };
   int64_t kind = c.integer("fft_type");
@@ -35,7 +33,7 @@ Values fft(Converter &c) {
     return c.fail("cannot transform " + toString(input) + " to " +
                   toString(c.type()) + " with the lengths " +
                   toString(lengths));
-  return {fourierTransform(c.term(0), lengths.size(), isInverse, c.type())};
+  return {fourierTransform(c.array(0), lengths.size(), isInverse, c.type())};
 }
 
 /// Checks the first operand.
@@ -54,7 +52,7 @@ static bool hasMatrices(Converter &c, bool areSquare) {
 Values cholesky(Converter &c) {
   if (!hasMatrices(c, /*areSquare=*/true))
     return {};
-  return {treadle::cholesky(c.term(0), c.integer("lower") != 0)};
+  return {treadle::cholesky(c.array(0), c.integer("lower") != 0)};
 }
 
 Values triangularSolve(Converter &c) {
@@ -74,7 +72,7 @@ Values triangularSolve(Converter &c) {
     return c.fail("expected a right-hand side like " +
                   toString(getTypeLike(a, shape)) + ", but got " +
                   toString(b.getType()));
-  return {treadle::triangularSolve(c.term(0), c.term(1), triangle)};
+  return {treadle::triangularSolve(c.array(0), c.array(1), triangle)};
 }
 
 //===----------------------------------------------------------------------===//
@@ -84,7 +82,7 @@ Values triangularSolve(Converter &c) {
 static Values qrCall(Converter &c) {
   if (!hasMatrices(c, /*areSquare=*/false))
     return {};
-  auto [packed, factors] = reflectors(c.term(0));
+  auto [packed, factors] = reflectors(c.array(0));
   return {packed, factors};
 }
 
@@ -93,13 +91,13 @@ static Values householderCall(Converter &c) {
       getElementTypeOrSelf(c.operands[0]) !=
           getElementTypeOrSelf(c.operands[1]))
     return c.fail("expected reflectors and their factors");
-  return {householderProduct(c.term(0), c.term(1))};
+  return {householderProduct(c.array(0), c.array(1))};
 }
 
 static Values luCall(Converter &c) {
   if (!hasMatrices(c, /*areSquare=*/false))
     return {};
-  auto [packed, swaps] = lu(c.term(0));
+  auto [packed, swaps] = lu(c.array(0));
   return {packed, swaps,
           getPermutation(swaps, getShape(packed).drop_back().back())};
 }
@@ -109,7 +107,7 @@ static Values eighCall(Converter &c) {
   if (!hasMatrices(c, /*areSquare=*/true))
     return {};
   auto [values, vectors] =
-      eigh(c.term(0), !c.string("backend_config").starts_with("0"));
+      eigh(c.array(0), !c.string("backend_config").starts_with("0"));
   return {vectors, values};
 }
 

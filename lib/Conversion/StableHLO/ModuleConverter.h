@@ -4,8 +4,8 @@
 #define TREADLE_CONVERSION_STABLEHLO_MODULECONVERTER_H
 
 #include "Conversion/StableHLO/Converter.h"
-#include "Conversion/StableHLO/KnownValues.h"
 #include "Conversion/StableHLO/Shardings.h"
+#include "Dialect/Treadle/Arrays/Evaluator.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -39,7 +39,7 @@ public:
                                                 mlir::ValueRange arguments,
                                                 mlir::Location loc);
 
-  KnownValues known;
+  Evaluator evaluator;
   ShardingReader shardings;
 
 private:

@@ -27,7 +27,7 @@ Values rngBitGenerator(Converter &c) {
                                                            : generatePhilox;
   Type word =
       c.getBuilder().getIntegerType(getElementBits(type), /*isSigned=*/false);
-  RandomBits random = generate(c, c.term(0).getBits(), type.clone(word));
+  RandomBits random = generate(getBits(c.array(0)), type.clone(word));
   return {c.bitcast(random.state, getElementTypeOrSelf(state)),
           c.bitcast(random.bits, type.getElementType())};
 }
@@ -49,22 +49,23 @@ Values rng(Converter &c) {
                              "0 0 " + std::to_string(type.getNumElements()),
                              ArrayRef<int64_t>(), /*has_effects=*/true)
           .getResult(0);
-  Term bits(c, generatePhilox(c, state, type.clone(word)).bits);
-  Term a(c, c.broadcast(c.operands[0], type.getShape()));
-  Term b(c, c.broadcast(c.operands[1], type.getShape()));
+  Array bits = generatePhilox({c, state}, type.clone(word)).bits;
+  Array a(c, c.broadcast(c.operands[0], type.getShape()));
+  Array b(c, c.broadcast(c.operands[1], type.getShape()));
   if (element.isInteger(1))
-    return {(bits & 1).convert(element)};
+    return {convert(bits & 1, element)};
   if (isa<IntegerType>(element))
-    return {a + treadle::multiplyHigh(bits, b.convert(word) - a.convert(word))
-                    .convert(element)};
+    return {a + convert(treadle::multiplyHigh(bits, convert(b, word) -
+                                                        convert(a, word)),
+                        element)};
   Type f64 = c.getBuilder().getF64Type();
-  Term unit = ((bits >> 12).convert(f64) + 0.5) * 0x1p-52;
+  Array unit = (convert(bits >> 12, f64) + 0.5) * 0x1p-52;
   if (isNormal)
     return {a +
-            b * (erfInv(2 * unit - 1) * std::numbers::sqrt2).convert(element)};
+            b * convert(erfInv(2 * unit - 1) * std::numbers::sqrt2, element)};
   // Rounding must not reach the end of the range.
-  Term value = (a.convert(f64) + (b.convert(f64) - a.convert(f64)) * unit)
-                   .convert(element);
+  Array value = convert(
+      convert(a, f64) + (convert(b, f64) - convert(a, f64)) * unit, element);
   return {treadle::select(value < b, value, a)};
 }
 

@@ -1,14 +1,11 @@
 //===- Reductions.cpp - Ops that combine elements -------------------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
-#include "Dialect/Treadle/Expansions/BatchNorm.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
 using namespace mlir;
 
 namespace treadle::stablehlo {
-
-using Integers = Converter::Integers;
 
 //===----------------------------------------------------------------------===//
 // Ops with bodies
@@ -238,8 +235,8 @@ Values einsum(Converter &c) {
   // A lone operand is multiplied by one.
   if (terms.size() == 1) {
     terms.push_back("");
-    c.operands.push_back(
-        Term(c, c.zeros(getRankZeroType(c.operands[0].getType()))).like(1));
+    c.operands.push_back(fullLike(
+        Array(c, c.zeros(getRankZeroType(c.operands[0].getType()))), 1));
   }
   Integers factors[2];
   for (int side : {0, 1}) {
@@ -254,7 +251,7 @@ Values einsum(Converter &c) {
         lone.push_back(dimension);
     }
     if (!lone.empty())
-      c.operands[side] = sum(c.term(side), lone);
+      c.operands[side] = c.sumAlong(c.operands[side], lone);
   }
   return buildProduct(c, [&](Type type, Value lhs, Value rhs) {
     return c.make<ContractOp>(type, lhs, rhs, factors[0], factors[1],

@@ -13,7 +13,6 @@ using namespace mlir;
 
 namespace treadle::stablehlo {
 
-using Integers = Converter::Integers;
 /// Gives the shape of one result.
 using Rule = Integers(Converter &, size_t result);
 

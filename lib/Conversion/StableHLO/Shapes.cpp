@@ -52,7 +52,7 @@ Values getDimensionSize(Converter &c) {
 }
 
 Values broadcast(Converter &c) {
-  Converter::Integers shape = c.list("broadcast_sizes");
+  Integers shape = c.list("broadcast_sizes");
   int64_t added = shape.size();
   llvm::append_range(shape, getShape(c.operands[0]));
   if (ArrayRef(shape) != c.type().getShape())
@@ -96,7 +96,7 @@ Values concatenate(Converter &c) {
 }
 
 Values dynamicSlice(Converter &c) {
-  Converter::Integers sizes = c.list("slice_sizes");
+  Integers sizes = c.list("slice_sizes");
   if (ArrayRef(sizes) != c.type().getShape())
     return c.fail("expected a result of shape " + toString(sizes) +
                   ", but got " + toString(c.type().getShape()));
@@ -120,7 +120,7 @@ Values gather(Converter &c) {
 /// Replaces one dimension of the input by those of the indices, past a batch
 /// that both begin with.
 Values torchIndexSelect(Converter &c) {
-  Converter::Integers sizes(getShape(c.operands[0])), offsets;
+  Integers sizes(getShape(c.operands[0])), offsets;
   int64_t rank = sizes.size(), indexRank = getShape(c.operands[1]).size();
   int64_t selected = c.integer("dim"), batch = c.integer("batch_dims");
   selected += selected < 0 ? rank : 0;
@@ -135,7 +135,7 @@ Values torchIndexSelect(Converter &c) {
   for (int64_t i : llvm::seq(batch))
     sizes[i] = std::min<int64_t>(sizes[i], 1);
   sizes[selected] = 1;
-  Converter::Integers batching = llvm::to_vector(llvm::seq(batch));
+  Integers batching = llvm::to_vector(llvm::seq(batch));
   return {c.make<GatherOp>(c.type(), c.operands[0], c.operands[1], offsets,
                            ArrayRef(selected), batching, batching,
                            ArrayRef(selected), indexRank, sizes)};

@@ -10,7 +10,7 @@
 #include "Conversion/StableHLO/Conversions.h"
 #include "Conversion/StableHLO/Effects.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
-#include "Import/GraphDef/OpSharding.h"
+#include "Import/XLA/OpSharding.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 
 #include <set>

@@ -7,6 +7,5 @@ treadle_mlir_library(TreadleGraphImport
   Attributes.cpp
   Formats.cpp
   GraphDef.cpp
-  OpSharding.cpp
 
   LINK TreadleDialect TreadleImport TreadleSchema)

@@ -1,9 +1,8 @@
-//===- Node.h - A node, as it is lowered ----------------------------------===//
+//===- Node.h - A graph node, as its lowering sees it ---------------------===//
 //
-// Lowering is symbolic: a tensor stands for the IR that computes it, and holds
-// no data. A step that fails reports the node's first error and gives a
-// harmless stand-in, so a lowering stops early only to avoid using a number
-// that it has not checked as an index or a divisor.
+// A lowering reads its node's inputs and attributes, and builds ops through it.
+// A node is an `ArrayBuilder`: a step that fails reports the node's first error
+// and returns a placeholder. Every op gets the node's location and sharding.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,45 +10,20 @@
 #define TREADLE_CONVERSION_GRAPH_NODE_H
 
 #include "treadle/Dialect/Graph/IR/Ops.h"
-#include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "treadle/Dialect/Treadle/Arrays/Array.h"
 
-#include "mlir/IR/Builders.h"
+#include <memory>
+#include <optional>
 
 namespace treadle::graph {
 
 class GraphLowering;
-class Node;
 struct List;
 struct Scope;
 
-using Integers = llvm::SmallVector<int64_t>;
-using Sizes = llvm::ArrayRef<int64_t>;
-
-/// A tensor, together with the node that builds on it.
-class Array {
-public:
-  Array(Node &node, mlir::Value value) : owner(&node), value(value) {}
-
-  operator mlir::Value() const { return value; }
-  Node &node() const { return *owner; }
-
-  mlir::RankedTensorType type() const {
-    return llvm::cast<mlir::RankedTensorType>(value.getType());
-  }
-  mlir::Type element() const { return type().getElementType(); }
-  bool isFloat() const { return llvm::isa<mlir::FloatType>(element()); }
-  Sizes shape() const { return type().getShape(); }
-  int64_t rank() const { return type().getRank(); }
-  int64_t count() const { return type().getNumElements(); }
-  /// Checks an axis, and counts a negative one from the end.
-  int64_t axis(int64_t axis) const;
-  /// The size along such an axis.
-  int64_t size(int64_t axis) const;
-
-private:
-  Node *owner;
-  mlir::Value value;
-};
+using treadle::Array;
+using treadle::Integers;
+using treadle::Sizes;
 
 /// What an edge stands for. It starts empty. A tensor has an IR value, a known
 /// constant, or both; strings are only ever constants.
@@ -73,11 +47,14 @@ struct Outputs : llvm::SmallVector<Expression, 1> {
       : SmallVector(arrays.begin(), arrays.end()) {}
 };
 
-class Node {
+class Node : public ArrayBuilder {
 public:
   Node(GraphLowering &graph, const Scope &scope, NodeOp source,
        llvm::ArrayRef<Expression> inputs);
   Node(const Node &) = delete;
+
+  /// Returns the node that builds on an array in a lowering.
+  static Node &of(Array array) { return static_cast<Node &>(array.builder()); }
 
   NodeOp getSource() const { return source; }
   llvm::StringRef getOpType() { return source.getOpType(); }
@@ -123,36 +100,6 @@ public:
   size_t choose(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices,
                 llvm::StringRef fallback = "");
 
-  // Building. Every op gets the node's location and sharding.
-
-  mlir::OpBuilder &getBuilder() { return builder; }
-  mlir::Location getLoc() const { return loc; }
-  /// Checks that a tensor can have this type.
-  mlir::RankedTensorType getTensorType(Sizes shape, mlir::Type element);
-
-  /// Builds and verifies an op with one result and no region.
-  template <typename Op, typename... Args>
-  Array build(Sizes shape, mlir::Type element, Args &&...args) {
-    mlir::RankedTensorType type = getTensorType(shape, element);
-    if (hasFailed())
-      return getStandIn(type);
-    return verify(Op::create(builder, loc, type, std::forward<Args>(args)...))
-        .front();
-  }
-  /// Verifies an op that is complete, and gives its results.
-  llvm::SmallVector<Array> verify(mlir::Operation *op);
-
-  // Errors.
-
-  /// Reports an error, unless the node has had one, and gives a stand-in.
-  Array fail(const llvm::Twine &message);
-  /// Fails unless `condition` holds. Returns whether all is well so far.
-  bool require(bool condition, const llvm::Twine &message);
-  bool hasFailed() const { return failure; }
-  /// For an error that has been reported already.
-  void setFailed() { failure = true; }
-  Array getStandIn(mlir::RankedTensorType type);
-
   // For the built-in lowerings: the types are no promise to users.
 
   GraphLowering &getGraph() const { return graph; }
@@ -165,9 +112,7 @@ private:
   const Scope &scope;
   NodeOp source;
   llvm::ArrayRef<Expression> expressions;
-  mlir::Location loc;
-  mlir::OpBuilder builder;
-  bool failure = false;
+  mlir::OpBuilder opBuilder;
 };
 
 template <>

@@ -21,8 +21,7 @@ static Outputs crossEntropy(Array logits, Array labels, bool isSparse) {
   Array shifted = shift(logits), powers = exp(shifted);
   Array total = sum(powers, -1, /*keepAxes=*/true);
   Array losses = log(total) - shifted;
-  losses =
-      isSparse ? select(equal(labels, 0), 0, losses * labels) : losses * labels;
+  losses = isSparse ? select(labels == 0, 0, losses * labels) : losses * labels;
   return {convert(sum(losses, -1), logits.element()),
           convert(powers / total - labels, logits.element())};
 }
@@ -31,7 +30,7 @@ static Outputs crossEntropy(Array logits, Array labels, bool isSparse) {
 static Outputs lowerSparseCrossEntropy(Node &n) {
   Array logits = n.ofRank(0, 2), labels = expandDims(n.ofRank(1, 1), 1);
   requireShape(n[1], logits.size(0), "the labels");
-  Array isLabel = equal(iota(n, logits.shape(), 1, labels.element()), labels);
+  Array isLabel = iota(n, logits.shape(), 1, labels.element()) == labels;
   Array isValid = (labels >= 0) & (labels < logits.size(1));
   return crossEntropy(
       logits, select(isValid, convert(isLabel, widen(logits).element()), NAN),
@@ -96,9 +95,8 @@ void addActivationOps(OpRegistry &ops) {
   });
   // These take it second.
   ops.add("SigmoidGrad", 2,
-          [](Node &n) { return n[1] * conjugate(n[0] * (1 - n[0])); });
-  ops.add("TanhGrad", 2,
-          [](Node &n) { return n[1] * conjugate(1 - n[0] * n[0]); });
+          [](Node &n) { return n[1] * conj(n[0] * (1 - n[0])); });
+  ops.add("TanhGrad", 2, [](Node &n) { return n[1] * conj(1 - n[0] * n[0]); });
 
   ops.add(
       "SoftmaxCrossEntropyWithLogits", 2,

@@ -9,10 +9,10 @@ using namespace mlir;
 namespace treadle::graph {
 
 Array toCondition(Array x) {
-  Type boolean = x.node().getBuilder().getI1Type();
+  Type boolean = x.builder().getBuilder().getI1Type();
   return x.rank() == 0 || (x.count() == 1 && x.element() == boolean)
              ? convert(reshape(x, {}), boolean)
-             : full(x.node(), {}, boolean, x.count() > 0);
+             : full(x.builder(), {}, boolean, x.count() > 0);
 }
 
 void yield(Node &n, Block &block, ValueRange values) {

@@ -22,15 +22,15 @@ static Type getIndexType(Node &n) {
 }
 
 static Array take(Array x, Sizes positions) {
-  Node &n = x.node();
+  Node &n = Node::of(x);
   return gather(x, constant(n, positions, n.getBuilder().getI64Type()));
 }
 
 /// Numbers that are equal where the elements are. No NaN equals another.
 static SmallVector<std::optional<int64_t>> getKeys(Array x) {
   if (!x.isFloat())
-    return llvm::to_vector_of<std::optional<int64_t>>(x.node().integers(x));
-  return llvm::map_to_vector(x.node().reals(x), [](double value) {
+    return llvm::to_vector_of<std::optional<int64_t>>(Node::of(x).integers(x));
+  return llvm::map_to_vector(Node::of(x).reals(x), [](double value) {
     return std::isnan(value)
                ? std::nullopt
                : std::optional(llvm::bit_cast<int64_t>(value + 0.0));

@@ -25,7 +25,7 @@ static Outputs rounding(Node &n) {
 
 /// Whether a remainder has the wrong sign for one that rounds down.
 static Array needsAdjusting(Array remainder, Array divisor) {
-  return notEqual(remainder, 0) & notEqual(remainder < 0, divisor < 0);
+  return (remainder != 0) & ((remainder < 0) != (divisor < 0));
 }
 
 static Array floorDiv(Array x, Array y) {
@@ -54,7 +54,7 @@ static Array compareAll(Node &n, bool isEqual) {
          llvm::zip(llvm::reverse(x.shape()), llvm::reverse(y.shape())))
       if (left != right && left != 1 && right != 1)
         return full(n, {}, n.getBuilder().getI1Type(), !isEqual);
-  return isEqual ? equal(x, y) : notEqual(x, y);
+  return isEqual ? x == y : x != y;
 }
 
 /// The first Select: a vector chooses whole rows.
@@ -80,8 +80,7 @@ static Outputs lowerBitcast(Node &n) {
   if (pieces > 1 && !n.require(x.size(-1) == pieces,
                                "expected a last axis of size " + Twine(pieces)))
     return {};
-  TensorBuilder builder(n.getBuilder(), n.getLoc());
-  return Array(n, reinterpret(builder, x, target));
+  return reinterpret(x, target);
 }
 
 static Outputs lowerAddN(Node &n) {
@@ -119,14 +118,14 @@ static void addArithmetic(OpRegistry &ops) {
     return x.isFloat() ? select(x < 0, apply<CeilOp>(x), floor(x)) : x;
   });
   ops.add("DivNoNan", 2,
-          [](Node &n) { return select(equal(n[1], 0), 0, n[0] / n[1]); });
+          [](Node &n) { return select(n[1] == 0, 0, n[0] / n[1]); });
   ops.add("MulNoNan", 2,
-          [](Node &n) { return select(equal(n[1], 0), 0, n[0] * n[1]); });
+          [](Node &n) { return select(n[1] == 0, 0, n[0] * n[1]); });
   ops.add("Inv Reciprocal", 1, [](Node &n) { return 1 / n[0]; });
   ops.add("Square", 1, [](Node &n) { return n[0] * n[0]; });
   ops.add("SquaredDifference", 2, [](Node &n) {
     Array difference = n[0] - n[1];
-    return conjugate(difference) * difference;
+    return conj(difference) * difference;
   });
   ops.add("ClipByValue", 3, [](Node &n) { return clamp(n[0], n[1], n[2]); });
 }
@@ -145,18 +144,18 @@ static void addFunctions(OpRegistry &ops) {
   ops.add("Sqrt", 1, unary<SqrtOp>);
   ops.add("Tan", 1, unary<TanOp>);
   ops.add("Xdivy", 2,
-          [](Node &n) { return select(equal(n[0], 0), 0, n[0] / n[1]); });
+          [](Node &n) { return select(n[0] == 0, 0, n[0] / n[1]); });
   ops.add("Xlogy", 2,
-          [](Node &n) { return select(equal(n[0], 0), 0, n[0] * log(n[1])); });
+          [](Node &n) { return select(n[0] == 0, 0, n[0] * log(n[1])); });
   ops.add("Xlog1py", 2, [](Node &n) {
-    return select(equal(n[0], 0), 0, n[0] * apply<Log1pOp>(n[1]));
+    return select(n[0] == 0, 0, n[0] * apply<Log1pOp>(n[1]));
   });
   // A gradient takes the function's result, and then the gradient of that.
   ops.add("InvGrad ReciprocalGrad", 2,
-          [](Node &n) { return -n[1] * conjugate(n[0] * n[0]); });
+          [](Node &n) { return -n[1] * conj(n[0] * n[0]); });
   ops.add("RsqrtGrad", 2,
-          [](Node &n) { return n[1] * -0.5 * conjugate(n[0] * n[0] * n[0]); });
-  ops.add("SqrtGrad", 2, [](Node &n) { return n[1] * 0.5 / conjugate(n[0]); });
+          [](Node &n) { return n[1] * -0.5 * conj(n[0] * n[0] * n[0]); });
+  ops.add("SqrtGrad", 2, [](Node &n) { return n[1] * 0.5 / conj(n[0]); });
 }
 
 static void addLogic(OpRegistry &ops) {
@@ -179,8 +178,8 @@ static void addLogic(OpRegistry &ops) {
   ops.add("ApproximateEqual", 2,
           [](Node &n) { return abs(n[0] - n[1]) < n.get("tolerance", 1e-5f); });
   ops.add("IsFinite", 1, [](Node &n) { return abs(n[0]) < INFINITY; });
-  ops.add("IsInf", 1, [](Node &n) { return equal(abs(n[0]), INFINITY); });
-  ops.add("IsNan", 1, [](Node &n) { return notEqual(n[0], n[0]); });
+  ops.add("IsInf", 1, [](Node &n) { return abs(n[0]) == INFINITY; });
+  ops.add("IsNan", 1, [](Node &n) { return isNaN(n[0]); });
   ops.add("Select", 3, lowerSelect);
   ops.add("SelectV2", 3, [](Node &n) { return select(n[0], n[1], n[2]); });
 }

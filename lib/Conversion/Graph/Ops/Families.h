@@ -37,9 +37,6 @@ Outputs makeZerosLikeList(Node &n);
 /// `x` with the node's input 4 at the subscript that inputs 1 to 3 give.
 Array assignSubscript(Array x);
 
-/// Leaves real numbers as they are.
-Array conjugate(Array x);
-
 /// An attribute that says how many outputs the node has.
 int64_t getOutputCount(Node &n, llvm::StringRef attribute);
 

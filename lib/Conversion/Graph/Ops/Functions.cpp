@@ -1,6 +1,5 @@
 //===- Functions.cpp - Special and complex functions ----------------------===//
 
-#include "Conversion/Graph/Ops/Expander.h"
 #include "Conversion/Graph/Ops/Families.h"
 #include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 #include "Dialect/Treadle/Expansions/SpecialFunctions.h"
@@ -9,16 +8,14 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-static Array expand(Term (*function)(Term), Array x,
+static Array expand(Array (*function)(Array), Array x,
                     bool allowsComplex = false) {
-  Expander e(x.node());
-  return requireInexact(x, allowsComplex) ? e(function(e(x))) : x;
+  return requireInexact(x, allowsComplex) ? function(x) : x;
 }
 
-static Array expand(Term (*function)(Term, Term), Node &n) {
+static Array expand(Array (*function)(Array, Array), Node &n) {
   auto [x, y] = align(n[0], n[1]);
-  Expander e(n);
-  return requireInexact(x, false) ? e(function(e(x), e(y))) : x;
+  return requireInexact(x, false) ? function(x, y) : x;
 }
 
 static Array logGamma(Array x) { return expand(treadle::lgamma, x); }
@@ -29,7 +26,7 @@ static Array countTerms(Array parameters) {
   Array largest = reduce(select(parameters < 1e12, parameters, 0),
                          range(parameters.rank()), Combiner::Max);
   return convert(sqrt(max(largest, 0)) * 10 + 100,
-                 parameters.node().getBuilder().getI32Type());
+                 parameters.builder().getBuilder().getI32Type());
 }
 
 /// 1 / (b0 + a1 / (b1 + a2 / ...)) by Lentz's method. `term` gives a and b.
@@ -62,7 +59,7 @@ static Array incompleteGamma(Node &n, bool isUpper) {
   Array upper = scale * evaluateFraction(x + 1 - a, count, [&](Array k) {
                   return std::pair{k * (a - k), x + 1 - a + 2 * k};
                 });
-  upper = select(equal(x, INFINITY), 0, upper);
+  upper = select(x == INFINITY, 0, upper);
   Array result = isUpper ? select(x < a + 1, 1 - lower, upper)
                          : select(x < a + 1, lower, 1 - upper);
   return convert(select((a > 0) & (x >= 0), result, NAN), n[0].element());
@@ -82,8 +79,7 @@ static Outputs lowerBetainc(Node &n) {
       scale / a *
       evaluateFraction(fullLike(x, 1), countTerms(a + b) * 2, [&](Array k) {
         Array m = floor(k / 2);
-        Array top =
-            select(equal(m * 2, k), m * (b - m), -(a + m) * (a + b + m));
+        Array top = select(m * 2 == k, m * (b - m), -(a + m) * (a + b + m));
         return std::pair{top * x / ((a + k - 1) * (a + k)), fullLike(x, 1)};
       });
   return convert(
@@ -93,12 +89,7 @@ static Outputs lowerBetainc(Node &n) {
 
 template <typename Op>
 static Array getPart(Array z) {
-  return z.node().build<Op>(z.shape(), getPartType(z.element()), z);
-}
-
-Array conjugate(Array x) {
-  Expander e(x.node());
-  return isComplex(x.element()) && !x.node().hasFailed() ? e(conj(e(x))) : x;
+  return z.builder().build<Op>(z.shape(), getPartType(z.element()), z);
 }
 
 /// A real transform first crops or pads its input to the lengths in input 1.
@@ -127,12 +118,11 @@ static Outputs lowerFourier(Node &n) {
   RankedTensorType result = n.getTensorType(shape, element);
   if (n.hasFailed())
     return {};
-  Expander e(n);
-  return Array(n, fourierTransform(e(x), rank, isInverse, result));
+  return fourierTransform(x, rank, isInverse, result);
 }
 
 void addFunctionOps(OpRegistry &ops) {
-  using Function = Term (*)(Term);
+  using Function = Array (*)(Array);
   ops.beginFamily("Functions");
   for (auto [type, function] :
        {std::pair<StringRef, Function>{"Acos", treadle::acos},
@@ -159,22 +149,16 @@ void addFunctionOps(OpRegistry &ops) {
   ops.add("Betainc", 3, lowerBetainc);
 
   ops.beginFamily("Complex numbers");
-  ops.add("Complex", 2, [](Node &n) {
-    auto [x, y] = align(n[0], n[1]);
-    return requireInexact(x, false)
-               ? n.build<ComplexOp>(x.shape(), ComplexType::get(x.element()), x,
-                                    y)
-               : x;
-  });
+  ops.add("Complex", 2, [](Node &n) { return complex(n[0], n[1]); });
   ops.add("Real", 1, [](Node &n) { return getPart<RealOp>(n[0]); });
   ops.add("Imag", 1, [](Node &n) { return getPart<ImagOp>(n[0]); });
   ops.add("ComplexAbs", 1, [](Node &n) { return getPart<RealOp>(abs(n[0])); });
   ops.add("Angle", 1, [](Node &n) {
     return apply<Atan2Op>(getPart<ImagOp>(n[0]), getPart<RealOp>(n[0]));
   });
-  ops.add("Conj", 1, [](Node &n) { return conjugate(n[0]); });
+  ops.add("Conj", 1, [](Node &n) { return conj(n[0]); });
   ops.add("ConjugateTranspose", 2, [](Node &n) {
-    return conjugate(transpose(n[0], n.integers(1, n[0].rank())));
+    return conj(transpose(n[0], n.integers(1, n[0].rank())));
   });
   ops.add("FFT FFT2D FFT3D IFFT IFFT2D IFFT3D", 1, lowerFourier);
   ops.add("RFFT RFFT2D RFFT3D IRFFT IRFFT2D IRFFT3D", 2, lowerFourier);

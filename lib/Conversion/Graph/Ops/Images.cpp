@@ -82,7 +82,7 @@ using Method = Taps (Resampling::*)(int64_t) const;
 static Array resample(Array x, int64_t axis, int64_t size, Method method,
                       bool isGradient) {
   constexpr int64_t kLargestSide = 1 << 20;
-  Node &n = x.node();
+  Node &n = Node::of(x);
   Resampling resampling(n, isGradient ? size : x.size(axis),
                         isGradient ? x.size(axis) : size);
   if (!n.require(std::min(size, x.size(axis)) > 0 &&
@@ -116,7 +116,7 @@ static Array resample(Array x, int64_t axis, int64_t size, Method method,
     Array zeros = full(n, join(size, x.shape().drop_front()), x.element(), 0);
     return moveAxis(scatter(zeros, indices,
                             x * broadcastAlong(factors, shape, {0, 1}),
-                            Combiner::Add),
+                            apply<AddOp>),
                     0, axis);
   }
   if (method == &Resampling::getNearest)
@@ -183,14 +183,14 @@ namespace {
 /// Hue in [0, 1), the range of the channels, and the greatest of them.
 struct Colour {
   static Colour fromRgb(Array image) {
-    image.node().require(image.size(-1) == 3, "expected 3 channels");
+    image.builder().require(image.size(-1) == 3, "expected 3 channels");
     image = widen(image);
     Array r = pick(image, -1, 0), g = pick(image, -1, 1),
           b = pick(image, -1, 2);
     Array value = max(max(r, g), b), range = value - min(min(r, g), b);
-    Array sixths = select(
-        equal(r, value), (g - b) / range,
-        select(equal(g, value), (b - r) / range + 2, (r - g) / range + 4));
+    Array sixths =
+        select(r == value, (g - b) / range,
+               select(g == value, (b - r) / range + 2, (r - g) / range + 4));
     Array hue = select(range > 0, sixths / 6, 0);
     return {select(hue < 0, hue + 1, hue), range, value};
   }

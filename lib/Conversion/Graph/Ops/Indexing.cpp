@@ -8,7 +8,7 @@ namespace treadle::graph {
 
 /// One more than the greatest element, which is compiled in.
 static int64_t getBound(Array indices) {
-  Integers greatest = indices.node().integers(
+  Integers greatest = Node::of(indices).integers(
       reduce(indices, range(indices.rank()), Combiner::Max));
   return greatest.empty() ? 0 : std::max<int64_t>(plus(greatest[0], 1), 0);
 }
@@ -17,23 +17,25 @@ static int64_t getBound(Array indices) {
 /// dropped.
 static Array reduceSegments(Array x, Array ids, int64_t count,
                             Combiner combiner, double initial) {
-  Node &n = x.node();
+  Node &n = Node::of(x);
   if (!n.require(ids.rank() <= x.rank(), "the ids have too many axes"))
     return x;
   Integers shape = join(count, x.shape().drop_front(ids.rank()));
-  return scatter(full(n, shape, x.element(), initial), ids, x, combiner);
+  return scatter(full(n, shape, x.element(), initial), ids, x,
+                 getFunction(combiner));
 }
 
 /// The same, where only an empty segment is `empty`.
 static Array reduceSortedSegments(Array x, Array ids, int64_t count,
                                   Combiner combiner, double empty) {
-  Node &n = x.node();
-  Array result = reduceSegments(x, ids, count, combiner, getIdentity(combiner));
-  if (empty == getIdentity(combiner))
+  Node &n = Node::of(x);
+  Array result =
+      reduceSegments(x, ids, count, combiner, getInitialValue(n, combiner));
+  if (empty == getInitialValue(n, combiner))
     return result;
   Type boolean = n.getBuilder().getI1Type();
   Array isUsed = scatter(full(n, count, boolean, 0), ids,
-                         full(n, {}, boolean, 1), Combiner::Replace);
+                         full(n, {}, boolean, 1), overwrite);
   return select(broadcastAlong(isUsed, result.shape(), 0), result, empty);
 }
 
@@ -43,10 +45,10 @@ static Array averageSegments(Array x, Array ids, int64_t count, double power) {
   if (power == 0)
     return reduceSegments(x, ids, count, Combiner::Add, 0);
   Array sums = reduceSegments(widen(x), ids, count, Combiner::Add, 0);
-  Type counter = x.node().getBuilder().getI64Type();
+  Type counter = x.builder().getBuilder().getI64Type();
   Array terms =
-      convert(max(reduceSegments(full(x.node(), ids.shape(), counter, 1), ids,
-                                 count, Combiner::Add, 0),
+      convert(max(reduceSegments(full(x.builder(), ids.shape(), counter, 1),
+                                 ids, count, Combiner::Add, 0),
                   1),
               sums.element());
   return convert(
@@ -69,7 +71,7 @@ static void addSegmentOps(OpRegistry &ops) {
                                 {"Max", Combiner::Max},
                                 {"Min", Combiner::Min}}) {
     auto getLimit = [combiner](Node &n) {
-      return getFiniteLimit(n[0].element(), getIdentity(combiner));
+      return getFiniteLimit(n[0].element(), getInitialValue(n, combiner));
     };
     ops.add(std::string("UnsortedSegment") + name, 3, [=](Node &n) {
       return reduceSegments(n[0], n[1], n.integer(2), combiner, getLimit(n));
@@ -110,7 +112,7 @@ static Outputs lowerDynamicStitch(Node &n) {
   Array result = full(n, join(count, n[pairs].shape().drop_front(n[0].rank())),
                       n[pairs].element(), 0);
   for (size_t pair = 0; pair < pairs; ++pair)
-    result = scatter(result, n[pair], n[pairs + pair], Combiner::Replace);
+    result = scatter(result, n[pair], n[pairs + pair], overwrite);
   return result;
 }
 
@@ -136,14 +138,14 @@ static Outputs lowerBincount(Node &n) {
   bool isBinary = n.get("binary_output", false);
   if (weights.count() == 0 || isBinary)
     weights = full(n, values.shape(), weights.element(), 1);
-  Combiner combiner = isBinary ? Combiner::Replace : Combiner::Add;
+  BinaryFunction combine = isBinary ? overwrite : getFunction(Combiner::Add);
   if (n.getOpType() == "Bincount" || values.rank() != 2)
     return scatter(full(n, bins, weights.element(), 0), values, weights,
-                   combiner);
+                   combine);
   return scatterNd(
       full(n, {values.size(0), bins}, weights.element(), 0),
       stack({iota(n, values.shape(), 0, values.element()), values}, -1),
-      weights, combiner);
+      weights, combine);
 }
 
 static Outputs lowerHistogram(Node &n) {
@@ -154,12 +156,12 @@ static Outputs lowerHistogram(Node &n) {
   Array bin = min(convert(max(n[0], low) - low, real) / width, bins - 1);
   Array counts = full(n, bins, n.get<Type>("dtype", index), 0);
   return scatter(counts, convert(bin, index), scalarLike(counts, 1),
-                 Combiner::Add);
+                 apply<AddOp>);
 }
 
 /// NaN goes after everything.
 static Array goesAfter(Array value, Array bound) {
-  return (bound <= value) | notEqual(value, value);
+  return (bound <= value) | isNaN(value);
 }
 
 /// The number of elements of each sorted row that go before each value.
@@ -192,7 +194,7 @@ static Outputs lowerBucketize(Node &n) {
 static Outputs lowerSparseToDense(Node &n) {
   Array indices = n[0].rank() < 2 ? reshape(n[0], {-1, 1}) : n[0];
   return scatterNd(broadcastTo(n[3], n.integers(1)), indices,
-                   broadcastTo(n[2], indices.size(0)), Combiner::Replace);
+                   broadcastTo(n[2], indices.size(0)), overwrite);
 }
 
 void addIndexingOps(OpRegistry &ops) {
@@ -203,26 +205,27 @@ void addIndexingOps(OpRegistry &ops) {
     return gather(n[0], n[1], n.integer(2),
                   batchRank < 0 ? batchRank + n[1].rank() : batchRank);
   });
-  ops.add("GatherNd", 2, [](Node &n) { return gatherNd(n[0], n[1]); });
+  ops.add("GatherNd", 2, [](Node &n) { return gatherNdByPolicy(n[0], n[1]); });
   ops.add("ScatterNd", 3, [](Node &n) {
-    return scatterNd(full(n, n.integers(2), n[1].element(), 0), n[0], n[1],
-                     Combiner::Add);
+    return scatterNdByPolicy(full(n, n.integers(2), n[1].element(), 0), n[0],
+                             n[1], apply<AddOp>);
   });
-  for (auto [name, combiner] : {std::pair{"Add", Combiner::Add},
-                                {"Sub", Combiner::Sub},
-                                {"Max", Combiner::Max},
-                                {"Min", Combiner::Min},
-                                {"Update", Combiner::Replace}})
-    ops.add(std::string("TensorScatter") + name, 3, [combiner](Node &n) {
-      return scatterNd(n[0], n[1], n[2], combiner);
+  for (auto [name, combine] :
+       {std::pair<const char *, BinaryFunction>{"Add", apply<AddOp>},
+        {"Sub", apply<SubOp>},
+        {"Max", apply<MaxOp>},
+        {"Min", apply<MinOp>},
+        {"Update", overwrite}})
+    ops.add(std::string("TensorScatter") + name, 3, [combine](Node &n) {
+      return scatterNdByPolicy(n[0], n[1], n[2], combine);
     });
   ops.add("SparseTensorDenseAdd", 4, [](Node &n) {
-    return scatterNd(n[3], n.ofRank(0, 2), n[1], Combiner::Add);
+    return scatterNd(n[3], n.ofRank(0, 2), n[1], apply<AddOp>);
   });
   ops.add("SparseToDense", 4, lowerSparseToDense);
   ops.add("InvertPermutation", 1, [](Node &n) {
     Array x = n.ofRank(0, 1);
-    return scatter(x, x, iota(n, x.shape(), 0, x.element()), Combiner::Replace);
+    return scatter(x, x, iota(n, x.shape(), 0, x.element()), overwrite);
   });
   ops.add("DynamicStitch ParallelDynamicStitch", kVariadic, lowerDynamicStitch);
   ops.add("ReverseSequence", 2, lowerReverseSequence);

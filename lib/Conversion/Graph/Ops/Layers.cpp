@@ -1,86 +1,54 @@
 //===- Layers.cpp - Biases, norms, cells and quantisers -------------------===//
 
 #include "Conversion/Graph/Ops/Families.h"
+#include "Dialect/Treadle/Expansions/BatchNorm.h"
 
 using namespace mlir;
 
 namespace treadle::graph {
-namespace {
-
-/// Relates an image to vectors with an element for each channel.
-class Channels {
-public:
-  explicit Channels(Array x) : x(x) {
-    size_t format = x.node().choose("data_format",
-                                    {"NHWC", "NCHW", "NDHWC", "NCDHW"}, "NHWC");
-    axis = x.axis(format % 2 == 1 ? 1 : -1);
-    others = range(x.rank());
-    llvm::erase(others, axis);
-  }
-
-  Array spread(Array vector) const {
-    requireShape(vector, x.size(axis), "each channel's vector");
-    return broadcastAlong(vector, x.shape(), axis);
-  }
-  Array sum(Array image) const { return graph::sum(image, others); }
-  Array mean(Array image) const { return graph::mean(image, others); }
-  int64_t getCount() const {
-    return x.count() / std::max<int64_t>(x.size(axis), 1);
-  }
-
-private:
-  Array x;
-  int64_t axis;
-  Integers others;
-};
-
-} // namespace
+static int64_t getChannelAxis(Node &n, Array x) {
+  size_t format =
+      n.choose("data_format", {"NHWC", "NCHW", "NDHWC", "NCDHW"}, "NHWC");
+  return x.axis(format % 2 == 1 ? 1 : -1);
+}
 
 //===----------------------------------------------------------------------===//
 // Batch normalisation
 //===----------------------------------------------------------------------===//
 
+static BatchNorm readBatchNorm(Node &n, Array x) {
+  return {x, getChannelAxis(n, x), n.get("epsilon", 1e-4f),
+          /*usesRsqrt=*/true};
+}
+
 static Outputs lowerBatchNorm(Node &n) {
-  Array x = convert(n[0], n[1].element()), mean = n[3], variance = n[4];
-  Channels channels(x);
-  Array runningMean = mean, runningVariance = variance;
+  BatchNorm norm = readBatchNorm(n, convert(n[0], n[1].element()));
+  BatchNorm::Statistics running = {n[3], n[4]}, used = running;
   if (n.get("is_training", true)) {
-    mean = channels.mean(x);
-    Array centred = x - channels.spread(mean);
-    variance = channels.mean(centred * centred);
-    double count = channels.getCount();
+    used = norm.measure();
+    double count = norm.countPerFeature();
     float factor = n.get("exponential_avg_factor", 1.0f);
     auto blend = [&](Array old, Array now) {
       return factor == 1 ? now : old * (1 - factor) + now * factor;
     };
-    runningMean = blend(runningMean, mean);
-    runningVariance =
-        blend(runningVariance, variance * (count / std::max(count - 1, 1.0)));
+    running = {blend(running.mean, used.mean),
+               blend(running.variance,
+                     used.variance * (count / std::max(count - 1, 1.0)))};
   }
-  Array scale = n[1] * rsqrt(variance + n.get("epsilon", 1e-4f));
-  Array y = (x - channels.spread(mean)) * channels.spread(scale) +
-            channels.spread(n[2]);
-  Outputs outputs = {convert(y, n[0].element()), runningMean, runningVariance,
-                     mean, variance};
+  Outputs outputs = {convert(norm.normalize(n[1], n[2], used), n[0].element()),
+                     running.mean, running.variance, used.mean, used.variance};
   if (n.getOpType().ends_with("V3"))
-    outputs.push_back(scalarLike(mean, 0));
+    outputs.push_back(scalarLike(used.mean, 0));
   return outputs;
 }
 
 static Outputs lowerBatchNormGrad(Node &n) {
-  Array gradient = convert(n[0], n[2].element());
-  Channels channels(gradient);
-  Array inverse = rsqrt(n[4] + n.get("epsilon", 1e-4f));
-  Array normal = (convert(n[1], n[2].element()) - channels.spread(n[3])) *
-                 channels.spread(inverse);
-  Array ofScale = channels.sum(gradient * normal);
-  Array ofOffset = channels.sum(gradient);
-  if (n.get("is_training", true))
-    gradient = gradient - channels.spread(ofOffset / channels.getCount()) -
-               normal * channels.spread(ofScale / channels.getCount());
-  Array unused = full(n, {0}, n[2].element(), 0);
-  return {convert(gradient * channels.spread(n[2] * inverse), n[0].element()),
-          ofScale, ofOffset, unused, unused};
+  Type element = n[2].element();
+  BatchNorm norm = readBatchNorm(n, convert(n[1], element));
+  auto [x, scale, offset] = norm.differentiate(
+      n[2], {n[3], n[4]}, convert(n[0], element), n.get("is_training", true));
+  Array unused = full(n, {0}, element, 0);
+  return {convert(x, n[0].element()), scale, offset, unused, unused};
 }
 
 //===----------------------------------------------------------------------===//
@@ -94,7 +62,7 @@ static Array applyDense(Array x, Array state, Array weights, Array bias) {
 /// One step, with the weights in the inputs from `first` on. Gives i, cs, f, o,
 /// ci, co and h.
 static Arrays stepLstm(Array x, Array cell, Array hidden, size_t first) {
-  Node &n = x.node();
+  Node &n = Node::of(x);
   // The second version has the gates in the order i, f, c, o, and no own bias.
   bool isSecond = n.getOpType().ends_with("V2");
   Array gates = applyDense(x, hidden, n[first], n[first + 4]);
@@ -151,7 +119,7 @@ static Outputs lowerGruCell(Node &n) {
 
 /// The range is moved a little, so that zero is one of the levels.
 static Array fakeQuantise(Array x, Array low, Array high) {
-  Node &n = x.node();
+  Node &n = Node::of(x);
   auto bits = n.get<int64_t>("num_bits", 8);
   if (!n.require(bits >= 2 && bits <= 16, "expected 2 to 16 bits"))
     return x;
@@ -162,14 +130,16 @@ static Array fakeQuantise(Array x, Array low, Array high) {
   Array bottom = (first - zero) * step;
   Array level =
       floor((clamp(x, bottom, (last - zero) * step) - bottom) * perUnit + 0.5);
-  return select(equal(low, 0) & equal(high, 0), 0, level * step + bottom);
+  return select((low == 0) & (high == 0), 0, level * step + bottom);
 }
 
 void addLayerOps(OpRegistry &ops) {
   ops.beginFamily("Layers");
-  ops.add("BiasAdd BiasAddV1", 2,
-          [](Node &n) { return n[0] + Channels(n[0]).spread(n[1]); });
-  ops.add("BiasAddGrad", 1, [](Node &n) { return Channels(n[0]).sum(n[0]); });
+  ops.add("BiasAdd BiasAddV1", 2, [](Node &n) {
+    return n[0] + broadcastFeatures(n[1], n[0], getChannelAxis(n, n[0]));
+  });
+  ops.add("BiasAddGrad", 1,
+          [](Node &n) { return sumByFeature(n[0], getChannelAxis(n, n[0])); });
   ops.add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", 5, lowerBatchNorm,
           "y batch_mean batch_variance reserve_space_1 reserve_space_2 "
           "reserve_space_3");

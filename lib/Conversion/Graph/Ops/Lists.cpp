@@ -42,7 +42,7 @@ public:
 
   /// A list of the slices of a tensor.
   ListEditor(Array items, bool grows)
-      : ListEditor(items.node(), items.type().clone(getItemShape(items)),
+      : ListEditor(Node::of(items), items.type().clone(getItemShape(items)),
                    items.size(0), items.size(0), grows) {
     setItems(items);
   }
@@ -83,7 +83,8 @@ public:
     RankedTensorType all =
         n.getTensorType(join(type.getCapacity(), type.getItem().getShape()),
                         type.getItem().getElementType());
-    return n.hasFailed() ? n.getStandIn(all) : Array(n, list.storage->get(all));
+    return n.hasFailed() ? n.getPlaceholder(all)
+                         : Array(n, list.storage->get(all));
   }
 
   Array getItems() { return sliceAxis(getStorage(), 0, 0, getKnownLength()); }
@@ -111,8 +112,7 @@ public:
     bool isAll = all.type() == items.type() &&
                  n.getGraph().evaluator.isCheapConstant(indices) &&
                  n.integers(indices) == range(all.size(0));
-    setItems(isAll ? items
-                   : graph::scatter(all, indices, items, Combiner::Replace));
+    setItems(isAll ? items : treadle::scatter(all, indices, items, overwrite));
     return *this;
   }
 
@@ -202,7 +202,7 @@ static ListEditor getShapedList(Node &n, size_t shapeInput) {
 }
 
 static Outputs concatenateItems(Array items) {
-  Node &n = items.node();
+  Node &n = Node::of(items);
   int64_t count = items.size(0), length = items.size(1);
   if (n.hasFailed())
     return {};

@@ -1,6 +1,5 @@
 //===- Matrices.cpp - Diagonals and factorisations ------------------------===//
 
-#include "Conversion/Graph/Ops/Expander.h"
 #include "Conversion/Graph/Ops/Families.h"
 #include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 
@@ -9,7 +8,7 @@ using namespace mlir;
 namespace treadle::graph {
 
 /// Each element's column less its row.
-static Array getOffsets(Node &n, Sizes shape) {
+static Array getOffsets(ArrayBuilder &n, Sizes shape) {
   return iota(n, shape, -1) - iota(n, shape, -2);
 }
 
@@ -33,11 +32,11 @@ static int64_t getDiagonalLength(Array x, int64_t offset) {
 static Array getDiagonal(Array x, int64_t offset = 0) {
   int64_t rows = x.size(-2), columns = x.size(-1);
   int64_t length = getDiagonalLength(x, offset);
-  if (x.node().hasFailed())
+  if (x.builder().hasFailed())
     return x;
   Sizes batch = x.shape().drop_back(2);
   if (length <= 0)
-    return full(x.node(), join(batch, length), x.element(), 0);
+    return full(x.builder(), join(batch, length), x.element(), 0);
   int64_t first = offset >= 0 ? offset : -offset * columns;
   return slice(reshape(x, join(batch, rows * columns)),
                join(Integers(batch.size()), first),
@@ -47,13 +46,13 @@ static Array getDiagonal(Array x, int64_t offset = 0) {
 
 static Array setDiagonal(Array x, Array diagonal, int64_t offset = 0) {
   int64_t length = getDiagonalLength(x, offset);
-  if (x.node().hasFailed() ||
+  if (x.builder().hasFailed() ||
       !requireShape(diagonal, join(x.shape().drop_back(2), length),
                     "the diagonal"))
     return x;
   int64_t before = std::max<int64_t>(offset, 0);
   diagonal = padAxis(diagonal, 0, -1, before, x.size(-1) - before - length);
-  return select(equal(getOffsets(x.node(), x.shape()), offset),
+  return select(getOffsets(x.builder(), x.shape()) == offset,
                 expandDims(diagonal, -2), x);
 }
 
@@ -107,17 +106,16 @@ static void addDiagonalOps(OpRegistry &ops) {
 // Factorisations
 //===----------------------------------------------------------------------===//
 
-static Array adjoint(Array x) { return conjugate(moveAxis(x, -1, -2)); }
+static Array adjoint(Array x) { return conj(moveAxis(x, -1, -2)); }
 
 /// The factors, the order of the rows, and the swaps that lead to it.
 static Arrays factor(Array a) {
-  Expander e(a.node());
-  auto [both, swaps] = lu(e(a));
-  return {e(both), e(getPermutation(swaps, a.size(-1))), e(swaps)};
+  auto [both, swaps] = lu(a);
+  return {both, getPermutation(swaps, a.size(-1)), swaps};
 }
 
 static Array solveTriangle(Array a, Array b, Triangle triangle) {
-  Node &n = a.node();
+  Node &n = Node::of(a);
   Integers batch =
       broadcastShapes(n, a.shape().drop_back(2), b.shape().drop_back(2));
   n.require(a.size(-1) == b.size(-2) && a.element() == b.element(),
@@ -125,12 +123,11 @@ static Array solveTriangle(Array a, Array b, Triangle triangle) {
                 toString(b.type()));
   a = broadcastTo(a, join(batch, a.shape().take_back(2)));
   b = broadcastTo(b, join(batch, b.shape().take_back(2)));
-  Expander e(n);
-  return n.hasFailed() ? b : e(triangularSolve(e(a), e(b), triangle));
+  return n.hasFailed() ? b : triangularSolve(a, b, triangle);
 }
 
 static Array solve(Array a, Array b) {
-  Node &n = a.node();
+  Node &n = Node::of(a);
   if (!requireShape(b, join(a.shape().drop_back(), b.size(-1)),
                     "the right side"))
     return b;
@@ -144,15 +141,14 @@ static Array solve(Array a, Array b) {
 static Array getPivots(Array a) {
   Arrays parts = factor(a);
   Array pivots = getDiagonal(parts[0]);
-  return select(equal(parts[2], iota(a.node(), pivots.shape(), -1)), pivots,
+  return select(parts[2] == iota(a.builder(), pivots.shape(), -1), pivots,
                 -pivots);
 }
 
 static Outputs decomposeSingular(Node &n, Array a) {
-  Expander e(n);
-  auto [u, values, v] = svd(e(a), n.get("full_matrices", false));
-  Array unused = scalarLike(a, 0), s = convert(e(values), a.element());
-  return n.get("compute_uv", true) ? Outputs{s, e(u), adjoint(e(v))}
+  auto [u, values, v] = svd(a, n.get("full_matrices", false));
+  Array unused = scalarLike(a, 0), s = convert(values, a.element());
+  return n.get("compute_uv", true) ? Outputs{s, u, adjoint(v)}
                                    : Outputs{s, unused, unused};
 }
 
@@ -172,8 +168,7 @@ static void addFactorisations(OpRegistry &ops) {
         outputs);
   };
   add("Cholesky", 1, [](Node &n, Array a) -> Outputs {
-    Expander e(n);
-    return e(cholesky(e(a), /*isLower=*/true));
+    return cholesky(a, /*isLower=*/true);
   });
   add("MatrixTriangularSolve", 2, [](Node &n, Array a) -> Outputs {
     bool isAdjoint = n.get("adjoint", false);
@@ -185,7 +180,7 @@ static void addFactorisations(OpRegistry &ops) {
   add("MatrixSolve", 2,
       [](Node &n, Array a) -> Outputs { return solve(a, n[1]); });
   add("MatrixInverse", 1, [](Node &n, Array a) -> Outputs {
-    return solve(a, convert(equal(getOffsets(n, a.shape()), 0), a.element()));
+    return solve(a, convert(getOffsets(n, a.shape()) == 0, a.element()));
   });
   add("MatrixDeterminant", 1, [](Node &, Array a) -> Outputs {
     return reduce(getPivots(a), -1, Combiner::Mul);
@@ -209,17 +204,15 @@ static void addFactorisations(OpRegistry &ops) {
   add(
       "Qr", 1,
       [](Node &n, Array a) -> Outputs {
-        Expander e(n);
-        auto [q, r] = qr(e(a), n.get("full_matrices", false));
-        return {e(q), e(r)};
+        auto [q, r] = qr(a, n.get("full_matrices", false));
+        return {q, r};
       },
       "q r");
   add(
       "SelfAdjointEigV2", 1,
       [](Node &n, Array a) -> Outputs {
-        Expander e(n);
-        auto [values, vectors] = eigh(e(a), /*isLower=*/true);
-        return {convert(e(values), a.element()), e(vectors)};
+        auto [values, vectors] = eigh(a, /*isLower=*/true);
+        return {convert(values, a.element()), vectors};
       },
       "e v");
   add("Svd", 1, decomposeSingular, "s u v");

@@ -42,7 +42,7 @@ static Array getWindows(const Window &window, Array x, double padding) {
 }
 
 static Array pool(const Window &window, Array x, Combiner combiner) {
-  Array windows = getWindows(window, x, getIdentity(combiner));
+  Array windows = getWindows(window, x, getInitialValue(x.builder(), combiner));
   return reduce(windows, range(x.rank(), windows.rank()), combiner);
 }
 
@@ -133,7 +133,7 @@ static Outputs lowerMaxPoolGrad(Node &n) {
       window.getWhole(window.high, 0, 0));
   fill(n, op.getSelect(), {zero.type(), zero.type()},
        [](ArrayRef<Array> pair) { return Arrays{pair[0] >= pair[1]}; });
-  fill(n, op.getScatter(), x.element(), Combiner::Add);
+  fill(n, op.getScatter(), x.element(), apply<AddOp>);
   return n.verify(op);
 }
 
@@ -152,7 +152,7 @@ static Outputs lowerMaxPoolWithArgmax(Node &n) {
       INFINITY);
   Array values = getWindows(window, x, -INFINITY);
   Array greatest = reduce(values, {4, 5}, Combiner::Max, /*keepAxes=*/true);
-  Array isGreatest = equal(values, greatest) | notEqual(values, values);
+  Array isGreatest = (values == greatest) | isNaN(values);
   return {dropAxis(dropAxis(greatest, 5), 4),
           convert(reduce(select(isGreatest, positions, INFINITY), {4, 5},
                          Combiner::Min),

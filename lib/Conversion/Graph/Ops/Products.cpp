@@ -26,14 +26,15 @@ static Integers getFactors(Node &n, StringRef labels, int64_t rank) {
 
 /// Where an operand repeats a label, only the diagonal is used.
 static void takeDiagonals(Array &x, Integers &factors) {
-  for (int64_t axis = x.rank() - 1; axis > 0 && !x.node().hasFailed(); --axis) {
+  for (int64_t axis = x.rank() - 1; axis > 0 && !x.builder().hasFailed();
+       --axis) {
     int64_t first = llvm::find(factors, factors[axis]) - factors.begin();
     if (first == axis)
       continue;
-    x.node().require(x.size(first) == x.size(axis),
-                     "a repeated label has two sizes");
-    Array isDiagonal = equal(iota(x.node(), x.shape(), first),
-                             iota(x.node(), x.shape(), axis));
+    x.builder().require(x.size(first) == x.size(axis),
+                        "a repeated label has two sizes");
+    Array isDiagonal = iota(x.builder(), x.shape(), first) ==
+                       iota(x.builder(), x.shape(), axis);
     x = sum(select(isDiagonal, x, 0), axis);
     factors.erase(factors.begin() + axis);
   }
@@ -54,9 +55,9 @@ static Array spreadDiagonals(Array x, Sizes distinct, Sizes factors) {
   x = broadcastAlong(x, shape, axes);
   for (auto [axis, factor] : llvm::enumerate(factors))
     if (int64_t first = find(factors, factor); std::cmp_not_equal(first, axis))
-      x = select(
-          equal(iota(x.node(), shape, first), iota(x.node(), shape, axis)), x,
-          0);
+      x = select(iota(x.builder(), shape, first) ==
+                     iota(x.builder(), shape, axis),
+                 x, 0);
   return x;
 }
 
@@ -95,7 +96,7 @@ static Outputs lowerBatchMatMul(Node &n) {
   auto element = n.get<Type>("Tout", n[0].element());
   bool adjoins[] = {n.get("adj_x", false), n.get("adj_y", false)};
   auto get = [&](size_t input) {
-    return convert(adjoins[input] ? conjugate(n[input]) : n[input], element);
+    return convert(adjoins[input] ? conj(n[input]) : n[input], element);
   };
   return matmul(get(0), get(1), adjoins[0], adjoins[1]);
 }

@@ -6,7 +6,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/Graph/Ops/Expander.h"
 #include "Conversion/Graph/Ops/Families.h"
 #include "Dialect/Treadle/Expansions/RandomBits.h"
 
@@ -23,13 +22,12 @@ static Type getUnsigned(Node &n, unsigned width) {
 }
 
 static Array joinWords(Array low, Array high) {
-  Type wide = getUnsigned(low.node(), 64);
-  return convert(low, wide) | (convert(high, wide) << 32);
+  return toUnsigned(low, 64) | (toUnsigned(high, 64) << 32);
 }
 
 /// The even and the odd elements of the last axis.
 static std::pair<Array, Array> splitPairs(Array x) {
-  if (x.node().hasFailed())
+  if (x.builder().hasFailed())
     return {x, x};
   x = reshape(x, join(x.shape().drop_back(), {x.size(-1) / 2, 2}));
   return {pick(x, -1, 0), pick(x, -1, 1)};
@@ -40,7 +38,7 @@ namespace {
 struct Generator {
   /// Scrambles a user's seed, so that no part of it matters more than another.
   static Generator fromSeed(Array seed) {
-    Node &n = seed.node();
+    Node &n = Node::of(seed);
     requireShape(seed, 2, "the seed");
     seed = convert(seed, getUnsigned(n, 64));
     Array key =
@@ -83,25 +81,22 @@ struct Generator {
 
   /// The four words for each of `steps` from the counter, along a new axis.
   Array getBlocks(Array steps) const {
-    Node &n = steps.node();
+    Node &n = Node::of(steps);
     Array first = low + steps;
     Array second = high + convert(first < low, first.element());
     Array wholeKey = broadcastTo(key, steps.shape());
     if (n.hasFailed())
       return expandDims(steps, -1);
-    Expander e(n);
-    auto word = [&](Array x, int shift) {
-      return e(convert(x >> shift, getUnsigned(n, 32)));
-    };
+    auto word = [&](Array x, int shift) { return toUnsigned(x >> shift, 32); };
     auto words = philox4x32(
         {word(first, 0), word(first, 32), word(second, 0), word(second, 32)},
         {word(wholeKey, 0), word(wholeKey, 32)});
-    return stack({e(words[0]), e(words[1]), e(words[2]), e(words[3])}, -1);
+    return stack({words[0], words[1], words[2], words[3]}, -1);
   }
 
   Array getWords(int64_t count) const {
     Array steps =
-        iota(key.node(), llvm::divideCeilSigned(count, 4), 0, key.element());
+        iota(key.builder(), llvm::divideCeilSigned(count, 4), 0, key.element());
     return sliceAxis(reshape(getBlocks(steps), -1), 0, 0, count);
   }
 
@@ -115,7 +110,7 @@ static int64_t getWordsEach(Type element) {
 
 /// Random bits fill the mantissa of a number in [1, 2).
 static Array toUniform(Array words, Type element) {
-  Node &n = words.node();
+  Node &n = Node::of(words);
   auto real = dyn_cast<FloatType>(element);
   if (!n.require(real && real.getWidth() >= 16, "expected a type of floats"))
     return words;
@@ -134,7 +129,7 @@ static Array toUniform(Array words, Type element) {
 static Array toNormal(Array words, Type element) {
   Array uniform = toUniform(
       words,
-      element.isF64() ? element : words.node().getBuilder().getF32Type());
+      element.isF64() ? element : words.builder().getBuilder().getF32Type());
   auto [first, second] = splitPairs(uniform);
   Array radius = sqrt(log(max(first, 1e-7)) * -2);
   Array angle = second * (2 * std::numbers::pi);
@@ -156,7 +151,7 @@ static Array toBits(Array words, Type element) {
 static Array getTruncatedNormal(const Generator &generator, int64_t count,
                                 Type element) {
   constexpr int64_t kSamples = 16;
-  Node &n = generator.key.node();
+  Node &n = Node::of(generator.key);
   int64_t each = 4 / getWordsEach(element);
   Integers shape = {llvm::divideCeilSigned(count, each), kSamples / each};
   Type wide = generator.key.element();
@@ -167,7 +162,7 @@ static Array getTruncatedNormal(const Generator &generator, int64_t count,
   Array ranks =
       scan(convert(isKept, n.getBuilder().getI32Type()), 1, Combiner::Add);
   Array isChosen = expandDims(isKept, 1) &
-                   equal(expandDims(ranks, 1), iota(n, {each, 1}, 0) + 1);
+                   (expandDims(ranks, 1) == iota(n, {each, 1}, 0) + 1);
   return reshape(sum(select(isChosen, expandDims(samples, 1), 0), 2), -1);
 }
 

@@ -12,14 +12,14 @@ static Outputs lowerScan(Node &n, Combiner combiner) {
   bool isReversed = n.get("reverse", false);
   if (int64_t shift = isReversed ? -1 : 1;
       n.get("exclusive", false) && x.count() > 0)
-    x = padAxis(x, getIdentity(combiner), axis, shift, -shift);
+    x = padAxis(x, getInitialValue(n, combiner), axis, shift, -shift);
   return scan(x, axis, combiner, isReversed);
 }
 
 /// Puts `value` at a node of each row's max-heap, and lets it sink. The last
 /// column is -1, and stands for every child that is not there.
 static Array sink(Array heap, Array node, Array value) {
-  Array rows = iota(heap.node(), value.shape(), 0);
+  Array rows = iota(heap.builder(), value.shape(), 0);
   return repeat(scalarLike(value, llvm::Log2_64(heap.size(1)) + 1),
                 {heap, broadcastTo(node, value.shape())},
                 [&](Array, ArrayRef<Array> now) {
@@ -28,7 +28,7 @@ static Array sink(Array heap, Array node, Array value) {
                   Array right = gather(now[0], first + 1, 1, 1);
                   Array child = max(left, right);
                   return Arrays{scatterNd(now[0], stack({rows, now[1]}, 1),
-                                          max(child, value), Combiner::Replace),
+                                          max(child, value), overwrite),
                                 select(child > value,
                                        select(right > left, first + 1, first),
                                        now[1])};
@@ -43,8 +43,9 @@ static Array replaceTop(Array heap, Array value) {
   Integers parents = range(heap.size(1));
   for (int64_t node = last; node > 0; node = parents[node])
     parents[node] = (node - 1) / 2;
-  Array above = gather(heap, constant(heap.node(), parents, heap.element()), 1);
-  Array isTop = equal(iota(heap.node(), heap.shape(), 1), 0);
+  Array above =
+      gather(heap, constant(heap.builder(), parents, heap.element()), 1);
+  Array isTop = iota(heap.builder(), heap.shape(), 1) == 0;
   return max(heap, select(isTop, value, min(value, above)));
 }
 
@@ -102,7 +103,7 @@ void addReductionOps(OpRegistry &ops) {
   ops.add("EuclideanNorm", 2, [](Node &n) {
     Array x = widen(n[0]);
     return convert(
-        sqrt(sum(x * conjugate(x), n.integers(1), n.get("keep_dims", false))),
+        sqrt(sum(x * conj(x), n.integers(1), n.get("keep_dims", false))),
         n[0].element());
   });
   for (auto [type, combiner] :

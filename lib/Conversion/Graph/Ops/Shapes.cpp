@@ -57,7 +57,7 @@ static Outputs lowerLinSpace(Node &n) {
   int64_t count = n.integer(2);
   Array positions = iota(n, {count}, 0, n[0].element());
   Array step = (n[1] - n[0]) / std::max<int64_t>(count - 1, 1);
-  return select(equal(positions, count - 1) & (positions > 0), n[1],
+  return select((positions == count - 1) & (positions > 0), n[1],
                 n[0] + positions * step);
 }
 
@@ -125,7 +125,7 @@ static Outputs lowerOneHot(Node &n) {
   if (n.hasFailed())
     return {};
   shape[axis] = n.integer(1);
-  return select(equal(indices, iota(n, shape, axis, indices.element())),
+  return select(indices == iota(n, shape, axis, indices.element()),
                 reshape(n[2], {}), reshape(n[3], {}));
 }
 

@@ -165,7 +165,7 @@ static Outputs lowerStridedSliceGrad(Node &n) {
 }
 
 Array assignSubscript(Array x) {
-  Node &n = x.node();
+  Node &n = Node::of(x);
   Subscript subscript(n, x.shape());
   Array isNew =
       subscript.spread(full(n, subscript.shape, n.getBuilder().getI1Type(), 1));
@@ -191,7 +191,7 @@ static Outputs lowerSlice(Node &n) {
 }
 
 static Outputs split(Array x, int64_t axis, Integers sizes) {
-  Node &n = x.node();
+  Node &n = Node::of(x);
   int64_t total = llvm::accumulate(sizes, int64_t{0}, plus), start = 0;
   if (int64_t *rest = llvm::find(sizes, -1); rest != sizes.end())
     *rest += x.size(axis) - total;

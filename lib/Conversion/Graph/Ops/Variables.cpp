@@ -108,20 +108,21 @@ void addVariableOps(OpRegistry &ops) {
     return gather(read(n), n[1], batchRank, batchRank);
   });
   ops.add("ResourceGatherNd", 2,
-          [](Node &n) { return gatherNd(read(n), n[1]); });
-  for (auto [name, combiner] : {std::pair{"Add", Combiner::Add},
-                                {"Sub", Combiner::Sub},
-                                {"Mul", Combiner::Mul},
-                                {"Div", Combiner::Div},
-                                {"Max", Combiner::Max},
-                                {"Min", Combiner::Min},
-                                {"Update", Combiner::Replace}}) {
-    ops.add(std::string("ResourceScatter") + name, 3, [combiner](Node &n) {
-      return write(n, scatter(read(n), n[1], n[2], combiner));
+          [](Node &n) { return gatherNdByPolicy(read(n), n[1]); });
+  for (auto [name, combine] :
+       {std::pair<const char *, BinaryFunction>{"Add", apply<AddOp>},
+        {"Sub", apply<SubOp>},
+        {"Mul", apply<MulOp>},
+        {"Div", apply<DivOp>},
+        {"Max", apply<MaxOp>},
+        {"Min", apply<MinOp>},
+        {"Update", overwrite}}) {
+    ops.add(std::string("ResourceScatter") + name, 3, [combine](Node &n) {
+      return write(n, scatter(read(n), n[1], n[2], combine));
     });
-    if (combiner != Combiner::Mul && combiner != Combiner::Div)
-      ops.add(std::string("ResourceScatterNd") + name, 3, [combiner](Node &n) {
-        return write(n, scatterNd(read(n), n[1], n[2], combiner));
+    if (!llvm::is_contained({"Mul", "Div"}, StringRef(name)))
+      ops.add(std::string("ResourceScatterNd") + name, 3, [combine](Node &n) {
+        return write(n, scatterNdByPolicy(read(n), n[1], n[2], combine));
       });
   }
   ops.add("ResourceStridedSliceAssign", 5,

@@ -1,64 +1,73 @@
 //===- BatchNorm.cpp - Batch normalisation and its gradient ---------------===//
 
 #include "Dialect/Treadle/Expansions/BatchNorm.h"
-#include "Dialect/Treadle/Expansions/Widen.h"
+
+#include "Dialect/Treadle/Arrays/Combinations.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 
 using namespace mlir;
 
 namespace treadle {
 
-Term sum(Term x, ArrayRef<int64_t> dimensions) {
-  return {x.getBuilder(), x.getBuilder().sumAlong(x, dimensions)};
+Array broadcastFeatures(Array vector, Array x, int64_t feature) {
+  requireShape(vector, x.size(feature), "each channel's vector");
+  return broadcastAlong(vector, x.shape(), feature);
 }
 
-static Term spread(const BatchNorm &norm, Term features) {
-  TensorBuilder &b = features.getBuilder();
-  return {b, b.broadcast(features, getShape(norm.x), norm.feature)};
+Array sumByFeature(Array x, int64_t feature) {
+  return sum(x, join(range(feature), range(feature + 1, x.rank())));
 }
 
-static Term sumByFeature(const BatchNorm &norm, Term values) {
-  auto others = llvm::to_vector(llvm::seq<int64_t>(getShape(values).size()));
-  llvm::erase(others, norm.feature);
-  return sum(values, others);
-}
-
-static int64_t countPerFeature(const BatchNorm &norm) {
-  return getNumElements(norm.x) /
-         std::max<int64_t>(getShape(norm.x)[norm.feature], 1);
+int64_t BatchNorm::countPerFeature() const {
+  return x.count() / std::max<int64_t>(x.size(feature), 1);
 }
 
 BatchNorm::Statistics BatchNorm::measure() const {
-  Term wide = widen(x);
-  Term mean = sumByFeature(*this, wide) / countPerFeature(*this);
-  Term centered = wide - spread(*this, mean);
-  Term variance =
-      sumByFeature(*this, centered * centered) / countPerFeature(*this);
-  return {mean.convert(x.getElementType()),
-          variance.convert(x.getElementType())};
+  Array wide = widen(x);
+  Array mean = sumByFeature(wide, feature) / countPerFeature();
+  Array centered = wide - broadcastFeatures(mean, x, feature);
+  Array variance =
+      sumByFeature(centered * centered, feature) / countPerFeature();
+  return {convert(mean, x.element()), convert(variance, x.element())};
 }
 
-Term BatchNorm::normalize(Term scale, Term offset,
-                          Statistics statistics) const {
-  Term deviation = sqrt(statistics.variance + epsilon);
-  Term normal = (x - spread(*this, statistics.mean)) / spread(*this, deviation);
-  return normal * spread(*this, scale) + spread(*this, offset);
+Array BatchNorm::normalize(Array scale, Array offset,
+                           Statistics statistics) const {
+  auto spread = [&](Array vector) {
+    return broadcastFeatures(vector, x, feature);
+  };
+  Array variance = statistics.variance + epsilon;
+  Array factor = usesRsqrt ? scale * rsqrt(variance) : sqrt(variance);
+  Array centered = x - spread(statistics.mean);
+  Array scaled = usesRsqrt ? centered * spread(factor)
+                           : centered / spread(factor) * spread(scale);
+  return scaled + spread(offset);
 }
 
-BatchNorm::Gradients BatchNorm::differentiate(Term scale, Statistics statistics,
-                                              Term gradient) const {
+BatchNorm::Gradients BatchNorm::differentiate(Array scale,
+                                              Statistics statistics,
+                                              Array gradient,
+                                              bool isTraining) const {
+  auto spread = [&](Array vector) {
+    return broadcastFeatures(vector, x, feature);
+  };
+  auto standardize = [&](Array values, Array root) {
+    return usesRsqrt ? values * root : values / root;
+  };
   gradient = widen(gradient);
-  Term deviation = sqrt(widen(statistics.variance) + epsilon);
-  Term normal = (widen(x) - spread(*this, widen(statistics.mean))) /
-                spread(*this, deviation);
-  Term byScale = sumByFeature(*this, gradient * normal);
-  Term byOffset = sumByFeature(*this, gradient);
-  int64_t count = countPerFeature(*this);
-  Term direct = gradient - spread(*this, byOffset / count) -
-                normal * spread(*this, byScale / count);
-  Term byX = direct * spread(*this, widen(scale) / deviation);
-  Type element = x.getElementType();
-  return {byX.convert(element), byScale.convert(element),
-          byOffset.convert(element)};
+  Array variance = widen(statistics.variance) + epsilon;
+  Array root = usesRsqrt ? rsqrt(variance) : sqrt(variance);
+  Array centered = widen(x) - spread(widen(statistics.mean));
+  Array normal = standardize(centered, spread(root));
+  Array byScale = sumByFeature(gradient * normal, feature);
+  Array byOffset = sumByFeature(gradient, feature);
+  if (isTraining)
+    gradient = gradient - spread(byOffset / countPerFeature()) -
+               normal * spread(byScale / countPerFeature());
+  Array byX = gradient * spread(standardize(widen(scale), root));
+  return {convert(byX, x.element()), convert(byScale, x.element()),
+          convert(byOffset, x.element())};
 }
 
 } // namespace treadle

@@ -3,7 +3,7 @@
 #ifndef TREADLE_DIALECT_TREADLE_EXPANSIONS_BITS_H
 #define TREADLE_DIALECT_TREADLE_EXPANSIONS_BITS_H
 
-#include "Dialect/Treadle/Expansions/Term.h"
+#include "Dialect/Treadle/Arrays/Elementwise.h"
 
 namespace treadle {
 
@@ -13,15 +13,14 @@ unsigned getElementBits(mlir::Type tensorOrElement);
 /// The same bits as elements of any type but booleans, low bits first. Narrower
 /// elements get a new last dimension; wider ones consume the last dimension,
 /// which must have the right size.
-mlir::Value reinterpret(TensorBuilder &b, mlir::Value input,
-                        mlir::Type element);
+Array reinterpret(Array input, mlir::Type element);
 
 /// Rounds floats to a format with fewer bits, which has no denormals.
-Term reducePrecision(Term x, int64_t exponentBits, int64_t mantissaBits);
+Array reducePrecision(Array x, int64_t exponentBits, int64_t mantissaBits);
 /// The float next to `x` in the direction of `target`.
-Term nextAfter(Term x, Term target);
+Array nextAfter(Array x, Array target);
 /// The high half of the product of two integers.
-Term multiplyHigh(Term a, Term b);
+Array multiplyHigh(Array a, Array b);
 
 } // namespace treadle
 

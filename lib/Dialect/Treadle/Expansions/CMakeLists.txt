@@ -6,5 +6,4 @@ target_sources(TreadleDialect PRIVATE
   LinearAlgebra.cpp
   RandomBits.cpp
   SmallFloats.cpp
-  SpecialFunctions.cpp
-  Term.cpp)
+  SpecialFunctions.cpp)

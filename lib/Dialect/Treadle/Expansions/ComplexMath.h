@@ -3,21 +3,21 @@
 #ifndef TREADLE_DIALECT_TREADLE_EXPANSIONS_COMPLEXMATH_H
 #define TREADLE_DIALECT_TREADLE_EXPANSIONS_COMPLEXMATH_H
 
-#include "Dialect/Treadle/Expansions/Term.h"
+#include "Dialect/Treadle/Arrays/Elementwise.h"
 
 namespace treadle {
 
 /// Complex numbers, as two tensors of f32 or f64.
 struct Parts {
-  Term re, im;
+  Array re, im;
 };
 
 Parts operator+(Parts a, Parts b);
 Parts operator-(Parts a, Parts b);
 Parts operator*(Parts a, Parts b);
 Parts operator/(Parts a, Parts b);
-Parts select(Term condition, Parts onTrue, Parts onFalse);
-Term compare(Parts a, Parts b, Direction direction, bool isTotalOrder = false);
+Parts select(Array condition, Parts onTrue, Parts onFalse);
+Array compare(Parts a, Parts b, Direction direction, bool isTotalOrder = false);
 
 Parts atan2(Parts a, Parts b);
 Parts cbrt(Parts z);
@@ -36,12 +36,12 @@ Parts tan(Parts z);
 Parts tanh(Parts z);
 
 /// sqrt(x^2 + y^2), which overflows only if its value does.
-Term hypot(Term x, Term y);
+Array hypot(Array x, Array y);
 
 struct Hyperbolic {
-  Term cosh, sinh;
+  Array cosh, sinh;
 };
-Hyperbolic getHyperbolic(Term x);
+Hyperbolic getHyperbolic(Array x);
 
 } // namespace treadle
 

@@ -1,15 +1,17 @@
 //===- LinearAlgebra.cpp - Transforms and factorisations ------------------===//
 
 #include "Dialect/Treadle/Expansions/LinearAlgebra.h"
-#include "Dialect/Treadle/Expansions/Widen.h"
+
+#include "Dialect/Treadle/Arrays/Combinations.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/IR/Rules/Rules.h"
 
 using namespace mlir;
 
 namespace treadle {
 
-using Integers = SmallVector<int64_t>;
-using Values = TensorBuilder::Values;
+using Values = ArrayBuilder::Values;
 
 static void setBatchRank(ExternalCallOp call, int64_t rank) {
   if (rank > 0)
@@ -17,11 +19,11 @@ static void setBatchRank(ExternalCallOp call, int64_t rank) {
                              Builder(call).getI64IntegerAttr(rank));
 }
 
-Value fourierTransform(Term x, int64_t rank, bool isInverse,
+Array fourierTransform(Array x, int64_t rank, bool isInverse,
                        RankedTensorType type) {
-  TensorBuilder &b = x.getBuilder();
+  ArrayBuilder &b = x.builder();
   if (getNumElements(x) == 0 || type.getNumElements() == 0)
-    return b.zeros(type);
+    return full(b, type.getShape(), type.getElementType(), 0);
   // The step that may change the type is along the last dimension.
   Value value = x;
   for (int64_t step : llvm::seq(rank)) {
@@ -33,16 +35,17 @@ Value fourierTransform(Term x, int64_t rank, bool isInverse,
     setBatchRank(call, dimension);
     value = call.getResult(0);
   }
-  return value;
+  return {b, value};
 }
 
-Values callLapack(TensorBuilder &b, StringRef routine, StringRef options,
+Values callLapack(ArrayBuilder &b, StringRef routine, StringRef options,
                   ValueRange operands, TypeRange results, int64_t batchRank) {
   Integers swap = llvm::to_vector(llvm::seq(batchRank));
   swap.append({batchRank + 1, batchRank});
-  auto flip = [&](Value array) {
-    return getShape(array).size() == swap.size() ? b.transpose(array, swap)
-                                                 : array;
+  auto flip = [&](Value array) -> Value {
+    if (getShape(array).size() != swap.size())
+      return array;
+    return transpose({b, array}, swap);
   };
   Values inputs = llvm::map_to_vector(operands, flip);
   // A result that has the type of its operand is that, changed in place.
@@ -71,16 +74,16 @@ Values callLapack(TensorBuilder &b, StringRef routine, StringRef options,
 namespace {
 /// A batch of matrices, in a type that LAPACK has.
 struct Matrices {
-  explicit Matrices(Term input)
-      : b(input.getBuilder()), a(widen(input)),
-        original(input.getElementType()), batch(getShape(input).drop_back(2)),
+  explicit Matrices(Array input)
+      : b(input.builder()), a(widen(input)), original(input.element()),
+        batch(getShape(input).drop_back(2)),
         rows(getShape(input)[batch.size()]), columns(getShape(input).back()),
         least(std::min(rows, columns)) {}
 
   RankedTensorType getType(ArrayRef<int64_t> sizes, Type element = {}) const {
     Integers shape(batch);
     shape.append(sizes.begin(), sizes.end());
-    return RankedTensorType::get(shape, element ? element : a.getElementType());
+    return RankedTensorType::get(shape, element ? element : a.element());
   }
   Type getIntegers(ArrayRef<int64_t> sizes = {}) const {
     return getType(sizes, IntegerType::get(original.getContext(), 32));
@@ -97,44 +100,39 @@ struct Matrices {
   }
 
   /// A result in the input's precision, with NaNs where `status` is not zero.
-  Term finish(Value result, Value status = {}) const {
-    Term term(b, result);
+  Array finish(Value result, Value status = {}) const {
+    Array array(b, result);
     if (status) {
-      Term statuses(
-          b, b.broadcast(status, getShape(result),
-                         llvm::to_vector(llvm::seq<int64_t>(batch.size()))));
-      Term nan = real(term).like(kNaN);
-      term = select(statuses == 0, term,
-                    isComplex(result.getType()) ? complex(nan, nan) : nan);
+      Array statuses =
+          broadcastAlong({b, status}, array.shape(), range(batch.size()));
+      Array nan = fullLike(real(array), kNaN);
+      array = select(statuses == 0, array,
+                     isComplex(array.type()) ? complex(nan, nan) : nan);
     }
-    return isComplex(original) ? term : term.convert(original);
+    return isComplex(original) ? array : convert(array, original);
   }
 
-  TensorBuilder &b;
-  Term a;
+  ArrayBuilder &b;
+  Array a;
   Type original;
   ArrayRef<int64_t> batch;
   int64_t rows, columns, least;
 };
 } // namespace
 
-static Term keepTriangle(Term a, bool isLower) {
-  TensorBuilder &b = a.getBuilder();
-  Type type =
-      getTypeLike(a, IntegerType::get(a.getElementType().getContext(), 32));
-  int64_t last = getShape(a).size() - 1;
-  Term row(b, b.make<IotaOp>(type, last - 1)),
-      column(b, b.make<IotaOp>(type, last));
+static Array keepTriangle(Array a, bool isLower) {
+  Array row = iota(a.builder(), a.shape(), -2),
+        column = iota(a.builder(), a.shape(), -1);
   return select(isLower ? row >= column : row <= column, a, 0);
 }
 
-Term cholesky(Term a, bool isLower) {
+Array cholesky(Array a, bool isLower) {
   Matrices m(a);
   Values results = m.call("potrf", isLower ? "L" : "U", m.getIntegers());
   return keepTriangle(m.finish(results[0], results[1]), isLower);
 }
 
-Term triangularSolve(Term a, Term b, Triangle triangle) {
+Array triangularSolve(Array a, Array b, Triangle triangle) {
   Matrices m(b);
   char transpose = triangle.isConjugated ? 'C' : 'T';
   std::string options = {triangle.isLeft ? 'L' : 'R',
@@ -146,72 +144,66 @@ Term triangularSolve(Term a, Term b, Triangle triangle) {
                              m.batch.size())[0]);
 }
 
-std::array<Term, 2> lu(Term a) {
+std::array<Array, 2> lu(Array a) {
   Matrices m(a);
   Values results =
       m.call("getrf", "", {m.getIntegers(m.least), m.getIntegers()});
-  return {m.finish(results[0]), Term(m.b, results[1]) - 1};
+  return {m.finish(results[0]), Array(m.b, results[1]) - 1};
 }
 
 /// Follows each place back through the swaps, to the row that ends there.
-Term getPermutation(Term swaps, int64_t rows) {
-  TensorBuilder &b = swaps.getBuilder();
-  Integers shape(getShape(swaps));
-  int64_t last = shape.size() - 1, count = std::exchange(shape.back(), rows);
-  Type places = getTypeLike(swaps, shape), step = getRankZeroType(places);
-  Value start = b.make<IotaOp>(places, last);
-  if (count == 0)
-    return {b, start};
-  auto loop = b.make<WhileOp>(Values{b.integers(step, count - 1), start});
-  b.fill(loop.getCond(), {step, places},
-         [&](ValueRange state) -> Values { return {Term(b, state[0]) >= 0}; });
-  b.fill(loop.getBody(), {step, places}, [&](ValueRange state) -> Values {
-    Values starts(last, b.zeros(step));
-    starts.push_back(state[0]);
-    Integers one = shape;
-    one.back() = 1;
-    Value swap = b.make<DynamicSliceOp>(getTypeLike(swaps, one), swaps, starts);
-    Term other(b,
-               b.broadcast(swap, shape, llvm::to_vector(llvm::seq(last + 1))));
-    Term row(b, b.broadcast(state[0], shape)), at(b, state[1]);
-    return {Term(b, state[0]) - 1,
-            select(at == row, other, select(at == other, row, at))};
+Array getPermutation(Array swaps, int64_t rows) {
+  ArrayBuilder &b = swaps.builder();
+  Sizes batch = swaps.shape().drop_back();
+  Array start = iota(b, join(batch, rows), -1, swaps.element());
+  if (swaps.size(-1) == 0)
+    return start;
+  Array last = scalarLike(swaps, swaps.size(-1) - 1);
+  auto loop = b.make<WhileOp>(Values{last, start});
+  fill(b, loop.getCond(), loop.getResultTypes(),
+       [](ArrayRef<Array> state) { return Arrays{state[0] >= 0}; });
+  fill(b, loop.getBody(), loop.getResultTypes(), [&](ArrayRef<Array> state) {
+    Array step = state[0], at = state[1];
+    Arrays starts(batch.size(), scalarLike(step, 0));
+    starts.push_back(step);
+    Array other =
+        broadcastTo(dynamicSlice(swaps, starts, join(batch, 1)), at.shape());
+    Array row = broadcastTo(step, at.shape());
+    return Arrays{step - 1,
+                  select(at == row, other, select(at == other, row, at))};
   });
   return {b, loop.getResult(1)};
 }
 
-std::array<Term, 2> reflectors(Term a) {
+std::array<Array, 2> reflectors(Array a) {
   Matrices m(a);
   Values results = m.call("geqrf", "", m.getType(m.least));
   return {m.finish(results[0]), m.finish(results[1])};
 }
 
-Term householderProduct(Term a, Term factors) {
+Array householderProduct(Array a, Array factors) {
   Matrices m(a);
   return m.finish(m.call("orgqr", "", {}, widen(factors))[0]);
 }
 
-std::array<Term, 2> qr(Term a, bool isFull) {
+std::array<Array, 2> qr(Array a, bool isFull) {
   Matrices m(a);
   auto [packed, factors] = reflectors(m.a);
-  int64_t last = m.batch.size() + 1, inner = isFull ? m.rows : m.least;
-  Integers none(last + 1, 0), extra = none;
-  extra.back() = inner - m.columns;
-  Term square = packed.apply<PadOp>(
-      m.b.zeros(getRankZeroType(packed.getElementType())), none, extra, none);
-  Term upper(m.b, m.b.slice(packed, last - 1, 0, inner));
+  int64_t inner = isFull ? m.rows : m.least;
+  Array square = padAxis(packed, 0, -1, 0, inner - m.columns);
+  Array upper = sliceAxis(packed, -2, 0, inner);
   return {m.finish(householderProduct(square, factors)),
           m.finish(keepTriangle(upper, /*isLower=*/false))};
 }
 
-std::array<Term, 2> eigh(Term a, bool isLower) {
+std::array<Array, 2> eigh(Array a, bool isLower) {
   Matrices m(a);
   Values results = m.call("syevd", isLower ? "VL" : "VU",
                           {getPartType(m.getType(m.rows)), m.getIntegers()});
   return {m.finish(results[1], results[2]), m.finish(results[0], results[2])};
 }
 
-std::array<Term, 3> svd(Term a, bool isFull) {
+std::array<Array, 3> svd(Array a, bool isFull) {
   Matrices m(a);
   Values results = m.call("gesdd", isFull ? "A" : "S",
                           {getPartType(m.getType(m.least)),

@@ -41,18 +41,18 @@ struct Format {
 
 } // namespace
 
-Term decodeSmallFloat(Term bytes, FloatType type) {
+Array decodeSmallFloat(Array bytes, FloatType type) {
   Format from(type.getFloatSemantics()), to(APFloat::IEEEsingle());
   Type f32 = Float32Type::get(type.getContext());
-  Term bits = bytes.toUnsigned(32);
-  Term size = bits & (llvm::maxUIntN(from.width) ^ from.signBit);
-  Term wide = (size << (to.mantissa - from.mantissa)) +
-              ((to.bias - from.bias) << to.mantissa);
+  Array bits = toUnsigned(bytes, 32);
+  Array size = bits & (llvm::maxUIntN(from.width) ^ from.signBit);
+  Array wide = (size << (to.mantissa - from.mantissa)) +
+               ((to.bias - from.bias) << to.mantissa);
   if (from.hasZero) {
-    Term denormal =
-        size.bitcast(IntegerType::get(type.getContext(), 32)).convert(f32) *
+    Array denormal =
+        convert(bitcast(size, IntegerType::get(type.getContext(), 32)), f32) *
         std::ldexp(1.0, from.getLeastExponent());
-    wide = select(size < 1 << from.mantissa, denormal.getBits(), wide);
+    wide = select(size < 1 << from.mantissa, getBits(denormal), wide);
   } else {
     // The least power of two is a denormal f32.
     wide = max(wide, 1 << (to.mantissa - 1));
@@ -63,24 +63,24 @@ Term decodeSmallFloat(Term bytes, FloatType type) {
                   *to.nan, wide);
   if (from.infinity)
     wide = select(size == *from.infinity, *to.infinity, wide);
-  return (wide | (bits & from.signBit) << (to.width - from.width)).bitcast(f32);
+  return bitcast(wide | (bits & from.signBit) << (to.width - from.width), f32);
 }
 
-Term encodeSmallFloat(Term x, FloatType type) {
-  Format from(x.getSemantics()), to(type.getFloatSemantics());
-  Term bits = x.getBits(), size = bits & ~from.signBit;
+Array encodeSmallFloat(Array x, FloatType type) {
+  Format from(getSemantics(x)), to(type.getFloatSemantics());
+  Array bits = getBits(x), size = bits & ~from.signBit;
   // Adding just under a half, and the last bit kept, rounds ties to even. With
   // no mantissa that bit is the implicit one.
   int dropped = from.mantissa - to.mantissa;
-  Term odd = to.mantissa == 0 ? size.like(1) : size >> dropped & 1;
-  Term rounded = (size + odd + llvm::maxUIntN(dropped - 1)) >> dropped;
+  Array odd = to.mantissa == 0 ? fullLike(size, 1) : size >> dropped & 1;
+  Array rounded = (size + odd + llvm::maxUIntN(dropped - 1)) >> dropped;
   int64_t rebias = int64_t(from.bias - to.bias) << to.mantissa;
-  Term code = max(rounded, rebias) - rebias;
+  Array code = max(rounded, rebias) - rebias;
   if (to.hasZero) {
     // In this sum the last bit is worth the least denormal.
-    Term anchor =
-        x.like(std::ldexp(1.0, to.getLeastExponent() + from.mantissa));
-    Term denormal = (abs(x) + anchor).getBits() - anchor.getBits();
+    Array anchor =
+        fullLike(x, std::ldexp(1.0, to.getLeastExponent() + from.mantissa));
+    Array denormal = getBits(abs(x) + anchor) - getBits(anchor);
     code = select(abs(x) < std::ldexp(1.0, 1 - to.bias), denormal, code);
   } else {
     // An f32 has the two least powers among and beside its denormals.
@@ -89,14 +89,15 @@ Term encodeSmallFloat(Term x, FloatType type) {
     code = select((size == 0) | hasSignBit(x), *to.nan, code);
   }
 
-  Term sign = bits >> (from.width - to.width) & to.signBit;
+  Array sign = bits >> (from.width - to.width) & to.signBit;
   if (!to.hasNegativeZero())
     sign = select(code == 0, 0, sign);
   code = select(code > to.largest,
                 to.infinity.value_or(to.nan.value_or(to.largest)), code);
-  return select(isNaN(x), to.nan ? sign | *to.nan : sign ^ to.signBit,
-                code | sign)
-      .toUnsigned(8);
+  return toUnsigned(select(isNaN(x),
+                           to.nan ? sign | *to.nan : sign ^ to.signBit,
+                           code | sign),
+                    8);
 }
 
 } // namespace treadle

@@ -3,17 +3,17 @@
 #ifndef TREADLE_DIALECT_TREADLE_EXPANSIONS_SMALLFLOATS_H
 #define TREADLE_DIALECT_TREADLE_EXPANSIONS_SMALLFLOATS_H
 
-#include "Dialect/Treadle/Expansions/Term.h"
+#include "Dialect/Treadle/Arrays/Elementwise.h"
 
 namespace treadle {
 
 /// The f32 that each ui8 stands for.
-Term decodeSmallFloat(Term bytes, mlir::FloatType type);
+Array decodeSmallFloat(Array bytes, mlir::FloatType type);
 
 /// Rounds f32 or f64 to the nearest value of `type`, as a ui8. What is too
 /// large becomes an infinity or, lacking that, NaN or, lacking both, the
 /// largest number.
-Term encodeSmallFloat(Term x, mlir::FloatType type);
+Array encodeSmallFloat(Array x, mlir::FloatType type);
 
 } // namespace treadle
 

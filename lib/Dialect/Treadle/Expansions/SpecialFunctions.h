@@ -7,31 +7,36 @@
 #ifndef TREADLE_DIALECT_TREADLE_EXPANSIONS_SPECIALFUNCTIONS_H
 #define TREADLE_DIALECT_TREADLE_EXPANSIONS_SPECIALFUNCTIONS_H
 
-#include "Dialect/Treadle/Expansions/Term.h"
+#include "Dialect/Treadle/Arrays/Elementwise.h"
 
 namespace treadle {
 
+/// Applies `function` in at least f32, and rounds to the type of `x`.
+inline Array applyWidened(Array x, llvm::function_ref<Array(Array)> function) {
+  return convert(function(widen(x)), x.element());
+}
+
 // These take floats or complex numbers.
-Term acos(Term x);
-Term acosh(Term x);
-Term asin(Term x);
-Term asinh(Term x);
-Term atan(Term x);
-Term atanh(Term x);
-Term cosh(Term x);
-Term exp2(Term x);
-Term log2(Term x);
-Term sinh(Term x);
+Array acos(Array x);
+Array acosh(Array x);
+Array asin(Array x);
+Array asinh(Array x);
+Array atan(Array x);
+Array atanh(Array x);
+Array cosh(Array x);
+Array exp2(Array x);
+Array log2(Array x);
+Array sinh(Array x);
 
 // These take floats.
-Term besselI0e(Term x);
-Term besselI1e(Term x);
-Term digamma(Term x);
-Term erfInv(Term x);
-Term lgamma(Term x);
-Term polygamma(Term n, Term x);
+Array besselI0e(Array x);
+Array besselI1e(Array x);
+Array digamma(Array x);
+Array erfInv(Array x);
+Array lgamma(Array x);
+Array polygamma(Array n, Array x);
 /// Hurwitz's: the sum of (q + k)^-x over the natural numbers k.
-Term zeta(Term x, Term q);
+Array zeta(Array x, Array q);
 
 } // namespace treadle
 

@@ -11,6 +11,7 @@ target_sources(TreadleDialect PRIVATE
   Index.cpp
   Indexing.cpp
   IndexingOps.cpp
+  Interpreter.cpp
   Kernels.cpp
   ReductionOps.cpp
   Rules/ElementwiseRules.cpp

@@ -7,6 +7,7 @@
 
 #include "Dialect/Treadle/IR/Folds.h"
 #include "Dialect/Treadle/IR/Combiners.h"
+#include "Dialect/Treadle/IR/Interpreter.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -16,48 +17,33 @@ using namespace mlir;
 
 namespace treadle {
 
-/// The most elements that are folded one by one.
-constexpr int64_t kTinyElements = 16;
+/// A constant that is not a splat is folded only up to this many elements.
+constexpr int64_t kMaxFoldedElements = 16;
 
-/// Ops on types that kernels never see are folded once they are expanded.
+/// Ops on complex numbers and small types are not folded. Later passes expand
+/// them into ops on other types, which are.
 static bool awaitsExpansion(Operation *op) {
   auto isExpanded = [](Type type) { return isComplex(type) || isSmall(type); };
   return llvm::any_of(op->getOperandTypes(), isExpanded) ||
          isExpanded(op->getResult(0).getType());
 }
 
-/// The bits of element `position`, which may be any in a splat.
-static APInt getBits(DenseElementsAttr constant, int64_t position) {
-  if (constant.isSplat())
-    position = 0;
-  if (isa<FloatType>(constant.getElementType()))
-    return constant.getValues<APFloat>()[position].bitcastToAPInt();
-  return constant.getValues<APInt>()[position];
-}
-
-static APInt getBits(Attribute scalar) {
+static APInt getScalarBits(Attribute scalar) {
   if (auto real = dyn_cast<FloatAttr>(scalar))
     return real.getValue().bitcastToAPInt();
   return cast<IntegerAttr>(scalar).getValue();
 }
 
-static DenseElementsAttr fromBits(Type type, ArrayRef<APInt> bits) {
-  auto tensor = cast<ShapedType>(type);
-  Type integer = IntegerType::get(type.getContext(), bits[0].getBitWidth());
-  return DenseElementsAttr::get(tensor.clone(integer), bits)
-      .bitcast(tensor.getElementType());
-}
-
 static bool isSplatOf(Attribute constant, TypedAttr scalar) {
   auto splat = dyn_cast_if_present<SplatElementsAttr>(constant);
-  return splat && scalar && getBits(splat, 0) == getBits(scalar);
+  return splat && scalar && getBitsAt(splat, 0) == getScalarBits(scalar);
 }
 
 //===----------------------------------------------------------------------===//
 // Elementwise ops
 //===----------------------------------------------------------------------===//
 
-/// The right operand with which a binary op gives its left one.
+/// Returns the `c` for which `op(x, c)` is `x`, or null.
 static TypedAttr getRightIdentity(Operation *op) {
   Builder builder(op);
   Type scalar = getScalarType(op->getResult(0).getType());
@@ -102,43 +88,6 @@ static Value foldToOperand(Operation *op, ArrayRef<Attribute> constants) {
   return {};
 }
 
-/// Builds one element as a kernel would, and folds what was built.
-static std::optional<APInt> evaluate(ElementwiseOpInterface op,
-                                     ArrayRef<Attribute> constants,
-                                     int64_t position) {
-  Block block;
-  OpBuilder builder(op.getContext());
-  builder.setInsertionPointToEnd(&block);
-  DenseMap<Value, Attribute> known;
-  SmallVector<Value> operands;
-  for (Attribute constant : constants) {
-    auto dense = cast<DenseElementsAttr>(constant);
-    Type type = getScalarType(dense.getType());
-    APInt bits = getBits(dense, position);
-    operands.push_back(block.addArgument(type, op.getLoc()));
-    if (auto real = dyn_cast<FloatType>(type))
-      known[operands.back()] =
-          FloatAttr::get(type, APFloat(real.getFloatSemantics(), bits));
-    else
-      known[operands.back()] = IntegerAttr::get(type, bits);
-  }
-  Value result = op.buildScalar(builder, operands);
-  for (Operation &step : block) {
-    SmallVector<Attribute> inputs;
-    for (Value operand : step.getOperands())
-      inputs.push_back(known.lookup(operand));
-    SmallVector<OpFoldResult> folded;
-    if (failed(step.fold(inputs, folded)) || folded.empty())
-      return std::nullopt;
-    auto same = dyn_cast<Value>(folded[0]);
-    Attribute value = same ? known.lookup(same) : cast<Attribute>(folded[0]);
-    if (!isa_and_present<IntegerAttr, FloatAttr>(value))
-      return std::nullopt;
-    known[step.getResult(0)] = value;
-  }
-  return getBits(known.lookup(result));
-}
-
 OpFoldResult foldElementwise(Operation *op, ArrayRef<Attribute> constants) {
   if (awaitsExpansion(op))
     return {};
@@ -152,17 +101,13 @@ OpFoldResult foldElementwise(Operation *op, ArrayRef<Attribute> constants) {
   int64_t count = llvm::all_of(constants, llvm::IsaPred<SplatElementsAttr>)
                       ? 1
                       : getNumElements(result);
-  if (count == 0 || count > kTinyElements)
+  if (getNumElements(result) == 0 || count > kMaxFoldedElements)
     return {};
-  SmallVector<APInt> elements;
-  for (int64_t position = 0; position < count; ++position) {
-    std::optional<APInt> element =
-        evaluate(cast<ElementwiseOpInterface>(op), constants, position);
-    if (!element)
-      return {};
-    elements.push_back(*element);
-  }
-  return fromBits(result.getType(), elements);
+  KnownTensors known;
+  for (auto [operand, constant] : llvm::zip(op->getOperands(), constants))
+    known[operand] = cast<DenseElementsAttr>(constant);
+  return succeeded(interpret(op, known)) ? known.at(result)
+                                         : DenseElementsAttr();
 }
 
 //===----------------------------------------------------------------------===//
@@ -195,7 +140,7 @@ OpFoldResult BroadcastOp::fold(FoldAdaptor adaptor) {
 
 OpFoldResult ReshapeOp::fold(FoldAdaptor adaptor) {
   auto dense = dyn_cast_if_present<DenseElementsAttr>(adaptor.getInput());
-  if (dense && dense.size() <= kTinyElements)
+  if (dense && dense.size() <= kMaxFoldedElements)
     return dense.reshape(getType());
   return foldView(*this, dense, true);
 }
@@ -211,7 +156,7 @@ OpFoldResult SliceOp::fold(FoldAdaptor adaptor) {
   int64_t position = 0;
   for (auto [size, start] : llvm::zip(getShape(getInput()), getStarts()))
     position = position * size + start;
-  return fromBits(getType(), getBits(dense, position));
+  return fromBits(getType(), getBitsAt(dense, position));
 }
 
 OpFoldResult ReverseOp::fold(FoldAdaptor adaptor) {

@@ -1,6 +1,9 @@
-//===- TensorBuilder.cpp - Short ways to build common ops -----------------===//
+//===- TensorBuilder.cpp - The array functions, on plain values -----------===//
 
 #include "Dialect/Treadle/IR/TensorBuilder.h"
+
+#include "Dialect/Treadle/Arrays/Combinations.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -25,26 +28,20 @@ Value TensorBuilder::zeros(Type type) {
 
 Value TensorBuilder::integers(Type type, int64_t value) {
   auto tensor = cast<ShapedType>(type);
-  return make<ConstantOp>(DenseElementsAttr::get(
-      tensor, APInt(64, value).trunc(tensor.getElementTypeBitWidth())));
+  return full(*this, tensor.getShape(), tensor.getElementType(),
+              Number::wrapping(value));
 }
 
 Value TensorBuilder::broadcast(Value input, List shape, List dimensions) {
-  if (getShape(input).empty() && shape.empty())
-    return input;
-  return make<BroadcastOp>(getTypeLike(input, shape), input, dimensions);
+  return broadcastAlong({*this, input}, shape, dimensions);
 }
 
 Value TensorBuilder::reshape(Value input, List shape) {
-  if (getShape(input) == shape)
-    return input;
-  return make<ReshapeOp>(getTypeLike(input, shape), input);
+  return treadle::reshape({*this, input}, shape);
 }
 
 Value TensorBuilder::transpose(Value input, List permutation) {
-  if (llvm::is_sorted(permutation))
-    return input;
-  return make<TransposeOp>(input, permutation);
+  return treadle::transpose({*this, input}, permutation);
 }
 
 Value TensorBuilder::storeTransposed(Value input, List permutation) {
@@ -59,40 +56,19 @@ Value TensorBuilder::storeTransposed(Value input, List permutation) {
 
 Value TensorBuilder::slice(Value input, int64_t dimension, int64_t start,
                            int64_t limit) {
-  SmallVector<int64_t> limits(getShape(input));
-  SmallVector<int64_t> starts(limits.size(), 0), strides(limits.size(), 1);
-  starts[dimension] = start;
-  limits[dimension] = limit;
-  return make<SliceOp>(input, starts, limits, strides);
+  return sliceAxis({*this, input}, dimension, start, limit);
 }
 
 Value TensorBuilder::convert(Value input, Type element) {
-  if (getElementTypeOrSelf(input) == element)
-    return input;
-  return make<ConvertOp>(getTypeLike(input, element), input);
+  return treadle::convert({*this, input}, element);
 }
 
 Value TensorBuilder::bitcast(Value input, Type element) {
-  if (getElementTypeOrSelf(input) == element)
-    return input;
-  return make<BitcastOp>(getTypeLike(input, element), input);
+  return treadle::bitcast({*this, input}, element);
 }
 
 Value TensorBuilder::sumAlong(Value input, List dimensions) {
-  Type scalar = getRankZeroType(input.getType());
-  auto op = make<ReduceOp>(input, zeros(scalar), dimensions);
-  fill(op.getBody(), {scalar, scalar}, [&](ValueRange pair) -> Values {
-    return {make<AddOp>(pair[0], pair[1])};
-  });
-  return op.getResult(0);
-}
-
-void TensorBuilder::fill(Region &region, TypeRange arguments,
-                         function_ref<Values(ValueRange)> build) {
-  OpBuilder::InsertionGuard guard(builder);
-  Block *block = builder.createBlock(
-      &region, {}, arguments, SmallVector<Location>(arguments.size(), loc));
-  make<YieldOp>(build(block->getArguments()));
+  return buildReduce({*this, input}, dimensions, Combiner::Add);
 }
 
 } // namespace treadle

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Expansions/ComplexMath.h"
+#include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -48,7 +49,7 @@ public:
   void run(func::FuncOp function, ArrayRef<Operation *> ops);
 
 private:
-  Term term(Value value) { return {*this, value}; }
+  Array array(Value value) { return {*this, value}; }
   Parts split(Value value);
   Value join(Parts parts);
   Values flatten(ValueRange values);
@@ -60,8 +61,8 @@ private:
   Parts expandConstant(ConstantOp op);
   Parts expandElementwise(Operation *op);
   Value convertFrom(Parts z, Type element);
-  Term copyOn(Operation *op, ValueRange operands);
-  Term copyOnPart(Operation *op, Term Parts::*part);
+  Array copyOn(Operation *op, ValueRange operands);
+  Array copyOnPart(Operation *op, Array Parts::*part);
   void splitArguments(Block &block, unsigned together);
   void expandVariadic(Operation *op);
 
@@ -75,9 +76,9 @@ private:
 
 Parts Expander::split(Value value) {
   if (!isComplex(value.getType()))
-    return {term(value), term(value).like(0)};
+    return {array(value), fullLike(array(value), 0)};
   auto op = value.getDefiningOp<ComplexOp>();
-  return {term(op.getReal()), term(op.getImag())};
+  return {array(op.getReal()), array(op.getImag())};
 }
 
 Value Expander::join(Parts parts) {
@@ -110,7 +111,7 @@ Value Expander::store(Value value) {
   if (!interleaves)
     return complex(re, im);
   if (!isDouble(value.getType()))
-    return re.getBits().toUnsigned(64) | im.getBits().toUnsigned(64) << 32;
+    return toUnsigned(getBits(re), 64) | toUnsigned(getBits(im), 64) << 32;
   SmallVector<int64_t> shape(getShape(value));
   shape.push_back(1);
   return make<ConcatenateOp>(ValueRange{reshape(re, shape), reshape(im, shape)},
@@ -128,13 +129,13 @@ void Expander::load(Value value) {
   builder.setInsertionPointAfterValue(value);
   auto read = [&](int64_t part) {
     if (!interleaves)
-      return term(part == 0 ? Value(make<RealOp>(value)) : make<ImagOp>(value));
+      return array(part == 0 ? Value(make<RealOp>(value))
+                             : make<ImagOp>(value));
     if (isDouble(type))
-      return term(reshape(slice(value, type.getRank(), part, part + 1),
-                          type.getShape()));
-    return (term(value) >> 32 * part)
-        .toUnsigned(32)
-        .bitcast(builder.getF32Type());
+      return array(reshape(slice(value, type.getRank(), part, part + 1),
+                           type.getShape()));
+    return treadle::bitcast(toUnsigned(array(value) >> 32 * part, 32),
+                            builder.getF32Type());
   };
   Value joined = join({read(0), read(1)});
   stored[joined] = value;
@@ -154,7 +155,7 @@ Parts Expander::expandConstant(ConstantOp op) {
     SmallVector<char> part;
     for (size_t at = start; at < both.size(); at += 2 * bytes)
       llvm::append_range(part, both.slice(at, bytes));
-    return term(
+    return array(
         make<ConstantOp>(DenseElementsAttr::getFromRawBuffer(type, part)));
   };
   return {extract(0), extract(bytes)};
@@ -164,7 +165,7 @@ Parts Expander::expandElementwise(Operation *op) {
   Parts a = split(op->getOperand(0)), b = split(op->getOperands().back());
   // As for floats, a NaN wins.
   auto extreme = [&](Direction direction) {
-    Term keep = compare(a, b, direction) & ~isNaN(b.im);
+    Array keep = compare(a, b, direction) & ~isNaN(b.im);
     return select(keep | isNaN(a.re) | isNaN(a.im), a, b);
   };
   return TypeSwitch<Operation *, Parts>(op)
@@ -194,13 +195,14 @@ Parts Expander::expandElementwise(Operation *op) {
 Value Expander::convertFrom(Parts z, Type element) {
   if (element.isInteger(1))
     return (z.re != 0) | (z.im != 0);
-  Term re = z.re.convert(getPartType(element));
-  return isComplex(element) ? join({re, z.im.convert(getPartType(element))})
-                            : Value(re);
+  Array re = treadle::convert(z.re, getPartType(element));
+  return isComplex(element)
+             ? join({re, treadle::convert(z.im, getPartType(element))})
+             : Value(re);
 }
 
 /// The same op on real operands. A body may only add or choose its arguments.
-Term Expander::copyOn(Operation *op, ValueRange operands) {
+Array Expander::copyOn(Operation *op, ValueRange operands) {
   Operation *copy = builder.clone(*op);
   copy->setOperands(operands);
   copy->walk([](Operation *nested) {
@@ -210,10 +212,10 @@ Term Expander::copyOn(Operation *op, ValueRange operands) {
     for (Value result : nested->getResults())
       result.setType(getPartType(result.getType()));
   });
-  return term(copy->getResult(0));
+  return array(copy->getResult(0));
 }
 
-Term Expander::copyOnPart(Operation *op, Term Parts::*part) {
+Array Expander::copyOnPart(Operation *op, Array Parts::*part) {
   return copyOn(op, llvm::map_to_vector(op->getOperands(), [&](Value operand) {
                   return isComplex(operand.getType())
                              ? Value(split(operand).*part)
@@ -276,7 +278,7 @@ void Expander::splitArguments(Block &block, unsigned together) {
       parts.push_back(block.addArgument(getPartType(type), loc));
     for (auto [i, argument] : llvm::enumerate(old))
       argument.replaceAllUsesWith(
-          isComplex(type) ? join({term(parts[i]), term(parts[together + i])})
+          isComplex(type) ? join({array(parts[i]), array(parts[together + i])})
                           : parts[i]);
   }
   block.eraseArguments(0, count);
@@ -294,7 +296,7 @@ void Expander::expandVariadic(Operation *op) {
   ValueRange rest = flat->getResults();
   for (Value result : op->getResults()) {
     bool isPair = isComplex(result.getType());
-    result.replaceAllUsesWith(isPair ? join({term(rest[0]), term(rest[1])})
+    result.replaceAllUsesWith(isPair ? join({array(rest[0]), array(rest[1])})
                                      : rest[0]);
     rest = rest.drop_front(isPair ? 2 : 1);
   }

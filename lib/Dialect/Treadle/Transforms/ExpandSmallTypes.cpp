@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Expansions/SmallFloats.h"
+#include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
@@ -38,43 +39,40 @@ static Type getComputeType(Type element) {
                                  : getByteType(element);
 }
 
-static Term getByte(Term x) {
-  return x.bitcast(getByteType(x.getElementType()));
-}
+static Array getByte(Array x) { return bitcast(x, getByteType(x.element())); }
 
 /// The bits of an element, with zeros above them.
-static Term getLowBits(Term x) {
-  return getByte(x) & llvm::maxUIntN(x.getWidth());
+static Array getLowBits(Array x) {
+  return getByte(x) & llvm::maxUIntN(x.width());
 }
 
 /// The element that the low bits of a byte are.
-static Term fromLowBits(Term bits, Type element) {
-  Term byte = bits.bitcast(getByteType(element));
+static Array fromLowBits(Array bits, Type element) {
+  Array byte = bitcast(bits, getByteType(element));
   unsigned width = element.getIntOrFloatBitWidth(), spare = 8 - width;
-  return (isSigned(element) ? shiftRightArithmetic(byte << spare, spare)
-                            : byte & llvm::maxUIntN(width))
-      .bitcast(element);
+  return bitcast(isSigned(element) ? (byte << spare) >> spare
+                                   : byte & llvm::maxUIntN(width),
+                 element);
 }
 
 /// The same values in the type that ops compute in.
-static Term widen(Term x) {
-  if (!isSmall(x.getElementType()))
+static Array toComputeType(Array x) {
+  if (!isSmall(x.element()))
     return x;
-  auto real = dyn_cast<FloatType>(x.getElementType());
+  auto real = dyn_cast<FloatType>(x.element());
   return real ? decodeSmallFloat(getByte(x), real) : getByte(x);
 }
 
 /// Converts from a type that is not small.
-static Term narrow(Term x, Type element) {
+static Array narrow(Array x, Type element) {
   if (!isSmall(element))
-    return x.convert(element);
+    return convert(x, element);
   if (auto real = dyn_cast<FloatType>(element)) {
-    Term wide =
-        x.getElementType().isF64() ? x : x.convert(getComputeType(real));
-    return encodeSmallFloat(wide, real).bitcast(real);
+    Array wide = x.element().isF64() ? x : convert(x, getComputeType(real));
+    return bitcast(encodeSmallFloat(wide, real), real);
   }
-  Term byte = x.convert(getByteType(element));
-  if (isa<FloatType>(x.getElementType())) {
+  Array byte = convert(x, getByteType(element));
+  if (isa<FloatType>(x.element())) {
     unsigned width = element.getIntOrFloatBitWidth();
     byte = isSigned(element)
                ? min(max(byte, llvm::minIntN(width)), llvm::maxIntN(width))
@@ -83,14 +81,14 @@ static Term narrow(Term x, Type element) {
   return fromLowBits(byte, element);
 }
 
-static Term expandConstant(TensorBuilder &b, ConstantOp op) {
+static Array expandConstant(TensorBuilder &b, ConstantOp op) {
   Type element = op.getType().getElementType();
   // An attribute has a byte for each element already.
-  Term bytes(b, b.make<ConstantOp>(DenseElementsAttr::getFromRawBuffer(
-                    cast<ShapedType>(getByteTensorType(op.getType())),
-                    op.getValue().getRawData())));
+  Array bytes(b, b.make<ConstantOp>(DenseElementsAttr::getFromRawBuffer(
+                     cast<ShapedType>(getByteTensorType(op.getType())),
+                     op.getValue().getRawData())));
   return isSigned(element) ? fromLowBits(bytes, element)
-                           : bytes.bitcast(element);
+                           : bitcast(bytes, element);
 }
 
 /// Null if the op only moves elements.
@@ -103,22 +101,22 @@ static Value computeWidely(TensorBuilder &b, OpBuilder &builder,
     return {};
   Value result = op->getResult(0);
   Type element = getElementTypeOrSelf(result);
-  auto operand = [&](unsigned i) { return Term(b, op->getOperand(i)); };
+  auto operand = [&](unsigned i) { return Array(b, op->getOperand(i)); };
   if (isa<ConvertOp>(op))
-    return narrow(widen(operand(0)), element);
+    return narrow(toComputeType(operand(0)), element);
   if (isa<BitcastOp>(op))
     return isSmall(element) ? fromLowBits(getByte(operand(0)), element)
-                            : operand(0).bitcast(element);
+                            : bitcast(operand(0), element);
 
   SmallVector<Value> operands;
   for (unsigned i : llvm::seq(op->getNumOperands()))
     operands.push_back(isa<PopcountOp, ClzOp, ShiftRightLogicalOp>(op)
                            ? getLowBits(operand(i))
-                           : widen(operand(i)));
+                           : toComputeType(operand(i)));
   if (isa<ShiftRightArithmeticOp>(op) && !isSigned(element)) {
     Type twin = builder.getIntegerType(element.getIntOrFloatBitWidth());
-    operands[0] = getByte(fromLowBits({b, operands[0]}, twin))
-                      .bitcast(getByteType(element));
+    operands[0] = bitcast(getByte(fromLowBits({b, operands[0]}, twin)),
+                          getByteType(element));
   }
   // A product of floats is summed in at least f32.
   Type wide = getComputeType(element);
@@ -128,7 +126,7 @@ static Value computeWidely(TensorBuilder &b, OpBuilder &builder,
   Operation *copy = builder.clone(*op);
   copy->setOperands(operands);
   copy->getResult(0).setType(getTypeLike(result, wide));
-  Term computed(b, copy->getResult(0));
+  Array computed(b, copy->getResult(0));
   if (isa<ClzOp>(op))
     computed = computed - (8 - element.getIntOrFloatBitWidth());
   return narrow(computed, element);
@@ -141,7 +139,7 @@ static void normalizeInput(Value input, OpBuilder &builder) {
     return;
   builder.setInsertionPointAfterValue(input);
   TensorBuilder b(builder, input.getLoc());
-  Term byte = getByte({b, input});
+  Array byte = getByte({b, input});
   input.replaceAllUsesExcept(fromLowBits(byte, getElementTypeOrSelf(input)),
                              Value(byte).getDefiningOp());
 }

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Treadle/Expansions/Term.h"
+#include "Dialect/Treadle/Arrays/Elementwise.h"
 #include "Dialect/Treadle/Transforms/ScatterPieces.h"
 #include "Dialect/Treadle/Transforms/Widening.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -59,14 +59,14 @@ static ScatterOp compactScatter(TensorBuilder &b, ScatterPieces &pieces) {
   using List = ArrayRef<int64_t>;
   ScatterOp op = pieces.op;
   auto [sortedKeys, rows] = pieces.sortPieces();
-  Term keys(b, sortedKeys);
+  Array keys(b, sortedKeys);
   Type key = getRankZeroType(sortedKeys.getType());
 
   // Equal keys are now adjacent, and the first of them holds their total.
-  Term previous(
+  Array previous(
       b, b.make<PadOp>(keys, b.integers(key, -1), List{1}, List{-1}, List{0}));
-  Term isFirst = keys != previous;
-  Term positions(b, b.make<IotaOp>(sortedKeys.getType(), 0));
+  Array isFirst = keys != previous;
+  Array positions(b, b.make<IotaOp>(sortedKeys.getType(), 0));
   Value starts = select(isFirst, positions, 0);
   auto firsts = b.make<ScanOp>(starts, b.zeros(key), 0, /*reverse=*/false);
   b.fill(firsts.getBody(), {key, key}, [&](ValueRange pair) {

@@ -1,7 +1,7 @@
 //===- OpSharding.h - To and from XLA's OpSharding ------------------------===//
 
-#ifndef TREADLE_IMPORT_GRAPHDEF_OPSHARDING_H
-#define TREADLE_IMPORT_GRAPHDEF_OPSHARDING_H
+#ifndef TREADLE_IMPORT_XLA_OPSHARDING_H
+#define TREADLE_IMPORT_XLA_OPSHARDING_H
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
@@ -24,4 +24,4 @@ struct OpSharding {
 
 } // namespace treadle
 
-#endif // TREADLE_IMPORT_GRAPHDEF_OPSHARDING_H
+#endif // TREADLE_IMPORT_XLA_OPSHARDING_H

@@ -6,9 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/GraphDef/OpSharding.h"
-#include "Import/GraphDef/Schema.pb.h"
+#include "Import/XLA/OpSharding.h"
 #include "Import/Limits.h"
+#include "Import/XLA/OpSharding.pb.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 

@@ -1,41 +1,38 @@
-//===- Evaluator.cpp - Computes values at compile time --------------------===//
-//
-// An element is built as a kernel would build it, and the scalar ops are then
-// folded. So any op with the indexing interface can be evaluated.
-//
-//===----------------------------------------------------------------------===//
+//===- Interpreter.cpp - Runs one op on constants -------------------------===//
 
-#include "Conversion/Graph/Evaluator.h"
+#include "Dialect/Treadle/IR/Interpreter.h"
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 
-namespace treadle::graph {
+namespace treadle {
 
-/// How many elements one question may read or write, and an optional one.
-constexpr int64_t kMostSteps = 1 << 21;
-constexpr int64_t kMostCheapSteps = 1 << 10;
-
-using Known = DenseMap<Value, DenseElementsAttr>;
-using Bits = SmallVector<APInt>;
-
-static APInt getBits(DenseElementsAttr tensor, int64_t position) {
+APInt getBitsAt(DenseElementsAttr tensor, int64_t position) {
   if (isa<FloatType>(tensor.getElementType()))
     return tensor.getValues<APFloat>()[position].bitcastToAPInt();
   return tensor.getValues<APInt>()[position];
 }
 
-static Bits getBits(DenseElementsAttr tensor) {
+DenseElementsAttr fromBits(Type type, ArrayRef<APInt> bits) {
+  auto tensor = cast<ShapedType>(type);
+  Type integer = IntegerType::get(type.getContext(), bits[0].getBitWidth());
+  return DenseElementsAttr::get(tensor.clone(integer), bits)
+      .bitcast(tensor.getElementType());
+}
+
+static SmallVector<APInt> getAllBits(DenseElementsAttr tensor) {
   return llvm::map_to_vector(llvm::seq(tensor.size()), [&](int64_t position) {
-    return getBits(tensor, position);
+    return getBitsAt(tensor, position);
   });
 }
 
 static int64_t getInteger(DenseElementsAttr tensor, int64_t position) {
-  APInt bits = getBits(tensor, position);
+  APInt bits = getBitsAt(tensor, position);
   return tensor.getElementType().isUnsignedInteger()
              ? bits.getLimitedValue(INT64_MAX)
              : bits.getSExtValue();
@@ -45,7 +42,7 @@ namespace {
 /// Evaluates one op whose operands are known.
 class Interpreter : ElementBuilder {
 public:
-  Interpreter(Operation *op, Known &known)
+  Interpreter(Operation *op, KnownTensors &known)
       : op(op), known(known), builder(op->getContext()) {
     builder.setInsertionPointToEnd(&scratch);
   }
@@ -65,12 +62,8 @@ public:
       runElements();
     if (hasFailed)
       return false;
-    for (auto [result, bits] : llvm::zip(op->getResults(), results)) {
-      auto type = cast<ShapedType>(result.getType());
-      Type integer = builder.getIntegerType(type.getElementTypeBitWidth());
-      known[result] = DenseElementsAttr::get(type.clone(integer), bits)
-                          .bitcast(type.getElementType());
-    }
+    for (auto [result, bits] : llvm::zip(op->getResults(), results))
+      known[result] = fromBits(result.getType(), bits);
     return true;
   }
 
@@ -84,12 +77,17 @@ private:
                   return getElementTypeOrSelf(type).isIntOrFloat();
                 });
     Value first = op->getResult(0);
-    for (int64_t at = 0; !hasFailed && at < getNumElements(first); ++at) {
+    bool isSplat = isa<ElementwiseOpInterface>(op) &&
+                   llvm::all_of(op->getOperands(), [&](Value operand) {
+                     return known.at(operand).isSplat();
+                   });
+    int64_t count = isSplat ? 1 : getNumElements(first);
+    for (int64_t at = 0; !hasFailed && at < count; ++at) {
       Elements elements =
           indexing.buildElements(*this, delinearize(at, getShape(first)));
       for (auto [element, bits] : llvm::zip(elements, results))
         bits.push_back(resolve(element));
-      forget();
+      clearScratch();
     }
   }
 
@@ -97,13 +95,13 @@ private:
     if ((hasFailed = results.size() != 1))
       return;
     Value input = scan.getInputs()[0];
-    Bits &sums = results[0] = getBits(known.at(input));
+    SmallVector<APInt> &sums = results[0] = getAllBits(known.at(input));
     int64_t count = sums.size(), length = getShape(input)[scan.getDimension()];
     int64_t stride = computeStrides(getShape(input))[scan.getDimension()];
     for (int64_t step = 0; step < count; ++step) {
       int64_t at = scan.getReverse() ? count - 1 - step : step;
       APInt before = step / stride % length == 0
-                         ? getBits(known.at(scan.getInits()[0]), 0)
+                         ? getBitsAt(known.at(scan.getInits()[0]), 0)
                          : sums[scan.getReverse() ? at + stride : at - stride];
       sums[at] = combine(scan.getBody(), before, sums[at]);
     }
@@ -112,9 +110,9 @@ private:
   void runUpdate(DynamicUpdateSliceOp update) {
     ArrayRef<int64_t> shape = getShape(update);
     ArrayRef<int64_t> box = getShape(update.getUpdate());
-    results[0] = getBits(known.at(update.getInput()));
+    results[0] = getAllBits(known.at(update.getInput()));
     for (auto [at, bits] :
-         llvm::enumerate(getBits(known.at(update.getUpdate())))) {
+         llvm::enumerate(getAllBits(known.at(update.getUpdate())))) {
       Indices index = delinearize(Index(at), box);
       for (auto [axis, start] : llvm::enumerate(update.getStarts()))
         index[axis] =
@@ -123,7 +121,8 @@ private:
     }
   }
 
-  /// Only of whole rows by vectors of leading indices, as graphs have them.
+  /// Handles only the form that `scatterNd` builds: each index vector names the
+  /// leading dimensions, and each update covers all of the others.
   void runScatter(ScatterOp scatter) {
     Value input = scatter.getInputs()[0], indices = scatter.getIndices();
     int64_t depth = scatter.getIndexMap().size();
@@ -139,10 +138,10 @@ private:
             llvm::concat<const int64_t>(batch, shape.drop_front(depth)));
     if (hasFailed)
       return;
-    Bits &all = results[0] = getBits(known.at(input));
+    SmallVector<APInt> &all = results[0] = getAllBits(known.at(input));
     int64_t width = llvm::product_of(shape.drop_front(depth));
     for (auto [at, bits] :
-         llvm::enumerate(getBits(known.at(scatter.getUpdates()[0])))) {
+         llvm::enumerate(getAllBits(known.at(scatter.getUpdates()[0])))) {
       int64_t row = 0;
       for (int64_t axis = 0; axis < depth && row >= 0; ++axis) {
         int64_t start =
@@ -161,7 +160,7 @@ private:
     Type type = getScalarType(body.getArgument(0).getType());
     APInt result =
         resolve(apply(body, {define(type, lhs), define(type, rhs)})[0]);
-    forget();
+    clearScratch();
     return result;
   }
 
@@ -175,7 +174,7 @@ private:
     return value;
   }
 
-  /// Folds what has been built.
+  /// Folds the scalar ops that have been built, and returns one element's bits.
   APInt resolve(Value element) {
     for (Operation &step : scratch) {
       if (hasFailed || scalars.contains(step.getResult(0)))
@@ -197,7 +196,7 @@ private:
     return cast<IntegerAttr>(scalars.at(element)).getValue();
   }
 
-  void forget() {
+  void clearScratch() {
     scratch.clear();
     scratch.eraseArguments(0, scratch.getNumArguments());
     scalars.clear();
@@ -211,7 +210,7 @@ private:
       return element;
     int64_t at = linearize(index, getShape(tensor)).getConstantTerm();
     return define(getScalarType(tensor.getType()),
-                  getBits(known.at(tensor), at));
+                  getBitsAt(known.at(tensor), at));
   }
 
   Value materialize(const Index &index) override {
@@ -255,98 +254,19 @@ private:
   }
 
   Operation *op;
-  Known &known;
+  KnownTensors &known;
   OpBuilder builder;
   Block scratch;
   DenseMap<Value, Attribute> scalars;
-  /// The elements that the tensors of a region's body stand for.
+  /// Maps each rank-0 tensor in a region's body to its scalar.
   DenseMap<Value, Value> inBody;
-  SmallVector<Bits, 1> results;
+  SmallVector<SmallVector<APInt>, 1> results;
   bool hasFailed = false;
 };
 } // namespace
 
-/// The values that must be known before `result` can be.
-static SmallVector<Value> getNeeds(OpResult result, const Known &known) {
-  Operation *op = result.getOwner();
-  if (getNumElements(result) == 0)
-    return {};
-  if (!isa<IfOp, CaseOp>(op) || !known.contains(op->getOperand(0)))
-    return op->getOperands();
-  uint64_t selector = getBits(known.at(op->getOperand(0)), 0).getZExtValue();
-  size_t branch = isa<IfOp>(op)
-                      ? !selector
-                      : std::min<uint64_t>(selector, op->getNumRegions() - 1);
-  return {op->getRegion(branch).front().back().getOperand(
-      result.getResultNumber())};
+LogicalResult interpret(Operation *op, KnownTensors &known) {
+  return success(Interpreter(op, known).run());
 }
 
-static int64_t countSteps(Operation *op) {
-  int64_t steps = getNumElements(op->getResult(0));
-  if (op->getNumRegions() > 0)
-    for (Value operand : op->getOperands())
-      steps += getNumElements(operand);
-  return steps;
-}
-
-llvm::Error Evaluator::compute(Value root, bool isOptional) {
-  int64_t stepsLeft = isOptional ? kMostCheapSteps : kMostSteps;
-  // Each value on this path is needed by the one before.
-  SmallVector<Value> path = {root};
-  auto refuse = [&](const Twine &reason) {
-    for (Value value : path)
-      if (isa<OpResult>(value))
-        notCheap.insert(value);
-    return llvm::createStringError(reason + "; run the graph op by op");
-  };
-  while (!known.contains(root)) {
-    Value value = path.back();
-    Operation *op = value.getDefiningOp();
-    if (isOptional && (!op || notCheap.contains(value)))
-      return refuse("it is not a constant");
-    if (!op) {
-      Result given = getArgument(cast<BlockArgument>(value));
-      if (!given)
-        return given.takeError();
-      known[value] = *given;
-    } else if (auto constant = dyn_cast<ConstantOp>(op)) {
-      known[value] = constant.getValue();
-    } else if (isa<WhileOp>(op)) {
-      return refuse("a loop computes it");
-    } else {
-      SmallVector<Value> needs = getNeeds(cast<OpResult>(value), known);
-      auto *missing = llvm::find_if(
-          needs, [&](Value need) { return !known.contains(need); });
-      if (missing != needs.end()) {
-        path.push_back(*missing);
-        continue;
-      }
-      if (getNumElements(value) == 0) {
-        known[value] = DenseElementsAttr::getFromRawBuffer(
-            cast<ShapedType>(value.getType()), {});
-      } else if (isa<IfOp, CaseOp>(op)) {
-        DenseElementsAttr chosen = known.at(needs[0]);
-        known[value] = chosen;
-      } else if ((stepsLeft -= countSteps(op)) < 0) {
-        return refuse("it takes too long to compute there");
-      } else if (!Interpreter(op, known).run()) {
-        return refuse("'" + op->getName().getStringRef() +
-                      "' cannot be computed there");
-      }
-    }
-    path.pop_back();
-  }
-  return llvm::Error::success();
-}
-
-Evaluator::Result Evaluator::evaluate(Value value) {
-  if (llvm::Error error = compute(value, /*isOptional=*/false))
-    return error;
-  return known.at(value);
-}
-
-bool Evaluator::isCheapConstant(Value value) {
-  return !llvm::errorToBool(compute(value, /*isOptional=*/true));
-}
-
-} // namespace treadle::graph
+} // namespace treadle
