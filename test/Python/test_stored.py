@@ -1,7 +1,8 @@
 """The samples in test/Stored, which every later Treadle must open. They are never written again.
 
 Each is numbered by its format's version. `treadle-opt --emit-bytecode` wrote the bytecode from the text beside it, and
-`treadle-compile --emit shared --target-cpu x86-64` the executable.
+`treadle-compile --emit shared --target-cpu x86-64` the executable. One that is named after a stage is what
+`treadle-compile --emit` printed after that stage.
 """
 
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from stored_programs import check_collectives, check_library, open_sample
 
 import treadle
 
@@ -19,12 +21,28 @@ STORED = Path(__file__).parents[1] / "Stored"
 
 @pytest.mark.parametrize("name", [f"program-{n}.{end}" for n in (1, 2) for end in ("mlir", "mlirbc", "so")])
 def test_program_runs(name):
-    client = treadle.Client()
-    program = client.load(STORED / name) if name.endswith(".so") else client.compile(STORED / name)
+    program = open_sample(treadle.Client(), STORED / name)
     x, ids = np.arange(16, dtype=np.float32).reshape(4, 4), np.int32([3, 1])
     sums, sines = program(x, ids)
     assert_allclose(sums, (x @ x.T).sum(1))
     assert_allclose(sines, np.sin(x[ids]), atol=1e-6)
+
+
+def list_samples(program, stages):
+    return [
+        f"{program}-1.so",
+        *(f"{program}-{stage}-1.{end}" for stage in stages.split() for end in ("mlir", "mlirbc")),
+    ]
+
+
+@pytest.mark.parametrize("name", list_samples("library", "import shard simplify layout fuse schedule buffers"))
+def test_library_calls_from_every_stage(name):
+    check_library(open_sample(treadle.Client(), STORED / name))
+
+
+@pytest.mark.parametrize("name", list_samples("collectives", "import shard simplify buffers"))
+def test_collectives_from_every_stage(name):
+    check_collectives(open_sample(treadle.Client(cpu_devices=2), STORED / name, devices=2))
 
 
 @pytest.mark.parametrize("name", ["barrier-1.mlir", "barrier-1.mlirbc"])

@@ -163,3 +163,16 @@ def test_execution_suite(emulated):
     environment = os.environ | emulated | {"TREADLE_TEST_PLATFORM": "treadle_cuda"}
     process = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert process.returncode == 0, process.stdout + process.stderr
+
+
+@pytest.mark.parametrize("end", ["mlir", "mlirbc", "so"])
+def test_stored_sample_for_a_gpu(on_gpu, end):
+    tests = Path(__file__).parents[2]
+    on_gpu(f"""
+        import pathlib, sys, treadle
+        sys.path.append({str(tests / "Python")!r})
+        from stored_programs import check_library, open_sample
+        path = pathlib.Path({str(tests / f"Stored/library-cuda-1.{end}")!r})
+        check_library(open_sample(treadle.Client("cuda"), path))
+        assert count("library products") == 1
+    """)
