@@ -8,10 +8,10 @@
 
 namespace treadle::codegen {
 
-/// Builds the arithmetic on partial results, which have an element for each
-/// input of the body. If the body has no known identity, a partial result that
-/// may still be empty ends with one more element: an i1 that says whether it
-/// holds anything.
+/// Builds the arithmetic on the partial results of a reduction or a scan. A
+/// partial result has one element for each input of the op. If the body has no
+/// known identity, a partial result that may still be empty has one more
+/// element at its end: an i1 flag that is true once it holds a value.
 class Accumulator {
 public:
   using Elements = ElementBuilder::Elements;
@@ -20,15 +20,15 @@ public:
   Accumulator(FusionEmitter &builder, mlir::Region &body,
               bool isReversed = false);
 
-  /// For a SumTree over the body's elements.
+  /// The most steps that a leaf of a SumTree may have for this body.
   int64_t getMaxChain() const;
 
   Elements makeEmpty(int64_t lanes);
-  /// The result ends with the i1 if `earlier` does.
+  /// Combines two partial results. The result has the flag if `earlier` has it.
   Elements merge(mlir::ValueRange earlier, mlir::ValueRange later);
-  /// The same, but lanes that the builder has masked off keep `earlier`.
+  /// Like `merge`, but lanes that are masked off keep `earlier`.
   Elements mergeActive(mlir::ValueRange earlier, mlir::ValueRange later);
-  /// Of a partial result that is not empty.
+  /// Drops the flag of a partial result that is known not to be empty.
   Elements getValues(mlir::ValueRange partial) const {
     return partial.take_front(numValues);
   }
@@ -36,9 +36,10 @@ public:
   /// Merges all of a tree's steps. `step` merges one into a partial result.
   Elements reduce(const SumTree &tree, int64_t lanes, SumTree::Step step);
 
-  /// Takes a step, what comes before its leaf, and the leaf's partial result so
-  /// far, and gives the next. The second is an empty list if there is one leaf,
-  /// whose partial result then starts from the inits.
+  /// Takes the number of a step, the total of all that comes before its leaf,
+  /// and the leaf's partial result so far. Returns the next partial result. If
+  /// the tree is a single leaf, the total is an empty list and the partial
+  /// result starts from the inits.
   using ScanStep = llvm::function_ref<Elements(const Index &, mlir::ValueRange,
                                                mlir::ValueRange)>;
   /// Visits the steps of a tree of one dimension.

@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-/// Up to this stride, loading all that lies between the lanes beats a gather.
+/// Up to this stride, a contiguous load and a shuffle are faster than a gather.
 static constexpr int64_t kMaxShuffledStride = 4;
 
 Type Buffer::getMemoryType() const {
@@ -24,7 +24,8 @@ static unsigned getAlignment(const Buffer &buffer) {
              : getElementBytes(buffer.element);
 }
 
-/// Of the element at `position`, counted from the pointer.
+/// The known alignment of the element that is `position` elements after the
+/// pointer.
 static unsigned getAlignment(const Buffer &buffer, const Index &position) {
   if (buffer.alignment == 0)
     return getAlignment(buffer);
@@ -52,7 +53,8 @@ void Buffer::prefetch(LoopBuilder &builder, const Index &position) const {
                                  /*hint=*/2, /*cache=*/1);
 }
 
-/// One address for each lane, as a scalar base and narrow offsets.
+/// Builds one address for each lane, from a scalar base and 32-bit offsets if
+/// they fit.
 static Value getAddresses(LoopBuilder &builder, const Buffer &buffer,
                           const Index &position) {
   Index offsets = position.filter(
@@ -82,7 +84,8 @@ static Value loadContiguous(LoopBuilder &builder, const Buffer &buffer,
       type, address, mask, builder.zero(type), getAlignment(buffer));
 }
 
-/// Loads the span that the lanes cover, and picks them out of it.
+/// Loads the whole span that the lanes cover, and shuffles their elements out
+/// of it.
 static Value loadStrided(LoopBuilder &builder, const Buffer &buffer,
                          const Index &position, int64_t stride) {
   int64_t lanes = builder.getLanes();
@@ -113,6 +116,8 @@ static Value loadRaw(LoopBuilder &builder, const Buffer &buffer,
   int64_t lanes = builder.getLanes();
   std::optional<int64_t> stride = position.getLaneStride();
   if (stride == 0) {
+    // A scalar load has no mask, so clamp it to the buffer in case no lane is
+    // active.
     if (builder.isMaskConditional())
       position = buffer.origin +
                  builder.min(builder.min(buffer.origin - position, 0) * -1,
@@ -131,7 +136,7 @@ static Value loadRaw(LoopBuilder &builder, const Buffer &buffer,
 }
 
 Value Buffer::load(LoopBuilder &builder, const Index &position) const {
-  builder.noteAccess(*this, position);
+  builder.notifyAccess(*this, position);
   Value raw = loadRaw(builder, *this, position);
   if (!element.isInteger(1))
     return raw;
@@ -141,7 +146,7 @@ Value Buffer::load(LoopBuilder &builder, const Index &position) const {
 
 void Buffer::store(LoopBuilder &builder, const Index &position,
                    Value value) const {
-  builder.noteAccess(*this, position);
+  builder.notifyAccess(*this, position);
   int64_t lanes = position.isVarying() ? builder.getLanes() : 1;
   if (element.isInteger(1))
     value = builder.create<arith::ExtUIOp>(

@@ -13,22 +13,25 @@ struct Buffer {
   mlir::Value load(LoopBuilder &builder, const Index &position) const;
   void store(LoopBuilder &builder, const Index &position,
              mlir::Value element) const;
-  /// The position is the same for all lanes.
+  /// The address of one element. `position` must be the same for all lanes.
   mlir::Value getAddress(LoopBuilder &builder, const Index &position) const;
 
-  /// Asks for the element's line in the second-level cache. It cannot fault.
+  /// Prefetches the element's cache line into L2. This cannot fault, so
+  /// `position` may be out of bounds.
   void prefetch(LoopBuilder &builder, const Index &position) const;
 
   /// The type of an element in memory, where a bool is a byte.
   mlir::Type getMemoryType() const;
 
   mlir::Value pointer;
-  /// Signless.
+  /// The type of an element, without a sign.
   mlir::Type element;
   int64_t size = 0;
-  /// In bytes, if `pointer` is known to be more aligned than an element.
+  /// The alignment of `pointer` in bytes, or 0 if it is only that of an
+  /// element.
   int64_t alignment = 0;
-  /// The position of the first element, where this is part of a tensor.
+  /// If the buffer holds only part of a tensor, the position in the tensor of
+  /// its first element.
   Index origin = 0;
 };
 

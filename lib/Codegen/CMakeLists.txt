@@ -1,5 +1,6 @@
 treadle_mlir_library(TreadleCodegen
   Accumulator.cpp
+  AnchorOps.cpp
   Buffer.cpp
   ElementEmitter.cpp
   FusionEmitter.cpp
@@ -8,10 +9,11 @@ treadle_mlir_library(TreadleCodegen
   KernelSummary.cpp
   LLVMLowering.cpp
   LoopBuilder.cpp
+  LoopNest.cpp
   ProgramInterface.cpp
-  MainOps.cpp
-  RowFusion.cpp
+  Strategies.cpp
   SumTree.cpp
+  TileAndFuse.cpp
   TileLocality.cpp
 
   LINK TreadleDialect)

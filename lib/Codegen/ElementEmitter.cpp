@@ -41,7 +41,7 @@ unsigned ElementEmitter::getOutermostDepth(Value tensor,
                                            ArrayRef<Index> index) {
   if (pinned.contains(tensor))
     return getInnermostDepth();
-  // A lone element is in bounds wherever it is read.
+  // The only element of a tensor is in bounds wherever it is read.
   if (getNumElements(tensor) == 1)
     return 0;
   unsigned depth = getInnermostDepth();

@@ -1,7 +1,8 @@
 //===- ElementEmitter.h - Index in, value out -----------------------------===//
 //
-// Builds any element of any value in a fusion, through the indexing interface
-// of the ops. A kernel only supplies the loops around it.
+// Builds any element of any value in a fusion, by asking each op through
+// IndexingOpInterface which elements of its operands it needs. A kernel only
+// supplies the loops around it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,7 +30,7 @@ public:
                   int64_t max) override;
   Elements apply(mlir::Region &body, mlir::ValueRange arguments) override;
 
-  /// Says that reads of `tensor` come from memory.
+  /// Makes reads of `tensor` load from `buffer`.
   void setBuffer(mlir::Value tensor, const Buffer &buffer) {
     buffers[tensor] = buffer;
   }
@@ -37,16 +38,19 @@ public:
     return buffers.at(tensor);
   }
 
-  /// Supplies elements of the results of an op whose loops the kernel built
-  /// itself. They can be read until the innermost scope closes.
+  /// Supplies the elements at `index` of the results of the anchor op, which
+  /// the kernel has computed itself. The op's consumers can read them until the
+  /// innermost scope closes.
   void bind(mlir::Operation *op, llvm::ArrayRef<Index> index,
             mlir::ValueRange elements);
 
-  /// Where the element lies, if reading it is no more than a load.
+  /// Where the element lies in memory, if only views stand between it and a
+  /// buffer.
   std::optional<Place> locate(mlir::Value tensor, llvm::ArrayRef<Index> index);
 
 private:
-  /// The element, and the scope that holds it.
+  /// Returns the element, which it builds if need be, and the depth of the
+  /// scope that holds it.
   std::pair<mlir::Value, unsigned> find(mlir::Value tensor,
                                         llvm::ArrayRef<Index> index);
   unsigned getOutermostDepth(mlir::Value tensor, llvm::ArrayRef<Index> index);
@@ -54,12 +58,15 @@ private:
              const Index &position);
   void remember(mlir::ValueRange tensors, const Index &position,
                 mlir::ValueRange elements);
+  /// Keeps the elements of `tensor`, and of all that is computed from it, from
+  /// being hoisted.
   void pin(mlir::Value tensor);
 
   llvm::DenseMap<mlir::Value, Buffer> buffers;
-  /// By the element that was loaded.
+  /// For each element that was loaded, where it came from.
   llvm::DenseMap<mlir::Value, Place> places;
-  /// Tensors that depend on more than their index, and so cannot be hoisted.
+  /// Tensors whose elements depend on more than their index, such as on a
+  /// loop's accumulator.
   llvm::DenseSet<mlir::Value> pinned;
 };
 

@@ -76,9 +76,10 @@ Buffer codegen::describeBuffer(Value pointer, Value tensor) {
   return {pointer, getScalarType(tensor.getType()), getNumElements(tensor)};
 }
 
-static LogicalResult checkBody(FusionOp fusion, Operation *main) {
+/// Every op but the anchor op must be able to build its elements one by one.
+static LogicalResult checkBody(FusionOp fusion, Operation *anchor) {
   WalkResult walked = fusion.getBody().walk([&](Operation *op) {
-    if (op == main || isa<YieldOp>(op))
+    if (op == anchor || isa<YieldOp>(op))
       return WalkResult::advance();
     auto indexed = dyn_cast<IndexingOpInterface>(op);
     LoopKind kind = indexed ? indexed.getIndexing().kind : LoopKind::Sequence;
@@ -91,21 +92,23 @@ static LogicalResult checkBody(FusionOp fusion, Operation *main) {
   return failure(walked.wasInterrupted());
 }
 
-/// Each output must be stored by the loops that the main op gets.
-static LogicalResult checkOutputs(FusionOp fusion, IndexingOpInterface main) {
+/// The anchor op's loop nest must visit every element of each output, in order
+/// to store it.
+static LogicalResult checkOutputs(FusionOp fusion, IndexingOpInterface anchor) {
   ValueRange outputs = fusion.getBody().front().getTerminator()->getOperands();
-  LoopKind kind = main ? main.getIndexing().kind : LoopKind::Loop;
+  LoopKind kind = anchor ? anchor.getIndexing().kind : LoopKind::Loop;
   if (kind == LoopKind::Update || kind == LoopKind::Sequence) {
-    if (llvm::equal(outputs, main->getResults()))
+    if (llvm::equal(outputs, anchor->getResults()))
       return success();
     return fusion.emitOpError("must yield just the results of '")
-           << main->getName() << "'";
+           << anchor->getName() << "'";
   }
-  int64_t size = getNumElements(main ? main->getResult(0) : outputs.front());
+  int64_t size =
+      getNumElements(anchor ? anchor->getResult(0) : outputs.front());
   for (Value output : outputs)
     if (getNumElements(output) != size &&
         (kind != LoopKind::Reduction ||
-         getNumElements(output) != getNumElements(main->getOperand(0))))
+         getNumElements(output) != getNumElements(anchor->getOperand(0))))
       return fusion.emitOpError("expects results of ")
              << size << " elements, but has " << output.getType();
   return success();
@@ -114,12 +117,12 @@ static LogicalResult checkOutputs(FusionOp fusion, IndexingOpInterface main) {
 LogicalResult codegen::checkFusion(FusionOp fusion) {
   if (fusion.getTiles())
     return success(
-        llvm::all_of(fusion.getBody().getOps<FusionOp>(), [](FusionOp stage) {
-          return succeeded(checkFusion(stage));
+        llvm::all_of(fusion.getBody().getOps<FusionOp>(), [](FusionOp inner) {
+          return succeeded(checkFusion(inner));
         }));
-  IndexingOpInterface main = getMainOp(fusion);
-  return success(succeeded(checkBody(fusion, main)) &&
-                 succeeded(checkOutputs(fusion, main)));
+  IndexingOpInterface anchor = getMainOp(fusion);
+  return success(succeeded(checkBody(fusion, anchor)) &&
+                 succeeded(checkOutputs(fusion, anchor)));
 }
 
 static llvm::hash_code hashBody(FusionOp fusion) {
@@ -148,9 +151,9 @@ size_t FusionNumbering::get(FusionOp fusion) {
 }
 
 std::string codegen::getKernelName(FusionOp fusion, size_t number) {
-  Operation *main = getMainOp(fusion);
+  Operation *anchor = getMainOp(fusion);
   StringRef kind = fusion.getTiles() ? "tiles"
-                   : main            ? main->getName().stripDialect()
+                   : anchor          ? anchor->getName().stripDialect()
                                      : "loop";
   return (kind + "_" + Twine(number)).str();
 }

@@ -6,16 +6,19 @@
 #include "Codegen/ElementEmitter.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
+#include <string>
+
 namespace treadle::codegen {
 
-/// What the kernels of every target are built with.
+/// The part of a kernel's builder that is the same on every target.
 class FusionEmitter : public ElementEmitter {
 public:
   using Body = llvm::function_ref<void(llvm::ArrayRef<Index>)>;
 
   using ElementEmitter::ElementEmitter;
 
-  /// Turns to `fusion`, whose inputs and then results lie in `buffers`.
+  /// Makes `fusion` the one that is being built. `buffers` holds its inputs and
+  /// then its results.
   void enter(FusionOp fusion, llvm::ArrayRef<Buffer> buffers);
 
   /// The values in the fusion's body that become its results.
@@ -43,19 +46,21 @@ private:
   llvm::SmallVector<Buffer> results;
 };
 
-/// The inputs and then the results.
+/// The fusion's inputs and then its results, which is the order of a kernel's
+/// buffers.
 llvm::SmallVector<mlir::Value> getTensors(FusionOp fusion);
 
 /// The buffer of a whole tensor.
 Buffer describeBuffer(mlir::Value pointer, mlir::Value tensor);
 
-/// Reports an error if the fusion holds what no kernel can.
+/// Reports an error if no kernel could compute the fusion, on any target.
 mlir::LogicalResult checkFusion(FusionOp fusion);
 
 /// Numbers fusions, so that those with the same body have the same number.
 class FusionNumbering {
 public:
-  /// A fusion unlike those before it gets the next number, from 0.
+  /// A fusion that differs from all earlier ones gets the next number, starting
+  /// from 0.
   size_t get(FusionOp fusion);
 
 private:

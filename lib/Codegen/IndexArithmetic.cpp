@@ -93,8 +93,10 @@ Value LoopBuilder::materializeSum(const Index &index) {
     return create<arith::MulIOp>(atom, constant(atom.getType(), only.factor));
   }
 
-  // Add last what changes most: lanes, else the constant, which an address
-  // absorbs, else the innermost loop. The rest is then shared or hoisted.
+  // Split off the part that changes most often, and add it last, so that the
+  // rest can be reused or hoisted. That part is the lanes if there are any,
+  // else the constant, which an addressing mode absorbs, else the term of the
+  // innermost loop.
   Index last = index.filter(
       [](const Index::Term &term) { return term.atom->isVarying(); });
   if (last.isConstant())

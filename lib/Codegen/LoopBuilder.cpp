@@ -9,7 +9,10 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/SaveAndRestore.h"
+
+#include <array>
 
 using namespace mlir;
 using namespace treadle;
@@ -32,11 +35,11 @@ LoopBuilder::LoopBuilder(Block *block, Location loc, int64_t vectorBytes)
       vectorBytes(vectorBytes) {}
 
 LoopBuilder::~LoopBuilder() {
-  for (Operation *op : probes)
+  for (Operation *op : dryRuns)
     op->erase();
 }
 
-double LoopBuilder::probe(function_ref<void()> build) {
+double LoopBuilder::dryRun(function_ref<void()> build) {
   llvm::SaveAndRestore uncharged(cost, 0.0);
   auto op = create<scf::ExecuteRegionOp>(TypeRange());
   OpBuilder::InsertionGuard guard(builder);
@@ -50,7 +53,7 @@ double LoopBuilder::probe(function_ref<void()> build) {
         build();
         return Elements();
       });
-  probes.push_back(op);
+  dryRuns.push_back(op);
   return cost;
 }
 
@@ -142,7 +145,7 @@ Elements LoopBuilder::nest(function_ref<void(Scope &)> adjust, Build build) {
   inner.lanes = outer.lanes;
   inner.laneDepth = outer.laneDepth;
   inner.mask = outer.mask;
-  inner.trips = outer.trips;
+  inner.frequency = outer.frequency;
   adjust(inner);
   scopes.push_back(std::move(inner));
   Elements results = build();
@@ -186,7 +189,7 @@ Elements LoopBuilder::loop(const Index &begin, const Index &end,
   nest(
       [&](Scope &scope) {
         scope.op = op;
-        scope.trips *= static_cast<double>(count.getMax());
+        scope.frequency *= static_cast<double>(count.getMax());
       },
       [&] {
         addCost(2);
@@ -311,7 +314,7 @@ Elements LoopBuilder::branch(Value condition, Build then, Build otherwise,
           [&](Scope &scope) {
             scope.op = draft;
             scope.guardsReads = guardsReads;
-            scope.trips /= otherwise ? 2 : 1;
+            scope.frequency /= otherwise ? 2 : 1;
           },
           build);
   }
@@ -360,7 +363,8 @@ Value LoopBuilder::test(ArrayRef<Condition> conditions) {
   for (const Condition &condition : conditions) {
     if (alwaysHolds(condition))
       continue;
-    // An index below the range wraps around to above it.
+    // One unsigned comparison tests both ends, as an index below the range
+    // wraps around to above it.
     Index shifted = condition.index - condition.begin;
     int64_t size =
         std::min(condition.end - condition.begin, shifted.getMax() + 1);
@@ -424,7 +428,9 @@ Value LoopBuilder::choose(ArrayRef<Condition> conditions,
                [&] { return Elements{outside()}; })
         .front();
 
-  // Most vectors lie on one side, and a test of their ends skips the other.
+  // The condition differs between lanes, so both sides are built under masks.
+  // Most vectors lie wholly on one side, and a scalar test of their first and
+  // last lanes skips the other.
   SmallVector<Condition> forAny, forAll;
   for (const Condition &condition : conditions) {
     std::optional<int64_t> stride = condition.index.getLaneStride();

@@ -1,8 +1,13 @@
 //===- LoopBuilder.h - Loops, lanes and index arithmetic ------------------===//
 //
-// Keeps a stack of the loops and branches that are open. Each value is built
-// once, in the outermost of them that it can be, so the code needs no further
-// optimisation.
+// The lowest layer of a kernel's builder. ElementEmitter adds reading the
+// values of a fusion, FusionEmitter its inputs and results, and each target's
+// KernelBuilder its threads and memory.
+//
+// This layer keeps a stack of scopes, one for each loop or branch that is open.
+// Each value is built once, in the outermost scope where its operands are
+// known, so the code needs no later CSE or loop-invariant code motion. It also
+// counts the instructions that it builds, which is how strategies are compared.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,7 +16,11 @@
 
 #include "treadle/Dialect/Treadle/IR/Indexing.h"
 
+#include "llvm/ADT/DenseMap.h"
+
 #include <map>
+#include <tuple>
+#include <vector>
 
 namespace treadle::codegen {
 
@@ -22,7 +31,8 @@ public:
   using Build = llvm::function_ref<Elements()>;
   using Step = llvm::function_ref<Elements(const Index &, mlir::ValueRange)>;
 
-  /// Builds at the end of `block`, for registers of `vectorBytes`.
+  /// Builds at the end of `block`. Costs assume vector registers of
+  /// `vectorBytes`.
   LoopBuilder(mlir::Block *block, mlir::Location loc, int64_t vectorBytes);
   ~LoopBuilder() override;
 
@@ -43,38 +53,44 @@ public:
   }
   mlir::Value constant(mlir::Type type, int64_t value);
   mlir::Value zero(mlir::Type type);
-  /// Repeats a scalar for each lane, if there are several.
+  /// Broadcasts a scalar to a vector of `lanes`. With one lane, or given a
+  /// vector, it returns `element`.
   mlir::Value splat(mlir::Value element, int64_t lanes);
   mlir::Value select(mlir::Value condition, mlir::Value ifTrue,
                      mlir::Value ifFalse);
 
-  /// An index for a value that was built in the innermost scope.
+  /// Wraps an integer in [min, max] as an index. It must have been built in the
+  /// innermost scope.
   Index variable(mlir::Value value, int64_t min, int64_t max);
   Index min(const Index &lhs, const Index &rhs);
-  /// The index in 32 bits if it fits and that is cheaper, else in 64.
+  /// Builds the index as an i32 if it fits and that is cheaper, and otherwise
+  /// as an i64.
   mlir::Value materializeNarrow(const Index &index);
-  /// The outermost scope in which the index is known.
+  /// The depth of the outermost scope in which the index is known.
   unsigned getDepth(const Index &index) const;
 
   /// Runs `step` for each index in [begin, end).
   Elements loop(const Index &begin, const Index &end, mlir::ValueRange initial,
                 Step step);
   void loop(const Index &count, llvm::function_ref<void(const Index &)> body);
-  /// The same for as long as `holds`, which is also asked about `end`.
+  /// Runs `step` from `begin` for as long as `holds` returns true, which it
+  /// must not do at `end`.
   Elements loopWhile(const Index &begin, int64_t end, mlir::ValueRange initial,
                      llvm::function_ref<mlir::Value(const Index &)> holds,
                      Step step);
-  /// One loop inside another for each dimension.
+  /// Builds a loop nest with one loop for each dimension.
   void loops(llvm::ArrayRef<int64_t> shape,
              llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
-  /// The same with a state, for the dimensions that `index` still lacks.
+  /// Builds the loops for the dimensions that `index` still lacks, and carries
+  /// `initial` through them.
   Elements
   loops(llvm::ArrayRef<int64_t> shape, Indices index, mlir::ValueRange initial,
         llvm::function_ref<Elements(llvm::ArrayRef<Index>, mlir::ValueRange)>
             step);
 
-  /// Builds both sides of a branch. Without `otherwise` that side gives zeros.
-  /// If `guardsReads`, no read is moved out of either side.
+  /// Builds an `scf.if`. If `otherwise` is null, that side yields zeros. If
+  /// `guardsReads`, no read is hoisted out of either side, where it could be
+  /// out of bounds.
   Elements branch(mlir::Value condition, Build then, Build otherwise,
                   bool guardsReads = true);
   /// An i1 element that tells whether all conditions hold.
@@ -82,31 +98,34 @@ public:
   /// Runs `body` if all conditions, which are the same for all lanes, hold.
   void when(llvm::ArrayRef<Condition> conditions,
             llvm::function_ref<void()> body);
-  /// The same with results, which are `otherwise` if a condition fails.
+  /// Like the above, but returns what `build` does, or `otherwise` if a
+  /// condition fails.
   Elements when(llvm::ArrayRef<Condition> conditions,
                 mlir::ValueRange otherwise, Build build);
 
-  /// Builds with vectors of `lanes`, of which only those count where `position`
-  /// is below `limit`. The first lane always does.
+  /// Runs `build` with vectors of `lanes`. Lanes whose `position` is not below
+  /// `limit` are masked off, but the first lane must be active.
   Elements withLanes(int64_t lanes, const Index &position, int64_t limit,
                      Build build);
   int64_t getLanes() const { return scopes.back().lanes; }
-  /// The lanes that count, or null if all do.
+  /// The mask of the active lanes, or null if all are active.
   mlir::Value getMask() const { return scopes.back().mask; }
-  /// Whether the mask can be all false, and even a scalar index out of bounds.
+  /// Whether the mask comes from a `choose`. It can then be all false, so even
+  /// an index that all lanes agree on can be out of bounds.
   bool isMaskConditional() const { return scopes.back().isMaskConditional; }
 
   /// Roughly the instructions that the code built so far executes.
   double getCost() const { return cost; }
   void addCost(double instructions) {
-    cost += instructions * scopes.back().trips;
+    cost += instructions * scopes.back().frequency;
   }
-  /// Builds code that is then thrown away, and returns its cost.
-  double probe(llvm::function_ref<void()> build);
-  /// Stands for any index below `extent`, in code that never runs.
+  /// Builds code that is then thrown away, and returns its cost. This is how an
+  /// analysis learns what the fused ops do to an index.
+  double dryRun(llvm::function_ref<void()> build);
+  /// An index that stands for any value below `extent`, for use in a dry run.
   Index makeUnknown(int64_t extent);
-  /// Hears of each load and store.
-  virtual void noteAccess(const Buffer &, const Index & /*position*/) {}
+  /// Called for each load and store that is built.
+  virtual void notifyAccess(const Buffer &, const Index & /*position*/) {}
 
 protected:
   struct Scope {
@@ -115,21 +134,25 @@ protected:
     bool guardsReads = false;
     bool isMaskConditional = false;
     int64_t lanes = 1;
-    /// The scope that set `lanes`.
+    /// The depth of the scope that set `lanes`.
     unsigned laneDepth = 0;
     mlir::Value mask;
-    double trips = 1;
+    /// An estimate of how often the scope runs in one call of the kernel.
+    double frequency = 1;
+    /// The indices that have been built in this scope.
     std::map<Index, mlir::Value> indices;
-    /// By tensor and row-major position.
+    /// The elements that have been built, by tensor and row-major position.
     std::map<std::pair<void *, Index>, mlir::Value> elements;
-    /// By the element read, and the range that it was clamped to.
+    /// The results of `readIndex`, by element, type and clamping range.
     llvm::DenseMap<std::tuple<mlir::Value, mlir::Type, int64_t, int64_t>, Index>
         readIndices;
   };
 
-  /// Opens a scope like the innermost, and builds in it.
+  /// Opens a copy of the innermost scope, lets `adjust` change it, and builds
+  /// in it.
   Elements nest(llvm::function_ref<void(Scope &)> adjust, Build build);
-  /// Builds in an outer scope, just before the ops that are open in it.
+  /// Builds in the scope at `depth`, just before the loop or branch that is
+  /// open there.
   void hoist(unsigned depth, llvm::function_ref<void()> build);
   unsigned getInnermostDepth() const { return scopes.size() - 1; }
 
@@ -151,10 +174,11 @@ private:
 
   int64_t vectorBytes;
   double cost = 0;
-  /// By variable id.
+  /// For each variable id, the depth of the scope that defines it.
   llvm::SmallVector<unsigned> variableDepths;
-  /// Kept to the end, as caches are keyed by the addresses of values.
-  llvm::SmallVector<mlir::Operation *> probes;
+  /// The code of dry runs. It is erased only at the end, because caches are
+  /// keyed by the addresses of values.
+  llvm::SmallVector<mlir::Operation *> dryRuns;
 };
 
 /// Converts between floats, or between integers, of any widths.

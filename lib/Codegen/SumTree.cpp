@@ -24,8 +24,9 @@ bool SumTree::isLeaf() const {
   return count.getMax() * llvm::product_of(getInnerShape()) <= maxChain;
 }
 
-/// The range of a sum of indices overshoots where the last child is shorter,
-/// which would hide from the emitter that its reads are in bounds.
+/// Returns `begin + offset` with a tight range. Where the last child is
+/// shorter, the range of the sum would pass the end of the dimension, and the
+/// emitter could not see that its reads are in bounds.
 Index SumTree::getCoordinate(const Index &offset) const {
   Index coordinate = begin + offset;
   int64_t last = shape[outer.size()] - 1;
@@ -35,7 +36,8 @@ Index SumTree::getCoordinate(const Index &offset) const {
                           coordinate.getMin(), last);
 }
 
-/// A node of one coordinate has to be cut along a later dimension.
+/// While an inner node covers only one value of its coordinate, moves on to the
+/// next dimension, along which it can be split.
 void SumTree::enterSingleSteps() {
   while (!isLeaf() && count.getMax() == 1) {
     outer.push_back(getCoordinate(0));

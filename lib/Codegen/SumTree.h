@@ -21,11 +21,13 @@
 
 #include "Codegen/LoopBuilder.h"
 
+#include <limits>
+
 namespace treadle::codegen {
 
 /// The most elements that are added to one accumulator, one after another.
 inline constexpr int64_t kMaxChain = 32;
-/// For sums that are exact in any order, which need no tree.
+/// The limit for sums that are exact in any order, and so need no tree.
 inline constexpr int64_t kAnyChain = std::numeric_limits<int64_t>::max();
 
 /// A node of the tree: a run of consecutive steps of a loop nest.
@@ -40,12 +42,13 @@ public:
   /// leaf has at most `maxChain` steps.
   SumTree(LoopBuilder &builder, llvm::ArrayRef<int64_t> shape, int64_t maxChain,
           Index begin, Index count);
-  /// For all of `shape`, which has at least one dimension.
+  /// The root of the tree over all of `shape`, which has at least one
+  /// dimension.
   SumTree(LoopBuilder &builder, llvm::ArrayRef<int64_t> shape, int64_t maxChain)
       : SumTree(builder, shape, maxChain, 0, shape.front()) {}
 
   bool isLeaf() const;
-  /// Loops over the children, in order, of a node that is no leaf.
+  /// Loops over the children of an inner node, in order.
   Elements
   forEachChild(mlir::ValueRange initial,
                llvm::function_ref<Elements(const SumTree &, mlir::ValueRange)>
@@ -63,7 +66,8 @@ private:
   LoopBuilder &builder;
   llvm::SmallVector<int64_t> shape;
   int64_t maxChain;
-  /// The coordinates that all steps share. The next one runs from `begin`.
+  /// All steps of this node have the same leading coordinates, `outer`. The
+  /// next coordinate takes `count` values from `begin`.
   Indices outer;
   Index begin, count;
 };

@@ -8,8 +8,13 @@
 
 #include "Codegen/TileLocality.h"
 
-#include "Codegen/MainOps.h"
+#include "Codegen/AnchorOps.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+
+#include <array>
 
 using namespace mlir;
 using namespace treadle;
@@ -17,9 +22,9 @@ using namespace treadle::codegen;
 
 namespace {
 
-class LocalityProbe : public FusionEmitter {
+class LocalityDryRun : public FusionEmitter {
 public:
-  LocalityProbe(Block &block, FusionOp fusion, int64_t tiles)
+  LocalityDryRun(Block &block, FusionOp fusion, int64_t tiles)
       : FusionEmitter(&block, fusion.getLoc(), /*vectorBytes=*/4), tiles(tiles),
         tile(makeUnknown(tiles)) {
     SmallVector<Buffer> buffers;
@@ -31,13 +36,13 @@ public:
     enter(fusion, buffers);
   }
 
-  /// Any index in the tile.
+  /// An index of `shape` that stands for any element of the current tile.
   Indices makeIndex(ArrayRef<int64_t> shape) {
     int64_t size = llvm::product_of(shape) / tiles;
     return delinearize(tile * size + makeUnknown(size), shape);
   }
 
-  void noteAccess(const Buffer &buffer, const Index &position) override {
+  void notifyAccess(const Buffer &buffer, const Index &position) override {
     int64_t size = buffer.size / tiles;
     Index local = position - tile * size;
     if (buffer.size % tiles != 0 || local.getMin() < 0 ||
@@ -55,43 +60,43 @@ private:
 } // namespace
 
 llvm::BitVector codegen::findLocalTensors(FusionOp fusion, int64_t tiles) {
-  Operation *main = getMainOp(fusion);
+  Operation *anchor = getMainOp(fusion);
   bool divides = llvm::all_of(fusion.getResults(), [&](Value result) {
     return getNumElements(result) != 0 && getNumElements(result) % tiles == 0;
   });
   if (!divides || fusion.getTiles() ||
-      (main && !isa<ReduceOp, ContractOp>(main)) ||
-      (main && (getNumElements(main->getOperand(0)) == 0 ||
-                getNumElements(main->getResult(0)) % tiles != 0)))
+      (anchor && !isa<ReduceOp, ContractOp>(anchor)) ||
+      (anchor && (getNumElements(anchor->getOperand(0)) == 0 ||
+                  getNumElements(anchor->getResult(0)) % tiles != 0)))
     return llvm::BitVector(getTensors(fusion).size());
 
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(fusion.getLoc());
-  LocalityProbe probe(*scratch->getBody(), fusion, tiles);
-  if (!main) {
+  LocalityDryRun dryRun(*scratch->getBody(), fusion, tiles);
+  if (!anchor) {
     ArrayRef<int64_t> shape = getShape(fusion.getResult(0));
-    probe.storeOutputs(probe.makeIndex(shape), shape);
-    return probe.isLocal;
+    dryRun.storeOutputs(dryRun.makeIndex(shape), shape);
+    return dryRun.isLocal;
   }
-  if (auto contract = dyn_cast<ContractOp>(main)) {
-    ProductIndexing product(contract);
-    const ContractionFactors &factors = product.factors;
+  if (auto contract = dyn_cast<ContractOp>(anchor)) {
+    MatmulIndexing matmul(contract);
+    const ContractionFactors &factors = matmul.factors;
     std::array rows = {factors.getSize(factors.batch),
                        factors.getSize(factors.m)};
     if (llvm::product_of(rows) % tiles != 0)
-      return llvm::BitVector(probe.isLocal.size());
-    Indices row = probe.makeIndex(rows);
-    ProductPoint point{row[0], row[1],
-                       probe.makeUnknown(factors.getSize(factors.n)),
-                       probe.makeUnknown(factors.getSize(factors.k))};
-    product.read(probe, product.rhs, point);
-    product.finish(probe, point, product.read(probe, product.lhs, point));
-    return probe.isLocal;
+      return llvm::BitVector(dryRun.isLocal.size());
+    Indices row = dryRun.makeIndex(rows);
+    MatmulPoint point{row[0], row[1],
+                      dryRun.makeUnknown(factors.getSize(factors.n)),
+                      dryRun.makeUnknown(factors.getSize(factors.k))};
+    matmul.read(dryRun, matmul.rhs, point);
+    matmul.finish(dryRun, point, matmul.read(dryRun, matmul.lhs, point));
+    return dryRun.isLocal;
   }
-  ReductionIndexing reduction(main);
-  Indices kept = probe.makeIndex(reduction.keptShape), reduced;
+  ReductionIndexing reduction(anchor);
+  Indices kept = dryRun.makeIndex(reduction.keptShape), reduced;
   for (int64_t size : reduction.reducedShape)
-    reduced.push_back(probe.makeUnknown(size));
-  ElementBuilder::Elements inputs = reduction.readInputs(probe, kept, reduced);
-  reduction.finish(probe, kept, reduction.applyInits(probe, inputs));
-  return probe.isLocal;
+    reduced.push_back(dryRun.makeUnknown(size));
+  ElementBuilder::Elements inputs = reduction.readInputs(dryRun, kept, reduced);
+  reduction.finish(dryRun, kept, reduction.applyInits(dryRun, inputs));
+  return dryRun.isLocal;
 }

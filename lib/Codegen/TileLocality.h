@@ -9,10 +9,10 @@
 
 namespace treadle::codegen {
 
-/// Cuts the fusion's loops, and each tensor in row-major order, into `tiles`
-/// equal parts. For each input and then each result, tells whether part `i` of
-/// the loops touches only part `i` of it. The loops of a contraction are
-/// cut along its batch and the rows of its left operand.
+/// Imagines the fusion's loops, and each tensor in row-major order, cut into
+/// `tiles` equal tiles. For each input and then each result, tells whether tile
+/// `i` of the loops touches only tile `i` of that tensor. The loops of a
+/// contraction are cut along batch and M.
 llvm::BitVector findLocalTensors(FusionOp fusion, int64_t tiles);
 
 } // namespace treadle::codegen

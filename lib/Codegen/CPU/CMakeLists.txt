@@ -5,22 +5,22 @@ mlir_tablegen(Passes.h.inc -gen-pass-decls)
 add_public_tablegen_target(TreadleCodegenCPUIncGen)
 
 treadle_mlir_library(TreadleCodegenCPU
-  AlternateState.cpp
-  ContractionKernel.cpp
-  ContractionOperands.cpp
-  ContractionTiling.cpp
+  DoubleBuffer.cpp
   EmitKernels.cpp
-  FuseTiles.cpp
   Kernel.cpp
   KernelBuilder.cpp
   KernelLibrary.cpp
   LoopKernel.cpp
+  MatmulBlocking.cpp
+  MatmulKernel.cpp
+  MatmulOperands.cpp
+  Microkernels.cpp
   Passes.cpp
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp
-  Subroutines.cpp
   Target.cpp
+  TileAndFuse.cpp
   TileKernel.cpp
   UpdateKernel.cpp
 

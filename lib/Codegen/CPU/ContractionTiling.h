@@ -1,41 +1,58 @@
-//===- ContractionTiling.h - Tile sizes for matrix products ---------------===//
+//===- MatmulBlocking.h - Block sizes for matmuls -------------------------===//
+//
+// MatmulKernel.cpp shows the loop nest that these sizes are for.
+//
+//===----------------------------------------------------------------------===//
 
-#ifndef TREADLE_CODEGEN_CPU_CONTRACTIONTILING_H
-#define TREADLE_CODEGEN_CPU_CONTRACTIONTILING_H
+#ifndef TREADLE_CODEGEN_CPU_MATMULBLOCKING_H
+#define TREADLE_CODEGEN_CPU_MATMULBLOCKING_H
 
-#include "Codegen/CPU/Subroutines.h"
+#include "Codegen/CPU/Microkernels.h"
+
+#include <optional>
 
 namespace treadle::codegen::cpu {
 
 /// `batch` products of an m x k matrix A with a k x n matrix B.
-struct ProductShape {
+struct MatmulShape {
   int64_t batch, m, n, k;
+  /// The size of an accumulator, and of an element of A or B as the microkernel
+  /// takes it.
   int64_t elementBytes;
-  /// Whether threads share its blocks.
-  bool isShared = true;
-  /// Whether B is read along its rows.
-  bool isRhsByRows = false;
+  /// Whether such an element is a pair along K. `k` then counts pairs.
+  bool isPaired;
 };
 
-struct ContractionTiling {
-  RegisterTile tile;
-  /// A unit of work is a block of `rows` by `columns` results, which are whole
-  /// tiles. It sums `depth` terms at a time.
-  int64_t rows, columns, depth;
+/// What the choice of blocks depends on, apart from the shape and the target.
+struct BlockingOptions {
+  /// Whether the blocks are work units. In a tile they all run on one thread.
+  bool isParallel;
+  /// Whether the strategy is "matmul-streamed".
+  bool isStreamed;
+  bool packsLhs;
+  /// Gives the stride of the rows of a panel of B with so many columns, if the
+  /// microkernel could read the panel where it lies.
+  llvm::function_ref<std::optional<int64_t>(int64_t columns)> getRhsStride;
+};
+
+struct MatmulBlocking {
+  RegisterBlock registers;
+  /// MC is a multiple of MR, NC of NR, and KC of the lanes of a vector.
+  int64_t mc, nc, kc;
   bool packsLhs, packsRhs;
-  /// For each tile and term.
+  /// An estimate for one step of the microkernel along K.
   double cycles;
 };
 
-/// `getRhsStride` gives the distance between the rows of a panel of B with so
-/// many columns, if they are contiguous and evenly spaced in memory.
-ContractionTiling chooseTiling(
-    const ProductShape &shape, const Target &target, bool packsLhs,
-    llvm::function_ref<std::optional<int64_t>(int64_t columns)> getRhsStride);
+MatmulBlocking chooseBlocking(const MatmulShape &shape, const Target &target,
+                              const BlockingOptions &options);
 
-/// The width of the register tile that large products get.
+/// Whether A has so few rows, and B is so large, that reading B is the limit.
+bool isBoundByRhs(const MatmulShape &shape, const Target &target);
+
+/// NR for large matmuls, in bytes.
 int64_t getPanelBytes(const Target &target);
 
 } // namespace treadle::codegen::cpu
 
-#endif // TREADLE_CODEGEN_CPU_CONTRACTIONTILING_H
+#endif // TREADLE_CODEGEN_CPU_MATMULBLOCKING_H

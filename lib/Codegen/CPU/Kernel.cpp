@@ -1,74 +1,103 @@
 //===- Kernel.cpp - Choose how to build a fusion's kernel -----------------===//
-//
-// Building the IR costs a hundredth of compiling it, so every strategy is built
-// and its instructions counted. No rule has to foresee what a fused reshape or
-// transpose does to the strides.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/Kernel.h"
 
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-/// The instructions below which waking a second thread does not pay.
-static constexpr double kMinParallelCost = 20000;
-/// The cost of an element, and their number, from which vectors are paired.
-static constexpr int64_t kMinPairedCost = 128, kMinPairedElements = 1 << 16;
+namespace {
+template <typename Op>
+struct CpuKernelModel
+    : CpuKernelOpInterface::ExternalModel<CpuKernelModel<Op>, Op> {
+  /// Our ops need all of KernelBuilder, which only our own list offers.
+  void addCpuStrategies(Operation *op, KernelStrategies &list) const {
+    if (auto *strategies = dynamic_cast<Strategies *>(&list))
+      addStrategies(*strategies, cast<Op>(op));
+  }
+};
+} // namespace
 
-/// A long formula fills the processor's window before the next trip can start,
-/// and then waits on itself. Two registers to a vector give it two chains.
-static int64_t getLoopLanes(FusionOp fusion, int64_t lanes,
-                            const Target &target) {
-  int64_t cost = 0;
-  for (auto op : fusion.getBody().getOps<IndexingOpInterface>())
-    cost += op.getIndexing().cost;
-  bool isPaired = !target.hasMaskRegisters && cost >= kMinPairedCost &&
-                  getNumElements(fusion.getResult(0)) >= kMinPairedElements;
-  return isPaired ? 2 * lanes : lanes;
+template <typename... Ops>
+static void attachModels(MLIRContext *context, TreadleDialect *) {
+  (Ops::template attachInterface<CpuKernelModel<Ops>>(*context), ...);
+}
+
+void cpu::registerKernelModels(DialectRegistry &registry) {
+  registry.addExtension(
+      &attachModels<ContractOp, DynamicUpdateSliceOp, PartialReduceOp, ReduceOp,
+                    ScanOp, ScatterOp, SortOp>);
+}
+
+static void addStrategiesOf(Operation *op, KernelStrategies &strategies) {
+  if (auto supplier = dyn_cast<CpuKernelOpInterface>(op))
+    supplier.addCpuStrategies(strategies);
+}
+
+LogicalResult cpu::checkStrategyNames(Operation *root,
+                                      ForcedStrategies forced) {
+  return codegen::checkStrategyNames(root, forced, kStrategyNames,
+                                     addStrategiesOf);
+}
+
+static int64_t getNativeLanes(FusionOp fusion, const Target &target) {
+  // Narrow elements are mostly computed in 32 bits.
+  int64_t widest = 4;
+  fusion.getBody().walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (getNumElements(operand) > 1)
+        widest = std::max(widest, getElementBytes(operand.getType()));
+  });
+  return target.vectorBytes / widest;
+}
+
+Strategies::Strategies(FusionOp fusion, const Target &target, int64_t tiles)
+    : StrategyList(fusion), target(target), tiles(tiles),
+      lanes(getNativeLanes(fusion, target)) {}
+
+void Strategies::addParallelLoop(StringRef name, ArrayRef<int64_t> shape,
+                                 Body body) {
+  add(name, [=, this, sizes = llvm::to_vector(shape)](KernelBuilder &builder) {
+    return builder.buildParallelLoop(fusion, sizes, body);
+  });
 }
 
 FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
-                                   const StageOptions &stage) {
-  IndexingOpInterface main = getMainOp(fusion);
+                                   ForcedStrategies forced,
+                                   const TileOptions &tiling) {
   if (failed(checkFusion(fusion)))
     return failure();
-  int64_t lanes = getNativeLanes(fusion, target);
-  Strategies strategies =
-      !main ? getLoopStrategies(fusion, getLoopLanes(fusion, lanes, target),
-                                stage)
-            : TypeSwitch<Operation *, Strategies>(main)
-                  .Case<ReduceOp, PartialReduceOp, ContractOp,
-                        DynamicUpdateSliceOp, ScatterOp, ScanOp, SortOp>(
-                      [&](auto op) { return getStrategies(op, lanes); })
-                  .Default([](Operation *) { return Strategies(); });
-  if (strategies.empty())
-    return main->emitOpError("has no kernel for the CPU");
+  DialectRegistry models;
+  registerKernelModels(models);
+  fusion.getContext()->appendDialectRegistry(models);
+  Strategies strategies(fusion, target, tiling.tiles);
+  Operation *anchor = getMainOp(fusion);
+  if (anchor)
+    addStrategiesOf(anchor, strategies);
+  else
+    addLoopStrategies(strategies);
 
-  auto build = [&](const Strategy &strategy, bool isParallel) {
-    Kernel kernel;
-    KernelBuilder builder(kernel, fusion, target, isParallel, stage);
-    strategy(builder);
+  // Strategies are compared as serial code. Only the winner is built again with
+  // work units, if it is large enough.
+  bool isParallel = false;
+  auto build = [&](const Strategies::Strategy &strategy, Kernel &kernel) {
+    KernelBuilder builder(kernel, fusion, target, isParallel, tiling);
+    LogicalResult built = strategy.build(builder);
     builder.create<LLVM::ReturnOp>(ValueRange());
     kernel.cost = builder.getCost();
-    return kernel;
+    return built;
   };
-  const Strategy *best = nullptr;
-  Kernel kernel;
-  for (const Strategy &strategy : strategies) {
-    Kernel trial = build(strategy, /*isParallel=*/false);
-    if (!best || trial.cost < kernel.cost) {
-      best = &strategy;
-      kernel = std::move(trial);
-    }
-  }
-  if (stage.tiles == 1 && kernel.cost >= kMinParallelCost)
-    return build(*best, /*isParallel=*/true);
-  return kernel;
+  auto best =
+      strategies.choose(anchor ? anchor : fusion, "the CPU", forced, build);
+  if (failed(best))
+    return failure();
+  auto &[serial, strategy] = *best;
+  isParallel = tiling.tiles == 1 && serial.cost >= kMinParallelCost;
+  Kernel parallel;
+  static_cast<BuiltKernel &>(parallel) = serial;
+  return std::move(
+      isParallel && succeeded(build(*strategy, parallel)) ? parallel : serial);
 }

@@ -3,22 +3,24 @@
 #ifndef TREADLE_CODEGEN_CPU_KERNEL_H
 #define TREADLE_CODEGEN_CPU_KERNEL_H
 
-#include "Codegen/CPU/Subroutines.h"
+#include "Codegen/CPU/Microkernels.h"
 #include "Codegen/CPU/Target.h"
+#include "Codegen/CPU/Tuning.h"
 #include "Codegen/FusionEmitter.h"
+#include "Codegen/Strategies.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-
 #include "llvm/ADT/BitVector.h"
 
-#include <functional>
 #include <set>
+#include <string>
 
 namespace treadle::codegen::cpu {
 
 /// Which dimensions of a loop nest run in the lanes of a vector.
 struct VectorPlan {
-  /// Dimensions [first, last), taken as one.
+  /// The dimensions in [first, last) are collapsed into one, which is
+  /// vectorised.
   size_t first, last;
   int64_t lanes;
 
@@ -28,34 +30,33 @@ struct VectorPlan {
   /// The shape with these dimensions replaced by one of `extent`.
   llvm::SmallVector<int64_t> collapse(llvm::ArrayRef<int64_t> shape,
                                       int64_t extent) const;
-  /// From an index of the collapsed shape to one of `shape`, with `position`
-  /// for the collapsed dimension.
+  /// Turns an index of the collapsed shape into one of `shape`, with `position`
+  /// as its coordinate in the collapsed dimension.
   Indices expand(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Index> collapsed,
                  const Index &position) const;
 };
 
-/// The plans worth trying for `shape` with at most `lanes`, the likeliest
-/// first. The last is scalar.
+/// The plans worth trying for `shape` with at most `lanes`. The innermost
+/// dimension comes first, and the last plan is scalar.
 llvm::SmallVector<VectorPlan> getVectorPlans(llvm::ArrayRef<int64_t> shape,
                                              int64_t lanes);
 
-/// The lanes that fit a register for the fusion's widest elements.
-int64_t getNativeLanes(FusionOp fusion, const Target &target);
-
 /// A function of type TreadleKernel, and how to call it. Its buffers are the
 /// fusion's inputs, then its results.
-struct Kernel {
+struct Kernel : BuiltKernel {
   mlir::OwningOpRef<mlir::LLVM::LLVMFuncOp> function;
+  /// The work units, of which each call of the function runs a range.
   int64_t units = 1;
+  /// The scratch memory that each thread needs.
   int64_t scratchBytes = 0;
-  /// Roughly, in instructions.
-  double cost = 0;
-  std::set<Subroutine> subroutines;
+  std::set<Microkernel> microkernels;
+  /// For a fusion with tiles, the strategy of each inner fusion.
+  llvm::SmallVector<std::string> innerStrategies;
 };
 
-/// Makes a kernel a stage of a fusion with tiles. Each call then computes one
-/// tile, whose number it is given in place of its first unit.
-struct StageOptions {
+/// Set for the kernel of an inner fusion. Each call then computes one tile,
+/// whose number it is given in place of its first work unit.
+struct TileOptions {
   int64_t tiles = 1;
   /// Bit `i` says that buffer `i` holds only the current tile.
   llvm::BitVector isTileOnly = {};
@@ -65,58 +66,78 @@ class KernelBuilder : public FusionEmitter {
 public:
   /// Unless `isParallel`, all of the work is one unit.
   KernelBuilder(Kernel &kernel, FusionOp fusion, const Target &target,
-                bool isParallel, const StageOptions &stage = {});
+                bool isParallel, const TileOptions &tiling = {});
 
   const Target &getTarget() const { return target; }
   int64_t getNumTiles() const { return numTiles; }
   const Index &getTile() const { return tile; }
-  /// Says that these loops cannot be used.
-  void reject() { addCost(std::numeric_limits<double>::infinity()); }
+  mlir::LogicalResult reject(const llvm::Twine &reason) {
+    return kernel.reject(reason);
+  }
+  /// Fails in an inner fusion, for a strategy that cannot compute just a tile.
+  mlir::LogicalResult rejectTiles() {
+    return numTiles == 1 ? mlir::success() : reject("cannot compute one tile");
+  }
+  /// Builds the parallel loop that an op has supplied through its interface.
+  mlir::LogicalResult buildParallelLoop(FusionOp fusion,
+                                        llvm::ArrayRef<int64_t> shape,
+                                        const KernelStrategies::Body &body);
 
-  /// The outermost loops of the kernel, which threads share. Used once.
+  // A kernel calls one of the next four, once, for its outermost loops.
+
+  /// A parallel loop over `shape`, or over the part of it in the current tile.
+  /// It groups the iterations into work units.
   void forEachIndex(llvm::ArrayRef<int64_t> shape, Body body);
-  /// The same, with each index a unit of work however many there are.
+  /// Like forEachIndex, a vector at a time. Fails if a vector would lie in two
+  /// tiles.
+  mlir::LogicalResult forEachVector(llvm::ArrayRef<int64_t> shape,
+                                    const VectorPlan &plan, Body body);
+  /// A parallel loop in which each iteration is a work unit. It visits all of
+  /// `shape`, whatever the current tile.
   void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body);
-  /// The same for a caller that has cut its work down to the current tile.
-  void forEachUnitOfTile(llvm::ArrayRef<int64_t> shape, Body body);
-  /// For a caller with loops of its own: the first and the end of the units,
-  /// out of `units`, that this call of the kernel is to do.
-  std::pair<Index, Index> shareUnits(int64_t units);
-  /// The same as forEachIndex, a vector at a time.
-  void forEachVector(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
-                     Body body);
-  /// The same on one thread, inside other loops.
+  /// Declares that there are `units` work units, and returns the range
+  /// [begin, end) of those that this call of the kernel must run.
+  std::pair<Index, Index> getUnitRange(int64_t units);
+
+  /// A sequential loop nest over `shape`, a vector at a time.
   void loopOverVectors(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
                        Body body);
 
-  /// Builds for vector `number` of a row of `extent`, whose last may be
-  /// partial. `build` gets the lanes' position in the row.
+  /// Builds vector `number` of a row of `extent` elements, with a mask if it
+  /// passes the end. `build` gets each lane's position in the row.
   Elements buildVector(const Index &number, int64_t extent, int64_t lanes,
                        llvm::function_ref<Elements(const Index &)> build);
-  /// If the row is made of runs of `run`, a vector that lies within one gets
-  /// code of its own, where an index that is cut at the runs is contiguous.
+  /// Like buildVector, without results. If the row is collapsed from dimensions
+  /// of which the last has size `run`, a vector that lies within one run gets
+  /// code of its own, in which its loads are contiguous.
   void atVector(const Index &number, int64_t extent, int64_t lanes,
                 llvm::function_ref<void(const Index &)> body, int64_t run = 0);
 
-  /// Prefetches what `build` would read and write of tensors of that size.
+  /// Does a dry run of `build`, and prefetches what it would read and write in
+  /// tensors of `size` elements.
   void prefetchAccesses(int64_t size, llvm::function_ref<void()> build);
   /// Builds `read`, whose results are not used, and prefetches the vectors that
-  /// it reads of large tensors. Their positions may themselves be read.
+  /// it loads from tensors that exceed L2. As the code is kept, their positions
+  /// may depend on other loads.
   void prefetchReads(llvm::function_ref<void()> read);
-  void noteAccess(const Buffer &buffer, const Index &position) override;
+  void notifyAccess(const Buffer &buffer, const Index &position) override;
   mlir::Value choose(llvm::ArrayRef<Condition> conditions,
                      llvm::function_ref<mlir::Value()> inside,
                      llvm::function_ref<mlir::Value()> outside) override;
 
-  /// For a few kilobytes at most.
+  /// Memory on the stack, for a few kilobytes at most.
   Buffer allocateStack(mlir::Type element, int64_t size);
-  /// The first of these starts with eight bytes that are zero at first.
+  /// Memory of the calling thread. The first eight bytes of a kernel's first
+  /// allocation are zero when a thread begins on the kernel, and last from one
+  /// work unit to the next.
   Buffer allocateScratch(mlir::Type element, int64_t size);
 
-  void call(const Subroutine &subroutine, mlir::ValueRange arguments);
-  /// Writes a tile of `lanes` vectors to `target`, transposed.
-  void transposeTile(const Buffer &tile, int64_t lanes, const Buffer &target,
-                     const Index &position, int64_t rowStride);
+  void call(const MicrokernelCall &call);
+  /// Writes the transpose of a square of `lanes` vectors to `target`, from
+  /// `position` on. The two may be the same buffer.
+  void transposeSquare(const Buffer &square, int64_t lanes,
+                       const Buffer &target, const Index &position,
+                       int64_t rowStride);
 
 private:
   void atPlannedVector(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
@@ -125,8 +146,8 @@ private:
   std::pair<int64_t, int64_t>
   findInterior(const Index &number, int64_t extent, int64_t lanes,
                llvm::function_ref<void(const Index &)> body);
-  /// Like `branch`, where `then` is taken that share of the times.
-  void branchMostly(const Condition &condition, double share,
+  /// Like `branch`, but weighs the cost of each side by its probability.
+  void branchMostly(const Condition &condition, double probability,
                     llvm::function_ref<void()> then,
                     llvm::function_ref<void()> otherwise);
 
@@ -135,38 +156,80 @@ private:
   bool isParallel;
   int64_t numTiles;
   Index tile;
-  /// Whether an op of the fusion may choose where to read.
+  /// Whether the fusion has an op, such as a pad, that may call `choose`.
   bool mayChoose = false;
   bool isPrefetching = false;
-  /// These are set while a probe listens.
-  llvm::SmallVectorImpl<Place> *heardAccesses = nullptr;
-  llvm::SmallVectorImpl<Condition> *heardConditions = nullptr;
+  /// These are non-null during a dry run that records accesses or conditions.
+  llvm::SmallVectorImpl<Place> *recordedAccesses = nullptr;
+  llvm::SmallVectorImpl<Condition> *recordedConditions = nullptr;
 };
 
-/// One way to build a kernel's loops. The cheapest of a fusion's is kept.
-using Strategy = std::function<void(KernelBuilder &)>;
-using Strategies = llvm::SmallVector<Strategy>;
+/// Every strategy that our own ops add. docs/architecture.md describes them.
+inline constexpr llvm::StringLiteral kStrategyNames[] = {
+    "loop",
+    "loop-transposed",
+    "matmul-blocked",
+    "matmul-empty",
+    "matmul-streamed",
+    "reduce-columns",
+    "reduce-in-registers",
+    "reduce-rows",
+    "reduce-rows-in-order",
+    "reduce-rows-transposed",
+    "scan-across-rows",
+    "scan-along-row",
+    "scatter-by-columns",
+    "scatter-by-pages",
+    "scatter-in-order",
+    "sort-bitonic",
+    "tile-and-fuse",
+    "update-slice"};
 
-Strategies getLoopStrategies(FusionOp fusion, int64_t lanes,
-                             const StageOptions &stage);
-Strategies getStrategies(ReduceOp op, int64_t lanes);
-Strategies getStrategies(PartialReduceOp op, int64_t lanes);
-Strategies getStrategies(ContractOp op, int64_t lanes);
-Strategies getStrategies(DynamicUpdateSliceOp op, int64_t lanes);
-Strategies getStrategies(ScatterOp op, int64_t lanes);
-Strategies getStrategies(ScanOp op, int64_t lanes);
-Strategies getStrategies(SortOp op, int64_t lanes);
+/// The strategies for one fusion, and what they need to know of it.
+class Strategies : public StrategyList<Kernel, KernelBuilder> {
+public:
+  Strategies(FusionOp fusion, const Target &target, int64_t tiles);
 
-/// Reports an error if the fusion holds an op that no kernel can.
+  void addParallelLoop(llvm::StringRef name, llvm::ArrayRef<int64_t> shape,
+                       Body body) override;
+
+  const Target &target;
+  const int64_t tiles;
+  /// How many of the fusion's widest elements fit in a vector register.
+  const int64_t lanes;
+};
+
+/// For a fusion that has no anchor op.
+void addLoopStrategies(Strategies &strategies);
+/// These are our own ops' models of CpuKernelOpInterface.
+void addStrategies(Strategies &strategies, ReduceOp op);
+void addStrategies(Strategies &strategies, PartialReduceOp op);
+void addStrategies(Strategies &strategies, ContractOp op);
+void addStrategies(Strategies &strategies, DynamicUpdateSliceOp op);
+void addStrategies(Strategies &strategies, ScatterOp op);
+void addStrategies(Strategies &strategies, ScanOp op);
+void addStrategies(Strategies &strategies, SortOp op);
+/// Attaches those models. A pass that builds kernels depends on this.
+void registerKernelModels(mlir::DialectRegistry &registry);
+
+/// Reports an error if a forced name is no strategy of the CPU for `root`.
+mlir::LogicalResult checkStrategyNames(mlir::Operation *root,
+                                       ForcedStrategies forced);
+
+/// Builds the kernel of a fusion that has no `tiles` of its own. Reports an
+/// error if no strategy applies.
 mlir::FailureOr<Kernel> buildKernel(FusionOp fusion, const Target &target,
-                                    const StageOptions &stage = {});
+                                    ForcedStrategies forced,
+                                    const TileOptions &tiling = {});
 
-/// Gives the name and the kernel of a stage, or null after reporting an error.
-using GetStage = llvm::function_ref<std::pair<llvm::StringRef, const Kernel *>(
-    FusionOp, const StageOptions &)>;
-/// For a fusion with tiles: a kernel that calls those of the stages.
+/// Gives the name and the kernel of an inner fusion, or null after reporting an
+/// error.
+using GetInnerKernel =
+    llvm::function_ref<std::pair<llvm::StringRef, const Kernel *>(
+        FusionOp, const TileOptions &)>;
+/// Builds the kernel of a fusion with `tiles`, which calls the inner kernels.
 mlir::FailureOr<Kernel> buildTileKernel(FusionOp fusion, const Target &target,
-                                        GetStage getStage);
+                                        GetInnerKernel getInnerKernel);
 
 } // namespace treadle::codegen::cpu
 

@@ -3,6 +3,7 @@
 #include "Codegen/CPU/Kernel.h"
 
 #include "Codegen/HostProgram.h"
+#include "Codegen/LoopNest.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,14 +15,6 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
 using Elements = ElementBuilder::Elements;
-
-/// Enough units to keep many threads evenly busy.
-static constexpr int64_t kWantedUnits = 128;
-/// The trips of the innermost loop that pay for finding a unit's index.
-static constexpr int64_t kTripsPerUnit = 32;
-/// The least row and tensor for which a second copy of a loop's body pays.
-static constexpr int64_t kMinInteriorVectors = 4;
-static constexpr int64_t kMinInteriorElements = 4096;
 
 //===----------------------------------------------------------------------===//
 // Vector plans
@@ -63,17 +56,6 @@ SmallVector<VectorPlan> cpu::getVectorPlans(ArrayRef<int64_t> shape,
   return plans;
 }
 
-int64_t cpu::getNativeLanes(FusionOp fusion, const Target &target) {
-  // Narrow elements are mostly computed in 32 bits.
-  int64_t widest = 4;
-  fusion.getBody().walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (getNumElements(operand) > 1)
-        widest = std::max(widest, getElementBytes(operand.getType()));
-  });
-  return target.vectorBytes / widest;
-}
-
 //===----------------------------------------------------------------------===//
 // Set-up and memory
 //===----------------------------------------------------------------------===//
@@ -89,11 +71,11 @@ static Block *createBody(Kernel &kernel, FusionOp fusion) {
 
 KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
                              const Target &target, bool isParallel,
-                             const StageOptions &stage)
+                             const TileOptions &tiling)
     : FusionEmitter(createBody(kernel, fusion), fusion.getLoc(),
                     target.vectorBytes),
       kernel(kernel), target(target), isParallel(isParallel),
-      numTiles(stage.tiles),
+      numTiles(tiling.tiles),
       tile(variable(kernel.function->getArgument(1), 0, numTiles - 1)) {
   Value table = kernel.function->getArgument(0);
   Buffer pointers{table, table.getType()};
@@ -101,7 +83,7 @@ KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
   for (Value tensor : getTensors(fusion))
     buffers.push_back(describeBuffer(
         pointers.load(*this, static_cast<int64_t>(buffers.size())), tensor));
-  for (unsigned number : stage.isTileOnly.set_bits()) {
+  for (unsigned number : tiling.isTileOnly.set_bits()) {
     Buffer &buffer = buffers[number];
     buffer.size /= numTiles;
     buffer.origin = tile * buffer.size;
@@ -132,9 +114,9 @@ Buffer KernelBuilder::allocateScratch(Type element, int64_t size) {
   return buffer;
 }
 
-void KernelBuilder::noteAccess(const Buffer &buffer, const Index &position) {
-  if (heardAccesses)
-    heardAccesses->push_back({buffer, position});
+void KernelBuilder::notifyAccess(const Buffer &buffer, const Index &position) {
+  if (recordedAccesses)
+    recordedAccesses->push_back({buffer, position});
   if (isPrefetching && position.getLaneStride() == 1 &&
       buffer.size * getElementBytes(buffer.element) > target.l2Bytes)
     buffer.prefetch(*this, position - Index::lane(getLanes()));
@@ -147,9 +129,9 @@ void KernelBuilder::prefetchReads(function_ref<void()> read) {
 
 void KernelBuilder::prefetchAccesses(int64_t size, function_ref<void()> build) {
   SmallVector<Place> accesses;
-  probe([&] {
-    llvm::SaveAndRestore listening(
-        heardAccesses, static_cast<SmallVectorImpl<Place> *>(&accesses));
+  dryRun([&] {
+    llvm::SaveAndRestore recording(
+        recordedAccesses, static_cast<SmallVectorImpl<Place> *>(&accesses));
     build();
   });
   for (const auto &[buffer, position] : accesses)
@@ -157,25 +139,26 @@ void KernelBuilder::prefetchAccesses(int64_t size, function_ref<void()> build) {
       buffer.prefetch(*this, position);
 }
 
-void KernelBuilder::call(const Subroutine &subroutine, ValueRange arguments) {
-  kernel.subroutines.insert(subroutine);
-  create<LLVM::CallOp>(TypeRange(), subroutine.name, arguments);
+void KernelBuilder::call(const MicrokernelCall &call) {
+  kernel.microkernels.insert(call.callee);
+  create<LLVM::CallOp>(TypeRange(), call.callee.name, call.operands);
 }
 
-void KernelBuilder::transposeTile(const Buffer &tile, int64_t lanes,
-                                  const Buffer &target, const Index &position,
-                                  int64_t rowStride) {
-  addCost(8.0 * static_cast<double>(lanes));
-  call(getTileTranspose(getElementBytes(tile.element), lanes),
-       {tile.pointer, target.getAddress(*this, position),
-        materialize(rowStride)});
+void KernelBuilder::transposeSquare(const Buffer &square, int64_t lanes,
+                                    const Buffer &target, const Index &position,
+                                    int64_t rowStride) {
+  addCost(kTransposeCostPerRow * static_cast<double>(lanes));
+  call(getTransposeCall(getElementBytes(square.element), lanes,
+                        {.source = square.pointer,
+                         .target = target.getAddress(*this, position),
+                         .targetStride = materialize(rowStride)}));
 }
 
 //===----------------------------------------------------------------------===//
 // Loops
 //===----------------------------------------------------------------------===//
 
-std::pair<Index, Index> KernelBuilder::shareUnits(int64_t units) {
+std::pair<Index, Index> KernelBuilder::getUnitRange(int64_t units) {
   if (!isParallel || units == 1)
     return {0, units};
   kernel.units = units;
@@ -183,21 +166,29 @@ std::pair<Index, Index> KernelBuilder::shareUnits(int64_t units) {
           variable(kernel.function->getArgument(2), 1, units)};
 }
 
-void KernelBuilder::forEachUnitOfTile(ArrayRef<int64_t> shape, Body body) {
+void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
   int64_t units = llvm::product_of(shape);
   if (!isParallel || units == 1)
     return loops(shape, body);
-  auto [begin, end] = shareUnits(units);
+  auto [begin, end] = getUnitRange(units);
   loop(begin, end, {}, [&](const Index &unit, ValueRange) {
     body(delinearize(unit, shape));
     return Elements();
   });
 }
 
-void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
-  if (numTiles != 1)
-    return reject();
-  forEachUnitOfTile(shape, body);
+LogicalResult
+KernelBuilder::buildParallelLoop(FusionOp fusion, ArrayRef<int64_t> shape,
+                                 const KernelStrategies::Body &body) {
+  LogicalResult built = rejectTiles();
+  if (succeeded(built))
+    forEachIndex(shape, [&](ArrayRef<Index> index) {
+      built = buildLoopNest(*this, kernel, fusion, body, index,
+                            [&](Type element, int64_t size) {
+                              return allocateScratch(element, size);
+                            });
+    });
+  return built;
 }
 
 void KernelBuilder::forEachIndexOfTile(ArrayRef<int64_t> shape, Body body) {
@@ -235,21 +226,22 @@ void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body) {
     return forEachUnit(
         outer, [&](ArrayRef<Index> index) { withInnerLoops(Indices(index)); });
 
-  // The innermost loop is shared too, in pieces.
+  // The innermost loop is needed for work units too, so it is cut into pieces.
   while (outer.back() == 1) {
     outer = outer.drop_back();
     inner = shape.drop_front(outer.size());
   }
-  int64_t trips = outer.back();
-  int64_t piece = units == trips ? 1 : std::min(trips, kTripsPerUnit);
+  int64_t tripCount = outer.back();
+  int64_t piece =
+      units == tripCount ? 1 : std::min(tripCount, kIterationsPerUnit);
   SmallVector<int64_t> pieces(outer);
-  pieces.back() = llvm::divideCeilSigned(trips, piece);
+  pieces.back() = llvm::divideCeilSigned(tripCount, piece);
   forEachUnit(pieces, [&](ArrayRef<Index> unit) {
     Index start = unit.back() * piece;
-    loop(start, min(start + piece, trips), {},
-         [&](const Index &trip, ValueRange) {
+    loop(start, min(start + piece, tripCount), {},
+         [&](const Index &iteration, ValueRange) {
            Indices index(unit);
-           index.back() = trip;
+           index.back() = iteration;
            withInnerLoops(index);
            return Elements();
          });
@@ -263,29 +255,31 @@ KernelBuilder::buildVector(const Index &number, int64_t extent, int64_t lanes,
   auto buildUpTo = [&](const Index &checked, int64_t limit) {
     return withLanes(lanes, checked, limit, [&] { return build(position); });
   };
-  // The range of `number` can be looser than the loop that makes it.
+  // No mask is needed here, even if the range of `number` is too loose to show
+  // it.
   if (extent % lanes == 0)
     return buildUpTo(0, 1);
   if (target.hasMaskRegisters || number.isConstant())
     return buildUpTo(position, extent);
-  // Masks are slow here, so only the last vector has one.
+  // Masks are slow without mask registers, so only the last vector has one.
   return branch(
       test({{number, 0, extent / lanes}}), [&] { return buildUpTo(0, 1); },
       [&] { return buildUpTo(Index::lane(lanes), extent % lanes); },
       /*guardsReads=*/false);
 }
 
-void KernelBuilder::branchMostly(const Condition &condition, double share,
+void KernelBuilder::branchMostly(const Condition &condition, double probability,
                                  function_ref<void()> then,
                                  function_ref<void()> otherwise) {
   auto weigh = [&](double weight, function_ref<void()> build) {
     return [=, this] {
-      scopes.back().trips *= 2 * weight;
+      scopes.back().frequency *= 2 * weight;
       build();
       return Elements();
     };
   };
-  branch(test(condition), weigh(share, then), weigh(1 - share, otherwise),
+  branch(test(condition), weigh(probability, then),
+         weigh(1 - probability, otherwise),
          /*guardsReads=*/false);
 }
 
@@ -316,20 +310,21 @@ void KernelBuilder::atVector(const Index &number, int64_t extent, int64_t lanes,
 Value KernelBuilder::choose(ArrayRef<Condition> conditions,
                             function_ref<Value()> inside,
                             function_ref<Value()> outside) {
-  if (heardConditions)
-    llvm::append_range(*heardConditions, conditions);
+  if (recordedConditions)
+    llvm::append_range(*recordedConditions, conditions);
   return FusionEmitter::choose(conditions, inside, outside);
 }
 
-/// The longest range of vectors that no edge of a pad or a concatenation cuts,
-/// or an empty one if the row has no such edge.
+/// A pad or a concatenation divides a row into segments. Returns the longest
+/// range of vectors that lie wholly in one segment, or an empty range if the
+/// row is not divided.
 std::pair<int64_t, int64_t>
 KernelBuilder::findInterior(const Index &number, int64_t extent, int64_t lanes,
                             function_ref<void(const Index &)> body) {
   SmallVector<Condition> conditions;
-  probe([&] {
-    llvm::SaveAndRestore listening(
-        heardConditions,
+  dryRun([&] {
+    llvm::SaveAndRestore recording(
+        recordedConditions,
         static_cast<SmallVectorImpl<Condition> *>(&conditions));
     atVector(number, extent, lanes, body);
   });
@@ -370,29 +365,29 @@ void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
       llvm::product_of(shape) < kMinInteriorElements || number.isConstant())
     return buildAny();
   auto [begin, end] = findInterior(number, extent, lanes, buildAt);
-  double share = static_cast<double>((end - begin) * lanes) /
-                 static_cast<double>(extent + lanes);
-  if (share < 0.5)
+  double fraction = static_cast<double>((end - begin) * lanes) /
+                    static_cast<double>(extent + lanes);
+  if (fraction < kMinInteriorFraction)
     return buildAny();
-  // With a narrower range, the tests of the edges fold away.
+  // Given the interior's narrower range, the emitter drops the bounds tests.
   auto buildInterior = [&] {
     atVector(variable(materialize(number), begin, end - 1), extent, lanes,
              buildAt);
   };
-  branchMostly({number, begin, end}, share, buildInterior, buildAny);
+  branchMostly({number, begin, end}, fraction, buildInterior, buildAny);
 }
 
-void KernelBuilder::forEachVector(ArrayRef<int64_t> shape,
-                                  const VectorPlan &plan, Body body) {
-  // No vector may lie in two tiles.
+LogicalResult KernelBuilder::forEachVector(ArrayRef<int64_t> shape,
+                                           const VectorPlan &plan, Body body) {
   int64_t extent = plan.getExtent(shape);
   int64_t span = (extent % plan.lanes == 0 ? plan.lanes : extent) *
                  llvm::product_of(shape.drop_front(plan.last));
   if (numTiles != 1 && llvm::product_of(shape) / numTiles % span != 0)
-    return reject();
+    return reject("would have a vector that lies in two tiles");
   forEachIndex(countVectors(shape, plan), [&](ArrayRef<Index> collapsed) {
     atPlannedVector(shape, plan, collapsed, body);
   });
+  return success();
 }
 
 void KernelBuilder::loopOverVectors(ArrayRef<int64_t> shape,

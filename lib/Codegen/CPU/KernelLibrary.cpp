@@ -8,31 +8,31 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
 const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion,
-                                               const StageOptions &stage) {
-  std::tuple key(numbering.get(fusion), stage.tiles,
-                 std::vector<unsigned>(stage.isTileOnly.set_bits_begin(),
-                                       stage.isTileOnly.set_bits_end()));
+                                               const TileOptions &tiling) {
+  std::tuple key(numbering.get(fusion), tiling.tiles,
+                 std::vector<unsigned>(tiling.isTileOnly.set_bits_begin(),
+                                       tiling.isTileOnly.set_bits_end()));
   if (auto known = entries.find(key); known != entries.end())
     return &known->second;
 
-  auto getStage =
+  auto getInnerKernel =
       [&](FusionOp inner,
-          const StageOptions &options) -> std::pair<StringRef, const Kernel *> {
+          const TileOptions &options) -> std::pair<StringRef, const Kernel *> {
     const Entry *entry = get(inner, options);
     if (!entry)
       return {};
     return {LLVM::LLVMFuncOp(entry->function).getSymName(), &entry->kernel};
   };
-  FailureOr<Kernel> kernel = fusion.getTiles()
-                                 ? buildTileKernel(fusion, target, getStage)
-                                 : buildKernel(fusion, target, stage);
+  FailureOr<Kernel> kernel =
+      fusion.getTiles() ? buildTileKernel(fusion, target, getInnerKernel)
+                        : buildKernel(fusion, target, forced, tiling);
   if (failed(kernel))
     return nullptr;
-  for (const Subroutine &subroutine : kernel->subroutines) {
-    if (!subroutines.insert(subroutine.name).second)
+  for (const Microkernel &microkernel : kernel->microkernels) {
+    if (!microkernels.insert(microkernel.name).second)
       continue;
-    LLVM::LLVMFuncOp function = subroutine.build(fusion.getLoc(), target);
-    function.setSymName(subroutine.name);
+    LLVM::LLVMFuncOp function = microkernel.build(fusion.getLoc(), target);
+    function.setSymName(microkernel.name);
     functions.push_back(function);
   }
   LLVM::LLVMFuncOp function = kernel->function.release();

@@ -8,31 +8,36 @@
 #include "llvm/ADT/StringSet.h"
 
 #include <map>
+#include <tuple>
+#include <vector>
 
 namespace treadle::codegen::cpu {
 
 /// Builds one kernel for all fusions with the same body.
 class KernelLibrary {
 public:
-  /// The kernels and their subroutines are added to `functions`.
-  KernelLibrary(mlir::Block &functions, const Target &target)
-      : functions(functions), target(target) {}
+  /// The kernels and their microkernels are added to `functions`.
+  KernelLibrary(mlir::Block &functions, const Target &target,
+                ForcedStrategies forced = {})
+      : functions(functions), target(target), forced(forced) {}
 
   struct Entry {
     mlir::LLVM::LLVMFuncOp function;
     Kernel kernel;
   };
 
-  /// Returns null after reporting an error.
-  const Entry *get(FusionOp fusion, const StageOptions &stage = {});
+  /// Builds the fusion's kernel unless an equal fusion has one. Returns null
+  /// after reporting an error.
+  const Entry *get(FusionOp fusion, const TileOptions &tiling = {});
 
 private:
   mlir::Block &functions;
   const Target &target;
-  /// By the number of the fusion, its tiles, and the buffers that hold one.
+  ForcedStrategies forced;
+  /// The key is the fusion's number and its TileOptions.
   std::map<std::tuple<size_t, int64_t, std::vector<unsigned>>, Entry> entries;
   FusionNumbering numbering;
-  llvm::StringSet<> subroutines;
+  llvm::StringSet<> microkernels;
 };
 
 } // namespace treadle::codegen::cpu

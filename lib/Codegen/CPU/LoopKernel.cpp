@@ -7,34 +7,36 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-/// Computes vectors along `dim` and transposes them a tile at a time, so that
-/// both the loads and the stores of a transpose are contiguous.
-static void buildTransposed(KernelBuilder &builder, ArrayRef<int64_t> shape,
-                            size_t dim, int64_t lanes) {
-  if (builder.getNumTiles() != 1)
-    return builder.reject();
+/// Computes vectors along `dim`, and transposes a square of them in registers
+/// before storing it. Both the loads and the stores of a transpose are then
+/// contiguous.
+static LogicalResult buildTransposed(KernelBuilder &builder,
+                                     ArrayRef<int64_t> shape, size_t dim,
+                                     int64_t lanes) {
+  if (failed(builder.rejectTiles()))
+    return failure();
   VectorPlan inner{dim + 1, shape.size(), lanes};
   int64_t numRows = shape[dim];
   int64_t numColumns = inner.getExtent(shape);
-  SmallVector<int64_t> tiles =
+  SmallVector<int64_t> squares =
       inner.collapse(shape, llvm::divideCeilSigned(numColumns, lanes));
-  tiles[dim] = llvm::divideCeilSigned(numRows, lanes);
+  squares[dim] = llvm::divideCeilSigned(numRows, lanes);
 
   SmallVector<Buffer> computed;
   for (Value output : builder.getOutputs())
     computed.push_back(
         builder.allocateStack(getScalarType(output.getType()), lanes * lanes));
 
-  builder.forEachIndex(tiles, [&](ArrayRef<Index> tile) {
+  builder.forEachIndex(squares, [&](ArrayRef<Index> square) {
     auto getIndex = [&](const Index &row, const Index &column) {
-      Indices index = inner.expand(shape, tile, column);
+      Indices index = inner.expand(shape, square, column);
       index[dim] = row;
       return index;
     };
-    Index firstRow = tile[dim] * lanes;
-    Index firstColumn = tile.back() * lanes;
+    Index firstRow = square[dim] * lanes;
+    Index firstColumn = square.back() * lanes;
     auto compute = [&](const Index &column) {
-      builder.atVector(tile[dim], numRows, lanes, [&](const Index &row) {
+      builder.atVector(square[dim], numRows, lanes, [&](const Index &row) {
         Indices index = getIndex(row, firstColumn + column);
         for (auto [output, buffer] : llvm::zip(builder.getOutputs(), computed))
           buffer.store(builder, column * lanes + Index::lane(lanes),
@@ -44,10 +46,10 @@ static void buildTransposed(KernelBuilder &builder, ArrayRef<int64_t> shape,
     builder.loop(builder.min(lanes, numColumns - firstColumn), compute);
 
     for (const Buffer &buffer : computed)
-      builder.transposeTile(buffer, lanes, buffer, 0, lanes);
+      builder.transposeSquare(buffer, lanes, buffer, 0, lanes);
     auto store = [&](const Index &row) {
       builder.atVector(
-          tile.back(), numColumns, lanes, [&](const Index &column) {
+          square.back(), numColumns, lanes, [&](const Index &column) {
             Index position = linearize(getIndex(firstRow + row, column), shape);
             for (auto [result, buffer] : llvm::enumerate(computed))
               builder.getResultBuffers()[result].store(
@@ -57,9 +59,11 @@ static void buildTransposed(KernelBuilder &builder, ArrayRef<int64_t> shape,
     };
     builder.loop(builder.min(lanes, numRows - firstRow), store);
   });
+  return success();
 }
 
-/// Whether each element depends only on those at its own position, and scalars.
+/// Whether each element depends only on scalars and on the elements at its own
+/// position.
 static bool isPointwise(FusionOp fusion) {
   return llvm::all_of(fusion.getBody().getOps(), [](Operation &op) {
     return isa<ElementwiseOpInterface, ConstantOp, YieldOp>(op) ||
@@ -67,26 +71,36 @@ static bool isPointwise(FusionOp fusion) {
   });
 }
 
-Strategies cpu::getLoopStrategies(FusionOp fusion, int64_t lanes,
-                                  const StageOptions &stage) {
-  ArrayRef<int64_t> shape = getShape(fusion.getResult(0));
-  SmallVector<VectorPlan> plans = getVectorPlans(shape, lanes);
-  // One long row is then best, and trying the others would only take time.
-  if (stage.tiles == 1 && isPointwise(fusion))
+/// Unrolls an expensive loop by 2, by giving its vectors two registers each.
+static int64_t getLoopLanes(const Strategies &strategies) {
+  FusionOp fusion = strategies.fusion;
+  int64_t cost = 0;
+  for (auto op : fusion.getBody().getOps<IndexingOpInterface>())
+    cost += op.getIndexing().cost;
+  bool isUnrolled = !strategies.target.hasMaskRegisters &&
+                    cost >= kMinUnrolledCost &&
+                    getNumElements(fusion.getResult(0)) >= kMinUnrolledElements;
+  return isUnrolled ? 2 * strategies.lanes : strategies.lanes;
+}
+
+void cpu::addLoopStrategies(Strategies &strategies) {
+  ArrayRef<int64_t> shape = getShape(strategies.fusion->getResult(0));
+  SmallVector<VectorPlan> plans =
+      getVectorPlans(shape, getLoopLanes(strategies));
+  // A pointwise fusion is best as one long row, so no other plan is tried.
+  if (strategies.tiles == 1 && isPointwise(strategies.fusion))
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};
-  Strategies strategies;
   for (VectorPlan plan : plans) {
-    strategies.emplace_back([=](KernelBuilder &builder) {
-      builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
+    strategies.add("loop", [=](KernelBuilder &builder) {
+      return builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
         builder.storeOutputs(index, shape);
       });
     });
-    if (plan.last != shape.size() && plan.lanes >= 4)
-      strategies.emplace_back([=](KernelBuilder &builder) {
-        buildTransposed(builder, shape, plan.first, plan.lanes);
+    if (plan.last != shape.size() && plan.lanes >= kMinTransposedLanes)
+      strategies.add("loop-transposed", [=](KernelBuilder &builder) {
+        return buildTransposed(builder, shape, plan.first, plan.lanes);
       });
   }
-  return strategies;
 }

@@ -6,11 +6,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Codegen/AnchorOps.h"
 #include "Codegen/CPU/Kernel.h"
-#include "Codegen/MainOps.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace treadle;
@@ -19,19 +21,12 @@ using namespace treadle::codegen::cpu;
 
 using Elements = ElementBuilder::Elements;
 
-/// Up to this many steps, the rows that a vector of results reads stay cached
-/// until the next vector wants them.
-static constexpr int64_t kMaxStridedSteps = 32;
-/// Vectors of partial results that stay in the first-level cache.
-static constexpr int64_t kMaxColumnVectors = 256;
-/// Chains of dependent instructions that keep the vector units busy.
-static constexpr int64_t kChains = 4;
-
 namespace {
 
-/// The vectors of results that one unit of work has.
+/// The vectors of results that one work unit of "reduce-columns" computes.
 struct Columns {
-  /// Takes the index of a vector of results, and its place in a buffer.
+  /// Takes the index of a vector of results, and the position of its
+  /// accumulators in their buffers.
   using Body = function_ref<void(ArrayRef<Index>, const Index &)>;
 
   function_ref<void(Body)> forEach;
@@ -47,30 +42,31 @@ public:
     for (auto fused : op->getBlock()->getOps<IndexingOpInterface>())
       if (fused->isBeforeInBlock(op))
         cost += fused.getIndexing().cost;
-    chains = cost <= 8 ? kChains : 1;
+    accumulators = cost <= kMaxUnrolledPrologueCost ? kAccumulators : 1;
   }
 
-  Strategies getStrategies(int64_t lanes);
+  void addStrategies(Strategies &strategies);
 
 private:
-  void buildInRegisters(KernelBuilder &builder, VectorPlan plan);
-  void buildColumns(KernelBuilder &builder, VectorPlan plan);
-  void buildRows(KernelBuilder &builder, VectorPlan plan);
-  void buildRowsInOrder(KernelBuilder &builder, int64_t lanes);
-  void buildRowsTransposed(KernelBuilder &builder, int64_t lanes);
+  LogicalResult buildInRegisters(KernelBuilder &builder, VectorPlan plan);
+  LogicalResult buildColumns(KernelBuilder &builder, VectorPlan plan);
+  LogicalResult buildRows(KernelBuilder &builder, VectorPlan plan);
+  LogicalResult buildRowsInOrder(KernelBuilder &builder, int64_t lanes);
+  LogicalResult buildRowsTransposed(KernelBuilder &builder, int64_t lanes);
 
   void sumColumns(KernelBuilder &builder, const SumTree &node,
                   ArrayRef<Buffer> partials, const Columns &columns);
   void finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
                    Elements partial);
 
-  /// How far a step is unrolled. A long one hides its own latency.
-  int64_t chains;
+  /// How far the loop over the reduced elements is unrolled.
+  int64_t accumulators;
 };
 
 } // namespace
 
-/// Combines the lanes as a tree, and then the initial values with that.
+/// Combines the lanes of `partial` as a tree, applies the inits, and builds the
+/// epilogue.
 void Reduction::finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
                             Elements partial) {
   bool commutes = getCombiner(body) != nullptr;
@@ -86,8 +82,7 @@ void Reduction::finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
         return builder.create<vector::ShuffleOp>(vector, vector, picks);
       });
     };
-    // Each level waits for the one before.
-    builder.addCost(4);
+    builder.addCost(kLaneMergeCost);
     partial = builder.withLanes(half, 0, 1, [&] {
       Elements first = pick(0);
       return Accumulator(builder, body).merge(first, pick(1));
@@ -96,14 +91,17 @@ void Reduction::finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
   finish(builder, kept, applyInits(builder, partial));
 }
 
-/// A vector of results at a time, each from start to end.
-void Reduction::buildInRegisters(KernelBuilder &builder, VectorPlan plan) {
-  builder.forEachVector(keptShape, plan, [&](ArrayRef<Index> kept) {
+/// Each lane computes one result from start to end, with its accumulator in a
+/// register.
+LogicalResult Reduction::buildInRegisters(KernelBuilder &builder,
+                                          VectorPlan plan) {
+  return builder.forEachVector(keptShape, plan, [&](ArrayRef<Index> kept) {
     reduceInOrder(builder, kept);
   });
 }
 
-/// As Accumulator::reduce, with the partial results of each level in memory.
+/// Like Accumulator::reduce, but the accumulators of each level of the tree are
+/// in memory.
 void Reduction::sumColumns(KernelBuilder &builder, const SumTree &node,
                            ArrayRef<Buffer> partials, const Columns &columns) {
   Accumulator accumulator(builder, body);
@@ -143,22 +141,26 @@ void Reduction::sumColumns(KernelBuilder &builder, const SumTree &node,
   });
 }
 
-/// Many vectors of results at a time, so that the input is read in long runs.
-void Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
+/// Keeps many vectors of accumulators in memory, and adds one row of the input
+/// to them at a time. The input is then read in long contiguous runs.
+LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
+  if (failed(builder.rejectTiles()))
+    return failure();
   int64_t extent = plan.getExtent(keptShape);
   int64_t lanes = plan.lanes;
   int64_t numVectors = llvm::divideCeilSigned(extent, lanes);
   int64_t numOuter = llvm::product_of(keptShape) / extent;
-  int64_t numPieces = std::max(
-      llvm::divideCeilSigned(numVectors, kMaxColumnVectors),
-      std::min(llvm::divideCeilSigned(8, numOuter), numVectors / kChains));
+  int64_t numPieces =
+      std::max(llvm::divideCeilSigned(numVectors, kMaxColumnVectors),
+               std::min(llvm::divideCeilSigned(kWantedColumnUnits, numOuter),
+                        numVectors / kAccumulators));
   int64_t piece = llvm::divideCeilSigned(numVectors, numPieces);
   SmallVector<Buffer> partials;
   for (Value element : Accumulator(builder, body).makeEmpty(1))
     partials.push_back(builder.allocateStack(element.getType(), piece * lanes));
 
   SmallVector<int64_t> stepShape = reducedShape;
-  int64_t unroll = std::gcd(stepShape.back(), chains), span = blockSize;
+  int64_t unroll = std::gcd(stepShape.back(), accumulators), span = blockSize;
   if (stepShape.size() == 1) {
     unroll = std::gcd(unroll, span);
     span /= unroll;
@@ -189,23 +191,27 @@ void Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
              applyInits(builder, builder.loadEach(partials, slot)));
     });
   });
+  return success();
 }
 
-/// One result at a time, from vectors of its inputs.
-void Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
+/// Computes one result at a time from vectors of its elements, and combines the
+/// lanes at the end. That reorders the elements, so the body must commute.
+LogicalResult Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
   int64_t extent = plan.getExtent(reducedShape);
-  // Where vectors run along the dimension of the blocks, none may lie in two.
+  // A partial reduction's blocks may cut the vectorised dimension.
   bool cutsVectors = blockDim && plan.first == 0;
   int64_t run = cutsVectors ? countElements() : extent;
   auto isAligned = [&](int64_t lanes) {
     return run == extent || run % lanes == 0;
   };
   if (!isAligned(plan.lanes))
-    return builder.reject();
-  if (run >= 2 * chains * plan.lanes && isAligned(chains * plan.lanes) &&
+    return builder.reject("would have a vector that lies in two blocks");
+  if (run >= 2 * accumulators * plan.lanes &&
+      isAligned(accumulators * plan.lanes) &&
       (builder.getTarget().hasMaskRegisters ||
-       extent % (chains * plan.lanes) == 0 || extent >= 1024))
-    plan.lanes *= chains;
+       extent % (accumulators * plan.lanes) == 0 ||
+       extent >= kMinRaggedUnrolledRow))
+    plan.lanes *= accumulators;
   auto stepShape =
       plan.collapse(reducedShape, llvm::divideCeilSigned(extent, plan.lanes));
   int64_t span =
@@ -227,38 +233,44 @@ void Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
                 accumulator.reduce(getSteps(builder, kept, stepShape, span),
                                    plan.lanes, step));
   });
+  return success();
 }
 
-/// The same for any body: each lane takes a stretch of its own.
-void Reduction::buildRowsInOrder(KernelBuilder &builder, int64_t lanes) {
+/// Computes one result at a time, for any body. Each lane reduces one
+/// contiguous chunk of the elements, which keeps them in order.
+LogicalResult Reduction::buildRowsInOrder(KernelBuilder &builder,
+                                          int64_t lanes) {
   int64_t count = countElements(), total = llvm::product_of(reducedShape);
-  int64_t stretch = llvm::divideCeilSigned(count, lanes);
+  int64_t chunk = llvm::divideCeilSigned(count, lanes);
   Accumulator accumulator(builder, body);
   builder.forEachIndex(keptShape, [&](ArrayRef<Index> kept) {
     Index first = getBlock(kept) * count;
     Index length = builder.min(count, total - first);
     auto step = [&](ArrayRef<Index> offset, ValueRange partial) {
-      Index position = Index::lane(lanes) * stretch + offset.front();
+      Index position = Index::lane(lanes) * chunk + offset.front();
       return builder.withLanes(lanes, position + (count - length), count, [&] {
         return accumulator.mergeActive(
             partial, readInputs(builder, kept,
                                 delinearize(first + position, reducedShape)));
       });
     };
-    SumTree steps(builder, stretch, accumulator.getMaxChain(), 0,
-                  builder.min(stretch, length));
+    SumTree steps(builder, chunk, accumulator.getMaxChain(), 0,
+                  builder.min(chunk, length));
     finishLanes(builder, kept, accumulator.reduce(steps, lanes, step));
   });
+  return success();
 }
 
-/// A vector of results at a time, for any body. Each lane's row is read in
-/// vectors too, and squares of them are transposed.
-void Reduction::buildRowsTransposed(KernelBuilder &builder, int64_t lanes) {
+/// Computes a vector of results at a time, for any body. It loads one vector of
+/// each lane's row, and transposes that square in registers, which avoids
+/// gathers.
+LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
+                                             int64_t lanes) {
   int64_t numRows = llvm::product_of(keptShape);
   int64_t count = llvm::product_of(reducedShape);
   if (builder.getNumTiles() != 1 &&
       numRows / builder.getNumTiles() % lanes != 0)
-    return builder.reject();
+    return builder.reject("would have a vector that lies in two tiles");
   SmallVector<Buffer> squares;
   for (Value result : op->getResults())
     squares.push_back(
@@ -269,7 +281,7 @@ void Reduction::buildRowsTransposed(KernelBuilder &builder, int64_t lanes) {
   builder.forEachIndex(
       llvm::divideCeilSigned(numRows, lanes), [&](ArrayRef<Index> number) {
         Index first = number.front() * lanes;
-        auto foldSquare = [&](ArrayRef<Index> step, ValueRange partial) {
+        auto reduceSquare = [&](ArrayRef<Index> step, ValueRange partial) {
           const Index &vector = step.front();
           builder.loop(
               builder.min(lanes, numRows - first), [&](const Index &row) {
@@ -283,7 +295,7 @@ void Reduction::buildRowsTransposed(KernelBuilder &builder, int64_t lanes) {
                     });
               });
           for (const Buffer &square : squares)
-            builder.transposeTile(square, lanes, square, 0, lanes);
+            builder.transposeSquare(square, lanes, square, 0, lanes);
           return builder.withLanes(lanes, 0, 1, [&] {
             return builder.loop(
                 0, builder.min(lanes, count - vector * lanes), partial,
@@ -295,55 +307,58 @@ void Reduction::buildRowsTransposed(KernelBuilder &builder, int64_t lanes) {
         };
         SumTree steps(builder, llvm::divideCeilSigned(count, lanes),
                       accumulator.getMaxChain() / lanes);
-        Elements partial = accumulator.reduce(steps, lanes, foldSquare);
+        Elements partial = accumulator.reduce(steps, lanes, reduceSquare);
         builder.atVector(number.front(), numRows, lanes,
                          [&](const Index &position) {
                            finish(builder, delinearize(position, keptShape),
                                   applyInits(builder, partial));
                          });
       });
+  return success();
 }
 
-Strategies Reduction::getStrategies(int64_t lanes) {
-  Strategies strategies;
-  auto add = [&](auto method, auto argument) {
-    strategies.emplace_back(
+void Reduction::addStrategies(Strategies &strategies) {
+  auto add = [&](StringRef name, auto method, auto argument, bool isPreferred) {
+    strategies.add(
+        name,
         [self = *this, method, argument](KernelBuilder &builder) mutable {
-          (self.*method)(builder, argument);
-        });
+          return (self.*method)(builder, argument);
+        },
+        isPreferred);
   };
-  int64_t count = countElements();
+  int64_t count = countElements(), lanes = strategies.lanes;
   for (VectorPlan plan : getVectorPlans(keptShape, lanes)) {
-    // The lanes of a vector take the same steps, which blocks may not.
+    // All lanes take the same steps, so they cannot be in different blocks.
     if (blockDim && plan.first <= *blockDim && *blockDim < plan.last)
       continue;
-    if (count <= kMaxStridedSteps || plan.getExtent(keptShape) <= plan.lanes)
-      add(&Reduction::buildInRegisters, plan);
-    else
-      add(&Reduction::buildColumns, plan);
+    bool isCached =
+        count <= kMaxStridedSteps || plan.getExtent(keptShape) <= plan.lanes;
+    add("reduce-in-registers", &Reduction::buildInRegisters, plan, isCached);
+    if (count >= 2 && plan.lanes > 1)
+      add("reduce-columns", &Reduction::buildColumns, plan, !isCached);
   }
   if (count < 2)
-    return strategies;
-  if (getCombiner(body)) {
+    return;
+  bool commutes = getCombiner(body) != nullptr;
+  if (commutes)
     for (VectorPlan plan : getVectorPlans(reducedShape, lanes))
       if (plan.lanes > 1 && plan.last == reducedShape.size())
-        add(&Reduction::buildRows, plan);
-    return strategies;
-  }
-  if (!blockDim && lanes >= 4 && llvm::product_of(keptShape) >= 4 * lanes)
-    add(&Reduction::buildRowsTransposed, lanes);
+        add("reduce-rows", &Reduction::buildRows, plan, /*isPreferred=*/true);
+  if (!blockDim && lanes >= kMinTransposedLanes)
+    add("reduce-rows-transposed", &Reduction::buildRowsTransposed, lanes,
+        !commutes &&
+            llvm::product_of(keptShape) >= kMinTransposedVectors * lanes);
   // More lanes would cost more to combine than they save.
   while (lanes * lanes > count)
     lanes /= 2;
   if (lanes > 1)
-    add(&Reduction::buildRowsInOrder, lanes);
-  return strategies;
+    add("reduce-rows-in-order", &Reduction::buildRowsInOrder, lanes, !commutes);
 }
 
-Strategies cpu::getStrategies(ReduceOp op, int64_t lanes) {
-  return Reduction(op).getStrategies(lanes);
+void cpu::addStrategies(Strategies &strategies, ReduceOp op) {
+  Reduction(op).addStrategies(strategies);
 }
 
-Strategies cpu::getStrategies(PartialReduceOp op, int64_t lanes) {
-  return Reduction(op).getStrategies(lanes);
+void cpu::addStrategies(Strategies &strategies, PartialReduceOp op) {
+  Reduction(op).addStrategies(strategies);
 }

@@ -1,7 +1,7 @@
 //===- ScanKernel.cpp - Kernels for running reductions --------------------===//
 
+#include "Codegen/AnchorOps.h"
 #include "Codegen/CPU/Kernel.h"
-#include "Codegen/MainOps.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -11,7 +11,9 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-/// Scans each vector of a row in its register, in steps of doubling distance.
+/// Scans each vector of a row in its register, by the Hillis-Steele algorithm:
+/// at each step, every lane adds the one 1, 2, 4, ... places before it. The
+/// last lane is carried to the next vector.
 static void buildAlongRow(KernelBuilder &builder, ScanOp op,
                           ArrayRef<Index> row, int64_t lanes) {
   ScanIndexing scan(builder, op, row);
@@ -52,22 +54,20 @@ static void buildAlongRow(KernelBuilder &builder, ScanOp op,
                    });
 }
 
-Strategies cpu::getStrategies(ScanOp op, int64_t lanes) {
+void cpu::addStrategies(Strategies &strategies, ScanOp op) {
   SmallVector<int64_t> rows(getShape(op.getResult(0)));
-  rows[op.getDimension()] = 1;
-  Strategies strategies;
+  int64_t length = std::exchange(rows[op.getDimension()], 1);
+  int64_t lanes = strategies.lanes;
   for (VectorPlan plan : getVectorPlans(rows, lanes))
-    strategies.emplace_back([=](KernelBuilder &builder) {
-      builder.forEachVector(rows, plan, [&](ArrayRef<Index> row) {
+    strategies.add("scan-across-rows", [=](KernelBuilder &builder) {
+      return builder.forEachVector(rows, plan, [&](ArrayRef<Index> row) {
         ScanIndexing(builder, op, row).scanInOrder();
       });
     });
-  if (getCombiner(op.getBody()) && lanes > 1 &&
-      getShape(op.getResult(0))[op.getDimension()] >= lanes)
-    strategies.emplace_back([=](KernelBuilder &builder) {
+  if (getCombiner(op.getBody()) && lanes > 1 && length >= lanes)
+    strategies.add("scan-along-row", [=](KernelBuilder &builder) {
       builder.forEachIndex(rows, [&](ArrayRef<Index> row) {
         buildAlongRow(builder, op, row, lanes);
       });
     });
-  return strategies;
 }

@@ -1,20 +1,25 @@
 //===- SortKernel.cpp - Kernels that sort rows ----------------------------===//
 //
-// A row is sorted by a bitonic network. It makes more comparisons than a merge,
-// but none depends on another, so any comparator runs a vector at a time. Each
-// key carries its position, which makes the sort stable, marks the padding up
-// to a power of two, and at the end fetches the elements.
+// A row is sorted by a bitonic network. That makes more comparisons than a
+// merge sort, but they follow a fixed pattern, so any comparator runs a vector
+// at a time.
 //
-// Rank r is kept in lane r / V of vector r % V, for V vectors. All but the last
-// few steps of the network then compare whole vectors.
+// The network sorts entries: the keys, and their position in the row. The
+// position makes the sort stable, tells real entries from the padding up to a
+// power of two, and is used at the end to gather the elements of every input.
+//
+// With V vectors, the entry of rank r is kept in lane r / V of vector r % V.
+// All but the last few steps of the network then compare whole vectors.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Codegen/AnchorOps.h"
 #include "Codegen/CPU/Kernel.h"
-#include "Codegen/MainOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <optional>
 
 using namespace mlir;
 using namespace treadle;
@@ -53,7 +58,7 @@ private:
   SortOp op;
   SortKeys keys;
   int64_t length, lanes, numVectors;
-  /// An entry is an element of each: the keys, then the position.
+  /// One array for each key, and a last one for the positions.
   SmallVector<Buffer> columns;
   /// Set if the comparator only compares two integers.
   std::optional<Predicate> predicate;
@@ -77,7 +82,7 @@ static std::optional<Predicate> findIntegerOrder(SortOp op) {
   return std::nullopt;
 }
 
-/// The key that goes before no other.
+/// The value of a key that sorts last under the predicate.
 static int64_t getLastKey(Predicate predicate, unsigned width) {
   switch (predicate) {
   case Predicate::slt:
@@ -164,7 +169,8 @@ void RowSorter::stepAcrossLanes(Value distance, Value partnerBits) {
       builder.splat(compute<arith::ShRUIOp>(distance, shift), lanes));
   Value isLow = builder.create<arith::CmpIOp>(Predicate::eq, laneBit,
                                               builder.zero(laneBit.getType()));
-  // A vector is its own partner, or else the halves are mirrored.
+  // If the partner is in the same vector, every vector is visited. In a
+  // mirroring step it is in the other half, so only the first half is.
   Value count = builder.select(
       builder.create<arith::CmpIOp>(Predicate::eq, vectorBits, number(0)),
       number(numVectors), number(numVectors / 2));
@@ -183,7 +189,8 @@ void RowSorter::stepAcrossLanes(Value distance, Value partnerBits) {
       });
 }
 
-/// Orders each rank r that lacks the bit `distance` with r ^ partnerBits.
+/// One step of the network. Each rank r in which the bit `distance` is clear is
+/// compared and exchanged with rank r ^ partnerBits.
 void RowSorter::runStep(Value distance, Value partnerBits) {
   if (lanes == 1)
     return stepAcrossVectors(distance, partnerBits);
@@ -208,7 +215,8 @@ void RowSorter::copyIn(Indices index) {
       if (position.getType() != type)
         position = builder.create<arith::TruncIOp>(type, position);
       columns.back().store(builder, slot, position);
-      // The padding then comes last with no test of its own.
+      // With this key, the padding sorts last, and `order` need not test for
+      // it.
       if (Type key = columns.front().element; predicate)
         columns.front().store(
             builder, slot,
@@ -229,7 +237,8 @@ void RowSorter::copyOut(Indices index) {
   ArrayRef<int64_t> shape = getShape(op.getResult(0));
   int64_t dim = op.getDimension();
   int64_t numKept = shape[dim];
-  // A position does not vary along a dimension of size 1.
+  // A vector cannot be stored along a dimension of size 1, where its index is
+  // constant.
   int64_t width = numKept == 1 ? 1 : lanes;
   builder.loop(
       llvm::divideCeilSigned(numKept, width), [&](const Index &vector) {
@@ -248,7 +257,8 @@ void RowSorter::copyOut(Indices index) {
 
 void RowSorter::sort(ArrayRef<Index> row) {
   copyIn(Indices(row));
-  // Level l merges runs of 2^l. Its first step mirrors the second run.
+  // Level l merges sorted runs of 2^l entries. Its first step pairs each entry
+  // with its mirror image in the other run.
   builder.withLanes(lanes, 0, 1, [&] {
     builder.loop(llvm::Log2_64(numVectors * lanes), [&](const Index &level) {
       builder.loop(level + 1, [&](const Index &step) {
@@ -265,18 +275,19 @@ void RowSorter::sort(ArrayRef<Index> row) {
   copyOut(Indices(row));
 }
 
-Strategies cpu::getStrategies(SortOp op, int64_t lanes) {
-  // Vectors would save a few microseconds, and take milliseconds to compile.
-  constexpr int64_t kMaxScalarElements = 256, kMaxScalarLength = 16;
+void cpu::addStrategies(Strategies &strategies, SortOp op) {
   Value input = op.getInputs().front();
-  if (getNumElements(input) <= kMaxScalarElements &&
-      getShape(input)[op.getDimension()] <= kMaxScalarLength &&
-      !op->getParentOfType<WhileOp>())
-    lanes = 1;
-  return {[=](KernelBuilder &builder) mutable {
-    SmallVector<int64_t> rows(getShape(op.getResult(0)));
-    rows[op.getDimension()] = 1;
+  bool isScalar = getNumElements(input) <= kMaxScalarSortElements &&
+                  getShape(input)[op.getDimension()] <= kMaxScalarSortRow &&
+                  !op->getParentOfType<WhileOp>();
+  int64_t lanes = isScalar ? 1 : strategies.lanes;
+  SmallVector<int64_t> rows(getShape(op.getResult(0)));
+  rows[op.getDimension()] = 1;
+  strategies.add("sort-bitonic", [=](KernelBuilder &builder) {
+    if (failed(builder.rejectTiles()))
+      return failure();
     RowSorter sorter(builder, op, lanes);
     builder.forEachUnit(rows, [&](ArrayRef<Index> row) { sorter.sort(row); });
-  }};
+    return success();
+  });
 }

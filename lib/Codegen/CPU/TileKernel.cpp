@@ -1,7 +1,8 @@
-//===- TileKernel.cpp - Kernels for a sequence of fusions on tiles --------===//
+//===- TileKernel.cpp - The kernel of a fusion with tiles -----------------===//
 //
-// Each stage is a kernel of its own. A thread takes one tile through all of
-// them, and what lies between the stages stays in its scratch memory.
+// Each inner fusion has a kernel of its own, which computes one tile. A thread
+// calls them all for one tile before it starts the next, and the tensors
+// between them stay in its scratch memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,17 +15,18 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-/// The input of `stage` whose memory `result` can take over, if there is one.
-static Value findDyingInput(FusionOp stage, OpResult result,
+/// An input of `inner` that has no later use, and that `result` can overwrite
+/// in place. Null if there is none.
+static Value findDyingInput(FusionOp inner, OpResult result,
                             function_ref<bool(Value)> isCandidate) {
-  OverwriteAnalysis analysis(stage);
-  for (OpOperand &input : stage->getOpOperands()) {
+  OverwriteAnalysis analysis(inner);
+  for (OpOperand &input : inner->getOpOperands()) {
     Value value = input.get();
-    if (isCandidate(value) && llvm::count(stage.getInputs(), value) == 1 &&
+    if (isCandidate(value) && llvm::count(inner.getInputs(), value) == 1 &&
         analysis.canOverwrite(result.getResultNumber(),
                               input.getOperandNumber()) &&
         llvm::none_of(value.getUsers(), [&](Operation *user) {
-          return stage->isBeforeInBlock(user);
+          return inner->isBeforeInBlock(user);
         }))
       return value;
   }
@@ -32,9 +34,10 @@ static Value findDyingInput(FusionOp stage, OpResult result,
 }
 
 FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
-                                       GetStage getStage) {
+                                       GetInnerKernel getInnerKernel) {
   auto tiles = static_cast<int64_t>(*fusion.getTiles());
   Kernel kernel;
+  kernel.strategy = "tile-and-fuse";
   KernelBuilder builder(kernel, fusion, target, /*isParallel=*/true);
   Type i64 = builder.getOpBuilder().getI64Type();
   DenseMap<Value, Value> pointers;
@@ -50,11 +53,11 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
   };
   SmallVector<Call> calls;
   DenseSet<Value> inScratch, overwritten;
-  for (FusionOp stage : fusion.getBody().getOps<FusionOp>()) {
-    for (OpResult result : stage.getResults()) {
+  for (FusionOp inner : fusion.getBody().getOps<FusionOp>()) {
+    for (OpResult result : inner.getResults()) {
       if (pointers.contains(result))
         continue;
-      Value dying = findDyingInput(stage, result, [&](Value input) {
+      Value dying = findDyingInput(inner, result, [&](Value input) {
         return inScratch.contains(input) && !overwritten.contains(input);
       });
       if (dying)
@@ -69,20 +72,22 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
       inScratch.insert(result);
     }
 
-    SmallVector<Value> tensors = getTensors(stage);
-    StageOptions options{tiles};
+    SmallVector<Value> tensors = getTensors(inner);
+    TileOptions options{tiles};
     Buffer table = builder.allocateStack(pointers.begin()->second.getType(),
                                          std::ssize(tensors));
     for (auto [slot, tensor] : llvm::enumerate(tensors)) {
       options.isTileOnly.push_back(inScratch.contains(tensor));
       table.store(builder, static_cast<int64_t>(slot), pointers.at(tensor));
     }
-    auto [name, callee] = getStage(stage, options);
+    auto [name, callee] = getInnerKernel(inner, options);
     if (!callee)
       return failure();
     Buffer scratch = builder.allocateScratch(i64, callee->scratchBytes / 8 + 1);
+    // As the runtime does for any kernel, clear the first word of its scratch.
     scratch.store(builder, 0, builder.zero(i64));
     calls.push_back({name, table.pointer, scratch.pointer});
+    kernel.innerStrategies.push_back(callee->strategy);
     kernel.cost += callee->cost * static_cast<double>(tiles);
   }
 

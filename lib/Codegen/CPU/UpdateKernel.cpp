@@ -1,7 +1,14 @@
 //===- UpdateKernel.cpp - Kernels that change part of a tensor in place ---===//
+//
+// A scatter applies its windows one after another, so its result is the same
+// for any number of threads, even where windows overlap. Its three strategies
+// differ in how they give each thread a part of the result that no other
+// writes.
+//
+//===----------------------------------------------------------------------===//
 
+#include "Codegen/AnchorOps.h"
 #include "Codegen/CPU/Kernel.h"
-#include "Codegen/MainOps.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -11,31 +18,19 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-Strategies cpu::getStrategies(DynamicUpdateSliceOp op, int64_t lanes) {
+void cpu::addStrategies(Strategies &strategies, DynamicUpdateSliceOp op) {
   ArrayRef<int64_t> part = getShape(op.getUpdate());
   if (llvm::is_contained(part, 0))
-    return {[](KernelBuilder &) {}};
-  Strategies strategies;
-  for (VectorPlan plan : getVectorPlans(part, lanes))
-    strategies.emplace_back([=](KernelBuilder &builder) {
-      builder.forEachVector(part, plan, [&](ArrayRef<Index> index) {
+    return strategies.add("update-slice", [](KernelBuilder &) {});
+  for (VectorPlan plan : getVectorPlans(part, strategies.lanes))
+    strategies.add("update-slice", [=](KernelBuilder &builder) {
+      return builder.forEachVector(part, plan, [&](ArrayRef<Index> index) {
         buildUpdate(builder, op, index);
       });
     });
-  return strategies;
 }
 
-/// Processors fetch ahead within a page, so threads should not write to one.
-static constexpr int64_t kPageBytes = 4096;
-/// Each part of the result takes a pass over the indices, which must be paid
-/// for by that many bytes of each window.
-static constexpr int64_t kMaxParts = 8, kMinBytesPerPass = 128;
-static constexpr int64_t kWindowsPerList = 2048;
-
-/// How many windows ahead the rows that lie at random places are fetched.
-static constexpr int64_t kWindowsAhead = 24;
-
-/// Runs its argument for each vector of a window that this thread has.
+/// Runs its argument for each vector of a window that this thread is to write.
 using WindowLoop = function_ref<void(function_ref<void(ArrayRef<Index>)>)>;
 
 static int64_t getWindowBytes(ScatterIndexing &scatter) {
@@ -43,7 +38,9 @@ static int64_t getWindowBytes(ScatterIndexing &scatter) {
          getElementBytes(scatter.op.getResult(0).getType());
 }
 
-/// `getAhead` gives the number of a later window, if it is not by position.
+/// Applies the window of `batch`, and prefetches a later one if the result is
+/// large. That one is kWindowsAhead further on, unless `getAhead` gives its
+/// number.
 static void applyWindow(KernelBuilder &builder, ScatterIndexing &scatter,
                         ArrayRef<Index> batch, WindowLoop forEachVector,
                         function_ref<Index()> getAhead = nullptr) {
@@ -78,8 +75,8 @@ static void applyWindow(KernelBuilder &builder, ScatterIndexing &scatter,
   visit(batch, /*isAhead=*/false);
 }
 
-/// Applies the windows one after another, so that the result does not depend on
-/// the threads even where they overlap. Threads share independent batches.
+/// Runs in parallel over the batching dimensions, whose windows cannot overlap,
+/// and serially over the others.
 static void buildScatter(KernelBuilder &builder, ScatterIndexing scatter,
                          VectorPlan plan) {
   auto buildWindow = [&](ArrayRef<Index> batch) {
@@ -100,8 +97,10 @@ static void buildScatter(KernelBuilder &builder, ScatterIndexing scatter,
                        });
 }
 
-/// Into how many parts the result can be cut, for that many bytes of a window
-/// each. That needs windows that either coincide or do not meet.
+/// The number of parts into which threads can divide the result, with one part
+/// for each `bytesPerPart` bytes of a window. It is 1 unless any two windows
+/// either coincide or are disjoint, and there is no batching dimension to
+/// divide instead.
 static int64_t countParts(ScatterIndexing &scatter, int64_t bytesPerPart) {
   bool isFixed = llvm::all_of(scatter.op.getIndexMap(), [&](int64_t dim) {
     return scatter.extents[dim] == 1;
@@ -109,18 +108,20 @@ static int64_t countParts(ScatterIndexing &scatter, int64_t bytesPerPart) {
   if (!isFixed || scatter.countIndependentDims() != 0)
     return 1;
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
-      getWindowBytes(scatter) / bytesPerPart, 1, kMaxParts)));
+      getWindowBytes(scatter) / bytesPerPart, 1, kMaxScatterUnits)));
 }
 
-/// The same where the pages of the result are dealt out to the threads. Each
-/// lists the windows that start in its own, as a branch would be mispredicted.
+/// Deals the pages of the result out to the work units, round robin. Each
+/// thread reads all the indices, and applies the windows that start in its own
+/// pages. It first collects them in a list without branching, as that branch
+/// would be mispredicted.
 static void buildScatterByPages(KernelBuilder &builder, ScatterIndexing scatter,
                                 VectorPlan plan) {
   int64_t count = llvm::product_of(scatter.batchShape);
-  int64_t parts = countParts(scatter, kMinBytesPerPass);
+  int64_t parts = countParts(scatter, kMinWindowBytesPerUnit);
   int64_t page =
       kPageBytes / getElementBytes(scatter.op.getResult(0).getType());
-  auto [begin, end] = builder.shareUnits(parts);
+  auto [begin, end] = builder.getUnitRange(parts);
   Type i64 = builder.getOpBuilder().getI64Type();
   Buffer list = builder.allocateScratch(i64, kWindowsPerList);
   auto append = [&](const Index &number, ValueRange length) {
@@ -159,13 +160,14 @@ static void buildScatterByPages(KernelBuilder &builder, ScatterIndexing scatter,
       });
 }
 
-/// The same where threads share the columns. The plan is of a whole window.
+/// Gives each work unit the same range of columns of every window. `plan`
+/// vectorises a whole window as one row.
 static void buildScatterByColumns(KernelBuilder &builder,
                                   ScatterIndexing scatter, VectorPlan plan) {
   int64_t extent = plan.getExtent(scatter.windowShape);
   int64_t numVectors = llvm::divideCeilSigned(extent, plan.lanes);
   int64_t columns = countParts(scatter, kPageBytes);
-  auto [begin, end] = builder.shareUnits(columns);
+  auto [begin, end] = builder.getUnitRange(columns);
   Index first = (begin * numVectors).floorDiv(columns);
   Index last = (end * numVectors).floorDiv(columns);
   builder.loops(scatter.batchShape, [&](ArrayRef<Index> batch) {
@@ -181,22 +183,28 @@ static void buildScatterByColumns(KernelBuilder &builder,
   });
 }
 
-Strategies cpu::getStrategies(ScatterOp op, int64_t lanes) {
+void cpu::addStrategies(Strategies &strategies, ScatterOp op) {
   if (getNumElements(op.getUpdates().front()) == 0)
-    return {[](KernelBuilder &) {}};
+    return strategies.add("scatter-in-order", [](KernelBuilder &) {});
   ScatterIndexing scatter(op);
-  Strategies strategies;
-  for (VectorPlan plan : getVectorPlans(scatter.windowShape, lanes)) {
-    bool isWhole = plan.getExtent(scatter.windowShape) ==
-                   llvm::product_of(scatter.windowShape);
-    auto *build = buildScatter;
-    if (isWhole && countParts(scatter, kPageBytes) > 1)
-      build = buildScatterByColumns;
-    else if (countParts(scatter, kMinBytesPerPass) > 1 &&
-             llvm::product_of(scatter.batchShape) > kWindowsAhead)
-      build = buildScatterByPages;
-    strategies.emplace_back(
-        [=](KernelBuilder &builder) { build(builder, scatter, plan); });
+  for (VectorPlan plan :
+       getVectorPlans(scatter.windowShape, strategies.lanes)) {
+    auto add = [&](StringRef name, auto *build, bool isPreferred) {
+      strategies.add(
+          name, [=](KernelBuilder &builder) { build(builder, scatter, plan); },
+          isPreferred);
+    };
+    // Costs are of serial code, so they cannot choose between these.
+    bool hasColumns = plan.getExtent(scatter.windowShape) ==
+                          llvm::product_of(scatter.windowShape) &&
+                      countParts(scatter, kPageBytes) > 1;
+    bool hasPages = countParts(scatter, kMinWindowBytesPerUnit) > 1;
+    bool prefersPages = hasPages && !hasColumns &&
+                        llvm::product_of(scatter.batchShape) > kWindowsAhead;
+    if (hasColumns)
+      add("scatter-by-columns", buildScatterByColumns, /*isPreferred=*/true);
+    if (hasPages)
+      add("scatter-by-pages", buildScatterByPages, prefersPages);
+    add("scatter-in-order", buildScatter, !hasColumns && !prefersPages);
   }
-  return strategies;
 }

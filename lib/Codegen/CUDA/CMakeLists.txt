@@ -12,25 +12,25 @@ if(TREADLE_HAS_CUDA)
 endif()
 
 treadle_mlir_library(TreadleCodegenCUDA
-  ContractionKernel.cpp
   CountLoops.cpp
   EmbedPTX.cpp
   EmitKernels.cpp
-  FuseRows.cpp
   Kernel.cpp
   KernelBuilder.cpp
   LibraryProduct.cpp
   LoopKernel.cpp
   LowerToNVVM.cpp
+  MatmulKernel.cpp
+  Microkernels.cpp
   PTX.cpp
   Passes.cpp
-  PrepareProducts.cpp
+  PrepareMatmuls.cpp
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp
   SortScatters.cpp
+  TileAndFuse.cpp
   TileKernel.cpp
-  TileProduct.cpp
   UpdateKernel.cpp
 
   LINK TreadleCodegen TreadleLibdevice

@@ -3,7 +3,9 @@
 #ifndef TREADLE_CODEGEN_CUDA_KERNEL_H
 #define TREADLE_CODEGEN_CUDA_KERNEL_H
 
-#include "Codegen/MainOps.h"
+#include "Codegen/AnchorOps.h"
+#include "Codegen/CUDA/Tuning.h"
+#include "Codegen/Strategies.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -12,11 +14,15 @@
 namespace treadle::codegen::cuda {
 
 inline constexpr int64_t kWarpSize = 32;
-inline constexpr int64_t kBlockThreads = 256;
 /// The widest load or store.
 inline constexpr int64_t kVectorBytes = 16;
-/// The blocks that keep a large GPU busy.
-inline constexpr int64_t kWantedBlocks = 128;
+/// The unit in which global memory is read and written.
+inline constexpr int64_t kSectorBytes = 32;
+/// The shared memory that a block may have on every supported GPU.
+inline constexpr int64_t kMaxSharedBytes = int64_t{96} * 1024;
+inline constexpr int64_t kMaxBlocks = INT32_MAX;
+/// The parameters of a kernel take at most 32,764 bytes.
+inline constexpr size_t kMaxTensors = 4000;
 inline constexpr unsigned kGlobalAddressSpace = 1, kSharedAddressSpace = 3;
 /// The one array of shared memory, whose size is given at launch.
 inline constexpr llvm::StringLiteral kSharedName = "shared_memory";
@@ -26,12 +32,12 @@ struct Grid {
   /// The kernel is launched this many times in a row.
   int64_t steps = 1;
 
-  /// At least `count` threads.
+  /// A grid with at least `count` threads in all.
   static Grid covering(int64_t count);
 };
 
 /// Its parameters are the fusion's inputs and results, the scratch memory, and
-/// the number of the step.
+/// the number of the launch among the grid's `steps`.
 struct Kernel {
   mlir::OwningOpRef<mlir::gpu::GPUFuncOp> function;
   Grid grid;
@@ -39,14 +45,13 @@ struct Kernel {
 };
 
 /// The kernels that compute a fusion, in order.
-struct KernelSequence {
+struct KernelSequence : BuiltKernel {
   llvm::SmallVector<Kernel, 1> kernels;
-  /// Device memory that they share.
+  /// The device memory through which they pass intermediate results.
   int64_t scratchBytes = 0;
-  /// Roughly the time, in instructions.
-  double cost = 0;
 };
 
+/// Builds the code of one thread of one kernel.
 class KernelBuilder : public FusionEmitter {
 public:
   KernelBuilder(KernelSequence &sequence, FusionOp fusion, Grid grid);
@@ -59,27 +64,30 @@ public:
   /// Runs `body` on the first `count` threads of the grid.
   void forEachThread(int64_t count,
                      llvm::function_ref<void(const Index &)> body);
-  /// Shares [0, count) between `parts` threads, of which this is `part`.
-  void forEachShare(int64_t count, const Index &part, int64_t parts,
-                    llvm::function_ref<void(const Index &)> body);
-  /// Builds for the `lanes` elements from `number * lanes` on.
+  /// Distributes [0, count) cyclically over `parts` threads, of which this one
+  /// is number `part`.
+  void distribute(int64_t count, const Index &part, int64_t parts,
+                  llvm::function_ref<void(const Index &)> body);
+  /// Builds with vectors of `lanes`. `build` gets each lane's position,
+  /// counting from `number * lanes`.
   Elements buildVector(const Index &number, int64_t lanes,
                        llvm::function_ref<Elements(const Index &)> build);
 
   Buffer allocateShared(mlir::Type element, int64_t size);
   /// Lets later allocations take the memory of all earlier ones.
   void releaseShared() { sharedInUse = 0; }
-  /// The kernels of a sequence get the same memory if they ask in one order.
+  /// Device memory for the whole grid. The kernels of a sequence get the same
+  /// buffers if they allocate in the same order.
   Buffer allocateScratch(mlir::Type element, int64_t size);
 
   /// Every thread of the block must reach it.
   void barrier();
-  /// The elements of the lane `distance` above, or below. Every thread of the
-  /// warp must reach it.
+  /// Returns the elements of the thread that is `distance` above or below this
+  /// one in its warp. Every thread of the warp must reach it.
   Elements shuffle(mlir::ValueRange elements, mlir::gpu::ShuffleMode mode,
                    int64_t distance);
 
-  void noteAccess(const Buffer &buffer, const Index &position) override;
+  void notifyAccess(const Buffer &buffer, const Index &position) override;
 
   Index block, thread, step;
 
@@ -94,44 +102,61 @@ private:
   int64_t sharedInUse = 0, scratchInUse = 0;
 };
 
-/// One way to compute a fusion. The cheapest is kept.
-using Strategy = std::function<void(KernelSequence &)>;
-using Strategies = llvm::SmallVector<Strategy>;
+/// Every strategy that our own ops add. docs/gpu.md describes them.
+inline constexpr llvm::StringLiteral kStrategyNames[] = {
+    "loop",          "loop-transposed",  "matmul-empty",     "matmul-fma",
+    "matmul-mma",    "reduce-by-thread", "reduce-columns",   "reduce-rows",
+    "scan-by-block", "scan-by-thread",   "scatter-in-order", "scatter-sorted",
+    "sort-bitonic",  "tile-and-fuse",    "update-slice"};
+
+/// The strategies for one fusion. Each adds its kernels to a sequence.
+class Strategies : public StrategyList<KernelSequence, KernelSequence> {
+public:
+  using StrategyList::StrategyList;
+
+  void addParallelLoop(llvm::StringRef name, llvm::ArrayRef<int64_t> shape,
+                       Body body) override;
+  /// Adds kernels with a thread for each element of `shape`, and for each
+  /// vector of elements.
+  void addElementwise(
+      llvm::StringRef name, llvm::ArrayRef<int64_t> shape,
+      const std::function<void(KernelBuilder &, llvm::ArrayRef<Index>)> &body);
+};
 
 /// The numbers of lanes worth trying for a run of `count` elements.
 llvm::SmallVector<int64_t, 2> getLaneCounts(FusionOp fusion, int64_t count);
 
-/// A thread for each element of `shape`, or for each vector of them.
-Strategies getElementStrategies(
-    FusionOp fusion, llvm::ArrayRef<int64_t> shape,
-    const std::function<void(KernelBuilder &, llvm::ArrayRef<Index>)> &body);
+/// For a fusion that has no anchor op, and for one with `tiles`.
+void addLoopStrategies(Strategies &strategies);
+void addTileStrategies(Strategies &strategies);
+/// These are our own ops' models of CudaKernelOpInterface.
+void addStrategies(Strategies &strategies, ReduceOp op);
+void addStrategies(Strategies &strategies, PartialReduceOp op);
+void addStrategies(Strategies &strategies, ContractOp op);
+void addStrategies(Strategies &strategies, DynamicUpdateSliceOp op);
+void addStrategies(Strategies &strategies, ScatterOp op);
+void addStrategies(Strategies &strategies, ScanOp op);
+void addStrategies(Strategies &strategies, SortOp op);
+/// Attaches those models. A pass that builds kernels depends on this.
+void registerKernelModels(mlir::DialectRegistry &registry);
 
-Strategies getLoopStrategies(FusionOp fusion);
-Strategies getTileStrategies(FusionOp fusion);
-Strategies getStrategies(FusionOp fusion, ReduceOp op);
-Strategies getStrategies(FusionOp fusion, PartialReduceOp op);
-Strategies getStrategies(FusionOp fusion, ContractOp op);
-Strategies getStrategies(FusionOp fusion, DynamicUpdateSliceOp op);
-Strategies getStrategies(FusionOp fusion, ScatterOp op);
-Strategies getStrategies(FusionOp fusion, ScanOp op);
-Strategies getStrategies(FusionOp fusion, SortOp op);
-
-/// How the threads of a block share the results of a reduction. From the
-/// fastest-changing, a thread's number gives its column, its part and its row.
+/// How the threads of a block are assigned to the results of a reduction. A
+/// thread's number is the row-major position of (row, part, column).
 struct ReductionLayout {
-  /// Results that neighbouring threads work on.
+  /// The number of adjacent results that adjacent threads work on.
   int64_t columns = 1;
-  /// The threads that share one result.
+  /// The number of threads that work on each result.
   int64_t parts = 1;
   int64_t lanes = 1;
 
-  /// For `numResults` results.
+  /// The grid for that many results.
   Grid getGrid(int64_t numResults) const;
   Index getResult(const KernelBuilder &builder, const Grid &grid) const;
   Index getPart(const KernelBuilder &builder) const;
 };
 
-/// Every thread of the block must reach it.
+/// Builds a reduction and its epilogue. Every thread of the block must reach
+/// it.
 void buildReduction(KernelBuilder &builder, ReduceOp op, const Grid &grid,
                     ReductionLayout layout);
 
@@ -139,8 +164,13 @@ void buildReduction(KernelBuilder &builder, ReduceOp op, const Grid &grid,
 /// overlap.
 inline constexpr llvm::StringLiteral kSortedAttrName = "treadle.sorted";
 
-/// Reports an error if the fusion holds an op that no kernel can.
-mlir::FailureOr<KernelSequence> buildKernels(FusionOp fusion);
+/// Reports an error if a forced name is no strategy of CUDA for `root`.
+mlir::LogicalResult checkStrategyNames(mlir::Operation *root,
+                                       ForcedStrategies forced);
+
+/// Reports an error if no strategy applies to the fusion.
+mlir::FailureOr<KernelSequence> buildKernels(FusionOp fusion,
+                                             ForcedStrategies forced = {});
 
 } // namespace treadle::codegen::cuda
 

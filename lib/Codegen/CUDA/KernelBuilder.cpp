@@ -4,7 +4,11 @@
 
 #include "treadle/Runtime/ExecutableABI.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/SmallSet.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace treadle;
@@ -13,14 +17,6 @@ using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
 using Elements = ElementBuilder::Elements;
-
-static constexpr int64_t kSectorBytes = 32;
-/// These are in instructions of one warp.
-static constexpr double kSectorCost = 4, kBarrierCost = 16, kShuffleCost = 2;
-/// A vector that is not one plain access loses to any kernel of scalars.
-static constexpr double kRaggedVectorCost = 1e6;
-/// More warps than this take turns.
-static constexpr double kConcurrentWarps = 2048;
 
 Grid Grid::covering(int64_t count) {
   auto threads = std::min<int64_t>(kBlockThreads, std::max<int64_t>(count, 1));
@@ -95,11 +91,10 @@ void KernelBuilder::forEachThread(int64_t count,
   when({{number, 0, count}}, [&] { body(number); });
 }
 
-void KernelBuilder::forEachShare(int64_t count, const Index &part,
-                                 int64_t parts,
-                                 function_ref<void(const Index &)> body) {
-  loop(divideCeilSigned(count, parts), [&](const Index &trip) {
-    Index number = trip * parts + part;
+void KernelBuilder::distribute(int64_t count, const Index &part, int64_t parts,
+                               function_ref<void(const Index &)> body) {
+  loop(divideCeilSigned(count, parts), [&](const Index &iteration) {
+    Index number = iteration * parts + part;
     when({{number, 0, count}}, [&] { body(number); });
   });
 }
@@ -116,7 +111,7 @@ void KernelBuilder::barrier() {
   create<gpu::BarrierOp>();
 }
 
-/// The instruction moves 32 bits.
+/// The instruction moves 32 bits, so other types are widened or split.
 Value KernelBuilder::shuffle(Value element, gpu::ShuffleMode mode,
                              int64_t distance) {
   Type type = element.getType(), i32 = builder.getI32Type();
@@ -152,9 +147,9 @@ Elements KernelBuilder::shuffle(ValueRange elements, gpu::ShuffleMode mode,
 // Memory
 //===----------------------------------------------------------------------===//
 
-/// Takes the next part of the memory at `base`.
-static Buffer carve(LoopBuilder &builder, Value base, int64_t &inUse,
-                    Type element, int64_t size) {
+/// Allocates from the memory at `base`, of which `inUse` bytes are taken.
+static Buffer allocateFrom(LoopBuilder &builder, Value base, int64_t &inUse,
+                           Type element, int64_t size) {
   Buffer bytes{base, builder.getOpBuilder().getI8Type()};
   Buffer buffer{bytes.getAddress(builder, inUse), element, size, kVectorBytes};
   inUse += static_cast<int64_t>(
@@ -163,19 +158,21 @@ static Buffer carve(LoopBuilder &builder, Value base, int64_t &inUse,
 }
 
 Buffer KernelBuilder::allocateShared(Type element, int64_t size) {
-  Buffer buffer = carve(*this, shared, sharedInUse, element, size);
+  Buffer buffer = allocateFrom(*this, shared, sharedInUse, element, size);
   kernel.sharedBytes = std::max(kernel.sharedBytes, sharedInUse);
   return buffer;
 }
 
 Buffer KernelBuilder::allocateScratch(Type element, int64_t size) {
-  Buffer buffer = carve(*this, kernel.function->getArgument(parameters.size()),
-                        scratchInUse, element, size);
+  Buffer buffer =
+      allocateFrom(*this, kernel.function->getArgument(parameters.size()),
+                   scratchInUse, element, size);
   sequence.scratchBytes = std::max(sequence.scratchBytes, scratchInUse);
   return buffer;
 }
 
-/// With the variable `thread` at `number`, and every other at its least.
+/// The value of `index` if the variable `thread` is `number`, and every other
+/// variable has its least value.
 static int64_t evaluate(const Index &index, const IndexAtom &thread,
                         int64_t number) {
   int64_t sum = index.getConstantTerm();
@@ -190,9 +187,10 @@ static int64_t evaluate(const Index &index, const IndexAtom &thread,
   return sum;
 }
 
-void KernelBuilder::noteAccess(const Buffer &buffer, const Index &position) {
+/// Charges for the sectors of global memory that the first warp touches.
+void KernelBuilder::notifyAccess(const Buffer &buffer, const Index &position) {
   if (getMask() || (position.isVarying() && position.getLaneStride() != 1))
-    return addCost(kRaggedVectorCost);
+    return addCost(kSplitVectorCost);
   auto pointer = cast<LLVM::LLVMPointerType>(buffer.pointer.getType());
   if (pointer.getAddressSpace() == kSharedAddressSpace || thread.isConstant())
     return;

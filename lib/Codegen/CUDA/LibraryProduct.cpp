@@ -2,7 +2,7 @@
 
 #include "Codegen/CUDA/LibraryProduct.h"
 
-#include "Codegen/CUDA/TileProduct.h"
+#include "Codegen/CUDA/Microkernels.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 

@@ -8,15 +8,14 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
-Strategies cuda::getElementStrategies(
-    FusionOp fusion, ArrayRef<int64_t> shape,
+void Strategies::addElementwise(
+    StringRef name, ArrayRef<int64_t> shape,
     const std::function<void(KernelBuilder &, ArrayRef<Index>)> &body) {
   int64_t count = llvm::product_of(shape);
   if (count == 0)
-    return {[](KernelSequence &) {}};
-  Strategies strategies;
+    return add(name, [](KernelSequence &) {});
   for (int64_t lanes : getLaneCounts(fusion, count))
-    strategies.emplace_back([=](KernelSequence &sequence) {
+    add(name, [=, this](KernelSequence &sequence) {
       KernelBuilder builder(sequence, fusion, Grid::covering(count / lanes));
       builder.forEachThread(count / lanes, [&](const Index &number) {
         builder.buildVector(number, lanes, [&](const Index &position) {
@@ -25,40 +24,41 @@ Strategies cuda::getElementStrategies(
         });
       });
     });
-  return strategies;
 }
 
-/// Computes a tile with threads along `dim`, and stores it from shared memory
-/// with threads along the dimensions after that, so both sides are coalesced.
+/// Each block computes a 32 x 32 square into shared memory, with adjacent
+/// threads along `dim`. It then stores the square with adjacent threads along
+/// the later dimensions, so both the loads and the stores of a transpose are
+/// coalesced.
 static void buildTransposed(KernelSequence &sequence, FusionOp fusion,
                             ArrayRef<int64_t> shape, size_t dim) {
   constexpr int64_t side = kWarpSize;
-  // An odd stride spreads a column over all banks.
+  // An odd stride avoids bank conflicts along a column.
   constexpr int64_t stride = side + 1;
   ArrayRef<int64_t> outer = shape.take_front(dim);
   ArrayRef<int64_t> inner = shape.drop_front(dim + 1);
   int64_t numRows = shape[dim], numColumns = llvm::product_of(inner);
-  SmallVector<int64_t> tiles(outer);
-  tiles.append(
+  SmallVector<int64_t> squares(outer);
+  squares.append(
       {divideCeilSigned(numRows, side), divideCeilSigned(numColumns, side)});
 
   KernelBuilder builder(sequence, fusion,
-                        {llvm::product_of(tiles), kBlockThreads});
+                        {llvm::product_of(squares), kBlockThreads});
   SmallVector<Buffer> computed;
   for (Value output : builder.getOutputs())
     computed.push_back(
         builder.allocateShared(getScalarType(output.getType()), side * stride));
-  Indices tile = delinearize(builder.block, tiles);
+  Indices square = delinearize(builder.block, squares);
   auto sweep = [&](bool alongRows,
                    function_ref<void(ArrayRef<Index>, const Index &)> body) {
-    builder.forEachShare(
+    builder.distribute(
         side * side, builder.thread, kBlockThreads, [&](const Index &number) {
           Index row = number.floorDiv(side), column = number.mod(side);
           if (alongRows)
             std::swap(row, column);
-          Indices index(ArrayRef(tile).take_front(dim));
-          index.push_back(tile[dim] * side + row);
-          Index position = tile.back() * side + column;
+          Indices index(ArrayRef(square).take_front(dim));
+          index.push_back(square[dim] * side + row);
+          Index position = square.back() * side + column;
           index.append(delinearize(position, inner));
           builder.when({{index[dim], 0, numRows}, {position, 0, numColumns}},
                        [&] { body(index, row * stride + column); });
@@ -75,16 +75,17 @@ static void buildTransposed(KernelSequence &sequence, FusionOp fusion,
   });
 }
 
-Strategies cuda::getLoopStrategies(FusionOp fusion) {
+void cuda::addLoopStrategies(Strategies &strategies) {
+  FusionOp fusion = strategies.fusion;
   ArrayRef<int64_t> shape = getShape(fusion.getResult(0));
-  Strategies strategies = getElementStrategies(
-      fusion, shape, [=](KernelBuilder &builder, ArrayRef<Index> index) {
-        builder.storeOutputs(index, shape);
-      });
+  strategies.addElementwise("loop", shape,
+                            [=](KernelBuilder &builder, ArrayRef<Index> index) {
+                              builder.storeOutputs(index, shape);
+                            });
   for (size_t dim : llvm::seq(shape.size()))
-    if (shape[dim] >= 8 && llvm::product_of(shape.drop_front(dim + 1)) >= 8)
-      strategies.emplace_back([=](KernelSequence &sequence) {
+    if (std::min(shape[dim], llvm::product_of(shape.drop_front(dim + 1))) >=
+        kMinTransposedSide)
+      strategies.add("loop-transposed", [=](KernelSequence &sequence) {
         buildTransposed(sequence, fusion, shape, dim);
       });
-  return strategies;
 }

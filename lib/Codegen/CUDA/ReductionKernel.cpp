@@ -1,13 +1,18 @@
 //===- ReductionKernel.cpp - GPU kernels around a reduction ---------------===//
 //
-// Several threads share each result. Each folds its own elements, shuffles
-// combine those of a warp, and shared memory those of the warps. The order is
-// fixed, and it is row-major, regrouped, unless the body is known to commute.
+// Several threads work on each result. Each reduces its own part of the
+// elements, shuffles combine the parts within a warp, and shared memory
+// combines the warps. The order is fixed. It is row-major order, regrouped,
+// unless the body is known to commute.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CUDA/Kernel.h"
 #include "Dialect/Treadle/IR/Combiners.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace treadle;
@@ -18,10 +23,10 @@ using llvm::divideCeilSigned;
 using Elements = ElementBuilder::Elements;
 
 Grid ReductionLayout::getGrid(int64_t numResults) const {
-  int64_t team = columns * parts;
+  int64_t threadsPerRow = columns * parts;
   auto wanted = static_cast<int64_t>(llvm::PowerOf2Ceil(numResults)) * parts;
   int64_t threads =
-      std::max({team, kWarpSize, std::min(kBlockThreads, wanted)});
+      std::max({threadsPerRow, kWarpSize, std::min(kBlockThreads, wanted)});
   return {divideCeilSigned(numResults, threads / parts), threads};
 }
 
@@ -50,10 +55,10 @@ public:
   void build();
 
 private:
-  Elements foldPart(int64_t lanes, int64_t steps,
-                    function_ref<Index(const Index &)> getVector);
-  Elements foldInterleaved();
-  Elements foldStretch();
+  Elements reducePart(int64_t lanes, int64_t steps,
+                      function_ref<Index(const Index &)> getVector);
+  Elements reduceInterleaved();
+  Elements reduceChunk();
 
   KernelBuilder &builder;
   Accumulator accumulator;
@@ -61,15 +66,17 @@ private:
   ReductionLayout layout;
   Index result, part;
   Indices kept;
-  /// The elements of one result, and those of all the blocks that it is among.
+  /// The elements in one block of a partial reduction, and in all of them
+  /// together. For a whole reduction they are the same.
   int64_t count, total;
 };
 
 } // namespace
 
-/// `getVector` says which vector of the result's elements a step takes.
-Elements Reduction::foldPart(int64_t lanes, int64_t steps,
-                             function_ref<Index(const Index &)> getVector) {
+/// Reduces this thread's part. `getVector` says which vector of the result's
+/// elements each step takes.
+Elements Reduction::reducePart(int64_t lanes, int64_t steps,
+                               function_ref<Index(const Index &)> getVector) {
   Index first = getBlock(kept) * (count / lanes);
   auto step = [&](ArrayRef<Index> index, ValueRange before) {
     Index number = getVector(index.front());
@@ -88,12 +95,13 @@ Elements Reduction::foldPart(int64_t lanes, int64_t steps,
                             lanes, step);
 }
 
-/// Neighbouring parts take neighbouring vectors.
-Elements Reduction::foldInterleaved() {
+/// Adjacent threads take adjacent vectors, which is coalesced but needs a body
+/// that commutes.
+Elements Reduction::reduceInterleaved() {
   int64_t lanes = std::gcd(layout.lanes, std::gcd(count, total));
   Elements partial =
-      foldPart(lanes, divideCeilSigned(count / lanes, layout.parts),
-               [&](const Index &step) { return step * layout.parts + part; });
+      reducePart(lanes, divideCeilSigned(count / lanes, layout.parts),
+                 [&](const Index &step) { return step * layout.parts + part; });
   if (lanes == 1)
     return partial;
   auto extract = [&](int64_t lane) -> Value {
@@ -105,11 +113,11 @@ Elements Reduction::foldInterleaved() {
   return merged;
 }
 
-/// Each part takes a stretch of its own, which keeps the elements in order.
-Elements Reduction::foldStretch() {
-  int64_t stretch = divideCeilSigned(count, layout.parts);
-  return foldPart(1, stretch,
-                  [&](const Index &step) { return part * stretch + step; });
+/// Each thread takes one contiguous chunk, which keeps the elements in order.
+Elements Reduction::reduceChunk() {
+  int64_t chunk = divideCeilSigned(count, layout.parts);
+  return reducePart(1, chunk,
+                    [&](const Index &step) { return part * chunk + step; });
 }
 
 void Reduction::build() {
@@ -118,16 +126,18 @@ void Reduction::build() {
     return builder.when(isReal, [&] { reduceInOrder(builder, kept); });
 
   Elements partial = builder.when(isReal, accumulator.makeEmpty(1), [&] {
-    return getCombiner(body) ? foldInterleaved() : foldStretch();
+    return getCombiner(body) ? reduceInterleaved() : reduceChunk();
   });
-  // The first of each `width` parts gets their total.
+  // Combine the `width` parts that are in one warp. The first of them gets the
+  // total.
   int64_t width = std::min(layout.parts, kWarpSize / layout.columns);
   for (int64_t distance = 1; distance < width; distance *= 2)
     partial = accumulator.merge(partial,
                                 builder.shuffle(partial, gpu::ShuffleMode::DOWN,
                                                 distance * layout.columns));
 
-  // Each warp leaves its totals where the first part's thread finds them.
+  // Each warp writes its totals to shared memory, and the thread of part 0
+  // combines them.
   int64_t numWarps = layout.parts / width;
   SmallVector<Buffer> totals;
   if (numWarps > 1) {
@@ -153,36 +163,35 @@ void cuda::buildReduction(KernelBuilder &builder, ReduceOp op, const Grid &grid,
   Reduction(builder, op, grid, layout).build();
 }
 
-static Strategies getReductionStrategies(FusionOp fusion, Operation *op) {
+static void addReductionStrategies(Strategies &strategies, Operation *op) {
+  FusionOp fusion = strategies.fusion;
   int64_t numResults = getNumElements(op->getResult(0));
   int64_t count = ReductionIndexing(op).countElements();
-  Strategies strategies;
-  auto add = [&](ReductionLayout layout) {
-    strategies.emplace_back([=](KernelSequence &sequence) {
+  auto add = [&](StringRef name, ReductionLayout layout) {
+    strategies.add(name, [=](KernelSequence &sequence) {
       Grid grid = layout.getGrid(numResults);
       KernelBuilder builder(sequence, fusion, grid);
       Reduction(builder, op, grid, layout).build();
     });
   };
-  add({});
+  add("reduce-by-thread", {});
   SmallVector<int64_t, 2> laneCounts = {1};
   if (getCombiner(op->getRegion(0)) && count > 0)
     laneCounts = getLaneCounts(fusion, count);
+  // No layout is tried in which half of the threads would be idle.
   for (int64_t lanes : laneCounts)
-    for (int64_t parts : {4, 32, 256, 1024})
+    for (int64_t parts : kReductionParts)
       if (parts * lanes < 2 * count)
-        add({1, parts, lanes});
-  for (ReductionLayout layout :
-       {ReductionLayout{32, 8}, {32, 32}, {8, 32}, {8, 128}})
-    if (layout.columns < 2 * numResults && layout.parts < count)
-      add(layout);
-  return strategies;
+        add("reduce-rows", {1, parts, lanes});
+  for (auto [columns, parts] : kColumnShapes)
+    if (columns < 2 * numResults && parts < count)
+      add("reduce-columns", {columns, parts});
 }
 
-Strategies cuda::getStrategies(FusionOp fusion, ReduceOp op) {
-  return getReductionStrategies(fusion, op);
+void cuda::addStrategies(Strategies &strategies, ReduceOp op) {
+  addReductionStrategies(strategies, op);
 }
 
-Strategies cuda::getStrategies(FusionOp fusion, PartialReduceOp op) {
-  return getReductionStrategies(fusion, op);
+void cuda::addStrategies(Strategies &strategies, PartialReduceOp op) {
+  addReductionStrategies(strategies, op);
 }

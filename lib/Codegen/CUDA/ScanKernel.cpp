@@ -12,7 +12,9 @@ using Elements = ElementBuilder::Elements;
 
 namespace {
 
-/// A block walks a row a chunk at a time, with a few elements for each thread.
+/// A block scans one row, a chunk of `threads * items` elements at a time. Each
+/// thread totals its own items, each warp scans those totals with shuffles, and
+/// the warps' totals pass through shared memory.
 class BlockScan : ScanIndexing {
 public:
   BlockScan(KernelBuilder &builder, ScanOp op, ArrayRef<Index> row,
@@ -23,7 +25,8 @@ public:
   void build();
 
 private:
-  /// Merges in `later` where `index` is at least `least`.
+  /// Merges `earlier` and `later` in the threads where `index` is at least
+  /// `least`. The others get `otherwise`.
   Elements mergeFrom(const Index &index, int64_t least, ValueRange earlier,
                      ValueRange later, ValueRange otherwise) {
     Elements both = accumulator.merge(earlier, later);
@@ -39,7 +42,8 @@ private:
 
 } // namespace
 
-/// Whatever is read past the end of the row reaches no element inside it.
+/// Scans one chunk, and returns the carry for the next. Items past the end of
+/// the row get arbitrary values, which affect only later items.
 Elements BlockScan::buildChunk(const Index &first, ValueRange before,
                                Elements carry) {
   SmallVector<Elements> inputs;
@@ -60,7 +64,8 @@ Elements BlockScan::buildChunk(const Index &first, ValueRange before,
                [&] { builder.storeEach(warpTotals, warp, total); });
   builder.barrier();
 
-  // The carry takes the chunk as one element, which keeps its chain short.
+  // The chunk's total is added to the carry in one step, which keeps the
+  // carry's rounding error small.
   Elements running = carry, chunk;
   for (int64_t other : llvm::seq(threads / kWarpSize)) {
     if (other != 0)
@@ -90,24 +95,22 @@ void BlockScan::build() {
               });
 }
 
-Strategies cuda::getStrategies(FusionOp fusion, ScanOp op) {
+void cuda::addStrategies(Strategies &strategies, ScanOp op) {
+  FusionOp fusion = strategies.fusion;
   SmallVector<int64_t> rows(getShape(op.getResult(0)));
   int64_t length = std::exchange(rows[op.getDimension()], 1);
   int64_t numRows = llvm::product_of(rows);
-  Strategies strategies = {[=](KernelSequence &sequence) {
+  strategies.add("scan-by-thread", [=](KernelSequence &sequence) {
     KernelBuilder builder(sequence, fusion, Grid::covering(numRows));
     builder.forEachThread(numRows, [&](const Index &row) {
       ScanIndexing(builder, op, delinearize(row, rows)).scanInOrder();
     });
-  }};
-  for (auto [threads, items] : {std::pair<int64_t, int64_t>(kWarpSize, 1),
-                                {kWarpSize, 4},
-                                {kBlockThreads, 4}})
+  });
+  for (auto [threads, items] : kScanShapes)
     if (threads * items < 2 * length)
-      strategies.emplace_back([=](KernelSequence &sequence) {
+      strategies.add("scan-by-block", [=](KernelSequence &sequence) {
         KernelBuilder builder(sequence, fusion, {numRows, threads});
         BlockScan(builder, op, delinearize(builder.block, rows), threads, items)
             .build();
       });
-  return strategies;
 }

@@ -1,13 +1,18 @@
 //===- SortKernel.cpp - GPU kernels that sort rows ------------------------===//
 //
-// A bitonic network sorts each chunk of a row in shared memory. Longer rows are
-// then merged, in one launch for each doubling. Each key carries its position,
-// which makes the sort stable, marks the padding, and at the end fetches the
-// elements.
+// A bitonic network sorts each chunk of a row in shared memory. The chunks of a
+// longer row are then merged by the merge path algorithm, with one launch for
+// each doubling of their length.
+//
+// What is sorted are entries: the keys, and their position in the row. The
+// position makes the sort stable, tells real entries from padding, and is used
+// at the end to gather the elements of every input.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CUDA/Kernel.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -16,9 +21,6 @@ using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
 using Elements = ElementBuilder::Elements;
-
-static constexpr int64_t kMaxChunk = 2048;
-static constexpr int64_t kMaxChunkBytes = int64_t{48} * 1024;
 
 namespace {
 
@@ -37,7 +39,8 @@ private:
 
   SmallVector<Buffer> getRuns(KernelBuilder &builder);
   Indices getIndex(const Index &row, const Index &position);
-  /// Stores the elements of a rank, whose entry has the position `source`.
+  /// Stores the results at `rank` of a row, from the inputs at position
+  /// `source`.
   void storeRank(KernelBuilder &builder, const Index &row, const Index &rank,
                  Value source);
 
@@ -45,7 +48,7 @@ private:
   FusionOp fusion;
   SmallVector<int64_t> rows;
   int64_t numRows, numKept;
-  /// Of an entry.
+  /// The types of the elements of an entry.
   SmallVector<Type> types;
   int64_t chunk, numMerges;
 };
@@ -60,16 +63,16 @@ Sorter::Sorter(KernelSequence &sequence, FusionOp fusion, SortOp op)
   for (Value key : getInputs())
     types.push_back(getScalarType(key.getType()));
   types.push_back(IntegerType::get(
-      op.getContext(), llvm::isInt<32>(length + kMaxChunk) ? 32 : 64));
+      op.getContext(), llvm::isInt<32>(length + kMaxSortChunk) ? 32 : 64));
   int64_t entryBytes = llvm::sum_of(llvm::map_range(types, getElementBytes));
-  chunk = std::clamp<int64_t>(llvm::PowerOf2Ceil(length), 2, kMaxChunk);
-  while (chunk > 2 && chunk * entryBytes > kMaxChunkBytes)
+  chunk = std::clamp<int64_t>(llvm::PowerOf2Ceil(length), 2, kMaxSortChunk);
+  while (chunk > 2 && chunk * entryBytes > kMaxSortChunkBytes)
     chunk /= 2;
   numMerges = llvm::Log2_64_Ceil(divideCeilSigned(length, chunk));
 }
 
-/// Two copies of every row's entries, which the merges go back and forth
-/// between.
+/// Scratch for two copies of all entries. Each merge reads one and writes the
+/// other.
 SmallVector<Buffer> Sorter::getRuns(KernelBuilder &builder) {
   return llvm::map_to_vector(types, [&](Type type) {
     return builder.allocateScratch(type, 2 * numRows * length);
@@ -84,7 +87,8 @@ Indices Sorter::getIndex(const Index &row, const Index &position) {
 
 void Sorter::storeRank(KernelBuilder &builder, const Index &row,
                        const Index &rank, Value source) {
-  // A comparator that is no order can bring padding to the front.
+  // A comparator that is not a strict weak order can move padding to the front,
+  // so clamp the position.
   Index position =
       builder.min(builder.variable(source, 0, length + chunk), length - 1);
   builder.storeEach(builder.getResultBuffers(),
@@ -94,8 +98,9 @@ void Sorter::storeRank(KernelBuilder &builder, const Index &row,
                     }));
 }
 
-/// Sorts each chunk of `size` entries. Level l merges runs of 2^l, and its
-/// first step mirrors the second run.
+/// Sorts each chunk among the `size` entries. Level l merges sorted runs of 2^l
+/// entries, and its first step pairs each entry with its mirror image in the
+/// other run.
 void Sorter::runNetwork(KernelBuilder &builder, ArrayRef<Buffer> entries,
                         int64_t size, int64_t threads) {
   Type i32 = builder.getOpBuilder().getI32Type();
@@ -123,7 +128,7 @@ void Sorter::runNetwork(KernelBuilder &builder, ArrayRef<Buffer> entries,
         builder.storeEach(entries, lowSlot, first);
         builder.storeEach(entries, highSlot, second);
       };
-      builder.forEachShare(size / 2, builder.thread, threads, exchange);
+      builder.distribute(size / 2, builder.thread, threads, exchange);
       builder.barrier();
     });
   });
@@ -132,7 +137,7 @@ void Sorter::runNetwork(KernelBuilder &builder, ArrayRef<Buffer> entries,
 void Sorter::sortChunks() {
   int64_t chunksPerRow = divideCeilSigned(length, chunk);
   int64_t numChunks = numRows * chunksPerRow;
-  // Short rows share a block.
+  // One block sorts several short rows.
   int64_t together = std::clamp<int64_t>(2 * kWarpSize / chunk, 1, numChunks);
   int64_t size = together * chunk;
   int64_t threads = std::min(size / 2, 2 * kBlockThreads);
@@ -143,7 +148,7 @@ void Sorter::sortChunks() {
   auto forEachSlot =
       [&](function_ref<void(const Index &, const Index &, const Index &)>
               body) {
-        builder.forEachShare(
+        builder.distribute(
             size, builder.thread, threads, [&](const Index &slot) {
               Index number = builder.block * together + slot.floorDiv(chunk);
               body(slot, number.floorDiv(chunksPerRow),
@@ -181,8 +186,9 @@ void Sorter::sortChunks() {
   });
 }
 
-/// Each thread finds the entry of one rank of two merged runs, by bisecting how
-/// many of the ranks before it come from the first run.
+/// Merges pairs of sorted runs. Each thread finds the entry for one rank of the
+/// merged run, by a binary search for how many of the entries before it come
+/// from the first run.
 void Sorter::merge() {
   int64_t count = numRows * length;
   Grid grid = Grid::covering(count);
@@ -268,7 +274,9 @@ void Sorter::build() {
   gatherMerged();
 }
 
-Strategies cuda::getStrategies(FusionOp fusion, SortOp op) {
-  return {
-      [=](KernelSequence &sequence) { Sorter(sequence, fusion, op).build(); }};
+void cuda::addStrategies(Strategies &strategies, SortOp op) {
+  FusionOp fusion = strategies.fusion;
+  strategies.add("sort-bitonic", [=](KernelSequence &sequence) {
+    Sorter(sequence, fusion, op).build();
+  });
 }

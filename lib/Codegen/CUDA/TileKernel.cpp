@@ -1,27 +1,25 @@
-//===- TileKernel.cpp - GPU kernels for a sequence of fusions on rows -----===//
+//===- TileKernel.cpp - The GPU kernel of a fusion with tiles -------------===//
 //
-// This is what makes softmax or layer norm one kernel. The same threads take a
-// row through every stage, and what lies between the stages stays in shared
-// memory.
+// This makes softmax or layer norm one kernel. Each tile is one row. The same
+// threads take a row through every inner fusion, and the tensors between those
+// stay in shared memory.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CUDA/Kernel.h"
 #include "Dialect/Treadle/IR/Combiners.h"
-
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-/// What a block may have on every supported GPU.
-static constexpr int64_t kMaxSharedBytes = int64_t{96} * 1024;
-
-static void buildLoop(KernelBuilder &builder, FusionOp stage, const Index &row,
+static void buildLoop(KernelBuilder &builder, FusionOp inner, const Index &row,
                       int64_t numRows, ReductionLayout layout) {
-  ArrayRef<int64_t> shape = getShape(stage.getResult(0));
+  ArrayRef<int64_t> shape = getShape(inner.getResult(0));
   int64_t length = llvm::product_of(shape) / numRows;
   int64_t lanes = std::gcd(layout.lanes, length);
   auto store = [&](const Index &position) {
@@ -29,10 +27,10 @@ static void buildLoop(KernelBuilder &builder, FusionOp stage, const Index &row,
     return ElementBuilder::Elements();
   };
   builder.when({{row, 0, numRows}}, [&] {
-    builder.forEachShare(length / lanes, layout.getPart(builder), layout.parts,
-                         [&](const Index &number) {
-                           builder.buildVector(number, lanes, store);
-                         });
+    builder.distribute(length / lanes, layout.getPart(builder), layout.parts,
+                       [&](const Index &number) {
+                         builder.buildVector(number, lanes, store);
+                       });
   });
 }
 
@@ -51,8 +49,8 @@ static void buildRows(KernelSequence &sequence, FusionOp fusion,
            builder.getParameters()))
     buffers[tensor] = buffer;
 
-  for (FusionOp stage : body.getOps<FusionOp>()) {
-    for (Value result : stage.getResults()) {
+  for (FusionOp inner : body.getOps<FusionOp>()) {
+    for (Value result : inner.getResults()) {
       if (buffers.contains(result))
         continue;
       int64_t size = getNumElements(result) / numRows * rowsPerBlock;
@@ -60,42 +58,42 @@ static void buildRows(KernelSequence &sequence, FusionOp fusion,
           builder.allocateShared(getScalarType(result.getType()), size);
       buffer.origin = builder.block * size;
     }
-    if (stage != &body.front())
+    if (inner != &body.front())
       builder.barrier();
-    builder.enter(stage,
-                  llvm::map_to_vector(getTensors(stage), [&](Value tensor) {
+    builder.enter(inner,
+                  llvm::map_to_vector(getTensors(inner), [&](Value tensor) {
                     return buffers.at(tensor);
                   }));
-    if (Operation *main = getMainOp(stage))
-      buildReduction(builder, cast<ReduceOp>(main), grid, layout);
+    if (Operation *anchor = getMainOp(inner))
+      buildReduction(builder, cast<ReduceOp>(anchor), grid, layout);
     else
-      buildLoop(builder, stage, layout.getResult(builder, grid), numRows,
+      buildLoop(builder, inner, layout.getResult(builder, grid), numRows,
                 layout);
   }
-  if (sequence.kernels.back().sharedBytes > kMaxSharedBytes)
-    sequence.cost = std::numeric_limits<double>::infinity();
 }
 
-Strategies cuda::getTileStrategies(FusionOp fusion) {
+void cuda::addTileStrategies(Strategies &strategies) {
+  FusionOp fusion = strategies.fusion;
   auto numRows = static_cast<int64_t>(*fusion.getTiles());
   int64_t length = 1;
   bool allCommute = true;
-  for (FusionOp stage : fusion.getBody().getOps<FusionOp>()) {
-    Operation *main = getMainOp(stage);
-    if (!main)
+  for (FusionOp inner : fusion.getBody().getOps<FusionOp>()) {
+    Operation *anchor = getMainOp(inner);
+    if (!anchor)
       continue;
-    auto op = dyn_cast<ReduceOp>(main);
+    auto op = dyn_cast<ReduceOp>(anchor);
     if (!op || getNumElements(op.getResult(0)) != numRows)
-      return {};
+      return strategies.add("tile-and-fuse", [](KernelSequence &sequence) {
+        return sequence.reject("takes only loops, and reductions that have "
+                               "one result for each tile");
+      });
     length = std::max(length, getNumElements(op.getInputs().front()) / numRows);
     allCommute &= getCombiner(op.getBody()) != nullptr;
   }
-  Strategies strategies;
   for (int64_t lanes : getLaneCounts(fusion, length))
-    for (int64_t parts : {4, 32, 256})
+    for (int64_t parts : kTileParts)
       if (lanes == 1 || allCommute)
-        strategies.emplace_back([=](KernelSequence &sequence) {
+        strategies.add("tile-and-fuse", [=](KernelSequence &sequence) {
           buildRows(sequence, fusion, {1, parts, lanes});
         });
-  return strategies;
 }

@@ -8,6 +8,8 @@
 
 #include "Codegen/CUDA/Kernel.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
@@ -15,15 +17,15 @@ using namespace treadle::codegen::cuda;
 
 using Elements = ElementBuilder::Elements;
 
-Strategies cuda::getStrategies(FusionOp fusion, DynamicUpdateSliceOp op) {
-  return getElementStrategies(
-      fusion, getShape(op.getUpdate()),
-      [=](KernelBuilder &builder, ArrayRef<Index> index) {
-        buildUpdate(builder, op, index);
-      });
+void cuda::addStrategies(Strategies &strategies, DynamicUpdateSliceOp op) {
+  strategies.addElementwise("update-slice", getShape(op.getUpdate()),
+                            [=](KernelBuilder &builder, ArrayRef<Index> index) {
+                              buildUpdate(builder, op, index);
+                            });
 }
 
-/// The first window of each run of equal ones applies them all.
+/// In a sorted scatter, windows with the same start form a run. If `first`
+/// begins a run, this applies one element of all its windows, in order.
 static void buildRun(KernelBuilder &builder, ScatterIndexing scatter,
                      const Index &first, ArrayRef<Index> window) {
   int64_t count = scatter.batchShape.front();
@@ -60,40 +62,39 @@ static void buildRun(KernelBuilder &builder, ScatterIndexing scatter,
   });
 }
 
-static Strategies getSortedStrategies(FusionOp fusion,
-                                      const ScatterIndexing &scatter) {
+static void buildSorted(KernelSequence &sequence, FusionOp fusion,
+                        const ScatterIndexing &scatter) {
   SmallVector<int64_t> shape = scatter.batchShape;
   shape.append(scatter.windowShape);
-  return {[=](KernelSequence &sequence) {
-    int64_t count = llvm::product_of(shape);
-    KernelBuilder builder(sequence, fusion, Grid::covering(count));
-    builder.forEachThread(count, [&](const Index &number) {
-      Indices index = delinearize(number, shape);
-      buildRun(builder, scatter, index.front(), ArrayRef(index).drop_front());
-    });
-  }};
+  int64_t count = llvm::product_of(shape);
+  KernelBuilder builder(sequence, fusion, Grid::covering(count));
+  builder.forEachThread(count, [&](const Index &number) {
+    Indices index = delinearize(number, shape);
+    buildRun(builder, scatter, index.front(), ArrayRef(index).drop_front());
+  });
 }
 
-/// A thread has one place in the window along the dimensions in which windows
-/// cannot shift against each other, and applies all that land there in order.
+/// Threads run in parallel over the dimensions along which two updates cannot
+/// land on one element: the batching dimensions, and those of the window that
+/// no index shifts. Each thread loops over the other dimensions in order.
 static void buildInOrder(KernelSequence &sequence, FusionOp fusion,
                          ScatterIndexing scatter) {
   size_t numBatchDims = scatter.batchShape.size();
-  SmallVector<int64_t> shared = scatter.batchShape;
-  shared.append(scatter.windowShape);
-  SmallVector<int64_t> own(shared.size(), 1);
+  SmallVector<int64_t> parallel = scatter.batchShape;
+  parallel.append(scatter.windowShape);
+  SmallVector<int64_t> serial(parallel.size(), 1);
   for (size_t dim : llvm::seq(scatter.countIndependentDims(), numBatchDims))
-    std::swap(shared[dim], own[dim]);
-  if (llvm::product_of(own) > 1)
+    std::swap(parallel[dim], serial[dim]);
+  if (llvm::product_of(serial) > 1)
     for (auto [dim, inputDim] : llvm::enumerate(scatter.windowInputDims))
       if (llvm::is_contained(scatter.op.getIndexMap(), inputDim))
-        std::swap(shared[numBatchDims + dim], own[numBatchDims + dim]);
+        std::swap(parallel[numBatchDims + dim], serial[numBatchDims + dim]);
 
-  int64_t count = llvm::product_of(shared);
+  int64_t count = llvm::product_of(parallel);
   KernelBuilder builder(sequence, fusion, Grid::covering(count));
   builder.forEachThread(count, [&](const Index &number) {
-    builder.loops(own, [&](ArrayRef<Index> step) {
-      Indices index = delinearize(number, shared);
+    builder.loops(serial, [&](ArrayRef<Index> step) {
+      Indices index = delinearize(number, parallel);
       for (auto [coordinate, offset] : llvm::zip(index, step))
         coordinate = coordinate + offset;
       ArrayRef<Index> batch = ArrayRef(index).take_front(numBatchDims);
@@ -107,13 +108,21 @@ static void buildInOrder(KernelSequence &sequence, FusionOp fusion,
   });
 }
 
-Strategies cuda::getStrategies(FusionOp fusion, ScatterOp op) {
+void cuda::addStrategies(Strategies &strategies, ScatterOp op) {
   if (getNumElements(op.getUpdates().front()) == 0)
-    return {[](KernelSequence &) {}};
+    return strategies.add("scatter-in-order", [](KernelSequence &) {});
+  FusionOp fusion = strategies.fusion;
   ScatterIndexing scatter(op);
-  if (op->hasAttr(kSortedAttrName) && scatter.batchShape.size() == 1)
-    return getSortedStrategies(fusion, scatter);
-  return {[=](KernelSequence &sequence) {
-    buildInOrder(sequence, fusion, scatter);
-  }};
+  bool isSorted =
+      op->hasAttr(kSortedAttrName) && scatter.batchShape.size() == 1;
+  if (isSorted)
+    strategies.add("scatter-sorted", [=](KernelSequence &sequence) {
+      buildSorted(sequence, fusion, scatter);
+    });
+  strategies.add(
+      "scatter-in-order",
+      [=](KernelSequence &sequence) {
+        buildInOrder(sequence, fusion, scatter);
+      },
+      /*isPreferred=*/!isSorted);
 }

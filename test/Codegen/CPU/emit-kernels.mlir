@@ -46,14 +46,14 @@ module @transpose {
 
 // -----
 
-// Products of different shapes share the register tile.
+// Matmuls of different shapes share a microkernel.
 // CHECK-LABEL: module @contractions
-// CHECK: llvm.func internal @[[TILE:product_[0-9x]+f32_step1]](
+// CHECK: llvm.func internal @[[MICROKERNEL:matmul_[0-9x]+f32_step1]](
 // CHECK: math.fma {{.*}} : vector<8xf32>
 // CHECK: llvm.func internal @contract_0(
-// CHECK: llvm.call @[[TILE]](
+// CHECK: llvm.call @[[MICROKERNEL]](
 // CHECK: llvm.func internal @contract_1(
-// CHECK: llvm.call @[[TILE]](
+// CHECK: llvm.call @[[MICROKERNEL]](
 // CHECK: math.tanh
 module @contractions {
   func.func @main(%a: tensor<96x40xf32>, %b: tensor<40x64xf32>, %c: tensor<64x128xf32>) -> tensor<96x128xf32> {

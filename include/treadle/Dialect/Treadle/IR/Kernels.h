@@ -10,6 +10,9 @@
 //   Contraction  As Scan, but the only producers are views and widenings.
 //   Reduction    As Scan. No access may be `Permuted`.
 //
+// In the last three, an operand whose access is `Aligned` may be in the memory
+// of the result. Read each of its elements before storing the result's.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TREADLE_DIALECT_TREADLE_IR_KERNELS_H

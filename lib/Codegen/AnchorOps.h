@@ -1,15 +1,25 @@
-//===- MainOps.h - The parts of main ops that targets share ---------------===//
+//===- AnchorOps.h - What targets share for each anchor op ----------------===//
+//
+// The anchor op of a fusion is the one that needs a loop nest of its own. These
+// classes do the index arithmetic of each kind, and leave the loops to the
+// target. The fused ops before the anchor op are its prologue, and those after
+// it are its epilogue.
+//
+//===----------------------------------------------------------------------===//
 
-#ifndef TREADLE_CODEGEN_MAINOPS_H
-#define TREADLE_CODEGEN_MAINOPS_H
+#ifndef TREADLE_CODEGEN_ANCHOROPS_H
+#define TREADLE_CODEGEN_ANCHOROPS_H
 
 #include "Codegen/Accumulator.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/ScatterPieces.h"
 
+#include <optional>
+
 namespace treadle::codegen {
 
-/// A reduction, whole or partial, with the index of its inputs split in two.
+/// A reduction, whole or partial. An index of its inputs is split into the kept
+/// dimensions and the reduced ones.
 class ReductionIndexing {
 public:
   using Elements = ElementBuilder::Elements;
@@ -17,28 +27,33 @@ public:
   /// Takes a ReduceOp or a PartialReduceOp.
   explicit ReductionIndexing(mlir::Operation *op);
 
-  /// Which block of the first reduced dimension a result is of. A whole
-  /// reduction has one block.
+  /// The block of the first reduced dimension that the result at `kept` covers.
+  /// A whole reduction has one block.
   Index getBlock(llvm::ArrayRef<Index> kept) const {
     return blockDim ? kept[*blockDim] : 0;
   }
   /// The most elements that one result combines.
   int64_t countElements() const;
-  /// The steps that one result takes. `shape` is that of the steps of all the
-  /// blocks together, of which each block has `span` along the first dimension.
+  /// The tree of the steps that compute the result at `kept`. `shape` counts
+  /// the steps of all blocks together, and each block has `span` of them along
+  /// the first dimension.
   SumTree getSteps(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
                    llvm::ArrayRef<int64_t> shape, int64_t span) const;
 
-  /// `reduced` counts from the start of the inputs, not of the block. Also
-  /// stores the outputs that are computed on the way to the inputs.
+  /// Reads an element of each input, and stores those values of the prologue
+  /// that are outputs of the fusion. `reduced` counts from the start of the
+  /// inputs, not of the block.
   Elements readInputs(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
                       llvm::ArrayRef<Index> reduced);
-  /// The values of the results, from the partial result of all their elements.
+  /// Combines the inits with the partial result of all elements, which gives
+  /// the results.
   Elements applyInits(FusionEmitter &builder, mlir::ValueRange partial);
-  /// Computes and stores what follows from one element of each result.
+  /// Builds the epilogue for one element of each result, and stores the
+  /// outputs.
   void finish(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
               mlir::ValueRange totals);
-  /// All of the above for one result in each lane, element by element.
+  /// Builds a whole reduction and its epilogue with one result in each lane,
+  /// taking the elements one by one.
   void reduceInOrder(FusionEmitter &builder, llvm::ArrayRef<Index> kept);
 
   mlir::Operation *op;
@@ -52,7 +67,7 @@ public:
   int64_t blockSize = 1;
 };
 
-/// A scan, whose rows are walked in steps.
+/// One row of a scan, or one in each lane.
 class ScanIndexing {
 public:
   using Elements = ElementBuilder::Elements;
@@ -62,7 +77,8 @@ public:
   /// Runs Accumulator::scan over that many steps.
   void forEachStep(int64_t steps, int64_t lanes, Accumulator::ScanStep step);
   Elements readInputs(const Index &position);
-  /// Computes and stores what follows from one element of each result.
+  /// Builds the epilogue for the element at `position`, and stores the outputs.
+  /// `before` and `partial` are as in Accumulator::ScanStep.
   void finish(const Index &position, mlir::ValueRange before,
               mlir::ValueRange partial);
   /// The position of the element that the scan reaches after `step` others.
@@ -83,34 +99,41 @@ private:
   Indices row;
 };
 
-/// A position in a batch of matrix products. No tensor uses all four.
-struct ProductPoint {
+/// A position in a batch of matmuls. Each of A, B and C ignores one of `m`, `n`
+/// and `k`.
+struct MatmulPoint {
   Index batch, m, n, k;
 };
 
-/// A contraction, as a batch of matrix products.
-class ProductIndexing {
+/// A contraction as a batch of matmuls C = A B. Each of its factors belongs to
+/// batch, M, N or K, by which operands have it.
+class MatmulIndexing {
 public:
-  explicit ProductIndexing(ContractOp op);
+  explicit MatmulIndexing(ContractOp op);
 
-  Indices getIndex(mlir::OpOperand &operand, const ProductPoint &point);
-  /// An element of an operand, as `sumType`.
+  Indices getIndex(mlir::OpOperand &operand, const MatmulPoint &point);
+  /// Reads an element of an operand, converted to `accumulatorType`.
   mlir::Value read(FusionEmitter &builder, mlir::OpOperand &operand,
-                   const ProductPoint &point);
-  /// Computes and stores what follows from one sum.
-  void finish(FusionEmitter &builder, const ProductPoint &point,
+                   const MatmulPoint &point);
+  /// Builds the epilogue for one element of C, and stores the outputs.
+  void finish(FusionEmitter &builder, const MatmulPoint &point,
               mlir::Value sum);
 
   ContractOp op;
   mlir::OpOperand &lhs, &rhs;
   ContractionFactors factors;
-  /// The type that sums are kept in.
-  mlir::Type sumType;
+  /// The result's element type, widened to at least 32 bits.
+  mlir::Type accumulatorType;
 
 private:
   Indices getIndex(llvm::ArrayRef<int64_t> tensorFactors,
-                   const ProductPoint &point);
+                   const MatmulPoint &point);
 };
+
+/// Builds the epilogue at `index` of a contraction with K = 0, which gives
+/// zeros.
+void buildEmptyMatmul(FusionEmitter &builder, ContractOp op,
+                      llvm::ArrayRef<Index> index);
 
 /// A scatter, with the index of its updates split into batch and window.
 class ScatterIndexing : public ScatterGeometry {
@@ -119,7 +142,8 @@ public:
 
   using ScatterGeometry::ScatterGeometry;
 
-  /// Where the window of `batch` starts. It is applied only if `fits` hold.
+  /// Reads where in the input the window of `batch` starts. Adds to `fits` the
+  /// conditions under which the window is in bounds, and so is applied.
   Indices readStart(FusionEmitter &builder, llvm::ArrayRef<Index> batch,
                     Conditions &fits);
   /// The row-major position in the input of an element of a window.
@@ -133,20 +157,23 @@ public:
               llvm::ArrayRef<Index> batch, llvm::ArrayRef<Index> window);
 };
 
-/// Writes the element at `index` of the update.
+/// Copies the element at `index` of the update to its place in the result.
 void buildUpdate(FusionEmitter &builder, DynamicUpdateSliceOp op,
                  llvm::ArrayRef<Index> index);
 
-/// Compares elements of the inputs that a sort's comparator reads.
+/// The keys of a sort are the inputs that its comparator reads. Kernels sort
+/// entries, each of which is an element of each key followed by its position in
+/// the row.
 class SortKeys {
 public:
   explicit SortKeys(SortOp op);
 
   llvm::SmallVector<mlir::Value> getInputs();
-  /// An entry is an element of each key, and then its position in the row.
+  /// Runs the comparator on two entries.
   mlir::Value isLess(FusionEmitter &builder, mlir::ValueRange lhs,
                      mlir::ValueRange rhs);
-  /// The two entries in stable order. Positions from `length` on are padding.
+  /// Returns the two entries in stable order. An entry whose position is
+  /// `length` or more is padding, and goes last.
   std::pair<ElementBuilder::Elements, ElementBuilder::Elements>
   order(FusionEmitter &builder, mlir::ValueRange lhs, mlir::ValueRange rhs);
 
@@ -159,4 +186,4 @@ private:
 
 } // namespace treadle::codegen
 
-#endif // TREADLE_CODEGEN_MAINOPS_H
+#endif // TREADLE_CODEGEN_ANCHOROPS_H

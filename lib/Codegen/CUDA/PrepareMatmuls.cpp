@@ -1,8 +1,8 @@
-//===- PrepareProducts.cpp - Shape contractions for a GPU -----------------===//
+//===- PrepareMatmuls.cpp - Set large matmuls aside for cuBLASLt ----------===//
 
-#include "Codegen/CUDA/Kernel.h"
 #include "Codegen/CUDA/LibraryProduct.h"
 #include "Codegen/CUDA/Passes.h"
+#include "Codegen/CUDA/Tuning.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/Transforms/SplitReductions.h"
@@ -19,11 +19,7 @@ using namespace treadle::codegen::cuda;
 
 using Values = TensorBuilder::Values;
 
-/// The library may add all the terms of a sum in one chain, so it gets a longer
-/// sum in blocks. Beside the rounding of TF32 or of a 16-bit result, the error
-/// of a chain matters later.
-static constexpr int64_t kTermsPerCall = 1 << 13, kCoarseTermsPerCall = 1 << 16;
-
+/// Puts the op in a fusion of its own, which the fusion pass then leaves alone.
 static Value isolate(TensorBuilder &b, ContractOp op) {
   auto fusion = b.make<FusionOp>(op->getResultTypes(), op->getOperands());
   b.fill(fusion.getBody(), op->getOperandTypes(), [&](ValueRange operands) {
@@ -42,15 +38,17 @@ static std::optional<TreadleCudaProduct> describeCandidate(ContractOp op) {
 }
 
 namespace {
-struct PrepareProducts : cuda::impl::PrepareProductsPassBase<PrepareProducts> {
+struct PrepareMatmulsPass
+    : cuda::impl::PrepareProductsPassBase<PrepareMatmulsPass> {
   void runOnOperation() override {
+    // Split-K comes first. It gives a batch of shorter matmuls, and a sum of
+    // them.
     getOperation().walk([](ContractOp op) {
-      if (std::optional<TreadleCudaProduct> product = describeCandidate(op)) {
-        bool isCoarse =
-            product->allowsTF32 || getElementBytes(op.getType()) < 4;
-        splitContraction(op, llvm::divideCeilSigned(
-                                 product->k, isCoarse ? kCoarseTermsPerCall
-                                                      : kTermsPerCall));
+      if (std::optional<TreadleCudaProduct> matmul = describeCandidate(op)) {
+        bool isCoarse = matmul->allowsTF32 || getElementBytes(op.getType()) < 4;
+        splitContraction(
+            op, llvm::divideCeilSigned(matmul->k, isCoarse ? kMaxCoarseLibraryK
+                                                           : kMaxLibraryK));
       }
     });
     getOperation().walk([](ContractOp op) {

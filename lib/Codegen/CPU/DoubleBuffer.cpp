@@ -1,6 +1,15 @@
-//===- AlternateState.cpp - Two trips at a time, to save a copy -----------===//
+//===- DoubleBuffer.cpp - Unroll a loop by 2 to avoid copying its state ---===//
+//
+// A stencil cannot update its state in place, so each iteration would write a
+// second buffer and copy it back. With two iterations in the body, the first
+// writes from A to B and the second from B to A:
+//
+//   while cond(a): b = step(a); a = cond(b) ? step(b) : b
+//
+//===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Tuning.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -13,12 +22,10 @@ namespace treadle::codegen::cpu {
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
 
-/// A smaller copy costs less than the second body takes to compile.
-static constexpr int64_t kMinAlternatedBytes = int64_t{32} * 1024;
-static constexpr size_t kMaxAlternatedOps = 64;
-
-/// Whether the fusion that computes `next` needs all of `state` until it ends.
+/// Whether the fusion that computes `next` reads `state` in a way that keeps it
+/// from overwriting it.
 static bool cannotBeInPlace(Value state, Value next) {
   auto result = dyn_cast<OpResult>(getMemoryOwner(next));
   auto fusion = result ? dyn_cast<FusionOp>(result.getOwner()) : FusionOp();
@@ -31,15 +38,15 @@ static bool cannotBeInPlace(Value state, Value next) {
   });
 }
 
-static bool isWorthAlternating(WhileOp loop) {
+static bool isWorthDoubleBuffering(WhileOp loop) {
   for (Region &region : loop->getRegions())
-    if (!llvm::hasNItemsOrLess(region.front(), kMaxAlternatedOps) ||
+    if (!llvm::hasNItemsOrLess(region.front(), kMaxDoubleBufferedOps) ||
         !llvm::all_of(region.front(),
                       llvm::IsaPred<FusionOp, ReshapeOp, YieldOp>))
       return false;
   Block &body = loop.getBody().front();
   return llvm::any_of(body.getArguments(), [&](BlockArgument state) {
-    return getByteSize(state) >= kMinAlternatedBytes &&
+    return getByteSize(state) >= kMinDoubleBufferedBytes &&
            cannotBeInPlace(state, body.back().getOperand(state.getArgNumber()));
   });
 }
@@ -56,7 +63,7 @@ static SmallVector<Value> cloneOps(OpBuilder &builder, Block &block,
   });
 }
 
-static void alternate(WhileOp loop) {
+static void unrollByTwo(WhileOp loop) {
   Block &body = loop.getBody().front();
   Operation *yield = body.getTerminator();
   ValueRange halfway = yield->getOperands();
@@ -73,11 +80,11 @@ static void alternate(WhileOp loop) {
 }
 
 namespace {
-struct AlternateState : cpu::impl::AlternateStatePassBase<AlternateState> {
+struct DoubleBufferPass : cpu::impl::AlternateStatePassBase<DoubleBufferPass> {
   void runOnOperation() override {
     getOperation().walk([](WhileOp loop) {
-      if (isWorthAlternating(loop))
-        alternate(loop);
+      if (isWorthDoubleBuffering(loop))
+        unrollByTwo(loop);
     });
   }
 };

@@ -1,6 +1,6 @@
-//===- MainOps.cpp - The parts of main ops that targets share -------------===//
+//===- AnchorOps.cpp - What targets share for each anchor op --------------===//
 
-#include "Codegen/MainOps.h"
+#include "Codegen/AnchorOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -118,7 +118,8 @@ Indices ScanIndexing::getIndex(const Index &position) {
 
 void ScanIndexing::forEachStep(int64_t steps, int64_t lanes,
                                Accumulator::ScanStep step) {
-  // Results that are then rounded to a narrower type have bits to spare.
+  // An f64 scan whose results are all rounded to a narrower type is accurate
+  // enough without a tree.
   auto isNarrowed = [](Operation *user) {
     return isa<ConvertOp>(user) &&
            getElementTypeOrSelf(user->getOperand(0)).isF64() &&
@@ -160,7 +161,7 @@ void ScanIndexing::scanInOrder() {
 // Contractions
 //===----------------------------------------------------------------------===//
 
-static Type getSumType(Type result) {
+static Type getAccumulatorType(Type result) {
   Builder builder(result.getContext());
   if (getElementBytes(result) >= 4)
     return getScalarType(result);
@@ -168,12 +169,12 @@ static Type getSumType(Type result) {
                                                : builder.getI32Type();
 }
 
-ProductIndexing::ProductIndexing(ContractOp op)
+MatmulIndexing::MatmulIndexing(ContractOp op)
     : op(op), lhs(op.getLhsMutable()), rhs(op.getRhsMutable()), factors(op),
-      sumType(getSumType(op.getType())) {}
+      accumulatorType(getAccumulatorType(op.getType())) {}
 
-Indices ProductIndexing::getIndex(ArrayRef<int64_t> tensorFactors,
-                                  const ProductPoint &point) {
+Indices MatmulIndexing::getIndex(ArrayRef<int64_t> tensorFactors,
+                                 const MatmulPoint &point) {
   Indices index(tensorFactors.size());
   auto place = [&](ArrayRef<int64_t> group, const Index &position) {
     for (auto [factor, coordinate] :
@@ -189,24 +190,29 @@ Indices ProductIndexing::getIndex(ArrayRef<int64_t> tensorFactors,
   return index;
 }
 
-Indices ProductIndexing::getIndex(OpOperand &operand,
-                                  const ProductPoint &point) {
+Indices MatmulIndexing::getIndex(OpOperand &operand, const MatmulPoint &point) {
   return getIndex(&operand == &lhs ? op.getLhsFactors() : op.getRhsFactors(),
                   point);
 }
 
-Value ProductIndexing::read(FusionEmitter &builder, OpOperand &operand,
-                            const ProductPoint &point) {
+Value MatmulIndexing::read(FusionEmitter &builder, OpOperand &operand,
+                           const MatmulPoint &point) {
   return convertWidth(
-      builder, builder.read(operand.get(), getIndex(operand, point)), sumType,
-      getElementTypeOrSelf(operand.get()).isUnsignedInteger());
+      builder, builder.read(operand.get(), getIndex(operand, point)),
+      accumulatorType, getElementTypeOrSelf(operand.get()).isUnsignedInteger());
 }
 
-void ProductIndexing::finish(FusionEmitter &builder, const ProductPoint &point,
-                             Value sum) {
+void MatmulIndexing::finish(FusionEmitter &builder, const MatmulPoint &point,
+                            Value sum) {
   Indices index = getIndex(op.getResultFactors(), point);
   builder.bind(op, index,
                convertWidth(builder, sum, getScalarType(op.getType())));
+  builder.storeOutputs(index, getShape(op));
+}
+
+void codegen::buildEmptyMatmul(FusionEmitter &builder, ContractOp op,
+                               ArrayRef<Index> index) {
+  builder.bind(op, index, builder.zero(getScalarType(op.getType())));
   builder.storeOutputs(index, getShape(op));
 }
 
@@ -300,7 +306,8 @@ Value SortKeys::isLess(FusionEmitter &builder, ValueRange lhs, ValueRange rhs) {
                        getNumLanes(lhs.back()));
 }
 
-/// The later entry goes first only if it is real and strictly less.
+/// The entry with the later position goes first only if it is strictly less,
+/// and is not padding.
 std::pair<Elements, Elements> SortKeys::order(FusionEmitter &builder,
                                               ValueRange lhs, ValueRange rhs) {
   auto isBelow = [&](Value position, Value limit) -> Value {

@@ -1,15 +1,17 @@
-//===- RowFusion.cpp - Join fusions that work on the same rows ------------===//
+//===- TileAndFuse.cpp - Join fusions that work on the same rows ----------===//
 //
-// A group takes in each later fusion that needs only the same row of it. It
-// runs where its last fusion stood.
+// A block is scanned once. A fusion joins the open groups that it reads from,
+// if each of its rows needs only the same row of their results. The outer
+// fusion takes the place of the last in its group.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/RowFusion.h"
+#include "Codegen/TileAndFuse.h"
 
 #include "Codegen/FusionEmitter.h"
 #include "Codegen/TileLocality.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 #include <deque>
@@ -18,20 +20,21 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-static constexpr size_t kMaxStages = 8;
+/// This bounds the size of a kernel, and the time spent on each group.
+static constexpr size_t kMaxInnerFusions = 8;
 
 namespace {
 
 struct Group {
   int64_t rows;
-  SmallVector<FusionOp> stages;
-  /// It can grow until an op outside it needs one of its results.
+  SmallVector<FusionOp> fusions;
+  /// A group can grow until an op outside it needs one of its results.
   bool isOpen = true;
 };
 
 class RowFuser {
 public:
-  explicit RowFuser(RowPolicy &policy) : policy(policy) {}
+  explicit RowFuser(TileAndFusePolicy &policy) : policy(policy) {}
   void run(Block &block);
 
 private:
@@ -41,24 +44,25 @@ private:
     return group && group->isOpen ? group : nullptr;
   }
 
-  RowPolicy &policy;
+  TileAndFusePolicy &policy;
   std::deque<Group> groups;
   DenseMap<Operation *, Group *> groupsByOp;
 };
 
 } // namespace
 
-/// Joins the fusion, and each of `sources` that has that many rows, in a group.
+/// Tries to form one group of `fusion` and those of `sources` that have `rows`
+/// rows.
 bool RowFuser::tryJoin(FusionOp fusion, int64_t rows,
                        ArrayRef<Group *> sources) {
   SmallVector<Group *> absorbed = llvm::filter_to_vector(
       sources, [&](Group *source) { return source->rows == rows; });
   Group joined{rows, {}};
   for (Group *source : absorbed)
-    joined.stages.append(source->stages);
-  joined.stages.push_back(fusion);
-  if (rows == 0 || joined.stages.size() > kMaxStages ||
-      !policy.accepts(joined.stages, rows))
+    joined.fusions.append(source->fusions);
+  joined.fusions.push_back(fusion);
+  if (rows == 0 || joined.fusions.size() > kMaxInnerFusions ||
+      !policy.accepts(joined.fusions, rows))
     return false;
 
   llvm::BitVector isLocal = findLocalTensors(fusion, rows);
@@ -73,28 +77,28 @@ bool RowFuser::tryJoin(FusionOp fusion, int64_t rows,
   if (!joined.isOpen && !policy.mayScatterResults(fusion))
     return false;
   for (Group *source : absorbed)
-    source->stages.clear();
+    source->fusions.clear();
   Group &group = groups.emplace_back(std::move(joined));
-  for (FusionOp stage : group.stages)
-    groupsByOp[stage] = &group;
+  for (FusionOp inner : group.fusions)
+    groupsByOp[inner] = &group;
   return true;
 }
 
-static void outline(ArrayRef<FusionOp> stages, int64_t tiles) {
+static void outline(ArrayRef<FusionOp> fusions, int64_t tiles) {
   auto isInside = [&](Operation *op) {
-    return llvm::is_contained(stages, dyn_cast_or_null<FusionOp>(op));
+    return llvm::is_contained(fusions, dyn_cast_or_null<FusionOp>(op));
   };
   SetVector<Value> inputs;
   SmallVector<Value> outputs;
-  for (FusionOp stage : stages) {
-    for (Value input : stage.getInputs())
+  for (FusionOp inner : fusions) {
+    for (Value input : inner.getInputs())
       if (!isInside(input.getDefiningOp()))
         inputs.insert(input);
-    for (Value result : stage.getResults())
+    for (Value result : inner.getResults())
       if (!llvm::all_of(result.getUsers(), isInside))
         outputs.push_back(result);
   }
-  FusionOp last = stages.back();
+  FusionOp last = fusions.back();
   OpBuilder builder(last);
   auto fusion =
       FusionOp::create(builder, last.getLoc(), ValueRange(outputs),
@@ -103,16 +107,16 @@ static void outline(ArrayRef<FusionOp> stages, int64_t tiles) {
   IRMapping mapping;
   for (Value input : inputs)
     mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
-  for (FusionOp stage : stages)
-    builder.clone(*stage, mapping);
+  for (FusionOp inner : fusions)
+    builder.clone(*inner, mapping);
   YieldOp::create(builder, last.getLoc(),
                   llvm::map_to_vector(outputs, [&](Value output) {
                     return mapping.lookup(output);
                   }));
   for (auto [output, result] : llvm::zip(outputs, fusion.getResults()))
     output.replaceAllUsesWith(result);
-  for (FusionOp stage : llvm::reverse(stages))
-    stage.erase();
+  for (FusionOp inner : llvm::reverse(fusions))
+    inner.erase();
 }
 
 void RowFuser::run(Block &block) {
@@ -122,7 +126,7 @@ void RowFuser::run(Block &block) {
     if (!fusion) {
       getUsedValuesDefinedAbove(op.getRegions(), used);
       for (Region &region : op.getRegions())
-        fuseRows(region, policy);
+        tileAndFuse(region, policy);
     }
     SetVector<Group *> sources;
     for (Value value : used)
@@ -139,12 +143,12 @@ void RowFuser::run(Block &block) {
       tryJoin(fusion, policy.countRows(fusion), {});
   }
   for (const Group &group : groups)
-    if (group.stages.size() > 1)
-      if (int64_t tiles = policy.countTiles(group.stages, group.rows))
-        outline(group.stages, tiles);
+    if (group.fusions.size() > 1)
+      if (int64_t tiles = policy.countTiles(group.fusions, group.rows))
+        outline(group.fusions, tiles);
 }
 
-void codegen::fuseRows(Region &region, RowPolicy &policy) {
+void codegen::tileAndFuse(Region &region, TileAndFusePolicy &policy) {
   for (Block &block : region)
     RowFuser(policy).run(block);
 }

@@ -1,8 +1,10 @@
-//===- ContractionOperands.cpp - How a product reads its operands ---------===//
+//===- MatmulOperands.cpp - How a matmul reads its operands ---------------===//
 
-#include "Codegen/CPU/ContractionOperands.h"
+#include "Codegen/CPU/MatmulOperands.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <memory>
 
 using namespace mlir;
 using namespace treadle;
@@ -11,37 +13,45 @@ using namespace treadle::codegen::cpu;
 using llvm::divideCeilSigned;
 
 using Place = ElementEmitter::Place;
-using Point = ProductPoint;
+using Point = MatmulPoint;
 
-ContractionOperands::ContractionOperands(KernelBuilder &builder, ContractOp op)
-    : ProductIndexing(op), builder(builder), termType(sumType),
-      whole{factors.getSize(factors.batch), factors.getSize(factors.m),
-            factors.getSize(factors.n), factors.getSize(factors.k),
-            getElementBytes(sumType)},
-      lanes(builder.getTarget().vectorBytes / whole.elementBytes) {
-  Type left = getElementTypeOrSelf(lhs.get()),
-       right = getElementTypeOrSelf(rhs.get());
-  bool isBf16 = builder.getTarget().hasBf16 && sumType.isF32() &&
-                left.isBF16() && right.isBF16();
+MatmulShape cpu::getMatmulShape(const MatmulIndexing &matmul,
+                                const Target &target) {
+  const ContractionFactors &factors = matmul.factors;
+  Type accumulator = matmul.accumulatorType;
+  Type left = getElementTypeOrSelf(matmul.lhs.get()),
+       right = getElementTypeOrSelf(matmul.rhs.get());
+  bool isBf16 = accumulator.isF32() && left.isBF16() && right.isBF16();
+  // Bytes are widened to i16 as they are packed.
   bool isBytes =
-      sumType.isInteger(32) && left.isInteger(8) && right.isInteger(8);
-  isPaired = whole.k >= 2 && (isBf16 || isBytes);
-  if (!isPaired)
+      accumulator.isInteger(32) && left.isInteger(8) && right.isInteger(8);
+  int64_t k = factors.getSize(factors.k);
+  bool isPaired = k >= 2 && (isBf16 || isBytes) &&
+                  !getPairIntrinsic(target, isBf16).empty();
+  return {factors.getSize(factors.batch), factors.getSize(factors.m),
+          factors.getSize(factors.n),     isPaired ? divideCeilSigned(k, 2) : k,
+          getElementBytes(accumulator),   isPaired};
+}
+
+MatmulOperands::MatmulOperands(KernelBuilder &builder, ContractOp op)
+    : MatmulIndexing(op), builder(builder), packedType(accumulatorType),
+      whole(getMatmulShape(*this, builder.getTarget())),
+      lanes(builder.getTarget().vectorBytes / whole.elementBytes) {
+  if (!whole.isPaired)
     return;
-  termType = builder.getOpBuilder().getI32Type();
-  whole.k = divideCeilSigned(whole.k, 2);
-  if (isBf16)
+  packedType = builder.getOpBuilder().getI32Type();
+  if (accumulatorType.isF32())
     liesInPairs = {findPairs(lhs), findPairs(rhs)};
 }
 
-Point ContractionOperands::makeUnknownPoint() {
+Point MatmulOperands::makeUnknownPoint() {
   return {builder.makeUnknown(whole.batch), builder.makeUnknown(whole.m),
           builder.makeUnknown(whole.n), builder.makeUnknown(whole.k)};
 }
 
-bool ContractionOperands::findPairs(OpOperand &operand) {
+bool MatmulOperands::findPairs(OpOperand &operand) {
   bool isFound = false;
-  builder.probe([&] {
+  builder.dryRun([&] {
     Point point = makeUnknownPoint();
     std::optional<Place> first = locateRaw(operand, point);
     if (!first || factors.getSize(factors.k) % 2 != 0)
@@ -55,28 +65,28 @@ bool ContractionOperands::findPairs(OpOperand &operand) {
   return isFound;
 }
 
-std::optional<Place> ContractionOperands::locateRaw(OpOperand &operand,
-                                                    Point point) {
-  if (isPaired)
+std::optional<Place> MatmulOperands::locateRaw(OpOperand &operand,
+                                               Point point) {
+  if (whole.isPaired)
     point.k = point.k * 2;
   return builder.locate(operand.get(), getIndex(operand, point));
 }
 
-std::optional<Place> ContractionOperands::locate(OpOperand &operand,
-                                                 const Point &point) {
-  if (getScalarType(operand.get().getType()) == sumType)
+std::optional<Place> MatmulOperands::locate(OpOperand &operand,
+                                            const Point &point) {
+  if (getScalarType(operand.get().getType()) == accumulatorType)
     return locateRaw(operand, point);
   if (!liesInPairs[operand.getOperandNumber()])
     return std::nullopt;
   auto [buffer, position] = *locateRaw(operand, point);
-  buffer.element = termType;
+  buffer.element = packedType;
   buffer.size /= 2;
   buffer.origin = buffer.origin.floorDiv(2);
   return Place{buffer, position.floorDiv(2)};
 }
 
-Value ContractionOperands::readTerm(OpOperand &operand, const Point &point) {
-  if (!isPaired)
+Value MatmulOperands::readPacked(OpOperand &operand, const Point &point) {
+  if (!whole.isPaired)
     return read(builder, operand, point);
   if (std::optional<Place> place = locate(operand, point))
     return place->buffer.load(builder, place->position);
@@ -85,73 +95,77 @@ Value ContractionOperands::readTerm(OpOperand &operand, const Point &point) {
     at.k = point.k * 2 + half;
     Value value = builder.read(operand.get(), getIndex(operand, at));
     Type i16 = builder.getOpBuilder().getI16Type();
-    if (sumType.isF32())
+    if (accumulatorType.isF32())
       value = builder.create<arith::BitcastOp>(
           getLaneType(i16, getNumLanes(value)), value);
     value =
         convertWidth(builder, value, i16,
                      getElementTypeOrSelf(operand.get()).isUnsignedInteger());
-    return convertWidth(builder, value, termType, /*isUnsigned=*/true);
+    return convertWidth(builder, value, packedType, /*isUnsigned=*/true);
   };
+  // If K is odd, the second half of the last pair is zero.
   ElementBuilder::Elements halves = {
       readHalf(0),
       builder.choose(
           {{point.k, point.k.getMin(),
             factors.getSize(factors.k) % 2 == 0 ? point.k.getMax() + 1
                                                 : whole.k - 1}},
-          [&] { return readHalf(1); }, [&] { return builder.zero(termType); })};
+          [&] { return readHalf(1); },
+          [&] { return builder.zero(packedType); })};
   builder.unify(halves);
   return builder.create<arith::OrIOp>(
       halves[0], builder.create<arith::ShLIOp>(
                      halves[1], builder.constant(halves[1].getType(), 16)));
 }
 
-ContractionOperands::Walk ContractionOperands::findWalk(OpOperand &operand,
+MatmulOperands::Traversal MatmulOperands::findTraversal(OpOperand &operand,
                                                         Axis axis) {
   Point extents{whole.batch, whole.m, whole.n, whole.k};
   int64_t extent = (extents.*axis).getConstantTerm();
   auto measure = [&](int64_t run) {
-    double cost = builder.probe([&] {
+    double cost = builder.dryRun([&] {
       Point point = makeUnknownPoint();
       builder.atVector(
           builder.makeUnknown(divideCeilSigned(extent, lanes)), extent, lanes,
           [&](const Index &position) {
             point.*axis = position;
-            readTerm(operand, point);
+            readPacked(operand, point);
           },
           run);
     });
-    return Walk{axis, run, cost / static_cast<double>(std::min(extent, lanes))};
+    return Traversal{axis, run,
+                     cost / static_cast<double>(std::min(extent, lanes))};
   };
   int64_t run = 1;
   for (int64_t size : factors.getShape(axis == &Point::m   ? factors.m
                                        : axis == &Point::n ? factors.n
                                                            : factors.k))
     run = size == 1 ? run : size;
-  if (axis == &Point::k && isPaired)
+  if (axis == &Point::k && whole.isPaired)
     run /= 2;
-  Walk plain = measure(0);
+  Traversal plain = measure(0);
   if (run == extent || run <= lanes || run % lanes == 0)
     return plain;
-  Walk byRuns = measure(run);
+  Traversal byRuns = measure(run);
   return byRuns.cost < plain.cost ? byRuns : plain;
 }
 
-bool ContractionOperands::isRhsInMemory() {
+bool MatmulOperands::isRhsInMemory() {
   bool isInMemory = false;
-  builder.probe(
+  builder.dryRun(
       [&] { isInMemory = locateRaw(rhs, makeUnknownPoint()).has_value(); });
   return isInMemory;
 }
 
-/// Whether `index` can change when the unknown does.
+/// Whether `index` depends on the variable `unknown`.
 static bool dependsOn(const Index &index, const Index &unknown) {
   return !unknown.isConstant() && index.anyLeaf([&](const IndexAtom &leaf) {
     return leaf.compare(*unknown.getTerms().front().atom) == 0;
   });
 }
 
-/// Whether it uses a value other than these, and those fixed for the kernel.
+/// Whether `index` depends on a variable that is neither among `unknowns` nor
+/// fixed for the whole call, such as an index that a gather loads.
 static bool hasOtherUnknowns(LoopBuilder &builder, const Index &index,
                              ArrayRef<Index> unknowns) {
   return index.anyLeaf([&](const IndexAtom &leaf) {
@@ -161,39 +175,40 @@ static bool hasOtherUnknowns(LoopBuilder &builder, const Index &index,
   });
 }
 
-bool ContractionOperands::isLhsAddressable() {
+bool MatmulOperands::isLhsAddressable() {
   bool isAddressable = false;
-  builder.probe([&] {
+  builder.dryRun([&] {
     Point point{builder.makeUnknown(whole.batch), builder.makeUnknown(whole.m),
                 0, builder.makeUnknown(whole.k)};
     std::optional<Place> place = locate(lhs, point);
     if (!place || hasOtherUnknowns(builder, place->position,
                                    {point.batch, point.m, point.k}))
       return;
-    Index term = place->position.filter([&](const Index::Term &part) {
+    Index alongK = place->position.filter([&](const Index::Term &part) {
       return dependsOn(Index(part), point.k);
     });
-    isAddressable = !dependsOn(term, point.batch) && !dependsOn(term, point.m);
+    isAddressable =
+        !dependsOn(alongK, point.batch) && !dependsOn(alongK, point.m);
   });
   return isAddressable;
 }
 
-bool ContractionOperands::hasLhsRuns() {
-  bool hasRuns = false;
-  builder.probe([&] {
-    Index first = builder.makeUnknown(whole.k / kRunTerms) * kRunTerms;
-    Index term = builder.makeUnknown(kRunTerms);
-    hasRuns = locate(lhs, {0, 0, 0, first + term})->position ==
-              locate(lhs, {0, 0, 0, first})->position + term;
+bool MatmulOperands::isLhsContiguousAlongK() {
+  bool isContiguous = false;
+  builder.dryRun([&] {
+    Index first = builder.makeUnknown(whole.k / kUnrollK) * kUnrollK;
+    Index offset = builder.makeUnknown(kUnrollK);
+    isContiguous = locate(lhs, {0, 0, 0, first + offset})->position ==
+                   locate(lhs, {0, 0, 0, first})->position + offset;
   });
-  return hasRuns;
+  return isContiguous;
 }
 
-std::optional<int64_t> ContractionOperands::getRhsStride(int64_t columns) {
+std::optional<int64_t> MatmulOperands::getRhsStride(int64_t columns) {
   std::optional<int64_t> stride;
   if (whole.n % columns != 0)
     return stride;
-  builder.probe([&] {
+  builder.dryRun([&] {
     Index batch = builder.makeUnknown(whole.batch),
           k = builder.makeUnknown(whole.k);
     Index panel = builder.makeUnknown(whole.n / columns),

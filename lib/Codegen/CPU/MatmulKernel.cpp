@@ -1,0 +1,640 @@
+//===- MatmulKernel.cpp - Kernels around a contraction --------------------===//
+//
+// A contraction is a batch of matmuls C = A B, computed by the scheme of
+// GotoBLAS and BLIS. A microkernel keeps an MR x NR block of C in registers,
+// and the loops around it keep its operands in cache:
+//
+//   parallel for batch, for n in steps of NC, for m in steps of MC:
+//     for k in steps of KC:
+//       pack the KC x NC block of B in panels of NR, if need be    // L2
+//       pack the MC x KC block of A, if need be
+//       for each panel of MR rows of A:                            // L1
+//         for each panel of NR columns of B:
+//           microkernel: accumulators += A panel x B panel         // registers
+//         after the last k: run the epilogue on these MR rows
+//
+// Unlike in BLIS, A is seldom packed. The microkernel finds A(i, k) through an
+// indirection table, as `rows[i][offsets[k]]`. For a plain matrix, offsets[k]
+// is k. For a 3 x 3 convolution of an image that is W wide with C channels, k
+// stands for (y, x, c) and offsets[k] is (y W + x) C + c, so the windows are
+// never copied (im2col).
+//
+// For example, an f32 matmul of 96 x 40 by 40 x 64 on AVX2 has MR = 6, NR = 16,
+// MC = 48, NC = 16 and KC = 40. That makes 8 work units, each of which calls
+// the microkernel 8 times, and packs nothing.
+//
+// "matmul-blocked" sizes the blocks for the caches. "matmul-streamed" is the
+// same nest for an A of few rows, with a small KC and a large NC, so that B is
+// read once in long runs. MatmulBlocking.cpp chooses the sizes, and
+// Microkernels.cpp builds the innermost loop.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/CPU/MatmulOperands.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <array>
+
+using namespace mlir;
+using namespace treadle;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
+using llvm::divideCeilSigned;
+
+using Elements = ElementBuilder::Elements;
+using Place = ElementEmitter::Place;
+using Point = MatmulPoint;
+
+namespace {
+
+/// Where the product of one block along K goes.
+struct Destination {
+  Buffer accumulators;
+  /// An i1 that is true if the product overwrites them, and is not added.
+  Value isFirst;
+  /// Whether they are complete after the last block, so the epilogue can run.
+  bool isFinal;
+};
+
+/// In the methods, `origin` is the first point of the current block.
+class Matmul : MatmulOperands {
+public:
+  Matmul(KernelBuilder &builder, ContractOp op);
+  LogicalResult build(bool isStreamed);
+
+private:
+  /// From a point in the current tile to one in the whole op.
+  Point toWhole(Point point) const {
+    return {point.batch + first.batch, point.m + first.m, point.n, point.k};
+  }
+
+  void fillOffsets(const Point &origin);
+  void packLhs(const Point &origin);
+  void packRhs(const Point &origin);
+
+  void planPrefetches();
+  Index getPrefetchOffset(const Index &step);
+  Value getPrefetchAddress(const Point &origin, const Index &panel);
+  void prefetchResults(const Point &origin, const Index &panel);
+
+  void chooseVariant();
+  void prepareOnce(const Index &key, function_ref<void()> prepare);
+  void buildUnit(const Point &origin);
+  void sumBlocks(const Point &origin, const SumTree &node,
+                 const Buffer &partial);
+  void buildBlock(const Point &origin, const Destination &destination);
+  void buildRowPanel(const Point &origin, const Index &rowPanel,
+                     const Destination &destination);
+  void forEachRowPanel(const Point &origin,
+                       function_ref<void(const Index &)> body);
+  void buildEpilogue(const Point &origin, const Index &firstAccumulator);
+
+  void forEachVector(const Index &first, int64_t block, int64_t extent,
+                     int64_t run,
+                     function_ref<void(const Index &, const Index &)> body);
+  /// KC, or less in the last block.
+  Index countK(const Point &origin) {
+    return builder.min(blocking.kc, shape.k - origin.k);
+  }
+  bool hasKBlocks() const { return blocking.kc < shape.k; }
+  /// If several tiles use one matrix B, each thread packs all of it once.
+  bool keepsRhs() const { return blocking.packsRhs && shape.m < whole.m; }
+  Index getPackedBlock(const Point &origin) const;
+  Index getPackedRow(const Index &row) const {
+    return row.floorDiv(lhsGroupRows) * lhsGroupStride + row.mod(lhsGroupRows);
+  }
+  static bool isAlongK(const Traversal &traversal) {
+    return traversal.axis == &Point::k;
+  }
+
+  /// The shape of the current tile, and its first point. Outside a fusion with
+  /// tiles, that is the whole op.
+  MatmulShape shape;
+  Point first;
+
+  MatmulBlocking blocking{};
+  /// The cheapest way to read each operand, which is how it is packed.
+  Traversal lhsTraversal{}, rhsTraversal{};
+  /// A is packed in groups of rows, with the rows of a group interleaved. A
+  /// group is one row if A is read along K, and otherwise a vector of rows.
+  int64_t lhsGroupRows = 0, lhsGroupStride = 0;
+  MatmulVariant variant;
+  int64_t rhsStride = 0;
+
+  /// While one block of B is multiplied, the next is prefetched. It consists of
+  /// contiguous runs, which are its rows or its columns. Each of the last
+  /// `calls` calls of the microkernel prefetches `runsPerCall` of them.
+  struct {
+    int64_t callsPerBlock, calls = 0, runsPerCall, linesPerRun, elementsPerLine;
+  } prefetch;
+
+  /// One i64 that says which block of B this thread has prepared, or 0 if none.
+  Buffer prepared;
+  Buffer offsets, packedLhs, packedRhs, accumulators, rowTable, zeros;
+};
+
+} // namespace
+
+Matmul::Matmul(KernelBuilder &builder, ContractOp op)
+    : MatmulOperands(builder, op), shape(whole) {
+  int64_t rows = whole.batch * whole.m / builder.getNumTiles();
+  shape.m = std::min(rows, whole.m);
+  shape.batch = rows / shape.m;
+  int64_t tilesPerMatrix = whole.m / shape.m;
+  first.batch = builder.getTile().floorDiv(tilesPerMatrix) * shape.batch;
+  first.m = builder.getTile().mod(tilesPerMatrix) * shape.m;
+}
+
+//===----------------------------------------------------------------------===//
+// Packing, and the indirection table
+//===----------------------------------------------------------------------===//
+
+/// Visits the vectors of a block of size `block` in a row of size `extent`. It
+/// begins at `first`, which is a multiple of the lanes. `body` gets the
+/// position in the block, and that in the row.
+void Matmul::forEachVector(
+    const Index &first, int64_t block, int64_t extent, int64_t run,
+    function_ref<void(const Index &, const Index &)> body) {
+  Index firstVector = first.floorDiv(lanes);
+  Index count =
+      builder.min(block / lanes, divideCeilSigned(extent, lanes) - firstVector);
+  builder.loop(count, [&](const Index &vector) {
+    builder.atVector(
+        firstVector + vector, extent, lanes,
+        [&](const Index &position) {
+          body(vector * lanes + Index::lane(lanes), position);
+        },
+        run);
+  });
+}
+
+/// Fills the indirection table, as MatmulArguments describes it.
+void Matmul::fillOffsets(const Point &origin) {
+  builder.loop(countK(origin), [&](const Index &step) {
+    Index offset = blocking.packsLhs
+                       ? step * lhsGroupRows
+                       : locate(lhs, {0, 0, 0, origin.k + step})->position -
+                             locate(lhs, {})->position;
+    offsets.store(builder, step * 2, builder.materialize(offset));
+    if (prefetch.calls != 0)
+      offsets.store(builder, step * 2 + 1,
+                    builder.materialize(getPrefetchOffset(step)));
+  });
+}
+
+void Matmul::packLhs(const Point &origin) {
+  auto copy = [&](const Index &row, const Index &m, const Index &step,
+                  const Index &k) {
+    packedLhs.store(builder, getPackedRow(row) + step * lhsGroupRows,
+                    readPacked(lhs, toWhole({origin.batch, m, 0, k})));
+  };
+  if (isAlongK(lhsTraversal))
+    return builder.loop(
+        builder.min(blocking.mc, shape.m - origin.m), [&](const Index &row) {
+          forEachVector(origin.k, blocking.kc, shape.k, lhsTraversal.run,
+                        [&](const Index &step, const Index &k) {
+                          copy(row, origin.m + row, step, k);
+                        });
+        });
+  builder.loop(countK(origin), [&](const Index &step) {
+    forEachVector(origin.m, blocking.mc, shape.m, lhsTraversal.run,
+                  [&](const Index &row, const Index &m) {
+                    copy(row, m, step, origin.k + step);
+                  });
+  });
+}
+
+/// Where the block of B starts in `packedRhs`.
+Index Matmul::getPackedBlock(const Point &origin) const {
+  if (!keepsRhs())
+    return 0;
+  return origin.n * (divideCeilSigned(shape.k, blocking.kc) * blocking.kc) +
+         origin.k * blocking.nc;
+}
+
+/// Copies the block of B into row-major panels of KC x NR.
+void Matmul::packRhs(const Point &origin) {
+  int64_t nr = blocking.registers.getNr();
+  auto getSlot = [&](const Index &step, const Index &column) {
+    return getPackedBlock(origin) +
+           (column.floorDiv(nr) * blocking.kc + step) * nr + column.mod(nr);
+  };
+  if (!isAlongK(rhsTraversal))
+    return builder.loop(countK(origin), [&](const Index &step) {
+      forEachVector(origin.n, blocking.nc, shape.n, rhsTraversal.run,
+                    [&](const Index &column, const Index &n) {
+                      packedRhs.store(
+                          builder, getSlot(step, column),
+                          readPacked(rhs, toWhole({origin.batch, 0, n,
+                                                   origin.k + step})));
+                    });
+    });
+
+  // B is contiguous along K, so it is transposed a square at a time.
+  Buffer square = builder.allocateStack(packedType, lanes * lanes);
+  auto packSquare = [&](const Index &column, const Index &number) {
+    Index n = origin.n + column;
+    builder.loop(builder.min(lanes, shape.n - n), [&](const Index &row) {
+      builder.atVector(
+          origin.k.floorDiv(lanes) + number, shape.k, lanes,
+          [&](const Index &k) {
+            square.store(
+                builder, row * lanes + Index::lane(lanes),
+                readPacked(rhs, toWhole({origin.batch, 0, n + row, k})));
+          },
+          rhsTraversal.run);
+    });
+    builder.transposeSquare(square, lanes, packedRhs,
+                            getSlot(number * lanes, column), nr);
+  };
+  auto countVectors = [&](const Index &count) {
+    return (count + (lanes - 1)).floorDiv(lanes);
+  };
+  builder.loop(countVectors(builder.min(blocking.nc, shape.n - origin.n)),
+               [&](const Index &vector) {
+                 builder.loop(countVectors(countK(origin)),
+                              [&](const Index &number) {
+                                packSquare(vector * lanes, number);
+                              });
+               });
+}
+
+//===----------------------------------------------------------------------===//
+// Prefetching
+//
+// No result depends on these addresses, so they need only be mostly right.
+//===----------------------------------------------------------------------===//
+
+void Matmul::planPrefetches() {
+  int64_t bytes = getElementBytes(rhs.get().getType());
+  int64_t rowPanels = divideCeilSigned(hasKBlocks() ? blocking.mc : shape.m,
+                                       blocking.registers.mr);
+  if (getNumElements(rhs.get()) * bytes < kMinPrefetchedBytes ||
+      rowPanels < kMinPrefetchingPanels || keepsRhs() || !isRhsInMemory())
+    return;
+  bool alongK = isAlongK(rhsTraversal);
+  int64_t runs = alongK ? blocking.nc : blocking.kc;
+  prefetch.elementsPerLine = kCacheLineBytes / (shape.isPaired ? 4 : bytes);
+  prefetch.linesPerRun = divideCeilSigned(alongK ? blocking.kc : blocking.nc,
+                                          prefetch.elementsPerLine);
+  prefetch.callsPerBlock = rowPanels * blocking.nc / blocking.registers.getNr();
+  prefetch.runsPerCall = divideCeilSigned(runs, prefetch.callsPerBlock);
+  prefetch.calls = divideCeilSigned(runs, prefetch.runsPerCall);
+}
+
+/// The cache line that the microkernel prefetches at `step`, in bytes from the
+/// start of its first run. The lines are spread evenly over the KC steps.
+Index Matmul::getPrefetchOffset(const Index &step) {
+  Index line = (step * (prefetch.runsPerCall * prefetch.linesPerRun))
+                   .floorDiv(blocking.kc);
+  Point point{0, 0, line.mod(prefetch.linesPerRun) * prefetch.elementsPerLine,
+              line.floorDiv(prefetch.linesPerRun)};
+  Index position;
+  if (isAlongK(rhsTraversal)) {
+    std::swap(point.n, point.k);
+  } else if (shape.isPaired) {
+    // A row of pairs is two rows in memory, so the lines alternate between
+    // them.
+    Index row =
+        (locateRaw(rhs, {0, 0, 0, 1})->position - locateRaw(rhs, {})->position);
+    position = line.mod(2) * (row.getConstantTerm() / 2);
+  }
+  position =
+      position + locateRaw(rhs, point)->position - locateRaw(rhs, {})->position;
+  return position * getElementBytes(rhs.get().getType());
+}
+
+/// The first run that one call of the microkernel prefetches. Only the last
+/// calls of a block advance through the next, as lines that came any earlier
+/// could be evicted before they are used.
+Value Matmul::getPrefetchAddress(const Point &origin, const Index &panel) {
+  int64_t nBlocks = divideCeilSigned(shape.n, blocking.nc);
+  int64_t mBlocks = hasKBlocks() ? divideCeilSigned(shape.m, blocking.mc) : 1;
+  int64_t kBlocks = divideCeilSigned(shape.k, blocking.kc);
+  Index row = hasKBlocks() ? origin.m.mod(blocking.mc) : origin.m;
+  std::array counts = {shape.batch + 1, nBlocks, mBlocks, kBlocks};
+  Indices next =
+      delinearize(linearize({origin.batch, origin.n.floorDiv(blocking.nc),
+                             origin.m.floorDiv(blocking.mc),
+                             origin.k.floorDiv(blocking.kc)},
+                            counts) +
+                      1,
+                  counts);
+  Point point{shape.m == whole.m
+                  ? builder.min(first.batch + next[0], whole.batch - 1)
+                  : first.batch,
+              0, next[1] * blocking.nc, next[3] * blocking.kc};
+
+  Index call = row.floorDiv(blocking.registers.mr) *
+                   (blocking.nc / blocking.registers.getNr()) +
+               panel;
+  Index callsBefore =
+      builder.min(prefetch.callsPerBlock - prefetch.calls - call, 0) * -1;
+  Index &run = isAlongK(rhsTraversal) ? point.n : point.k;
+  run = run + callsBefore * prefetch.runsPerCall;
+  Place place = *locateRaw(rhs, point);
+  return place.buffer.getAddress(builder, place.position);
+}
+
+/// The epilogue has too little arithmetic to hide its cache misses. So what it
+/// will read and write for one register block is prefetched before the
+/// microkernel computes that block.
+void Matmul::prefetchResults(const Point &origin, const Index &panel) {
+  if (getNumElements(op) * shape.elementBytes < builder.getTarget().l2Bytes / 2)
+    return;
+  RegisterBlock block = blocking.registers;
+  int64_t step = kCacheLineBytes / getElementBytes(op.getType());
+  builder.loop(
+      builder.min(block.mr, shape.m - origin.m), [&](const Index &row) {
+        builder.loop(
+            divideCeilSigned(block.getNr(), step), [&](const Index &line) {
+              Index n = origin.n + panel * block.getNr() + line * step;
+              builder.prefetchAccesses(getNumElements(op), [&] {
+                finish(builder, toWhole({origin.batch, origin.m + row, n, 0}),
+                       builder.zero(accumulatorType));
+              });
+            });
+      });
+}
+
+//===----------------------------------------------------------------------===//
+// The loop nest, from the inside out
+//===----------------------------------------------------------------------===//
+
+/// Runs the epilogue on the MR x NC accumulators of the row panel at `origin`.
+void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
+  auto finishRow = [&](const Index &row) {
+    auto finishVector = [&](const Index &column, const Index &n) {
+      finish(builder, toWhole({origin.batch, origin.m + row, n, 0}),
+             accumulators.load(builder,
+                               firstAccumulator + row * blocking.nc + column));
+    };
+    forEachVector(origin.n, blocking.nc, shape.n, /*run=*/0, finishVector);
+  };
+  builder.loop(builder.min(blocking.registers.mr, shape.m - origin.m),
+               finishRow);
+}
+
+/// Multiplies one panel of A by each panel of the block of B.
+void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
+                           const Destination &destination) {
+  int64_t mr = blocking.registers.mr, nr = blocking.registers.getNr();
+  Index firstRow = rowPanel * mr;
+  Point start = origin;
+  start.m = origin.m + firstRow;
+  // Rows past the end of A repeat the last, and their results are ignored.
+  builder.loop(mr, [&](const Index &row) {
+    Index m = start.m + row;
+    if (shape.m % mr != 0)
+      m = builder.min(m, shape.m - 1);
+    Place place = blocking.packsLhs
+                      ? Place{packedLhs, getPackedRow(m - origin.m)}
+                      : *locate(lhs, toWhole({origin.batch, m, 0, 0}));
+    rowTable.store(builder, row,
+                   place.buffer.getAddress(builder, place.position));
+  });
+
+  // With one block along K, every row panel reuses the same accumulators.
+  Index firstAccumulator = hasKBlocks() ? firstRow * blocking.nc : 0;
+  Index numPanels = builder.min(
+      blocking.nc / nr, divideCeilSigned(shape.n, nr) - origin.n.floorDiv(nr));
+  Value isFirst = destination.isFirst;
+  ElementBuilder::Condition isLast{origin.k, shape.k - blocking.kc,
+                                   destination.isFinal ? shape.k : 0};
+  builder.loop(numPanels, [&](const Index &panel) {
+    Place source =
+        blocking.packsRhs
+            ? Place{packedRhs,
+                    getPackedBlock(origin) + panel * (nr * blocking.kc)}
+            : *locate(rhs, toWhole({origin.batch, 0, origin.n + panel * nr,
+                                    origin.k}));
+    builder.when(isLast, [&] { prefetchResults(start, panel); });
+    Value target = destination.accumulators.getAddress(
+        builder, firstAccumulator + panel * nr);
+    Value stride = builder.materialize(blocking.nc);
+    builder.call(getMatmulCall(
+        variant,
+        {.lhsRows = rowTable.pointer,
+         .offsets = offsets.pointer,
+         .kCount = builder.materialize(countK(origin)),
+         .rhs = source.buffer.getAddress(builder, source.position),
+         .rhsStride = builder.materialize(rhsStride),
+         .result = target,
+         .resultStride = stride,
+         .addend =
+             builder.create<LLVM::SelectOp>(isFirst, zeros.pointer, target),
+         .addendStride =
+             builder.select(isFirst, builder.materialize(0), stride),
+         .prefetchBase =
+             prefetch.calls != 0 ? getPrefetchAddress(start, panel) : target}));
+    builder.addCost(kIssueWidth * blocking.cycles *
+                    static_cast<double>(blocking.kc));
+  });
+  builder.when(isLast, [&] { buildEpilogue(start, firstAccumulator); });
+}
+
+/// Runs `prepare` unless `key` is what this thread prepared last.
+void Matmul::prepareOnce(const Index &key, function_ref<void()> prepare) {
+  Value number = builder.materialize(key + 1);
+  builder.branch(
+      builder.create<arith::CmpIOp>(arith::CmpIPredicate::ne,
+                                    prepared.load(builder, 0), number),
+      [&] {
+        prepare();
+        return Elements();
+      },
+      nullptr);
+  prepared.store(builder, 0, number);
+}
+
+void Matmul::forEachRowPanel(const Point &origin,
+                             function_ref<void(const Index &)> body) {
+  int64_t mr = blocking.registers.mr;
+  builder.loop(builder.min(blocking.mc / mr, divideCeilSigned(shape.m, mr) -
+                                                 origin.m.floorDiv(mr)),
+               body);
+}
+
+/// Multiplies an MC x KC block of A by a KC x NC block of B.
+void Matmul::buildBlock(const Point &origin, const Destination &destination) {
+  auto prepare = [&] {
+    fillOffsets(origin);
+    if (blocking.packsRhs && !keepsRhs())
+      packRhs(origin);
+  };
+  // With one block along K, a thread's next work unit mostly has the same block
+  // of B as its last one.
+  if (hasKBlocks() || keepsRhs())
+    prepare();
+  else
+    prepareOnce(blocking.packsRhs ? toWhole(origin).batch * shape.n + origin.n
+                                  : 0,
+                prepare);
+  if (blocking.packsLhs)
+    packLhs(origin);
+  forEachRowPanel(origin, [&](const Index &rowPanel) {
+    buildRowPanel(origin, rowPanel, destination);
+  });
+}
+
+/// Like Accumulator::reduce over the blocks along K, but the accumulators of
+/// each level of the tree are in memory.
+void Matmul::sumBlocks(const Point &origin, const SumTree &node,
+                       const Buffer &partial) {
+  auto setEach = [&](function_ref<Value(const Index &)> compute) {
+    builder.loopOverVectors(
+        partial.size, {0, 1, lanes}, [&](ArrayRef<Index> slot) {
+          partial.store(builder, slot.front(), compute(slot.front()));
+        });
+  };
+  setEach([&](const Index &) { return builder.zero(accumulatorType); });
+  if (node.isLeaf()) {
+    Value no = builder.zero(builder.getOpBuilder().getI1Type());
+    node.forEachStep({}, [&](ArrayRef<Index> block, ValueRange) {
+      buildBlock(
+          {origin.batch, origin.m, origin.n, block.front() * blocking.kc},
+          {partial, /*isFirst=*/no, /*isFinal=*/false});
+      return Elements();
+    });
+    return;
+  }
+  Buffer below = builder.allocateScratch(accumulatorType, partial.size);
+  node.forEachChild({}, [&](const SumTree &child, ValueRange) {
+    sumBlocks(origin, child, below);
+    setEach([&](const Index &slot) -> Value {
+      Value earlier = partial.load(builder, slot);
+      return builder.create<arith::AddFOp>(earlier, below.load(builder, slot));
+    });
+    return Elements();
+  });
+}
+
+/// Computes one MC x NC block of C, which is a work unit.
+void Matmul::buildUnit(const Point &origin) {
+  int64_t maxChain = std::max(kMaxChain, kMaxChainedK / blocking.kc);
+  int64_t blocks = divideCeilSigned(shape.k, blocking.kc);
+  if (blocks <= maxChain || !isa<FloatType>(accumulatorType))
+    return builder.loop(blocks, [&](const Index &block) {
+      buildBlock(
+          {origin.batch, origin.m, origin.n, block * blocking.kc},
+          {accumulators, builder.test({{block, 0, 1}}), /*isFinal=*/true});
+    });
+  sumBlocks(origin, SumTree(builder, blocks, maxChain), accumulators);
+  forEachRowPanel(origin, [&](const Index &rowPanel) {
+    Index firstRow = rowPanel * blocking.registers.mr;
+    buildEpilogue({origin.batch, origin.m + firstRow, origin.n, 0},
+                  firstRow * blocking.nc);
+  });
+}
+
+void Matmul::chooseVariant() {
+  variant = {accumulatorType, blocking.registers, shape.isPaired};
+  bool isLarge =
+      static_cast<double>(getNumElements(op)) * static_cast<double>(whole.k) >=
+      kMinUnrolledFmas;
+  if (isLarge && whole.k >= 2 * kUnrollK && blocking.kc % kUnrollK == 0)
+    variant.lhsStep = blocking.packsLhs         ? lhsGroupRows
+                      : isLhsContiguousAlongK() ? 1
+                                                : 0;
+  bool isUnrolled = variant.lhsStep != 0;
+  variant.isRhsDense = isUnrolled && rhsStride == blocking.registers.getNr();
+  if (prefetch.calls == 0)
+    return;
+  int64_t lines = prefetch.runsPerCall * prefetch.linesPerRun;
+  variant.prefetchInterval =
+      isUnrolled && lines * kUnrollK <= blocking.kc ? kUnrollK : 1;
+}
+
+LogicalResult Matmul::build(bool isStreamed) {
+  // A is best read along K and B along N, unless the other way is far cheaper.
+  auto chooseTraversal = [&](OpOperand &operand, Axis usual, Axis other) {
+    Traversal best = findTraversal(operand, usual);
+    Traversal crosswise = findTraversal(operand, other);
+    return 2 * crosswise.cost < best.cost ? crosswise : best;
+  };
+  lhsTraversal = chooseTraversal(lhs, &Point::k, &Point::m);
+  rhsTraversal = chooseTraversal(rhs, &Point::n, &Point::k);
+  if (isStreamed) {
+    int64_t nr = getPanelBytes(builder.getTarget()) / shape.elementBytes;
+    if (failed(builder.rejectTiles()))
+      return failure();
+    if (isAlongK(rhsTraversal) || getRhsStride(nr) == nr)
+      return builder.reject("needs a right operand that lies in long rows");
+  }
+  // Reading A in place would be slow if each k were in another cache line.
+  bool isLhsAlongK = isAlongK(lhsTraversal);
+  blocking = chooseBlocking(
+      shape, builder.getTarget(),
+      {.isParallel = builder.getNumTiles() == 1,
+       .isStreamed = isStreamed,
+       .packsLhs = !isLhsAlongK || !isLhsAddressable(),
+       .getRhsStride = [&](int64_t columns) { return getRhsStride(columns); }});
+  int64_t mr = blocking.registers.mr, nr = blocking.registers.getNr();
+  rhsStride = blocking.packsRhs ? nr : *getRhsStride(nr);
+  planPrefetches();
+
+  Type i64 = builder.getOpBuilder().getI64Type();
+  // This comes first, so that it starts as zero.
+  prepared = builder.allocateScratch(i64, 1);
+  offsets = builder.allocateScratch(i64, 2 * blocking.kc);
+  accumulators = builder.allocateScratch(
+      accumulatorType, (hasKBlocks() ? blocking.mc : mr) * blocking.nc);
+  std::array rhsBlocks = {divideCeilSigned(shape.n, blocking.nc),
+                          divideCeilSigned(shape.k, blocking.kc)};
+  if (blocking.packsRhs)
+    packedRhs = builder.allocateScratch(
+        packedType, (keepsRhs() ? llvm::product_of(rhsBlocks) : 1) *
+                        blocking.kc * blocking.nc);
+  if (blocking.packsLhs) {
+    // The stride is padded, so that the groups fall in different cache sets.
+    lhsGroupRows = isLhsAlongK ? 1 : lanes;
+    lhsGroupStride =
+        isLhsAlongK ? blocking.kc | lanes : (blocking.kc + 2) * lanes;
+    packedLhs = builder.allocateScratch(packedType, blocking.mc / lhsGroupRows *
+                                                        lhsGroupStride);
+  }
+  chooseVariant();
+  rowTable = builder.allocateStack(accumulators.pointer.getType(), mr);
+  zeros = builder.allocateStack(accumulatorType, nr);
+  builder.loopOverVectors(nr, {0, 1, lanes}, [&](ArrayRef<Index> column) {
+    zeros.store(builder, column.front(), builder.zero(accumulatorType));
+  });
+
+  if (keepsRhs())
+    prepareOnce(first.batch, [&] {
+      builder.loops(rhsBlocks, [&](ArrayRef<Index> block) {
+        packRhs({0, 0, block[0] * blocking.nc, block[1] * blocking.kc});
+      });
+    });
+  builder.forEachUnit(
+      {shape.batch, rhsBlocks[0], divideCeilSigned(shape.m, blocking.mc)},
+      [&](ArrayRef<Index> unit) {
+        buildUnit({unit[0], unit[2] * blocking.mc, unit[1] * blocking.nc, 0});
+      });
+  return success();
+}
+
+void cpu::addStrategies(Strategies &strategies, ContractOp op) {
+  if (getNumElements(op.getLhs()) == 0) {
+    ArrayRef<int64_t> shape = getShape(op);
+    VectorPlan plan = getVectorPlans(shape, strategies.lanes).front();
+    return strategies.add("matmul-empty", [=](KernelBuilder &builder) {
+      return builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
+        buildEmptyMatmul(builder, op, index);
+      });
+    });
+  }
+  // A count of instructions cannot see memory bandwidth, so the shape decides.
+  bool prefersStreamed =
+      strategies.tiles == 1 &&
+      isBoundByRhs(getMatmulShape(MatmulIndexing(op), strategies.target),
+                   strategies.target);
+  auto build = [=](bool isStreamed) {
+    return [=](KernelBuilder &builder) {
+      return Matmul(builder, op).build(isStreamed);
+    };
+  };
+  strategies.add("matmul-streamed", build(true), prefersStreamed);
+  strategies.add("matmul-blocked", build(false), !prefersStreamed);
+}

@@ -1,0 +1,138 @@
+//===- TileAndFuse.cpp - Keep rows in cache from fusion to fusion ---------===//
+
+#include "Codegen/TileAndFuse.h"
+#include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Tuning.h"
+#include "Dialect/Treadle/Transforms/ContractionFactors.h"
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+
+namespace treadle::codegen::cpu {
+#define GEN_PASS_DEF_FUSETILESPASS
+#include "Codegen/CPU/Passes.h.inc"
+} // namespace treadle::codegen::cpu
+
+using namespace mlir;
+using namespace treadle;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
+
+template <typename Op>
+static Op getAnchorAs(FusionOp fusion) {
+  return dyn_cast_or_null<Op>(getMainOp(fusion).getOperation());
+}
+
+/// The size of the largest tensor that the fusion goes through row by row.
+static int64_t getRowsBytes(FusionOp inner) {
+  int64_t bytes = 0;
+  for (Value result : inner.getResults())
+    bytes = std::max(bytes, getByteSize(result));
+  if (auto reduce = getAnchorAs<ReduceOp>(inner))
+    bytes = std::max(bytes, getByteSize(reduce.getInputs().front()));
+  return bytes;
+}
+
+namespace {
+
+class TilesForTheCache : public TileAndFusePolicy {
+public:
+  explicit TilesForTheCache(int64_t cacheBytes) : cacheBytes(cacheBytes) {}
+
+  int64_t countRows(FusionOp fusion) override {
+    // A smaller tensor stays in the cache without tiling.
+    return getRowsBytes(fusion) < cacheBytes / 2 ? 0 : getOwnRows(fusion);
+  }
+  bool accepts(ArrayRef<FusionOp> group, int64_t rows) override;
+  bool mayScatterResults(FusionOp fusion) override {
+    return getAnchorAs<ContractOp>(fusion);
+  }
+  int64_t countTiles(ArrayRef<FusionOp> group, int64_t rows) override;
+
+private:
+  static int64_t getOwnRows(FusionOp fusion);
+
+  int64_t cacheBytes;
+};
+
+} // namespace
+
+/// The number of rows of a matmul or of a reduction along rows, and 0 for any
+/// other fusion.
+int64_t TilesForTheCache::getOwnRows(FusionOp fusion) {
+  if (auto contract = getAnchorAs<ContractOp>(fusion)) {
+    ContractionFactors factors(contract);
+    return getNumElements(contract.getLhs()) == 0
+               ? 0
+               : factors.getSize(factors.batch) * factors.getSize(factors.m);
+  }
+  auto reduce = getAnchorAs<ReduceOp>(fusion);
+  return reduce && getReducedRowLength(reduce) != 0
+             ? getNumElements(reduce.getResult(0))
+             : 0;
+}
+
+bool TilesForTheCache::accepts(ArrayRef<FusionOp> group, int64_t rows) {
+  FusionOp inner = group.back();
+  // A transpose needs "loop-transposed", which cannot compute one tile.
+  if (!getMainOp(inner))
+    return inner.getBody().getOps<TransposeOp>().empty() &&
+           getNumElements(inner.getResult(0)) % rows == 0;
+  if (getOwnRows(inner) != rows)
+    return false;
+  auto contract = getAnchorAs<ContractOp>(inner);
+  if (!contract)
+    return true;
+  ContractionFactors factors(contract);
+  int64_t n = factors.getSize(factors.n), k = factors.getSize(factors.k);
+  // Before the first reduction there may be one matmul, such as attention's Q
+  // K^T.
+  if (llvm::none_of(group, getAnchorAs<ReduceOp>))
+    return group.size() == 1 && k <= std::min(n, kMaxTiledMatmulWidth);
+  return std::min(n, k) <= kMaxTiledMatmulWidth;
+}
+
+int64_t TilesForTheCache::countTiles(ArrayRef<FusionOp> group, int64_t rows) {
+  if (llvm::none_of(group, getAnchorAs<ReduceOp>))
+    return 0;
+  int64_t rowBytes = 1;
+  SmallVector<int64_t> heights;
+  for (FusionOp inner : group) {
+    rowBytes = std::max(rowBytes, getRowsBytes(inner) / rows);
+    if (auto contract = getAnchorAs<ContractOp>(inner)) {
+      ContractionFactors factors(contract);
+      heights.push_back(factors.getSize(factors.m));
+    }
+  }
+  auto fits = [&](int64_t count) {
+    return rows % count == 0 && count * rowBytes >= kMinTileBytes &&
+           (rowBytes >= kMinVectorizedRowBytes ||
+            count % kRowsPerVector == 0) &&
+           llvm::all_of(heights, [&](int64_t height) {
+             return count % height == 0 ||
+                    (height % count == 0 && count >= kMinTiledMatmulRows);
+           });
+  };
+  // Take the most rows that fit the wanted size. If no such count is allowed,
+  // take the least that is.
+  int64_t wanted = std::min(cacheBytes * kTilePercentOfL2 / 100 / rowBytes,
+                            rows / kWantedTiles);
+  for (int64_t count = wanted; count > 0; --count)
+    if (fits(count))
+      return rows / count;
+  int64_t limit =
+      std::min(kMaxTileMultipleOfL2 * cacheBytes / rowBytes, rows / kMinTiles);
+  for (int64_t count = wanted + 1; count <= limit; ++count)
+    if (fits(count))
+      return rows / count;
+  return 0;
+}
+
+namespace {
+struct TileAndFusePass : cpu::impl::FuseTilesPassBase<TileAndFusePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    TilesForTheCache policy(cacheBytes);
+    tileAndFuse(getOperation().getBody(), policy);
+  }
+};
+} // namespace

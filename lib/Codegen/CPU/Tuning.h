@@ -1,0 +1,161 @@
+//===- Tuning.h - The CPU's tuning constants ------------------------------===//
+//
+// Each threshold and weight that shapes the CPU's kernels, with its reason.
+// None is needed for correctness, but some change the order of a sum, and so
+// its last bits. Costs are in instructions, as LoopBuilder counts them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TREADLE_CODEGEN_CPU_TUNING_H
+#define TREADLE_CODEGEN_CPU_TUNING_H
+
+#include <cstdint>
+
+namespace treadle::codegen::cpu {
+
+//===----------------------------------------------------------------------===//
+// Threads. A work unit is the least part of a kernel that one thread runs.
+//===----------------------------------------------------------------------===//
+
+/// Below this cost, waking a second thread does not pay.
+inline constexpr double kMinParallelCost = 20000;
+/// Enough work units to keep many threads evenly busy.
+inline constexpr int64_t kWantedUnits = 128;
+/// Iterations of an innermost loop in one unit, to pay for finding its index.
+inline constexpr int64_t kIterationsPerUnit = 32;
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+/// A loop is unrolled by 2 from this cost of an element. One long dependency
+/// chain fills the reorder buffer, and a second one gives it other work.
+inline constexpr int64_t kMinUnrolledCost = 128;
+/// With fewer elements, that unrolling takes longer to compile than it saves.
+inline constexpr int64_t kMinUnrolledElements = 1 << 16;
+/// A loop over a pad or a concatenation gets a second body, without bounds
+/// tests, for its interior. That pays for its compile time only with rows of so
+/// many vectors, in a tensor of so many elements, and if it is mostly taken.
+inline constexpr int64_t kMinInteriorVectors = 4, kMinInteriorElements = 4096;
+inline constexpr double kMinInteriorFraction = 0.5;
+/// A smaller square is not worth a call of the transpose microkernel.
+inline constexpr int64_t kMinTransposedLanes = 4;
+/// The cost of that microkernel for each row: a load, shuffles and a store.
+inline constexpr double kTransposeCostPerRow = 8;
+
+//===----------------------------------------------------------------------===//
+// Reductions
+//===----------------------------------------------------------------------===//
+
+/// Up to this many steps, the cache lines that one vector of results reads are
+/// still cached when the next vector needs them.
+inline constexpr int64_t kMaxStridedSteps = 32;
+/// The vectors of accumulators that stay in L1.
+inline constexpr int64_t kMaxColumnVectors = 256;
+/// Columns are cut into this many work units, if there are enough of them.
+inline constexpr int64_t kWantedColumnUnits = 8;
+/// Independent accumulators that hide the latency of an addition.
+inline constexpr int64_t kAccumulators = 4;
+/// A prologue that costs more than this hides that latency by itself.
+inline constexpr int64_t kMaxUnrolledPrologueCost = 8;
+/// Without mask registers, a shorter row cannot pay for a wide masked tail.
+inline constexpr int64_t kMinRaggedUnrolledRow = 1024;
+/// The latency of one level in combining the lanes of a vector.
+inline constexpr double kLaneMergeCost = 4;
+/// With fewer vectors of results, transposing rows leaves too few work units.
+inline constexpr int64_t kMinTransposedVectors = 4;
+
+//===----------------------------------------------------------------------===//
+// Matmuls. MatmulKernel.cpp explains MR, NR, MC, NC and KC.
+//===----------------------------------------------------------------------===//
+
+/// The register blocks to choose from, as MR and the vectors in NR, for 32 and
+/// for 16 vector registers. The first is the best for large matmuls. Each row
+/// takes a general register for its address, which limits MR to 8.
+struct RegisterShape {
+  int64_t rows, vectors;
+};
+inline constexpr RegisterShape kShapesFor32Registers[] = {
+    {6, 4}, {8, 3}, {8, 2}, {8, 1}, {4, 4}};
+inline constexpr RegisterShape kShapesFor16Registers[] = {
+    {6, 2}, {4, 3}, {4, 2}, {8, 1}};
+/// The model of a core by which they are compared. Two FMAs and two loads issue
+/// in each cycle, and B streams from L2.
+inline constexpr double kIssueWidth = 2, kFmaLatency = 4;
+inline constexpr double kLoopOverheadCycles = 0.5, kL2BytesPerCycle = 24;
+inline constexpr double kPackCyclesPerVector = 4;
+/// B is read in place if its rows are no further apart than this. Beyond it,
+/// they conflict in the caches.
+inline constexpr int64_t kMaxInPlaceStrideBytes = 512;
+/// Even so, a panel that is only part of each row wastes some of the cache.
+inline constexpr double kPartialRowsPenalty = 1.05;
+/// The parts of L1 for a panel of A, and of L2 for a block of B. The rest holds
+/// the next block of B, a block of A and the accumulators.
+inline constexpr int64_t kLhsPercentOfL1 = 30, kRhsPercentOfL2 = 25;
+/// KC if A is packed, which keeps the packed block in L2 beside that of B.
+inline constexpr int64_t kPackedKc = 256;
+/// The most NC. It is halved if the accumulators of a whole block are kept.
+inline constexpr int64_t kMaxNc = 512;
+/// MC is a few panels, which gives many work units. If each unit packs its own
+/// blocks of B, MC lies between the other two limits, to spread that work.
+inline constexpr int64_t kPanelsPerMc = 8;
+inline constexpr int64_t kMinRepackedMc = 64, kMaxMc = 192;
+/// Blocks are made smaller until there are this many work units.
+inline constexpr int64_t kWantedMatmulUnits = 8;
+/// With so few rows of A, a B that exceeds L2 is bound by memory bandwidth.
+inline constexpr int64_t kMaxStreamedRows = 16;
+/// It is then read a few rows at a time, in runs that are long enough for the
+/// hardware prefetcher.
+inline constexpr int64_t kStreamedKc = 16, kStreamedRunBytes = 4096;
+/// A smaller B is likely to be in cache already, so it is not prefetched.
+inline constexpr int64_t kMinPrefetchedBytes = int64_t{128} * 1024;
+/// With fewer panels of A, a block takes too little time to hide a prefetch.
+inline constexpr int64_t kMinPrefetchingPanels = 3;
+/// The microkernel's loop over K is unrolled by this, from so many FMAs in all.
+/// With fewer, unrolling takes longer to compile than it saves.
+inline constexpr int64_t kUnrollK = 4;
+inline constexpr double kMinUnrolledFmas = 1 << 16;
+/// Up to this K, the blocks along K are accurate enough without a SumTree.
+inline constexpr int64_t kMaxChainedK = 4096;
+
+//===----------------------------------------------------------------------===//
+// Scatters and sorts
+//===----------------------------------------------------------------------===//
+
+/// Hardware prefetchers work within a page, so no two threads write to one.
+inline constexpr int64_t kPageBytes = 4096;
+/// Each work unit of a scatter reads all the indices. That is paid for by so
+/// many bytes of each window, up to so many units.
+inline constexpr int64_t kMinWindowBytesPerUnit = 128, kMaxScatterUnits = 8;
+/// The windows that a thread filters at a time. Their list stays in L1.
+inline constexpr int64_t kWindowsPerList = 2048;
+/// The prefetch distance, in windows, that hides the latency of memory.
+inline constexpr int64_t kWindowsAhead = 24;
+/// A sort this small, outside any loop, is not vectorised. That would save a
+/// few microseconds, and take milliseconds to compile.
+inline constexpr int64_t kMaxScalarSortElements = 256, kMaxScalarSortRow = 16;
+
+//===----------------------------------------------------------------------===//
+// Tile-and-fuse, and double buffering
+//===----------------------------------------------------------------------===//
+
+/// Each tile reads all of a matmul's B. That pays only if N or K is this small,
+/// and a tile has enough rows of A to reuse B.
+inline constexpr int64_t kMaxTiledMatmulWidth = 128, kMinTiledMatmulRows = 48;
+/// Tiles are the work units, so there must be enough for the threads.
+inline constexpr int64_t kMinTiles = 8, kWantedTiles = 32;
+/// A smaller tile does not pay for the calls of its inner kernels.
+inline constexpr int64_t kMinTileBytes = 8192;
+/// A tile should take this part of L2, and may never exceed that multiple.
+inline constexpr int64_t kTilePercentOfL2 = 25, kMaxTileMultipleOfL2 = 8;
+/// Shorter rows are computed one to a lane, so a tile has whole vectors of
+/// them.
+inline constexpr int64_t kMinVectorizedRowBytes = 256, kRowsPerVector = 16;
+/// A loop is double-buffered only for a state this large, and a body this
+/// small. Otherwise the copy costs less than a second body takes to compile.
+inline constexpr int64_t kMinDoubleBufferedBytes = int64_t{32} * 1024;
+inline constexpr unsigned kMaxDoubleBufferedOps = 64;
+
+} // namespace treadle::codegen::cpu
+
+#endif // TREADLE_CODEGEN_CPU_TUNING_H

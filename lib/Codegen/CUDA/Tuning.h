@@ -1,0 +1,93 @@
+//===- Tuning.h - The GPU's tuning constants ------------------------------===//
+//
+// Each threshold and weight that shapes the CUDA kernels, with its reason. None
+// is needed for correctness, but some change the order of a sum, and so its
+// last bits. The limits of the hardware are in Kernel.h.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TREADLE_CODEGEN_CUDA_TUNING_H
+#define TREADLE_CODEGEN_CUDA_TUNING_H
+
+#include <cstdint>
+
+namespace treadle::codegen::cuda {
+
+//===----------------------------------------------------------------------===//
+// Grids, and the cost model. Costs are in instructions of one warp.
+//===----------------------------------------------------------------------===//
+
+/// Eight warps, so that several blocks fit on a multiprocessor. The matmul's
+/// microkernels lay out exactly this many threads.
+inline constexpr int64_t kBlockThreads = 256;
+/// The blocks that keep a large GPU busy.
+inline constexpr int64_t kWantedBlocks = 128;
+/// The warps that such a GPU runs at once. Any more run one after another.
+inline constexpr double kConcurrentWarps = 2048;
+/// The cost of each 32-byte sector of global memory that a warp touches.
+inline constexpr double kSectorCost = 4;
+/// A barrier waits for the slowest warp, and a shuffle issues at half rate.
+inline constexpr double kBarrierCost = 16, kShuffleCost = 2;
+/// A masked or strided vector access is split into scalar ones. This makes it
+/// lose to the scalar variant that every strategy has.
+inline constexpr double kSplitVectorCost = 1e6;
+
+//===----------------------------------------------------------------------===//
+// Loops, reductions, scans and sorts
+//===----------------------------------------------------------------------===//
+
+/// With a shorter side, most of a 32 x 32 square of a transpose would be idle.
+inline constexpr int64_t kMinTransposedSide = 8;
+/// The threads for each result that "reduce-rows" tries: part of a warp, a
+/// warp, a block, and the largest block.
+inline constexpr int64_t kReductionParts[] = {4, 32, 256, 1024};
+/// What "reduce-columns" tries. The columns of a warp fill a cache line or a
+/// sector, in a block of the usual size or the largest.
+struct ColumnShape {
+  int64_t columns, parts;
+};
+inline constexpr ColumnShape kColumnShapes[] = {
+    {32, 8}, {32, 32}, {8, 32}, {8, 128}};
+/// What "scan-by-block" tries. More items for each thread need fewer shuffles.
+struct ScanShape {
+  int64_t threads, items;
+};
+inline constexpr ScanShape kScanShapes[] = {
+    {32, 1}, {32, 4}, {kBlockThreads, 4}};
+/// The most entries that a block sorts in shared memory, and their most bytes,
+/// which leave room for a second block.
+inline constexpr int64_t kMaxSortChunk = 2048;
+inline constexpr int64_t kMaxSortChunkBytes = int64_t{48} * 1024;
+
+//===----------------------------------------------------------------------===//
+// Matmuls. MatmulKernel.cpp explains BM, BN and BK.
+//===----------------------------------------------------------------------===//
+
+/// The most BM and BN, for accumulators of 32 and of 64 bits. Each thread then
+/// has 64 or 32 registers of them.
+inline constexpr int64_t kMaxMatmulSide = 128, kMaxWideMatmulSide = 64;
+/// BK of "matmul-fma". It gives each thread at least one element to fetch.
+inline constexpr int64_t kFmaBk = 16;
+/// Each level of a SumTree needs another copy of a thread's accumulators, so
+/// only a K longer than this gets one.
+inline constexpr int64_t kMaxChainedK = 1024;
+/// cuBLASLt may add all of K in one chain, so a longer K is split (split-K).
+/// The second limit is for TF32 and 16-bit results, whose rounding hides more
+/// error.
+inline constexpr int64_t kMaxLibraryK = 1 << 13, kMaxCoarseLibraryK = 1 << 16;
+
+//===----------------------------------------------------------------------===//
+// Tile-and-fuse
+//===----------------------------------------------------------------------===//
+
+/// The threads for each row that the kernel tries.
+inline constexpr int64_t kTileParts[] = {4, 32, 256};
+/// A longer row is better divided between several blocks.
+inline constexpr int64_t kMaxRowLength = 16384;
+/// The limit on one row of all the inner fusions' results. It leaves some of
+/// the shared memory for the reductions' totals.
+inline constexpr int64_t kMaxRowBytes = int64_t{80} * 1024;
+
+} // namespace treadle::codegen::cuda
+
+#endif // TREADLE_CODEGEN_CUDA_TUNING_H
