@@ -18,7 +18,6 @@ add_library(TreadleRuntime SHARED
   Run.cpp
   Shape.cpp
   Shards.cpp
-  SharedObject.cpp
   Stream.cpp
   StridedCopy.cpp
   Tensor.cpp
@@ -35,17 +34,19 @@ add_library(TreadleRuntime SHARED
   Collectives/Mpi.cpp
   Collectives/Processes.cpp
   Collectives/Team.cpp
-  CPU/Cgroups.cpp
   CPU/CpuDevice.cpp
-  CPU/CpuFeatures.cpp
   CPU/CpuStream.cpp
+  CPU/DeviceThreads.cpp
   CPU/HostAllocator.cpp
   CPU/MachineLimits.cpp
   CPU/Scratch.cpp
   CPU/ThreadCount.cpp
   CPU/ThreadPool.cpp
-  CPU/ThreadShares.cpp
-  CPU/WorkerPlacement.cpp)
+  CPU/WorkerPlacement.cpp
+  System/Cgroups.cpp
+  System/Linux.cpp
+  System/SharedObject.cpp
+  System/X86.cpp)
 if(TREADLE_HAS_CUDA)
   target_sources(TreadleRuntime PRIVATE
     CUDA/BlasLt.cpp

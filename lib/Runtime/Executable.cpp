@@ -5,8 +5,8 @@
 #include "Runtime/CallRegistry.h"
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Partitions.h"
-#include "Runtime/SharedObject.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/System/SharedObject.h"
 
 #include "absl/strings/str_cat.h"
 

@@ -3,11 +3,11 @@
 #include "Runtime/Partitions.h"
 
 #include "Runtime/Assignment.h"
-#include "Runtime/CPU/FlushDenormals.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/Launcher.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/System/ISA.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -292,7 +292,7 @@ int32_t Partitions::enter(TreadleContext *context) {
   absl::Status status;
   // The standard library throws when it runs out of memory or threads.
   try {
-    KeepDenormals keep;
+    arch::KeepDenormals keep;
     status = WholeRun(*run.executable.partitions, run).perform();
   } catch (const std::exception &error) {
     status = absl::ResourceExhaustedError(error.what());

@@ -2,11 +2,11 @@
 
 #include "Runtime/Run.h"
 
-#include "Runtime/CPU/FlushDenormals.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/CallRegistry.h"
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/System/ISA.h"
 #include "Runtime/Trace.h"
 
 #include "absl/strings/str_cat.h"
@@ -101,7 +101,7 @@ void Run::makeCall(TreadleContext *context, int64_t index,
     return trace::Activity{trace::Kind::Call, call.site.target,
                            call.site.location};
   });
-  KeepDenormals keep;
+  arch::KeepDenormals keep;
   absl::Status status;
   // Nothing can be thrown through generated code.
   try {
@@ -141,7 +141,7 @@ void CallFrame::parallelFor(
   };
   void *state[] = {&guarded};
   auto kernel = [](void *const *state, int64_t begin, int64_t end, void *) {
-    KeepDenormals keep;
+    arch::KeepDenormals keep;
     (*static_cast<decltype(guarded) *>(state[0]))(begin, end);
   };
   run.parallelFor(&run, kernel, state, units, grain);

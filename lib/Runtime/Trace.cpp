@@ -2,7 +2,7 @@
 
 #include "Runtime/Trace.h"
 
-#include <unistd.h>
+#include "Runtime/System/OS.h"
 
 using namespace treadle;
 using namespace treadle::trace;
@@ -55,10 +55,11 @@ static void addInterval(Recording &recording, Entry &entry, StreamId stream,
   ++entry.second.count;
   entry.second.time += end - begin;
   if (recording.intervals.size() < kMostIntervals)
-    recording.intervals.push_back(
-        {&entry.first,
-         stream == kCallingThread ? -gettid() : static_cast<int64_t>(stream),
-         begin, end});
+    recording.intervals.push_back({&entry.first,
+                                   stream == kCallingThread
+                                       ? -os::getThisThreadId()
+                                       : static_cast<int64_t>(stream),
+                                   begin, end});
 }
 
 void trace::record(Activity activity, StreamId stream,

@@ -2,7 +2,7 @@
 
 #include "Runtime/CPU/ThreadCount.h"
 #include "Fixture.h"
-#include "Runtime/CPU/Cgroups.h"
+#include "Runtime/System/Cgroups.h"
 
 #include <fstream>
 #include <sched.h>

@@ -122,7 +122,7 @@ TEST(WorkStealingTest, OthersTakeOverTheShareOfAStalledThread) {
 }
 
 TEST(WorkerPlacementTest, WorkerKeepsOffTheCallersCpu) {
-  std::vector<int> cpus = getAllowedCpus();
+  std::vector<int> cpus = os::getAllowedCpus();
   if (cpus.size() < 2)
     GTEST_SKIP() << "needs two CPUs";
   std::unique_ptr<ThreadPool> pool = ThreadPool::create(2).value();
@@ -133,7 +133,7 @@ TEST(WorkerPlacementTest, WorkerKeepsOffTheCallersCpu) {
       ASSERT_EQ(sched_setaffinity(0, sizeof(only), &only), 0);
       std::atomic<int> arrived = 0;
       parallelFor(*pool, 2, 1, [&](int64_t begin, int64_t, int64_t *) {
-        EXPECT_EQ(std::ranges::count(getAllowedCpus(), cpu),
+        EXPECT_EQ(std::ranges::count(os::getAllowedCpus(), cpu),
                   begin == 0 ? 1 : 0);
         meet(arrived, 2);
       });

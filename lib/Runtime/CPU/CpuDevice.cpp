@@ -2,23 +2,23 @@
 
 #include "Runtime/CPU/CpuDevice.h"
 
-#include "Runtime/CPU/Cgroups.h"
-#include "Runtime/CPU/CpuFeatures.h"
 #include "Runtime/CPU/CpuStream.h"
-#include "Runtime/CPU/FlushDenormals.h"
+#include "Runtime/CPU/DeviceThreads.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/CPU/Scratch.h"
 #include "Runtime/CPU/ThreadCount.h"
-#include "Runtime/CPU/ThreadShares.h"
 #include "Runtime/CachingAllocator.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/System/Cgroups.h"
+#include "Runtime/System/ISA.h"
+#include "Runtime/System/OS.h"
 #include "Runtime/Trace.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 #include <cstring>
-#include <sys/sysinfo.h>
 
 using namespace treadle;
 
@@ -41,7 +41,7 @@ class CpuDevice final : public Device {
 public:
   CpuDevice(int ordinal, std::shared_ptr<ThreadShares> threads,
             std::shared_ptr<Allocator> allocator)
-      : Device({"cpu", ordinal, "cpu", describeCpuFeatures()},
+      : Device({"cpu", ordinal, "cpu", arch::describeCpuFeatures()},
                std::move(allocator)),
         threads(std::move(threads)) {}
 
@@ -70,6 +70,16 @@ private:
 
 } // namespace
 
+absl::Status treadle::checkCpuFeatures(const TreadleExecutable &executable) {
+  std::vector<std::string> missing =
+      arch::findMissingCpuFeatures(executable.targetFeatures);
+  if (missing.empty())
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "'", executable.name, "' was compiled for ", executable.targetCpu,
+      ", but this CPU lacks ", absl::StrJoin(missing, ", ")));
+}
+
 absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
   const TreadleExecutable &executable = run.getDescriptor();
   // One block holds the arena, and then the scratch memory. The pool writes to
@@ -91,7 +101,7 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
     std::optional<trace::KernelTimer> timer;
     if (trace::isOn())
       timer.emplace(run, executable, run.stream.getId(), pool.getThreadCount());
-    FlushDenormals flush;
+    arch::FlushDenormals flush;
     return run.enter();
   }();
   run.allocator.deallocate(block);
@@ -101,18 +111,16 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
 absl::StatusOr<Platform::Devices>
 treadle::createCpuDevices(const PlatformOptions &options, int threads) {
   TREADLE_ASSIGN_OR_RETURN(int count, chooseDeviceCount(options.cpuDevices));
-  auto shares = std::make_shared<ThreadShares>(threads);
-  TREADLE_RETURN_IF_ERROR(shares->getPool(0, 1).status());
+  auto pools = std::make_shared<ThreadShares>(threads);
+  TREADLE_RETURN_IF_ERROR(pools->getPool(0, 1).status());
 
   // The kernel may grant more than it has, and kill the process on first touch.
-  struct sysinfo system{};
-  sysinfo(&system);
+  os::MemorySize memory = os::getMemorySize();
   size_t allowed = Cgroups().readMemoryLimit().value_or(INT64_MAX);
-  size_t total = (system.totalram + system.totalswap) * system.mem_unit;
+  size_t total = memory.physicalBytes + memory.swapBytes;
   CachingAllocator::Limits limits{
       .bytesInUse = options.memoryLimit.value_or(std::min(total, allowed)),
-      .bytesCached =
-          std::min(system.totalram * system.mem_unit, allowed) / 4 / count};
+      .bytesCached = std::min(memory.physicalBytes, allowed) / 4 / count};
 
   Platform::Devices devices;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
@@ -123,7 +131,7 @@ treadle::createCpuDevices(const PlatformOptions &options, int threads) {
       return absl::InvalidArgumentError(absl::StrCat(
           "expected an allocator of host memory for the device cpu:", ordinal));
     devices.emplace_back(std::make_unique<CpuDevice>(
-        ordinal, shares,
+        ordinal, pools,
         std::make_shared<CachingAllocator>(std::move(source), limits)));
   }
   return devices;

@@ -11,6 +11,9 @@ namespace treadle {
 absl::StatusOr<Platform::Devices>
 createCpuDevices(const PlatformOptions &options, int threads);
 
+/// Refuses code that needs a feature which the host's processor lacks.
+absl::Status checkCpuFeatures(const TreadleExecutable &executable);
+
 } // namespace treadle
 
 #endif // TREADLE_RUNTIME_CPU_CPUDEVICE_H

@@ -2,10 +2,10 @@
 
 #include "Runtime/CPU/CpuStream.h"
 
+#include "Runtime/System/OS.h"
 #include "Runtime/Trace.h"
 
 #include <deque>
-#include <pthread.h>
 
 using namespace treadle;
 
@@ -128,7 +128,7 @@ void CpuStream::push(Item item, std::unique_lock<std::mutex> &lock) {
 
 void CpuStream::serve() {
   Queue &queue = getQueue();
-  pthread_setname_np(pthread_self(), "treadle-stream");
+  os::nameThisThread("treadle-stream");
   std::unique_lock lock(queue.mutex);
   auto isDrained = [&] { return queue.stopping && queue.items.empty(); };
   while (true) {

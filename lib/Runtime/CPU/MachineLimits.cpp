@@ -2,50 +2,19 @@
 
 #include "Runtime/CPU/MachineLimits.h"
 
+#include "Runtime/System/ISA.h"
+#include "Runtime/System/OS.h"
+
 #include <algorithm>
 #include <barrier>
 #include <chrono>
 #include <thread>
-#include <unistd.h>
 #include <utility>
 #include <vector>
 
 using namespace treadle;
 
-/// More than two units with a latency of four cycles need, and few enough to
-/// stay in sixteen registers.
-static constexpr int kFmaChains = 12;
-static constexpr int kFmaSteps = 1 << 18;
 static constexpr size_t kLeastStreamedBytes = size_t{128} << 20;
-
-template <int Bytes>
-using Floats [[gnu::vector_size(Bytes)]] = float;
-
-/// Returns the operations that it did.
-template <int Bytes>
-[[gnu::always_inline]] static inline double multiplyAndAdd() {
-  volatile float opaque = 0.5F;
-  Floats<Bytes> factor = Floats<Bytes>{} + opaque, sums[kFmaChains];
-  for (Floats<Bytes> &sum : sums)
-    sum = Floats<Bytes>{} + opaque;
-  for (int step = 0; step < kFmaSteps; ++step)
-#pragma GCC unroll 12
-    for (Floats<Bytes> &sum : sums)
-      sum = sum * factor + factor;
-  for (Floats<Bytes> &sum : sums)
-    for (int lane = 0; lane < Bytes / 4; ++lane)
-      opaque = sum[lane];
-  return 2.0 * kFmaSteps * kFmaChains * Bytes / 4;
-}
-
-[[gnu::target("avx512f"), clang::min_vector_width(512)]] static double
-multiplyAndAdd512() {
-  return multiplyAndAdd<64>();
-}
-
-[[gnu::target("avx2,fma")]] static double multiplyAndAdd256() {
-  return multiplyAndAdd<32>();
-}
 
 /// One word of each cache line, from several places at once.
 static double readLines(const uint64_t *words, size_t count) {
@@ -90,21 +59,17 @@ MachineLimits treadle::measureMachineLimits(int threads) {
   // Long enough for new threads that start on one core to be moved apart.
   constexpr int kFmaRounds = 200;
   double flops = measureRate(threads, kFmaRounds, [](int, int) {
-    if (__builtin_cpu_supports("avx512f"))
-      return multiplyAndAdd512();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-      return multiplyAndAdd256();
-    return multiplyAndAdd<16>();
+    return arch::runPeakMultiplyAdds();
   });
-  size_t bytes = std::max<size_t>(
-      kLeastStreamedBytes, 4 * std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), 0L));
+  size_t bytes =
+      std::max<size_t>(kLeastStreamedBytes, 4 * os::getLastLevelCacheBytes());
   std::vector<uint64_t> words(
       std::min(bytes, 8 * kLeastStreamedBytes) / sizeof(uint64_t), 1);
   // Each is read again only after all the others have pushed it out of cache.
   constexpr int kParts = 8;
-  size_t share = words.size() / threads / kParts;
+  size_t length = words.size() / threads / kParts;
   return {flops, measureRate(threads, 3 * kParts, [&](int thread, int round) {
-            return readLines(&words[(thread * kParts + round % kParts) * share],
-                             share);
+            return readLines(
+                &words[(thread * kParts + round % kParts) * length], length);
           })};
 }

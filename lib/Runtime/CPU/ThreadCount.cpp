@@ -2,9 +2,9 @@
 
 #include "Runtime/CPU/ThreadCount.h"
 
-#include "Runtime/CPU/Cgroups.h"
-#include "Runtime/CPU/WorkerPlacement.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/System/Cgroups.h"
+#include "Runtime/System/OS.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -14,7 +14,7 @@ using namespace treadle;
 static constexpr int maxThreads = 1024;
 
 static int countAllowedCpus() {
-  std::vector<int> allowed = getAllowedCpus();
+  std::vector<int> allowed = os::getAllowedCpus();
   int cpus = allowed.empty() ? maxThreads : allowed.size();
   return std::min<int64_t>(
       {cpus, maxThreads, Cgroups().readCpuQuota().value_or(cpus)});

@@ -2,23 +2,19 @@
 
 #include "Runtime/CPU/ThreadPool.h"
 
-#include "Runtime/CPU/FlushDenormals.h"
+#include "Runtime/System/OS.h"
 
 #include "absl/strings/str_cat.h"
 
 #include <chrono>
-#include <climits>
 #include <cstring>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 using namespace treadle;
 
-static constexpr int64_t maxChunksPerShare = 8;
-static constexpr uint32_t sleepersBit = 1;
+static constexpr int64_t kMaxChunksPerThread = 8;
+static constexpr uint32_t kSleepersBit = 1;
 /// A few times the cost of sleeping and being woken.
-static constexpr std::chrono::microseconds spinTime(150);
+static constexpr std::chrono::microseconds kWorkerSpinTime(150);
 
 /// Polls for about two microseconds, and then offers the core to any thread
 /// that is waiting for one.
@@ -27,14 +23,10 @@ static bool spinBriefly(Condition isMet) {
   for (int i = 0; i < 128; ++i) {
     if (isMet())
       return true;
-    _mm_pause();
+    arch::pause();
   }
   std::this_thread::yield();
   return false;
-}
-
-static void futex(std::atomic<uint32_t> &word, int operation, uint32_t value) {
-  syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
 
 static void *resetScratch(std::byte *part) {
@@ -56,7 +48,7 @@ absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
 
 ThreadPool::~ThreadPool() {
   stopping = true;
-  announce();
+  wakeWorkers();
   for (std::thread &worker : workers)
     worker.join();
 }
@@ -67,24 +59,24 @@ void ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
     return;
   int64_t grains = units <= grain ? 1 : units / std::max<int64_t>(grain, 1);
   int threads = std::min<int64_t>(grains, getThreadCount());
-  if (threads == 1 || taken.exchange(true, std::memory_order_acquire)) {
+  if (threads == 1 || isBusy.exchange(true, std::memory_order_acquire)) {
     kernel(buffers, 0, units, resetScratch(scratch.base));
     return;
   }
 
   placement.makeRoomForCaller();
-  int32_t chunksPerShare = std::min(grains / threads, maxChunksPerShare);
+  int32_t chunksPerThread = std::min(grains / threads, kMaxChunksPerThread);
   loop = {kernel,
           buffers,
           units,
-          int64_t{threads} * chunksPerShare,
+          int64_t{threads} * chunksPerThread,
           scratch.base,
           scratch.bytes / threads / TREADLE_ALIGNMENT * TREADLE_ALIGNMENT};
   unfinishedChunks.store(loop.chunks, std::memory_order_relaxed);
   for (int i = 0; i < threads; ++i)
-    shares[i].unclaimed.store({i * chunksPerShare, (i + 1) * chunksPerShare},
+    queues[i].unclaimed.store({i * chunksPerThread, (i + 1) * chunksPerThread},
                               std::memory_order_release);
-  announce();
+  wakeWorkers();
 
   runChunks(0);
   auto isFinished = [&] {
@@ -92,7 +84,7 @@ void ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
   };
   while (!spinBriefly(isFinished))
     continue;
-  taken.store(false, std::memory_order_release);
+  isBusy.store(false, std::memory_order_release);
 }
 
 void ThreadPool::runChunks(int thread) {
@@ -102,7 +94,7 @@ void ThreadPool::runChunks(int thread) {
   int threads = getThreadCount();
   for (int offset = 0; offset < threads; ++offset) {
     std::atomic<ChunkRange> &unclaimed =
-        shares[(thread + offset) % threads].unclaimed;
+        queues[(thread + offset) % threads].unclaimed;
     ChunkRange range = unclaimed.load(std::memory_order_relaxed);
     while (range.front < range.back) {
       ChunkRange rest = range;
@@ -133,37 +125,36 @@ void ThreadPool::runChunks(int thread) {
     unfinishedChunks.fetch_sub(finished, std::memory_order_release);
 }
 
-void ThreadPool::announce() {
+void ThreadPool::wakeWorkers() {
   uint32_t next =
-      (announcement.load(std::memory_order_relaxed) | sleepersBit) + 1;
-  if (announcement.exchange(next) & sleepersBit)
-    futex(announcement, FUTEX_WAKE_PRIVATE, INT_MAX);
+      (generation.load(std::memory_order_relaxed) | kSleepersBit) + 1;
+  if (generation.exchange(next) & kSleepersBit)
+    os::wakeAll(generation);
 }
 
-uint32_t ThreadPool::awaitAnnouncement(uint32_t seen) {
+uint32_t ThreadPool::awaitWork(uint32_t seen) {
   uint32_t latest = seen;
   auto isNew = [&] {
-    latest = announcement.load(std::memory_order_acquire) & ~sleepersBit;
+    latest = generation.load(std::memory_order_acquire) & ~kSleepersBit;
     return latest != seen;
   };
   if (spinBriefly(isNew))
     return latest;
-  auto deadline = std::chrono::steady_clock::now() + spinTime;
+  auto deadline = std::chrono::steady_clock::now() + kWorkerSpinTime;
   while (!spinBriefly(isNew)) {
     if (std::chrono::steady_clock::now() < deadline)
       continue;
     uint32_t expected = seen;
-    announcement.compare_exchange_strong(expected, seen | sleepersBit);
-    futex(announcement, FUTEX_WAIT_PRIVATE, seen | sleepersBit);
+    generation.compare_exchange_strong(expected, seen | kSleepersBit);
+    os::sleepOn(generation, seen | kSleepersBit);
   }
   return latest;
 }
 
 void ThreadPool::serve(int thread) {
-  pthread_setname_np(pthread_self(), "treadle-worker");
+  os::nameThisThread("treadle-worker");
   // Workers run nothing but kernels.
-  FlushDenormals flush;
-  for (uint32_t seen = awaitAnnouncement(0); !stopping;
-       seen = awaitAnnouncement(seen))
+  arch::FlushDenormals flush;
+  for (uint32_t seen = awaitWork(0); !stopping; seen = awaitWork(seen))
     runChunks(thread);
 }

@@ -13,6 +13,7 @@
 #define TREADLE_RUNTIME_CPU_THREADPOOL_H
 
 #include "Runtime/CPU/WorkerPlacement.h"
+#include "Runtime/System/ISA.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
 #include "absl/status/statusor.h"
@@ -38,7 +39,7 @@ public:
   static absl::StatusOr<std::unique_ptr<ThreadPool>> create(int threads);
   ~ThreadPool();
 
-  int getThreadCount() const { return shares.size(); }
+  int getThreadCount() const { return queues.size(); }
 
   /// As TreadleContext::parallelFor. Thread-safe: while the workers serve one
   /// caller, another runs its loop alone.
@@ -46,9 +47,6 @@ public:
                    int64_t grain, Scratch scratch);
 
 private:
-  /// Two cache lines, as processors fetch them in pairs.
-  static constexpr size_t apart = 128;
-
   struct Loop {
     TreadleKernel kernel;
     void *const *buffers;
@@ -63,28 +61,28 @@ private:
     int32_t front;
     int32_t back;
   };
-  struct alignas(apart) Share {
+  struct alignas(arch::kFalseSharingBytes) ChunkQueue {
     std::atomic<ChunkRange> unclaimed;
   };
 
-  explicit ThreadPool(int threads) : shares(threads) {}
+  explicit ThreadPool(int threads) : queues(threads) {}
 
-  void announce();
-  uint32_t awaitAnnouncement(uint32_t seen);
+  void wakeWorkers();
+  uint32_t awaitWork(uint32_t seen);
   void serve(int thread);
   void runChunks(int thread);
 
-  std::vector<Share> shares;
+  std::vector<ChunkQueue> queues;
   std::vector<std::thread> workers;
   std::atomic<bool> stopping = false;
 
-  alignas(apart) std::atomic<bool> taken = false;
+  alignas(arch::kFalseSharingBytes) std::atomic<bool> isBusy = false;
   WorkerPlacement placement;
   /// Stable while a chunk is unfinished, so it is read only after a claim.
-  alignas(apart) Loop loop{};
+  alignas(arch::kFalseSharingBytes) Loop loop{};
   std::atomic<int64_t> unfinishedChunks = 0;
   /// A futex. It goes up by two for each loop; bit 0 says that workers sleep.
-  alignas(apart) std::atomic<uint32_t> announcement = 0;
+  alignas(arch::kFalseSharingBytes) std::atomic<uint32_t> generation = 0;
 };
 
 } // namespace treadle

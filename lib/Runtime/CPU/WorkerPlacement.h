@@ -11,17 +11,12 @@
 #ifndef TREADLE_RUNTIME_CPU_WORKERPLACEMENT_H
 #define TREADLE_RUNTIME_CPU_WORKERPLACEMENT_H
 
-#include <pthread.h>
-#include <span>
+#include "Runtime/System/OS.h"
+
 #include <thread>
 #include <vector>
 
 namespace treadle {
-
-/// The CPUs on which this thread may run, or none if that is not known.
-std::vector<int> getAllowedCpus();
-/// Returns whether the system agreed. If not, that costs only speed.
-bool confineThread(pthread_t thread, std::span<const int> cpus);
 
 /// Does nothing when there are more threads than CPUs. Not thread-safe.
 class WorkerPlacement {
@@ -35,7 +30,7 @@ public:
 private:
   struct Group {
     std::vector<int> cpus;
-    pthread_t worker;
+    os::ThreadHandle worker;
   };
 
   std::vector<Group> groups;

@@ -2,7 +2,7 @@
 
 #include "Runtime/CUDA/CudaDevice.h"
 
-#include "Runtime/CPU/CpuFeatures.h"
+#include "Runtime/CPU/CpuDevice.h"
 #include "Runtime/CUDA/Calls.h"
 #include "Runtime/CachingAllocator.h"
 #include "Runtime/Run.h"

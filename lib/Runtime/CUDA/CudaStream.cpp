@@ -4,8 +4,7 @@
 
 #include "Runtime/CUDA/LaunchQueue.h"
 #include "Runtime/StatusMacros.h"
-
-#include <pthread.h>
+#include "Runtime/System/OS.h"
 
 using namespace treadle;
 using namespace treadle::cuda;
@@ -119,7 +118,7 @@ void CudaStream::perform(Work work, const std::shared_ptr<Event> &plain) {
 }
 
 void CudaStream::completeSubmissions() {
-  pthread_setname_np(pthread_self(), "treadle-cuda");
+  os::nameThisThread("treadle-cuda");
   isCompleter = true;
   std::unique_lock lock(mutex);
   while (true) {

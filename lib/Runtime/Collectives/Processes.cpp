@@ -13,11 +13,10 @@
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/Fork.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/System/OS.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-
-#include <pthread.h>
 
 using namespace treadle;
 using namespace std::chrono_literals;
@@ -79,7 +78,7 @@ absl::Status Processes::start() {
   hasLeft.resize(count);
 
   joined = this;
-  on_exit(finishProcess, this);
+  os::callOnExit(finishProcess, this);
   std::thread(&Processes::watch, this).detach();
   return absl::OkStatus();
 }
@@ -262,7 +261,7 @@ void Processes::poll() {
 
 /// Devices that are computing must hear of a failure too.
 void Processes::watch() {
-  pthread_setname_np(pthread_self(), "treadle-mpi");
+  os::nameThisThread("treadle-mpi");
   while (true) {
     {
       std::unique_lock lock(mutex);

@@ -9,7 +9,6 @@
 
 #include "absl/strings/str_cat.h"
 
-#include <immintrin.h>
 #include <thread>
 
 using namespace treadle;
@@ -111,7 +110,7 @@ absl::Status Team::await(int member, Wait wait, Condition isMet) {
     for (int i = 0; i < 64; ++i) {
       if (isMet())
         return absl::OkStatus();
-      _mm_pause();
+      arch::pause();
     }
     std::this_thread::yield();
   }

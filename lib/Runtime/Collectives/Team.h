@@ -4,6 +4,7 @@
 #define TREADLE_RUNTIME_COLLECTIVES_TEAM_H
 
 #include "Runtime/Collectives/Message.h"
+#include "Runtime/System/ISA.h"
 #include "treadle/Runtime/Event.h"
 
 #include "absl/functional/function_ref.h"
@@ -20,7 +21,7 @@ struct Exchange;
 class Processes;
 
 /// Where some members of one process wait for each other, time and again.
-class alignas(128) Meeting {
+class alignas(arch::kFalseSharingBytes) Meeting {
 public:
   explicit Meeting(const std::vector<int> &members)
       : exchanges(members.size()), members(members) {}

@@ -3,10 +3,10 @@
 #include "Runtime/Library/BlasBuffers.h"
 
 #include "Runtime/Fork.h"
+#include "Runtime/System/OS.h"
 
 #include <condition_variable>
 #include <new>
-#include <sys/mman.h>
 
 using namespace treadle;
 
@@ -56,11 +56,10 @@ library::BlasPermit::~BlasPermit() {
 
 /// OpenBLAS would try for ever to map a buffer for which there is no room.
 static void checkRoomForBuffer() {
-  void *room = mmap(nullptr, kMostBufferBytes, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (room == MAP_FAILED)
+  std::byte *room = os::mapPages(kMostBufferBytes);
+  if (!room)
     throw std::bad_alloc();
-  munmap(room, kMostBufferBytes);
+  os::unmapPages(room, kMostBufferBytes);
 }
 
 // The linker sends OpenBLAS's own calls through these.

@@ -8,6 +8,8 @@
 
 #include "Runtime/Library/FftPlan.h"
 
+#include "Runtime/System/ISA.h"
+
 #include <array>
 #include <bit>
 #include <cstring>
@@ -167,14 +169,12 @@ struct Sweep {
 
 #pragma clang attribute pop
 
-[[gnu::target_clones("arch=x86-64-v3", "default")]] static void
-applySweep(const Sweep<float> &sweep) {
+TREADLE_VECTOR_CLONES static void applySweep(const Sweep<float> &sweep) {
   // Stores cannot change a copy, so it stays in registers.
   Sweep(sweep).apply();
 }
 
-[[gnu::target_clones("arch=x86-64-v3", "default")]] static void
-applySweep(const Sweep<double> &sweep) {
+TREADLE_VECTOR_CLONES static void applySweep(const Sweep<double> &sweep) {
   Sweep(sweep).apply();
 }
 

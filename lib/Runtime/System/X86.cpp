@@ -1,13 +1,13 @@
-//===- CpuFeatures.cpp - Which instructions the host has ------------------===//
+//===- X86.cpp - CPU features and peak rate on x86-64 ---------------------===//
 
-#include "Runtime/CPU/CpuFeatures.h"
+#include "Runtime/System/ISA.h"
 
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 #include <array>
 #include <cpuid.h>
+#include <cstdint>
 #include <set>
 
 using namespace treadle;
@@ -116,7 +116,7 @@ static bool isAbsent(absl::string_view name) {
   return absent.contains(name);
 }
 
-std::string treadle::describeCpuFeatures() {
+std::string arch::describeCpuFeatures() {
   std::string text = "x86-64";
   for (const Feature &feature : knownFeatures)
     if (!isAbsent(feature.name))
@@ -125,20 +125,52 @@ std::string treadle::describeCpuFeatures() {
 }
 
 std::vector<std::string>
-treadle::findMissingCpuFeatures(absl::string_view features) {
+arch::findMissingCpuFeatures(std::string_view features) {
   std::vector<std::string> missing;
-  for (absl::string_view name : absl::StrSplit(features, ','))
+  for (absl::string_view name : absl::StrSplit(std::string(features), ','))
     if (absl::ConsumePrefix(&name, "+") && isAbsent(name))
       missing.emplace_back(name);
   return missing;
 }
 
-absl::Status treadle::checkCpuFeatures(const TreadleExecutable &executable) {
-  std::vector<std::string> missing =
-      findMissingCpuFeatures(executable.targetFeatures);
-  if (missing.empty())
-    return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "'", executable.name, "' was compiled for ", executable.targetCpu,
-      ", but this CPU lacks ", absl::StrJoin(missing, ", ")));
+/// Two FMA units with a latency of four cycles need eight independent chains.
+/// Twelve leave a margin, and still fit in sixteen registers.
+static constexpr int kFmaChains = 12;
+static constexpr int kFmaSteps = 1 << 18;
+
+template <int Bytes>
+using Floats [[gnu::vector_size(Bytes)]] = float;
+
+/// Returns the number of floating-point operations.
+template <int Bytes>
+[[gnu::always_inline]] static inline double multiplyAndAdd() {
+  volatile float opaque = 0.5F;
+  Floats<Bytes> factor = Floats<Bytes>{} + opaque, sums[kFmaChains];
+  for (Floats<Bytes> &sum : sums)
+    sum = Floats<Bytes>{} + opaque;
+  for (int step = 0; step < kFmaSteps; ++step)
+#pragma GCC unroll 12
+    for (Floats<Bytes> &sum : sums)
+      sum = sum * factor + factor;
+  for (Floats<Bytes> &sum : sums)
+    for (int lane = 0; lane < Bytes / 4; ++lane)
+      opaque = sum[lane];
+  return 2.0 * kFmaSteps * kFmaChains * Bytes / 4;
+}
+
+[[gnu::target("avx512f"), clang::min_vector_width(512)]] static double
+multiplyAndAdd512() {
+  return multiplyAndAdd<64>();
+}
+
+[[gnu::target("avx2,fma")]] static double multiplyAndAdd256() {
+  return multiplyAndAdd<32>();
+}
+
+double arch::runPeakMultiplyAdds() {
+  if (__builtin_cpu_supports("avx512f"))
+    return multiplyAndAdd512();
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    return multiplyAndAdd256();
+  return multiplyAndAdd<16>();
 }

@@ -1,7 +1,7 @@
 //===- Cgroups.h - The limits that a container sets -----------------------===//
 
-#ifndef TREADLE_RUNTIME_CPU_CGROUPS_H
-#define TREADLE_RUNTIME_CPU_CGROUPS_H
+#ifndef TREADLE_RUNTIME_SYSTEM_CGROUPS_H
+#define TREADLE_RUNTIME_SYSTEM_CGROUPS_H
 
 #include <cstdint>
 #include <filesystem>
@@ -23,4 +23,4 @@ struct Cgroups {
 
 } // namespace treadle
 
-#endif // TREADLE_RUNTIME_CPU_CGROUPS_H
+#endif // TREADLE_RUNTIME_SYSTEM_CGROUPS_H

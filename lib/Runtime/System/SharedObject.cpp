@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Runtime/SharedObject.h"
+#include "Runtime/System/SharedObject.h"
 
 #include "Runtime/StatusMacros.h"
 

@@ -1,7 +1,7 @@
 //===- SharedObject.h - Opens an executable that was compiled ahead -------===//
 
-#ifndef TREADLE_RUNTIME_SHAREDOBJECT_H
-#define TREADLE_RUNTIME_SHAREDOBJECT_H
+#ifndef TREADLE_RUNTIME_SYSTEM_SHAREDOBJECT_H
+#define TREADLE_RUNTIME_SYSTEM_SHAREDOBJECT_H
 
 #include "treadle/Runtime/ExecutableABI.h"
 
@@ -17,4 +17,4 @@ openSharedObject(const std::string &path);
 
 } // namespace treadle
 
-#endif // TREADLE_RUNTIME_SHAREDOBJECT_H
+#endif // TREADLE_RUNTIME_SYSTEM_SHAREDOBJECT_H

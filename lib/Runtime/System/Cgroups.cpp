@@ -1,6 +1,6 @@
 //===- Cgroups.cpp - The limits that a container sets ---------------------===//
 
-#include "Runtime/CPU/Cgroups.h"
+#include "Runtime/System/Cgroups.h"
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"

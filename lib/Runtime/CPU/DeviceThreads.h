@@ -1,7 +1,7 @@
-//===- ThreadShares.h - Divides the threads between devices ---------------===//
+//===- DeviceThreads.h - Divides the threads between devices --------------===//
 
-#ifndef TREADLE_RUNTIME_CPU_THREADSHARES_H
-#define TREADLE_RUNTIME_CPU_THREADSHARES_H
+#ifndef TREADLE_RUNTIME_CPU_DEVICETHREADS_H
+#define TREADLE_RUNTIME_CPU_DEVICETHREADS_H
 
 #include "Runtime/CPU/ThreadPool.h"
 #include "Runtime/Fork.h"
@@ -33,10 +33,10 @@ private:
   };
 
   const int threads;
-  const std::vector<int> cpus = getAllowedCpus();
+  const std::vector<int> cpus = os::getAllowedCpus();
   PerProcess<Pools> pools;
 };
 
 } // namespace treadle
 
-#endif // TREADLE_RUNTIME_CPU_THREADSHARES_H
+#endif // TREADLE_RUNTIME_CPU_DEVICETHREADS_H

@@ -1,6 +1,6 @@
-//===- ThreadShares.cpp - Divides the threads between devices -------------===//
+//===- DeviceThreads.cpp - Divides the threads between devices ------------===//
 
-#include "Runtime/CPU/ThreadShares.h"
+#include "Runtime/CPU/DeviceThreads.h"
 
 #include "Runtime/StatusMacros.h"
 
@@ -27,13 +27,15 @@ ThreadShares::use(int index, int count,
                   absl::FunctionRef<absl::Status(ThreadPool &)> body) {
   // A failure to confine the thread costs only speed.
   size_t each = count == 1 ? 0 : cpus.size() / count;
-  std::vector<int> before = each == 0 ? std::vector<int>() : getAllowedCpus();
-  bool isConfined = !before.empty() &&
-                    confineThread(pthread_self(),
-                                  std::span(cpus).subspan(index * each, each));
+  std::vector<int> before =
+      each == 0 ? std::vector<int>() : os::getAllowedCpus();
+  bool isConfined =
+      !before.empty() &&
+      os::setAffinity(os::getThisThread(),
+                      std::span(cpus).subspan(index * each, each));
   absl::Cleanup release = [&] {
     if (isConfined)
-      confineThread(pthread_self(), before);
+      os::setAffinity(os::getThisThread(), before);
   };
   TREADLE_ASSIGN_OR_RETURN(ThreadPool * pool, getPool(index, count));
   return body(*pool);
