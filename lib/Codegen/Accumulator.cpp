@@ -10,8 +10,6 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-using Elements = ElementBuilder::Elements;
-
 Accumulator::Accumulator(FusionEmitter &builder, Region &body, bool isReversed)
     : builder(builder), body(body), isReversed(isReversed),
       numValues(body.getNumArguments() / 2) {}

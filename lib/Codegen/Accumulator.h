@@ -14,8 +14,6 @@ namespace treadle::codegen {
 /// element at its end: an i1 flag that is true once it holds a value.
 class Accumulator {
 public:
-  using Elements = ElementBuilder::Elements;
-
   /// If `isReversed`, the body takes the later elements first.
   Accumulator(FusionEmitter &builder, mlir::Region &body,
               bool isReversed = false);

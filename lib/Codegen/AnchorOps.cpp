@@ -8,8 +8,6 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-using Elements = ElementBuilder::Elements;
-
 /// Takes the coordinates of `dims` from `listed`, and the others from `rest`.
 static Indices mergeIndices(ArrayRef<int64_t> dims, ArrayRef<Index> listed,
                             ArrayRef<Index> rest) {
@@ -232,37 +230,14 @@ void codegen::buildUpdate(FusionEmitter &builder, DynamicUpdateSliceOp op,
                                            builder.read(op.getUpdate(), index));
 }
 
-Indices ScatterIndexing::readStart(FusionEmitter &builder,
-                                   ArrayRef<Index> batch, Conditions &fits) {
-  Indices at(getShape(op.getIndices()).size());
-  for (auto [dim, coordinate] : llvm::enumerate(batch))
-    at[getIndicesDim(dim)] = coordinate;
-  Indices start(inputShape.size());
-  for (auto [dim, batchDim] :
-       llvm::zip(op.getInputBatchingDims(), op.getIndicesBatchingDims()))
-    start[dim] = at[batchDim];
-
-  // A window that is partly out of bounds is dropped whole, as JAX expects.
-  for (auto [component, dim] : llvm::enumerate(op.getIndexMap())) {
-    if (std::cmp_less(op.getIndexVectorDim(), at.size()))
-      at[op.getIndexVectorDim()] = static_cast<int64_t>(component);
-    int64_t end = inputShape[dim] - extents[dim] + 1;
-    start[dim] = builder.readIndex(op.getIndices(), at, -1, end);
-    fits.push_back({start[dim], 0, end});
-  }
-  return start;
-}
-
 Index ScatterIndexing::locate(Indices start, ArrayRef<Index> window) const {
-  for (auto [dim, offset] : llvm::zip(windowInputDims, window))
-    start[dim] = start[dim] + offset;
-  return linearize(start, inputShape);
+  return linearize(addOffset(std::move(start), window), inputShape);
 }
 
 Elements ScatterIndexing::combine(FusionEmitter &builder, ValueRange current,
                                   ArrayRef<Index> batch,
                                   ArrayRef<Index> window) {
-  Indices source = mergeIndices(op.getWindowDims(), window, batch);
+  Indices source = mergeIndices(windowSliceDims, window, batch);
   return builder.combine(
       op.getBody(), current,
       llvm::map_to_vector(op.getUpdates(), [&](Value update) {

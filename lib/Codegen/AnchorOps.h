@@ -11,8 +11,8 @@
 #define TREADLE_CODEGEN_ANCHOROPS_H
 
 #include "Codegen/Accumulator.h"
+#include "Dialect/Treadle/IR/SliceGeometry.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
-#include "Dialect/Treadle/Transforms/ScatterPieces.h"
 
 #include <optional>
 
@@ -22,8 +22,6 @@ namespace treadle::codegen {
 /// dimensions and the reduced ones.
 class ReductionIndexing {
 public:
-  using Elements = ElementBuilder::Elements;
-
   /// Takes a ReduceOp or a PartialReduceOp.
   explicit ReductionIndexing(mlir::Operation *op);
 
@@ -70,8 +68,6 @@ public:
 /// One row of a scan, or one in each lane.
 class ScanIndexing {
 public:
-  using Elements = ElementBuilder::Elements;
-
   ScanIndexing(FusionEmitter &builder, ScanOp op, llvm::ArrayRef<Index> row);
 
   /// Runs Accumulator::scan over that many steps.
@@ -142,17 +138,11 @@ public:
 
   using ScatterGeometry::ScatterGeometry;
 
-  /// Reads where in the input the window of `batch` starts. Adds to `fits` the
-  /// conditions under which the window is in bounds, and so is applied.
-  Indices readStart(FusionEmitter &builder, llvm::ArrayRef<Index> batch,
-                    Conditions &fits);
   /// The row-major position in the input of an element of a window.
   Index locate(Indices start, llvm::ArrayRef<Index> window) const;
   /// Combines the updates into `current`.
-  ElementBuilder::Elements combine(FusionEmitter &builder,
-                                   mlir::ValueRange current,
-                                   llvm::ArrayRef<Index> batch,
-                                   llvm::ArrayRef<Index> window);
+  Elements combine(FusionEmitter &builder, mlir::ValueRange current,
+                   llvm::ArrayRef<Index> batch, llvm::ArrayRef<Index> window);
   void update(FusionEmitter &builder, const Indices &start,
               llvm::ArrayRef<Index> batch, llvm::ArrayRef<Index> window);
 };
@@ -174,7 +164,7 @@ public:
                      mlir::ValueRange rhs);
   /// Returns the two entries in stable order. An entry whose position is
   /// `length` or more is padding, and goes last.
-  std::pair<ElementBuilder::Elements, ElementBuilder::Elements>
+  std::pair<Elements, Elements>
   order(FusionEmitter &builder, mlir::ValueRange lhs, mlir::ValueRange rhs);
 
   SortOp op;

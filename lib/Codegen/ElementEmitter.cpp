@@ -11,8 +11,6 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-using Elements = ElementBuilder::Elements;
-
 void ElementEmitter::pin(Value tensor) {
   if (!pinned.insert(tensor).second)
     return;

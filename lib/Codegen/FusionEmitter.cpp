@@ -8,8 +8,6 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-using Elements = ElementBuilder::Elements;
-
 void FusionEmitter::enter(FusionOp fusion, ArrayRef<Buffer> buffers) {
   for (Value input : fusion.getBody().getArguments())
     setBuffer(input, buffers.consume_front());
@@ -120,7 +118,7 @@ LogicalResult codegen::checkFusion(FusionOp fusion) {
         llvm::all_of(fusion.getBody().getOps<FusionOp>(), [](FusionOp inner) {
           return succeeded(checkFusion(inner));
         }));
-  IndexingOpInterface anchor = getMainOp(fusion);
+  IndexingOpInterface anchor = getAnchorOp(fusion);
   return success(succeeded(checkBody(fusion, anchor)) &&
                  succeeded(checkOutputs(fusion, anchor)));
 }
@@ -151,7 +149,7 @@ size_t FusionNumbering::get(FusionOp fusion) {
 }
 
 std::string codegen::getKernelName(FusionOp fusion, size_t number) {
-  Operation *anchor = getMainOp(fusion);
+  Operation *anchor = getAnchorOp(fusion);
   StringRef kind = fusion.getTiles() ? "tiles"
                    : anchor          ? anchor->getName().stripDialect()
                                      : "loop";

@@ -102,7 +102,7 @@ Work codegen::countWork(Operation *op) {
 std::string codegen::describeKernel(FusionOp fusion) {
   std::string text;
   llvm::raw_string_ostream os(text);
-  Operation *main = getMainOp(fusion);
+  Operation *main = getAnchorOp(fusion);
   llvm::SmallSetVector<StringRef, 8> names;
   auto addNames = [&](FusionOp stage) {
     for (auto op : stage.getBody().getOps<IndexingOpInterface>())
@@ -131,7 +131,7 @@ std::string codegen::describeKernel(FusionOp fusion) {
 }
 
 Location codegen::getKernelLocation(FusionOp fusion) {
-  Operation *main = getMainOp(fusion);
+  Operation *main = getAnchorOp(fusion);
   return main ? main->getLoc() : fusion.getLoc();
 }
 

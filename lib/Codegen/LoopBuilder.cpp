@@ -19,7 +19,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 
 using Condition = ElementBuilder::Condition;
-using Elements = ElementBuilder::Elements;
 
 int64_t codegen::getNumLanes(Value element) {
   auto vector = dyn_cast<VectorType>(element.getType());

@@ -73,7 +73,7 @@ codegen::buildLoopNest(FusionEmitter &builder, BuiltKernel &kernel,
                        FusionOp fusion, const KernelStrategies::Body &body,
                        ArrayRef<Index> index,
                        function_ref<Buffer(Type, int64_t)> allocate) {
-  IndexingOpInterface anchor = getMainOp(fusion);
+  IndexingOpInterface anchor = getAnchorOp(fusion);
   Indexing indexing = anchor.getIndexing();
   bool hasEpilogue =
       indexing.kind != LoopKind::Sequence && indexing.kind != LoopKind::Update;

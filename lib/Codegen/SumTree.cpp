@@ -7,8 +7,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using llvm::divideCeilSigned;
 
-using Elements = ElementBuilder::Elements;
-
 /// More children would cost accuracy, and fewer would give more loops to
 /// compile.
 static constexpr int64_t kMaxChildren = 8;

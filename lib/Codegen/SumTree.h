@@ -33,7 +33,6 @@ inline constexpr int64_t kAnyChain = std::numeric_limits<int64_t>::max();
 /// A node of the tree: a run of consecutive steps of a loop nest.
 class SumTree {
 public:
-  using Elements = ElementBuilder::Elements;
   using Step =
       llvm::function_ref<Elements(llvm::ArrayRef<Index>, mlir::ValueRange)>;
 

@@ -60,7 +60,7 @@ private:
 } // namespace
 
 llvm::BitVector codegen::findLocalTensors(FusionOp fusion, int64_t tiles) {
-  Operation *anchor = getMainOp(fusion);
+  Operation *anchor = getAnchorOp(fusion);
   bool divides = llvm::all_of(fusion.getResults(), [&](Value result) {
     return getNumElements(result) != 0 && getNumElements(result) % tiles == 0;
   });
@@ -96,7 +96,7 @@ llvm::BitVector codegen::findLocalTensors(FusionOp fusion, int64_t tiles) {
   Indices kept = dryRun.makeIndex(reduction.keptShape), reduced;
   for (int64_t size : reduction.reducedShape)
     reduced.push_back(dryRun.makeUnknown(size));
-  ElementBuilder::Elements inputs = reduction.readInputs(dryRun, kept, reduced);
+  Elements inputs = reduction.readInputs(dryRun, kept, reduced);
   reduction.finish(dryRun, kept, reduction.applyInits(dryRun, inputs));
   return dryRun.isLocal;
 }

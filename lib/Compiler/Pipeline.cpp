@@ -79,7 +79,7 @@ void addLayout(const StageContext &stage) {
   }
   stage.addToFunctions(
       createChooseLayoutsPass({cpu::getPanelBytes(stage.target)}));
-  stage.addToFunctions(createSeparateCoordinatesPass());
+  stage.addToFunctions(createAosToSoaPass());
   stage.addToFunctions(createSplitReductionsPass());
 }
 

@@ -17,7 +17,7 @@ namespace treadle {
 namespace {
 
 using Step = OpPlan::Step;
-using Values = std::vector<OpValue>;
+using OpValues = std::vector<OpValue>;
 
 /// How many kernels may be pending. Their inputs stay allocated meanwhile.
 constexpr size_t kMostPending = 64;
@@ -27,17 +27,18 @@ public:
   Interpreter(const OpPlan &plan, GraphRunner &runner, const int32_t *cancelled)
       : plan(plan), runner(runner), cancelled(cancelled) {}
 
-  absl::StatusOr<Values> run(const OpPlan::Function &function, Values values) {
+  absl::StatusOr<OpValues> run(const OpPlan::Function &function,
+                               OpValues values) {
     TREADLE_RETURN_IF_ERROR(checkCancellation());
     values.resize(function.numValues);
     for (const Step &step : function.steps) {
       TREADLE_RETURN_IF_ERROR(checkCancellation());
-      Values inputs;
+      OpValues inputs;
       for (size_t input : step.inputs)
         inputs.push_back(values[input]);
       for (size_t value : step.dead)
         values[value] = {};
-      TREADLE_ASSIGN_OR_RETURN(Values outputs, run(step, std::move(inputs)));
+      TREADLE_ASSIGN_OR_RETURN(OpValues outputs, run(step, std::move(inputs)));
       if (outputs.size() < step.numOutputs)
         return report(step, absl::StrCat("the node has ", outputs.size(),
                                          " outputs, but output ",
@@ -45,7 +46,7 @@ public:
       std::move(outputs.begin(), outputs.begin() + step.numOutputs,
                 values.begin() + step.firstOutput);
     }
-    Values results;
+    OpValues results;
     for (size_t result : function.results)
       results.push_back(values[result]);
     return results;
@@ -77,7 +78,7 @@ private:
                      step.kernel);
   }
 
-  absl::StatusOr<Values> run(const Step &step, Values inputs) {
+  absl::StatusOr<OpValues> run(const Step &step, OpValues inputs) {
     switch (step.kind) {
     case Step::Compute:
       return compute(step.kernel, step.placement, std::move(inputs));
@@ -103,8 +104,9 @@ private:
     return absl::InternalError("unknown kind of step");
   }
 
-  absl::StatusOr<Values> compute(const OpKernel &kernel,
-                                 const std::string &placement, Values inputs) {
+  absl::StatusOr<OpValues> compute(const OpKernel &kernel,
+                                   const std::string &placement,
+                                   OpValues inputs) {
     TREADLE_ASSIGN_OR_RETURN(OpDevice * device, runner.findDevice(placement));
     OpContext op{std::move(inputs)};
     TREADLE_RETURN_IF_ERROR(device->compute(kernel, op));
@@ -113,7 +115,7 @@ private:
     return std::move(op.outputs);
   }
 
-  absl::StatusOr<Values> getConstant(const Step &step) {
+  absl::StatusOr<OpValues> getConstant(const Step &step) {
     TREADLE_ASSIGN_OR_RETURN(OpDevice * owner,
                              runner.findDevice(step.placement));
     Device &device = owner->getDevice();
@@ -126,11 +128,11 @@ private:
       TREADLE_ASSIGN_OR_RETURN(copy,
                                upload(device, constant.value->shape, data));
     }
-    return Values{{device, copy}};
+    return OpValues{{device, copy}};
   }
 
-  absl::StatusOr<Values> call(const Step &step, size_t callee,
-                              Values arguments) {
+  absl::StatusOr<OpValues> call(const Step &step, size_t callee,
+                                OpValues arguments) {
     const OpPlan::Function &function = *step.callees[callee];
     if (arguments.size() != function.numArguments)
       return report(step,
@@ -140,12 +142,12 @@ private:
       return report(step, absl::StrCat("calls nest more than ",
                                        graph::kDeepestNesting, " deep"));
     ++depth;
-    absl::StatusOr<Values> results = run(function, std::move(arguments));
+    absl::StatusOr<OpValues> results = run(function, std::move(arguments));
     --depth;
     return results;
   }
 
-  absl::StatusOr<bool> isTrue(const Step &step, Values condition) {
+  absl::StatusOr<bool> isTrue(const Step &step, OpValues condition) {
     if (condition.size() != 1 || !condition[0].isTensor())
       return report(step, "expected the condition to be one tensor");
     if (condition[0].type != "tensor<i1>") {
@@ -156,7 +158,7 @@ private:
     return byte[0] != 0;
   }
 
-  absl::StatusOr<Values> branch(const Step &step, Values inputs) {
+  absl::StatusOr<OpValues> branch(const Step &step, OpValues inputs) {
     if (inputs.empty() ||
         (step.kind == Step::Case && inputs[0].type != "tensor<i32>"))
       return report(step, "expected a condition, or an int32 index");
@@ -173,9 +175,9 @@ private:
                 std::move(inputs));
   }
 
-  absl::StatusOr<Values> loop(const Step &step, Values state) {
+  absl::StatusOr<OpValues> loop(const Step &step, OpValues state) {
     while (true) {
-      TREADLE_ASSIGN_OR_RETURN(Values condition, call(step, 0, state));
+      TREADLE_ASSIGN_OR_RETURN(OpValues condition, call(step, 0, state));
       TREADLE_ASSIGN_OR_RETURN(bool holds, isTrue(step, std::move(condition)));
       if (!holds)
         return state;
@@ -192,10 +194,10 @@ private:
 
 } // namespace
 
-absl::StatusOr<Values> OpPlan::run(GraphRunner &runner, Values arguments,
-                                   const int32_t *cancelled) const {
+absl::StatusOr<OpValues> OpPlan::run(GraphRunner &runner, OpValues arguments,
+                                     const int32_t *cancelled) const {
   Interpreter interpreter(*this, runner, cancelled);
-  absl::StatusOr<Values> results =
+  absl::StatusOr<OpValues> results =
       interpreter.run(functions.front(), std::move(arguments));
   TREADLE_RETURN_IF_ERROR(interpreter.drain(0));
   return results;

@@ -74,7 +74,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   registerKernelModels(models);
   fusion.getContext()->appendDialectRegistry(models);
   Strategies strategies(fusion, target, tiling.tiles);
-  Operation *anchor = getMainOp(fusion);
+  Operation *anchor = getAnchorOp(fusion);
   if (anchor)
     addStrategiesOf(anchor, strategies);
   else

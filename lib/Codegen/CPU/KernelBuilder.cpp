@@ -14,8 +14,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-using Elements = ElementBuilder::Elements;
-
 //===----------------------------------------------------------------------===//
 // Vector plans
 //===----------------------------------------------------------------------===//

@@ -42,7 +42,6 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 using llvm::divideCeilSigned;
 
-using Elements = ElementBuilder::Elements;
 using Place = ElementEmitter::Place;
 using Point = MatmulPoint;
 

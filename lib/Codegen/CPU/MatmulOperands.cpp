@@ -104,7 +104,7 @@ Value MatmulOperands::readPacked(OpOperand &operand, const Point &point) {
     return convertWidth(builder, value, packedType, /*isUnsigned=*/true);
   };
   // If K is odd, the second half of the last pair is zero.
-  ElementBuilder::Elements halves = {
+  Elements halves = {
       readHalf(0),
       builder.choose(
           {{point.k, point.k.getMin(),

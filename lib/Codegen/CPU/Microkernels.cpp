@@ -20,8 +20,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-using Elements = ElementBuilder::Elements;
-
 /// `Arguments` is a struct of values alone. Its fields, in order, are both the
 /// operands of the call and the parameters that `body` gets.
 template <typename Arguments, typename Body>

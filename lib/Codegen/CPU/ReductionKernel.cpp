@@ -19,8 +19,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-using Elements = ElementBuilder::Elements;
-
 namespace {
 
 /// The vectors of results that one work unit of "reduce-columns" computes.

@@ -41,7 +41,7 @@ static void buildAlongRow(KernelBuilder &builder, ScanOp op,
                      }));
     sums = combine(carry, sums);
     scan.finish(position, before, sums);
-    return ElementBuilder::Elements{
+    return Elements{
         pick(sums, [&](int64_t) { return isReversed ? 0 : lanes - 1; })};
   };
   scan.forEachStep(numVectors, lanes,

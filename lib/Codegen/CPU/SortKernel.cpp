@@ -26,7 +26,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-using Elements = ElementBuilder::Elements;
 using Predicate = arith::CmpIPredicate;
 
 namespace {

@@ -18,7 +18,7 @@ using namespace treadle::codegen::cpu;
 
 template <typename Op>
 static Op getAnchorAs(FusionOp fusion) {
-  return dyn_cast_or_null<Op>(getMainOp(fusion).getOperation());
+  return dyn_cast_or_null<Op>(getAnchorOp(fusion).getOperation());
 }
 
 /// The size of the largest tensor that the fusion goes through row by row.
@@ -73,7 +73,7 @@ int64_t TilesForTheCache::getOwnRows(FusionOp fusion) {
 bool TilesForTheCache::accepts(ArrayRef<FusionOp> group, int64_t rows) {
   FusionOp inner = group.back();
   // A transpose needs "loop-transposed", which cannot compute one tile.
-  if (!getMainOp(inner))
+  if (!getAnchorOp(inner))
     return inner.getBody().getOps<TransposeOp>().empty() &&
            getNumElements(inner.getResult(0)) % rows == 0;
   if (getOwnRows(inner) != rows)

@@ -46,7 +46,7 @@ static void applyWindow(KernelBuilder &builder, ScatterIndexing &scatter,
                         function_ref<Index()> getAhead = nullptr) {
   auto visit = [&](ArrayRef<Index> at, bool isAhead) {
     ScatterIndexing::Conditions fits;
-    Indices start = scatter.readStart(builder, at, fits);
+    Indices start = scatter.readStart(builder, at, &fits);
     builder.when(fits, [&] {
       forEachVector([&](ArrayRef<Index> window) {
         if (!isAhead)
@@ -127,12 +127,12 @@ static void buildScatterByPages(KernelBuilder &builder, ScatterIndexing scatter,
   auto append = [&](const Index &number, ValueRange length) {
     ScatterIndexing::Conditions isOwn;
     Indices start = scatter.readStart(
-        builder, delinearize(number, scatter.batchShape), isOwn);
+        builder, delinearize(number, scatter.batchShape), &isOwn);
     Index part = linearize(start, scatter.inputShape).floorDiv(page).mod(parts);
     isOwn.append({{part - begin, 0, parts}, {end - 1 - part, 0, parts}});
     list.store(builder, builder.variable(length[0], 0, kWindowsPerList - 1),
                builder.materialize(number));
-    return ElementBuilder::Elements{builder.create<arith::AddIOp>(
+    return Elements{builder.create<arith::AddIOp>(
         length[0], builder.create<arith::ExtUIOp>(i64, builder.test(isOwn)))};
   };
   auto readList = [&](const Index &position) {
@@ -177,7 +177,7 @@ static void buildScatterByColumns(KernelBuilder &builder,
                          [&](const Index &position) {
                            body(delinearize(position, scatter.windowShape));
                          });
-        return ElementBuilder::Elements();
+        return Elements();
       });
     });
   });

@@ -97,7 +97,7 @@ FailureOr<KernelSequence> cuda::buildKernels(FusionOp fusion,
   registerKernelModels(models);
   fusion.getContext()->appendDialectRegistry(models);
   Strategies strategies(fusion);
-  Operation *anchor = getMainOp(fusion);
+  Operation *anchor = getAnchorOp(fusion);
   if (fusion.getTiles())
     addTileStrategies(strategies);
   else if (anchor)

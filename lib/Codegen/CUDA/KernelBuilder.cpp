@@ -16,8 +16,6 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
-using Elements = ElementBuilder::Elements;
-
 Grid Grid::covering(int64_t count) {
   auto threads = std::min<int64_t>(kBlockThreads, std::max<int64_t>(count, 1));
   return {divideCeilSigned(count, threads), threads};

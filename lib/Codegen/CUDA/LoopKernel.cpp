@@ -20,7 +20,7 @@ void Strategies::addElementwise(
       builder.forEachThread(count / lanes, [&](const Index &number) {
         builder.buildVector(number, lanes, [&](const Index &position) {
           body(builder, delinearize(position, shape));
-          return ElementBuilder::Elements();
+          return Elements();
         });
       });
     });

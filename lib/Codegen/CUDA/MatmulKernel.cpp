@@ -45,8 +45,6 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
-using Elements = ElementBuilder::Elements;
-
 namespace {
 
 /// How the threads of a block fetch the panel of one operand.

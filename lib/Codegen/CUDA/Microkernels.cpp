@@ -14,8 +14,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-using Elements = ElementBuilder::Elements;
-
 namespace {
 
 /// The threads form a 16 x 16 square. Each accumulates the outer product of a

@@ -28,8 +28,6 @@ struct SharedPanel {
 /// over the registers of the kBlockThreads threads of a block.
 class Microkernel {
 public:
-  using Elements = ElementBuilder::Elements;
-
   virtual ~Microkernel() = default;
 
   /// BM and BN may be halved down to this.

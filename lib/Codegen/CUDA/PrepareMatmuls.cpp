@@ -17,8 +17,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-using Values = TensorBuilder::Values;
-
 /// Puts the op in a fusion of its own, which the fusion pass then leaves alone.
 static Value isolate(TensorBuilder &b, ContractOp op) {
   auto fusion = b.make<FusionOp>(op->getResultTypes(), op->getOperands());

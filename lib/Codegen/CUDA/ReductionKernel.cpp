@@ -20,8 +20,6 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
-using Elements = ElementBuilder::Elements;
-
 Grid ReductionLayout::getGrid(int64_t numResults) const {
   int64_t threadsPerRow = columns * parts;
   auto wanted = static_cast<int64_t>(llvm::PowerOf2Ceil(numResults)) * parts;

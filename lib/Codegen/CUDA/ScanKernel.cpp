@@ -8,8 +8,6 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
-using Elements = ElementBuilder::Elements;
-
 namespace {
 
 /// A block scans one row, a chunk of `threads * items` elements at a time. Each

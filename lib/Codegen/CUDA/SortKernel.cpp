@@ -20,8 +20,6 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 using llvm::divideCeilSigned;
 
-using Elements = ElementBuilder::Elements;
-
 namespace {
 
 class Sorter : SortKeys {

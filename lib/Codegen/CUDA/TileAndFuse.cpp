@@ -18,7 +18,7 @@ using namespace treadle::codegen::cuda;
 /// Whether the fusion is a loop or a reduction along rows, with rows that are
 /// short enough for one block.
 static bool worksByRows(FusionOp fusion, int64_t rows) {
-  Operation *anchor = getMainOp(fusion);
+  Operation *anchor = getAnchorOp(fusion);
   if (!anchor)
     return getNumElements(fusion.getResult(0)) <= rows * kMaxRowLength;
   auto op = dyn_cast<ReduceOp>(anchor);
@@ -32,7 +32,7 @@ namespace {
 
 struct TileForEachRow : TileAndFusePolicy {
   int64_t countRows(FusionOp fusion) override {
-    Operation *anchor = getMainOp(fusion);
+    Operation *anchor = getAnchorOp(fusion);
     return anchor ? getNumElements(anchor->getResult(0)) : 0;
   }
   bool accepts(ArrayRef<FusionOp> group, int64_t rows) override {

@@ -24,7 +24,7 @@ static void buildLoop(KernelBuilder &builder, FusionOp inner, const Index &row,
   int64_t lanes = std::gcd(layout.lanes, length);
   auto store = [&](const Index &position) {
     builder.storeOutputs(delinearize(row * length + position, shape), shape);
-    return ElementBuilder::Elements();
+    return Elements();
   };
   builder.when({{row, 0, numRows}}, [&] {
     builder.distribute(length / lanes, layout.getPart(builder), layout.parts,
@@ -64,7 +64,7 @@ static void buildRows(KernelSequence &sequence, FusionOp fusion,
                   llvm::map_to_vector(getTensors(inner), [&](Value tensor) {
                     return buffers.at(tensor);
                   }));
-    if (Operation *anchor = getMainOp(inner))
+    if (Operation *anchor = getAnchorOp(inner))
       buildReduction(builder, cast<ReduceOp>(anchor), grid, layout);
     else
       buildLoop(builder, inner, layout.getResult(builder, grid), numRows,
@@ -78,7 +78,7 @@ void cuda::addTileStrategies(Strategies &strategies) {
   int64_t length = 1;
   bool allCommute = true;
   for (FusionOp inner : fusion.getBody().getOps<FusionOp>()) {
-    Operation *anchor = getMainOp(inner);
+    Operation *anchor = getAnchorOp(inner);
     if (!anchor)
       continue;
     auto op = dyn_cast<ReduceOp>(anchor);

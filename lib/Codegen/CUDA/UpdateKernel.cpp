@@ -15,8 +15,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-using Elements = ElementBuilder::Elements;
-
 void cuda::addStrategies(Strategies &strategies, DynamicUpdateSliceOp op) {
   strategies.addElementwise("update-slice", getShape(op.getUpdate()),
                             [=](KernelBuilder &builder, ArrayRef<Index> index) {
@@ -30,7 +28,7 @@ static void buildRun(KernelBuilder &builder, ScatterIndexing scatter,
                      const Index &first, ArrayRef<Index> window) {
   int64_t count = scatter.batchShape.front();
   ScatterIndexing::Conditions fits;
-  Indices start = scatter.readStart(builder, first, fits);
+  Indices start = scatter.readStart(builder, first, &fits);
   Value no = builder.zero(builder.getOpBuilder().getI1Type());
   auto isInRun = [&](const Index &other) {
     return builder
@@ -38,7 +36,7 @@ static void buildRun(KernelBuilder &builder, ScatterIndexing scatter,
               [&] {
                 ScatterIndexing::Conditions same, unused;
                 for (auto [lhs, rhs] : llvm::zip(
-                         start, scatter.readStart(builder, other, unused)))
+                         start, scatter.readStart(builder, other, &unused)))
                   same.push_back({lhs - rhs, 0, 1});
                 return Elements{builder.test(same)};
               })
@@ -99,7 +97,7 @@ static void buildInOrder(KernelSequence &sequence, FusionOp fusion,
         coordinate = coordinate + offset;
       ArrayRef<Index> batch = ArrayRef(index).take_front(numBatchDims);
       ScatterIndexing::Conditions fits;
-      Indices start = scatter.readStart(builder, batch, fits);
+      Indices start = scatter.readStart(builder, batch, &fits);
       builder.when(fits, [&] {
         scatter.update(builder, start, batch,
                        ArrayRef(index).drop_front(numBatchDims));

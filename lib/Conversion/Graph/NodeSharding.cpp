@@ -70,7 +70,7 @@ void NodeSharding::finish(Node &node, Outputs &outputs) {
       return own;
     if (sharding->isTuple)
       return open;
-    bool fits = !sharding->leaves[0].isTiled() ||
+    bool fits = !sharding->leaves[0].isOnMesh() ||
                 (!outputs.empty() && outputs[0].value &&
                  getShape(outputs[0].value) == getShape(result));
     return fits ? sharding->leaves[0] : open;

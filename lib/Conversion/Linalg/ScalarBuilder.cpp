@@ -9,8 +9,6 @@
 using namespace mlir;
 using namespace treadle;
 
-using Elements = ElementBuilder::Elements;
-
 //===----------------------------------------------------------------------===//
 // Indices
 //===----------------------------------------------------------------------===//

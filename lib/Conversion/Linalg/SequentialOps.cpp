@@ -1,6 +1,7 @@
 //===- SequentialOps.cpp - Ops that become loops and branches -------------===//
 
 #include "Conversion/Linalg/Lowerings.h"
+#include "Dialect/Treadle/IR/SliceGeometry.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -171,57 +172,18 @@ Lowered lowerToLinalg(ScalarBuilder &b, SortOp op) {
 // Scatters
 //===----------------------------------------------------------------------===//
 
-/// Where one element of the updates goes, and when: a window that is partly out
-/// of bounds is dropped whole.
-static Indices locateUpdate(ScalarBuilder &b, ScatterOp op,
-                            ArrayRef<Index> index,
-                            SmallVectorImpl<ElementBuilder::Condition> &fits) {
-  ArrayRef<int64_t> shape = getShape(op.getResult(0));
-  ArrayRef<int64_t> windowDims = op.getWindowDims();
-  Indices batch, target(shape.size());
-  for (auto [dim, coordinate] : llvm::enumerate(index))
-    if (!llvm::is_contained(windowDims, dim))
-      batch.push_back(coordinate);
-  size_t vectorDim = op.getIndexVectorDim();
-  bool hasVectorDim = vectorDim < getShape(op.getIndices()).size();
-  if (hasVectorDim)
-    batch.insert(batch.begin() + vectorDim, 0);
-
-  SmallVector<int64_t> extents(shape.size(), 1);
-  for (size_t dim : llvm::seq(shape.size()))
-    if (!llvm::is_contained(op.getInsertedDims(), dim) &&
-        !llvm::is_contained(op.getInputBatchingDims(), dim)) {
-      extents[dim] = getShape(op.getUpdates().front())[windowDims.front()];
-      target[dim] = index[windowDims.consume_front()];
-    }
-  for (auto [dim, batchDim] :
-       llvm::zip(op.getInputBatchingDims(), op.getIndicesBatchingDims()))
-    target[dim] = batch[batchDim];
-  for (auto [component, dim] : llvm::enumerate(op.getIndexMap())) {
-    if (hasVectorDim)
-      batch[vectorDim] = static_cast<int64_t>(component);
-    int64_t end = shape[dim] - extents[dim] + 1;
-    Index start = b.readIndex(op.getIndices(), batch, -1, end);
-    fits.push_back({start, 0, end});
-    target[dim] = target[dim] + start;
-  }
-  return target;
-}
-
 Lowered lowerToLinalg(ScalarBuilder &b, ScatterOp op) {
   // The windows are applied in order, so the loops over them go outside.
   ArrayRef<int64_t> shape = getShape(op.getUpdates().front());
-  auto order = llvm::filter_to_vector(
-      llvm::seq<int64_t>(shape.size()), [&](int64_t dim) {
-        return !llvm::is_contained(op.getWindowDims(), dim);
-      });
-  llvm::append_range(order, op.getWindowDims());
+  SliceGeometry geometry(op);
+  Integers order = geometry.batchSliceDims;
+  order.append(geometry.windowSliceDims);
   auto step = [&](ArrayRef<Index> loops, ValueRange tensors) {
     Indices index(loops.size());
     for (auto [dim, coordinate] : llvm::zip_equal(order, loops))
       index[dim] = coordinate;
     SmallVector<ElementBuilder::Condition> fits;
-    Indices target = locateUpdate(b, op, index, fits);
+    Indices target = geometry.readInputIndex(b, index, &fits);
     auto update = [&] {
       Lowered arguments = b.readEach(tensors, target);
       arguments.append(b.readEach(op.getUpdates(), index));

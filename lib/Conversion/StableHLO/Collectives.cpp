@@ -69,9 +69,9 @@ static DenseElementsAttr expandMeshAxes(Converter &c, Attribute groups) {
     names.push_back(getName(getField(axis, 0, "name")));
     sizes.push_back(size ? size.getValue().getLimitedValue(INT32_MAX) : 0);
     count *= sizes.back();
-    if (count < 1 || count > MeshAttr::kMostDevices ||
+    if (count < 1 || count > MeshAttr::kMaxDevices ||
         std::ssize(sizes) > kLongestList)
-      return refuse("expected a mesh of 1 to " + Twine(MeshAttr::kMostDevices) +
+      return refuse("expected a mesh of 1 to " + Twine(MeshAttr::kMaxDevices) +
                     " devices");
   }
   SmallVector<int64_t> devices = llvm::to_vector(llvm::seq(count));
@@ -115,8 +115,8 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
   int64_t replicas = countReplicas(c.source),
           partitions = countPartitions(c.source);
   if (int64_t all = replicas * partitions;
-      all < 1 || all > MeshAttr::kMostDevices) {
-    c.fail("expected 1 to " + Twine(MeshAttr::kMostDevices) +
+      all < 1 || all > MeshAttr::kMaxDevices) {
+    c.fail("expected 1 to " + Twine(MeshAttr::kMaxDevices) +
            " devices, but got " + Twine(all));
     return {};
   }
@@ -132,7 +132,7 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
   if (!matrix && count > 1)
     c.fail("expected '" + name + "' to be a matrix of integers");
   Integers ids =
-      matrix ? c.listOfAtMost(name, 2 * MeshAttr::kMostDevices) : Integers();
+      matrix ? c.listOfAtMost(name, 2 * MeshAttr::kMaxDevices) : Integers();
   if (ids.empty() && !isPairs)
     ids = llvm::to_vector(llvm::seq(count));
   int64_t size = isPairs ? 2 : ids.size();

@@ -9,7 +9,6 @@
 
 namespace treadle::stablehlo {
 
-using Values = Converter::Values;
 /// Builds the replacement of an op, and gives its flattened results.
 using Conversion = Values(Converter &);
 

@@ -26,7 +26,7 @@ std::string getSourceName(Operation *op) {
   return ("stablehlo." + name).str();
 }
 
-Converter::Values Converter::fail(const Twine &message) {
+Values Converter::fail(const Twine &message) {
   if (!hasError)
     emitError(loc) << "'" << getSourceName(source) << "' op " << message;
   hasError = true;
@@ -168,7 +168,7 @@ bool Converter::hasRegions(unsigned count) {
   return !hasError;
 }
 
-Converter::Values Converter::withRegions(Operation *target) {
+Values Converter::withRegions(Operation *target) {
   if (hasRegions(target->getNumRegions()))
     for (auto [from, to] :
          llvm::zip(source->getRegions(), target->getRegions()))
@@ -182,8 +182,8 @@ Converter::Values Converter::withRegions(Operation *target) {
   return target->getResults();
 }
 
-Converter::Values Converter::inlineRegion(ValueRange arguments, unsigned region,
-                                          unsigned count) {
+Values Converter::inlineRegion(ValueRange arguments, unsigned region,
+                               unsigned count) {
   if (!hasRegions(count))
     return {};
   FailureOr<Values> results =
@@ -192,7 +192,7 @@ Converter::Values Converter::inlineRegion(ValueRange arguments, unsigned region,
   return results.value_or(Values());
 }
 
-Converter::Values Converter::convertInto(Block &scratch) {
+Values Converter::convertInto(Block &scratch) {
   // The evaluator must not cache values of a block that may be destroyed.
   llvm::SaveAndRestore apart(module.evaluator, Evaluator());
   OpBuilder::InsertionGuard guard(builder);
@@ -200,7 +200,7 @@ Converter::Values Converter::convertInto(Block &scratch) {
   return inlineRegion(scratch.getArguments());
 }
 
-Converter::Values Converter::call(StringRef callee, ValueRange arguments) {
+Values Converter::call(StringRef callee, ValueRange arguments) {
   if (!module.hasFunction(callee))
     return fail("calls '" + callee + "', which is not defined");
   if (module.isPolymorphic()) {

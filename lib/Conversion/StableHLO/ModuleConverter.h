@@ -29,15 +29,15 @@ public:
 
   mlir::LogicalResult convertRegion(mlir::Region &source, mlir::Region &target);
   /// Converts a region's ops at the insertion point.
-  mlir::FailureOr<Converter::Values> inlineRegion(mlir::Region &source,
-                                                  mlir::ValueRange arguments);
+  mlir::FailureOr<Values> inlineRegion(mlir::Region &source,
+                                       mlir::ValueRange arguments);
 
   /// Whether there are dynamic sizes. Each call is then converted in place, for
   /// the shapes and constants that it is given.
   bool isPolymorphic() const { return polymorphic; }
-  mlir::FailureOr<Converter::Values> inlineCall(llvm::StringRef name,
-                                                mlir::ValueRange arguments,
-                                                mlir::Location loc);
+  mlir::FailureOr<Values> inlineCall(llvm::StringRef name,
+                                     mlir::ValueRange arguments,
+                                     mlir::Location loc);
 
   Evaluator evaluator;
   ShardingReader shardings;
@@ -62,8 +62,7 @@ private:
   mlir::LogicalResult specialize(Function &function,
                                  llvm::MutableArrayRef<mlir::Type> inputs);
   mlir::LogicalResult convertOp(mlir::Operation *op);
-  mlir::LogicalResult lookUpOperands(mlir::Operation *op,
-                                     Converter::Values &operands);
+  mlir::LogicalResult lookUpOperands(mlir::Operation *op, Values &operands);
   mlir::LogicalResult bind(mlir::ValueRange sources, mlir::ValueRange targets,
                            mlir::Location loc);
 

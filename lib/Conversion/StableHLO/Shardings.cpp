@@ -167,7 +167,7 @@ ShardingAttr ShardyRecords::readSharding(MeshAttr mesh,
   for (auto &[parts, isOpen] : dimensions)
     splits.push_back(SplitAttr::get(b.getContext(), nameAxes(parts), isOpen));
   return ShardingAttr::getChecked(
-      [&] { return emitError(loc); }, b.getContext(), ShardingKind::Tiled,
+      [&] { return emitError(loc); }, b.getContext(), ShardingKind::OnMesh,
       int64_t{0}, mesh, ArrayRef<SplitAttr>(splits),
       ArrayRef<StringAttr>(nameAxes(replicated)), ArrayRef<StringAttr>(),
       ArrayRef<StringAttr>(nameAxes(unreduced)));

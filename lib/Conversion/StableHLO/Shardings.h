@@ -29,7 +29,7 @@ public:
   /// its source.
   mlir::LogicalResult
   annotate(Converter &c, llvm::iterator_range<mlir::Block::iterator> built,
-           Converter::Values &results);
+           Values &results);
   mlir::LogicalResult annotate(mlir::Operation *source,
                                mlir::func::FuncOp target);
 

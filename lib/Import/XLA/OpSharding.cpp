@@ -9,6 +9,7 @@
 #include "Import/XLA/OpSharding.h"
 #include "Import/Limits.h"
 #include "Import/XLA/OpSharding.pb.h"
+#include "treadle/Dialect/Treadle/IR/Aliases.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -19,7 +20,6 @@ using llvm::Expected;
 namespace treadle {
 
 using Message = schema::OpSharding;
-using Integers = SmallVector<int64_t>;
 
 /// The row-major positions in `shape`, in the order that a transpose has them.
 static Integers transposeIota(ArrayRef<int64_t> shape,
@@ -108,7 +108,7 @@ static std::optional<int64_t> countDevices(ArrayRef<int64_t> sizes) {
   int64_t count = 1;
   for (int64_t size : sizes)
     if (size < 1 || llvm::MulOverflow(count, size, count) ||
-        count > MeshAttr::kMostDevices)
+        count > MeshAttr::kMaxDevices)
       return std::nullopt;
   return count;
 }
@@ -200,7 +200,7 @@ static Expected<ShardingAttr> decodeTiled(const Message &message,
                                Twine(device));
   auto mesh = MeshAttr::get(context, StringAttr::get(context, "mesh"), axes,
                             sizes, devices);
-  return ShardingAttr::get(context, ShardingKind::Tiled, 0, mesh, dimensions,
+  return ShardingAttr::get(context, ShardingKind::OnMesh, 0, mesh, dimensions,
                            {}, manual, unreduced);
 }
 
@@ -241,7 +241,7 @@ Expected<OpSharding> OpSharding::decode(StringRef bytes, MLIRContext *context) {
     const Message &message = *pending.pop_back_val();
     tiles +=
         countDevices(llvm::to_vector(message.iota_reshape_dims())).value_or(0);
-    if (tiles > 4 * MeshAttr::kMostDevices)
+    if (tiles > 4 * MeshAttr::kMaxDevices)
       return createStringError("expected at most 2^22 tiles in a tuple");
     if (message.type() == Message::TUPLE)
       for (const Message &entry : llvm::reverse(message.tuple_shardings()))
@@ -313,7 +313,7 @@ static void encodeLeaf(ShardingAttr sharding, Message &message) {
     message.set_type(Message::MAXIMAL);
     message.add_tile_assignment_dimensions(1);
     return message.add_tile_assignment_devices(sharding.getDevice());
-  case ShardingKind::Tiled:
+  case ShardingKind::OnMesh:
     message.set_type(Message::OTHER);
     return encodeTiled(sharding, message);
   }

@@ -13,8 +13,6 @@
 
 namespace treadle::graph {
 
-using Values = llvm::SmallVector<mlir::Value>;
-
 Outputs lowerIf(Node &n);
 Outputs lowerCase(Node &n);
 Outputs lowerWhile(Node &n);

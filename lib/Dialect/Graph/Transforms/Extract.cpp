@@ -100,7 +100,7 @@ private:
 
   /// Names the first few placeholders, or the nodes that nothing reads.
   std::string suggest(StringRef role) {
-    constexpr int kMostNames = 8;
+    constexpr int kMaxNames = 8;
     std::string names;
     int count = 0;
     for (NodeOp node : main.getOps<NodeOp>()) {
@@ -108,7 +108,7 @@ private:
                           ? isPlaceholder(node)
                           : node->use_empty() && !node.getInputs().empty() &&
                                 node.getOpType() != "_Feed";
-      if (isLikely && ++count <= kMostNames)
+      if (isLikely && ++count <= kMaxNames)
         names +=
             ((count == 1 ? "'" : ", '") + node.getNodeName() + ":0'").str();
     }
@@ -116,7 +116,7 @@ private:
       return "";
     return (role == "feed" ? ". Its placeholders are "
                            : ". Its likely outputs are ") +
-           names + (count > kMostNames ? ", ..." : "");
+           names + (count > kMaxNames ? ", ..." : "");
   }
 
   /// Gives a node at least `count` outputs.
@@ -208,7 +208,8 @@ extract(ModuleOp module, std::optional<ArrayRef<std::string>> feeds,
   OpBuilder builder(graph);
   auto main = FunctionOp::create(builder, graph.getLoc(), "main",
                                  /*extracted=*/true, DictionaryAttr());
-  // The entry comes first, and is renamed if the library has a `main`.
+  // The entry function comes first in the module. The symbol table renames it
+  // if the library already has a `main`.
   symbols.insert(main);
   main->moveBefore(&module.front());
 

@@ -13,8 +13,8 @@
 
 namespace treadle::graph {
 
-/// The nodes that `roots` depend on, short of the edges that `isBoundary`
-/// accepts.
+/// The nodes that `roots` depend on. Edges that `isBoundary` accepts are not
+/// followed.
 llvm::SetVector<mlir::Operation *>
 findAncestors(mlir::ValueRange roots,
               llvm::function_ref<bool(mlir::Value)> isBoundary = nullptr);

@@ -27,7 +27,8 @@ bool isVariableFeed(NodeOp feed);
 /// The name of the tensor that such a node stands for, as in "x:0".
 std::string getTensorName(NodeOp feed);
 
-/// The attributes of one call of `function`, made from where `outer` holds.
+/// The attribute values for one call of `function`. `outer` holds those of the
+/// calling function, which the callee's bindings may refer to.
 mlir::DictionaryAttr bind(FunctionOp function, CalleeAttr callee,
                           mlir::DictionaryAttr outer);
 

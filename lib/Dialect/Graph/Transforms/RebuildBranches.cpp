@@ -24,8 +24,8 @@ static bool isSwitch(Operation *op) {
 static bool isMerge(Operation *op) { return getPlainType(op) == "Merge"; }
 
 namespace {
-/// Holds when its parent does, and `selector` has chosen `branch`. Null always
-/// holds.
+/// The condition under which an edge is alive: its parent guard holds, and
+/// `selector` has chosen `branch`. A null guard always holds.
 struct Guard {
   const Guard *parent;
   Value selector;

@@ -163,7 +163,8 @@ LogicalResult rebuildLoops(FunctionOp function, Outliner &outliner) {
   if (frames.empty())
     return success();
   for (auto &[name, enters] : frames) {
-    // An inner loop that went with its outer one is rebuilt in the copy.
+    // An inner loop has been copied into its outer loop's body, and is rebuilt
+    // there.
     if (outliner.copied.contains(enters.front()))
       continue;
     Loop loop;

@@ -11,8 +11,6 @@ using namespace mlir;
 
 namespace treadle {
 
-using Values = ArrayBuilder::Values;
-
 static void setBatchRank(ExternalCallOp call, int64_t rank) {
   if (rank > 0)
     call->setDiscardableAttr(kBatchRankAttrName,

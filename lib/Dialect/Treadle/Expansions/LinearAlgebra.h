@@ -15,10 +15,9 @@ Array fourierTransform(Array x, int64_t rank, bool isInverse,
 /// Calls `treadle.lapack.ROUTINE`, which has a letter for each option. Operands
 /// and results of rank `batchRank + 2` are matrices, and row-major here. The
 /// library checks the shapes when the program is loaded.
-ArrayBuilder::Values callLapack(ArrayBuilder &b, llvm::StringRef routine,
-                                llvm::StringRef options,
-                                mlir::ValueRange operands,
-                                mlir::TypeRange results, int64_t batchRank);
+Values callLapack(ArrayBuilder &b, llvm::StringRef routine,
+                  llvm::StringRef options, mlir::ValueRange operands,
+                  mlir::TypeRange results, int64_t batchRank);
 
 // The rest take batches of matrices of floats or complex numbers. A matrix that
 // cannot be factored gives NaNs.

@@ -1,7 +1,11 @@
 target_sources(TreadleDialect PRIVATE
   AttributeNames.cpp
+  Canonicalize/ArithmeticPatterns.cpp
+  Canonicalize/ControlPatterns.cpp
+  Canonicalize/ViewPatterns.cpp
   Combiners.cpp
   Constraints.cpp
+  ControlFlow.cpp
   ControlOps.cpp
   Dialect.cpp
   EffectOps.cpp
@@ -13,6 +17,7 @@ target_sources(TreadleDialect PRIVATE
   IndexingOps.cpp
   Interpreter.cpp
   Kernels.cpp
+  Permutable.cpp
   ReductionOps.cpp
   Rules/ElementwiseRules.cpp
   Rules/IndexedRules.cpp
@@ -27,6 +32,7 @@ target_sources(TreadleDialect PRIVATE
   ShardingOps.cpp
   ShardingRule.cpp
   Signature.cpp
+  SliceGeometry.cpp
   TensorBuilder.cpp
   WindowOps.cpp)
 add_dependencies(TreadleDialect TreadleIndexingIncGen TreadleOpsIncGen)

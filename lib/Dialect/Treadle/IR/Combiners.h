@@ -12,18 +12,19 @@ namespace treadle {
 /// form and the emitter all follow it. It covers a 3 x 3 window.
 inline constexpr int64_t kMaxUnrolledReduction = 9;
 
-/// The one op of a region that is just the add, mul, max, min, and, or or xor
-/// of its two arguments, in either order. Null for any other region.
+/// If a region only applies one `add`, `mul`, `max`, `min`, `and`, `or` or
+/// `xor` to its two arguments, in either order, returns that op. Otherwise
+/// returns null.
 mlir::Operation *getCombiner(mlir::Region &body);
-/// The element that such an op leaves any other unchanged with, as a scalar of
-/// signless type. Null for any other op.
+/// The identity element of such an op, as a scalar of signless type. It is null
+/// for any other op.
 mlir::TypedAttr getIdentity(mlir::Operation *combiner);
 
-/// What a region of one op does, if devices can do the same between them.
+/// The kind of such a region, if a collective can combine elements in that way.
 std::optional<Combiner> findCombiner(mlir::Region &body);
 
-/// The element that leaves any other unchanged, as a scalar of signless type.
-/// `element` is neither complex nor small.
+/// The identity element, as a scalar of signless type. `element` must be
+/// neither complex nor small.
 mlir::TypedAttr getIdentity(Combiner combiner, mlir::Type element);
 
 /// Whether a body does arithmetic on floats, so that its error grows with the

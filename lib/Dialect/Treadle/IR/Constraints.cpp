@@ -29,7 +29,8 @@ bool Constraint::equal(StringRef what, int64_t actual, int64_t expected) const {
          fail(what + " to be " + Twine(expected), Twine(actual));
 }
 
-bool Constraint::equal(StringRef what, List actual, List expected) const {
+bool Constraint::equal(StringRef what, IntegersRef actual,
+                       IntegersRef expected) const {
   return actual == expected ||
          fail(what + " to be " + toString(expected), toString(actual));
 }
@@ -50,7 +51,7 @@ bool Constraint::within(StringRef what, int64_t value, int64_t min,
               Twine(value));
 }
 
-bool Constraint::entries(StringRef what, List list, int64_t count,
+bool Constraint::entries(StringRef what, IntegersRef list, int64_t count,
                          int64_t min) const {
   if (std::ssize(list) != count)
     return fail(what + " to have length " + Twine(count), toString(list));
@@ -58,7 +59,8 @@ bool Constraint::entries(StringRef what, List list, int64_t count,
                       [&](int64_t entry) { return within(what, entry, min); });
 }
 
-bool Constraint::dimensions(StringRef what, List list, int64_t rank) const {
+bool Constraint::dimensions(StringRef what, IntegersRef list,
+                            int64_t rank) const {
   llvm::SmallBitVector seen(rank);
   for (int64_t entry : list) {
     if (entry < 0 || entry >= rank || seen[entry])
@@ -69,11 +71,13 @@ bool Constraint::dimensions(StringRef what, List list, int64_t rank) const {
   return true;
 }
 
-bool Constraint::permutation(StringRef what, List list, int64_t rank) const {
+bool Constraint::permutation(StringRef what, IntegersRef list,
+                             int64_t rank) const {
   return entries(what, list, rank) && dimensions(what, list, rank);
 }
 
-bool Constraint::fits(StringRef what, List box, List shape) const {
+bool Constraint::fits(StringRef what, IntegersRef box,
+                      IntegersRef shape) const {
   return llvm::all_of_zip(box, shape, std::less_equal<>()) ||
          fail(what + " to fit inside " + toString(shape), toString(box));
 }
@@ -140,7 +144,7 @@ bool Constraint::inferred() const {
           equal("the result types", op->getResultTypes(), types));
 }
 
-bool verifyFolding(Operation *op, ValueRange inputs, ValueRange inits) {
+bool verifyReduction(Operation *op, ValueRange inputs, ValueRange inits) {
   Constraint c2(op, "reduce_c2");
   return Constraint(op, "reduce_c1").oneShape("input", inputs) &&
          c2.equal("the number of operands", op->getNumOperands(),

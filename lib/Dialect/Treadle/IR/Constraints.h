@@ -3,7 +3,10 @@
 #ifndef TREADLE_DIALECT_TREADLE_IR_CONSTRAINTS_H
 #define TREADLE_DIALECT_TREADLE_IR_CONSTRAINTS_H
 
+#include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
+
+#include <string>
 
 namespace treadle {
 
@@ -11,8 +14,6 @@ namespace treadle {
 /// description. Each check returns whether it holds, and reports if not.
 class Constraint {
 public:
-  using List = llvm::ArrayRef<int64_t>;
-
   Constraint(mlir::Operation *op, llvm::StringRef label)
       : op(op), label(label) {}
 
@@ -20,20 +21,21 @@ public:
   bool fail(const llvm::Twine &expected, const llvm::Twine &actual) const;
 
   bool equal(llvm::StringRef what, int64_t actual, int64_t expected) const;
-  bool equal(llvm::StringRef what, List actual, List expected) const;
+  bool equal(llvm::StringRef what, IntegersRef actual,
+             IntegersRef expected) const;
   bool equal(llvm::StringRef what, mlir::TypeRange actual,
              mlir::TypeRange expected) const;
   /// `value` lies in [min, max].
   bool within(llvm::StringRef what, int64_t value, int64_t min,
               int64_t max = kElementLimit) const;
   /// `list` has `count` entries, none less than `min`.
-  bool entries(llvm::StringRef what, List list, int64_t count,
+  bool entries(llvm::StringRef what, IntegersRef list, int64_t count,
                int64_t min = -kElementLimit) const;
   /// `list` has distinct entries in [0, rank).
-  bool dimensions(llvm::StringRef what, List list, int64_t rank) const;
-  bool permutation(llvm::StringRef what, List list, int64_t rank) const;
+  bool dimensions(llvm::StringRef what, IntegersRef list, int64_t rank) const;
+  bool permutation(llvm::StringRef what, IntegersRef list, int64_t rank) const;
   /// `box` has the rank of `shape`, and is nowhere larger.
-  bool fits(llvm::StringRef what, List box, List shape) const;
+  bool fits(llvm::StringRef what, IntegersRef box, IntegersRef shape) const;
 
   /// There is at least one tensor, and all have one shape.
   bool oneShape(llvm::StringRef what, mlir::ValueRange tensors) const;
@@ -56,8 +58,8 @@ private:
 };
 
 /// The constraints that all ops with inputs, inits and a body share.
-bool verifyFolding(mlir::Operation *op, mlir::ValueRange inputs,
-                   mlir::ValueRange inits);
+bool verifyReduction(mlir::Operation *op, mlir::ValueRange inputs,
+                     mlir::ValueRange inits);
 
 std::string toString(llvm::ArrayRef<int64_t> list);
 std::string toString(mlir::TypeRange types);
@@ -67,7 +69,8 @@ llvm::SmallVector<mlir::Type> withShape(mlir::ValueRange tensors,
                                         llvm::ArrayRef<int64_t> shape);
 
 /// The span of `size` elements that are `step` apart. It saturates far above
-/// the limit on elements, so that edges can be added to it.
+/// the limit on elements, but low enough that padding can be added to it
+/// without overflow.
 int64_t getSpan(int64_t size, int64_t step);
 /// The number of places in `size` elements where a window fits.
 int64_t countWindows(int64_t size, int64_t window, int64_t stride,

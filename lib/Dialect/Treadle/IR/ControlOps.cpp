@@ -73,15 +73,15 @@ LogicalResult CaseOp::verify() {
 }
 
 static bool isTileable(Block &body, int64_t tiles) {
-  auto isStage = [&](Operation &op) {
-    auto stage = dyn_cast<FusionOp>(op);
-    return stage && !stage.getTiles() &&
-           llvm::all_of(stage.getResults(), [&](Value result) {
+  auto isInnerFusion = [&](Operation &op) {
+    auto inner = dyn_cast<FusionOp>(op);
+    return inner && !inner.getTiles() &&
+           llvm::all_of(inner.getResults(), [&](Value result) {
              return getNumElements(result) % tiles == 0;
            });
   };
   llvm::SmallPtrSet<Value, 4> yielded;
-  return tiles > 0 && llvm::all_of(body.without_terminator(), isStage) &&
+  return tiles > 0 && llvm::all_of(body.without_terminator(), isInnerFusion) &&
          llvm::all_of(body.back().getOperands(), [&](Value output) {
            return isa<OpResult>(output) && yielded.insert(output).second;
          });

@@ -3,11 +3,13 @@
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "Dialect/BytecodeVersion.h"
-
 #include "Dialect/Treadle/IR/Rules/Rules.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -31,6 +33,29 @@ struct ShardingAliases : OpAsmDialectInterface {
     return AliasResult::FinalAlias;
   }
 };
+
+struct TreadleInliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const override {
+    return true;
+  }
+
+  /// Inlining would drop the shardings on the callee's arguments and results.
+  bool isLegalToInline(Operation *op, Region *, bool,
+                       IRMapping &) const override {
+    auto hasAnnotation = [](ArrayAttr list) {
+      return list && llvm::any_of(list.getAsRange<DictionaryAttr>(),
+                                  [](DictionaryAttr attributes) {
+                                    return attributes.contains(
+                                        ShardingAttr::kAttributeName);
+                                  });
+    };
+    auto callee = dyn_cast<FunctionOpInterface>(op->getParentOp());
+    return !callee || (!hasAnnotation(callee.getArgAttrsAttr()) &&
+                       !hasAnnotation(callee.getResAttrsAttr()));
+  }
+};
 } // namespace
 
 void TreadleDialect::initialize() {
@@ -45,13 +70,16 @@ void TreadleDialect::initialize() {
   addShardingOps();
   addWindowOps();
   attachShardingRules(*getContext());
-  addInterfaces<ShardingAliases>();
+  addInterfaces<ShardingAliases, TreadleInliner>();
 }
 
 Operation *TreadleDialect::materializeConstant(OpBuilder &builder,
                                                Attribute value, Type type,
                                                Location loc) {
-  return ConstantOp::create(builder, loc, type, cast<DenseElementsAttr>(value));
+  auto dense = dyn_cast<DenseElementsAttr>(value);
+  if (!dense || !isTensorType(type))
+    return nullptr;
+  return ConstantOp::create(builder, loc, type, dense);
 }
 
 bool isElementType(Type type) {
@@ -91,7 +119,8 @@ bool isTensorType(Type type) {
   if (!tensor || tensor.getEncoding() ||
       !isElementType(tensor.getElementType()))
     return false;
-  // An empty dimension does not excuse the others: ops can drop it.
+  // The limit also applies to an empty tensor, with each size 0 counted as 1,
+  // since a reduction can remove the empty dimension.
   int64_t elements = 1;
   for (int64_t size : tensor.getShape())
     if (size < 0 ||
@@ -116,6 +145,10 @@ ArrayRef<int64_t> getShape(Value tensor) {
 
 int64_t getNumElements(Value tensor) {
   return ShapedType::getNumElements(getShape(tensor));
+}
+
+bool hasSharding(Operation *op) {
+  return op->getDiscardableAttr(ShardingAttr::kAttributeName) != nullptr;
 }
 
 } // namespace treadle

@@ -89,7 +89,7 @@ static Value foldToOperand(Operation *op, ArrayRef<Attribute> constants) {
 }
 
 OpFoldResult foldElementwise(Operation *op, ArrayRef<Attribute> constants) {
-  if (awaitsExpansion(op))
+  if (awaitsExpansion(op) || hasSharding(op))
     return {};
   if (Value operand = foldToOperand(op, constants))
     return operand;
@@ -117,6 +117,8 @@ OpFoldResult foldElementwise(Operation *op, ArrayRef<Attribute> constants) {
 /// Folds an op that takes all of its elements from its first operand, and gives
 /// that operand itself if `isIdentity`.
 static OpFoldResult foldView(Operation *op, Attribute input, bool isIdentity) {
+  if (hasSharding(op))
+    return {};
   auto type = cast<ShapedType>(op->getResult(0).getType());
   if (isIdentity && type == op->getOperand(0).getType())
     return op->getOperand(0);
@@ -129,7 +131,7 @@ OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 
 OpFoldResult IotaOp::fold(FoldAdaptor) {
   if (getType().getDimSize(getDimension()) != 1 || getNumElements(*this) == 0 ||
-      awaitsExpansion(*this))
+      awaitsExpansion(*this) || hasSharding(*this))
     return {};
   return fromBits(getType(), APInt(getType().getElementTypeBitWidth(), 0));
 }
@@ -140,7 +142,7 @@ OpFoldResult BroadcastOp::fold(FoldAdaptor adaptor) {
 
 OpFoldResult ReshapeOp::fold(FoldAdaptor adaptor) {
   auto dense = dyn_cast_if_present<DenseElementsAttr>(adaptor.getInput());
-  if (dense && dense.size() <= kMaxFoldedElements)
+  if (dense && dense.size() <= kMaxFoldedElements && !hasSharding(*this))
     return dense.reshape(getType());
   return foldView(*this, dense, true);
 }
@@ -151,7 +153,8 @@ OpFoldResult TransposeOp::fold(FoldAdaptor adaptor) {
 
 OpFoldResult SliceOp::fold(FoldAdaptor adaptor) {
   auto dense = dyn_cast_if_present<DenseElementsAttr>(adaptor.getInput());
-  if (!dense || getNumElements(*this) != 1 || awaitsExpansion(*this))
+  if (!dense || getNumElements(*this) != 1 || awaitsExpansion(*this) ||
+      hasSharding(*this))
     return foldView(*this, dense, true);
   int64_t position = 0;
   for (auto [size, start] : llvm::zip(getShape(getInput()), getStarts()))
@@ -175,6 +178,8 @@ OpFoldResult DynamicSliceOp::fold(FoldAdaptor adaptor) {
 }
 
 OpFoldResult PadOp::fold(FoldAdaptor adaptor) {
+  if (hasSharding(*this))
+    return {};
   auto isZero = [](int64_t padding) { return padding == 0; };
   if (llvm::all_of(
           llvm::concat<const int64_t>(getLow(), getHigh(), getInterior()),
@@ -188,10 +193,13 @@ OpFoldResult PadOp::fold(FoldAdaptor adaptor) {
 }
 
 OpFoldResult ConcatenateOp::fold(FoldAdaptor) {
-  return getInputs().size() == 1 ? getInputs()[0] : Value();
+  return getInputs().size() == 1 && !hasSharding(*this) ? getInputs()[0]
+                                                        : Value();
 }
 
 OpFoldResult DynamicUpdateSliceOp::fold(FoldAdaptor) {
+  if (hasSharding(*this))
+    return {};
   if (getUpdate().getType() == getType())
     return getUpdate();
   return getNumElements(getUpdate()) == 0 ? getInput() : Value();

@@ -1,4 +1,4 @@
-//===- GatherScatterOps.cpp - Lists of slices -----------------------------===//
+//===- GatherScatterOps.cpp - Gather and scatter --------------------------===//
 
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/Syntax.h"
@@ -18,7 +18,8 @@ void TreadleDialect::addGatherScatterOps() {
 }
 
 namespace {
-/// The slices that a gather reads or a scatter writes.
+/// Checks the constraints that a gather and a scatter share, and computes the
+/// shape of their slices. SliceGeometry takes both for granted.
 struct Slices {
   template <typename Op>
   Slices(Op op, ArrayRef<int64_t> offsetDims, ArrayRef<int64_t> collapsedDims)

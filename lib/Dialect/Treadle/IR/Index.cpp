@@ -75,8 +75,8 @@ Index Index::operator*(int64_t factor) const {
   return product;
 }
 
-/// Writes `index` as divisor * first + second, where the least value of the
-/// second lies in [0, divisor).
+/// Returns (quotient, rest) such that `index` is divisor * quotient + rest, and
+/// the least value of the rest lies in [0, divisor).
 static std::pair<Index, Index> splitMultiples(const Index &index,
                                               int64_t divisor) {
   Index quotient;
@@ -202,7 +202,7 @@ Index treadle::linearize(ArrayRef<Index> index, ArrayRef<int64_t> shape) {
 
 Indices treadle::delinearize(const Index &position, ArrayRef<int64_t> shape) {
   Indices index(shape.size());
-  // The outermost dimension that counts takes what is left, unreduced.
+  // The outermost dimension whose size is not 1 needs no `mod`.
   size_t outermost =
       llvm::find_if(shape, [](int64_t size) { return size != 1; }) -
       shape.begin();

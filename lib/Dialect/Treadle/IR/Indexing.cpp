@@ -29,10 +29,9 @@ Indexing treadle::getElementwiseIndexing(Operation *op, int64_t cost) {
           SmallVector<Access>(op->getNumOperands(), Access::Aligned)};
 }
 
-ElementBuilder::Elements treadle::buildElementwise(Operation *op,
-                                                   ElementBuilder &builder,
-                                                   ArrayRef<Index> index) {
-  ElementBuilder::Elements operands;
+Elements treadle::buildElementwise(Operation *op, ElementBuilder &builder,
+                                   ArrayRef<Index> index) {
+  Elements operands;
   for (Value operand : op->getOperands())
     operands.push_back(builder.read(operand, index));
   builder.unify(operands);

@@ -1,6 +1,7 @@
 //===- IndexingOps.cpp - The indexing interface of the structured ops -----===//
 
 #include "Dialect/Treadle/IR/Combiners.h"
+#include "Dialect/Treadle/IR/SliceGeometry.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -9,10 +10,8 @@
 using namespace mlir;
 using namespace treadle;
 
-using Elements = ElementBuilder::Elements;
-
-/// The first `numData` operands have `access`. The rest are scalars or indices
-/// that many elements share.
+/// The first `numData` operands are read with `access`. The others are scalars
+/// or indices, which many result elements read.
 static Indexing describe(Operation *op, LoopKind kind, int64_t cost,
                          Access access, size_t numData = 1) {
   Indexing indexing{kind, cost, SmallVector<Access>(numData, access)};
@@ -24,7 +23,7 @@ static Indexing describeView(Operation *op, Access access) {
   return describe(op, LoopKind::Loop, 0, access);
 }
 
-/// Moving dimensions of size 1 moves no element.
+/// A permutation that moves only dimensions of size 1 moves no element.
 static Access getPermutationAccess(ArrayRef<int64_t> dimensions,
                                    ArrayRef<int64_t> shape) {
   auto moved = llvm::filter_to_vector(
@@ -38,7 +37,7 @@ static Access getPermutationAccess(ArrayRef<int64_t> dimensions,
 
 Indexing ConstantOp::getIndexing() {
   // A constant that is not a splat is data in memory, not code.
-  return {getValue().isSplat() ? LoopKind::Loop : LoopKind::Sequence, 0, {}};
+  return {getValue().isSplat() ? LoopKind::Loop : LoopKind::Stored, 0, {}};
 }
 
 Elements ConstantOp::buildElements(ElementBuilder &builder, ArrayRef<Index>) {
@@ -97,8 +96,9 @@ Indexing ReshapeOp::getIndexing() {
 
 Elements ReshapeOp::buildElements(ElementBuilder &builder,
                                   ArrayRef<Index> index) {
-  // Dimensions are regrouped only with those that they must be. A coordinate
-  // that may be out of range, in lanes that do not count, then spoils no other.
+  // Each smallest group of dimensions with equal products is linearized on its
+  // own. In a masked-off lane a coordinate may be out of range, and this keeps
+  // it from carrying into the coordinates of other groups.
   ArrayRef<int64_t> from = getShape(*this), to = getShape(getInput());
   Indices source;
   while (!from.empty() && !to.empty()) {
@@ -124,8 +124,10 @@ Elements ReshapeOp::buildElements(ElementBuilder &builder,
 }
 
 Indexing TransposeOp::getIndexing() {
-  return describeView(
+  Indexing indexing = describeView(
       *this, getPermutationAccess(getPermutation(), getShape(getInput())));
+  indexing.permutation = getPermutation();
+  return indexing;
 }
 
 Elements TransposeOp::buildElements(ElementBuilder &builder,
@@ -219,7 +221,8 @@ Indexing ConcatenateOp::getIndexing() {
   return describe(*this, LoopKind::Loop, 4, Access::Partial, getNumOperands());
 }
 
-/// Finds the piece by bisection. `pieces` begins at `start` along `dim`.
+/// Reads from the right one of `pieces`, found by bisection. The first piece
+/// begins at `start` along `dim`.
 static Value readPiece(ElementBuilder &builder, ArrayRef<Value> pieces,
                        int64_t dim, int64_t start, ArrayRef<Index> index) {
   if (pieces.size() == 1) {
@@ -254,32 +257,8 @@ Indexing GatherOp::getIndexing() {
 
 Elements GatherOp::buildElements(ElementBuilder &builder,
                                  ArrayRef<Index> index) {
-  Indices batch, offsets;
-  for (auto [dim, coordinate] : llvm::enumerate(index))
-    (llvm::is_contained(getOffsetDims(), dim) ? offsets : batch)
-        .push_back(coordinate);
-  size_t vectorDim = getIndexVectorDim();
-  bool hasVectorDim = vectorDim < getShape(getIndices()).size();
-  if (hasVectorDim)
-    batch.insert(batch.begin() + vectorDim, 0);
-
-  ArrayRef<int64_t> shape = getShape(getInput());
-  Indices source(shape.size());
-  ArrayRef<Index> remaining = offsets;
-  for (auto [dim, coordinate] : llvm::enumerate(source))
-    if (!llvm::is_contained(getCollapsedDims(), dim) &&
-        !llvm::is_contained(getInputBatchingDims(), dim))
-      coordinate = remaining.consume_front();
-  for (auto [dim, batchDim] :
-       llvm::zip(getInputBatchingDims(), getIndicesBatchingDims()))
-    source[dim] = batch[batchDim];
-  for (auto [component, dim] : llvm::enumerate(getIndexMap())) {
-    if (hasVectorDim)
-      batch[vectorDim] = static_cast<int64_t>(component);
-    int64_t last = shape[dim] - std::max<int64_t>(getSliceSizes()[dim], 1);
-    source[dim] = source[dim] + builder.readIndex(getIndices(), batch, 0, last);
-  }
-  return {builder.read(getInput(), source)};
+  return {builder.read(getInput(),
+                       SliceGeometry(*this).readInputIndex(builder, index))};
 }
 
 //===----------------------------------------------------------------------===//

@@ -29,7 +29,7 @@ LogicalResult ReduceOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
 }
 
 LogicalResult ReduceOp::verify() {
-  return success(verifyFolding(*this, getInputs(), getInits()) &&
+  return success(verifyReduction(*this, getInputs(), getInits()) &&
                  Constraint(*this, "reduce_c4")
                      .dimensions("dimensions", getDimensions(),
                                  getShape(getInputs()[0]).size()) &&
@@ -80,7 +80,7 @@ LogicalResult ScanOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
 }
 
 LogicalResult ScanOp::verify() {
-  return success(verifyFolding(*this, getInputs(), getInits()) &&
+  return success(verifyReduction(*this, getInputs(), getInits()) &&
                  Constraint(*this, "scan_c1")
                      .dimensions("dimension", getDimension(),
                                  getShape(getInputs()[0]).size()) &&

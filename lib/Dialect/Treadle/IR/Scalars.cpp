@@ -90,7 +90,7 @@ public:
     Value isZero = equals(y, 0);
     Value traps = isZero;
     if (!isUnsigned()) {
-      // Dividing the least integer by 1 gives what dividing by -1 should.
+      // INT_MIN / -1 traps. Dividing by 1 instead gives the wrapped result.
       Value isLeast =
           compare(IntPredicate::eq, x, bits(APInt::getSignedMinValue(width)));
       traps = make<arith::OrIOp>(isZero,
@@ -146,7 +146,8 @@ static Value buildIntegerPower(Scalars &s) {
   }
   if (s.isUnsigned())
     return power;
-  // A negative power rounds to 0, but for 1 and -1, which the above gets right.
+  // A negative exponent gives 0, unless the base is 1 or -1. For those, the
+  // loop above is already right.
   Value isUnit = s.equals(s.make<math::AbsIOp>(s.x), 1);
   Value isNatural = s.compare(IntPredicate::sge, s.y, s.integer(0));
   Value keep = s.make<arith::OrIOp>(isUnit, isNatural);
@@ -317,7 +318,7 @@ Value ConvertOp::buildScalar(OpBuilder &builder, ValueRange operands) {
                           : s.make<arith::ExtSIOp>(type, s.x);
   }
 
-  // As in XLA, 16-bit floats meet other types by way of f32.
+  // As in XLA, conversions to and from 16-bit floats go through f32.
   Type f32 = s.like(builder.getF32Type());
   Value real = s.x;
   if (!s.isFloat()) {

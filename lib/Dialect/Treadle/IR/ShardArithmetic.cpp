@@ -6,7 +6,7 @@ using namespace mlir;
 
 namespace treadle {
 
-Value ShardArithmetic::position(int64_t value, List shape) {
+Value ShardArithmetic::position(int64_t value, IntegersRef shape) {
   return integers(RankedTensorType::get(shape, builder.getI64Type()), value);
 }
 
@@ -18,7 +18,7 @@ Value ShardArithmetic::toPosition(Value integers) {
 }
 
 Value ShardArithmetic::clamp(Value positions, int64_t min, int64_t max) {
-  List shape = getShape(positions);
+  IntegersRef shape = getShape(positions);
   Value raised = make<MaxOp>(positions, position(min, shape));
   return make<MinOp>(raised, position(max, shape));
 }
@@ -34,7 +34,7 @@ Value ShardArithmetic::minus(Value positions, Value offset) {
 }
 
 Value ShardArithmetic::isWithin(Value positions, int64_t begin, int64_t end) {
-  List shape = getShape(positions);
+  IntegersRef shape = getShape(positions);
   Value above =
       make<CompareOp>(positions, position(begin, shape), Direction::GE);
   Value below = make<CompareOp>(positions, position(end, shape), Direction::LT);
@@ -57,9 +57,9 @@ Value ShardArithmetic::identity(Combiner combiner, Type tensorOrElement) {
           .bitcast(element));
 }
 
-Value ShardArithmetic::choose(Value condition, List dimensions, Value onTrue,
-                              Value onFalse) {
-  List shape = getShape(getShape(onTrue).empty() ? onFalse : onTrue);
+Value ShardArithmetic::choose(Value condition, IntegersRef dimensions,
+                              Value onTrue, Value onFalse) {
+  IntegersRef shape = getShape(getShape(onTrue).empty() ? onFalse : onTrue);
   for (Value *choice : {&onTrue, &onFalse})
     if (getShape(*choice).empty())
       *choice = broadcast(*choice, shape);

@@ -13,7 +13,7 @@ class ShardArithmetic : public TensorBuilder {
 public:
   using TensorBuilder::TensorBuilder;
 
-  mlir::Value position(int64_t value, List shape = {});
+  mlir::Value position(int64_t value, IntegersRef shape = {});
   /// Converts integers of any type, and saturates.
   mlir::Value toPosition(mlir::Value integers);
   mlir::Value clamp(mlir::Value positions, int64_t min, int64_t max);
@@ -26,8 +26,8 @@ public:
   /// The scalar that leaves any other unchanged.
   mlir::Value identity(Combiner combiner, mlir::Type tensorOrElement);
   /// Either choice may be a scalar, and `condition` runs along `dimensions`.
-  mlir::Value choose(mlir::Value condition, List dimensions, mlir::Value onTrue,
-                     mlir::Value onFalse);
+  mlir::Value choose(mlir::Value condition, IntegersRef dimensions,
+                     mlir::Value onTrue, mlir::Value onFalse);
   /// Keeps the elements whose index along a dimension, plus `offset`, is in
   /// [begin, end).
   mlir::Value mask(mlir::Value input, int64_t dimension, mlir::Value offset,

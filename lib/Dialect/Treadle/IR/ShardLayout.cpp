@@ -77,7 +77,7 @@ static ShardLayout readShards(DictionaryAttr attributes, int64_t partitions) {
   shards.tileOfPartition.assign(partitions, isPinned ? -1 : 0);
   if (isPinned)
     shards.tileOfPartition[sharding.getDevice()] = 0;
-  if (!sharding.isTiled())
+  if (!sharding.isOnMesh())
     return shards;
 
   MeshAttr mesh = sharding.getMesh();
@@ -103,7 +103,7 @@ static bool describesShard(DictionaryAttr attributes, int64_t partitions) {
   if (!sharding || !whole || !isTensorType(whole.getValue()) ||
       sharding.getPartitionsNeeded() > partitions)
     return false;
-  return !sharding.isTiled() ||
+  return !sharding.isOnMesh() ||
          (sharding.getMesh().getNumDevices() == partitions &&
           std::ssize(sharding.getDimensions()) ==
               cast<ShapedType>(whole.getValue()).getRank());
@@ -112,9 +112,9 @@ static bool describesShard(DictionaryAttr attributes, int64_t partitions) {
 LogicalResult verifyShardLayouts(func::FuncOp main) {
   int64_t partitions = countPartitions(main), replicas = countReplicas(main);
   if (partitions < 1 || replicas < 1 ||
-      partitions * replicas > MeshAttr::kMostDevices)
+      partitions * replicas > MeshAttr::kMaxDevices)
     return main.emitError("expected 1 to ")
-           << MeshAttr::kMostDevices << " devices, but got " << replicas
+           << MeshAttr::kMaxDevices << " devices, but got " << replicas
            << " replicas of " << partitions << " partitions";
   if (partitions == 1 || !main->getParentOp()->hasAttr(kPartitionedAttrName))
     return success();

@@ -14,8 +14,8 @@ inline constexpr llvm::StringLiteral kPartitionsAttrName = "treadle.partitions";
 /// On the module: its types are already those of one partition.
 inline constexpr llvm::StringLiteral kPartitionedAttrName =
     "treadle.partitioned";
-/// On the module: the one partition that it is for. Once it is partitioned, a
-/// module without this serves them all.
+/// On the module: the one partition whose program it is. A partitioned module
+/// without this attribute is run by all partitions.
 inline constexpr llvm::StringLiteral kPartitionAttrName = "treadle.partition";
 /// On the module: a matrix with the id of a device for each replica and
 /// partition.
@@ -25,25 +25,28 @@ inline constexpr llvm::StringLiteral kAssignmentAttrName =
 /// it is a shard of.
 inline constexpr llvm::StringLiteral kWholeTypeAttrName = "treadle.whole_type";
 
-/// These read the module that is, or is around, `op`.
+/// These read the attributes of `op`, if it is a module, or else of its module.
 int64_t countPartitions(mlir::Operation *op);
 int64_t countReplicas(mlir::Operation *op);
 
 mlir::LogicalResult verifyDeviceAssignment(mlir::Operation *module);
-/// Row by row. Empty if the module has none.
+/// The device assignment in row-major order, or nothing if the module has none.
 llvm::SmallVector<int64_t> getDeviceAssignment(mlir::Operation *module);
 
 /// For each partition, its row-major position along some of a mesh's axes.
 llvm::SmallVector<int64_t> getPositions(MeshAttr mesh,
                                         llvm::ArrayRef<unsigned> axes);
 
-/// A shard has ceil(size / tiles) elements along each dimension, and those past
-/// the array's end mean nothing.
+/// How an argument or a result is divided between partitions. A dimension with
+/// n shards has ceil(size / n) elements in each. Those beyond the end of the
+/// array are padding.
 struct ShardLayout {
   llvm::SmallVector<int64_t> wholeShape, tiles;
-  /// Row-major, or -1 for a partition that holds nothing, in the shape [0].
+  /// The row-major number of each partition's shard. It is -1 for a partition
+  /// that holds nothing, whose tensor has the shape [0].
   llvm::SmallVector<int64_t> tileOfPartition;
-  /// The array is the sum of this many, and each partition holds a tile of one.
+  /// The array is the total of this many partial sums, and each partition holds
+  /// a shard of one of them.
   int64_t terms = 1;
   llvm::SmallVector<int64_t> termOfPartition;
 };

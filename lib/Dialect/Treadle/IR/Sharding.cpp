@@ -77,8 +77,8 @@ LogicalResult MeshAttr::verify(Report report, StringAttr,
     if (size < 1)
       return report() << "expected axis " << axis
                       << " to have a positive size, but got " << size;
-    if (llvm::MulOverflow(count, size, count) || count > kMostDevices)
-      return report() << "expected a mesh of at most " << kMostDevices
+    if (llvm::MulOverflow(count, size, count) || count > kMaxDevices)
+      return report() << "expected a mesh of at most " << kMaxDevices
                       << " devices";
   }
   if (!devices.empty() && std::cmp_not_equal(devices.size(), count))
@@ -131,7 +131,7 @@ void SplitAttr::print(AsmPrinter &printer) const {
   printer << '}';
 }
 
-static Attribute parseTiled(AsmParser &parser, SMLoc start) {
+static Attribute parseMeshSharding(AsmParser &parser, SMLoc start) {
   MeshAttr mesh;
   SmallVector<SplitAttr> dimensions;
   SmallVector<StringAttr> replicated, manual, unreduced;
@@ -159,7 +159,7 @@ static Attribute parseTiled(AsmParser &parser, SMLoc start) {
   if (parser.parseGreater())
     return {};
   return parser.getChecked<ShardingAttr>(
-      start, parser.getContext(), ShardingKind::Tiled, int64_t{0}, mesh,
+      start, parser.getContext(), ShardingKind::OnMesh, int64_t{0}, mesh,
       ArrayRef(dimensions), ArrayRef(replicated), ArrayRef(manual),
       ArrayRef(unreduced));
 }
@@ -171,7 +171,7 @@ Attribute ShardingAttr::parse(AsmParser &parser, Type) {
     return {};
   if (parser.parseOptionalKeyword(&word,
                                   {"open", "replicated", "manual", "device"}))
-    return parseTiled(parser, start);
+    return parseMeshSharding(parser, start);
   ShardingKind kind = *symbolizeShardingKind(word);
   int64_t device = 0;
   if ((kind == ShardingKind::Pinned && parser.parseInteger(device)) ||
@@ -183,7 +183,7 @@ Attribute ShardingAttr::parse(AsmParser &parser, Type) {
 
 void ShardingAttr::print(AsmPrinter &printer) const {
   printer << '<';
-  if (isTiled()) {
+  if (isOnMesh()) {
     printer << getMesh() << ", [";
     llvm::interleaveComma(getDimensions(), printer,
                           [&](SplitAttr split) { split.print(printer); });
@@ -210,8 +210,8 @@ LogicalResult ShardingAttr::verify(Report report, ShardingKind kind,
                                    ArrayRef<StringAttr> unreducedAxes) {
   if (device < 0 || device > INT32_MAX)
     return report() << "expected a device id, but got " << device;
-  if ((kind == ShardingKind::Tiled) != static_cast<bool>(mesh))
-    return report() << "expected a mesh in a tiled sharding, and in no other";
+  if ((kind == ShardingKind::OnMesh) != static_cast<bool>(mesh))
+    return report() << "expected a mesh in a mesh sharding, and in no other";
   SmallVector<StringAttr> axes(replicatedAxes);
   llvm::append_range(axes, manualAxes);
   llvm::append_range(axes, unreducedAxes);
@@ -228,7 +228,7 @@ LogicalResult ShardingAttr::verify(Report report, ShardingKind kind,
 }
 
 int64_t ShardingAttr::getPartitionsNeeded() const {
-  if (!isTiled())
+  if (!isOnMesh())
     return getKind() == ShardingKind::Pinned ? getDevice() + 1 : 0;
   ArrayRef<int64_t> devices = getMesh().getDevices();
   return devices.empty() ? getMesh().getNumDevices()
@@ -237,7 +237,7 @@ int64_t ShardingAttr::getPartitionsNeeded() const {
 
 LogicalResult ShardingAttr::verifyFor(Type type, Report report) const {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  if (isTiled() &&
+  if (isOnMesh() &&
       (!tensor || std::cmp_not_equal(getDimensions().size(), tensor.getRank())))
     return report() << "expected a sharding of the rank of " << type
                     << ", but got one of rank " << getDimensions().size();

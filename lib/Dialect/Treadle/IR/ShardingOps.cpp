@@ -72,14 +72,15 @@ void TreadleDialect::addShardingOps() {
 //===----------------------------------------------------------------------===//
 
 LogicalResult ConstrainOp::verify() {
-  return success(!getSharding().isTiled() ||
+  return success(!getSharding().isOnMesh() ||
                  Constraint(*this, "constrain_c1")
                      .equal("the rank of the sharding",
                             getSharding().getDimensions().size(),
                             getType().getRank()));
 }
 
-/// Appends the types that the body has for `whole`.
+/// Checks the shardings of the types `whole`, and appends the types of their
+/// shards along the manual axes.
 static bool cutManually(ManualOp op, TypeRange whole, ArrayAttr shardings,
                         MeshAttr &mesh, SmallVectorImpl<Type> &shards) {
   Constraint fits(op, "manual_c1"), leads(op, "manual_c3");
@@ -87,8 +88,8 @@ static bool cutManually(ManualOp op, TypeRange whole, ArrayAttr shardings,
     return false;
   for (auto [type, sharding] :
        llvm::zip(whole, shardings.getAsRange<ShardingAttr>())) {
-    if (!sharding.isTiled() || (mesh && mesh != sharding.getMesh()))
-      return fits.fail("tiled shardings on one mesh", "another");
+    if (!sharding.isOnMesh() || (mesh && mesh != sharding.getMesh()))
+      return fits.fail("shardings on one mesh", "another");
     mesh = sharding.getMesh();
     SmallVector<int64_t> shape(cast<ShapedType>(type).getShape());
     if (!fits.equal("the rank of a sharding", sharding.getDimensions().size(),
@@ -101,12 +102,12 @@ static bool cutManually(ManualOp op, TypeRange whole, ArrayAttr shardings,
           isPastFreeAxis = true;
           continue;
         }
-        int64_t tiles = mesh.getSizes()[*mesh.findAxis(axis)];
-        if (isPastFreeAxis || size % tiles != 0)
+        int64_t count = mesh.getSizes()[*mesh.findAxis(axis)];
+        if (isPastFreeAxis || size % count != 0)
           return leads.fail("manual axes that come first and divide " +
                                 toString(TypeRange(type)),
                             "\"" + axis.getValue() + "\"");
-        size /= tiles;
+        size /= count;
       }
     }
     shards.push_back(cast<ShapedType>(type).clone(shape));
@@ -142,7 +143,7 @@ LogicalResult PartitionIdOp::verify() {
                             TypeRange(getRankZeroType(number))));
 }
 
-/// Looks at every `step`th device, from `first`.
+/// Checks that every `step`th device, starting at `first`, is distinct.
 static bool areDistinct(const Constraint &constraint,
                         DenseIntElementsAttr groups, int64_t first = 0,
                         int64_t step = 1) {

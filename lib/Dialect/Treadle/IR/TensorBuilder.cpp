@@ -32,19 +32,20 @@ Value TensorBuilder::integers(Type type, int64_t value) {
               Number::wrapping(value));
 }
 
-Value TensorBuilder::broadcast(Value input, List shape, List dimensions) {
+Value TensorBuilder::broadcast(Value input, IntegersRef shape,
+                               IntegersRef dimensions) {
   return broadcastAlong({*this, input}, shape, dimensions);
 }
 
-Value TensorBuilder::reshape(Value input, List shape) {
+Value TensorBuilder::reshape(Value input, IntegersRef shape) {
   return treadle::reshape({*this, input}, shape);
 }
 
-Value TensorBuilder::transpose(Value input, List permutation) {
+Value TensorBuilder::transpose(Value input, IntegersRef permutation) {
   return treadle::transpose({*this, input}, permutation);
 }
 
-Value TensorBuilder::storeTransposed(Value input, List permutation) {
+Value TensorBuilder::storeTransposed(Value input, IntegersRef permutation) {
   Type type =
       getTypeLike(input, applyPermutation(getShape(input), permutation));
   auto copy = make<FusionOp>(TypeRange(type), ValueRange(input));
@@ -67,7 +68,7 @@ Value TensorBuilder::bitcast(Value input, Type element) {
   return treadle::bitcast({*this, input}, element);
 }
 
-Value TensorBuilder::sumAlong(Value input, List dimensions) {
+Value TensorBuilder::sumAlong(Value input, IntegersRef dimensions) {
   return buildReduce({*this, input}, dimensions, Combiner::Add);
 }
 

@@ -12,8 +12,6 @@ namespace treadle {
 /// would change nothing is not built.
 class TensorBuilder : public ArrayBuilder {
 public:
-  using List = llvm::ArrayRef<int64_t>;
-
   TensorBuilder(mlir::OpBuilder &builder, mlir::Location loc)
       : ArrayBuilder(builder, loc) {}
 
@@ -21,18 +19,19 @@ public:
   mlir::Value zeros(mlir::Type type);
   /// Builds a splat of an integer type. The value wraps.
   mlir::Value integers(mlir::Type type, int64_t value);
-  mlir::Value broadcast(mlir::Value input, List shape, List dimensions = {});
-  mlir::Value reshape(mlir::Value input, List shape);
-  mlir::Value transpose(mlir::Value input, List permutation);
+  mlir::Value broadcast(mlir::Value input, IntegersRef shape,
+                        IntegersRef dimensions = {});
+  mlir::Value reshape(mlir::Value input, IntegersRef shape);
+  mlir::Value transpose(mlir::Value input, IntegersRef permutation);
   /// Builds a transpose in a fusion of its own, so that it is materialised and
   /// its readers cannot fold it away.
-  mlir::Value storeTransposed(mlir::Value input, List permutation);
+  mlir::Value storeTransposed(mlir::Value input, IntegersRef permutation);
   /// Takes the elements [start, limit) along one dimension.
   mlir::Value slice(mlir::Value input, int64_t dimension, int64_t start,
                     int64_t limit);
   mlir::Value convert(mlir::Value input, mlir::Type element);
   mlir::Value bitcast(mlir::Value input, mlir::Type element);
-  mlir::Value sumAlong(mlir::Value input, List dimensions);
+  mlir::Value sumAlong(mlir::Value input, IntegersRef dimensions);
 };
 
 /// Returns the type of `tensor` with another shape, or with other elements.

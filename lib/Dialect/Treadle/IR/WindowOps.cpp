@@ -103,7 +103,7 @@ LogicalResult ReduceWindowOp::inferReturnTypes(MLIRContext *,
 }
 
 LogicalResult ReduceWindowOp::verify() {
-  if (!verifyFolding(*this, getInputs(), getInits()))
+  if (!verifyReduction(*this, getInputs(), getInits()))
     return failure();
   Constraint c1(*this, "reduce_window_c1");
   int64_t rank = getShape(getInputs()[0]).size();

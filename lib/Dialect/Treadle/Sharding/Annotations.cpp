@@ -95,7 +95,7 @@ static LogicalResult checkFits(ShardingAttr sharding, Location loc,
                           << (partitions == 1 ? " device" : " devices")
                           << ", but it names device "
                           << sharding.getPartitionsNeeded() - 1;
-  if (!sharding.isTiled())
+  if (!sharding.isOnMesh())
     return success();
   if (int64_t count = sharding.getMesh().getNumDevices();
       count != partitions && count != 1)
@@ -107,12 +107,12 @@ static LogicalResult checkFits(ShardingAttr sharding, Location loc,
   return success();
 }
 
-/// Along a manual axis the partitions hold different tensors, which cutting and
-/// joining would mix.
+/// Along a manual axis the partitions hold unrelated tensors, which resharding
+/// along that axis would mix.
 static LogicalResult checkCutsNoManualAxis(ShardingAttr sharding,
                                            Operation *op) {
   for (auto manual = op->getParentOfType<ManualOp>();
-       manual && sharding.isTiled();
+       manual && sharding.isOnMesh();
        manual = manual->getParentOfType<ManualOp>()) {
     Layout layout(sharding, sharding.getDimensions().size());
     for (unsigned axis : getManualAxes(manual, layout.mesh)) {
@@ -137,9 +137,9 @@ static LogicalResult fillSurvey(ModuleOp module, Survey &survey) {
     isShared |= isa<ManualOp>(op);
     forEachSharding(op, [&](ShardingAttr sharding, Location loc) {
       firstUses.insert({sharding, loc});
-      // A callback that is pinned is part of a program that all devices run.
+      // A pinned call alone, such as a host callback, leaves the program SPMD.
       survey.isPlaced |= getPin(sharding) && !isa<ExternalCallOp>(op);
-      isShared |= sharding.isTiled();
+      isShared |= sharding.isOnMesh();
       mixesShards = mixesShards || failed(checkCutsNoManualAxis(sharding, op));
     });
   });
@@ -151,14 +151,14 @@ static LogicalResult fillSurvey(ModuleOp module, Survey &survey) {
     for (auto [sharding, loc] : firstUses)
       survey.partitions =
           std::max(survey.partitions, sharding.getPartitionsNeeded());
-  if (survey.partitions < 1 || survey.partitions > MeshAttr::kMostDevices)
+  if (survey.partitions < 1 || survey.partitions > MeshAttr::kMaxDevices)
     return emitError(module.getLoc())
-           << "expected 1 to " << MeshAttr::kMostDevices << " devices, but got "
+           << "expected 1 to " << MeshAttr::kMaxDevices << " devices, but got "
            << survey.partitions;
   for (auto [sharding, loc] : firstUses) {
     if (failed(checkFits(sharding, loc, survey.partitions)))
       return failure();
-    if (sharding.isTiled() && sharding.getMesh().getNumDevices() > 1)
+    if (sharding.isOnMesh() && sharding.getMesh().getNumDevices() > 1)
       survey.meshes.insert(sharding.getMesh());
   }
   survey.isPlaced &= !isShared && survey.partitions > 1;

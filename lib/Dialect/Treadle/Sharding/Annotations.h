@@ -6,14 +6,16 @@
 #include "Dialect/Treadle/Sharding/Layout.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace treadle::sharding {
 
-/// Beside `treadle.sharding`: where the annotations are that it came from.
+/// Accompanies a propagated `treadle.sharding`, and holds the locations of the
+/// annotations that it came from.
 inline constexpr llvm::StringLiteral kOriginAttrName =
     "treadle.sharding_origin";
 
-/// Each is null if there is none.
+/// These return null where there is no sharding.
 ShardingAttr getAnnotation(mlir::Operation *op, unsigned result);
 ShardingAttr getArgumentAnnotation(mlir::func::FuncOp function,
                                    unsigned argument);
@@ -24,32 +26,36 @@ void dropAnnotations(mlir::Operation *op);
 /// Replaces each `treadle.constrain` inside `op` by its input.
 void dropConstraints(mlir::Operation *op);
 
-/// An analysis, so that passes which find nothing to do share one walk.
+/// What the sharding passes need to know about a module. It is an analysis, so
+/// that a program without shardings is walked only once.
 struct Survey {
   /// Checks that every sharding fits the module's partitions or, if it does not
   /// say how many there are, that they agree.
   explicit Survey(mlir::ModuleOp module);
 
-  /// If not, an error has been reported.
+  /// If this is false, an error has been reported.
   bool isValid = false;
   int64_t partitions = 1;
   /// Whether a pass has any sharding to act on, or to remove.
   bool isAnnotated = false;
-  /// Whether the partitions are to run programs of their own.
+  /// Whether ops are pinned and nothing is sharded, so that each partition gets
+  /// a program of its own.
   bool isPlaced = false;
   llvm::SetVector<MeshAttr> meshes;
 };
 
-/// Rewrites shardings onto one of `meshes`, or onto a finer mesh, wherever its
-/// axes can stand for theirs. Axes spread only within a mesh.
+/// Rewrites shardings onto one of `meshes`, or onto a finer mesh, wherever each
+/// of their axes is a product of its axes. This matters because propagation
+/// cannot cross from one mesh to another.
 void unifyMeshes(mlir::ModuleOp module, llvm::ArrayRef<MeshAttr> meshes);
 
-/// Reports what else a pass cannot divide: a call, or a value that is no
-/// tensor.
+/// Returns `main`, or reports an error and returns null if it cannot be
+/// partitioned because it has a call or a value that is not a tensor.
 mlir::func::FuncOp findDivisibleMain(mlir::ModuleOp module);
 
-/// Records on `main` and its module that they have been divided, from the type
-/// `whole`. An argument stays aliased only to a result of its size.
+/// Records on `main` and its module that they have been partitioned. `whole` is
+/// the type that `main` had before. An argument stays aliased only to a result
+/// of its size.
 mlir::LogicalResult finishSignature(mlir::func::FuncOp main,
                                     mlir::FunctionType whole,
                                     llvm::ArrayRef<ShardingAttr> arguments,

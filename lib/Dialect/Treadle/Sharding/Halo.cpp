@@ -1,4 +1,9 @@
-//===- Halo.cpp - Fetches what the windows of a shard read ----------------===//
+//===- Halo.cpp - Halo exchange -------------------------------------------===//
+//
+// A shard of a sliding-window op reads a few elements beyond its own shard of
+// the operand: the halo. Collective permutes fetch those from the neighbours.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Sharding/Halo.h"
 
@@ -23,58 +28,63 @@ struct Interval {
   }
 };
 
-/// Tile `t` reads `length` elements from `first + t * step`.
+/// The part of the operand that each shard of the factor reads. Shard `i` reads
+/// `length` elements, starting at `first + i * step`.
 class Reads {
 public:
   Reads(MeshBuilder &b, const CutWindow &cut);
 
-  Value fromWhole(Value whole, Value tile);
+  Value fromWhole(Value whole, Value position);
   Value fromShards(Value shard);
-  Value getTile() { return b.devices.getPosition(cut.mesh, cut.axes); }
-  /// The tile at the same distance from the other end.
-  Value getMirroredTile() { return b.affine(getTile(), -1, tiles - 1); }
+  Value getPosition() { return b.devices.getPosition(cut.mesh, cut.axes); }
+  /// The number of the shard at the same distance from the other end.
+  Value getMirroredPosition() {
+    return b.affine(getPosition(), -1, numShards - 1);
+  }
 
 private:
-  Interval getRead(int64_t tile) const {
-    return Interval{first, first + length}.shift(tile * step);
+  Interval getRead(int64_t position) const {
+    return Interval{first, first + length}.shift(position * step);
   }
-  /// The part of that which exists, and which a step before the end reads.
-  Interval getNeeded(int64_t tile) const {
-    return getRead(tile).intersect({0, std::min(end, cut.size)});
+  /// The part of that interval which lies inside the operand, and is read by a
+  /// step that is not padding.
+  Interval getNeeded(int64_t position) const {
+    return getRead(position).intersect({0, std::min(end, cut.size)});
   }
   Value collect(Value shard, Interval hull);
   Value mirror(Value shard);
 
   MeshBuilder &b;
   const CutWindow &cut;
-  int64_t dimension, tiles, first, step, length, end;
+  int64_t dimension, numShards, first, step, length, end;
 };
 
 } // namespace
 
 Reads::Reads(MeshBuilder &b, const CutWindow &cut)
     : b(b), cut(cut), dimension(cut.window.of.dimension),
-      tiles(countTiles(cut.mesh, cut.axes)) {
+      numShards(countShards(cut.mesh, cut.axes)) {
   const ShardingRule::Window &window = cut.window;
-  int64_t ownSteps = llvm::divideCeilSigned(cut.steps, tiles);
+  int64_t ownSteps = llvm::divideCeilSigned(cut.steps, numShards);
   first = -window.low;
   step = ownSteps * window.stride;
   length = (ownSteps - 1) * window.stride + window.span;
   end = first + (cut.steps - 1) * window.stride + window.span;
   // The padding has to be in front, so that reversing moves it to the end.
   if (window.isReversed)
-    first -= (tiles * ownSteps - cut.steps) * window.stride;
+    first -= (numShards * ownSteps - cut.steps) * window.stride;
 }
 
-Value Reads::fromWhole(Value whole, Value tile) {
+Value Reads::fromWhole(Value whole, Value position) {
   int64_t low = std::max<int64_t>(-first, 0),
-          high = std::max<int64_t>(getRead(tiles - 1).end - cut.size, 0);
+          high = std::max<int64_t>(getRead(numShards - 1).end - cut.size, 0);
   Value padded = b.pad(whole, dimension, low, high, cut.padding);
-  return b.sliceAt(padded, dimension, b.affine(tile, step, first + low),
+  return b.sliceAt(padded, dimension, b.affine(position, step, first + low),
                    length);
 }
 
-/// The elements in `hull`, which counts from the start of each shard.
+/// Fetches the elements in `hull`, which is relative to the start of each
+/// partition's own shard.
 Value Reads::collect(Value shard, Interval hull) {
   int64_t size = getShape(shard)[dimension];
   SmallVector<Value> pieces;
@@ -83,11 +93,11 @@ Value Reads::collect(Value shard, Interval hull) {
     Interval part = hull.shift(-away * size).intersect({0, size});
     Value piece = b.slice(shard, dimension, part.begin, part.end);
     SmallVector<int64_t> pairs;
-    for (int64_t tile : llvm::seq(tiles))
-      if (!getNeeded(tile)
-               .intersect(part.shift((tile + away) * size))
+    for (int64_t position : llvm::seq(numShards))
+      if (!getNeeded(position)
+               .intersect(part.shift((position + away) * size))
                .isEmpty())
-        pairs.append({tile + away, tile});
+        pairs.append({position + away, position});
     if (away != 0)
       piece = b.make<PermuteOp>(piece,
                                 b.devices.getPairs(cut.mesh, cut.axes, pairs));
@@ -99,8 +109,8 @@ Value Reads::collect(Value shard, Interval hull) {
 
 Value Reads::mirror(Value shard) {
   SmallVector<int64_t> pairs;
-  for (int64_t tile : llvm::seq(tiles))
-    pairs.append({tiles - 1 - tile, tile});
+  for (int64_t position : llvm::seq(numShards))
+    pairs.append({numShards - 1 - position, position});
   return b.make<PermuteOp>(shard,
                            b.devices.getPairs(cut.mesh, cut.axes, pairs));
 }
@@ -108,11 +118,11 @@ Value Reads::mirror(Value shard) {
 Value Reads::fromShards(Value shard) {
   int64_t size = getShape(shard)[dimension];
   Interval needed, read;
-  for (int64_t tile : llvm::seq(tiles)) {
-    if (getNeeded(tile).isEmpty())
+  for (int64_t position : llvm::seq(numShards)) {
+    if (getNeeded(position).isEmpty())
       continue;
-    needed.include(getNeeded(tile).shift(-tile * size));
-    read.include(getRead(tile).shift(-tile * size));
+    needed.include(getNeeded(position).shift(-position * size));
+    read.include(getRead(position).shift(-position * size));
   }
   if (needed.isEmpty()) {
     SmallVector<int64_t> shape(getShape(shard));
@@ -124,21 +134,21 @@ Value Reads::fromShards(Value shard) {
   if (needed.end - needed.begin > kWidestInShards * size) {
     Value whole = b.resize(b.allGather(shard, dimension, cut.mesh, cut.axes),
                            dimension, cut.size);
-    return fromWhole(whole,
-                     cut.window.isReversed ? getMirroredTile() : getTile());
+    return fromWhole(whole, cut.window.isReversed ? getMirroredPosition()
+                                                  : getPosition());
   }
 
   Value fetched = b.pad(collect(shard, needed), dimension,
                         needed.begin - read.begin, read.end - needed.end);
   if (read.end - read.begin > length)
-    fetched =
-        b.sliceAt(fetched, dimension,
-                  b.affine(getTile(), step - size, first - read.begin), length);
+    fetched = b.sliceAt(
+        fetched, dimension,
+        b.affine(getPosition(), step - size, first - read.begin), length);
   if (cut.window.isReversed)
     return mirror(fetched);
   if (first >= 0 && end <= cut.size)
     return fetched;
-  return b.mask(fetched, dimension, b.affine(getTile(), step, first), 0,
+  return b.mask(fetched, dimension, b.affine(getPosition(), step, first), 0,
                 cut.size, cut.padding);
 }
 
@@ -150,8 +160,9 @@ Value fetchWindow(MeshBuilder &b, Value shard, CutWindow cut) {
   Reads reads(b, cut);
   if (cut.isOperandCut)
     return reads.fromShards(shard);
-  return reads.fromWhole(shard, cut.window.isReversed ? reads.getMirroredTile()
-                                                      : reads.getTile());
+  return reads.fromWhole(shard, cut.window.isReversed
+                                    ? reads.getMirroredPosition()
+                                    : reads.getPosition());
 }
 
 } // namespace treadle::sharding

@@ -1,4 +1,4 @@
-//===- Halo.h - Fetches what the windows of a shard read ------------------===//
+//===- Halo.h - Halo exchange ---------------------------------------------===//
 
 #ifndef TREADLE_DIALECT_TREADLE_SHARDING_HALO_H
 #define TREADLE_DIALECT_TREADLE_SHARDING_HALO_H
@@ -7,14 +7,15 @@
 
 namespace treadle::sharding {
 
-/// An operand's window whose factor is cut.
+/// A window on an operand, whose factor is sharded.
 struct CutWindow {
   ShardingRule::Window window;
-  /// Of the operand's dimension and of the factor, before they are cut.
+  /// The unsharded sizes of the operand's dimension and of the factor.
   int64_t size, steps;
   MeshAttr mesh;
   AxesRef axes;
-  /// Whether the operand is cut along those axes too. If not, it is whole.
+  /// Whether the operand is sharded along those axes too. If not, every
+  /// partition has the whole dimension.
   bool isOperandCut;
   mlir::Value padding;
 };

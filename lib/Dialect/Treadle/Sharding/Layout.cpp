@@ -6,11 +6,11 @@ using namespace mlir;
 
 namespace treadle::sharding {
 
-int64_t countTiles(MeshAttr mesh, AxesRef axes) {
-  int64_t tiles = 1;
+int64_t countShards(MeshAttr mesh, AxesRef axes) {
+  int64_t numShards = 1;
   for (unsigned axis : axes)
-    tiles *= mesh.getSizes()[axis];
-  return tiles;
+    numShards *= mesh.getSizes()[axis];
+  return numShards;
 }
 
 Axes findAxes(MeshAttr mesh, ArrayRef<StringAttr> names) {
@@ -33,7 +33,7 @@ Axes getManualAxes(ManualOp op, MeshAttr mesh) {
 }
 
 Layout::Layout(ShardingAttr sharding, size_t rank) : dimensions(rank) {
-  if (!sharding || !sharding.isTiled())
+  if (!sharding || !sharding.isOnMesh())
     return;
   mesh = sharding.getMesh();
   for (auto [axes, split] : llvm::zip(dimensions, sharding.getDimensions()))
@@ -52,7 +52,7 @@ ShardingAttr Layout::toAttribute(MLIRContext *context) const {
   auto splits = llvm::map_to_vector(dimensions, [&](AxesRef axes) {
     return SplitAttr::get(context, name(axes), /*isOpen=*/false);
   });
-  return ShardingAttr::get(context, ShardingKind::Tiled, 0, mesh, splits, {},
+  return ShardingAttr::get(context, ShardingKind::OnMesh, 0, mesh, splits, {},
                            {}, name(summed));
 }
 
@@ -66,15 +66,15 @@ bool Layout::cutsAlong(unsigned axis) const {
       dimensions, [&](AxesRef axes) { return llvm::is_contained(axes, axis); });
 }
 
-SmallVector<int64_t> Layout::getTiles() const {
+SmallVector<int64_t> Layout::getShardCounts() const {
   return llvm::to_vector(llvm::map_range(
-      dimensions, [&](AxesRef axes) { return countTiles(mesh, axes); }));
+      dimensions, [&](AxesRef axes) { return countShards(mesh, axes); }));
 }
 
 SmallVector<int64_t> Layout::getShardShape(ArrayRef<int64_t> whole) const {
   SmallVector<int64_t> shape(whole);
   for (auto [size, axes] : llvm::zip(shape, dimensions))
-    size = llvm::divideCeilSigned(size, countTiles(mesh, axes));
+    size = llvm::divideCeilSigned(size, countShards(mesh, axes));
   return shape;
 }
 
@@ -106,10 +106,10 @@ FactorAxes toFactors(const ShardingRule &rule, unsigned tensor,
     for (unsigned factor : factors) {
       auto [kind, left, mustDivide] = rule.factors[factor];
       for (; !axes.empty(); axes = axes.drop_front()) {
-        int64_t tiles = layout.mesh.getSizes()[axes.front()];
-        if (mustDivide && left % tiles != 0)
+        int64_t numShards = layout.mesh.getSizes()[axes.front()];
+        if (mustDivide && left % numShards != 0)
           break;
-        left /= tiles;
+        left /= numShards;
         axesOf[factor].push_back(axes.front());
       }
       if (left != 1)
@@ -125,7 +125,7 @@ Axes toDimension(const ShardingRule &rule, ShardingRule::Dimension dimension,
   for (unsigned factor :
        rule.factorsOf[dimension.tensor][dimension.dimension]) {
     axes.append(axesOf[factor]);
-    if (countTiles(mesh, axesOf[factor]) != rule.factors[factor].size)
+    if (countShards(mesh, axesOf[factor]) != rule.factors[factor].size)
       break;
   }
   return axes;

@@ -11,11 +11,13 @@ namespace treadle::sharding {
 using Axes = llvm::SmallVector<unsigned, 2>;
 using AxesRef = llvm::ArrayRef<unsigned>;
 
-/// The number of tiles that `axes` make. With no axes the mesh may be null.
-int64_t countTiles(MeshAttr mesh, AxesRef axes);
-/// Leaves out those that the mesh lacks, or that have size 1.
+/// The number of shards that `axes` make. With no axes the mesh may be null.
+int64_t countShards(MeshAttr mesh, AxesRef axes);
+/// The positions of the named axes, without any that the mesh lacks or that
+/// have size 1.
 Axes findAxes(MeshAttr mesh, llvm::ArrayRef<mlir::StringAttr> names);
-/// Null if the op has neither inputs nor results.
+/// The mesh of the op's shardings, or null if it has neither inputs nor
+/// results.
 MeshAttr getMesh(ManualOp op);
 Axes getManualAxes(ManualOp op, MeshAttr mesh);
 
@@ -24,30 +26,34 @@ inline bool isPrefix(AxesRef prefix, AxesRef axes) {
          axes.take_front(prefix.size()) == prefix;
 }
 
+/// How a tensor is laid out over a mesh. This is a closed ShardingAttr with
+/// axes as numbers, and has nothing to do with the order of dimensions in
+/// memory.
 struct Layout {
   /// Every partition has the whole tensor.
   explicit Layout(size_t rank = 0, MeshAttr mesh = {})
       : mesh(mesh), dimensions(rank) {}
-  /// A sharding that is null or not tiled gives the whole tensor.
+  /// A sharding that is null or has no mesh counts as replicated.
   Layout(ShardingAttr sharding, size_t rank);
 
-  /// With every dimension closed.
+  /// The same sharding as an attribute, with every dimension closed.
   ShardingAttr toAttribute(mlir::MLIRContext *context) const;
   bool isWhole() const;
   bool cutsAlong(unsigned axis) const;
   bool uses(unsigned axis) const {
     return cutsAlong(axis) || llvm::is_contained(summed, axis);
   }
-  llvm::SmallVector<int64_t> getTiles() const;
+  llvm::SmallVector<int64_t> getShardCounts() const;
   llvm::SmallVector<int64_t> getShardShape(llvm::ArrayRef<int64_t> whole) const;
   mlir::RankedTensorType getShardType(mlir::Type whole) const;
-  /// How the body of a `treadle.manual` sees the tensor.
+  /// Removes some axes, as the body of a `treadle.manual` does.
   Layout without(AxesRef axes) const;
   bool operator==(const Layout &other) const;
 
   MeshAttr mesh;
   llvm::SmallVector<Axes, 4> dimensions;
-  /// Along these, in increasing order, the partitions hold the terms of a sum.
+  /// The unreduced axes, in increasing order. Along them, the partitions hold
+  /// partial sums.
   Axes summed;
 };
 
@@ -58,8 +64,9 @@ using FactorAxes = llvm::SmallVector<Axes>;
 /// left out.
 FactorAxes toFactors(const ShardingRule &rule, unsigned tensor,
                      const Layout &layout);
-/// The reverse, for one dimension. It stops after a factor that is not cut all
-/// the way, since the next one's tiles would not be contiguous.
+/// The reverse of `toFactors`, for one dimension. It stops after a factor that
+/// is not sharded down to single elements, since sharding the next one would
+/// give shards that are not contiguous.
 Axes toDimension(const ShardingRule &rule, ShardingRule::Dimension dimension,
                  MeshAttr mesh, const FactorAxes &axesOf);
 

@@ -41,7 +41,8 @@ public:
 private:
   Value call(StringRef target, Value input, Type result,
              std::optional<Combiner> combiner = {});
-  Value combine(StringRef target, Value input, List shape, Combiner combiner);
+  Value combine(StringRef target, Value input, IntegersRef shape,
+                Combiner combiner);
   Value stack(Value input, int64_t dimension);
   Value unstack(Value runs, int64_t dimension);
   bool keepsInput() const;
@@ -86,8 +87,8 @@ Value CollectiveLowering::call(StringRef target, Value input, Type result,
 }
 
 /// The runtime has no arithmetic on the smallest types.
-Value CollectiveLowering::combine(StringRef target, Value input, List shape,
-                                  Combiner combiner) {
+Value CollectiveLowering::combine(StringRef target, Value input,
+                                  IntegersRef shape, Combiner combiner) {
   Type element = getElementTypeOrSelf(input);
   bool roundsTwice = widensHalves && members > 2 &&
                      (element.isF16() || element.isBF16()) &&

@@ -30,14 +30,14 @@ static SmallVector<int64_t> listMembers(MeshAttr mesh, AxesRef axes) {
 DenseIntElementsAttr Devices::getGroups(MeshAttr mesh, AxesRef axes) {
   DenseIntElementsAttr &known = groups[{mesh.getAsOpaquePointer(), Axes(axes)}];
   if (!known)
-    known = getGroups(listMembers(mesh, axes), countTiles(mesh, axes));
+    known = getGroups(listMembers(mesh, axes), countShards(mesh, axes));
   return known;
 }
 
 DenseIntElementsAttr Devices::getPairs(MeshAttr mesh, AxesRef axes,
                                        ArrayRef<int64_t> positions) {
   SmallVector<int64_t> members = listMembers(mesh, axes), pairs;
-  int64_t size = countTiles(mesh, axes);
+  int64_t size = countShards(mesh, axes);
   for (int64_t first = 0; first < partitions; first += size)
     for (int64_t position : positions)
       pairs.push_back(members[first + position]);
@@ -96,7 +96,7 @@ Value Devices::getPosition(MeshAttr mesh, AxesRef axes) {
 Value MeshBuilder::allGather(Value shard, int64_t dimension, MeshAttr mesh,
                              AxesRef axes) {
   SmallVector<int64_t> shape(getShape(shard));
-  shape[dimension] *= countTiles(mesh, axes);
+  shape[dimension] *= countShards(mesh, axes);
   return make<AllGatherOp>(getTypeLike(shard, shape), shard, dimension,
                            devices.getGroups(mesh, axes));
 }

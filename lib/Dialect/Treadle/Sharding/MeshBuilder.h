@@ -10,22 +10,26 @@
 
 namespace treadle::sharding {
 
-/// The devices that run one function, and what it has worked out about them.
+/// Computes and caches, for one function, the groups of collectives and the
+/// running partition's position in a mesh.
 class Devices {
 public:
   Devices(mlir::Block &entry, int64_t partitions, int64_t replicas)
       : partitions(partitions), replicas(replicas), entry(entry) {}
 
-  /// The same groups of partitions, in every replica.
+  /// Repeats groups of `size` partitions for every replica.
   mlir::DenseIntElementsAttr getGroups(llvm::ArrayRef<int64_t> members,
                                        int64_t size) const;
-  /// The devices that differ only along `axes`, in their order there.
+  /// The groups of devices that differ only along `axes`, ordered by their
+  /// position along them.
   mlir::DenseIntElementsAttr getGroups(MeshAttr mesh, AxesRef axes);
-  /// In each such group, these pairs of positions.
+  /// The pairs of devices that are at the given pairs of positions in each such
+  /// group.
   mlir::DenseIntElementsAttr getPairs(MeshAttr mesh, AxesRef axes,
                                       llvm::ArrayRef<int64_t> positions);
 
-  /// These are i64 scalars, which are computed at the start of the function.
+  /// The running partition's number, and its position along `axes`. Both are
+  /// i64 scalars, which are computed at the start of the function.
   mlir::Value getPartition();
   mlir::Value getPosition(MeshAttr mesh, AxesRef axes);
 
@@ -49,7 +53,8 @@ public:
 
   mlir::Value allGather(mlir::Value shard, int64_t dimension, MeshAttr mesh,
                         AxesRef axes);
-  /// `value` on the first partition along `axes`, and else the identity.
+  /// Gives `value` on the first partition along `axes`, and the combiner's
+  /// identity on the others.
   mlir::Value keepOnFirst(mlir::Value value, Combiner combiner, MeshAttr mesh,
                           AxesRef axes);
 

@@ -1,4 +1,10 @@
-//===- OpPlan.cpp - Chooses how to cut one op -----------------------------===//
+//===- OpPlan.cpp - Chooses how to shard one op ---------------------------===//
+//
+// Each candidate plan copies the axes of one operand or result, the leader,
+// onto the op's factors, and then adds the axes of the other tensors where they
+// still fit. The candidate that needs the least communication wins.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Sharding/OpPlan.h"
 
@@ -20,18 +26,19 @@ private:
   void findCarriedSums();
   bool tryAdd(OpPlan &plan, unsigned factor, unsigned axis) const;
   OpPlan follow(ArrayRef<unsigned> tensors) const;
-  bool rehouseAxes(OpPlan &plan) const;
+  bool reassignUnusedAxes(OpPlan &plan) const;
   void setLayouts(OpPlan &plan) const;
   void consider(OpPlan plan);
 
   Operation *op;
   const ShardingRule &rule;
   const ShardedValues &values;
-  /// The operands as they are, and the results as they are wanted.
+  /// The layouts that the operands have, and then those that the results
+  /// should.
   SmallVector<Layout, 3> given;
-  /// The op is applied to each term along `carried.summed`.
+  /// Along `carried.summed`, the op is applied to partial sums.
   Layout carried;
-  /// The one operand that has those terms, unless all do.
+  /// The one operand that holds those partial sums, or nothing if all do.
   std::optional<unsigned> carrier;
   bool canCut = true, canReduce = true;
   OpPlan best;
@@ -76,7 +83,8 @@ void Planner::findCarriedSums() {
       carrier = holder - operands.begin();
     return;
   }
-  // Putting the sum off saves an all-reduce, unless it makes it larger.
+  // Delaying the reduction turns an all-reduce of each operand into one of the
+  // result. That pays unless the result is larger than the operands together.
   int64_t elements =
       llvm::sum_of(llvm::map_range(op->getOperands(), getNumElements));
   if (rule.linearity == Linearity::InAll &&
@@ -88,27 +96,28 @@ void Planner::findCarriedSums() {
 bool Planner::tryAdd(OpPlan &plan, unsigned factor, unsigned axis) const {
   const ShardingRule::Factor &own = rule.factors[factor];
   auto hasAxis = [&](AxesRef axes) { return llvm::is_contained(axes, axis); };
-  int64_t tiles =
-      countTiles(plan.mesh, plan.axesOf[factor]) * plan.mesh.getSizes()[axis];
+  int64_t numShards =
+      countShards(plan.mesh, plan.axesOf[factor]) * plan.mesh.getSizes()[axis];
   if (!canCut || hasAxis(carried.summed) ||
       llvm::any_of(plan.axesOf, hasAxis) ||
-      (own.mustDivide && own.size % tiles != 0) ||
+      (own.mustDivide && own.size % numShards != 0) ||
       (combinesResults(own) && !canReduce))
     return false;
-  // In every dimension, the factors before it must be cut all the way.
+  // For the shards to be contiguous, the factors that are major to this one
+  // must be sharded down to single elements.
   for (const auto &dimensions : rule.factorsOf)
     for (ArrayRef<unsigned> factors : dimensions)
       if (llvm::is_contained(factors, factor))
         for (unsigned major :
              ArrayRef(factors.begin(), llvm::find(factors, factor)))
-          if (countTiles(plan.mesh, plan.axesOf[major]) !=
+          if (countShards(plan.mesh, plan.axesOf[major]) !=
               rule.factors[major].size)
             return false;
   plan.axesOf[factor].push_back(axis);
   return true;
 }
 
-/// Takes from each tensor in turn the axes that still fit.
+/// Makes a plan by taking, from each tensor in turn, the axes that still fit.
 OpPlan Planner::follow(ArrayRef<unsigned> tensors) const {
   OpPlan plan;
   plan.axesOf.resize(rule.factors.size());
@@ -130,9 +139,10 @@ OpPlan Planner::follow(ArrayRef<unsigned> tensors) const {
   return plan;
 }
 
-/// Gives the axes that the operands would lose to factors that they divide. An
-/// all-to-all then replaces a gather, and the work stays shared.
-bool Planner::rehouseAxes(OpPlan &plan) const {
+/// Moves each axis of the operands that the plan does not use to a parallel
+/// factor that it divides. An all-to-all then replaces an all-gather, and the
+/// work stays divided. Returns whether the plan changed.
+bool Planner::reassignUnusedAxes(OpPlan &plan) const {
   bool changed = false;
   for (const Layout &operand : ArrayRef(given).take_front(rule.numOperands)) {
     if (operand.mesh != plan.mesh)
@@ -140,10 +150,10 @@ bool Planner::rehouseAxes(OpPlan &plan) const {
     for (AxesRef axes : operand.dimensions) {
       for (unsigned axis : axes) {
         for (auto [number, factor] : llvm::enumerate(rule.factors)) {
-          int64_t tiles = countTiles(plan.mesh, plan.axesOf[number]) *
-                          plan.mesh.getSizes()[axis];
+          int64_t numShards = countShards(plan.mesh, plan.axesOf[number]) *
+                              plan.mesh.getSizes()[axis];
           changed |= factor.kind == FactorKind::Parallel &&
-                     factor.size % tiles == 0 && tryAdd(plan, number, axis);
+                     factor.size % numShards == 0 && tryAdd(plan, number, axis);
         }
       }
     }
@@ -169,7 +179,8 @@ void Planner::setLayouts(OpPlan &plan) const {
       llvm::sort(layout.summed);
     }
   }
-  // A window is read straight from an operand that is whole along it.
+  // If every partition already has the whole of a dimension that is read
+  // through a window, it is left so, and needs no halo exchange.
   for (const ShardingRule::Window &window : rule.windows) {
     const Layout &own = given[window.of.tensor];
     Axes &axes = plan.layouts[window.of.tensor].dimensions[window.of.dimension];
@@ -180,7 +191,8 @@ void Planner::setLayouts(OpPlan &plan) const {
 }
 
 void Planner::consider(OpPlan plan) {
-  // Stands for the op's own work, so that sharing that out is worth something.
+  // This stands for the op's own work, so that a plan that divides it is
+  // cheaper.
   constexpr double kCostPerByteWritten = 0.25;
   setLayouts(plan);
   double cost = 0;
@@ -201,7 +213,7 @@ void Planner::consider(OpPlan plan) {
 
 OpPlan Planner::choose() {
   // With many operands, trying each as the leader would be quadratic.
-  constexpr size_t kMostLeaders = 6;
+  constexpr size_t kMaxLeaders = 6;
   auto order = llvm::to_vector(
       llvm::seq<unsigned>(rule.numOperands, rule.shapes.size()));
   llvm::append_range(order, llvm::seq(rule.numOperands));
@@ -214,18 +226,19 @@ OpPlan Planner::choose() {
   };
   propose(follow(order));
   for (unsigned leader : order) {
-    if (given[leader].isWhole() || plans.size() == kMostLeaders)
+    if (given[leader].isWhole() || plans.size() == kMaxLeaders)
       continue;
     SmallVector<unsigned> led = {leader};
     led.append(order);
     propose(follow(led));
   }
-  // A sum is never repeated on every partition only to save its all-reduce.
+  // Following the results alone is no candidate for a reduction, as every
+  // partition would then repeat the whole reduction just to save an all-reduce.
   if (llvm::none_of(rule.factors, [](const ShardingRule::Factor &factor) {
         return factor.kind == FactorKind::Reduced;
       }))
     propose(follow(ArrayRef(order).take_front(op->getNumResults())));
-  if (OpPlan plan = plans[0]; plan.mesh && rehouseAxes(plan))
+  if (OpPlan plan = plans[0]; plan.mesh && reassignUnusedAxes(plan))
     propose(std::move(plan));
 
   if (plans.size() == 1) {

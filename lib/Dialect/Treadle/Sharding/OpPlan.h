@@ -1,4 +1,4 @@
-//===- OpPlan.h - Chooses how to cut one op -------------------------------===//
+//===- OpPlan.h - Chooses how to shard one op -----------------------------===//
 
 #ifndef TREADLE_DIALECT_TREADLE_SHARDING_OPPLAN_H
 #define TREADLE_DIALECT_TREADLE_SHARDING_OPPLAN_H
@@ -10,9 +10,9 @@ namespace treadle::sharding {
 struct OpPlan {
   MeshAttr mesh;
   FactorAxes axesOf;
-  /// Those of its `Reduced` and `Lookup` factors.
+  /// The axes of the `Reduced` and `Lookup` factors.
   Axes reduced;
-  /// What the operands must have, and then what the results will.
+  /// The layouts that the operands must have, and then those of the results.
   llvm::SmallVector<Layout, 3> layouts;
 };
 

@@ -1,9 +1,36 @@
 //===- Partition.cpp - Make the program that every partition runs ---------===//
 //
-// The whole program is read op by op while a partition's is built beside it.
+// This is an SPMD partitioner in the manner of GSPMD and Shardy. Propagation
+// has given each tensor a sharding. The pass reads the whole program op by op,
+// and builds beside it the program of one partition, which works on shards:
+// 1. OpPlan.cpp assigns mesh axes to the factors of the op's sharding rule, in
+// the
+//    way that moves the fewest bytes. That fixes the sharding that each operand
+//    must have, and the one that each result will have.
+// 2. Reshard.cpp brings the operands into those shardings, with slices and
+//    collectives. Halo.cpp fetches what windows read from neighbouring shards.
+// 3. PartitionOp.cpp builds the op on the shards. If a reduced factor is
+// sharded,
+//    the results are partial, and resharding them adds an all-reduce or a
+//    reduce-scatter.
+// ShardedValues maps each tensor to its shards, and caches its reshardings.
+//
+// For a matmul whose factor k is sharded over two devices,
+//
+//   %y = contract %a [0, 2], %b [2, 1] -> [0, 1] : (8x64, 64x4) -> 8x4
+//
+// becomes
+//
+//   %p = contract %a [0, 2], %b [2, 1] -> [0, 1] : (8x32, 32x4) -> 8x4
+//   %y = all_reduce add %p groups [[0, 1]]
+//
+// This file handles what has no sharding rule: control flow, which every
+// partition follows, manual regions, and calls with effects, which one
+// partition makes.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/Sharding/Annotations.h"
 #include "Dialect/Treadle/Sharding/OpPlan.h"
@@ -28,7 +55,8 @@ public:
   explicit Partitioner(ShardedValues &values)
       : values(values), builder(values.builder) {}
 
-  /// Fills `target`, and gives the shards of what `source` yields.
+  /// Builds the partitioned form of `source` in `target`, without a terminator,
+  /// and returns the shards of the values that it yields.
   SmallVector<Value> convertBlock(Block &source, Block &target,
                                   ArrayRef<Layout> arguments,
                                   ArrayRef<Layout> yielded);
@@ -69,35 +97,49 @@ SmallVector<Value> Partitioner::convertBlock(Block &source, Block &target,
   return getAll(source.back().getOperands(), yielded, source.back().getLoc());
 }
 
+/// Converts a barrier, or an op with RegionBranchOpInterface. A value that it
+/// forwards keeps the sharding of the result that it becomes, and a condition
+/// is replicated.
 void Partitioner::convertControl(Operation *op) {
-  Layouts layouts, scalar = {Layout()};
-  SmallVector<Type> types;
+  Layouts layouts;
   for (auto [i, result] : llvm::enumerate(op->getResults()))
-    types.push_back(
-        layouts.emplace_back(getAnnotation(op, i), getShape(result).size())
-            .getShardType(result.getType()));
-  bool isLoop = isa<WhileOp>(op), isChoice = isa<IfOp, CaseOp>(op);
-  OperationState state(
-      op->getLoc(), op->getName(),
-      getAll(op->getOperands(), isChoice ? scalar : layouts, op->getLoc()),
-      types);
-  for (unsigned i = 0; i < op->getNumRegions(); ++i)
-    state.addRegion();
-  Operation *copy = builder.create(state);
+    layouts.emplace_back(getAnnotation(op, i), getShape(result).size());
+  auto getOperandLayouts = [&](Operation *user) {
+    Layouts wanted;
+    for (OpOperand &use : user->getOpOperands()) {
+      OpResult result = isa<BarrierOp>(user)
+                            ? user->getOpResult(use.getOperandNumber())
+                            : getForwardedResult(use);
+      wanted.push_back(result ? layouts[result.getResultNumber()]
+                              : Layout(getShape(use.get()).size()));
+    }
+    return wanted;
+  };
+  auto cloneOn = [&](Operation *original, ValueRange operands) {
+    Operation *copy = builder.cloneWithoutRegions(*original);
+    copy->setOperands(operands);
+    dropAnnotations(copy);
+    return copy;
+  };
+  Operation *copy = cloneOn(
+      op, getAll(op->getOperands(), getOperandLayouts(op), op->getLoc()));
+  for (auto [result, layout] : llvm::zip(copy->getResults(), layouts))
+    result.setType(layout.getShardType(result.getType()));
 
   OpBuilder::InsertionGuard guard(builder);
-  for (auto [i, region] : llvm::enumerate(op->getRegions())) {
-    SmallVector<Value> yielded =
-        convertBlock(region.front(), copy->getRegion(i).emplaceBlock(), layouts,
-                     isLoop && i == 0 ? scalar : layouts);
-    YieldOp::create(builder, region.front().back().getLoc(), yielded);
+  for (auto [from, to] : llvm::zip(op->getRegions(), copy->getRegions())) {
+    Operation *terminator = from.front().getTerminator();
+    cloneOn(terminator, convertBlock(from.front(), to.emplaceBlock(), layouts,
+                                     getOperandLayouts(terminator)));
   }
   for (auto [whole, shard, layout] :
        llvm::zip(op->getResults(), copy->getResults(), layouts))
     values.bind(whole, shard, layout);
 }
 
-/// A layout in which the shards inside a manual region are those outside.
+/// The layout of an input or a result of a manual region. If the other axes do
+/// not divide a dimension that has manual axes, they are dropped from it, since
+/// the padding of its shards would differ inside and outside the region.
 static Layout getEdgeLayout(ManualOp op, Value outer, Attribute sharding) {
   Layout layout(cast<ShardingAttr>(sharding), getShape(outer).size());
   Axes manual = getManualAxes(op, layout.mesh);
@@ -105,7 +147,7 @@ static Layout getEdgeLayout(ManualOp op, Value outer, Attribute sharding) {
     return !llvm::is_contained(manual, axis);
   };
   for (auto [axes, size] : llvm::zip(layout.dimensions, getShape(outer)))
-    if (size % countTiles(layout.mesh, axes) != 0 && !isFree(axes.front()))
+    if (size % countShards(layout.mesh, axes) != 0 && !isFree(axes.front()))
       llvm::erase_if(axes, isFree);
   return layout;
 }
@@ -131,7 +173,7 @@ void Partitioner::convertManual(ManualOp op) {
   }
 }
 
-/// One partition makes the call, and tells the others its results.
+/// One partition makes the call, and broadcasts its results to the others.
 void Partitioner::convertOnOne(ExternalCallOp op, int64_t partition) {
   MeshBuilder b = values.at(op.getLoc());
   auto operands = llvm::map_to_vector(op.getInputs(), [&](Value operand) {
@@ -160,9 +202,10 @@ void Partitioner::convertOnOne(ExternalCallOp op, int64_t partition) {
                   Layout(getShape(whole).size()));
 }
 
-/// The shards of a padded tensor are out of step with those before and after
-/// it. One pad that also cuts needs only the halo. The simplifier runs too late
-/// to save that communication.
+/// slice(pad(x)) -> pad(x), with negative padding. A pad and a slice each shift
+/// the boundaries of the shards, and so each needs a halo exchange. Merged,
+/// they need only one. It is done here, as simplification runs after
+/// partitioning.
 static void mergeIntoPad(SliceOp slice) {
   auto pad = slice.getInput().getDefiningOp<PadOp>();
   if (!pad || llvm::any_of(slice.getStrides(),
@@ -182,14 +225,14 @@ static void mergeIntoPad(SliceOp slice) {
 
 void Partitioner::convertOps(Block &block) {
   llvm::for_each(block.getOps<SliceOp>(), mergeIntoPad);
-  // What is not used would otherwise keep its collectives.
+  // Dead ops must go first: their collectives have effects, and would be kept.
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isa<ShardAlikeOp>(op) || isOpTriviallyDead(&op))
       op.erase();
   for (Operation &op : block.without_terminator()) {
     ShardingAttr annotation = getAnnotation(&op, 0);
     auto call = dyn_cast<ExternalCallOp>(op);
-    if (isa<BarrierOp, WhileOp, IfOp, CaseOp>(op)) {
+    if (isa<BarrierOp, RegionBranchOpInterface>(op)) {
       convertControl(&op);
     } else if (auto manual = dyn_cast<ManualOp>(op)) {
       convertManual(manual);
@@ -247,7 +290,7 @@ static LogicalResult partitionMain(func::FuncOp main, int64_t partitions) {
 } // namespace treadle::sharding
 
 namespace {
-struct Partition : treadle::impl::PartitionPassBase<Partition> {
+struct PartitionPass : treadle::impl::PartitionPassBase<PartitionPass> {
   void runOnOperation() override {
     using namespace treadle::sharding;
     const Survey &survey = getAnalysis<Survey>();
@@ -259,7 +302,9 @@ struct Partition : treadle::impl::PartitionPassBase<Partition> {
       return;
     func::FuncOp main = findDivisibleMain(getOperation());
     if (!main || failed(partitionMain(main, survey.partitions)))
-      signalPassFailure();
+      return signalPassFailure();
+    main.walk(
+        [&](MemoryEffectOpInterface op) { numEffects += !op.hasNoEffect(); });
   }
 };
 } // namespace

@@ -8,6 +8,8 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/DebugLog.h"
+#include "llvm/Support/InterleavedRange.h"
 
 using namespace mlir;
 
@@ -26,8 +28,8 @@ public:
 
   OpBuilder &getOpBuilder() override { return values.builder; }
   Operation *cloneOp() override;
-  int64_t countTiles(Dimension dimension) override {
-    return sharding::countTiles(plan.mesh, getAxes(dimension));
+  int64_t countShards(Dimension dimension) override {
+    return sharding::countShards(plan.mesh, getAxes(dimension));
   }
   Value getOffset(Dimension dimension) override;
   Value gather(Value value, Dimension cut) override {
@@ -70,7 +72,7 @@ Value PlannedOp::getOffset(Dimension dimension) {
     return b.position(0);
   int64_t size = rule.shapes[dimension.tensor][dimension.dimension];
   return b.affine(b.devices.getPosition(plan.mesh, getAxes(dimension)),
-                  llvm::divideCeilSigned(size, countTiles(dimension)));
+                  llvm::divideCeilSigned(size, countShards(dimension)));
 }
 
 void PlannedOp::remarkOnReplication() const {
@@ -118,7 +120,8 @@ void PlannedOp::fetchWindows() {
   }
 }
 
-/// Whether it does no harm if every partition starts from `initial`.
+/// Whether the result stays right if every partition starts from `initial`,
+/// because that is the identity or the combiner is idempotent.
 static bool canRepeat(Value initial, Combiner combiner) {
   while (auto broadcast = initial.getDefiningOp<BroadcastOp>())
     initial = broadcast.getInput();
@@ -132,13 +135,13 @@ static bool canRepeat(Value initial, Combiner combiner) {
 }
 
 void PlannedOp::prepareReduction() {
-  Axes folding;
+  Axes reducedAxes;
   for (auto [number, factor] : llvm::enumerate(rule.factors)) {
     AxesRef axes = plan.axesOf[number];
     if (factor.kind != FactorKind::Reduced)
       continue;
-    llvm::append_range(folding, axes);
-    if (factor.size % sharding::countTiles(plan.mesh, axes) == 0)
+    llvm::append_range(reducedAxes, axes);
+    if (factor.size % sharding::countShards(plan.mesh, axes) == 0)
       continue;
     for (unsigned tensor : rule.folded)
       for (auto [i, factors] : llvm::enumerate(rule.factorsOf[tensor]))
@@ -149,9 +152,9 @@ void PlannedOp::prepareReduction() {
                      factor.size, b.identity(rule.combiner, operand.getType()));
   }
   for (unsigned tensor : rule.initial)
-    if (!folding.empty() && !canRepeat(operands[tensor], rule.combiner))
-      operands[tensor] =
-          b.keepOnFirst(operands[tensor], rule.combiner, plan.mesh, folding);
+    if (!reducedAxes.empty() && !canRepeat(operands[tensor], rule.combiner))
+      operands[tensor] = b.keepOnFirst(operands[tensor], rule.combiner,
+                                       plan.mesh, reducedAxes);
 }
 
 void PlannedOp::build(ArrayRef<Layout> wanted) {
@@ -178,7 +181,8 @@ void PlannedOp::build(ArrayRef<Layout> wanted) {
                                   b.devices.getGroups(plan.mesh, plan.reduced));
       layout = layout.without(plan.reduced);
     }
-    // Its one user may add it to another sum first, or need only a part of it.
+    // A partial sum with a single user is left unreduced. That user may add it
+    // to another partial sum first, or need only a reduce-scatter of it.
     if (!layout.summed.empty() && result.hasOneUse() &&
         result.user_begin()->getBlock() == op->getBlock())
       values.bind(result, shard, layout);
@@ -195,7 +199,14 @@ void partitionOp(Operation *op, ShardedValues &values) {
   std::optional<ShardingRule> rule = findShardingRule(op);
   if (!rule)
     rule.emplace(op);
-  PlannedOp planned(op, *rule, planOp(op, *rule, values, wanted), values);
+  OpPlan plan = planOp(op, *rule, values, wanted);
+  LDBG("treadle-partition") << "'" << op->getName() << "' at " << op->getLoc()
+                            << ": shards per factor "
+                            << llvm::interleaved_array(llvm::map_range(
+                                   plan.axesOf, [&](AxesRef axes) {
+                                     return countShards(plan.mesh, axes);
+                                   }));
+  PlannedOp planned(op, *rule, std::move(plan), values);
   planned.remarkOnReplication();
   planned.build(wanted);
 }

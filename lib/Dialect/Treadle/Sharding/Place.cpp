@@ -1,4 +1,10 @@
-//===- Place.cpp - Keep one partition's share of pinned ops ---------------===//
+//===- Place.cpp - Extract one partition's program of pinned ops ----------===//
+//
+// This is graph partitioning, as in TensorFlow. Placement gives every op a
+// device. The program of one device keeps its own ops, and has a send or a
+// receive for each value that crosses to or from another device.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
@@ -10,6 +16,7 @@
 #include "mlir/IR/IRMapping.h"
 
 #include <deque>
+#include <map>
 #include <set>
 
 namespace treadle {
@@ -22,26 +29,28 @@ using namespace mlir;
 namespace treadle::sharding {
 namespace {
 
-class Share {
+class ProgramExtractor {
 public:
-  Share(const Placement &placement, Devices &devices, int64_t own,
-        MLIRContext *context)
+  ProgramExtractor(const Placement &placement, Devices &devices, int64_t own,
+                   MLIRContext *context)
       : placement(placement), devices(devices), own(own), builder(context) {}
 
-  /// Fills `target`, whose arguments have been mapped, and ends it.
+  /// Builds this partition's part of `source` in `target`, with a terminator.
+  /// The arguments must have been mapped.
   void convertBlock(Block &source, Block &target);
 
   IRMapping mapping;
 
 private:
-  /// By sender, the values that are on their way here.
+  /// For each sender, the values that it has sent here and are not yet
+  /// received.
   using Inbox = std::map<int64_t, std::deque<Value>>;
 
   void convertShared(Operation *op);
-  void announce(Value value, Inbox &inbox);
+  void distribute(Value value, Inbox &inbox);
   void receiveNext(int64_t sender, Inbox &inbox);
   void receiveAll(Inbox &inbox);
-  void passTurn(int64_t from, int64_t to, Inbox &inbox, Location loc);
+  void passToken(int64_t from, int64_t to, Inbox &inbox, Location loc);
   DenseIntElementsAttr getPair(int64_t from, int64_t to) const {
     return devices.getGroups({from, to}, 2);
   }
@@ -54,14 +63,15 @@ private:
 
 } // namespace
 
-/// Each partition that needs such a value makes it.
-static bool isMadeAnywhere(Value value) {
-  return isa_and_present<ConstantOp, IotaOp>(value.getDefiningOp());
+/// Whether the value is a constant, an iota or the like. Each partition that
+/// needs one computes it, so it is never sent.
+static bool isMadeAnywhere(Operation *op) {
+  return isa_and_present<IndexingOpInterface>(op) && op->getNumOperands() == 0;
 }
 
 /// A value is sent as soon as it is made, and received only when it is needed,
 /// so that both ends can go on working.
-void Share::announce(Value value, Inbox &inbox) {
+void ProgramExtractor::distribute(Value value, Inbox &inbox) {
   int64_t home = placement.getHome(value);
   std::set<int64_t> users;
   for (OpOperand &use : value.getUses()) {
@@ -71,7 +81,7 @@ void Share::announce(Value value, Inbox &inbox) {
       for (int64_t partition : llvm::seq(devices.partitions))
         users.insert(partition);
   }
-  if (isMadeAnywhere(value)) {
+  if (isMadeAnywhere(value.getDefiningOp())) {
     if (users.contains(own))
       dropAnnotations(builder.clone(*value.getDefiningOp(), mapping));
     return;
@@ -85,21 +95,23 @@ void Share::announce(Value value, Inbox &inbox) {
                      getPair(own, user));
 }
 
-void Share::receiveNext(int64_t sender, Inbox &inbox) {
+void ProgramExtractor::receiveNext(int64_t sender, Inbox &inbox) {
   Value value = inbox[sender].front();
   inbox[sender].pop_front();
   mapping.map(value, ReceiveOp::create(builder, value.getLoc(), value.getType(),
                                        getPair(sender, own)));
 }
 
-void Share::receiveAll(Inbox &inbox) {
+void ProgramExtractor::receiveAll(Inbox &inbox) {
   for (auto &[sender, values] : inbox)
     while (!values.empty())
       receiveNext(sender, inbox);
 }
 
-/// An empty message keeps effects on different devices in their order.
-void Share::passTurn(int64_t from, int64_t to, Inbox &inbox, Location loc) {
+/// Only the device that holds the token may run an op with effects. Passing it
+/// on, as an empty tensor, keeps effects on different devices in their order.
+void ProgramExtractor::passToken(int64_t from, int64_t to, Inbox &inbox,
+                                 Location loc) {
   TensorBuilder b(builder, loc);
   Type empty = RankedTensorType::get({0}, builder.getI1Type());
   if (from != to && own == from)
@@ -110,7 +122,7 @@ void Share::passTurn(int64_t from, int64_t to, Inbox &inbox, Location loc) {
   }
 }
 
-void Share::convertShared(Operation *op) {
+void ProgramExtractor::convertShared(Operation *op) {
   OperationState state(op->getLoc(), op->getName());
   for (OpOperand &use : op->getOpOperands())
     if (placement.getUser(use).value_or(own) == own)
@@ -139,36 +151,36 @@ static bool hasEffects(Operation *op) {
   return !isa<ShardAlikeOp>(op) && !isMemoryEffectFree(op);
 }
 
-void Share::convertBlock(Block &source, Block &target) {
+void ProgramExtractor::convertBlock(Block &source, Block &target) {
   builder.setInsertionPointToEnd(&target);
   Inbox inbox;
   for (Value argument : source.getArguments())
-    announce(argument, inbox);
-  // Partition 0 has the turn at the edges of regions that all partitions share.
-  int64_t turn = 0;
+    distribute(argument, inbox);
+  // Partition 0 holds the token on entry to and exit from a shared region.
+  int64_t tokenHolder = 0;
   for (Operation &op : source.without_terminator()) {
     if (hasEffects(&op)) {
       int64_t next = placement.isShared(&op) ? 0 : placement.getDevice(&op);
-      passTurn(std::exchange(turn, next), next, inbox, op.getLoc());
+      passToken(std::exchange(tokenHolder, next), next, inbox, op.getLoc());
     }
     if (placement.isShared(&op)) {
       receiveAll(inbox);
       convertShared(&op);
-    } else if (placement.getDevice(&op) == own &&
-               !isa<ConstantOp, IotaOp, ShardAlikeOp>(op)) {
+    } else if (placement.getDevice(&op) == own && !isMadeAnywhere(&op) &&
+               !isa<ShardAlikeOp>(op)) {
       for (Value input : getInputs(&op))
         while (!mapping.contains(input))
           receiveNext(placement.getHome(input), inbox);
       dropAnnotations(builder.clone(op, mapping));
     }
     for (Value result : op.getResults())
-      announce(result, inbox);
+      distribute(result, inbox);
   }
 
   Operation &end = source.back();
   bool isMain = isa<func::ReturnOp>(end);
   if (!isMain)
-    passTurn(turn, 0, inbox, end.getLoc());
+    passToken(tokenHolder, 0, inbox, end.getLoc());
   receiveAll(inbox);
   SmallVector<Value> yielded;
   for (OpOperand &use : end.getOpOperands()) {
@@ -182,7 +194,7 @@ void Share::convertBlock(Block &source, Block &target) {
   builder.create(end.getLoc(), end.getName().getIdentifier(), yielded);
 }
 
-static LogicalResult keepShare(func::FuncOp main, int64_t partitions) {
+static LogicalResult extractProgram(func::FuncOp main, int64_t partitions) {
   MLIRContext *context = main.getContext();
   Operation *module = main->getParentOp();
   auto asked = module->getAttrOfType<IntegerAttr>(kPartitionAttrName);
@@ -195,7 +207,7 @@ static LogicalResult keepShare(func::FuncOp main, int64_t partitions) {
   Placement placement(main);
   Block &source = main.front(), &target = main.getBody().emplaceBlock();
   Devices devices(target, partitions, countReplicas(main));
-  Share share(placement, devices, own, context);
+  ProgramExtractor extractor(placement, devices, own, context);
   auto pin = [&](int64_t device) {
     return ShardingAttr::get(context, ShardingKind::Pinned, device);
   };
@@ -208,14 +220,14 @@ static LogicalResult keepShare(func::FuncOp main, int64_t partitions) {
                     : getTypeLike(argument, ArrayRef<int64_t>{0}),
         argument.getLoc());
     if (home == own)
-      share.mapping.map(argument, given);
+      extractor.mapping.map(argument, given);
     // All partitions have to agree on which arguments are donated.
     if (std::optional<unsigned> result = getAliasedResult(main, i);
         result && placement.results[*result] != home &&
         !main.getArgAttr(i, kMustAliasAttrName))
       main.removeArgAttr(i, kAliasesAttrName);
   }
-  share.convertBlock(source, target);
+  extractor.convertBlock(source, target);
   source.dropAllReferences();
   source.erase();
   dropConstraints(main);
@@ -227,7 +239,7 @@ static LogicalResult keepShare(func::FuncOp main, int64_t partitions) {
 } // namespace treadle::sharding
 
 namespace {
-struct Place : treadle::impl::PlacePassBase<Place> {
+struct PlacePass : treadle::impl::PlacePassBase<PlacePass> {
   void runOnOperation() override {
     using namespace treadle::sharding;
     const Survey &survey = getAnalysis<Survey>();
@@ -236,7 +248,7 @@ struct Place : treadle::impl::PlacePassBase<Place> {
     if (!survey.isPlaced)
       return markAllAnalysesPreserved();
     func::FuncOp main = findDivisibleMain(getOperation());
-    if (!main || failed(keepShare(main, survey.partitions)))
+    if (!main || failed(extractProgram(main, survey.partitions)))
       signalPassFailure();
   }
 };

@@ -2,6 +2,7 @@
 
 #include "Dialect/Treadle/Sharding/Placement.h"
 
+#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/Sharding/Annotations.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -24,9 +25,9 @@ void Placement::place(Operation *op, int64_t device) {
 void Placement::placeState(Operation *op, unsigned number, int64_t device) {
   if (!homes.try_emplace(op->getResult(number), device).second)
     return;
-  if (isa<WhileOp>(op))
-    for (Region &region : op->getRegions())
-      homes[region.getArgument(number)] = device;
+  if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
+    for (Value state : getForwardedValues(loop.getInitsMutable()[number]))
+      homes[state] = device;
 }
 
 void Placement::placeForwards(Block &block) {
@@ -36,14 +37,15 @@ void Placement::placeForwards(Block &block) {
       if (std::optional<int64_t> pin = getPin(getAnnotation(nested, 0)))
         pins.insert(*pin);
     });
-    if (pins.size() > 1 && isa<WhileOp, IfOp, CaseOp>(op)) {
+    if (pins.size() > 1 && isa<RegionBranchOpInterface>(op)) {
       shared.insert(&op);
       for (Region &region : op.getRegions())
         placeForwards(region.front());
-      for (auto [i, yielded] :
-           llvm::enumerate(op.getRegions().back().front().back().getOperands()))
-        if (homes.contains(yielded))
-          placeState(&op, i, homes[yielded]);
+      for (OpOperand &use :
+           op.getRegions().back().front().back().getOpOperands())
+        if (OpResult result = getForwardedResult(use);
+            result && homes.contains(use.get()))
+          placeState(&op, result.getResultNumber(), homes[use.get()]);
       continue;
     }
     Value largest;
@@ -58,7 +60,7 @@ void Placement::placeForwards(Block &block) {
   }
 }
 
-/// Gives what is left the device of its first user that has one.
+/// Gives each op that has no device yet that of its first user with one.
 void Placement::placeBackwards(Block &block) {
   auto findUser = [&](ValueRange values) -> int64_t {
     for (Value value : values)
@@ -73,10 +75,10 @@ void Placement::placeBackwards(Block &block) {
         place(&op, findUser(op.getResults()));
       continue;
     }
+    auto loop = dyn_cast<LoopLikeOpInterface>(op);
     for (auto [i, result] : llvm::enumerate(op.getResults()))
       placeState(&op, i,
-                 findUser(isa<WhileOp>(op) ? op.getRegion(1).getArgument(i)
-                                           : Value(result)));
+                 findUser(loop ? loop.getRegionIterArgs()[i] : Value(result)));
     for (Region &region : op.getRegions())
       placeBackwards(region.front());
   }
@@ -85,7 +87,7 @@ void Placement::placeBackwards(Block &block) {
       homes[argument] = findUser(argument);
 }
 
-/// A user that has no device yet gives -1.
+/// While placement is still under way, this is -1 for a user without a device.
 std::optional<int64_t> Placement::getUser(OpOperand &use) const {
   Operation *op = use.getOwner();
   unsigned number = use.getOperandNumber();
@@ -93,16 +95,12 @@ std::optional<int64_t> Placement::getUser(OpOperand &use) const {
     op = op->getParentOp();
   if (isa<func::ReturnOp>(op))
     return results[number];
-  bool isYield = isa<YieldOp>(op);
-  if (!isYield && !isShared(op))
+  if (!op->hasTrait<OpTrait::IsTerminator>() && !isShared(op))
     return devices.lookup_or(op, -1);
-  Operation *control = isYield ? op->getParentOp() : op;
-  bool isCondition = isYield ? isa<WhileOp>(control) &&
-                                   op->getParentRegion()->getRegionNumber() == 0
-                             : !isa<WhileOp>(control);
-  if (isCondition)
-    return std::nullopt;
-  return homes.lookup_or(control->getResult(number), -1);
+  // What is not forwarded is a condition, which every partition needs.
+  if (OpResult result = getForwardedResult(use))
+    return homes.lookup_or(result, -1);
+  return std::nullopt;
 }
 
 Placement::Placement(func::FuncOp main) : main(main) {

@@ -4,11 +4,14 @@
 #define TREADLE_DIALECT_TREADLE_SHARDING_PLACEMENT_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <optional>
 
 namespace treadle::sharding {
 
-/// Where each op runs and each value lives. It does not depend on which share
-/// is kept, so all partitions agree on it.
+/// Where each op runs and each value lives. It does not depend on whose program
+/// is being built, so all partitions agree on it.
 class Placement {
 public:
   explicit Placement(mlir::func::FuncOp main);
@@ -17,7 +20,7 @@ public:
   bool isShared(mlir::Operation *op) const { return shared.contains(op); }
   int64_t getDevice(mlir::Operation *op) const { return devices.lookup(op); }
   int64_t getHome(mlir::Value value) const { return homes.lookup(value); }
-  /// The partition that needs an operand, unless all do.
+  /// The partition that needs an operand, or nothing if all of them do.
   std::optional<int64_t> getUser(mlir::OpOperand &use) const;
 
   /// The device of each result of `main`.

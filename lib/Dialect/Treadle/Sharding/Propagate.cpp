@@ -1,7 +1,20 @@
 //===- Propagate.cpp - Spread shardings from the annotations --------------===//
+//
+// This is factor-based sharding propagation, as in Shardy. Each tensor is a
+// node of a graph. A link is either an op with its sharding rule, or an edge
+// between two nodes that hold the same tensor, such as a loop's init and its
+// state. A worklist visits the links. Each visit offers the axes that one node
+// has to the matching dimensions of the others. Axes are only ever added, so a
+// fixed point is reached.
+//
+//===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/Sharding/Annotations.h"
 #include "treadle/Dialect/Treadle/Sharding/Passes.h"
+
+#include "llvm/ADT/BitVector.h"
+#include "llvm/Support/DebugLog.h"
 
 #include <deque>
 
@@ -17,23 +30,24 @@ namespace {
 
 struct Link;
 
-/// A tensor, or a place where one crosses the edge of a region.
+/// A tensor, or the place where one enters or leaves a function or a region.
 struct Node {
   ArrayRef<int64_t> shape;
   Layout layout;
   ShardingAttr annotation;
   SmallVector<bool, 4> isClosed;
   Axes forbidden;
-  /// Axes that it must not take, or that are manual, are those of one mesh.
+  /// `forbidden` refers to the present mesh, so the node must not change mesh.
   bool keepsMesh = false;
-  /// Callers hold no uneven shards.
+  /// Set for the arguments and results of a public function, whose callers
+  /// cannot hold uneven shards.
   bool mustDivide = false;
   /// The annotation that each dimension has its axes from.
   SmallVector<LocationAttr, 4> origins;
   SmallVector<Link *, 2> links;
 
   ShardingAttr getSharding(MLIRContext *context) const {
-    bool isKept = annotation && !annotation.isTiled() &&
+    bool isKept = annotation && !annotation.isOnMesh() &&
                   annotation.getKind() != ShardingKind::Open;
     return isKept ? annotation : layout.toAttribute(context);
   }
@@ -48,13 +62,14 @@ struct Node {
 
 /// An op with its rule, or else two nodes that hold the same tensor.
 struct Link {
-  /// Null for a tensor that takes no part.
+  /// An entry is null for a tensor that takes no part in propagation.
   SmallVector<Node *, 3> nodes;
   std::optional<ShardingRule> rule = {};
-  /// The second node does not see these.
+  /// The second node is inside a manual region, which hides these axes.
   Axes manual = {};
   /// The second node is unreduced if the first is.
   bool carriesSums = false;
+  /// Whether the link takes part in the first round.
   bool isEarly = true;
   bool isQueued = false;
 };
@@ -90,7 +105,8 @@ private:
   std::deque<Node> nodes;
   std::deque<Link> links;
   DenseMap<Value, Node *> nodeOf;
-  /// For functions their results, and for manual regions their inputs too.
+  /// The nodes for the inputs of each manual region, and for the results of
+  /// each manual region and function.
   DenseMap<Operation *, SmallVector<Node *>> entries, exits;
   DenseMap<int64_t, Node *> firstOfGroup;
   std::deque<Link *> queue;
@@ -114,7 +130,7 @@ Node *Propagation::addNode(Type type, ShardingAttr annotation, Location loc) {
                                                             ShardingKind::Open);
   for (AxesRef axes : node.layout.dimensions)
     node.origins.push_back(axes.empty() ? LocationAttr() : LocationAttr(loc));
-  if (!annotation || !annotation.isTiled())
+  if (!annotation || !annotation.isOnMesh())
     return &node;
   for (auto [isClosed, split] :
        llvm::zip(node.isClosed, annotation.getDimensions()))
@@ -179,13 +195,10 @@ void Propagation::addManual(ManualOp op) {
 void Propagation::addExit(Operation *terminator) {
   Operation *parent = terminator->getParentOp();
   auto manual = dyn_cast<ManualOp>(parent);
-  bool isChoice = isa<IfOp, CaseOp>(parent) ||
-                  (isa<WhileOp>(parent) &&
-                   terminator->getParentRegion()->getRegionNumber() == 1);
   for (auto [i, value] : llvm::enumerate(terminator->getOperands())) {
     Node *node = nodeOf.lookup(value);
-    if (isChoice)
-      join(node, nodeOf[parent->getResult(i)], /*carriesSums=*/true);
+    if (OpResult result = getForwardedResult(terminator->getOpOperand(i)))
+      join(node, nodeOf[result], /*carriesSums=*/true);
     else if (isa<func::ReturnOp>(terminator))
       join(node, exits[parent][i]);
     else if (Node *edge = manual && node ? exits[parent][i] : nullptr)
@@ -194,10 +207,11 @@ void Propagation::addExit(Operation *terminator) {
   }
 }
 
-/// Whether any shard of the result can be made on the spot. Such a tensor would
-/// only tie together users that have nothing else in common.
+/// Whether a partition can compute any shard of the result without
+/// communication. Such a tensor gets no node, as that would tie together the
+/// shardings of users that have nothing else in common.
 static bool isFreeToMake(Operation *op) {
-  return isa<ConstantOp, IotaOp>(op) ||
+  return (isa<IndexingOpInterface>(op) && op->getNumOperands() == 0) ||
          (isa<BroadcastOp>(op) && getNumElements(op->getOperand(0)) == 1);
 }
 
@@ -214,11 +228,12 @@ static bool onlyMovesElements(const ShardingRule &rule) {
 }
 
 void Propagation::addOp(Operation *op) {
-  if (isa<YieldOp, func::ReturnOp>(op))
+  if (op->hasTrait<OpTrait::IsTerminator>())
     return addExit(op);
   if (auto manual = dyn_cast<ManualOp>(op))
     return addManual(manual);
-  // A sharding group asks for just such a tie.
+  // `shard_alike` asks for exactly such a tie between users, so it needs a
+  // node.
   if (isFreeToMake(op) && !getAnnotation(op, 0) &&
       llvm::none_of(op->getUsers(), llvm::IsaPred<ShardAlikeOp>))
     return;
@@ -240,11 +255,13 @@ void Propagation::addOp(Operation *op) {
     Node *&first = firstOfGroup[alike.getGroup()];
     join(first, operands[0]);
     first = first ? first : operands[0];
-  } else if (isa<WhileOp>(op)) {
-    for (auto [i, state] : llvm::enumerate(results)) {
-      join(operands[i], state, /*carriesSums=*/true);
-      for (Region &region : op->getRegions())
-        nodeOf[region.getArgument(i)] = state;
+  } else if (isa<RegionBranchOpInterface>(op)) {
+    // A loop's block arguments share the node of the matching result.
+    for (auto [use, init] : llvm::zip(op->getOpOperands(), operands)) {
+      Node *state = nodeOf.lookup(getForwardedResult(use));
+      join(init, state, /*carriesSums=*/true);
+      for (Value value : getForwardedValues(use))
+        nodeOf[value] = state;
     }
   } else if (auto call = dyn_cast<func::CallOp>(op)) {
     auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
@@ -276,8 +293,8 @@ static bool canUseMesh(const Node &node, MeshAttr mesh) {
   return node.layout.mesh == mesh || (node.layout.isWhole() && !node.keepsMesh);
 }
 
-/// Axes are only ever added, so spreading comes to an end. With `mayBeEmpty`,
-/// there may be more tiles than elements.
+/// Adds to a dimension as many of `axes` as it can take. With `mayBeEmpty`, it
+/// may get more shards than it has elements.
 void Propagation::offer(Node &node, size_t dimension, MeshAttr mesh,
                         AxesRef axes, LocationAttr origin, bool mayBeEmpty) {
   Axes &own = node.layout.dimensions[dimension];
@@ -287,9 +304,10 @@ void Propagation::offer(Node &node, size_t dimension, MeshAttr mesh,
   size_t before = own.size();
   int64_t size = node.shape[dimension];
   for (unsigned axis : axes.drop_front(before)) {
-    int64_t tiles = countTiles(mesh, own) * mesh.getSizes()[axis];
+    int64_t numShards = countShards(mesh, own) * mesh.getSizes()[axis];
     if (node.layout.uses(axis) || llvm::is_contained(node.forbidden, axis) ||
-        (tiles > size && !mayBeEmpty) || (node.mustDivide && size % tiles != 0))
+        (numShards > size && !mayBeEmpty) ||
+        (node.mustDivide && size % numShards != 0))
       break;
     own.push_back(axis);
   }
@@ -297,6 +315,9 @@ void Propagation::offer(Node &node, size_t dimension, MeshAttr mesh,
     return;
   node.layout.mesh = mesh;
   node.origins[dimension] = origin;
+  LDBG("treadle-propagate-shardings")
+      << "dimension " << dimension << " of a tensor has "
+      << countShards(mesh, own) << " shards, because of " << origin;
   for (Link *link : node.links)
     enqueue(link);
 }
@@ -356,15 +377,16 @@ void Propagation::spreadAlongFactors(Link &link) {
       }
     }
   }
-  // A thin slice, such as the row that a rotation wraps around, had better stay
-  // where it is than be sent to all.
+  // A dimension that is read through a window may get more shards than it has
+  // elements. A thin slice, such as the row that `roll` wraps around, then
+  // stays on one device instead of being replicated.
   BitVector isWindowed(rule.factors.size());
   for (const ShardingRule::Window &window : rule.windows)
     for (unsigned factor :
          rule.factorsOf[window.of.tensor][window.of.dimension])
       isWindowed.set(factor);
-  // Of two dimensions that are offered one axis, the major takes it. That is a
-  // batch, as a rule, which the ops that follow can keep.
+  // If two dimensions are offered the same axis, the major one takes it. That
+  // is usually a batch dimension, which the following ops can keep sharded.
   for (auto [tensor, node] : llvm::enumerate(link.nodes))
     for (auto [i, factors] : llvm::enumerate(rule.factorsOf[tensor]))
       if (node && !factors.empty())
@@ -464,8 +486,8 @@ void Propagation::run() {
 } // namespace treadle::sharding
 
 namespace {
-struct PropagateShardings
-    : treadle::impl::PropagateShardingsPassBase<PropagateShardings> {
+struct PropagateShardingsPass
+    : treadle::impl::PropagateShardingsPassBase<PropagateShardingsPass> {
   void runOnOperation() override {
     using namespace treadle::sharding;
     const Survey &survey = getAnalysis<Survey>();

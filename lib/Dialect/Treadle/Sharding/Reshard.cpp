@@ -1,8 +1,16 @@
-//===- Reshard.cpp - From one layout to another ---------------------------===//
+//===- Reshard.cpp - From one sharding to another -------------------------===//
+//
+// A Route is a sequence of steps, most of which are collectives, that is found
+// greedily. It serves both to estimate the cost of a resharding and to build
+// it.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Sharding/Reshard.h"
 
 #include "Dialect/Treadle/IR/ShardLayout.h"
+
+#include <functional>
 
 using namespace mlir;
 
@@ -16,10 +24,12 @@ struct Step {
     AllReduce,
     Permute,
     AllToAll,
-    /// A shard becomes a term, which is zero outside it.
+    /// A shard is padded with zeros to the whole size, and so becomes a partial
+    /// sum.
     Spread,
     AllGather,
-    /// The whole becomes the first term, and zero the others.
+    /// A replicated tensor becomes partial sums: the first partition keeps it,
+    /// and the others get zeros.
     Unreduce,
   };
 
@@ -75,11 +85,11 @@ bool Route::add(Step step) {
   return true;
 }
 
-/// Whether each coarse shard is made of whole fine ones. Padding can spoil
-/// that.
+/// Whether each shard along `coarse` consists of whole shards along `fine`.
+/// That may not hold if the shards are padded.
 bool Route::nests(size_t dimension, AxesRef coarse, AxesRef fine) const {
-  int64_t size = shape[dimension], few = countTiles(now.mesh, coarse),
-          many = countTiles(now.mesh, fine);
+  int64_t size = shape[dimension], few = countShards(now.mesh, coarse),
+          many = countShards(now.mesh, fine);
   return coarse.empty() ||
          llvm::divideCeilSigned(size, few) ==
              llvm::divideCeilSigned(size, many) * (many / few);
@@ -130,7 +140,8 @@ bool Route::tryAllReduce(function_ref<bool(unsigned)> isDue) {
 }
 
 bool Route::tryPermute(const Layout &target) {
-  if (now.getTiles() != target.getTiles() || now.summed != target.summed ||
+  if (now.getShardCounts() != target.getShardCounts() ||
+      now.summed != target.summed ||
       (now.mesh != target.mesh && !now.summed.empty()))
     return false;
   now = target;
@@ -147,7 +158,8 @@ bool Route::tryAllToAll() {
 }
 
 bool Route::tryJoin(Step::Kind kind, function_ref<bool(unsigned)> isSpare) {
-  // Emptying a dimension that is to be cut again may let an all-to-all follow.
+  // Prefer a dimension that is sharded in the goal. Once it has lost its wrong
+  // axes, an all-to-all may be able to bring the right ones.
   auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
   llvm::partition(order,
                   [&](int64_t i) { return !goal.dimensions[i].empty(); });
@@ -158,8 +170,8 @@ bool Route::tryJoin(Step::Kind kind, function_ref<bool(unsigned)> isSpare) {
   return false;
 }
 
-/// Takes the cheapest step that there is, again and again. Those that shrink
-/// the shard come first, so that the others move less.
+/// Repeatedly takes the cheapest step that applies. Those that shrink the shard
+/// come first, so that the others move less.
 void Route::walkTo(const Layout &target) {
   goal = target;
   if (now.isWhole())
@@ -208,7 +220,7 @@ double estimateReshard(Type whole, const Layout &from, const Layout &to) {
   double cost = 0, before = getBytes(from);
   for (const Step &step : Route(shape, from, to).steps) {
     double after = getBytes(step.after),
-           foreign = 1 - 1.0 / double(countTiles(step.after.mesh, step.axes));
+           foreign = 1 - 1.0 / double(countShards(step.after.mesh, step.axes));
     if (step.kind == Step::Permute)
       cost += kLatencyBytes + after;
     else if (step.kind == Step::AllReduce)
@@ -222,23 +234,24 @@ double estimateReshard(Type whole, const Layout &from, const Layout &to) {
   return cost;
 }
 
-/// Pairs each partition with one that has the tile that it wants, and with
-/// itself if it can.
-static Value permuteTiles(MeshBuilder &b, Value shard, const Layout &from,
-                          const Layout &to) {
+/// Pairs each partition with one that has the shard that it wants, and with
+/// itself if it already has that shard.
+static Value permuteShards(MeshBuilder &b, Value shard, const Layout &from,
+                           const Layout &to) {
   // Along the other axes, the tensor may differ between partitions.
   Axes others;
   if (from.mesh == to.mesh)
     for (unsigned axis : findAxes(to.mesh, to.mesh.getAxes()))
       if (!from.cutsAlong(axis) && !to.cutsAlong(axis))
         others.push_back(axis);
-  auto getTiles = [&](const Layout &layout) {
+  auto getShardNumbers = [&](const Layout &layout) {
     Axes axes = others;
     for (AxesRef own : layout.dimensions)
       llvm::append_range(axes, own);
     return getPositions(layout.mesh, axes);
   };
-  SmallVector<int64_t> held = getTiles(from), wanted = getTiles(to), pairs;
+  SmallVector<int64_t> held = getShardNumbers(from),
+                       wanted = getShardNumbers(to), pairs;
   if (held == wanted)
     return shard;
   DenseMap<int64_t, SmallVector<int64_t>> holders;
@@ -257,7 +270,7 @@ static Value spread(MeshBuilder &b, Value shard, const Step &step) {
   MeshAttr mesh = step.after.mesh;
   SmallVector<int64_t> shape(getShape(shard));
   int64_t size = shape[step.joined];
-  shape[step.joined] *= countTiles(mesh, step.axes);
+  shape[step.joined] *= countShards(mesh, step.axes);
   SmallVector<Value> starts(shape.size(), b.position(0));
   starts[step.joined] = b.affine(b.devices.getPosition(mesh, step.axes), size);
   Value nothing =
@@ -265,17 +278,17 @@ static Value spread(MeshBuilder &b, Value shard, const Step &step) {
   return b.make<DynamicUpdateSliceOp>(nothing, shard, starts);
 }
 
-/// The dimension that is cut has been padded, and that which is joined will be
-/// trimmed.
+/// Builds one step. The caller pads the dimension that is split beforehand, and
+/// trims the one that is joined afterwards.
 static Value takeStep(MeshBuilder &b, Value shard, const Layout &before,
                       const Step &step) {
   MeshAttr mesh = step.after.mesh;
-  int64_t tiles = countTiles(mesh, step.axes);
+  int64_t numShards = countShards(mesh, step.axes);
   SmallVector<int64_t> shape(getShape(shard));
   if (step.cut >= 0)
-    shape[step.cut] /= tiles;
+    shape[step.cut] /= numShards;
   if (step.joined >= 0)
-    shape[step.joined] *= tiles;
+    shape[step.joined] *= numShards;
   Type type = getTypeLike(shard, shape);
   auto getGroups = [&] { return b.devices.getGroups(mesh, step.axes); };
   switch (step.kind) {
@@ -290,7 +303,7 @@ static Value takeStep(MeshBuilder &b, Value shard, const Layout &before,
   case Step::AllReduce:
     return b.make<AllReduceOp>(shard, Combiner::Add, getGroups());
   case Step::Permute:
-    return permuteTiles(b, shard, before, step.after);
+    return permuteShards(b, shard, before, step.after);
   case Step::AllToAll:
     return b.make<AllToAllOp>(type, shard, step.cut, step.joined, getGroups());
   case Step::Spread:
@@ -315,7 +328,7 @@ Value reshard(MeshBuilder &b, Value shard, Type whole, const Layout &from,
     if (step.cut >= 0)
       shard =
           b.resize(shard, step.cut,
-                   after[step.cut] * countTiles(step.after.mesh, step.axes));
+                   after[step.cut] * countShards(step.after.mesh, step.axes));
     shard = takeStep(b, shard, *before, step);
     if (step.joined >= 0)
       shard = b.resize(shard, step.joined, after[step.joined]);

@@ -7,7 +7,7 @@
 
 namespace treadle::sharding {
 
-/// Roughly the bytes that each partition receives.
+/// The cost of a resharding: roughly the bytes that each partition receives.
 double estimateReshard(mlir::Type whole, const Layout &from, const Layout &to);
 
 mlir::Value reshard(MeshBuilder &b, mlir::Value shard, mlir::Type whole,

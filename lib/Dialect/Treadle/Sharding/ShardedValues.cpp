@@ -22,15 +22,16 @@ Value ShardedValues::find(Value whole, const Layout &layout) const {
   return {};
 }
 
-/// Only the last few gathered tensors are used again. Otherwise the weights of
-/// a forward pass would all be held until the backward pass.
+/// Keeps only the most recently used all-gathers in the cache. Otherwise every
+/// weight that the forward pass gathers would stay in memory until the backward
+/// pass.
 void ShardedValues::noteUse(Value whole, Value shard) {
-  constexpr size_t kMostHeld = 2;
+  constexpr size_t kMaxHeld = 2;
   if (getNumElements(shard) <= getNumElements(versions[whole].front().shard))
     return;
   llvm::erase(gathered, std::pair(whole, shard));
   gathered.emplace_back(whole, shard);
-  if (gathered.size() <= kMostHeld)
+  if (gathered.size() <= kMaxHeld)
     return;
   auto [oldest, dropped] = gathered.front();
   gathered.erase(gathered.begin());
@@ -39,7 +40,7 @@ void ShardedValues::noteUse(Value whole, Value shard) {
   });
 }
 
-/// The one element that a tensor repeats, if it plainly does.
+/// If the tensor is a splat or a broadcast scalar, returns that scalar.
 static Value findRepeatedElement(MeshBuilder &b, Value tensor) {
   if (auto broadcast = tensor.getDefiningOp<BroadcastOp>();
       broadcast && getShape(broadcast.getInput()).empty())
@@ -56,7 +57,8 @@ Value ShardedValues::get(Value whole, const Layout &layout, Location loc) {
   if (!shard) {
     auto [from, source] = versions[whole].front();
     OpBuilder::InsertionGuard guard(builder);
-    // A sum is finished at once: its terms may be larger than its shards.
+    // Partial sums are reduced right after their producer, since they may take
+    // more memory than the reduced shards.
     if (Operation *producer = source.getDefiningOp();
         producer && !from.summed.empty())
       builder.setInsertionPointAfter(producer);

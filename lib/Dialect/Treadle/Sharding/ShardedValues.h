@@ -16,11 +16,12 @@ public:
   MeshBuilder at(mlir::Location loc) { return {builder, loc, devices}; }
 
   void bind(mlir::Value whole, mlir::Value shard, Layout layout);
-  /// The layout that it was bound in.
+  /// The layout in which `whole` was computed.
   const Layout &getLayout(mlir::Value whole) const {
     return versions.at(whole).front().layout;
   }
-  /// Reshards for a use at `loc`, unless that has been done.
+  /// Returns the shard of `whole` in `layout`, and builds a resharding at `loc`
+  /// if there is none in the cache.
   mlir::Value get(mlir::Value whole, const Layout &layout, mlir::Location loc);
   mlir::Value getWhole(mlir::Value whole, mlir::Location loc) {
     return get(whole, Layout(getShape(whole).size()), loc);
@@ -41,7 +42,7 @@ private:
   void noteUse(mlir::Value whole, mlir::Value shard);
 
   llvm::DenseMap<mlir::Value, llvm::SmallVector<Version, 1>> versions;
-  /// Gathered tensors and their shards, the last used last.
+  /// The cached all-gathers, from the least to the most recently used.
   llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> gathered;
 };
 

@@ -10,7 +10,7 @@ using namespace mlir;
 
 namespace treadle::sharding {
 
-/// The axes that stand for each axis of another mesh.
+/// For each axis of one mesh, the axes of another whose product it is.
 using AxisMap = DenseMap<StringAttr, SmallVector<StringAttr, 2>>;
 
 static std::optional<AxisMap> mapAxes(MeshAttr from, MeshAttr to) {
@@ -94,7 +94,7 @@ void unifyMeshes(ModuleOp module, ArrayRef<MeshAttr> meshes) {
   });
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](ShardingAttr old) -> Attribute {
-    auto found = old.isTiled() ? maps.find(old.getMesh()) : maps.end();
+    auto found = old.isOnMesh() ? maps.find(old.getMesh()) : maps.end();
     if (found == maps.end())
       return old;
     const AxisMap &map = found->second;
@@ -103,7 +103,7 @@ void unifyMeshes(ModuleOp module, ArrayRef<MeshAttr> meshes) {
           return SplitAttr::get(context, rename(map, split.getAxes()),
                                 split.getIsOpen());
         });
-    return ShardingAttr::get(context, ShardingKind::Tiled, 0, common, splits,
+    return ShardingAttr::get(context, ShardingKind::OnMesh, 0, common, splits,
                              rename(map, old.getReplicatedAxes()), {},
                              rename(map, old.getUnreducedAxes()));
   });

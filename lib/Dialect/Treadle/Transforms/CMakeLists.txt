@@ -1,4 +1,5 @@
 target_sources(TreadleDialect PRIVATE
+  AosToSoa.cpp
   ArenaLayout.cpp
   ChooseLayouts.cpp
   ConvolutionPhases.cpp
@@ -10,17 +11,14 @@ target_sources(TreadleDialect PRIVATE
   FuseMultiplyAdd.cpp
   FusionAnalysis.cpp
   FusionPlan.cpp
+  HoistInvariants.cpp
   Inline.cpp
   PlanBuffers.cpp
   PropagateLayouts.cpp
   ScatterPieces.cpp
   Schedule.cpp
-  SeparateCoordinates.cpp
   SiblingFusions.cpp
   Simplify.cpp
-  SimplifyArithmetic.cpp
-  SimplifyControl.cpp
-  SimplifyViews.cpp
   SplitReductions.cpp
   StorageTypes.cpp
   Upgrade.cpp

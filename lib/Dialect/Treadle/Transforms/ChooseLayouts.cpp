@@ -1,13 +1,27 @@
 //===- ChooseLayouts.cpp - Give each contraction its best form ------------===//
+//
+// A contraction is a batch of m x k by k x n matmuls. See ContractionFactors.h.
+// If it is too small or too thin to fill a register tile, it becomes a
+// multiplication and a reduction. Otherwise it is put in the form that the
+// matmul kernels expect: n is innermost in the result, and the k factors have
+// the order of the right operand, which is packed ahead of time if it is
+// constant or loop-invariant.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Iterators.h"
+#include "llvm/Support/DebugLog.h"
+
+#include <cstring>
+#include <vector>
 
 namespace treadle {
 #define GEN_PASS_DEF_CHOOSELAYOUTSPASS
@@ -17,27 +31,27 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
-using Integers = SmallVector<int64_t>;
-using List = ArrayRef<int64_t>;
-
-/// A product with fewer results, or terms in all, would not fill one tile.
+/// A matmul with fewer results, or with fewer multiplications, would not fill
+/// one register tile.
 static constexpr int64_t kMinTiledResults = 32;
-static constexpr int64_t kMinTiledTerms = 1024;
+static constexpr int64_t kMinTiledMultiplies = 1024;
 /// Sums this short are unrolled in a plain loop. So are those of up to
 /// kMaxUnrolledReduction elements, if the rows or the columns are as few.
-static constexpr int64_t kMaxUntiledTerms = 4;
+static constexpr int64_t kMaxUntiledK = 4;
 /// A packed copy lives as long as its loop, so it must not be large.
 static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
 
 /// Where each of `wanted` stands in `factors`.
-static Integers getPositions(List factors, List wanted) {
+static Integers getPositions(IntegersRef factors, IntegersRef wanted) {
   return llvm::map_to_vector(wanted, [&](int64_t factor) -> int64_t {
     return llvm::find(factors, factor) - factors.begin();
   });
 }
 
-/// The factor whose steps are the shortest in memory, or -1 if all are 1 long.
-static int64_t getInnermost(List group, const ContractionFactors &factors) {
+/// The last factor of `group` whose size is more than 1, or -1 if there is
+/// none.
+static int64_t getInnermost(IntegersRef group,
+                            const ContractionFactors &factors) {
   for (int64_t factor : llvm::reverse(group))
     if (factors.sizes.at(factor) > 1)
       return factor;
@@ -47,11 +61,10 @@ static int64_t getInnermost(List group, const ContractionFactors &factors) {
 static bool isWorthTiling(const ContractionFactors &factors) {
   int64_t m = factors.getSize(factors.m), n = factors.getSize(factors.n);
   int64_t k = factors.getSize(factors.k);
-  if (k <= kMaxUntiledTerms ||
-      std::max(k, std::min(m, n)) <= kMaxUnrolledReduction)
+  if (k <= kMaxUntiledK || std::max(k, std::min(m, n)) <= kMaxUnrolledReduction)
     return false;
   return m > 1 && n > 1 && m * n >= kMinTiledResults &&
-         k >= kMinTiledTerms / (m * n);
+         k >= kMinTiledMultiplies / (m * n);
 }
 
 /// Stores `operand` with `factor` innermost, and updates its factors.
@@ -63,32 +76,35 @@ static Value storeWithInnermost(TensorBuilder &b, Value operand, Integers &own,
   return b.storeTransposed(operand, getPositions(before, own));
 }
 
-/// Multiplies and then reduces, which fuses with more than a tiled product.
+/// Rewrites a contraction as a multiplication and a reduction. Those can fuse
+/// with more of the ops around them than a matmul can.
 static Value expandToReduction(TensorBuilder &b, ContractOp op,
                                const ContractionFactors &factors) {
-  // The terms go where the larger operand has them: innermost, or outside.
+  // The k factors go innermost if the larger operand has them there, and
+  // otherwise just outside the innermost factor of the result.
   bool isLhsLarger = getNumElements(op.getLhs()) > getNumElements(op.getRhs());
-  List larger = isLhsLarger ? op.getLhsFactors() : op.getRhsFactors();
-  Integers terms = llvm::filter_to_vector(larger, [&](int64_t factor) {
+  IntegersRef larger = isLhsLarger ? op.getLhsFactors() : op.getRhsFactors();
+  Integers summed = llvm::filter_to_vector(larger, [&](int64_t factor) {
     return llvm::is_contained(factors.k, factor);
   });
   Integers all(op.getResultFactors());
-  bool areTermsLast = llvm::is_contained(terms, getInnermost(larger, factors));
-  all.insert(areTermsLast ? all.end()
+  bool isKInnermost = llvm::is_contained(summed, getInnermost(larger, factors));
+  all.insert(isKInnermost ? all.end()
                           : llvm::find(all, getInnermost(all, factors)),
-             terms.begin(), terms.end());
+             summed.begin(), summed.end());
 
   Type result = op.getType().getElementType();
   Type element = isa<FloatType>(result) && getElementBytes(result) < 4
                      ? Float32Type::get(op.getContext())
                      : result;
-  auto spread = [&](Value operand, List own) {
+  auto spread = [&](Value operand, IntegersRef own) {
     return b.convert(
         b.broadcast(operand, factors.getShape(all), getPositions(all, own)),
         element);
   };
   Value lhs = spread(op.getLhs(), op.getLhsFactors());
-  // Each window reads all weights, a vector of channels at a time.
+  // In a depthwise convolution, each window reads all the weights, a vector of
+  // channels at a time. So the weights are stored with the channels innermost.
   Value rhs = op.getRhs();
   Integers rhsFactors(op.getRhsFactors());
   int64_t channel = getInnermost(op.getResultFactors(), factors);
@@ -99,20 +115,21 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
       getNumElements(rhs) < getNumElements(op))
     rhs = storeWithInnermost(b, rhs, rhsFactors, channel);
   Value products = b.make<MulOp>(lhs, spread(rhs, rhsFactors));
-  return b.convert(b.sumAlong(products, getPositions(all, terms)), result);
+  return b.convert(b.sumAlong(products, getPositions(all, summed)), result);
 }
 
 /// The outermost loop around `op` that does not change `value`.
-static WhileOp findInvariantLoop(Operation *op, Value value) {
-  WhileOp outermost;
-  for (auto loop = op->getParentOfType<WhileOp>();
-       loop && !loop->isAncestor(value.getParentBlock()->getParentOp());
-       loop = loop->getParentOfType<WhileOp>())
+static LoopLikeOpInterface findInvariantLoop(Operation *op, Value value) {
+  LoopLikeOpInterface outermost;
+  for (auto loop = op->getParentOfType<LoopLikeOpInterface>();
+       loop && loop.isDefinedOutsideOfLoop(value);
+       loop = loop->getParentOfType<LoopLikeOpInterface>())
     outermost = loop;
   return outermost;
 }
 
-/// The weights that `value` is, if nothing else needs them as they are.
+/// If `value` is a constant, perhaps reshaped, that has no other use and is not
+/// a splat, returns its elements.
 static DenseElementsAttr findOwnConstant(Value value) {
   while (value.hasOneUse() && value.getDefiningOp<ReshapeOp>())
     value = value.getDefiningOp<ReshapeOp>().getInput();
@@ -122,10 +139,11 @@ static DenseElementsAttr findOwnConstant(Value value) {
              : DenseElementsAttr();
 }
 
-/// Transposes elements as if they had `shape`. This is one pass of copies, so
-/// it takes little time beside what else is done to a large constant.
+/// Reshapes a constant to `shape` and transposes it. Unlike other folding, this
+/// is done at any size, as it is only one pass of copies.
 static DenseElementsAttr transposeConstant(DenseElementsAttr constant,
-                                           List shape, List permutation) {
+                                           IntegersRef shape,
+                                           IntegersRef permutation) {
   Integers sizes = applyPermutation(shape, permutation);
   Integers strides = applyPermutation(computeStrides(shape), permutation);
   auto type = constant.getType().clone(sizes);
@@ -147,9 +165,9 @@ static DenseElementsAttr transposeConstant(DenseElementsAttr constant,
 namespace {
 
 /// A contraction that is being rewritten.
-class Product {
+class MatmulRewriter {
 public:
-  explicit Product(ContractOp op)
+  explicit MatmulRewriter(ContractOp op)
       : op(op), factors(op), lhs(op.getLhs()), rhs(op.getRhs()),
         lhsFactors(op.getLhsFactors()), rhsFactors(op.getRhsFactors()),
         resultFactors(op.getResultFactors()) {}
@@ -172,9 +190,10 @@ public:
     resultFactors.append(factors.n);
   }
 
-  /// Terms are taken in the order of the right operand. If the left is the
-  /// larger, the factor that is innermost there must come last.
-  void orderTerms() {
+  /// The kernel walks the k factors in the order of the right operand. If the
+  /// left operand is the larger, its innermost k factor is moved to the end of
+  /// that order, so that the left operand is read contiguously.
+  void orderKFactors() {
     ArrayRef<int64_t> stored = lhsFactors;
     Value view = lhs;
     if (auto reverse = view.getDefiningOp<ReverseOp>())
@@ -192,9 +211,9 @@ public:
     factors.k.push_back(innermost);
   }
 
-  /// Lays the right operand out as [other factors, panel, terms, column].
+  /// Packs the right operand as [other factors, panel, k, column in the panel].
   void prepack(int64_t panelBytes) {
-    WhileOp loop = findInvariantLoop(op, rhs);
+    LoopLikeOpInterface loop = findInvariantLoop(op, rhs);
     DenseElementsAttr weights = findOwnConstant(rhs);
     int64_t bytes = getElementBytes(rhs.getType());
     int64_t width = panelBytes / bytes;
@@ -252,11 +271,12 @@ private:
   ContractionFactors factors;
   Value lhs, rhs;
   Integers lhsFactors, rhsFactors, resultFactors;
-  /// The result before its columns were cut into panels, if they were.
+  /// The result before its columns were split into panels, if they were.
   Integers unsplitShape, unsplitFactors;
 };
 
-struct ChooseLayouts : treadle::impl::ChooseLayoutsPassBase<ChooseLayouts> {
+struct ChooseLayoutsPass
+    : treadle::impl::ChooseLayoutsPassBase<ChooseLayoutsPass> {
   using Base::Base;
 
   Value rewrite(ContractOp op) {
@@ -264,14 +284,22 @@ struct ChooseLayouts : treadle::impl::ChooseLayoutsPassBase<ChooseLayouts> {
     TensorBuilder b(builder, op.getLoc());
     if (getNumElements(op.getLhs()) == 0 || getNumElements(op.getRhs()) == 0)
       return b.zeros(op.getType());
-    if (ContractionFactors factors(op); !isWorthTiling(factors))
+    ContractionFactors factors(op);
+    bool isMatmul = isWorthTiling(factors);
+    LDBG("treadle-choose-layouts")
+        << "m = " << factors.getSize(factors.m)
+        << ", n = " << factors.getSize(factors.n)
+        << ", k = " << factors.getSize(factors.k) << " at " << op.getLoc()
+        << (isMatmul ? ": a matmul" : ": a reduction");
+    ++(isMatmul ? numMatmuls : numReductions);
+    if (!isMatmul)
       return expandToReduction(b, op, factors);
-    Product product(op);
-    product.orient();
+    MatmulRewriter matmul(op);
+    matmul.orient();
     if (panelBytes != 0)
-      product.orderTerms();
-    product.prepack(panelBytes);
-    return product.build(b);
+      matmul.orderKFactors();
+    matmul.prepack(panelBytes);
+    return matmul.build(b);
   }
 
   void runOnOperation() override {
@@ -279,7 +307,7 @@ struct ChooseLayouts : treadle::impl::ChooseLayoutsPassBase<ChooseLayouts> {
       op.replaceAllUsesWith(rewrite(op));
       op.erase();
     });
-    // The weights that were packed.
+    // Erase the originals of the constants that were packed.
     getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
         [](Operation *op) {
           if (isa<ConstantOp, ReshapeOp>(op) && op->use_empty())

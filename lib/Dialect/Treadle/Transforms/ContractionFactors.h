@@ -1,4 +1,4 @@
-//===- ContractionFactors.h - A contraction as matrix products ------------===//
+//===- ContractionFactors.h - A contraction as a batch of matmuls ---------===//
 
 #ifndef TREADLE_DIALECT_TREADLE_TRANSFORMS_CONTRACTIONFACTORS_H
 #define TREADLE_DIALECT_TREADLE_TRANSFORMS_CONTRACTIONFACTORS_H
@@ -7,8 +7,8 @@
 
 namespace treadle {
 
-/// The factors of a contraction, by the part they play in a batch of products
-/// of an m x k with a k x n matrix.
+/// Groups the factors of a contraction by their role in a batch of matmuls,
+/// each of an m x k by a k x n matrix.
 struct ContractionFactors {
   using Group = llvm::SmallVector<int64_t>;
 
@@ -37,7 +37,8 @@ struct ContractionFactors {
     return llvm::product_of(getShape(group));
   }
 
-  /// In the result's order, and `k` in that of the right operand.
+  /// `k` is in the order of the right operand, and the others in that of the
+  /// result.
   Group batch, m, n, k;
   llvm::SmallDenseMap<int64_t, int64_t, 16> sizes;
 };

@@ -1,13 +1,25 @@
 //===- ConvolutionPhases.cpp - Skip the holes of a dilated input ----------===//
+//
+// Dilating the input by d puts d - 1 zeros, the "holes", between its elements.
+// Each result position then meets real elements with only every d-th tap of the
+// kernel, and which taps those are depends on its phase, the position modulo d.
+// So each phase is an ordinary convolution of the undilated input with a slice
+// of the kernel, and the results are interleaved. This is the polyphase, or
+// sub-pixel, form of a transposed convolution.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Transforms/ConvolutionPhases.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
+#include <array>
+
 using namespace mlir;
 using namespace treadle;
 
-/// Each phase is a kernel to compile.
+/// Each phase is a kernel to compile, so there must be few of them, and much
+/// work.
 static constexpr int64_t kMaxPhases = 9;
 static constexpr double kMinPhasedProducts = 1 << 24;
 
@@ -19,7 +31,8 @@ struct Phase {
   int64_t firstTap, taps, shift;
 };
 
-/// Everything here is in the layouts that have the features last.
+/// Builds the phases of one convolution, on tensors transposed to
+/// features-last.
 class Phases {
 public:
   Phases(TensorBuilder &b, ConvolutionOp op,
@@ -119,8 +132,9 @@ Value Phases::interleave(size_t dim, Value input, Value kernel) {
                             : b.make<ConcatenateOp>(pieces, 2 * dim + 2);
 }
 
-/// For each phase and feature, the sum of the holes' products. That is zero,
-/// unless a weight that meets a hole is infinite or NaN.
+/// For each phase and feature, the sum of the products with holes, which were
+/// skipped. It is zero unless such a weight is infinite or NaN, and is added so
+/// that the result is then NaN, as it must be.
 Value Phases::getSkippedProducts(Value kernel) {
   int64_t phases = llvm::product_of(dilations),
           taps = llvm::product_of(windowShape), features = resultShape.back();

@@ -20,13 +20,12 @@ namespace treadle {
 #define GEN_PASS_DEF_EXPANDCOMPLEXPASS
 #include "treadle/Dialect/Treadle/Transforms/Passes.h.inc"
 
-using Values = TensorBuilder::Values;
-
 static bool isDouble(Type type) {
   return getElementTypeOrSelf(getPartType(type)).isF64();
 }
 
-/// A word for each complex<f32> lets kernels load and store whole vectors.
+/// The type in which a tensor crosses the ABI. A complex<f32> is one 64-bit
+/// word, so that kernels can load and store whole vectors of them.
 static Type getInterleavedType(Type type) {
   if (!isComplex(type))
     return type;
@@ -67,7 +66,8 @@ private:
   void expandVariadic(Operation *op);
 
   bool interleaves;
-  /// Every `treadle.complex`. Nothing uses them in the end.
+  /// Every `treadle.complex`. They have no uses at the end, and are then
+  /// erased.
   SmallVector<Operation *> joins;
   /// The interleaved form of a value, where that exists already.
   DenseMap<Value, Value> stored;
@@ -118,7 +118,8 @@ Value Expander::store(Value value) {
                              shape.size() - 1);
 }
 
-/// Gives a value its storage type, and its users the parts.
+/// Changes the type of a value to its storage type, and makes its users read
+/// the two parts from it.
 void Expander::load(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (!type || !isComplex(type))
@@ -201,7 +202,7 @@ Value Expander::convertFrom(Parts z, Type element) {
              : Value(re);
 }
 
-/// The same op on real operands. A body may only add or choose its arguments.
+/// Clones the op onto real operands. Any body must treat both parts alike.
 Array Expander::copyOn(Operation *op, ValueRange operands) {
   Operation *copy = builder.clone(*op);
   copy->setOperands(operands);
@@ -252,7 +253,8 @@ Value Expander::expandOne(Operation *op) {
 // Ops with regions
 //===----------------------------------------------------------------------===//
 
-/// Whether the op can be done on each part alone, which keeps a sum a sum.
+/// Whether the op only adds, so that it can be applied to each part alone. Each
+/// copy is then still recognised as a plain sum.
 static bool treatsPartsAlike(Operation *op) {
   if (!isa<ReduceOp, ScanOp, ReduceWindowOp, ScatterOp>(op) ||
       op->getNumResults() != 1)
@@ -266,8 +268,9 @@ static bool treatsPartsAlike(Operation *op) {
   });
 }
 
-/// Arguments come in runs of one type. A complex run becomes a run of real
-/// parts and a run of imaginary ones.
+/// Splits a block's complex arguments. They come in groups of `together`: 2 in
+/// a comparator, and otherwise 1. A group's real parts come first, and then its
+/// imaginary parts.
 void Expander::splitArguments(Block &block, unsigned together) {
   builder.setInsertionPointToStart(&block);
   unsigned count = block.getNumArguments();
@@ -311,7 +314,7 @@ void Expander::expand(Operation *op) {
     joins.push_back(op);
   } else if (isa<YieldOp>(op)) {
     op->setOperands(flatten(op->getOperands()));
-  } else if (seesStorage(op)) {
+  } else if (isABIBoundary(op)) {
     keepDeclaredType(op);
     for (OpOperand &operand : op->getOpOperands())
       operand.set(store(operand.get()));
@@ -346,7 +349,8 @@ struct ExpandComplexPass : impl::ExpandComplexPassBase<ExpandComplexPass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    // This op has no form with several inputs.
+    // This op cannot take the two parts as separate inputs, so it is lowered
+    // first.
     function.walk([](SelectAndScatterOp op) {
       if (isComplex(op.getType()))
         expandWindows(op);

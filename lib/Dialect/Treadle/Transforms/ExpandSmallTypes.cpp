@@ -1,8 +1,9 @@
 //===- ExpandSmallTypes.cpp - Hold small types in bytes -------------------===//
 //
 // First, each op that computes is rebuilt on wider types, between bitcasts from
-// and to the small one. Those change the width, so they are not valid. Then
-// every small type becomes a byte, which leaves them with nothing to do.
+// and to the small one. Those bitcasts change the width, so the IR is invalid
+// for a moment. Then every small type is replaced by a byte, which turns them
+// into no-ops.
 //
 //===----------------------------------------------------------------------===//
 
@@ -46,7 +47,7 @@ static Array getLowBits(Array x) {
   return getByte(x) & llvm::maxUIntN(x.width());
 }
 
-/// The element that the low bits of a byte are.
+/// Interprets the low bits of a byte as an element of a small integer type.
 static Array fromLowBits(Array bits, Type element) {
   Array byte = bitcast(bits, getByteType(element));
   unsigned width = element.getIntOrFloatBitWidth(), spare = 8 - width;
@@ -91,7 +92,7 @@ static Array expandConstant(TensorBuilder &b, ConstantOp op) {
                            : bitcast(bytes, element);
 }
 
-/// Null if the op only moves elements.
+/// Rebuilds the op on wider types, or returns null if it only moves elements.
 static Value computeWidely(TensorBuilder &b, OpBuilder &builder,
                            Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
@@ -132,7 +133,8 @@ static Value computeWidely(TensorBuilder &b, OpBuilder &builder,
   return narrow(computed, element);
 }
 
-/// Outside the program an integer is only the low bits of its byte.
+/// In the ABI, only the low bits of a small integer count. Inside the program,
+/// its byte is sign- or zero-extended.
 static void normalizeInput(Value input, OpBuilder &builder) {
   if (!isSmall(input.getType()) ||
       !isa<IntegerType>(getElementTypeOrSelf(input)))
@@ -170,7 +172,7 @@ struct ExpandSmallTypesPass
     for (Operation *op : ops) {
       builder.setInsertionPoint(op);
       TensorBuilder b(builder, op->getLoc());
-      if (seesStorage(op)) {
+      if (isABIBoundary(op)) {
         keepDeclaredType(op);
         normalizeOutputs(op, builder);
         for (Value result : op->getResults())

@@ -1,17 +1,20 @@
 //===- ExpandWindows.cpp - Convolution and pooling ------------------------===//
 //
 // Each becomes a view of windows and one contraction or reduction. The views
-// are never stored: they fuse into the kernel that reads them.
+// are never stored: they fuse into the kernel that reads them. For a
+// convolution this is implicit im2col.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ConvolutionPhases.h"
+#include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/Support/DebugLog.h"
 
 using namespace mlir;
 
@@ -20,17 +23,14 @@ namespace treadle {
 #define GEN_PASS_DEF_EXPANDWINDOWSPASS
 #include "treadle/Dialect/Treadle/Transforms/Passes.h.inc"
 
-using Integers = SmallVector<int64_t>;
-using List = ArrayRef<int64_t>;
-using Values = TensorBuilder::Values;
-
 static Integers range(int64_t begin, int64_t end) {
   return llvm::to_vector(llvm::seq(begin, end));
 }
 
 /// Dilates and pads the listed dimensions, with zeros if `value` is null.
-static Value pad(TensorBuilder &b, Value input, Value value, List dimensions,
-                 List low, List high, List dilations) {
+static Value pad(TensorBuilder &b, Value input, Value value,
+                 IntegersRef dimensions, IntegersRef low, IntegersRef high,
+                 IntegersRef dilations) {
   Integers none(getShape(input).size(), 0);
   Integers before = none, after = none, interior = none;
   for (auto [i, dimension] : llvm::enumerate(dimensions)) {
@@ -53,18 +53,19 @@ namespace {
 /// A tensor, and the factor of each of its dimensions.
 struct Factored {
   /// `byLayout[i]` is the factor of dimension `layout[i]`.
-  Factored(Value value, List layout, List byLayout)
+  Factored(Value value, IntegersRef layout, IntegersRef byLayout)
       : value(value),
         factors(applyPermutation(byLayout, invertPermutationVector(layout))) {}
 
   int64_t find(int64_t factor) const {
     return llvm::find(factors, factor) - factors.begin();
   }
-  Integers find(List wanted) const {
+  Integers find(IntegersRef wanted) const {
     return llvm::map_to_vector(wanted, [&](int64_t one) { return find(one); });
   }
 
-  /// Cuts a dimension into runs, and puts the new factor just before it.
+  /// Splits the dimension of `factor` into groups. The new, outer dimension
+  /// gets the factor `group`.
   void split(TensorBuilder &b, int64_t factor, int64_t group, int64_t groups) {
     int64_t dimension = find(factor);
     Integers shape(getShape(value));
@@ -89,8 +90,9 @@ static Values expand(TensorBuilder &b, ConvolutionOp op) {
   int64_t batch = 0, channel = rank - 1, feature = rank, group = rank + 1;
   Integers positions = range(1, rank - 1), taps = range(rank + 2, 2 * rank);
 
-  // Channels go last, so that the sum over them reads memory in order. A batch
-  // that is last already is as good: that is the gradient of a kernel.
+  // Channels go last, so that the sum over them reads memory in order. In the
+  // gradient of a kernel the channels play the part of the batch, so an input
+  // whose batch is last is left as it is.
   Integers natural = range(0, rank);
   Factored input(op.getInput(), op.getInputLayout(), natural);
   if (input.factors.back() != batch)
@@ -138,12 +140,13 @@ static Values expand(TensorBuilder &b, ConvolutionOp op) {
 
 /// Reduces the windows of padded inputs. The caller gives the op its body.
 static ReduceOp reduceWindows(TensorBuilder &b, Values inputs, ValueRange inits,
-                              List sizes, List strides, List dilations) {
+                              IntegersRef sizes, IntegersRef strides,
+                              IntegersRef dilations) {
   int64_t rank = sizes.size();
   Integers moving = range(0, rank);
   llvm::erase_if(moving,
                  [&](int64_t i) { return sizes[i] == 1 && strides[i] == 1; });
-  auto pick = [&](List entries) {
+  auto pick = [&](IntegersRef entries) {
     return llvm::map_to_vector(moving, [&](int64_t i) { return entries[i]; });
   };
   for (Value &input : inputs)
@@ -171,23 +174,25 @@ std::optional<int64_t> matchCumulative(ReduceWindowOp op) {
 }
 
 static Values expand(TensorBuilder &b, ReduceWindowOp op) {
-  Operation *folding;
+  Operation *reduction;
   if (std::optional<int64_t> dimension = matchCumulative(op)) {
-    folding = b.make<ScanOp>(op.getInputs(), op.getInits(), *dimension,
-                             /*reverse=*/op.getLow()[*dimension] == 0);
+    reduction = b.make<ScanOp>(op.getInputs(), op.getInits(), *dimension,
+                               /*reverse=*/op.getLow()[*dimension] == 0);
   } else {
     Values padded;
     for (auto [input, init] : llvm::zip(op.getInputs(), op.getInits()))
       padded.push_back(pad(b, input, init, range(0, op.getSizes().size()),
                            op.getLow(), op.getHigh(), op.getInputDilations()));
-    folding = reduceWindows(b, padded, op.getInits(), op.getSizes(),
-                            op.getStrides(), op.getDilations());
+    reduction = reduceWindows(b, padded, op.getInits(), op.getSizes(),
+                              op.getStrides(), op.getDilations());
   }
-  folding->getRegion(0).takeBody(op.getBody());
-  return folding->getResults();
+  reduction->getRegion(0).takeBody(op.getBody());
+  return reduction->getResults();
 }
 
-/// Folds one more (value, position) into the one chosen so far. A position of
+/// The body of the reduction that chooses an element of each window. It
+/// compares the next (value, position) with the one chosen so far. A position
+/// of
 /// -1 is padding, or means that none has been chosen.
 static Values choose(TensorBuilder &b, OpBuilder &builder, Region &select,
                      ValueRange arguments) {
@@ -210,7 +215,7 @@ static Values choose(TensorBuilder &b, OpBuilder &builder, Region &select,
 
 static Values expand(TensorBuilder &b, OpBuilder &builder,
                      SelectAndScatterOp op) {
-  List shape = getShape(op);
+  IntegersRef shape = getShape(op);
   if (getNumElements(op.getSource()) == 0)
     return {b.broadcast(op.getInit(), shape)};
   int64_t count = getNumElements(op), rank = shape.size();
@@ -233,7 +238,8 @@ static Values expand(TensorBuilder &b, OpBuilder &builder,
   // A window of nothing but padding gives -1, which the scatter drops.
   auto scatter = b.make<ScatterOp>(
       b.broadcast(op.getInit(), count), op.getSource(), chosen.getResult(1),
-      /*window_dims=*/List(), /*inserted_dims=*/Integers{0}, List(), List(),
+      /*window_dims=*/IntegersRef(), /*inserted_dims=*/Integers{0},
+      IntegersRef(), IntegersRef(),
       /*index_map=*/Integers{0}, /*index_vector_dim=*/rank);
   scatter.getBody().takeBody(op.getScatter());
   return {b.reshape(scatter.getResult(0), shape)};
@@ -261,9 +267,13 @@ void expandWindows(Operation *op) {
 namespace {
 struct ExpandWindowsPass : impl::ExpandWindowsPassBase<ExpandWindowsPass> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      if (isa<ConvolutionOp, ReduceWindowOp, SelectAndScatterOp>(op))
-        expandWindows(op);
+    getOperation().walk([&](Operation *op) {
+      if (!isa<ConvolutionOp, ReduceWindowOp, SelectAndScatterOp>(op))
+        return;
+      LDBG("treadle-expand-windows")
+          << "expanding '" << op->getName() << "' at " << op->getLoc();
+      ++numExpanded;
+      expandWindows(op);
     });
   }
 };

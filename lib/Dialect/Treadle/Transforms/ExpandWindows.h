@@ -11,8 +11,9 @@ namespace treadle {
 /// ops, and erases it.
 void expandWindows(mlir::Operation *op);
 
-/// The dimension along which each window reaches from an element to one end,
-/// if the op does nothing else. Such an op becomes a scan.
+/// If the op is a cumulative reduction, in which each window reaches from one
+/// element to the end of a dimension, returns that dimension. Such an op
+/// becomes a scan.
 std::optional<int64_t> matchCumulative(ReduceWindowOp op);
 
 } // namespace treadle

@@ -1,7 +1,8 @@
-//===- ExtractSortKeys.cpp - Compute what a comparator compares, once -----===//
+//===- ExtractSortKeys.cpp - Compute each sort key once -------------------===//
 
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
+#include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -14,7 +15,7 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
-/// A shorter row has too few comparisons of each element.
+/// In a smaller sort, each element is compared too few times for a key to pay.
 static constexpr int64_t kMinKeyedLength = 32;
 static constexpr int64_t kMinKeyedElements = 1024;
 /// Bounds the recursion.
@@ -28,9 +29,9 @@ public:
   explicit KeyFunction(SortOp sort)
       : sort(sort), body(sort.getComparator().front()) {}
 
-  /// Whether `second` is of one element what `first` is of the other.
+  /// Whether `first` is f(a) and `second` is f(b), for the same function f.
   bool mirrors(Value first, Value second);
-  /// Computes `first` for every element of the inputs.
+  /// Builds f, as `first` computes it, on the whole of the inputs.
   Value build(TensorBuilder &b, Value first);
 
 private:
@@ -95,7 +96,8 @@ static Value buildOrderedBits(TensorBuilder &b, Value floats) {
   return b.make<SelectOp>(isNegative, b.make<XorOp>(bits, magnitude), bits);
 }
 
-static void extractKey(SortOp op) {
+/// Returns whether the sort was replaced.
+static bool extractKey(SortOp op) {
   Value input = op.getInputs().front();
   Block &body = op.getComparator().front();
   auto compare = body.getTerminator()->getOperand(0).getDefiningOp<CompareOp>();
@@ -103,13 +105,13 @@ static void extractKey(SortOp op) {
       getNumElements(input) < kMinKeyedElements || !compare ||
       !isMemoryEffectFree(op) ||
       body.getOperations().size() > kMaxComparatorOps)
-    return;
+    return false;
   bool isTotal = compare.getTotalOrder() &&
                  isa<FloatType>(getElementTypeOrSelf(compare.getLhs()));
   KeyFunction function(op);
   if ((!isTotal && isa<BlockArgument>(compare.getLhs())) ||
       !function.mirrors(compare.getLhs(), compare.getRhs()))
-    return;
+    return false;
 
   OpBuilder builder(op);
   TensorBuilder b(builder, op.getLoc());
@@ -122,17 +124,20 @@ static void extractKey(SortOp op) {
   for (Value operand : inputs)
     arguments.append(2, getRankZeroType(operand.getType()));
   b.fill(keyed.getComparator(), arguments, [&](ValueRange elements) {
-    return TensorBuilder::Values{b.make<CompareOp>(elements[0], elements[1],
-                                                   compare.getDirection(),
-                                                   /*total_order=*/false)};
+    return Values{b.make<CompareOp>(elements[0], elements[1],
+                                    compare.getDirection(),
+                                    /*total_order=*/false)};
   });
   op.replaceAllUsesWith(keyed.getResults().drop_front());
   op.erase();
+  return true;
 }
 
 namespace {
-struct ExtractSortKeys
-    : treadle::impl::ExtractSortKeysPassBase<ExtractSortKeys> {
-  void runOnOperation() override { getOperation().walk(extractKey); }
+struct ExtractSortKeysPass
+    : treadle::impl::ExtractSortKeysPassBase<ExtractSortKeysPass> {
+  void runOnOperation() override {
+    getOperation().walk([&](SortOp op) { numKeyed += extractKey(op); });
+  }
 };
 } // namespace

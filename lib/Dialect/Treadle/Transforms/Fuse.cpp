@@ -1,5 +1,6 @@
 //===- Fuse.cpp - Move each group of ops into a fusion --------------------===//
 
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
 #include "Dialect/Treadle/Transforms/SiblingFusions.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
@@ -7,6 +8,8 @@
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
+
+#include <memory>
 
 namespace treadle {
 #define GEN_PASS_DEF_FUSEPASS
@@ -18,8 +21,9 @@ using namespace treadle;
 
 namespace {
 
-/// Copies a group depth first from its outputs. Groups that compute the same
-/// thing then have the same body, wherever their ops stood, and share a kernel.
+/// Copies the ops of a group into a new fusion, depth first from its outputs.
+/// Groups that compute the same thing then get identical bodies, however their
+/// ops were ordered, and so can use the same kernel.
 class Outliner {
 public:
   explicit Outliner(const FusionGroup &group)
@@ -55,14 +59,12 @@ private:
       mapping.map(value, addInput(value));
       return mapping.lookup(value);
     }
-    // What an update overwrites is an input of its own, whoever else reads it.
-    size_t numUpdated = op == group.root && group.kind == LoopKind::Update
-                            ? op->getNumResults()
-                            : 0;
+    // An operand that is updated in place gets an input of its own, even if the
+    // fusion also reads that value.
     SmallVector<Value> operands;
-    for (auto [number, operand] : llvm::enumerate(op->getOperands()))
-      operands.push_back(number < numUpdated ? addInput(operand)
-                                             : copy(operand));
+    for (OpOperand &operand : op->getOpOperands())
+      operands.push_back(isUpdatedInPlace(operand) ? addInput(operand.get())
+                                                   : copy(operand.get()));
     visitUsedValuesDefinedAbove(
         op->getRegions(), [&](OpOperand *captured) { copy(captured->get()); });
     builder.clone(*op, mapping)->setOperands(operands);
@@ -76,7 +78,7 @@ private:
   SmallVector<Value> inputs;
 };
 
-struct Fuse : treadle::impl::FusePassBase<Fuse> {
+struct FusePass : treadle::impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     FusionPlan plan = planFusions(getOperation().getBody());
     SmallVector<FusionOp> fusions;
@@ -88,7 +90,8 @@ struct Fuse : treadle::impl::FusePassBase<Fuse> {
         output.replaceAllUsesWith(result);
     for (Operation *op : plan.replaced)
       op->erase();
-    mergeSiblingFusions(getOperation().getBody());
+    numFusions += fusions.size();
+    numMerged += mergeSiblingFusions(getOperation().getBody());
   }
 };
 

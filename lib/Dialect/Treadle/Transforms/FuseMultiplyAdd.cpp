@@ -13,10 +13,11 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
-static void fuseProduct(Operation *sum) {
+/// Returns whether the `add` or `sub` was replaced.
+static bool fuseProduct(Operation *sum) {
   Type element = getElementTypeOrSelf(sum->getResult(0));
   if (!element.isF32() && !element.isF64())
-    return;
+    return false;
   for (unsigned side : {0, 1}) {
     auto product = sum->getOperand(side).getDefiningOp<MulOp>();
     if (!product || !product->hasOneUse() ||
@@ -33,17 +34,18 @@ static void fuseProduct(Operation *sum) {
                                           product.getRhs(), addend));
     sum->erase();
     product.erase();
-    return;
+    return true;
   }
+  return false;
 }
 
 namespace {
-struct FuseMultiplyAdd
-    : treadle::impl::FuseMultiplyAddPassBase<FuseMultiplyAdd> {
+struct FuseMultiplyAddPass
+    : treadle::impl::FuseMultiplyAddPassBase<FuseMultiplyAddPass> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
+    getOperation().walk([&](Operation *op) {
       if (isa<AddOp, SubOp>(op))
-        fuseProduct(op);
+        numFmas += fuseProduct(op);
     });
   }
 };

@@ -8,29 +8,40 @@
 using namespace mlir;
 using namespace treadle;
 
-IndexingOpInterface treadle::getMainOp(FusionOp fusion) {
+IndexingOpInterface treadle::getAnchorOp(FusionOp fusion) {
   for (auto op : fusion.getBody().getOps<IndexingOpInterface>())
-    if (op.getIndexing().kind != LoopKind::Loop)
+    if (LoopKind kind = op.getIndexing().kind;
+        kind != LoopKind::Loop && kind != LoopKind::Stored)
       return op;
   return {};
 }
 
+/// The op, if it needs the loops of an update.
+static DestinationStyleOpInterface matchUpdate(Operation *op) {
+  auto update = dyn_cast_if_present<DestinationStyleOpInterface>(op);
+  auto indexed = update ? dyn_cast<IndexingOpInterface>(op) : nullptr;
+  return indexed && indexed.getIndexing().kind == LoopKind::Update ? update
+                                                                   : nullptr;
+}
+
+bool treadle::isUpdatedInPlace(OpOperand &operand) {
+  DestinationStyleOpInterface update = matchUpdate(operand.getOwner());
+  return update && update.isDpsInit(&operand);
+}
+
 static OpOperand *getUpdatedInput(FusionOp fusion, unsigned result) {
-  auto yielded = dyn_cast<OpResult>(
-      fusion.getBody().front().getTerminator()->getOperand(result));
-  if (!yielded)
+  Value yielded = fusion.getBody().front().getTerminator()->getOperand(result);
+  DestinationStyleOpInterface update = matchUpdate(yielded.getDefiningOp());
+  if (!update)
     return nullptr;
-  auto op = dyn_cast<IndexingOpInterface>(yielded.getOwner());
-  if (!op || op.getIndexing().kind != LoopKind::Update)
-    return nullptr;
-  auto base =
-      dyn_cast<BlockArgument>(op->getOperand(yielded.getResultNumber()));
+  auto base = dyn_cast<BlockArgument>(
+      update.getTiedOpOperand(cast<OpResult>(yielded))->get());
   return base ? &fusion->getOpOperand(base.getArgNumber()) : nullptr;
 }
 
 SmallVector<OpOperand *> treadle::getOverwritten(Operation *op) {
-  if (isa<WhileOp>(op))
-    return llvm::to_vector(llvm::make_pointer_range(op->getOpOperands()));
+  if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
+    return llvm::to_vector(llvm::make_pointer_range(loop.getInitsMutable()));
   SmallVector<OpOperand *> bases;
   if (auto call = dyn_cast<ExternalCallOp>(op))
     for (int64_t operand : call.getAliases())
@@ -43,7 +54,7 @@ SmallVector<OpOperand *> treadle::getOverwritten(Operation *op) {
 }
 
 Value treadle::getMemoryOwner(Value value) {
-  while (isa_and_present<BarrierOp, ReshapeOp>(value.getDefiningOp()))
+  while (isa_and_present<BarrierOp, ViewLikeOpInterface>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(
         cast<OpResult>(value).getResultNumber());
   return value;
@@ -87,14 +98,15 @@ OverwriteAnalysis::OverwriteAnalysis(FusionOp fusion) : fusion(fusion) {
       entry->second = Frame::Other;
   };
 
-  IndexingOpInterface main = getMainOp(fusion);
-  LoopKind kind = main ? main.getIndexing().kind : LoopKind::Loop;
+  IndexingOpInterface anchor = getAnchorOp(fusion);
+  LoopKind kind = anchor ? anchor.getIndexing().kind : LoopKind::Loop;
   if (kind == LoopKind::Update || kind == LoopKind::Sequence)
     return;
   Block &body = fusion.getBody().front();
   for (Value output : body.getTerminator()->getOperands()) {
-    bool isInput = kind == LoopKind::Reduction &&
-                   getNumElements(output) != getNumElements(main->getResult(0));
+    bool isInput =
+        kind == LoopKind::Reduction &&
+        getNumElements(output) != getNumElements(anchor->getResult(0));
     readAt(output, isInput ? Frame::ReductionInput : Frame::Result);
   }
 
@@ -111,7 +123,7 @@ OverwriteAnalysis::OverwriteAnalysis(FusionOp fusion) : fusion(fusion) {
          llvm::zip(op.getOperands(), indexed.getIndexing().accesses)) {
       if (access == Access::Aligned)
         readAt(operand, own);
-      else if (indexed == main && access == Access::Permuted)
+      else if (indexed == anchor && access == Access::Permuted)
         readAt(operand, Frame::ReductionInput);
       else
         readAt(operand, Frame::Other);
@@ -123,14 +135,15 @@ OverwriteAnalysis::OverwriteAnalysis(FusionOp fusion) : fusion(fusion) {
 }
 
 bool OverwriteAnalysis::readsInOrder(unsigned input) const {
-  Operation *main = getMainOp(fusion);
-  auto reduce = dyn_cast_or_null<ReduceOp>(main);
-  return (!main || (reduce && getReducedRowLength(reduce) != 0)) &&
+  Operation *anchor = getAnchorOp(fusion);
+  auto reduce = dyn_cast_or_null<ReduceOp>(anchor);
+  return (!anchor || (reduce && getReducedRowLength(reduce) != 0)) &&
          frames.lookup_or(fusion->getRegion(0).getArgument(input),
                           Frame::Other) != Frame::Other;
 }
 
-/// Other tiles may be at any stage, so no stage may read outside its own tile.
+/// Other threads may already have overwritten their tiles, so no inner fusion
+/// may read the input outside its own tile.
 bool OverwriteAnalysis::canOverwriteInTiles(unsigned result,
                                             unsigned input) const {
   Block &body = fusion->getRegion(0).front();
@@ -138,10 +151,10 @@ bool OverwriteAnalysis::canOverwriteInTiles(unsigned result,
   BlockArgument argument = body.getArgument(input);
   return llvm::is_contained(argument.getUsers(), output.getOwner()) &&
          llvm::all_of(argument.getUses(), [&](OpOperand &use) {
-           OverwriteAnalysis stage(cast<FusionOp>(use.getOwner()));
-           return stage.readsInOrder(use.getOperandNumber()) &&
+           OverwriteAnalysis inner(cast<FusionOp>(use.getOwner()));
+           return inner.readsInOrder(use.getOperandNumber()) &&
                   (use.getOwner() == output.getOwner()
-                       ? stage.canOverwrite(output.getResultNumber(),
+                       ? inner.canOverwrite(output.getResultNumber(),
                                             use.getOperandNumber())
                        : use.getOwner()->isBeforeInBlock(output.getOwner()));
          });

@@ -12,23 +12,27 @@ inline constexpr llvm::StringLiteral kBuffersAttrName = "treadle.buffers";
 inline constexpr llvm::StringLiteral kArenaBytesAttrName =
     "treadle.arena_bytes";
 
-/// The op that chooses the fusion's loop nest, or null if any will do.
-IndexingOpInterface getMainOp(FusionOp fusion);
+/// The fusion's anchor op, which decides its loop nest, or null if it has none.
+IndexingOpInterface getAnchorOp(FusionOp fusion);
 
-/// For each result of a loop or of an update's fusion, the operand that it
-/// overwrites. For an external call with aliases it may be null. Empty for
-/// other ops.
+/// For each result of a loop, of a fusion around an update, or of an external
+/// call with aliases, the operand whose memory it overwrites. A call's entry
+/// may be null. The list is empty for other ops.
 llvm::SmallVector<mlir::OpOperand *> getOverwritten(mlir::Operation *op);
 
-/// Looks through reshapes, which only rename memory.
+/// Whether the operand is the destination of an op of the kind `Update`.
+bool isUpdatedInPlace(mlir::OpOperand &operand);
+
+/// Looks through reshapes and barriers, whose results use their operands'
+/// memory.
 mlir::Value getMemoryOwner(mlir::Value value);
 
 int64_t getByteSize(mlir::Value tensor);
-/// As in "f32[8,128]".
+/// The type of a tensor in short form, as in "f32[8,128]".
 std::string describeTensor(mlir::Value tensor);
 
-/// Whether this is a view of windows. They are many times the size of their
-/// input, and so must never be stored.
+/// Whether this is the result of `treadle.windows`, perhaps rearranged. That is
+/// many times the size of its input, and so must never be stored.
 bool isWindows(mlir::Value value);
 
 /// The length of the rows that `op` reduces, or 0 if they are not its last
@@ -45,7 +49,8 @@ public:
   bool canOverwrite(unsigned result, unsigned input) const;
 
 private:
-  /// The position at which a value is read.
+  /// The index at which a value is read: that of the result element being
+  /// built, that of the reduction's input element, or any other.
   enum class Frame : uint8_t { Result, ReductionInput, Other };
 
   bool canOverwriteInTiles(unsigned result, unsigned input) const;

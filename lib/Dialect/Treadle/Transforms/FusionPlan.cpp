@@ -1,10 +1,30 @@
 //===- FusionPlan.cpp - Decide which ops share a kernel -------------------===//
 //
-// Ops are visited from last to first, so the kernels that read an op are known
-// when its turn comes. Views and cheap ops are computed again by each reader.
-// Any other op joins its earliest reader if that builds each element at most
-// once, and otherwise starts a kernel. A kernel runs where its last op stood
-// and later readers find its outputs in memory, so no cycle can form.
+// This is greedy producer-consumer fusion with multi-output fusions, like XLA's
+// InstructionFusion and MultiOutputFusion in one linear pass. It learns about
+// an op from IndexingOpInterface: its loop kind, its cost and how it reads its
+// operands.
+//
+// `survey` walks forwards, and finds the ops that are cheap enough to
+// recompute. `visit` then walks backwards, so the kernels that read an op are
+// known when its turn comes. Each op meets one of three fates:
+// 1. A view or a cheap op is duplicated into every kernel that reads it.
+// 2. Any other op joins the earliest kernel that reads it, if that kernel
+// computes
+//    each of its elements at most once. It becomes another output of that
+//    kernel if others read it too. `findObstacle` lists what can prevent this.
+// 3. Otherwise it is the root of a new kernel, and its result is stored.
+// A kernel has at most one anchor op, which is one that needs loops of its own.
+// It runs where its root stood, and its other readers come later, so no cycle
+// forms.
+//
+//   %e = exp %x                kernel A: joins its first reader, and is stored
+//   %s = reduce add %e [1]     kernel A: a root, as B would repeat it per
+//   column %b = broadcast %s [0]      kernel B: a view %y = div %e, %b kernel
+//   B: a root, since it is returned
+//
+// The plan leaves the IR unchanged. Fuse.cpp makes a `treadle.fusion` of each
+// group, and SiblingFusions.cpp then merges fusions that read the same tensors.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,8 +33,10 @@
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/DebugLog.h"
 
 #include <limits>
+#include <optional>
 
 using namespace mlir;
 using namespace treadle;
@@ -22,42 +44,49 @@ using namespace treadle;
 /// The cost up to which an expression is cheaper to repeat than to store.
 static constexpr int64_t kMaxRepeatedCost = 6;
 static constexpr int64_t kMaxRepeatedDepth = 12;
-static constexpr int64_t kMinTangledElements = 4096;
+/// A smaller tensor stays in the cache, in whatever order it is read.
+static constexpr int64_t kMinStridedElements = 4096;
 
 namespace {
 
-/// One way in which a kernel reads a value. Reads through the same path ask for
-/// the same element at the same time, and so share the work.
+/// One chain of uses through which a kernel reads a value. All reads on one
+/// path are at the same index in the same iteration, so the element is computed
+/// only once for them.
 struct ReadPath {
   FusionGroup *group;
-  /// The least regular step from the kernel's results to here.
+  /// The least regular access on the way from the kernel's results to the
+  /// value.
   Access access = Access::Aligned;
   /// The kernel visits every element on this path, so it can store them.
   bool canStore = false;
-  /// A contraction reads its operands by address, many times over.
+  /// The path leads into a contraction, which reads each element many times, so
+  /// only views and a widening conversion may be fused on it.
   bool isViewsOnly = false;
-  /// The code on this path is already repeated by a short reduction.
+  /// The code on this path is already duplicated by an unrolled reduction.
   bool isUnrolled = false;
 };
 
-/// Who needs a value.
+/// The uses of a value that the backward walk has seen.
 struct Demand {
   llvm::SmallSetVector<ReadPath *, 2> paths;
-  /// The first place where an op needs it in memory.
+  /// The position of the first op that needs the value in memory.
   std::optional<int64_t> firstMemoryUse;
 };
 
-/// What is known of an op from its producers.
+/// What the forward walk knows about an op.
 struct OpFacts {
   Indexing indexing;
   /// Whether it is better computed by each reader than stored.
   bool isRepeatable = false;
-  /// Of the whole expression that is repeated with it.
+  /// The cost and depth of the op together with its repeatable producers.
   int64_t cost = 0;
   int64_t depth = 0;
+  /// Whether that expression reads a stored tensor.
   bool readsMemory = false;
+  /// The tensor that it reads, if any, of more than half the size of its
+  /// result.
   Value largeInput;
-  /// It can be the epilogue of a contraction.
+  /// Whether the op can be part of the epilogue of a contraction.
   bool followsContraction = false;
 };
 
@@ -105,23 +134,29 @@ static bool isWidening(Operation *op) {
          getByteSize(op->getResult(0)) > getByteSize(op->getOperand(0));
 }
 
-/// Whether the op's elements are built in a loop over more of its operand's.
+/// Whether the op is a reduction that is short enough to be unrolled.
 static bool isShortReduction(Operation *op, const Indexing &indexing) {
   return indexing.kind == LoopKind::Loop && op->getNumRegions() != 0;
 }
 
-/// Whether the op moves the innermost dimension, and a reduction then reads it
-/// merged with others. No order of that one's loops would be contiguous.
-static bool isTangledTranspose(Operation *op, const Demand &demand) {
-  auto transpose = dyn_cast<TransposeOp>(op);
-  if (!transpose || getNumElements(transpose) < kMinTangledElements ||
-      transpose.getPermutation().back() + 1 == transpose.getType().getRank())
+/// Whether the op's result can use its operand's memory, as a reshape's can.
+static bool isAlias(Operation *op) { return isa<ViewLikeOpInterface>(op); }
+
+/// Whether the op is a transposition that moves the innermost dimension, which
+/// a reshape then merges with others on the way into a reduction. If it were
+/// fused, every order of the reduction's loops would read memory with a stride.
+static bool isStridedForReduction(Operation *op, const Indexing &indexing,
+                                  const Demand &demand) {
+  ArrayRef<int64_t> permutation = indexing.permutation;
+  if (permutation.empty() ||
+      getNumElements(op->getResult(0)) < kMinStridedElements ||
+      permutation.back() + 1 == std::ssize(permutation))
     return false;
   return llvm::any_of(op->getUsers(),
                       [&](Operation *user) {
-                        return isa<ReshapeOp>(user) &&
+                        return isAlias(user) &&
                                getShape(user->getResult(0)).back() >
-                                   getShape(transpose).back();
+                                   getShape(op->getResult(0)).back();
                       }) &&
          llvm::any_of(demand.paths, [](ReadPath *path) {
            return path->group->kind == LoopKind::Reduction;
@@ -131,13 +166,12 @@ static bool isTangledTranspose(Operation *op, const Demand &demand) {
 void Planner::survey(Region &region) {
   for (Operation &op : region.getOps()) {
     auto indexed = dyn_cast<IndexingOpInterface>(op);
-    // Constant data is no kernel's to compute.
-    if (indexed && (op.getNumOperands() != 0 ||
-                    indexed.getIndexing().kind == LoopKind::Loop)) {
+    if (indexed && indexed.getIndexing().kind != LoopKind::Stored) {
       OpFacts facts = gatherFacts(indexed);
       if (facts.indexing.kind == LoopKind::Update)
-        for (Value base : op.getOperands().take_front(op.getNumResults()))
-          updated.insert(getMemoryOwner(base));
+        for (OpOperand &operand : op.getOpOperands())
+          if (isUpdatedInPlace(operand))
+            updated.insert(getMemoryOwner(operand.get()));
       factsByOp[&op] = std::move(facts);
     } else if (!isa<FusionOp>(op)) {
       for (Region &nested : op.getRegions())
@@ -156,8 +190,10 @@ OpFacts Planner::gatherFacts(IndexingOpInterface op) {
   if (facts.indexing.kind != LoopKind::Loop)
     return facts;
 
-  // Repeating must not read more than storing would. Nor is it worth it if the
-  // large input could be fused instead, so that only this op is stored.
+  // Recomputing an op with two large inputs would read more memory than storing
+  // its result. It does not pay either if this op is the only user of a large
+  // input that can be fused into it, since that input would then have to be
+  // stored instead.
   bool isWorthwhile = true;
   for (auto [operand, access] :
        llvm::zip(op->getOperands(), facts.indexing.accesses)) {
@@ -212,10 +248,10 @@ void Planner::visit(Region &region) {
 
 bool Planner::canRepeat(Operation *op, const OpFacts &facts,
                         const Demand &demand) {
-  if (!facts.isRepeatable || isTangledTranspose(op, demand))
+  if (!facts.isRepeatable || isStridedForReduction(op, facts.indexing, demand))
     return false;
   if (isView(facts)) {
-    // A transpose that stands before a loop is meant to run once.
+    // A transposition before a loop must not be repeated on every iteration.
     return !llvm::is_contained(facts.indexing.accesses, Access::Permuted) ||
            llvm::all_of(demand.paths, [&](ReadPath *path) {
              return path->group->root->getBlock() == op->getBlock();
@@ -248,20 +284,20 @@ const char *Planner::findObstacle(Operation *op, const OpFacts &facts,
     return "its reader is inside a loop or a branch";
   if (numPaths != 1 || host.access == Access::Repeated)
     return "its reader would compute each element several times";
-  if (isTangledTranspose(op, demand))
+  if (isStridedForReduction(op, facts.indexing, demand))
     return "a reduction could not read it in order";
   if (group.ops.size() >= kMaxGroupOps)
     return "the kernel of its reader is full";
 
-  bool canBeMain = group.kind == LoopKind::Loop && host.canStore &&
-                   host.access == Access::Aligned;
+  bool canBeAnchor = group.kind == LoopKind::Loop && host.canStore &&
+                     host.access == Access::Aligned;
   if (demand.firstMemoryUse || demand.paths.size() > 1) {
     if (!host.canStore)
       return "it has several uses, and the first reads only part of it, or in "
              "another order";
     if (group.outputs.size() >= kMaxGroupOutputs)
       return "the kernel of its reader has too many results";
-    if (facts.followsContraction && !canBeMain)
+    if (facts.followsContraction && !canBeAnchor)
       return "it has several uses, and is better computed after its "
              "contraction";
     if (demand.firstMemoryUse.value_or(std::numeric_limits<int64_t>::max()) <=
@@ -278,14 +314,16 @@ const char *Planner::findObstacle(Operation *op, const OpFacts &facts,
   case LoopKind::Scan:
     if (group.kind != LoopKind::Loop)
       return "it and its reader each need loops of their own";
-    return canBeMain ? nullptr
-                     : "its reader takes only part of it, or another order";
+    return canBeAnchor ? nullptr
+                       : "its reader takes only part of it, or another order";
   case LoopKind::Update:
     return "it works in place";
   case LoopKind::Sequence:
     return "it needs whole rows";
+  case LoopKind::Stored:
+    break;
   }
-  llvm_unreachable("unknown loop kind");
+  llvm_unreachable("stored data is never planned");
 }
 
 void Planner::place(Operation *op, const OpFacts &facts) {
@@ -298,8 +336,9 @@ void Planner::place(Operation *op, const OpFacts &facts) {
           *own.firstMemoryUse, demand.firstMemoryUse.value_or(INT64_MAX));
   }
 
-  // A part of a value must be read out before an update overwrites the value,
-  // or else all of it would have to be copied.
+  // An op that reads part of a value which an update overwrites is not fused
+  // into a later kernel. That kernel might run after the update, and the whole
+  // value would then have to be copied.
   bool readsUpdated = llvm::any_of(op->getOperands(), [&](Value operand) {
     return getNumElements(operand) > getNumElements(op->getResult(0)) &&
            updated.contains(getMemoryOwner(operand));
@@ -309,8 +348,8 @@ void Planner::place(Operation *op, const OpFacts &facts) {
     for (ReadPath *path : demand.paths)
       join(op, facts, path);
     demand.paths.clear();
-    if (demand.firstMemoryUse && isa<ReshapeOp>(op)) {
-      // It stays, as another name for its operand's memory.
+    if (demand.firstMemoryUse && isAlias(op)) {
+      // It needs no kernel, and stays outside the fusions.
       needInMemory(op->getOperand(0), positions[op]);
       return;
     }
@@ -324,6 +363,8 @@ void Planner::place(Operation *op, const OpFacts &facts) {
                              : readsUpdated
                                  ? "its operand is overwritten in place"
                                  : findObstacle(op, facts, demand, *host)) {
+    LDBG("treadle-fuse") << "'" << op->getName() << "' at " << op->getLoc()
+                         << " is stored, as " << obstacle;
     if (wantsRemarks(op))
       emitRemark(op->getLoc())
           << "not fused: " << op->getName().stripDialect() << " "
@@ -365,12 +406,12 @@ void Planner::join(Operation *op, const OpFacts &facts, ReadPath *path) {
     }
     demands[operand].paths.insert(next);
   };
-  for (auto [number, operand, access] :
-       llvm::enumerate(op->getOperands(), facts.indexing.accesses)) {
-    if (kind == LoopKind::Update && number < op->getNumResults())
-      needInMemory(operand, positions[op]);
+  for (auto [operand, access] :
+       llvm::zip_equal(op->getOpOperands(), facts.indexing.accesses)) {
+    if (kind == LoopKind::Update && isUpdatedInPlace(operand))
+      needInMemory(operand.get(), positions[op]);
     else
-      read(operand, access);
+      read(operand.get(), access);
   }
   visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *captured) {
     read(captured->get(), Access::Repeated);

@@ -17,7 +17,7 @@ inline constexpr size_t kMaxGroupOutputs = 6;
 
 /// The ops of one kernel. A cheap op can be in several groups.
 struct FusionGroup {
-  /// The last op, where the kernel takes its place.
+  /// The group's last op, at whose position the kernel runs.
   mlir::Operation *root;
   LoopKind kind = LoopKind::Loop;
   llvm::SmallPtrSet<mlir::Operation *, 8> ops;

@@ -1,7 +1,10 @@
 //===- Inline.cpp - Make a program one function ---------------------------===//
 //
-// Bodies are copied into `main` from the top down and never into one another,
-// so the work is linear in the result.
+// Callees are copied into `main` from the top down, and never into one another,
+// so the work is linear in the size of the result. Upstream's `--inline` works
+// on this dialect too, but the pipeline does not use it. It inlines from the
+// bottom up, so a chain of n calls costs n^2 copies. It also keeps a recursive
+// call without an error, and has no limit on the size of its result.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,6 +13,7 @@
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "llvm/Support/DebugLog.h"
 
 using namespace mlir;
 
@@ -18,10 +22,11 @@ namespace treadle {
 #define GEN_PASS_DEF_INLINEPASS
 #include "treadle/Dialect/Treadle/Transforms/Passes.h.inc"
 
-/// A few nested calls can stand for more ops than memory holds.
-constexpr int64_t kMostOps = int64_t(1) << 24;
+/// Nested calls can make the inlined program exponentially large.
+constexpr int64_t kMaxOps = int64_t(1) << 24;
 
-/// Checks that inlining into `entry` is possible, and comes to an end.
+/// Checks that every call below `entry` can be inlined: that none is recursive,
+/// and that the result is not too large.
 static LogicalResult checkCalls(func::FuncOp entry, SymbolTable &symbols) {
   struct Visit {
     func::FuncOp function;
@@ -68,19 +73,20 @@ static LogicalResult checkCalls(func::FuncOp entry, SymbolTable &symbols) {
              << "recursive call of '" << callee.getName()
              << "' is not supported";
     visit.calls.pop_back();
-    if ((visit.ops += known->second) > kMostOps)
+    if ((visit.ops += known->second) > kMaxOps)
       return emitError(call.getLoc())
              << "inlining '" << callee.getName() << "' gives more than "
-             << kMostOps << " ops";
+             << kMaxOps << " ops";
   }
   return success();
 }
 
-/// Locations are walked recursively, so a very deep one loses its last caller.
+/// The call stack for the ops that replace `call`. MLIR walks locations
+/// recursively, so beyond a certain depth the innermost frame is left out.
 static Location getCallers(func::CallOp call) {
-  constexpr int kMostCallers = 200;
+  constexpr int kMaxCallers = 200;
   Location outer = call.getLoc();
-  for (int depth = 0; depth < kMostCallers; ++depth) {
+  for (int depth = 0; depth < kMaxCallers; ++depth) {
     auto site = dyn_cast<CallSiteLoc>(outer);
     if (!site)
       return call.getLoc();
@@ -124,6 +130,9 @@ struct InlinePass : impl::InlinePassBase<InlinePass> {
     entry.walk([&](func::CallOp call) { calls.push_back(call); });
     while (!calls.empty()) {
       func::CallOp call = calls.pop_back_val();
+      LDBG("treadle-inline")
+          << "inlining " << call.getCalleeAttr() << " at " << call.getLoc();
+      ++numCalls;
       inlineCall(call,
                  symbols.lookup<func::FuncOp>(call.getCalleeAttr().getAttr()),
                  calls);

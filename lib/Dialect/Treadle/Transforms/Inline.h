@@ -7,7 +7,8 @@
 
 namespace treadle {
 
-/// Replaces a call by a copy of the callee, and adds that copy's calls.
+/// Replaces a call by a copy of the callee's body, and appends the calls in
+/// that copy to `calls`.
 void inlineCall(mlir::func::CallOp call, mlir::func::FuncOp callee,
                 llvm::SmallVectorImpl<mlir::func::CallOp> &calls);
 

@@ -5,53 +5,19 @@
 using namespace mlir;
 using namespace treadle;
 
-using List = ArrayRef<int64_t>;
-
-ScatterGeometry::ScatterGeometry(ScatterOp op)
-    : op(op), inputShape(getShape(op.getResult(0))),
-      extents(inputShape.size(), 1) {
-  for (auto [dim, size] : llvm::enumerate(getShape(op.getUpdates().front())))
-    (llvm::is_contained(op.getWindowDims(), dim) ? windowShape : batchShape)
-        .push_back(size);
-  for (size_t dim : llvm::seq(inputShape.size()))
-    if (!llvm::is_contained(op.getInsertedDims(), dim) &&
-        !llvm::is_contained(op.getInputBatchingDims(), dim))
-      windowInputDims.push_back(dim);
-  for (auto [dim, size] : llvm::zip(windowInputDims, windowShape))
-    extents[dim] = size;
-}
-
-size_t ScatterGeometry::getIndicesDim(size_t batchDim) {
-  return batchDim + (std::cmp_less(batchDim, op.getIndexVectorDim()) ? 0 : 1);
-}
-
-size_t ScatterGeometry::countIndependentDims() {
-  size_t count = 0;
-  while (count < batchShape.size() &&
-         llvm::is_contained(op.getIndicesBatchingDims(), getIndicesDim(count)))
-    ++count;
-  return count;
-}
-
-int64_t ScatterGeometry::countMeetingWindows() {
-  return llvm::product_of(List(batchShape).drop_front(countIndependentDims()));
-}
-
 ScatterPieces::ScatterPieces(TensorBuilder &b, ScatterOp op)
-    : ScatterGeometry(op), b(b), pieceShape(batchShape) {
+    : ScatterGeometry(op), b(b), pieceShape(batchShape),
+      permutation(batchSliceDims) {
   for (auto [dim, size] : llvm::enumerate(inputShape)) {
-    if (llvm::is_contained(op.getIndexMap(), dim) ||
-        llvm::is_contained(op.getInputBatchingDims(), dim)) {
+    if (llvm::is_contained(indexMap, dim) ||
+        llvm::is_contained(batchInputDims, dim)) {
       placedDims.push_back(dim);
       numPlaces *= size;
     }
   }
-  for (int64_t dim : llvm::seq<int64_t>(batchShape.size() + windowShape.size()))
-    if (!llvm::is_contained(op.getWindowDims(), dim))
-      permutation.push_back(dim);
   Integers rest;
   for (auto [dim, inputDim, size] :
-       llvm::zip(op.getWindowDims(), windowInputDims, windowShape)) {
+       llvm::zip(windowSliceDims, windowInputDims, windowShape)) {
     bool isCut = llvm::is_contained(placedDims, inputDim);
     (isCut ? permutation : rest).push_back(dim);
     (isCut ? pieceShape : restShape).push_back(size);
@@ -68,11 +34,11 @@ bool ScatterPieces::hasPlaces() {
 
 /// One entry of each piece's index vector.
 Value ScatterPieces::getComponent(size_t component, Type integer) {
-  Value indices = op.getIndices();
+  Value entries = indices;
   auto position = static_cast<int64_t>(component);
-  if (std::cmp_less(op.getIndexVectorDim(), getShape(indices).size()))
-    indices = b.slice(indices, op.getIndexVectorDim(), position, position + 1);
-  return b.broadcast(b.convert(b.reshape(indices, batchShape), integer),
+  if (vectorDim < std::ssize(getShape(indices)))
+    entries = b.slice(indices, vectorDim, position, position + 1);
+  return b.broadcast(b.convert(b.reshape(entries, batchShape), integer),
                      pieceShape,
                      llvm::to_vector(llvm::seq<int64_t>(batchShape.size())));
 }
@@ -94,12 +60,10 @@ Value ScatterPieces::getKeys() {
   };
   for (int64_t dim : placedDims) {
     keys = b.make<MulOp>(keys, b.integers(type, inputShape[dim]));
-    for (auto [inputDim, indicesDim] :
-         llvm::zip(op.getInputBatchingDims(), op.getIndicesBatchingDims()))
+    for (auto [batchDim, inputDim] : llvm::enumerate(batchInputDims))
       if (inputDim == dim)
-        add(b.make<IotaOp>(
-            type, indicesDim - (indicesDim > op.getIndexVectorDim() ? 1 : 0)));
-    for (auto [component, inputDim] : llvm::enumerate(op.getIndexMap())) {
+        add(b.make<IotaOp>(type, batchDim));
+    for (auto [component, inputDim] : llvm::enumerate(indexMap)) {
       if (inputDim != dim)
         continue;
       Value start = getComponent(component, integer);
@@ -116,11 +80,12 @@ Value ScatterPieces::getKeys() {
                    llvm::product_of(pieceShape));
 }
 
-/// A dropped piece starts just past the end of the first placed dimension.
+/// Turns keys back into index vectors. That of a dropped piece points just past
+/// the end of the input, so that a scatter drops it again.
 Value ScatterPieces::getIndices(Value keys) {
   keys = b.reshape(keys, {getNumElements(keys), 1});
   SmallVector<Value> components;
-  for (int64_t dim : llvm::reverse(List(placedDims).drop_front())) {
+  for (int64_t dim : llvm::reverse(IntegersRef(placedDims).drop_front())) {
     Value size = b.integers(keys.getType(), inputShape[dim]);
     components.insert(components.begin(), b.make<RemOp>(keys, size));
     keys = b.make<DivOp>(keys, size);
@@ -136,8 +101,9 @@ Value ScatterPieces::getSorted(Value update, Value order) {
   shape.append(restShape);
   slice.append(restShape);
   return b.make<GatherOp>(b.reshape(b.transpose(update, permutation), shape),
-                          order, getRowDims(), Integers{0}, List(), List(),
-                          Integers{0}, /*index_vector_dim=*/1, slice);
+                          order, getRowDims(), Integers{0}, IntegersRef(),
+                          IntegersRef(), Integers{0}, /*index_vector_dim=*/1,
+                          slice);
 }
 
 ScatterPieces::Sorted ScatterPieces::sortPieces() {
@@ -153,8 +119,7 @@ ScatterPieces::Sorted ScatterPieces::sortPieces() {
   Type position = getRankZeroType(positions.getType());
   b.fill(sort.getComparator(), {key, key, position, position},
          [&](ValueRange pairs) {
-           return TensorBuilder::Values{
-               b.make<CompareOp>(pairs[0], pairs[1], Direction::LT)};
+           return Values{b.make<CompareOp>(pairs[0], pairs[1], Direction::LT)};
          });
   return {sort.getResult(0),
           llvm::map_to_vector(op.getUpdates(), [&](Value update) {
@@ -180,12 +145,14 @@ Value ScatterPieces::gatherRows(Value input, Value keys) {
   for (int64_t dim : placedDims)
     sizes[dim] = 1;
   return b.make<GatherOp>(input, getIndices(keys), getRowDims(),
-                          getCollapsedDims(), List(), List(), placedDims,
+                          getCollapsedDims(), IntegersRef(), IntegersRef(),
+                          placedDims,
                           /*index_vector_dim=*/1, sizes);
 }
 
 ScatterOp ScatterPieces::scatterRows(ValueRange rows, Value keys) {
   return b.make<ScatterOp>(op.getInputs(), rows, getIndices(keys), getRowDims(),
-                           getCollapsedDims(), List(), List(), placedDims,
+                           getCollapsedDims(), IntegersRef(), IntegersRef(),
+                           placedDims,
                            /*index_vector_dim=*/1);
 }

@@ -1,8 +1,9 @@
 //===- Schedule.cpp - Order ops for short lifetimes and updates in place --===//
 //
-// The program's own order is kept but for two things. An op that makes more
-// than it reads waits until it is needed. An op that could overwrite a value
-// waits, where it can, for that value's other readers.
+// This is list scheduling, with the program's own order as the priority, and
+// two exceptions. A fusion whose results are much larger than its operands is
+// delayed until they are needed. An op that could overwrite a value in place is
+// delayed, if possible, until the other readers of that value have run.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,7 +30,7 @@ struct Node {
   Operation *op = nullptr;
   /// The op's position, or that of its first user if it should wait for it.
   size_t priority = 0;
-  /// What must come later, and what had better.
+  /// The ops that must come later, and those that should, to work in place.
   SmallVector<size_t> users, overwriters;
   size_t numProducers = 0, numReaders = 0;
 };
@@ -56,7 +57,7 @@ private:
   Block &block;
   SmallVector<Node> nodes;
   DenseMap<Operation *, size_t> numbers;
-  /// By the value that first names the memory.
+  /// The ops that read each value, directly or through an alias.
   DenseMap<Value, SmallVector<size_t>> readers;
 };
 
@@ -95,8 +96,9 @@ void BlockScheduler::addOverwrites() {
       overwriters[state] = found->second;
   };
   auto function = dyn_cast<func::FuncOp>(block.getParentOp());
-  bool isLoopBody = isa<WhileOp>(block.getParentOp()) &&
-                    block.getParent()->getRegionNumber() == 1;
+  auto loop = dyn_cast<LoopLikeOpInterface>(block.getParentOp());
+  bool isLoopBody =
+      loop && llvm::equal(loop.getRegionIterArgs(), block.getArguments());
   for (auto [number, state] : llvm::enumerate(block.getArguments())) {
     if (isLoopBody)
       replace(state, number);
@@ -169,7 +171,7 @@ static void schedule(Region &region) {
 }
 
 namespace {
-struct Schedule : treadle::impl::SchedulePassBase<Schedule> {
+struct SchedulePass : treadle::impl::SchedulePassBase<SchedulePass> {
   void runOnOperation() override {
     if (failed(verifySignature(getOperation())))
       return signalPassFailure();

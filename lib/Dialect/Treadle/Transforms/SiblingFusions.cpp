@@ -5,6 +5,7 @@
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "llvm/Support/DebugLog.h"
 
 #include <map>
 #include <set>
@@ -12,20 +13,25 @@
 using namespace mlir;
 using namespace treadle;
 
-/// The type of a fusion's first result, and its large inputs.
-using Kinship = std::pair<const void *, std::set<const void *>>;
+/// Fusions are siblings if they have the same key: the type of the first
+/// result, and the set of large inputs. A fusion whose set is empty has no
+/// siblings.
+using SiblingKey = std::pair<const void *, std::set<const void *>>;
 
-static Kinship getKinship(FusionOp fusion) {
+static SiblingKey getSiblingKey(FusionOp fusion) {
   Value result = fusion.getResult(0);
-  Kinship kinship{result.getType().getAsOpaquePointer(), {}};
-  // A transpose wants loops of its own.
-  if (getMainOp(fusion) || fusion.getTiles() || getNumElements(result) <= 1 ||
-      !fusion.getBody().getOps<TransposeOp>().empty())
-    return kinship;
+  SiblingKey key{result.getType().getAsOpaquePointer(), {}};
+  // A transposition needs tiled loops, which would slow its sibling down.
+  auto transposes = [](IndexingOpInterface op) {
+    return !op.getIndexing().permutation.empty();
+  };
+  if (getAnchorOp(fusion) || fusion.getTiles() || getNumElements(result) <= 1 ||
+      llvm::any_of(fusion.getBody().getOps<IndexingOpInterface>(), transposes))
+    return key;
   for (Value input : fusion.getInputs())
     if (getByteSize(input) > getByteSize(result) / 2)
-      kinship.second.insert(input.getAsOpaquePointer());
-  return kinship;
+      key.second.insert(input.getAsOpaquePointer());
+  return key;
 }
 
 static bool canMergeSiblings(FusionOp earlier, FusionOp later) {
@@ -72,21 +78,26 @@ static FusionOp mergeSiblings(FusionOp earlier, FusionOp later) {
   return merged;
 }
 
-void treadle::mergeSiblingFusions(Region &region) {
+size_t treadle::mergeSiblingFusions(Region &region) {
+  size_t numMerged = 0;
   for (Block &block : region) {
-    std::map<Kinship, FusionOp> latest;
+    std::map<SiblingKey, FusionOp> latest;
     for (Operation &op : llvm::make_early_inc_range(block)) {
       auto fusion = dyn_cast<FusionOp>(op);
       if (!fusion) {
         for (Region &nested : op.getRegions())
-          mergeSiblingFusions(nested);
-      } else if (Kinship kinship = getKinship(fusion);
-                 !kinship.second.empty()) {
-        FusionOp &sibling = latest[kinship];
-        sibling = sibling && canMergeSiblings(sibling, fusion)
-                      ? mergeSiblings(sibling, fusion)
-                      : fusion;
+          numMerged += mergeSiblingFusions(nested);
+      } else if (SiblingKey key = getSiblingKey(fusion); !key.second.empty()) {
+        FusionOp &sibling = latest[key];
+        if (sibling && canMergeSiblings(sibling, fusion)) {
+          LDBG("treadle-fuse") << "merging the siblings at " << sibling.getLoc()
+                               << " and " << fusion.getLoc();
+          fusion = mergeSiblings(sibling, fusion);
+          ++numMerged;
+        }
+        sibling = fusion;
       }
     }
   }
+  return numMerged;
 }

@@ -7,9 +7,10 @@
 
 namespace treadle {
 
-/// Merges plain loops of one shape that have the same large inputs, such as the
-/// two parts of a complex result, so that those are read once.
-void mergeSiblingFusions(mlir::Region &region);
+/// Sibling fusion. Merges fusions without an anchor op that have the same
+/// result type and the same large inputs, such as the two parts of a complex
+/// result, so that those inputs are read once. Returns the number of merges.
+size_t mergeSiblingFusions(mlir::Region &region);
 
 } // namespace treadle
 

@@ -1,9 +1,23 @@
-//===- Simplify.cpp - Put a function in canonical form --------------------===//
+//===- Simplify.cpp - Canonicalization, CSE and hoisting ------------------===//
+//
+// This is `--canonicalize`, `--loop-invariant-code-motion` and `--cse` in one
+// pass, with these differences:
+// - It collects the patterns of this dialect only, and leaves each constant
+// where
+//   it is, with its location.
+// - Hoisting has a cost model. See HoistInvariants.cpp.
+// - CSE works within each block. Upstream's replaces an op in a loop by an
+// equal one
+//   before the loop, which would undo what that cost model decided.
+//
+//===----------------------------------------------------------------------===//
 
-#include "Dialect/Treadle/Transforms/Simplify.h"
+#include "Dialect/Treadle/Transforms/HoistInvariants.h"
+#include "treadle/Dialect/Treadle/IR/Ops.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/Support/DebugLog.h"
 
 using namespace mlir;
 
@@ -33,17 +47,17 @@ struct SameComputation : DenseMapInfo<Operation *> {
 };
 } // namespace
 
-/// Shares equal ops within each block. Sharing across blocks would make a loop
-/// read from memory the broadcasts that hoisting leaves inside it on purpose.
-static bool shareEqualOps(Block &block) {
-  bool changed = false;
+/// Runs CSE on each block by itself, and returns the number of ops erased.
+static size_t eliminateCommonSubexpressions(Block &block) {
+  size_t numErased = 0;
   DenseSet<Operation *, SameComputation> seen;
   for (Operation &op : llvm::make_early_inc_range(block)) {
     for (Region &region : op.getRegions())
       for (Block &nested : region)
-        changed |= shareEqualOps(nested);
-    // The hash ignores regions, which is all that tells branches apart.
-    if (op.getNumResults() == 0 || isa<WhileOp, IfOp, CaseOp>(op) ||
+        numErased += eliminateCommonSubexpressions(nested);
+    // The hash ignores regions, so all branches on one condition would collide,
+    // and comparing them would take quadratic time.
+    if (op.getNumResults() == 0 || isa<RegionBranchOpInterface>(op) ||
         !isMemoryEffectFree(&op))
       continue;
     auto [first, isNew] = seen.insert(&op);
@@ -51,25 +65,42 @@ static bool shareEqualOps(Block &block) {
       continue;
     op.replaceAllUsesWith(*first);
     op.erase();
-    changed = true;
+    ++numErased;
   }
-  return changed;
+  return numErased;
 }
 
 namespace {
+/// The greedy driver logs these events itself only if MLIR has assertions.
+struct RewriteLogger : RewriterBase::Listener {
+  void notifyOperationReplaced(Operation *op, ValueRange) override {
+    LDBG("treadle-simplify")
+        << "replaced '" << op->getName() << "' at " << op->getLoc();
+  }
+  void notifyMatchFailure(Location loc,
+                          function_ref<void(Diagnostic &)> explain) override {
+    Diagnostic reason(loc, DiagnosticSeverity::Remark);
+    explain(reason);
+    LDBG("treadle-simplify") << "no match at " << loc << ": " << reason.str();
+  }
+};
+
 struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet all(context);
-    addViewPatterns(all);
-    addArithmeticPatterns(all);
-    addControlPatterns(all);
+    auto *dialect = context->getLoadedDialect<TreadleDialect>();
+    dialect->getCanonicalizationPatterns(all);
+    for (RegisteredOperationName name : context->getRegisteredOperations())
+      if (&name.getDialect() == dialect)
+        name.getCanonicalizationPatterns(all, context);
     patterns = std::move(all);
     return success();
   }
 
   void runOnOperation() override {
-    // One sweep follows up its own rewrites, so only sharing and hoisting call
-    // for another. The rounds are bounded to keep the time linear.
+    // One sweep of the greedy driver follows up its own rewrites, so another
+    // round is needed only if CSE or hoisting changed something. The rounds are
+    // bounded to keep the time linear.
     constexpr int kRounds = 3;
     auto oneSweep =
         GreedyRewriteConfig()
@@ -77,14 +108,21 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
             .setMaxIterations(1)
             .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
             .enableConstantCSE(false);
+    RewriteLogger logger;
+    if (llvm::DebugFlag)
+      oneSweep.setListener(&logger);
     func::FuncOp function = getOperation();
     bool changed = true;
     for (int round = 0; changed && round < kRounds; ++round) {
       (void)applyPatternsGreedily(function, patterns, oneSweep);
-      changed = false;
-      function.walk([&](WhileOp loop) { changed |= hoistInvariants(loop); });
+      size_t hoisted = 0, eliminated = 0;
+      function.walk(
+          [&](LoopLikeOpInterface loop) { hoisted += hoistInvariants(loop); });
       for (Block &block : function)
-        changed |= shareEqualOps(block);
+        eliminated += eliminateCommonSubexpressions(block);
+      numHoisted += hoisted;
+      numEliminated += eliminated;
+      changed = hoisted + eliminated != 0;
     }
   }
 

@@ -8,6 +8,10 @@
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "llvm/Support/DebugLog.h"
+
+#include <array>
+#include <numeric>
 
 namespace treadle {
 #define GEN_PASS_DEF_SPLITREDUCTIONSPASS
@@ -17,14 +21,15 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
-/// Smaller reductions are over before a second kernel would pay.
+/// A smaller reduction takes less time than a second kernel would add.
 static constexpr int64_t kMinElements = int64_t{128} * 1024;
 /// Blocks start at a multiple of the most lanes that a kernel reduces at once.
 static constexpr int64_t kBlockAlignment = 64;
 
-/// Cuts the outermost reduced dimensions if the dimensions outside them give
-/// too few rows. Each thread then reads memory that is contiguous.
-static void splitReduction(ReduceOp op,
+/// Splits a reduction whose leading, unreduced dimensions give too few rows for
+/// the threads. It is the outermost reduced dimension that is split, so that
+/// each block is contiguous in memory. Returns whether the op changed.
+static bool splitReduction(ReduceOp op,
                            const SplitReductionsPassOptions &options) {
   ArrayRef<int64_t> shape = getShape(op.getInputs().front());
   auto reduced = llvm::to_vector(op.getDimensions());
@@ -32,7 +37,7 @@ static void splitReduction(ReduceOp op,
   const int64_t *first =
       llvm::find_if(reduced, [&](int64_t dim) { return shape[dim] > 1; });
   if (first == reduced.end() || llvm::product_of(shape) < kMinElements)
-    return;
+    return false;
   int64_t rows = llvm::product_of(shape.take_front(*first));
   int64_t steps = llvm::product_of(shape) / getNumElements(op.getResult(0));
   bool isRow = llvm::product_of(shape.drop_front(reduced.back() + 1)) == 1;
@@ -40,10 +45,10 @@ static void splitReduction(ReduceOp op,
   int64_t blocks = std::min(llvm::divideCeilSigned(options.wantedBlocks, rows),
                             steps / std::max<int64_t>(minSteps, 1));
   if (rows >= options.enoughRows || blocks <= 1)
-    return;
+    return false;
 
   // A dimension that is too short to give all the blocks is left whole to the
-  // second step, and the next one is cut.
+  // second step, and the next one is split.
   ArrayRef<int64_t> inner = reduced;
   while (shape[inner.front()] < blocks) {
     blocks /= shape[inner.front()];
@@ -62,6 +67,7 @@ static void splitReduction(ReduceOp op,
   op.getBody().cloneInto(&partial.getBody(), mapping);
   op.getInputsMutable().assign(partial.getResults());
   op.setDimensions(ArrayRef(reduced).drop_back(inner.size() - 1));
+  return true;
 }
 
 static int64_t countBlocks(ContractOp op,
@@ -72,14 +78,14 @@ static int64_t countBlocks(ContractOp op,
                       std::max<int64_t>(options.minProducts, 1));
 }
 
-void treadle::splitContraction(ContractOp op, int64_t blocks) {
+bool treadle::splitContraction(ContractOp op, int64_t blocks) {
   ContractionFactors factors(op);
   if (blocks <= 1 || getNumElements(op) == 0)
-    return;
+    return false;
   int64_t blockFactor =
       *llvm::max_element(llvm::make_first_range(factors.sizes)) + 1;
   if (blockFactor >= kFactorLimit)
-    return;
+    return false;
   SmallVector<int64_t> resultFactors;
   ArrayRef<int64_t> inner = factors.k;
   while (factors.sizes[inner.front()] < blocks) {
@@ -90,7 +96,8 @@ void treadle::splitContraction(ContractOp op, int64_t blocks) {
   auto summed = llvm::to_vector(llvm::seq(std::ssize(resultFactors)));
   llvm::append_range(resultFactors, op.getResultFactors());
   int64_t cut = inner.front(), size = factors.sizes[cut];
-  // Somewhat fewer blocks are as good, if they save the second kernel.
+  // A remainder needs a contraction of its own, so prefer a somewhat smaller
+  // number of blocks that divides the size.
   for (int64_t fewer = blocks; 2 * fewer > blocks && size % blocks != 0;
        --fewer)
     if (size % fewer == 0)
@@ -128,16 +135,19 @@ void treadle::splitContraction(ContractOp op, int64_t blocks) {
     total = b.make<AddOp>(total, sumBlocks(size - rest, 1, rest));
   op.replaceAllUsesWith(b.convert(total, element));
   op.erase();
+  return true;
 }
 
-/// A sort that keeps few elements first keeps as many of each short piece. The
-/// pieces stay in order, so it is still stable.
-static void splitSort(SortOp op) {
+/// Splits a top-k of long rows. It first takes the top k of each short piece of
+/// a row, and then the top k of those. The pieces stay in order, so the sort is
+/// still stable. Returns whether the op changed.
+static bool splitSort(SortOp op) {
   int64_t dim = op.getDimension(), kept = getShape(op.getResult(0))[dim];
   auto piece = static_cast<int64_t>(
       llvm::PowerOf2Ceil(std::max<int64_t>(8 * kept, 128)));
   OpBuilder builder(op);
   TensorBuilder b(builder, op.getLoc());
+  Value unsplit = op.getInputs()[0];
   while (kept != 0 && getShape(op.getInputs()[0])[dim] >= 2 * piece) {
     SmallVector<int64_t> flat(getShape(op.getInputs()[0])), shape = flat;
     int64_t length = flat[dim], pieces = length / piece;
@@ -160,11 +170,12 @@ static void splitSort(SortOp op) {
         input.set(b.make<ConcatenateOp>(ValueRange{input.get(), rest}, dim));
     }
   }
+  return op.getInputs()[0] != unsplit;
 }
 
 namespace {
-struct SplitReductions
-    : treadle::impl::SplitReductionsPassBase<SplitReductions> {
+struct SplitReductionsPass
+    : treadle::impl::SplitReductionsPassBase<SplitReductionsPass> {
   using Base::Base;
 
   void runOnOperation() override {
@@ -174,12 +185,18 @@ struct SplitReductions
       // A fusion is one kernel, and stays so.
       if (op->getParentOfType<FusionOp>())
         return;
+      Location loc = op->getLoc();
+      bool isSplit = false;
       if (auto reduce = dyn_cast<ReduceOp>(op))
-        splitReduction(reduce, options);
+        isSplit = splitReduction(reduce, options);
       else if (auto contract = dyn_cast<ContractOp>(op))
-        splitContraction(contract, countBlocks(contract, options));
+        isSplit = splitContraction(contract, countBlocks(contract, options));
       else if (auto sort = dyn_cast<SortOp>(op))
-        splitSort(sort);
+        isSplit = splitSort(sort);
+      if (!isSplit)
+        return;
+      LDBG("treadle-split-reductions") << "split the op at " << loc;
+      ++numSplit;
     });
   }
 };

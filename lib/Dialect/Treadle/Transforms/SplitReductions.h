@@ -8,9 +8,9 @@
 namespace treadle {
 
 /// Split-K: blocks of the summed factors become a batch, whose results are then
-/// added. What is left after the whole blocks is a contraction of its own.
-/// There may be as few as half of `blocks`, if that leaves nothing over.
-void splitContraction(ContractOp op, int64_t blocks);
+/// added. Any remainder becomes a contraction of its own. To avoid one, as few
+/// as half of `blocks` may be used. Returns whether the op was replaced.
+bool splitContraction(ContractOp op, int64_t blocks);
 
 } // namespace treadle
 

@@ -8,7 +8,7 @@ namespace treadle {
 
 constexpr StringLiteral kDeclaredTypeAttrName = "treadle.declared_type";
 
-bool seesStorage(Operation *op) {
+bool isABIBoundary(Operation *op) {
   return op->getNumRegions() == 0 &&
          !isa<IndexingOpInterface, BarrierOp, ConvolutionOp, ComplexOp, RealOp,
               ImagOp, YieldOp>(op);
@@ -53,7 +53,8 @@ SmallVector<Operation *> findOpsOn(func::FuncOp function,
 
 LogicalResult checkExpandable(ArrayRef<Operation *> ops, StringRef types) {
   for (Operation *op : ops)
-    if (!isa_and_present<TreadleDialect>(op->getDialect()) && !seesStorage(op))
+    if (!isa_and_present<TreadleDialect>(op->getDialect()) &&
+        !isABIBoundary(op))
       return op->emitOpError("is of another dialect, and so cannot have ")
              << types;
   return success();

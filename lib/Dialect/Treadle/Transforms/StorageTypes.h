@@ -9,14 +9,14 @@
 
 namespace treadle {
 
-/// Whether the op hands the bytes of its operands to code outside the program,
-/// and takes those of its results from there.
-bool seesStorage(mlir::Operation *op);
+/// Whether the op exchanges the bytes of its operands and results with code
+/// outside the program, as a return, a call or a collective does.
+bool isABIBoundary(mlir::Operation *op);
 
-/// The type of a function or a call as the outside knows it, from before its
-/// tensors were given the types that they are stored as.
+/// The type that a function or a call had before its tensors were given their
+/// storage types. It is the type that the code outside the program expects.
 mlir::FunctionType getDeclaredType(mlir::Operation *op);
-/// Call this before changing those types.
+/// Records the op's present type as its declared type, unless it has one.
 void keepDeclaredType(mlir::Operation *op);
 
 /// Changes each type of a function's arguments and results, but not its body.

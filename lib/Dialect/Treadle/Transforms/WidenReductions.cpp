@@ -13,8 +13,9 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
-/// Programs search such sums to draw samples, so they must not step where an
-/// element is zero. In f32, each block and each lane would round its own way.
+/// Cumulative sums get an f64 accumulator. Programs draw samples by searching a
+/// cumulative sum of probabilities, so it must not change at an element that is
+/// zero. In f32 it could, as blocks and vector lanes round differently.
 static bool isCumulativeSum(Operation *op) {
   auto window = dyn_cast<ReduceWindowOp>(op);
   return (isa<ScanOp>(op) || (window && matchCumulative(window))) &&
@@ -27,8 +28,8 @@ static bool haveOverlaps(SelectAndScatterOp op) {
 }
 
 namespace {
-struct WidenReductions
-    : treadle::impl::WidenReductionsPassBase<WidenReductions> {
+struct WidenReductionsPass
+    : treadle::impl::WidenReductionsPassBase<WidenReductionsPass> {
   void runOnOperation() override {
     Builder types(&getContext());
     SmallVector<Operation *> ops;
@@ -41,8 +42,10 @@ struct WidenReductions
     for (Operation *op : ops) {
       FloatType accumulator =
           isCumulativeSum(op) ? types.getF64Type() : types.getF32Type();
-      if (canWiden(op, accumulator))
-        widenOp(op, accumulator);
+      if (!canWiden(op, accumulator))
+        continue;
+      ++numWidened;
+      widenOp(op, accumulator);
     }
   }
 };

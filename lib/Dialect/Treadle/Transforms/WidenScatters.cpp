@@ -1,7 +1,8 @@
 //===- WidenScatters.cpp - Accumulate scatters in a wider type ------------===//
 //
 // A scatter applies its updates one after another, as it cannot know which of
-// them meet. So it gets its accuracy from a wider accumulator, not from a tree.
+// them land on the same element. So it cannot add them in a tree, as a
+// reduction does, and gets its accuracy from a wider accumulator instead.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,15 +21,18 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
-/// With more updates for the average element, a sum in f32 is less accurate
-/// than a reduction's.
+/// If the average element gets more updates than this, a serial sum in f32 is
+/// less accurate than a reduction's tree.
 static constexpr int64_t kMaxMeanUpdates = 32;
-/// The error of so many additions in f32 is still below the rounding of f16.
+/// Up to this many additions, the error in f32 is below the rounding of f16.
 static constexpr int64_t kMaxNarrowUpdates = 4096;
-/// Where updates are spread thinly, f64 can double the time, and matters only
-/// if most of them meet after all. Beyond this, that could cost a percent.
+/// With few updates for the average element, f64 can double the time, and helps
+/// only if most of them land on one element. It is used anyway above this many
+/// updates, where the error of f32 could then reach one percent.
 static constexpr int64_t kMaxUpdates = 1 << 18;
-/// What the ways to widen cost, in elements of the input that are converted.
+/// The costs of `compactScatter`: for each element of the updates, for each
+/// key, and for its extra kernels. The unit is the cost of converting one
+/// element of the input, which is what the alternative does.
 static constexpr int64_t kCostOfUpdate = 4, kCostOfKey = 256,
                          kCostOfKernels = 16384;
 
@@ -53,18 +57,16 @@ static bool isSparse(ScatterPieces &pieces) {
 }
 
 /// Replaces the scatter by one into a compact copy of the rows that it touches,
-/// and gives that one. The rows are then written back.
+/// and returns that one. A second scatter writes the rows back.
 static ScatterOp compactScatter(TensorBuilder &b, ScatterPieces &pieces) {
-  using Values = TensorBuilder::Values;
-  using List = ArrayRef<int64_t>;
   ScatterOp op = pieces.op;
   auto [sortedKeys, rows] = pieces.sortPieces();
   Array keys(b, sortedKeys);
   Type key = getRankZeroType(sortedKeys.getType());
 
   // Equal keys are now adjacent, and the first of them holds their total.
-  Array previous(
-      b, b.make<PadOp>(keys, b.integers(key, -1), List{1}, List{-1}, List{0}));
+  Array previous(b, b.make<PadOp>(keys, b.integers(key, -1), IntegersRef{1},
+                                  IntegersRef{-1}, IntegersRef{0}));
   Array isFirst = keys != previous;
   Array positions(b, b.make<IotaOp>(sortedKeys.getType(), 0));
   Value starts = select(isFirst, positions, 0);
@@ -79,7 +81,8 @@ static ScatterOp compactScatter(TensorBuilder &b, ScatterPieces &pieces) {
   auto totals = b.make<ScatterOp>(
       touched, rows, firsts.getResult(0),
       llvm::to_vector(llvm::seq<int64_t>(1, std::ssize(getShape(rows[0])))),
-      List{0}, List(), List(), List{0}, /*index_vector_dim=*/1);
+      IntegersRef{0}, IntegersRef(), IntegersRef(), IntegersRef{0},
+      /*index_vector_dim=*/1);
   totals.getBody().takeBody(op.getBody());
 
   ScatterOp written = pieces.scatterRows(
@@ -94,7 +97,8 @@ static ScatterOp compactScatter(TensorBuilder &b, ScatterPieces &pieces) {
 }
 
 namespace {
-struct WidenScatters : treadle::impl::WidenScattersPassBase<WidenScatters> {
+struct WidenScattersPass
+    : treadle::impl::WidenScattersPassBase<WidenScattersPass> {
   void runOnOperation() override {
     SmallVector<ScatterOp> ops;
     getOperation().walk([&](ScatterOp op) { ops.push_back(op); });
@@ -103,8 +107,10 @@ struct WidenScatters : treadle::impl::WidenScattersPassBase<WidenScatters> {
       TensorBuilder b(builder, op.getLoc());
       ScatterPieces pieces(b, op);
       FloatType accumulator = chooseAccumulator(pieces);
-      if (pieces.countMeetingWindows() > 1 && canWiden(op, accumulator))
-        widenOp(isSparse(pieces) ? compactScatter(b, pieces) : op, accumulator);
+      if (pieces.countMeetingWindows() <= 1 || !canWiden(op, accumulator))
+        continue;
+      ++numWidened;
+      widenOp(isSparse(pieces) ? compactScatter(b, pieces) : op, accumulator);
     }
   }
 };

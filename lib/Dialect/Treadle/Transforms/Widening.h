@@ -12,7 +12,8 @@ namespace treadle {
 mlir::Type getWidenedType(mlir::Type type, mlir::FloatType accumulator);
 
 /// Whether the op's regions round in a type narrower than `accumulator`, and
-/// would mean the same in that one. Those that read a float's bits would not.
+/// would have the same meaning in that type. A region that reads the bits of a
+/// float would not.
 bool canWiden(mlir::Operation *op, mlir::FloatType accumulator);
 
 /// Converts the op's operands, runs its regions on the wider values, and rounds

@@ -9,7 +9,7 @@ func.func @elementwise_c1(%x: tensor<4xf32>, %y: tensor<3xf32>) {
 // -----
 
 func.func @elementwise_c2(%x: tensor<4xi32>) {
-  // expected-error @below {{operand #0 must be tensor of floats or complex numbers, but got 'tensor<4xi32>'}}
+  // expected-error @below {{operand #0 must be tensor of floats or complex numbers, of static shape, but got 'tensor<4xi32>'}}
   %r = treadle.exp %x : tensor<4xi32>
   return
 }
@@ -17,7 +17,7 @@ func.func @elementwise_c2(%x: tensor<4xi32>) {
 // -----
 
 func.func @elementwise_c2(%x: tensor<4xf32>) {
-  // expected-error @below {{operand #0 must be tensor of booleans or integers, but got 'tensor<4xf32>'}}
+  // expected-error @below {{operand #0 must be tensor of booleans or integers, of static shape, but got 'tensor<4xf32>'}}
   %r = treadle.and %x, %x : tensor<4xf32>
   return
 }
@@ -25,7 +25,7 @@ func.func @elementwise_c2(%x: tensor<4xf32>) {
 // -----
 
 func.func @elementwise_c2(%x: tensor<4xi1>) {
-  // expected-error @below {{operand #0 must be tensor of numbers, but got 'tensor<4xi1>'}}
+  // expected-error @below {{operand #0 must be tensor of numbers, of static shape, but got 'tensor<4xi1>'}}
   %r = treadle.sub %x, %x : tensor<4xi1>
   return
 }
@@ -33,7 +33,7 @@ func.func @elementwise_c2(%x: tensor<4xi1>) {
 // -----
 
 func.func @elementwise_c2(%x: tensor<4xi1>) {
-  // expected-error @below {{operand #0 must be tensor of integers, but got 'tensor<4xi1>'}}
+  // expected-error @below {{operand #0 must be tensor of integers, of static shape, but got 'tensor<4xi1>'}}
   %r = treadle.shift_left %x, %x : tensor<4xi1>
   return
 }
@@ -41,7 +41,7 @@ func.func @elementwise_c2(%x: tensor<4xi1>) {
 // -----
 
 func.func @dynamic_shape(%x: tensor<?xf32>) {
-  // expected-error @below {{operand #0 must be static tensor of a supported element type, but got 'tensor<?xf32>'}}
+  // expected-error @below {{operand #0 must be tensor of a supported element type, of static shape, but got 'tensor<?xf32>'}}
   %r = treadle.add %x, %x : tensor<?xf32>
   return
 }
@@ -49,7 +49,7 @@ func.func @dynamic_shape(%x: tensor<?xf32>) {
 // -----
 
 func.func @odd_width(%x: tensor<4xi7>) {
-  // expected-error @below {{operand #0 must be static tensor of a supported element type, but got 'tensor<4xi7>'}}
+  // expected-error @below {{operand #0 must be tensor of a supported element type, of static shape, but got 'tensor<4xi7>'}}
   %r = treadle.add %x, %x : tensor<4xi7>
   return
 }
@@ -57,7 +57,7 @@ func.func @odd_width(%x: tensor<4xi7>) {
 // -----
 
 func.func @too_many_elements(%x: tensor<4294967296x4294967296xf32>) {
-  // expected-error @below {{operand #0 must be static tensor of a supported element type, but got 'tensor<4294967296x4294967296xf32>'}}
+  // expected-error @below {{operand #0 must be tensor of a supported element type, of static shape, but got 'tensor<4294967296x4294967296xf32>'}}
   %r = treadle.add %x, %x : tensor<4294967296x4294967296xf32>
   return
 }

@@ -18,13 +18,13 @@ func.func @identity_views(%x: tensor<1x4xf32>, %s: tensor<f32>, %i: tensor<i32>,
 
 // CHECK-LABEL: @same_type_is_not_identity
 // CHECK-NEXT: treadle.broadcast
-// CHECK-NEXT: treadle.transpose
 // CHECK-NEXT: treadle.reverse
+// CHECK-NEXT: treadle.transpose
 // CHECK-NEXT: treadle.pad
 func.func @same_type_is_not_identity(%x: tensor<2x2xf32>, %s: tensor<f32>) -> tensor<2x2xf32> {
   %0 = treadle.broadcast %x dimensions [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
-  %1 = treadle.transpose %0 permutation [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
-  %2 = treadle.reverse %1 dimensions [0] : tensor<2x2xf32> -> tensor<2x2xf32>
+  %1 = treadle.reverse %0 dimensions [0] : tensor<2x2xf32> -> tensor<2x2xf32>
+  %2 = treadle.transpose %1 permutation [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
   %3 = treadle.pad %2, %s low [1, 0] high [-1, 0] interior [0, 0] : (tensor<2x2xf32>, tensor<f32>) -> tensor<2x2xf32>
   return %3 : tensor<2x2xf32>
 }

@@ -9,7 +9,7 @@ func.func @constrain_c1(%x: tensor<4xf32>) {
 // -----
 
 func.func @manual_c1(%x: tensor<4xf32>) {
-  // expected-error-re @below {{expected tiled shardings on one mesh{{.*}}(manual_c1)}}
+  // expected-error-re @below {{expected shardings on one mesh{{.*}}(manual_c1)}}
   %r = treadle.manual (%x) axes ["x"] in [#treadle.sharding<replicated>] out [#treadle.sharding<replicated>] : (tensor<4xf32>) -> tensor<4xf32> body(%a: tensor<2xf32>) {
     treadle.yield %a : tensor<2xf32>
   }

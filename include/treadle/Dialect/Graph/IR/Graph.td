@@ -75,8 +75,10 @@ class Graph_Attr<string name, string keyword, string text>
 def Graph_Leading : Graph_Attr<"Leading", "leading",
                                "A tensor whose last given element repeats"> {
   let description = [{
-    `#graph.leading<dense<[1, 2]> : tensor<2xi32>, tensor<9xi32>>`. Strings are
-    always given this way, in an array.
+    A GraphDef may give only the leading elements of a tensor, and the last of
+    them then fills the rest:
+    `#graph.leading<dense<[1, 2]> : tensor<2xi32>, tensor<9xi32>>`. A tensor of
+    strings always has this form, with an array as its `elements`.
   }];
   let parameters = (ins "::mlir::Attribute":$elements,
                         "::mlir::RankedTensorType":$whole);
@@ -157,9 +159,9 @@ def NodeOp : Op<GraphDialect, "node", [AttrSizedOperandSegments,
                                        ParentOneOf<["GraphOp", "FunctionOp"]>]> {
   let summary = "One node";
   let description = [{
-    The results are the outputs, as far as the last one that is used, and then
-    the source of control edges. A type among the attributes is an element type,
-    or a tensor of `!graph.data` for a shape.
+    The results are the node's outputs, up to the last one that is used, and
+    then a value from which control edges start. Among the node's attributes, a
+    data type is an MLIR element type, and a shape is a tensor of `!graph.data`.
 
     ```mlir
     %sum:2 = graph.node "AddV2" "sum" (%x#0, %y#0) after (%z#1) on "/cpu:0"

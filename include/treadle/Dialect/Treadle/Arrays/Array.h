@@ -17,6 +17,7 @@
 #ifndef TREADLE_DIALECT_TREADLE_ARRAYS_ARRAY_H
 #define TREADLE_DIALECT_TREADLE_ARRAYS_ARRAY_H
 
+#include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/IR/Builders.h"
@@ -25,7 +26,6 @@ namespace treadle {
 
 class ArrayBuilder;
 
-using Integers = llvm::SmallVector<int64_t>;
 using Sizes = llvm::ArrayRef<int64_t>;
 
 /// An SSA value of a static tensor type. It holds no data. It points to the
@@ -64,8 +64,6 @@ using Arrays = llvm::SmallVector<Array>;
 /// Builds ops at one location, and remembers whether a step has failed.
 class ArrayBuilder {
 public:
-  using Values = llvm::SmallVector<mlir::Value>;
-
   /// A front end sets `verifies`, so that each op is verified as it is built.
   /// A pass does not: its operands are valid already.
   ArrayBuilder(mlir::OpBuilder &builder, mlir::Location loc,

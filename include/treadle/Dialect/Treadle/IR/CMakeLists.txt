@@ -6,6 +6,10 @@ mlir_tablegen(Kernels.h.inc -gen-op-interface-decls)
 mlir_tablegen(Kernels.cpp.inc -gen-op-interface-defs)
 add_public_tablegen_target(TreadleIndexingIncGen)
 
+set(LLVM_TARGET_DEFINITIONS Permutable.td)
+mlir_tablegen(Permutable.h.inc -gen-op-interface-decls)
+mlir_tablegen(Permutable.cpp.inc -gen-op-interface-defs)
+
 set(LLVM_TARGET_DEFINITIONS ShardingRule.td)
 mlir_tablegen(ShardingEnums.h.inc -gen-enum-decls)
 mlir_tablegen(ShardingEnums.cpp.inc -gen-enum-defs)

@@ -3,10 +3,13 @@
 #ifndef TREADLE_DIALECT_TREADLE_IR_CONTROLOPS_TD
 #define TREADLE_DIALECT_TREADLE_IR_CONTROLOPS_TD
 
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/LoopLikeInterface.td"
 include "treadle/Dialect/Treadle/IR/Dialect.td"
 
-def YieldOp : Treadle_Op<"yield", [Pure, Terminator]> {
-  let summary = "The values of a region";
+def YieldOp : Treadle_Op<"yield", [Pure, Terminator,
+    DeclareOpInterfaceMethods<RegionBranchTerminatorOpInterface>]> {
+  let summary = "End a region, and give its results";
   let description = [{
     ```mlir
     treadle.yield %x, %y : tensor<f32>, tensor<4xi32>
@@ -26,9 +29,16 @@ class Treadle_ControlOp<string mnemonic, list<Trait> traits = []>
   let hasVerifier = 1;
 }
 
-def WhileOp : Treadle_ControlOp<"while", [InferTypeOpAdaptor]> {
+// It is not speculatable, since it may never end.
+def WhileOp : Treadle_ControlOp<"while", [InferTypeOpAdaptor,
+    DeclareOpInterfaceMethods<LoopLikeOpInterface,
+        ["getLoopResults", "getRegionIterArgs", "getYieldedValuesMutable"]>,
+    DeclareOpInterfaceMethods<RegionBranchOpInterface,
+        ["getEntrySuccessorOperands"]>]> {
   let summary = "Update a state for as long as a condition holds";
   let description = [{
+    The state starts as `inits`. Unlike in `scf.while`, `cond` yields only the
+    condition, and `body` and the results get the state that `cond` was given.
     Both regions may use values from above.
 
     ```mlir
@@ -52,9 +62,18 @@ def WhileOp : Treadle_ControlOp<"while", [InferTypeOpAdaptor]> {
     ` ` `(` $inits `)` attr-dict `:` functional-type($inits, results)
     `cond` `` custom<Body>($cond) `body` `` custom<Body>($body)
   }];
+  let hasCanonicalizer = 1;
 }
 
-def IfOp : Treadle_ControlOp<"if"> {
+// An op that runs exactly one of its regions, which its one operand chooses.
+class Treadle_BranchOp<string mnemonic>
+    : Treadle_ControlOp<mnemonic, [RecursivelySpeculatable,
+        DeclareOpInterfaceMethods<RegionBranchOpInterface,
+            ["getEntrySuccessorRegions"]>]> {
+  let hasCanonicalizer = 1;
+}
+
+def IfOp : Treadle_BranchOp<"if"> {
   let summary = "Run one of two regions";
   let description = [{
     ```mlir
@@ -77,10 +96,10 @@ def IfOp : Treadle_ControlOp<"if"> {
   }];
 }
 
-def CaseOp : Treadle_ControlOp<"case"> {
-  let summary = "Run the region that an index names";
+def CaseOp : Treadle_BranchOp<"case"> {
+  let summary = "Run the region that an index selects";
   let description = [{
-    An index that is out of range names the last region.
+    An index that is out of range selects the last region.
 
     ```mlir
     %r = treadle.case %i : (tensor<i32>) -> tensor<4xf32> {
@@ -101,13 +120,14 @@ def CaseOp : Treadle_ControlOp<"case"> {
   }];
 }
 
+// It is not speculatable, so that it and its users stay inside their loop.
 def BarrierOp : Treadle_Op<"barrier", [NoMemoryEffect, InferTypeOpAdaptor]> {
   let summary = "Values that no optimisation can see through";
   let description = [{
-    The results are the operands. All of those are computed, and stored, before
-    any result is used. Nothing is folded, fused, shared or hoisted out of a
-    loop across the barrier, so a program can use one to compute a value again
-    and not keep it. Scheduling removes the op.
+    The results equal the operands. Every operand is computed and stored before
+    any result is used, and nothing is folded, fused, eliminated as a common
+    subexpression or hoisted out of a loop across the barrier. A program can
+    therefore use one to recompute a value instead of keeping it in memory.
 
     ```mlir
     %a, %b = treadle.barrier (%x, %y)
@@ -121,10 +141,12 @@ def BarrierOp : Treadle_Op<"barrier", [NoMemoryEffect, InferTypeOpAdaptor]> {
   let assemblyFormat = [{
     ` ` `(` $inputs `)` attr-dict `:` functional-type($inputs, results)
   }];
+  let hasCanonicalizer = 1;
   let hasVerifier = 1;
 }
 
-def FusionOp : Treadle_ControlOp<"fusion", [IsolatedFromAbove]> {
+def FusionOp
+    : Treadle_ControlOp<"fusion", [IsolatedFromAbove, RecursivelySpeculatable]> {
   let summary = "Ops that become one kernel";
   let description = [{
     Only the inputs and the results are ever in memory.
@@ -138,17 +160,19 @@ def FusionOp : Treadle_ControlOp<"fusion", [IsolatedFromAbove]> {
     }
     ```
 
-    With `tiles`, the body is a sequence of fusions. Each of their results is
-    cut, in row-major order, into that many equal parts, and part `i` of one
-    needs no other part of another. The kernel runs the whole sequence on one
-    tile at a time, so what lies between the fusions never leaves the cache.
-    A contraction whose result only leaves the body is cut by its own rows
-    instead, wherever its epilogue puts them.
+    With `tiles`, this is a tile-and-fuse group, whose body is a sequence of
+    inner fusions. Each of their results is split, in row-major order, into that
+    many equal tiles, and tile `i` of a result depends only on tile `i` of the
+    results before it. The kernel runs the whole sequence on one tile at a time,
+    so the intermediate tensors stay in the cache. If only the terminator uses
+    the result of a contraction, that contraction is split along its own rows,
+    even where its epilogue stores them in another order.
 
     - (fusion_c1) The body maps the inputs' types to the results'.
     - (fusion_c2) It uses no value from above.
-    - (fusion_c3) With `tiles`, it holds only fusions without, it yields only
-      their results, each once, and `tiles` is positive and divides each of them.
+    - (fusion_c3) With `tiles`, the body holds only fusions that have no `tiles`,
+      and yields only their results, each once. `tiles` is positive, and divides
+      the number of elements of each of their results.
   }];
   let arguments = (ins Variadic<Treadle_Tensor>:$inputs,
                        OptionalAttr<I64Attr>:$tiles);

@@ -8,6 +8,7 @@ include "mlir/IR/EnumAttr.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "treadle/Dialect/Treadle/IR/Indexing.td"
+include "treadle/Dialect/Treadle/IR/Permutable.td"
 
 def TreadleDialect : Dialect {
   let name = "treadle";
@@ -25,6 +26,7 @@ def TreadleDialect : Dialect {
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
+  let hasCanonicalizer = 1;
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
@@ -48,34 +50,32 @@ def TreadleDialect : Dialect {
 // Types
 //===----------------------------------------------------------------------===//
 
-class Treadle_TensorOf<Pred element, string summary>
+class Treadle_TensorOf<Pred element, string elements>
     : Type<And<[CPred<"::treadle::isTensorType($_self)">,
                 SubstLeaves<"$_self", "::mlir::getElementTypeOrSelf($_self)",
                             element>]>,
-           summary, "::mlir::RankedTensorType">;
+           "tensor of " # elements # ", of static shape",
+           "::mlir::RankedTensorType">;
 
-def Treadle_Tensor
-    : Treadle_TensorOf<TruePred, "static tensor of a supported element type">;
-def Treadle_BoolTensor : Treadle_TensorOf<I1.predicate, "tensor of booleans">;
-def Treadle_NumberTensor
-    : Treadle_TensorOf<Neg<I1.predicate>, "tensor of numbers">;
+def Treadle_Tensor : Treadle_TensorOf<TruePred, "a supported element type">;
+def Treadle_BoolTensor : Treadle_TensorOf<I1.predicate, "booleans">;
+def Treadle_NumberTensor : Treadle_TensorOf<Neg<I1.predicate>, "numbers">;
 def Treadle_RealTensor
-    : Treadle_TensorOf<Neg<AnyComplex.predicate>, "tensor of real elements">;
+    : Treadle_TensorOf<Neg<AnyComplex.predicate>, "real elements">;
 def Treadle_RealNumberTensor
     : Treadle_TensorOf<Neg<Or<[I1.predicate, AnyComplex.predicate]>>,
-                       "tensor of integers or floats">;
+                       "integers or floats">;
 def Treadle_ComplexTensor
-    : Treadle_TensorOf<AnyComplex.predicate, "tensor of complex numbers">;
+    : Treadle_TensorOf<AnyComplex.predicate, "complex numbers">;
 def Treadle_InexactTensor
     : Treadle_TensorOf<Or<[AnyFloat.predicate, AnyComplex.predicate]>,
-                       "tensor of floats or complex numbers">;
-def Treadle_FloatTensor
-    : Treadle_TensorOf<AnyFloat.predicate, "tensor of floats">;
+                       "floats or complex numbers">;
+def Treadle_FloatTensor : Treadle_TensorOf<AnyFloat.predicate, "floats">;
 def Treadle_BitsTensor
-    : Treadle_TensorOf<AnyInteger.predicate, "tensor of booleans or integers">;
+    : Treadle_TensorOf<AnyInteger.predicate, "booleans or integers">;
 def Treadle_IntegerTensor
     : Treadle_TensorOf<And<[AnyInteger.predicate, Neg<I1.predicate>]>,
-                       "tensor of integers">;
+                       "integers">;
 
 //===----------------------------------------------------------------------===//
 // Attributes
@@ -135,9 +135,18 @@ def Treadle_BufferAttr : AttrDef<TreadleDialect, "Buffer"> {
 class Treadle_Op<string mnemonic, list<Trait> traits = []>
     : Op<TreadleDialect, mnemonic, traits>;
 
-// An op that folds elements of its inputs into its inits with a body.
-class Treadle_FoldingOp<string mnemonic, string syntax, list<Trait> traits = []>
-    : Treadle_Op<mnemonic, traits # [RecursiveMemoryEffects,
+// The op's regions compute on single elements, as tensors of rank 0. They become
+// part of the op's kernel, so their values are never in memory.
+def Treadle_ScalarRegionsTrait : NativeOpTrait<"ScalarRegions"> {
+  let cppNamespace = "::treadle";
+}
+def Treadle_ScalarRegions : TraitList<[Treadle_ScalarRegionsTrait,
+    RecursiveMemoryEffects, RecursivelySpeculatable]>;
+
+// An op whose body combines elements of its inputs, starting from its inits.
+class Treadle_ReducingOp<string mnemonic, string syntax,
+                         list<Trait> traits = []>
+    : Treadle_Op<mnemonic, traits # [Treadle_ScalarRegions,
                                      SameVariadicOperandSize,
                                      InferTypeOpAdaptor]> {
   dag operandLists = (ins Variadic<Treadle_Tensor>:$inputs,

@@ -6,7 +6,7 @@
 include "treadle/Dialect/Treadle/IR/Dialect.td"
 
 def ExternalCallOp : Treadle_Op<"external_call",
-    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+    [AlwaysSpeculatable, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Call a function that the runtime provides";
   let description = [{
     The target is looked up when the executable is loaded, and is given

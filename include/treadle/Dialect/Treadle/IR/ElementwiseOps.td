@@ -68,27 +68,33 @@ class Treadle_BinaryOp<string mnemonic, string text, Type type,
   let arguments = (ins type:$lhs, type:$rhs);
 }
 
-class Treadle_CombinerOp<string mnemonic, string text, Type type>
+class Treadle_CommutativeOp<string mnemonic, string text, Type type>
     : Treadle_BinaryOp<mnemonic, text, type, kSimple, 1, [Commutative]>;
 
-def AddOp : Treadle_CombinerOp<"add", "Sum; `or` of booleans", Treadle_Tensor>;
-def MulOp : Treadle_CombinerOp<"mul", "Product; `and` of booleans",
-                               Treadle_Tensor>;
-def MaxOp : Treadle_CombinerOp<"max", "Maximum, or NaN if either is",
-                               Treadle_Tensor>;
-def MinOp : Treadle_CombinerOp<"min", "Minimum, or NaN if either is",
-                               Treadle_Tensor>;
-def AndOp : Treadle_CombinerOp<"and", "Bitwise and", Treadle_BitsTensor>;
-def OrOp : Treadle_CombinerOp<"or", "Bitwise or", Treadle_BitsTensor>;
-def XorOp : Treadle_CombinerOp<"xor", "Exclusive or", Treadle_BitsTensor>;
+def AddOp : Treadle_CommutativeOp<"add", "Sum; `or` of booleans",
+                                  Treadle_Tensor>;
+def MulOp : Treadle_CommutativeOp<"mul", "Product; `and` of booleans",
+                                  Treadle_Tensor>;
+def MaxOp : Treadle_CommutativeOp<"max", "Maximum, or NaN if either is",
+                                  Treadle_Tensor>;
+def MinOp : Treadle_CommutativeOp<"min", "Minimum, or NaN if either is",
+                                  Treadle_Tensor>;
+def AndOp : Treadle_CommutativeOp<"and", "Bitwise and", Treadle_BitsTensor>;
+def OrOp : Treadle_CommutativeOp<"or", "Bitwise or", Treadle_BitsTensor>;
+def XorOp : Treadle_CommutativeOp<"xor", "Exclusive or", Treadle_BitsTensor>;
 
 def SubOp : Treadle_BinaryOp<"sub", "Difference", Treadle_NumberTensor>;
-def DivOp : Treadle_BinaryOp<"div", "Quotient; all ones for an integer over 0",
-                             Treadle_NumberTensor, kSlowerOnIntegers>;
+def DivOp : Treadle_BinaryOp<"div",
+    "Quotient; an integer divided by 0 has every bit set",
+    Treadle_NumberTensor, kSlowerOnIntegers> {
+  let hasCanonicalizer = 1;
+}
 def RemOp : Treadle_BinaryOp<"rem", "Remainder, with the dividend's sign",
                              Treadle_RealNumberTensor, kTranscendental>;
 def PowOp : Treadle_BinaryOp<"pow", "Power", Treadle_NumberTensor,
-                             kTranscendental, /*exact=*/0>;
+                             kTranscendental, /*exact=*/0> {
+  let hasCanonicalizer = 1;
+}
 def Atan2Op : Treadle_BinaryOp<"atan2", "Angle of the point (rhs, lhs)",
                                Treadle_InexactTensor, kTranscendental,
                                /*exact=*/0>;
@@ -208,8 +214,9 @@ class Treadle_CastOp<string mnemonic, string text, list<Trait> traits = []>
 def ConvertOp : Treadle_CastOp<"convert", "The nearest value of another type"> {
   let description = [{
     Integers wrap. A float becomes an integer by rounding towards zero and
-    saturating, and NaN becomes 0. Whatever is not zero becomes true. A
-    complex number becomes any other real one by losing its imaginary part.
+    saturating, and NaN becomes 0. Conversion to `i1` gives true for every value
+    but zero. Conversion of a complex number to any other real type drops its
+    imaginary part.
 
     ```mlir
     %r = treadle.convert %x : tensor<4xf32> -> tensor<4xui8>
@@ -229,7 +236,7 @@ def BitcastOp : Treadle_CastOp<"bitcast", "The same bits as another type",
     ```
 
     - (bitcast_c1) The shape does not change.
-    - (bitcast_c2) Nor does the width of an element.
+    - (bitcast_c2) The width of an element does not change.
   }];
   let arguments = (ins Treadle_RealTensor:$input);
   let results = (outs Treadle_RealTensor:$result);

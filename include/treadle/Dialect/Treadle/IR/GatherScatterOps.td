@@ -1,22 +1,26 @@
-//===- GatherScatterOps.td - Lists of slices ---------------*- tablegen -*-===//
+//===- GatherScatterOps.td - Gather and scatter ------------*- tablegen -*-===//
 
 #ifndef TREADLE_DIALECT_TREADLE_IR_GATHERSCATTEROPS_TD
 #define TREADLE_DIALECT_TREADLE_IR_GATHERSCATTEROPS_TD
 
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "treadle/Dialect/Treadle/IR/Dialect.td"
 
 def GatherOp : Treadle_Op<"gather",
                           [Pure, Treadle_BuildsElements, InferTypeOpAdaptor]> {
   let summary = "Slices of a tensor at many computed positions";
   let description = [{
-    `indices` holds vectors along `index_vector_dim`, or single numbers if that
-    is its rank; its other dimensions are the batch. Entry `k` of a vector is
-    the start of a slice in input dimension `index_map[k]`, clamped so that the
-    slice fits. In `input_batching_dims` the start is the vector's own position
+    This is StableHLO's `gather`. `indices` holds an index vector along
+    `index_vector_dim`, or a single index if that equals its rank. Its other
+    dimensions are the batch, and each element of the batch selects one slice.
+    Entry `k` of an index vector is the start of the slice in input dimension
+    `index_map[k]`, clamped so that the slice fits. In each of
+    `input_batching_dims`, the start is instead the position of the index vector
     along the matching one of `indices_batching_dims`.
 
-    A slice loses its collapsed and batching dimensions. The others become the
-    result's `offset_dims`, and the batch fills the rest in order.
+    The collapsed and batching dimensions of a slice are dropped. Its other
+    dimensions become the result's `offset_dims`, and the batch dimensions fill
+    the remaining positions in order.
 
     ```mlir
     %rows = treadle.gather %table[%ids] offset_dims [1] collapsed_dims [0]
@@ -53,17 +57,20 @@ def GatherOp : Treadle_Op<"gather",
     `index_map` $index_map `index_vector_dim` $index_vector_dim
     `slice_sizes` $slice_sizes attr-dict `:` functional-type(operands, results)
   }];
+  let hasCanonicalizer = 1;
   let hasVerifier = 1;
 }
 
-def ScatterOp : Treadle_Op<"scatter", [RecursiveMemoryEffects,
-    Treadle_OwnsLoops, SameVariadicOperandSize, InferTypeOpAdaptor]> {
+def ScatterOp : Treadle_Op<"scatter", [Treadle_ScalarRegions,
+    Treadle_OwnsLoops, SameVariadicOperandSize, InferTypeOpAdaptor,
+    DestinationStyleOpInterface]> {
   let summary = "Combine updates into slices at many computed positions";
   let description = [{
-    The reverse of `treadle.gather`: the updates have the shape of its result,
-    with `window_dims` for its `offset_dims` and `inserted_dims` for its
-    `collapsed_dims`. Starts are not clamped; an update that falls outside is
-    dropped. The body takes the current elements and then the updates'.
+    The reverse of `treadle.gather`. The updates have the shape of a gather's
+    result, where `window_dims` plays the part of `offset_dims`, and
+    `inserted_dims` that of `collapsed_dims`. Starts are not clamped: a window
+    that is not entirely inside the input is dropped. The body takes the current
+    element of each input, and then an element of each update.
 
     ```mlir
     %r = treadle.scatter (%x)[%ids], (%u) window_dims [] inserted_dims [0]
@@ -101,6 +108,12 @@ def ScatterOp : Treadle_Op<"scatter", [RecursiveMemoryEffects,
     `index_map` $index_map `index_vector_dim` $index_vector_dim attr-dict
     `:` functional-type(operands, results) `body` `` custom<Body>($body)
   }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getInputsMutable();
+    }
+  }];
+  let hasCanonicalizer = 1;
   let hasVerifier = 1;
 }
 

@@ -4,6 +4,16 @@
 // reshapes. The emitter can then see whether a read is contiguous, invariant in
 // a loop or in bounds, and emits arithmetic only for what is left.
 //
+// Index does the job of mlir::AffineExpr, but is not one, for three reasons:
+// - Each variable carries its range. That is what simplifies the `floordiv` and
+//   `mod` of a reshape, as in (16 i + lane) floordiv 64 = i floordiv 4, and
+//   what removes bounds checks. An AffineExpr has no ranges.
+// - A variable is an SSA value, which may be a vector, such as the indices that
+//   a gather has loaded. A special variable stands for the lane of a vector.
+// - An Index is a plain value. An AffineExpr is uniqued in the MLIRContext,
+// which
+//   takes a lock and never frees the many indices that a kernel tries out.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef TREADLE_DIALECT_TREADLE_IR_INDEX_H
@@ -19,7 +29,8 @@ namespace treadle {
 
 struct IndexAtom;
 
-/// A constant plus a sum of multiples of atoms.
+/// A quasi-affine expression: a constant plus a sum of terms, each of which is
+/// a constant multiple of an atom.
 class Index {
 public:
   struct Term {
@@ -41,12 +52,12 @@ public:
     return lhs + rhs * -1;
   }
   Index operator*(int64_t factor) const;
-  /// Rounds down. The divisor is positive.
+  /// Divides, rounding down. The divisor must be positive.
   Index floorDiv(int64_t divisor) const;
-  /// Lies in [0, divisor).
+  /// The remainder, which lies in [0, divisor).
   Index mod(int64_t divisor) const;
 
-  /// A total order on the way indices are written.
+  /// A total order on the expressions, not on their values.
   int compare(const Index &other) const;
   bool operator==(const Index &other) const { return compare(other) == 0; }
   bool operator<(const Index &other) const { return compare(other) < 0; }
@@ -75,6 +86,8 @@ private:
   llvm::SmallVector<Term, 2> terms;
 };
 
+/// A variable, the lane, or the quotient or remainder of an index by a
+/// constant.
 struct IndexAtom {
   enum class Kind : uint8_t { Variable, Quotient, Remainder, Lane };
 
@@ -86,9 +99,9 @@ struct IndexAtom {
   int64_t max;
   /// A variable's id, the divisor, or the number of lanes.
   int64_t number;
-  /// Of a variable.
+  /// The SSA value of a variable.
   mlir::Value value;
-  /// Of a quotient or a remainder. It is never negative.
+  /// The dividend of a quotient or a remainder. It is never negative.
   Index dividend;
 };
 
@@ -96,7 +109,7 @@ using Indices = llvm::SmallVector<Index, 4>;
 
 /// The row-major position of `index` in `shape`.
 Index linearize(llvm::ArrayRef<Index> index, llvm::ArrayRef<int64_t> shape);
-/// The index at a row-major position of `shape`, which has elements.
+/// The index at a row-major position of `shape`, which must not be empty.
 Indices delinearize(const Index &position, llvm::ArrayRef<int64_t> shape);
 
 } // namespace treadle

@@ -10,51 +10,63 @@
 
 namespace treadle {
 
-/// The loop nest that an op needs around it.
+/// The loop nest that an op needs around it. A fusion has at most one op whose
+/// kind is not `Loop`. That is its anchor op, which decides the kernel's loops.
 enum class LoopKind : uint8_t {
-  /// Any: its elements are built one by one.
+  /// Any loop nest will do, as the op's elements are built one by one.
   Loop,
-  /// One that folds many elements into each result element.
+  /// Loops that combine many operand elements into each result element.
   Reduction,
-  /// A tiled matrix product.
+  /// The tiled loops of a matmul.
   Contraction,
-  /// One over the updates. Result i is operand i, changed in place.
+  /// Loops over the updates, which change operands in place. The op names those
+  /// operands through DestinationStyleOpInterface.
   Update,
-  /// One that walks whole rows in order.
+  /// Loops that need whole rows before they give any result, as in a sort.
   Sequence,
-  /// One that walks whole rows in order, and gives an element at each step.
+  /// Loops that walk rows in order, and give an element at each step.
   Scan,
+  /// No loops: the result is data that is already in memory, as a constant's
+  /// is.
+  /// Such an op is never part of a fusion.
+  Stored,
 };
 
 /// Which elements of an operand are read in building all of the result, from
 /// the most regular to the least.
 enum class Access : uint8_t {
-  /// Each once, at the row-major position of the result element.
+  /// Every element once, at the row-major position of the result element.
   Aligned,
-  /// Each once.
+  /// Every element once, in another order.
   Permuted,
-  /// Each at most once.
+  /// Every element at most once.
   Partial,
-  /// Any, any number of times.
+  /// Any element, any number of times.
   Repeated,
 };
 
+/// What fusion needs to know about an op.
 struct Indexing {
   LoopKind kind = LoopKind::Loop;
-  /// Roughly the instructions for one element. An op that costs nothing only
-  /// renumbers its operand's elements, or has no operand.
+  /// Roughly the number of instructions for one element. An op of cost 0 is a
+  /// view, which only renumbers its operand's elements, or has no operand.
   int64_t cost = 0;
-  /// One for each operand.
+  /// How each operand is read.
   llvm::SmallVector<Access> accesses;
+  /// If the op is a transposition, the operand's dimension for each of the
+  /// result's. Otherwise this is empty.
+  llvm::ArrayRef<int64_t> permutation = {};
 };
 
-/// What an op builds its elements with. An element is a scalar or, where the
-/// index differs between lanes, a vector; ops need not know which.
+/// One element of each of several tensors.
+using Elements = llvm::SmallVector<mlir::Value>;
+
+/// What `buildElements` uses to build an op's elements. An element is a scalar
+/// or, where the index differs between lanes, a vector. Ops need not know
+/// which.
 class ElementBuilder {
 public:
-  using Elements = llvm::SmallVector<mlir::Value>;
-
-  /// Holds where `index` lies in [begin, end).
+  /// The condition that `index` lies in [begin, end).
   struct Condition {
     Index index;
     int64_t begin;
@@ -63,13 +75,13 @@ public:
 
   virtual ~ElementBuilder() = default;
 
-  /// Inserts where the element is being built.
+  /// A builder whose insertion point is where the element is being built.
   virtual mlir::OpBuilder &getOpBuilder() = 0;
 
   /// The element of `tensor` at `index`, which is in bounds.
   virtual mlir::Value read(mlir::Value tensor, llvm::ArrayRef<Index> index) = 0;
 
-  /// Makes all of `elements` vectors if one is.
+  /// If one of `elements` is a vector, broadcasts the scalars among them.
   virtual void unify(llvm::MutableArrayRef<mlir::Value> elements) = 0;
 
   /// The index as an i64 element.
@@ -79,14 +91,15 @@ public:
   virtual Index readIndex(mlir::Value tensor, llvm::ArrayRef<Index> index,
                           int64_t min, int64_t max) = 0;
 
-  /// `inside` where all conditions hold, else `outside`. Reads in either need
-  /// be in bounds only where it is chosen.
+  /// Gives `inside()` where all conditions hold, and `outside()` elsewhere. The
+  /// reads in a callback need to be in bounds only where it is the one chosen.
   virtual mlir::Value choose(llvm::ArrayRef<Condition> conditions,
                              llvm::function_ref<mlir::Value()> inside,
                              llvm::function_ref<mlir::Value()> outside) = 0;
 
-  /// Runs `step` for each index of `shape`, in row-major order, on the elements
-  /// that the one before returned.
+  /// Builds a reduction loop, like `scf.for` with `iter_args`. `step` runs for
+  /// each index of `shape`, in row-major order. It is given the accumulators,
+  /// which start as `initial`, and returns their next values.
   virtual Elements
   fold(llvm::ArrayRef<int64_t> shape, mlir::ValueRange initial,
        llvm::function_ref<Elements(llvm::ArrayRef<Index>, mlir::ValueRange)>
@@ -102,11 +115,10 @@ mlir::Type getScalarType(mlir::Type tensorOrElement);
 /// The bytes that one element takes in memory.
 int64_t getElementBytes(mlir::Type tensorOrElement);
 
-/// The indexing interface of an op that has ElementwiseOpInterface.
+/// These implement IndexingOpInterface for an op with ElementwiseOpInterface.
 Indexing getElementwiseIndexing(mlir::Operation *op, int64_t cost);
-ElementBuilder::Elements buildElementwise(mlir::Operation *op,
-                                          ElementBuilder &builder,
-                                          llvm::ArrayRef<Index> index);
+Elements buildElementwise(mlir::Operation *op, ElementBuilder &builder,
+                          llvm::ArrayRef<Index> index);
 
 } // namespace treadle
 

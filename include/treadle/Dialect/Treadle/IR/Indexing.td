@@ -22,7 +22,7 @@ def IndexingOpInterface : OpInterface<"IndexingOpInterface"> {
       "::llvm::SmallVector<::mlir::Value>", "buildElements",
       (ins "::treadle::ElementBuilder &":$builder,
            "::llvm::ArrayRef<::treadle::Index>":$index), "",
-      [{ llvm_unreachable("this op is only ever a kernel's main op"); }]>,
+      [{ llvm_unreachable("this op is only ever a fusion's anchor op"); }]>,
   ];
 }
 

@@ -32,8 +32,6 @@ namespace treadle {
 /// only inside the loop in which it was made.
 class LoopNestBuilder {
 public:
-  using Elements = ElementBuilder::Elements;
-
   /// An array that belongs to one iteration of the parallel loop.
   struct Scratch {
     size_t number;

@@ -5,11 +5,11 @@
 
 include "treadle/Dialect/Treadle/IR/Dialect.td"
 
-def ReduceOp : Treadle_FoldingOp<"reduce", "`dimensions` $dimensions",
-                                 [Treadle_BuildsElements]> {
-  let summary = "Fold some dimensions away";
+def ReduceOp : Treadle_ReducingOp<"reduce", "`dimensions` $dimensions",
+                                  [Treadle_BuildsElements]> {
+  let summary = "Combine the elements along some dimensions";
   let description = [{
-    The body takes the running values, which start as `inits`, and then an
+    The body takes the accumulators, which start as `inits`, and then an
     element of each input. It must be associative, since the elements may be
     regrouped. They keep their row-major order unless the body is known to
     commute. The grouping never depends on the number of threads.
@@ -30,17 +30,18 @@ def ReduceOp : Treadle_FoldingOp<"reduce", "`dimensions` $dimensions",
     - (reduce_c5) The results are the inputs without those dimensions.
   }];
   let arguments = !con(operandLists, (ins DenseI64ArrayAttr:$dimensions));
+  let hasCanonicalizer = 1;
 }
 
-def PartialReduceOp : Treadle_Op<"partial_reduce", [RecursiveMemoryEffects,
+def PartialReduceOp : Treadle_Op<"partial_reduce", [Treadle_ScalarRegions,
     InferTypeOpAdaptor, Treadle_BuildsElements]> {
   let summary = "Reduce each block of a dimension on its own";
   let description = [{
-    This is the first step of a reduction that threads share. The lowest of
-    `dimensions` is cut into blocks of `block_size`, of which the last may be
-    shorter, and stays in the results with one element for each block. The
-    other `dimensions` are reduced whole. There are no inits, so a later
-    `treadle.reduce` can apply each of its own exactly once.
+    This is the first, parallel step of a split reduction. The lowest of
+    `dimensions` is split into blocks of `block_size`, of which the last may be
+    shorter, and stays in the results with one element for each block. The other
+    `dimensions` are reduced completely. The op has no inits, so that the
+    `treadle.reduce` of the second step applies them exactly once.
 
     ```mlir
     %sums = treadle.partial_reduce (%x) dimensions [1] block_size 4
@@ -56,7 +57,7 @@ def PartialReduceOp : Treadle_Op<"partial_reduce", [RecursiveMemoryEffects,
     - (partial_reduce_c3) `dimensions` are one or more distinct dimensions of
       the inputs, and none has size 0.
     - (partial_reduce_c4) `block_size` is positive, and at most the size of the
-      dimension that it cuts.
+      dimension that it splits.
     - (partial_reduce_c5) The results have the shape described above.
   }];
   let arguments = (ins Variadic<Treadle_Tensor>:$inputs,
@@ -70,18 +71,18 @@ def PartialReduceOp : Treadle_Op<"partial_reduce", [RecursiveMemoryEffects,
     `body` `` custom<Body>($body)
   }];
   let extraClassDeclaration = [{
-    /// It has the same position in the inputs and in the results.
+    /// The dimension that is split into blocks, in the inputs and the results.
     int64_t getBlockDimension() { return *llvm::min_element(getDimensions()); }
   }];
   let hasVerifier = 1;
 }
 
-def ScanOp : Treadle_FoldingOp<"scan",
+def ScanOp : Treadle_ReducingOp<"scan",
     "`dimension` $dimension `reverse` $reverse", [Treadle_OwnsLoops]> {
   let summary = "A running reduction along one dimension";
   let description = [{
-    Result element `i` folds the init with input elements `0` to `i` or, in
-    reverse, with those from the last down to `i`.
+    Result element `i` is the reduction of the init and input elements `0` to
+    `i`. With `reverse`, it is that of the elements from the last down to `i`.
 
     ```mlir
     %sums = treadle.scan (%x) inits (%zero) dimension 0 reverse false
@@ -101,13 +102,14 @@ def ScanOp : Treadle_FoldingOp<"scan",
                        (ins Treadle_IntAttr:$dimension, BoolAttr:$reverse));
 }
 
-def SortOp : Treadle_Op<"sort", [RecursiveMemoryEffects, Treadle_OwnsLoops,
+def SortOp : Treadle_Op<"sort", [Treadle_ScalarRegions, Treadle_OwnsLoops,
                                  InferTypeOpAdaptorWithIsCompatible]> {
   let summary = "Sort tensors together, stably, along one dimension";
   let description = [{
     The comparator takes two elements of the first input, then two of the
     second, and so on. It says whether the first of each pair goes before the
-    second. Results that are shorter than the inputs hold the first elements.
+    second. The results may be shorter than the inputs, and then hold only the
+    first elements in sorted order, which is top-k.
 
     ```mlir
     %top = treadle.sort (%x) dimension 0 : (tensor<9xf32>) -> tensor<2xf32>
@@ -132,16 +134,17 @@ def SortOp : Treadle_Op<"sort", [RecursiveMemoryEffects, Treadle_OwnsLoops,
     `:` functional-type($inputs, results)
     `comparator` `` custom<Body>($comparator)
   }];
+  let hasCanonicalizer = 1;
   let hasVerifier = 1;
 }
 
 def ContractOp : Treadle_Op<"contract", [Pure, Treadle_OwnsLoops]> {
-  let summary = "Sums of products, as in an einsum";
+  let summary = "A generalised matmul, written as an einsum";
   let description = [{
-    Each dimension is named by a number, its factor. Factors that the result
-    lacks are summed over, in an order that never depends on the number of
-    threads. Products and sums are at least as precise as the result's element
-    type.
+    Each dimension is labelled by a number, its factor, as by a letter in an
+    einsum. The example is the matmul `ik,kj->ij`. Factors that the result lacks
+    are summed over, in an order that never depends on the number of threads.
+    Products and sums are at least as precise as the result's element type.
 
     ```mlir
     %r = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] precision highest
@@ -174,6 +177,7 @@ def ContractOp : Treadle_Op<"contract", [Pure, Treadle_OwnsLoops]> {
     $lhs $lhs_factors `,` $rhs $rhs_factors `->` $result_factors
     (`precision` $precision^)? attr-dict `:` functional-type(operands, results)
   }];
+  let hasCanonicalizer = 1;
   let hasVerifier = 1;
 }
 

@@ -3,6 +3,8 @@
 #ifndef TREADLE_DIALECT_TREADLE_IR_SHAPEOPS_TD
 #define TREADLE_DIALECT_TREADLE_IR_SHAPEOPS_TD
 
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/ViewLikeInterface.td"
 include "treadle/Dialect/Treadle/IR/Dialect.td"
 
 def ConstantOp : Treadle_Op<"constant", [Pure, ConstantLike,
@@ -67,9 +69,11 @@ def BroadcastOp : Treadle_ViewOp<"broadcast", "`dimensions` $dimensions"> {
       the result.
   }];
   let arguments = (ins Treadle_Tensor:$input, DenseI64ArrayAttr:$dimensions);
+  let hasCanonicalizer = 1;
 }
 
-def ReshapeOp : Treadle_ViewOp<"reshape", ""> {
+// ViewLikeOpInterface says that the result can share the operand's memory.
+def ReshapeOp : Treadle_ViewOp<"reshape", "", [ViewLikeOpInterface]> {
   let summary = "The same elements, in row-major order, in another shape";
   let description = [{
     ```mlir
@@ -77,9 +81,13 @@ def ReshapeOp : Treadle_ViewOp<"reshape", ""> {
     ```
 
     - (reshape_c1) The element type does not change.
-    - (reshape_c2) Nor does the number of elements.
+    - (reshape_c2) The number of elements does not change.
   }];
   let arguments = (ins Treadle_Tensor:$input);
+  let extraClassDeclaration = [{
+    ::mlir::Value getViewSource() { return getInput(); }
+  }];
+  let hasCanonicalizer = 1;
 }
 
 def TransposeOp : Treadle_ViewOp<"transpose", "`permutation` $permutation",
@@ -97,12 +105,13 @@ def TransposeOp : Treadle_ViewOp<"transpose", "`permutation` $permutation",
     - (transpose_c2) The result is the input's type, permuted.
   }];
   let arguments = (ins Treadle_Tensor:$input, DenseI64ArrayAttr:$permutation);
+  let hasCanonicalizer = 1;
 }
 
 def SliceOp : Treadle_ViewOp<"slice",
     "`starts` $starts `limits` $limits `strides` $strides",
-    [InferTypeOpAdaptor]> {
-  let summary = "Evenly spaced elements of a box";
+    [InferTypeOpAdaptor, Treadle_Permutable]> {
+  let summary = "A strided slice at a static position";
   let description = [{
     ```mlir
     %r = treadle.slice %x starts [1] limits [6] strides [2]
@@ -116,10 +125,11 @@ def SliceOp : Treadle_ViewOp<"slice",
   }];
   let arguments = (ins Treadle_Tensor:$input, DenseI64ArrayAttr:$starts,
                        DenseI64ArrayAttr:$limits, DenseI64ArrayAttr:$strides);
+  let hasCanonicalizer = 1;
 }
 
 def ReverseOp : Treadle_ViewOp<"reverse", "`dimensions` $dimensions",
-                               [AllTypesMatch<["input", "result"]>]> {
+    [AllTypesMatch<["input", "result"]>, Treadle_Permutable]> {
   let summary = "Reverse the order of elements along some dimensions";
   let description = [{
     ```mlir
@@ -156,10 +166,10 @@ def WindowsOp : Treadle_ViewOp<"windows", [{
                        DenseI64ArrayAttr:$dilations);
 }
 
-def PadOp : Treadle_ShapeOp<"pad", [InferTypeOpAdaptor]> {
+def PadOp : Treadle_ShapeOp<"pad", [InferTypeOpAdaptor, Treadle_Permutable]> {
   let summary = "Put a value around and between elements";
   let description = [{
-    A negative edge cuts elements off, after the interior has been padded.
+    A negative `low` or `high` removes elements, after the interior has been padded.
 
     ```mlir
     %r = treadle.pad %x, %zero low [1] high [-1] interior [1]
@@ -179,9 +189,11 @@ def PadOp : Treadle_ShapeOp<"pad", [InferTypeOpAdaptor]> {
     $input `,` $value `low` $low `high` $high `interior` $interior attr-dict
     `:` functional-type(operands, results)
   }];
+  let hasCanonicalizer = 1;
 }
 
-def ConcatenateOp : Treadle_ShapeOp<"concatenate", [InferTypeOpAdaptor]> {
+def ConcatenateOp
+    : Treadle_ShapeOp<"concatenate", [InferTypeOpAdaptor, Treadle_Permutable]> {
   let summary = "Join tensors along one dimension";
   let description = [{
     ```mlir
@@ -192,7 +204,7 @@ def ConcatenateOp : Treadle_ShapeOp<"concatenate", [InferTypeOpAdaptor]> {
     - (concatenate_c1) There is an input, and `dimension` is one of its
       dimensions.
     - (concatenate_c2) The inputs' types differ only in that dimension.
-    - (concatenate_c3) There the result's size is the sum of theirs.
+    - (concatenate_c3) In that dimension, the result's size is the sum of theirs.
   }];
   let arguments = (ins Variadic<Treadle_Tensor>:$inputs,
                        Treadle_IntAttr:$dimension);
@@ -200,12 +212,13 @@ def ConcatenateOp : Treadle_ShapeOp<"concatenate", [InferTypeOpAdaptor]> {
     $inputs `dimension` $dimension attr-dict
     `:` functional-type($inputs, results)
   }];
+  let hasCanonicalizer = 1;
 }
 
 def DynamicSliceOp : Treadle_ShapeOp<"dynamic_slice"> {
-  let summary = "A box of the result's shape, at a computed position";
+  let summary = "A slice of the result's shape, at a computed position";
   let description = [{
-    The starts are clamped so that the box lies inside the input.
+    The starts are clamped so that the slice lies inside the input.
 
     ```mlir
     %r = treadle.dynamic_slice %x[%i]
@@ -221,11 +234,13 @@ def DynamicSliceOp : Treadle_ShapeOp<"dynamic_slice"> {
   let assemblyFormat = [{
     $input `[` $starts `]` attr-dict `:` functional-type(operands, results)
   }];
+  let hasCanonicalizer = 1;
 }
 
 def DynamicUpdateSliceOp : Treadle_Op<"dynamic_update_slice",
-    [Pure, Treadle_OwnsLoops, AllTypesMatch<["input", "result"]>]> {
-  let summary = "Replace a box at a computed position";
+    [Pure, Treadle_OwnsLoops, AllTypesMatch<["input", "result"]>,
+     DestinationStyleOpInterface]> {
+  let summary = "Replace a slice at a computed position";
   let description = [{
     The starts are clamped so that the update lies inside the input.
 
@@ -245,6 +260,11 @@ def DynamicUpdateSliceOp : Treadle_Op<"dynamic_update_slice",
   let assemblyFormat = [{
     $input `[` $starts `]` `,` $update attr-dict
     `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getInputMutable();
+    }
   }];
   let hasVerifier = 1;
   let hasFolder = 1;

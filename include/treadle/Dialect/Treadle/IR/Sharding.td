@@ -27,7 +27,7 @@ def Treadle_MeshAttr : AttrDef<TreadleDialect, "Mesh"> {
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    static constexpr int64_t kMostDevices = int64_t(1) << 20;
+    static constexpr int64_t kMaxDevices = int64_t(1) << 20;
 
     int64_t getNumDevices() const;
     /// The position of an axis, if the mesh has it.
@@ -37,10 +37,10 @@ def Treadle_MeshAttr : AttrDef<TreadleDialect, "Mesh"> {
 
 def Treadle_SplitAttr : AttrDef<TreadleDialect, "Split"> {
   let mnemonic = "split";
-  let summary = "The mesh axes along which one dimension is cut";
+  let summary = "The mesh axes along which one dimension is sharded";
   let description = [{
     The major axis comes first. A final `?` leaves the dimension open, so that
-    the compiler may cut it further: `{"x", ?}`.
+    the compiler may shard it further: `{"x", ?}`.
   }];
   let parameters = (ins ArrayRefParameter<"::mlir::StringAttr">:$axes,
                         "bool":$isOpen);
@@ -61,19 +61,23 @@ def Treadle_ShardingAttr : AttrDef<TreadleDialect, "Sharding"> {
     | `<replicated>` | Every partition has the whole tensor |
     | `<manual>` | Every partition has a tensor of its own |
     | `<device 1>` | Only that partition has the tensor |
-    | `<#mesh, [{"x"}, {?} ]>` | Tiled: each dimension is cut along its axes |
+    | `<#mesh, [{"x"}, {?} ]>` | A mesh sharding: each dimension is split along its axes |
 
-    A tiled tensor is replicated along the axes that it does not name. It may
-    list, as `replicated {"y"}`, axes that open dimensions must not take, as
-    `manual {"z"}` those along which the program has already been partitioned,
-    and as `unreduced {"w"}` those along which the partitions hold terms whose
-    sum is the tensor.
+    With a mesh sharding, the tensor is replicated along the axes that no
+    dimension names. Three lists of such axes may follow the dimensions:
+
+    | List | Meaning |
+    |---|---|
+    | `replicated {"y"}` | Open dimensions must not take these axes |
+    | `manual {"z"}` | The program is already partitioned along them |
+    | `unreduced {"w"}` | Along them, the partitions hold partial sums, whose total is the tensor |
 
     - (sharding_c1) Each axis is one of the mesh's.
     - (sharding_c2) No axis is named twice.
     - (sharding_c3) A device id is not negative.
-    - (sharding_c4) There is a sharding for each result, or one if there is none.
-    - (sharding_c5) A tiled one has an entry for each dimension.
+    - (sharding_c4) An op has one sharding for each result. An op without results
+      may have one, which pins it.
+    - (sharding_c5) A mesh sharding has an entry for each dimension.
   }];
   let parameters = (ins "::treadle::ShardingKind":$kind, "int64_t":$device,
                         "::treadle::MeshAttr":$mesh,
@@ -93,7 +97,7 @@ def Treadle_ShardingAttr : AttrDef<TreadleDialect, "Sharding"> {
   let extraClassDeclaration = [{
     static constexpr ::llvm::StringLiteral kAttributeName = "treadle.sharding";
 
-    bool isTiled() const { return getKind() == ShardingKind::Tiled; }
+    bool isOnMesh() const { return getKind() == ShardingKind::OnMesh; }
     /// One more than the greatest partition that it names, or 0.
     int64_t getPartitionsNeeded() const;
     /// Checks that a value of `type` can have this sharding.
@@ -108,7 +112,7 @@ def Treadle_ShardingKind : Treadle_Enum<"ShardingKind", "kind of sharding", [
   I32EnumAttrCase<"Replicated", 1, "replicated">,
   I32EnumAttrCase<"Manual", 2, "manual">,
   I32EnumAttrCase<"Pinned", 3, "device">,
-  I32EnumAttrCase<"Tiled", 4, "tiled">]> {
+  I32EnumAttrCase<"OnMesh", 4, "on_mesh">]> {
   let genSpecializedAttr = 0;
 }
 

@@ -8,7 +8,8 @@
 
 namespace treadle {
 
-/// Groups of `size` devices, or pairs, from one after another of them.
+/// Makes the `groups` attribute of a collective, in which each run of `size`
+/// consecutive `devices` is a group. Pairs are groups of size 2.
 mlir::DenseIntElementsAttr getGroupsAttr(mlir::MLIRContext *context,
                                          llvm::ArrayRef<int64_t> devices,
                                          int64_t size);

@@ -18,7 +18,7 @@ def ConstrainOp : Treadle_Op<"constrain",
     %r = treadle.constrain %x <#mesh, [{"x"}, {?} ]> : tensor<8x4xf32>
     ```
 
-    - (constrain_c1) A tiled sharding has an entry for each dimension.
+    - (constrain_c1) A mesh sharding has an entry for each dimension.
   }];
   let arguments = (ins Treadle_Tensor:$input, Treadle_ShardingAttr:$sharding);
   let results = (outs Treadle_Tensor:$result);
@@ -27,9 +27,10 @@ def ConstrainOp : Treadle_Op<"constrain",
 }
 
 def ShardAlikeOp : Treadle_Op<"shard_alike"> {
-  let summary = "Share shardings between the tensors of a group";
+  let summary = "Give the tensors of a group the same sharding";
   let description = [{
-    Those whose shape differs from that of the group's first are left out.
+    This is Shardy's `sharding_group`. A tensor whose shape differs from that of
+    the group's first tensor is ignored.
 
     ```mlir
     treadle.shard_alike %x group 3 : tensor<8xf32>
@@ -43,11 +44,12 @@ def Treadle_ShardingsAttr
     : TypedArrayAttrBase<Treadle_ShardingAttr, "array of shardings">;
 
 def ManualOp : Treadle_Op<"manual",
-                          [RecursiveMemoryEffects, IsolatedFromAbove]> {
+    [RecursiveMemoryEffects, RecursivelySpeculatable, IsolatedFromAbove]> {
   let summary = "A region that is written for one shard along some axes";
   let description = [{
-    The body sees each input cut along `axes`, and does its own communication
-    along them. The compiler still shards it along the mesh's other axes.
+    This is JAX's `shard_map`. The body takes one shard of each input along
+    `axes`, and does its own communication along them. The compiler still shards
+    the body along the mesh's other axes.
 
     ```mlir
     %r = treadle.manual (%x) axes ["x"] in [#rows] out [#rows]
@@ -57,11 +59,13 @@ def ManualOp : Treadle_Op<"manual",
     }
     ```
 
-    - (manual_c1) Each input and result has a tiled sharding of its rank, and
+    - (manual_c1) Each input and result has a mesh sharding of its rank, and
       all are on one mesh.
     - (manual_c2) `axes` are distinct axes of that mesh.
-    - (manual_c3) In each dimension they come before any other, and divide it.
-    - (manual_c4) The body maps the inputs' shards along them to the results'.
+    - (manual_c3) In the sharding of a dimension, those axes come before any
+      other, and they divide the dimension evenly.
+    - (manual_c4) The body takes the inputs' shards along `axes`, and yields the
+      results' shards.
   }];
   let arguments = (ins Variadic<Treadle_Tensor>:$inputs, StrArrayAttr:$axes,
                        Treadle_ShardingsAttr:$in_shardings,
@@ -101,7 +105,8 @@ def Treadle_GroupsAttr : ElementsAttrBase<And<[I64ElementsAttr.predicate,
   let convertFromStorage = "$_self";
 }
 
-// Every member of a group has to reach it, and all in the same order.
+// Every device of a group must run its collectives in the same order. The
+// effects keep passes from reordering, merging or removing them.
 class Treadle_CollectiveOp<string mnemonic, list<Trait> traits = []>
     : Treadle_Op<mnemonic, traits # [MemoryEffects<[MemRead, MemWrite]>]> {
   let results = (outs Treadle_Tensor:$result);
@@ -141,9 +146,10 @@ def ReduceScatterOp : Treadle_CollectiveOp<"reduce_scatter"> {
 
     The constraints of `treadle.all_reduce` hold, and:
 
-    - (collective_c3) A dimension is one of the input's, and a group's size
-      divides one that is cut.
-    - (collective_c4) The result has the type that cutting and joining give.
+    - (collective_c3) Each dimension attribute is a dimension of the input. The
+      size of a group divides the dimension that is split.
+    - (collective_c4) The result has the input's type, with the dimension that is
+      split divided by the size of a group, and the one that is joined multiplied.
   }];
   let arguments = (ins Treadle_Tensor:$input, Treadle_Combiner:$combiner,
                        Treadle_IntAttr:$dimension, Treadle_GroupsAttr:$groups);
@@ -220,8 +226,8 @@ def PermuteOp : Treadle_CollectiveOp<"permute", [kSameType]> {
 def SendOp : Treadle_CollectiveOp<"send"> {
   let summary = "Send a tensor to another device, without waiting for it";
   let description = [{
-    Tensors arrive in the order that they were sent in. Each device of a pair
-    finds its peer there.
+    Each of `pairs` is a sender and its receiver. Tensors arrive in the order in
+    which they were sent.
 
     ```mlir
     treadle.send %x pairs [[0, 1]] : tensor<4xf32>

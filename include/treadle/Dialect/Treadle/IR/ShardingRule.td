@@ -22,11 +22,12 @@ def ShardingRuleOpInterface : OpInterface<"ShardingRuleOpInterface"> {
     sharded. One that has `ElementwiseOpInterface` needs no rule.
   }];
   let methods = [
-    InterfaceMethod<"Describes the ways to cut the op's work.",
+    InterfaceMethod<"Describes how the op's work can be divided.",
       "::treadle::ShardingRule", "getShardingRule">,
     InterfaceMethod<[{
-        Builds one partition's part of each result. Only an op whose attributes
-        or values depend on sizes or positions needs more than a copy of itself.
+        Builds one partition's shard of each result. The default clones the op
+        onto the operands' shards, which is enough unless its attributes or its
+        values depend on sizes or positions.
       }],
       "::llvm::SmallVector<::mlir::Value>", "buildShards",
       (ins "::treadle::ShardBuilder &":$builder), "",

@@ -9,6 +9,10 @@
 
 include "treadle/Dialect/Treadle/IR/Dialect.td"
 
+// Pooling works in any layout that keeps the order of a window's elements.
+def Treadle_PermutablePooling
+    : DeclareOpInterfaceMethods<PermutableOpInterface, ["canMoveDimension"]>;
+
 def ConvolutionOp : Treadle_Op<"convolution", [Pure]> {
   let summary = "Dot products of a kernel with each window of the input";
   let description = [{
@@ -17,9 +21,10 @@ def ConvolutionOp : Treadle_Op<"convolution", [Pure]> {
     spatial dimensions, the input feature and the output feature.
 
     The input is dilated and padded with zeros. `reversed` numbers the spatial
-    dimensions in which windows are reversed. With groups, the output features
-    and the input's features or batch are cut into equal runs, and the runs are
-    convolved in pairs.
+    dimensions in which windows are reversed. With `feature_groups`, the input
+    features and the output features are split into that many equal groups, and
+    output group `i` is computed from input group `i`. `batch_groups` does the
+    same with the input's batch in place of its features.
 
     ```mlir
     %r = treadle.convolution %x [0, 1, 2], %k [0, 1, 2] -> [0, 1, 2]
@@ -64,10 +69,10 @@ def ConvolutionOp : Treadle_Op<"convolution", [Pure]> {
   let hasVerifier = 1;
 }
 
-def ReduceWindowOp : Treadle_FoldingOp<"reduce_window", [{
+def ReduceWindowOp : Treadle_ReducingOp<"reduce_window", [{
       `sizes` $sizes `strides` $strides `low` $low `high` $high
       `input_dilations` $input_dilations `dilations` $dilations
-    }]> {
+    }], [Treadle_PermutablePooling]> {
   let summary = "Reduce each window of the inputs";
   let description = [{
     The inputs are dilated and padded with their inits.
@@ -95,7 +100,8 @@ def ReduceWindowOp : Treadle_FoldingOp<"reduce_window", [{
 }
 
 def SelectAndScatterOp : Treadle_Op<"select_and_scatter",
-    [RecursiveMemoryEffects, AllTypesMatch<["input", "result"]>]> {
+    [Treadle_ScalarRegions, Treadle_PermutablePooling,
+     AllTypesMatch<["input", "result"]>]> {
   let summary = "Send a value to one chosen element of each window";
   let description = [{
     The gradient of pooling. `select` says whether to keep the element chosen so

@@ -11,13 +11,13 @@ class Treadle_ShardingPass<string name>
 }
 
 def PlacePass : Treadle_ShardingPass<"place"> {
-  let summary = "Keep one partition's share of a program of pinned ops";
+  let summary = "Extract one partition's program from a program of pinned ops";
   let description = [{
-    This acts on a program that pins ops or arguments to devices and tiles
+    This acts on a program that pins ops or arguments to devices and shards
     nothing. An op that is not pinned runs where its largest operand is or,
     failing that, where its result is needed. Values move by `treadle.send` and
-    `treadle.receive`. The module's `treadle.partition` says which share to
-    keep, by default the first. Calls must have been inlined.
+    `treadle.receive`. The module's `treadle.partition` says which program
+    to keep, by default the first. Calls must have been inlined.
   }];
 }
 
@@ -26,20 +26,25 @@ def PropagateShardingsPass : Treadle_ShardingPass<"propagate-shardings"> {
   let description = [{
     Axes spread forwards and backwards along the factors of each op's sharding
     rule, and through calls and control flow. Ops that only move elements go
-    first. Of two axes for one factor the larger tensor's wins, and of two
-    dimensions for one axis the major. Every sharding ends up closed, and
-    `treadle.sharding_origin` locates the annotations that it came from.
+    first. If tensors disagree about the axes of a factor, the largest tensor
+    decides. If two dimensions of a tensor could take one axis, the major one
+    gets it. Every sharding ends up closed, and `treadle.sharding_origin` holds
+    the location of the annotations that it came from.
   }];
 }
 
 def PartitionPass : Treadle_ShardingPass<"partition"> {
   let summary = "Turn `main` into the program that every partition runs";
   let description = [{
-    Each op is cut in the way that moves the fewest bytes, and collectives bring
-    its operands and results into their shardings. A tensor without one is
-    replicated. An op that has to be replicated gets a remark. Calls must have
-    been inlined.
+    This is an SPMD partitioner. Each op is sharded in the way that moves the
+    fewest bytes, and collectives reshard its operands and results as needed. A
+    tensor without a sharding is replicated. An op that has to be replicated
+    gets a remark. Calls must have been inlined.
   }];
+  let statistics = [
+    Statistic<"numEffects", "effects",
+              "Collectives and other ops with effects in the result">,
+  ];
 }
 
 def LowerCollectivesPass : Treadle_ShardingPass<"lower-collectives"> {

@@ -15,7 +15,14 @@ def UpgradePass : Treadle_Pass<"upgrade", "::mlir::ModuleOp"> {
 }
 
 def InlinePass : Treadle_Pass<"inline", "::mlir::ModuleOp"> {
-  let summary = "Inline every call, and drop the private functions";
+  let summary = "Inline every call into `main`, and erase the other functions";
+  let description = [{
+    Unlike `--inline`, this takes time linear in its result, and reports a call
+    that it cannot inline as an error.
+  }];
+  let statistics = [
+    Statistic<"numCalls", "calls", "Calls inlined">,
+  ];
 }
 
 def WidenReductionsPass : Treadle_Pass<"widen-reductions"> {
@@ -25,16 +32,22 @@ def WidenReductionsPass : Treadle_Pass<"widen-reductions"> {
     a cumulative sum runs in `f64`. The result is rounded once. This comes
     before partitioning, so devices combine wide partial results too.
   }];
+  let statistics = [
+    Statistic<"numWidened", "widened", "Ops given a wider accumulator">,
+  ];
 }
 
 def WidenScattersPass : Treadle_Pass<"widen-scatters"> {
   let summary = "Accumulate the updates of a scatter in a wider type";
   let description = [{
-    Updates of floats narrower than `f32` that may meet are combined in `f32`,
-    and very many updates in `f64`. If the input is much larger than the
-    updates, only the places that they touch get a wide accumulator, so the
-    scatter stays in place.
+    If several updates may land on one element, floats narrower than `f32` are
+    accumulated in `f32`, and very many updates in `f64`. If the input is much
+    larger than the updates, only the rows that they touch are widened, so that
+    the scatter still works in place.
   }];
+  let statistics = [
+    Statistic<"numWidened", "widened", "Scatters given a wider accumulator">,
+  ];
 }
 
 def ExpandComplexPass : Treadle_Pass<"expand-complex"> {
@@ -53,38 +66,59 @@ def ExpandComplexPass : Treadle_Pass<"expand-complex"> {
 }
 
 def ExpandSmallTypesPass : Treadle_Pass<"expand-small-types"> {
-  let summary = "Hold each element of a type of less than 16 bits in a byte";
+  let summary = "Hold each element of a small type in a byte";
   let description = [{
-    Floats are held as their bits, computed on as `f32` and rounded after each
-    op. Integers of 2 or 4 bits are extended, and wrapped after each op. The
-    function's original type is kept in `treadle.declared_type`. Calls must
-    have been inlined.
+    Floats of at most 8 bits are held as their bits, computed on as `f32` and
+    rounded after each op. Integers of 2 or 4 bits are extended, and wrapped
+    after each op. The function's original type is kept in
+    `treadle.declared_type`. Calls must have been inlined.
   }];
 }
 
 def SimplifyPass : Treadle_Pass<"simplify"> {
-  let summary = "Fold, canonicalize, share equal ops and hoist out of loops";
+  let summary = "Canonicalize, run CSE, and hoist loop-invariant code";
+  let description = [{
+    This applies the folds and patterns that `--canonicalize` does. Unlike
+    `--cse` and `--loop-invariant-code-motion`, it leaves constants, broadcasts
+    and other cheap ops with large results in the loop that uses them, where
+    they cost nothing once fused.
+  }];
+  let statistics = [
+    Statistic<"numEliminated", "cse", "Common subexpressions eliminated">,
+    Statistic<"numHoisted", "hoisted", "Ops hoisted out of loops">,
+  ];
 }
 
 def PropagateLayoutsPass : Treadle_Pass<"propagate-layouts"> {
   let summary = "Keep channels last from one convolution to the next";
   let description = [{
-    Elementwise ops, slices, pads, concatenations, pooling and reductions move
-    to the layout of the convolutions around them, wherever that leaves fewer
-    elements to transpose.
+    Elementwise ops, reductions and ops with `PermutableOpInterface`, such as
+    slices, pads and pooling, take the layout of the convolutions around them,
+    wherever that leaves fewer elements to transpose.
   }];
+  let statistics = [
+    Statistic<"numTensors", "tensors", "Tensors given a new layout">,
+  ];
 }
 
 def ExpandWindowsPass : Treadle_Pass<"expand-windows"> {
   let summary = "Express convolutions and pooling through `treadle.windows`";
+  let statistics = [
+    Statistic<"numExpanded", "expanded",
+              "Convolutions and pooling ops expanded">,
+  ];
 }
 
 def ExtractSortKeysPass : Treadle_Pass<"extract-sort-keys"> {
-  let summary = "Compute what a comparator compares once for each element";
+  let summary = "Compute the sort key of each element once";
   let description = [{
     A sort whose comparator is `f(a) < f(b)` gets `f` of its inputs as a new
-    first input, and compares that alone. Floats in total order become integers.
+    first input, and compares that alone. Floats that are compared in total
+    order become integer keys.
   }];
+  let statistics = [
+    Statistic<"numKeyed", "sorts", "Sorts given a key">,
+  ];
 }
 
 def ChooseLayoutsPass : Treadle_Pass<"choose-layouts"> {
@@ -92,29 +126,37 @@ def ChooseLayoutsPass : Treadle_Pass<"choose-layouts"> {
   let description = [{
     Tensors are always row-major, so a layout is an order of dimensions. After
     this pass the last result dimension of a contraction comes from its right
-    operand alone. Contractions with no reuse to tile for become reductions,
-    and a right operand that a loop does not change is laid out in panels once,
-    before the loop.
+    operand alone. A contraction that is too small or too thin for a matmul
+    kernel becomes a multiplication and a reduction. A right operand that is
+    constant or loop-invariant is packed into panels once, ahead of its uses.
   }];
   let options = [
     Option<"panelBytes", "panel-bytes", "int64_t", "256",
-           "Width of the register tile of a contraction">,
+           "Width of the matmul microkernel's register tile, or 0 not to pack">,
+  ];
+  let statistics = [
+    Statistic<"numMatmuls", "matmuls", "Contractions left to a matmul kernel">,
+    Statistic<"numReductions", "reductions", "Contractions made reductions">,
   ];
 }
 
-def SeparateCoordinatesPass : Treadle_Pass<"separate-coordinates"> {
-  let summary = "Store points by coordinate where all pairs are visited";
+def AosToSoaPass : Treadle_Pass<"aos-to-soa"> {
+  let summary = "Store points as a structure of arrays for all-pairs reductions";
   let description = [{
-    In a reduction over `x[i, c] - y[j, c]` with few coordinates `c`, the vectors
-    run along `j`. So `y` is first copied with `j` innermost.
+    A reduction over `x[i, c] - y[j, c]`, with few coordinates `c`, is
+    vectorised along `j`. To make those reads contiguous, `y` is first copied
+    from an array of structures to a structure of arrays, `y[c, j]`.
   }];
+  let statistics = [
+    Statistic<"numTransposed", "transposed", "Tensors stored by coordinate">,
+  ];
 }
 
 def SplitReductionsPass : Treadle_Pass<"split-reductions"> {
   let summary = "Do long reductions with few results in two steps";
   let description = [{
     The first step reduces blocks, of which the last may be shorter, and has
-    enough results to share between threads. The second combines the blocks.
+    enough results to keep all threads busy. The second combines the blocks.
     For a contraction this is split-K. The split depends on shapes alone, so
     results do not depend on the number of threads.
   }];
@@ -122,28 +164,43 @@ def SplitReductionsPass : Treadle_Pass<"split-reductions"> {
     Option<"enoughRows", "enough-rows", "int64_t", "8",
            "A reduction with this many independent rows is left whole">,
     Option<"wantedBlocks", "blocks", "int64_t", "64",
-           "Blocks, over all rows, that keep the threads busy">,
+           "Number of blocks to aim for, over all rows">,
     Option<"minSteps", "min-steps", "int64_t", "64",
            "Least number of elements that a block adds to each result">,
     Option<"minRowSteps", "min-row-steps", "int64_t", "16384",
-           "The same where the innermost dimension is reduced">,
+           "`min-steps` for a reduction of the innermost dimension">,
     Option<"wantedSums", "sums", "int64_t", "32768",
-           "Partial sums of a contraction that keep the threads busy">,
+           "Number of partial sums to aim for in a contraction">,
     Option<"minProducts", "min-products", "int64_t", "4096",
-           "Least number of products in each of those">,
+           "Least number of products in each partial sum of a contraction">,
+  ];
+  let statistics = [
+    Statistic<"numSplit", "split", "Reductions, contractions and sorts split">,
   ];
 }
 
 def FuseMultiplyAddPass : Treadle_Pass<"fuse-multiply-add"> {
-  let summary = "Join a product that has one use with the sum that uses it";
+  let summary = "Combine a `mul` and the `add` or `sub` that is its only use";
   let description = [{
     This is decided before fusion, which may compute a value in several kernels.
-    Every copy then rounds alike, so `x - max(x)` is exactly zero somewhere.
+    Every copy then rounds alike. Otherwise `x - max(x)` might be zero for no
+    element, if the two kernels that compute `x` had rounded differently.
   }];
+  let statistics = [
+    Statistic<"numFmas", "fmas", "Fused multiply-adds formed">,
+  ];
 }
 
 def FusePass : Treadle_Pass<"fuse"> {
   let summary = "Group ops into `treadle.fusion` regions, one for each kernel";
+  let description = [{
+    Producers are fused greedily into their consumers, and then fusions that
+    read the same large tensors are merged.
+  }];
+  let statistics = [
+    Statistic<"numFusions", "fusions", "Fusions formed, before merging">,
+    Statistic<"numMerged", "merged", "Fusions merged into a sibling">,
+  ];
 }
 
 def SchedulePass : Treadle_Pass<"schedule"> {

@@ -48,7 +48,7 @@ static ShardingRule getRule(ExternalCallOp op) {
         return rule;
       dimensions.push_back({unsigned(tensor), int64_t(i)});
     }
-    // A library may take long, or fail, on what padding holds.
+    // Padding holds arbitrary values, on which a library may be slow or fail.
     rule.add(dimensions, FactorKind::Parallel, /*mustDivide=*/true);
   }
   return rule;

@@ -1,13 +1,14 @@
 //===- IndexedRules.cpp - Ops that work at computed positions -------------===//
 
 #include "Dialect/Treadle/IR/Rules/RuleModel.h"
+#include "Dialect/Treadle/IR/SliceGeometry.h"
 
 using namespace mlir;
 
 namespace treadle {
 
 //===----------------------------------------------------------------------===//
-// One box
+// Dynamic slices and updates
 //===----------------------------------------------------------------------===//
 
 static ShardingRule getRule(DynamicSliceOp op) {
@@ -21,7 +22,8 @@ static ShardingRule getRule(DynamicSliceOp op) {
   return rule;
 }
 
-/// Where a box starts, counted from the start of this partition's shard.
+/// The clamped start of a slice, relative to the start of this partition's
+/// shard.
 static Value getLocalStart(ShardArithmetic &b, ShardBuilder &builder,
                            Value start, int64_t dimension, int64_t last) {
   return b.minus(b.clamp(b.toPosition(start), 0, last),
@@ -35,7 +37,7 @@ static SmallVector<Value> buildPart(DynamicSliceOp op, ShardBuilder &builder) {
     int64_t last = getShape(op.getInput())[i] - size;
     if (last == 0 || !builder.isCut({0, int64_t(i)}))
       continue;
-    // A box that misses the shard is clamped to the padding.
+    // The shard is padded with -0, so that what lies outside it reads as -0.
     input =
         b.pad(input, i, size, size, b.identity(Combiner::Add, op.getType()));
     Value &start = builder.operands[1 + i];
@@ -55,8 +57,9 @@ static ShardingRule getRule(DynamicUpdateSliceOp op) {
   return rule;
 }
 
-/// Rewrites the box of the shard that is nearest to the update, with what is
-/// there already wherever the two do not meet.
+/// Each partition overwrites the slice of its shard that is nearest to the
+/// update. Elements of that slice which the update does not cover keep their
+/// old values.
 static SmallVector<Value> buildPart(DynamicUpdateSliceOp op,
                                     ShardBuilder &builder) {
   ShardArithmetic b(builder.getOpBuilder(), op.getLoc());
@@ -85,105 +88,65 @@ static SmallVector<Value> buildPart(DynamicUpdateSliceOp op,
 }
 
 //===----------------------------------------------------------------------===//
-// Many slices
+// Gather and scatter
 //===----------------------------------------------------------------------===//
 
-namespace {
-/// What a gather and a scatter have in common. The slices are the result of the
-/// one, and the updates of the other.
-struct SliceGeometry {
-  template <typename Op>
-  SliceGeometry(Op op, Value input, Value slices, ArrayRef<int64_t> windowDims,
-                ArrayRef<int64_t> lostDims)
-      : indexMap(op.getIndexMap()), vectorDim(op.getIndexVectorDim()),
-        windowOf(getShape(input).size(), -1) {
-    ArrayRef<int64_t> inputBatching = op.getInputBatchingDims(),
-                      indicesBatching = op.getIndicesBatchingDims();
-    const int64_t *window = windowDims.begin();
-    for (int64_t i : llvm::seq<int64_t>(windowOf.size()))
-      if (!llvm::is_contained(lostDims, i) &&
-          !llvm::is_contained(inputBatching, i))
-        windowOf[i] = *window++;
-    int64_t ofIndices = 0;
-    for (int64_t i : llvm::seq<int64_t>(getShape(slices).size())) {
-      if (llvm::is_contained(windowDims, i))
-        continue;
-      ofIndices += ofIndices == vectorDim;
-      size_t pair =
-          llvm::find(indicesBatching, ofIndices) - indicesBatching.begin();
-      batch.push_back({i, ofIndices++,
-                       pair < inputBatching.size() ? inputBatching[pair] : -1});
-    }
-    for (int64_t i : indexMap)
-      if (windowOf[i] < 0 || getShape(slices)[windowOf[i]] == 1)
-        if (getShape(input)[i] > 1)
-          picked.push_back(i);
-  }
+/// Whether an index selects one of several elements along this input dimension.
+static bool isPicked(const SliceGeometry &geometry, int64_t dimension) {
+  return geometry.extents[dimension] == 1 && geometry.inputShape[dimension] > 1;
+}
 
-  /// Replaces the index of each picked dimension that is cut by what `change`
-  /// gives for it.
-  Value changeIndices(ShardArithmetic &b, ShardBuilder &builder, Value indices,
-                      function_ref<Value(Value, int64_t)> change) const {
-    auto isCut = [&](int64_t i) {
-      return llvm::is_contained(picked, i) && builder.isCut({0, i});
-    };
-    if (llvm::none_of(indexMap, isCut))
-      return indices;
-    indices = b.toPosition(indices);
-    if (indexMap.size() == 1)
-      return change(indices, indexMap[0]);
-    SmallVector<Value> entries;
-    for (auto [k, i] : llvm::enumerate(indexMap)) {
-      Value entry = b.slice(indices, vectorDim, k, k + 1);
-      entries.push_back(isCut(i) ? change(entry, i) : entry);
-    }
-    return b.make<ConcatenateOp>(entries, vectorDim);
-  }
-
-  struct Batch {
-    int64_t ofSlices, ofIndices;
-    /// Or -1.
-    int64_t ofInput;
+/// Replaces the index of each picked dimension that is sharded by what `change`
+/// gives for that index and dimension.
+static Value changeIndices(const SliceGeometry &geometry, ShardArithmetic &b,
+                           ShardBuilder &builder, Value indices,
+                           function_ref<Value(Value, int64_t)> change) {
+  auto isCut = [&](int64_t i) {
+    return isPicked(geometry, i) && builder.isCut({0, i});
   };
-  ArrayRef<int64_t> indexMap;
-  int64_t vectorDim;
-  /// For each dimension of the input, that of the slices or -1.
-  SmallVector<int64_t> windowOf;
-  SmallVector<Batch> batch;
-  /// The dimensions of the input from which an index picks one element.
-  SmallVector<int64_t> picked;
-};
-} // namespace
-
-static SliceGeometry getGeometry(GatherOp op) {
-  return {op, op.getInput(), op, op.getOffsetDims(), op.getCollapsedDims()};
+  if (llvm::none_of(geometry.indexMap, isCut))
+    return indices;
+  indices = b.toPosition(indices);
+  if (geometry.indexMap.size() == 1)
+    return change(indices, geometry.indexMap[0]);
+  SmallVector<Value> entries;
+  for (auto [k, i] : llvm::enumerate(geometry.indexMap)) {
+    Value entry = b.slice(indices, geometry.vectorDim, k, k + 1);
+    entries.push_back(isCut(i) ? change(entry, i) : entry);
+  }
+  return b.make<ConcatenateOp>(entries, geometry.vectorDim);
 }
 
 static ShardingRule getRule(GatherOp op) {
   ShardingRule rule(op);
-  SliceGeometry geometry = getGeometry(op);
-  for (auto [ofSlices, ofIndices, ofInput] : geometry.batch) {
+  SliceGeometry geometry(op);
+  for (auto [ofSlices, ofIndices, ofInput] :
+       llvm::zip(geometry.batchSliceDims, geometry.batchIndicesDims,
+                 geometry.batchInputDims)) {
     if (ofInput < 0)
       rule.add({{2, ofSlices}, {1, ofIndices}});
     else
       rule.add({{2, ofSlices}, {1, ofIndices}, {0, ofInput}});
   }
-  for (auto [i, window] : llvm::enumerate(geometry.windowOf))
-    if (window >= 0 && rule.shapes[2][window] == rule.shapes[0][i])
-      rule.add({{0, int64_t(i)}, {2, window}});
-  for (int64_t i : geometry.picked)
-    if (op.getSliceSizes()[i] == 1)
+  for (auto [ofSlices, ofInput] :
+       llvm::zip(geometry.windowSliceDims, geometry.windowInputDims))
+    if (geometry.extents[ofInput] == geometry.inputShape[ofInput])
+      rule.add({{0, ofInput}, {2, ofSlices}});
+  for (int64_t i : geometry.indexMap)
+    if (isPicked(geometry, i) && op.getSliceSizes()[i] == 1)
       rule.add({{0, i}}, FactorKind::Lookup);
   return rule;
 }
 
+/// Each partition gathers from its own shard, and gives -0 for the slices that
+/// lie in another's.
 static SmallVector<Value> buildPart(GatherOp op, ShardBuilder &builder) {
   ShardArithmetic b(builder.getOpBuilder(), op.getLoc());
-  SliceGeometry geometry = getGeometry(op);
+  SliceGeometry geometry(op);
   ArrayRef<int64_t> shard = getShape(builder.operands[0]);
   Value isHere;
-  builder.operands[1] = geometry.changeIndices(
-      b, builder, builder.operands[1], [&](Value index, int64_t i) {
+  builder.operands[1] = changeIndices(
+      geometry, b, builder, builder.operands[1], [&](Value index, int64_t i) {
         index =
             getLocalStart(b, builder, index, i, getShape(op.getInput())[i] - 1);
         Value isWithin = b.isWithin(index, 0, shard[i]);
@@ -197,24 +160,14 @@ static SmallVector<Value> buildPart(GatherOp op, ShardBuilder &builder) {
       }));
   if (!isHere)
     return {part};
-  SmallVector<int64_t> dimensions, shape;
-  for (SliceGeometry::Batch batch : geometry.batch) {
-    dimensions.push_back(batch.ofSlices);
-    shape.push_back(getShape(part)[batch.ofSlices]);
-  }
-  Value here = b.reshape(isHere, shape);
-  return {b.choose(here, dimensions, part,
+  Value here = b.reshape(isHere, SliceGeometry(part).batchShape);
+  return {b.choose(here, geometry.batchSliceDims, part,
                    b.identity(Combiner::Add, op.getType()))};
-}
-
-static SliceGeometry getGeometry(ScatterOp op) {
-  return {op, op.getInputs()[0], op.getUpdates()[0], op.getWindowDims(),
-          op.getInsertedDims()};
 }
 
 static ShardingRule getRule(ScatterOp op) {
   ShardingRule rule(op);
-  SliceGeometry geometry = getGeometry(op);
+  SliceGeometry geometry(op);
   unsigned count = op.getInputs().size();
   auto add = [&](int64_t ofInput, int64_t ofSlices, int64_t ofIndices) {
     SmallVector<ShardingRule::Dimension> dimensions;
@@ -230,15 +183,19 @@ static ShardingRule getRule(ScatterOp op) {
              ofInput < 0 ? FactorKind::Reduced : FactorKind::Parallel);
   };
   std::optional<Combiner> combiner = findCombiner(op.getBody());
-  for (auto [ofSlices, ofIndices, ofInput] : geometry.batch)
+  for (auto [ofSlices, ofIndices, ofInput] :
+       llvm::zip(geometry.batchSliceDims, geometry.batchIndicesDims,
+                 geometry.batchInputDims))
     if (ofInput >= 0 || combiner)
       add(ofInput, ofSlices, ofIndices);
-  for (auto [i, window] : llvm::enumerate(geometry.windowOf))
-    if (window >= 0 && rule.shapes[count][window] == rule.shapes[0][i] &&
-        !llvm::is_contained(geometry.indexMap, int64_t(i)))
-      add(i, window, -1);
-  for (int64_t i : geometry.picked)
-    add(i, -1, -1);
+  for (auto [ofSlices, ofInput] :
+       llvm::zip(geometry.windowSliceDims, geometry.windowInputDims))
+    if (geometry.extents[ofInput] == geometry.inputShape[ofInput] &&
+        !llvm::is_contained(geometry.indexMap, ofInput))
+      add(ofInput, ofSlices, -1);
+  for (int64_t i : geometry.indexMap)
+    if (isPicked(geometry, i))
+      add(i, -1, -1);
   if (combiner) {
     rule.combiner = *combiner;
     rule.initial = {0};
@@ -251,10 +208,10 @@ static ShardingRule getRule(ScatterOp op) {
 static SmallVector<Value> buildPart(ScatterOp op, ShardBuilder &builder) {
   ShardArithmetic b(builder.getOpBuilder(), op.getLoc());
   Value &indices = builder.operands.back();
-  indices = getGeometry(op).changeIndices(
-      b, builder, indices, [&](Value index, int64_t i) {
-        return b.minus(index, builder.getOffset({0, i}));
-      });
+  indices = changeIndices(SliceGeometry(op), b, builder, indices,
+                          [&](Value index, int64_t i) {
+                            return b.minus(index, builder.getOffset({0, i}));
+                          });
   return builder.cloneOp()->getResults();
 }
 

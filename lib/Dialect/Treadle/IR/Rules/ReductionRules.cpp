@@ -6,7 +6,8 @@ using namespace mlir;
 
 namespace treadle {
 
-/// Any other body has to see its elements in order.
+/// A reduced dimension can be sharded only if a collective can do what the body
+/// does.
 static ShardingRule getRule(ReduceOp op) {
   ShardingRule rule(op);
   std::optional<Combiner> combiner = findCombiner(op.getBody());
@@ -39,9 +40,11 @@ static ShardingRule getRule(ScanOp op) {
 static ShardingRule getRule(SortOp op) {
   int64_t sorted = op.getDimension();
   ShardingRule rule = ShardingRule::getElementwise(op, sorted);
-  // The first few of all are among the first few of each shard.
-  constexpr int64_t kLeastSaving = 4;
-  if (rule.shapes.back()[sorted] * kLeastSaving > rule.shapes[0][sorted])
+  // The top k of a row are among the top k of its shards. So for a small k,
+  // each partition sorts its own shard, and only k elements of each are
+  // gathered.
+  constexpr int64_t kMinSaving = 4;
+  if (rule.shapes.back()[sorted] * kMinSaving > rule.shapes[0][sorted])
     return rule;
   SmallVector<ShardingRule::Dimension> dimensions;
   for (unsigned input : llvm::seq(rule.numOperands))

@@ -1,4 +1,4 @@
-//===- RuleModel.h - Makes a rule of two functions ------------------------===//
+//===- RuleModel.h - The external model of sharding rules -----------------===//
 
 #ifndef TREADLE_DIALECT_TREADLE_IR_RULES_RULEMODEL_H
 #define TREADLE_DIALECT_TREADLE_IR_RULES_RULEMODEL_H
@@ -9,8 +9,8 @@
 
 namespace treadle {
 
-/// Calls the overloads `getRule(op)` and, if there is one, `buildPart(op,
-/// builder)`.
+/// Implements ShardingRuleOpInterface by calling the overload of `getRule` for
+/// the op and, if there is one, that of `buildPart`.
 template <typename Op>
 struct RuleModel : ShardingRuleOpInterface::ExternalModel<RuleModel<Op>, Op> {
   ShardingRule getShardingRule(mlir::Operation *op) const {
@@ -30,7 +30,9 @@ void attachRules(mlir::MLIRContext &context) {
   (Ops::template attachInterface<RuleModel<Ops>>(context), ...);
 }
 
-/// `list`, with `value` for each dimension of the first operand that is cut.
+/// Returns `list` with `value` in place of each entry whose dimension of the
+/// first operand is sharded. `dimensions` gives the entries' dimensions, by
+/// default 0, 1, 2 and so on.
 inline llvm::SmallVector<int64_t>
 resetWhereCut(ShardBuilder &builder, llvm::ArrayRef<int64_t> list,
               int64_t value, llvm::ArrayRef<int64_t> dimensions = {}) {

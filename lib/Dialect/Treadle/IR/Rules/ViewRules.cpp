@@ -29,8 +29,10 @@ static ShardingRule getRule(TransposeOp op) {
   return rule;
 }
 
-/// Walks both shapes from the major end. Where they stop having a common
-/// factor, the rest stays whole until they meet at a boundary again.
+/// Walks both shapes from the major end, and makes a factor of the greatest
+/// common divisor of the current sizes. If both sizes then have something left
+/// over, no more factors are made until a dimension ends at the same place in
+/// both shapes.
 static ShardingRule getRule(ReshapeOp op) {
   ShardingRule rule(op);
   rule.linearity = Linearity::InAll;
@@ -117,12 +119,13 @@ static SmallVector<Value> buildPart(PadOp op, ShardBuilder &builder) {
 }
 
 static ShardingRule getRule(ConcatenateOp op) {
-  // Along the joint, each input is stretched to the size of the result.
-  constexpr unsigned kMostStretched = 4;
+  // To shard the concatenated dimension, each input is padded to the size of
+  // the result, and `select` merges them. That pays only for a few inputs.
+  constexpr unsigned kMaxStretched = 4;
   int64_t joint = op.getDimension();
   ShardingRule rule = ShardingRule::getElementwise(op, joint);
   rule.linearity = Linearity::InAll;
-  if (rule.numOperands > kMostStretched)
+  if (rule.numOperands > kMaxStretched)
     return rule;
   SmallVector<ShardingRule::Dimension> dimensions = {{rule.result(), joint}};
   int64_t start = 0;

@@ -40,7 +40,8 @@ static ShardingRule getRule(ConvolutionOp op) {
     // In the gradient of a kernel, taps and positions have swapped roles.
     if (numTaps > numPositions &&
         !llvm::is_contained(op.getReversed(), int64_t(i))) {
-      // A tap of padding would make NaN of an infinite input.
+      // The taps must divide evenly: a tap that is padding would be zero, and
+      // give NaN with an infinite input.
       rule.add({taps, input}, FactorKind::Reduced, /*mustDivide=*/true);
       std::swap(stride, dilation);
       numTaps = numPositions;
@@ -65,11 +66,11 @@ static SmallVector<Value> buildPart(ConvolutionOp op, ShardBuilder &builder) {
   part.setHigh(resetWhereCut(builder, op.getHigh(), 0, spatial));
   part.setInputDilations(
       resetWhereCut(builder, op.getInputDilations(), 1, spatial));
-  int64_t tiles = builder.countTiles({1, op.getKernelLayout().back()});
+  int64_t shards = builder.countShards({1, op.getKernelLayout().back()});
   if (op.getFeatureGroups() > 1)
-    part.setFeatureGroups(op.getFeatureGroups() / tiles);
+    part.setFeatureGroups(op.getFeatureGroups() / shards);
   if (op.getBatchGroups() > 1)
-    part.setBatchGroups(op.getBatchGroups() / tiles);
+    part.setBatchGroups(op.getBatchGroups() / shards);
   return {part};
 }
 
@@ -109,7 +110,8 @@ static SmallVector<Value> buildPart(ReduceWindowOp op, ShardBuilder &builder) {
   return part.getResults();
 }
 
-/// Only windows that tile a dimension are each within one shard.
+/// A dimension can be sharded only if its windows are adjacent and disjoint, so
+/// that each lies within one shard.
 static ShardingRule getRule(SelectAndScatterOp op) {
   ShardingRule rule(op);
   for (auto [number, size] : llvm::enumerate(op.getSizes())) {

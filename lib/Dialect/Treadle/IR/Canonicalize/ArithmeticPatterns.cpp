@@ -1,6 +1,6 @@
-//===- SimplifyArithmetic.cpp - Do less arithmetic ------------------------===//
+//===- ArithmeticPatterns.cpp - Cheaper arithmetic, and empty tensors -----===//
 
-#include "Dialect/Treadle/Transforms/Simplify.h"
+#include "Dialect/Treadle/IR/Canonicalize/Patterns.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -12,11 +12,12 @@ namespace treadle {
 // Elementwise ops
 //===----------------------------------------------------------------------===//
 
+/// x / c -> x * (1 / c), if 1 / c is exact, as it is for a power of two.
 static LogicalResult multiplyByInverse(DivOp op, PatternRewriter &rewriter) {
   APFloat divisor(0.0), inverse(0.0);
   if (!matchPattern(op.getRhs(), m_ConstantFloat(&divisor)) ||
       !divisor.getExactInverse(&inverse))
-    return failure();
+    return rewriter.notifyMatchFailure(op, "the divisor has no exact inverse");
   TensorBuilder b(rewriter, op.getLoc());
   Value factor =
       b.make<ConstantOp>(DenseElementsAttr::get(op.getType(), inverse));
@@ -24,27 +25,30 @@ static LogicalResult multiplyByInverse(DivOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// pow(x, 2) -> x * x
 static LogicalResult square(PowOp op, PatternRewriter &rewriter) {
   APFloat real(0.0);
   APInt integer;
   if (!(matchPattern(op.getRhs(), m_ConstantFloat(&real)) &&
         real.isExactlyValue(2)) &&
       !(matchPattern(op.getRhs(), m_ConstantInt(&integer)) && integer == 2))
-    return failure();
+    return rewriter.notifyMatchFailure(op, "the exponent is not 2");
   rewriter.replaceOpWithNewOp<MulOp>(op, op.getLhs(), op.getLhs());
   return success();
 }
 
-/// Computes on the inputs of broadcasts, and broadcasts the result.
+/// f(broadcast(x), broadcast(y)) -> broadcast(f(x, y))
 static LogicalResult computeBeforeBroadcast(Operation *op,
                                             PatternRewriter &rewriter) {
-  // Splats and broadcast scalars take any shape; the others must agree.
+  // Splats and broadcast scalars can be given any shape. All other operands
+  // must be broadcast in the same way as `model`.
   BroadcastOp model;
   for (Value operand : op->getOperands()) {
     SplatElementsAttr splat;
     auto broadcast = operand.getDefiningOp<BroadcastOp>();
     if (!broadcast && !matchPattern(operand, m_Constant(&splat)))
-      return failure();
+      return rewriter.notifyMatchFailure(op,
+                                         "an operand is no broadcast or splat");
     if (!broadcast)
       continue;
     if (!model || model.getDimensions().empty())
@@ -52,10 +56,10 @@ static LogicalResult computeBeforeBroadcast(Operation *op,
     else if (!broadcast.getDimensions().empty() &&
              (broadcast.getDimensions() != model.getDimensions() ||
               getShape(broadcast.getInput()) != getShape(model.getInput())))
-      return failure();
+      return rewriter.notifyMatchFailure(op, "the broadcasts differ");
   }
   if (!model || getNumElements(model) <= getNumElements(model.getInput()))
-    return failure();
+    return rewriter.notifyMatchFailure(op, "no operand is made larger");
 
   TensorBuilder b(rewriter, op->getLoc());
   ArrayRef<int64_t> shape = getShape(model.getInput());
@@ -82,7 +86,7 @@ static LogicalResult computeBeforeBroadcast(Operation *op,
 
 static bool isEmpty(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
-  return type && llvm::is_contained(type.getShape(), 0);
+  return type && llvm::is_contained(type.getShape(), 0) && isTensorType(type);
 }
 
 static LogicalResult replaceEmptyResults(Operation *op,
@@ -100,26 +104,18 @@ static LogicalResult replaceEmptyResults(Operation *op,
   return success(changed);
 }
 
-static LogicalResult replaceByZeros(Operation *op, PatternRewriter &rewriter) {
-  TensorBuilder b(rewriter, op->getLoc());
-  return replace(rewriter, op, b.zeros(op->getResult(0).getType()));
-}
-
-static LogicalResult contractNothing(ContractOp op, PatternRewriter &rewriter) {
-  return llvm::any_of(op->getOperands(), isEmpty) ? replaceByZeros(op, rewriter)
-                                                  : failure();
-}
-
-/// A slice that is empty in a dimension that it loses has no defined value.
+/// A slice may have size 0 in a collapsed dimension, although the result is not
+/// empty. There is then no element to read, and the result is defined as zero.
 static LogicalResult gatherNothing(GatherOp op, PatternRewriter &rewriter) {
-  return llvm::is_contained(op.getSliceSizes(), 0)
-             ? replaceByZeros(op, rewriter)
-             : failure();
+  if (!llvm::is_contained(op.getSliceSizes(), 0))
+    return rewriter.notifyMatchFailure(op, "the slices are not empty");
+  TensorBuilder b(rewriter, op.getLoc());
+  return replace(rewriter, op, b.zeros(op.getType()));
 }
 
 static LogicalResult reduceNothing(ReduceOp op, PatternRewriter &rewriter) {
   if (!isEmpty(op.getInputs()[0]))
-    return failure();
+    return rewriter.notifyMatchFailure(op, "the input is not empty");
   TensorBuilder b(rewriter, op.getLoc());
   return replace(rewriter, op,
                  llvm::map_to_vector(op.getInits(), [&](Value init) {
@@ -129,20 +125,21 @@ static LogicalResult reduceNothing(ReduceOp op, PatternRewriter &rewriter) {
 
 static LogicalResult padNothing(PadOp op, PatternRewriter &rewriter) {
   if (!isEmpty(op.getInput()))
-    return failure();
+    return rewriter.notifyMatchFailure(op, "the input is not empty");
   TensorBuilder b(rewriter, op.getLoc());
   return replace(rewriter, op, b.broadcast(op.getValue(), getShape(op)));
 }
 
 static LogicalResult scatterNothing(ScatterOp op, PatternRewriter &rewriter) {
-  return isEmpty(op.getUpdates()[0]) ? replace(rewriter, op, op.getInputs())
-                                     : failure();
+  if (!isEmpty(op.getUpdates()[0]))
+    return rewriter.notifyMatchFailure(op, "the updates are not empty");
+  return replace(rewriter, op, op.getInputs());
 }
 
 static LogicalResult dropEmptyPieces(ConcatenateOp op,
                                      PatternRewriter &rewriter) {
   if (isEmpty(op) || llvm::none_of(op.getInputs(), isEmpty))
-    return failure();
+    return rewriter.notifyMatchFailure(op, "no input is empty, or all are");
   SmallVector<Value> pieces(op.getInputs());
   llvm::erase_if(pieces, isEmpty);
   rewriter.replaceOpWithNewOp<ConcatenateOp>(op, pieces, op.getDimension());
@@ -157,6 +154,11 @@ struct AnyOpPattern : RewritePattern {
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
+    // The patterns of a dialect are tried on the ops of every other, too.
+    if ((!isa_and_present<TreadleDialect>(op->getDialect()) &&
+         !isa<IndexingOpInterface>(op)) ||
+        failed(matchUnannotated(op, rewriter)))
+      return failure();
     if (succeeded(replaceEmptyResults(op, rewriter)))
       return success();
     return isa<ElementwiseOpInterface>(op)
@@ -166,16 +168,17 @@ struct AnyOpPattern : RewritePattern {
 };
 } // namespace
 
-void addArithmeticPatterns(RewritePatternSet &patterns) {
-  patterns.add<AnyOpPattern>(patterns.getContext())
-      .add(multiplyByInverse)
-      .add(square)
-      .add(contractNothing)
-      .add(gatherNothing)
-      .add(reduceNothing)
-      .add(padNothing)
-      .add(scatterNothing)
-      .add(dropEmptyPieces);
+void TreadleDialect::getCanonicalizationPatterns(
+    RewritePatternSet &patterns) const {
+  patterns.add<AnyOpPattern>(getContext());
 }
+
+TREADLE_CANONICALIZE(ConcatenateOp, dropEmptyPieces)
+TREADLE_CANONICALIZE(DivOp, multiplyByInverse)
+TREADLE_CANONICALIZE(GatherOp, gatherNothing)
+TREADLE_CANONICALIZE(PadOp, padNothing)
+TREADLE_CANONICALIZE(PowOp, square)
+TREADLE_CANONICALIZE(ReduceOp, reduceNothing)
+TREADLE_CANONICALIZE(ScatterOp, scatterNothing)
 
 } // namespace treadle

@@ -1,4 +1,4 @@
-// RUN: treadle-opt %s --treadle-separate-coordinates | FileCheck %s
+// RUN: treadle-opt %s --treadle-aos-to-soa | FileCheck %s
 
 // CHECK-LABEL: @distances
 // CHECK-NEXT: treadle.broadcast %arg0 dimensions [0, 2]

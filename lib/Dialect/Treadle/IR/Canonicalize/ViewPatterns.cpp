@@ -1,6 +1,6 @@
-//===- SimplifyViews.cpp - Merge chains of views --------------------------===//
+//===- ViewPatterns.cpp - Merge chains of views ---------------------------===//
 
-#include "Dialect/Treadle/Transforms/Simplify.h"
+#include "Dialect/Treadle/IR/Canonicalize/Patterns.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -8,8 +8,6 @@
 using namespace mlir;
 
 namespace treadle {
-
-using Integers = SmallVector<int64_t>;
 
 static Integers lookUp(ArrayRef<int64_t> table, ArrayRef<int64_t> positions) {
   return llvm::map_to_vector(positions, [&](int64_t i) { return table[i]; });
@@ -24,8 +22,9 @@ static Integers dropUnits(ArrayRef<int64_t> entries, ArrayRef<int64_t> shape) {
   return kept;
 }
 
-/// Where each input dimension goes, if the op only reorders dimensions, adds
-/// them or stretches those of size 1.
+/// If the op can be written as a broadcast, returns the result dimension of
+/// each input dimension. Such an op only reorders dimensions, adds them, or
+/// stretches those of size 1.
 static std::optional<Integers> matchBroadcast(Operation *op) {
   if (auto broadcast = dyn_cast_if_present<BroadcastOp>(op))
     return Integers(broadcast.getDimensions());
@@ -50,7 +49,7 @@ static LogicalResult makeReshape(Op op, PatternRewriter &rewriter) {
   Value input = op.getInput();
   if (getNumElements(input) != getNumElements(op) ||
       !llvm::is_sorted(dropUnits(*matchBroadcast(op), getShape(input))))
-    return failure();
+    return rewriter.notifyMatchFailure(op, "it moves or repeats elements");
   TensorBuilder b(rewriter, op.getLoc());
   return replace(rewriter, op, b.reshape(input, getShape(op)));
 }
@@ -60,7 +59,7 @@ static LogicalResult mergeIntoBroadcast(BroadcastOp op,
   Operation *inner = op.getInput().getDefiningOp();
   std::optional<Integers> dimensions = matchBroadcast(inner);
   if (!dimensions)
-    return failure();
+    return rewriter.notifyMatchFailure(op, "the input is not broadcast-like");
   TensorBuilder b(rewriter, op.getLoc());
   return replace(rewriter, op,
                  b.broadcast(inner->getOperand(0), getShape(op),
@@ -76,7 +75,8 @@ static LogicalResult mergeIntoTranspose(TransposeOp op,
                                                         op.getPermutation())));
   auto inner = op.getInput().getDefiningOp<BroadcastOp>();
   if (!inner)
-    return failure();
+    return rewriter.notifyMatchFailure(
+        op, "the input is no transpose or broadcast");
   return replace(
       rewriter, op,
       b.broadcast(inner.getInput(), getShape(op),
@@ -89,9 +89,11 @@ static LogicalResult mergeIntoReshape(ReshapeOp op, PatternRewriter &rewriter) {
     return replace(rewriter, op, b.reshape(inner.getInput(), getShape(op)));
   auto inner = op.getInput().getDefiningOp<BroadcastOp>();
   if (!inner || getNumElements(op) == 0)
-    return failure();
+    return rewriter.notifyMatchFailure(op,
+                                       "the input is no reshape or broadcast");
 
-  // A dimension survives the reshape if one has its size and its stride.
+  // A dimension of the broadcast survives the reshape if a dimension of the
+  // result has the same size and the same stride.
   ArrayRef<int64_t> source = getShape(inner.getInput()), shape = getShape(op);
   Integers before = computeStrides(getShape(inner));
   Integers after = computeStrides(shape), dimensions;
@@ -101,14 +103,15 @@ static LogicalResult mergeIntoReshape(ReshapeOp op, PatternRewriter &rewriter) {
       return shape[i] == getShape(inner)[old] && after[i] == before[old];
     });
     if (same == candidates.end())
-      return failure();
+      return rewriter.notifyMatchFailure(
+          op, "it regroups a dimension of the source");
     dimensions.push_back(*same);
   }
   Value squeezed = b.reshape(inner.getInput(), dropUnits(source, source));
   return replace(rewriter, op, b.broadcast(squeezed, shape, dimensions));
 }
 
-/// The slice of a given shape, which has elements.
+/// Builds the slice whose result has `shape`, which must not be empty.
 static Value buildSlice(TensorBuilder b, Value input, ArrayRef<int64_t> starts,
                         Integers strides, ArrayRef<int64_t> shape) {
   Integers limits;
@@ -140,13 +143,13 @@ static Value sliceBroadcast(TensorBuilder b, SliceOp op, BroadcastOp inner) {
 
 static Value sliceConcatenate(TensorBuilder b, SliceOp op,
                               ConcatenateOp inner) {
-  // Looking through all pieces for a slice of each would take quadratic time.
-  constexpr size_t kMostPieces = 64;
+  // If every piece has a slice, searching all pieces each time is quadratic.
+  constexpr size_t kMaxPieces = 64;
   int64_t dimension = inner.getDimension();
   Integers starts(op.getStarts());
   int64_t &start = starts[dimension];
   int64_t reach = (getShape(op)[dimension] - 1) * op.getStrides()[dimension];
-  for (Value piece : inner.getInputs().take_front(kMostPieces)) {
+  for (Value piece : inner.getInputs().take_front(kMaxPieces)) {
     int64_t size = getShape(piece)[dimension];
     if (start >= 0 && start + reach < size)
       return buildSlice(b, piece, starts, Integers(op.getStrides()),
@@ -160,7 +163,7 @@ static LogicalResult mergeIntoSlice(SliceOp op, PatternRewriter &rewriter) {
   TensorBuilder b(rewriter, op.getLoc());
   Operation *inner = op.getInput().getDefiningOp();
   if (!inner || getNumElements(op) == 0)
-    return failure();
+    return rewriter.notifyMatchFailure(op, "it is empty, or of an argument");
   Value merged;
   if (auto slice = dyn_cast<SliceOp>(inner))
     merged = sliceSlice(b, op, slice);
@@ -168,19 +171,21 @@ static LogicalResult mergeIntoSlice(SliceOp op, PatternRewriter &rewriter) {
     merged = sliceBroadcast(b, op, broadcast);
   else if (auto concatenate = dyn_cast<ConcatenateOp>(inner))
     merged = sliceConcatenate(b, op, concatenate);
-  return merged ? replace(rewriter, op, merged) : failure();
+  return merged ? replace(rewriter, op, merged)
+                : rewriter.notifyMatchFailure(
+                      op, "the input cannot take the slice");
 }
 
 static LogicalResult makeSliceStatic(DynamicSliceOp op,
                                      PatternRewriter &rewriter) {
   if (getNumElements(op) == 0)
-    return failure();
+    return rewriter.notifyMatchFailure(op, "the result is empty");
   Integers starts;
   for (auto [start, whole, size] :
        llvm::zip(op.getStarts(), getShape(op.getInput()), getShape(op))) {
     APInt value;
     if (!matchPattern(start, m_ConstantInt(&value)))
-      return failure();
+      return rewriter.notifyMatchFailure(op, "a start is not constant");
     bool isNegative =
         !getElementTypeOrSelf(start).isUnsignedInteger() && value.isNegative();
     starts.push_back(isNegative ? 0 : value.getLimitedValue(whole - size));
@@ -190,18 +195,19 @@ static LogicalResult makeSliceStatic(DynamicSliceOp op,
                             Integers(starts.size(), 1), getShape(op)));
 }
 
-/// A sort whose results are only sliced need not go past the last slice.
+/// If only slices use the results of a sort, it becomes a top-k that keeps just
+/// the elements up to the end of the last slice.
 static LogicalResult shortenSort(SortOp op, PatternRewriter &rewriter) {
   int64_t dimension = op.getDimension(), needed = 0;
   for (Operation *user : op->getUsers()) {
     auto slice = dyn_cast<SliceOp>(user);
     if (!slice)
-      return failure();
+      return rewriter.notifyMatchFailure(op, "a user is not a slice");
     needed = std::max(needed, slice.getLimits()[dimension]);
   }
   Integers shape(getShape(op.getResult(0)));
   if (std::exchange(shape[dimension], needed) == needed)
-    return failure();
+    return rewriter.notifyMatchFailure(op, "the last element is used");
   auto shorter =
       SortOp::create(rewriter, op.getLoc(),
                      llvm::map_to_vector(op.getResults(),
@@ -214,6 +220,15 @@ static LogicalResult shortenSort(SortOp op, PatternRewriter &rewriter) {
   return replace(rewriter, op, shorter.getResults());
 }
 
+/// A sum of no products is zero.
+static LogicalResult contractNothing(ContractOp op, PatternRewriter &rewriter) {
+  if (getNumElements(op.getLhs()) != 0 && getNumElements(op.getRhs()) != 0)
+    return rewriter.notifyMatchFailure(op, "no operand is empty");
+  TensorBuilder b(rewriter, op.getLoc());
+  return replace(rewriter, op, b.zeros(op.getType()));
+}
+
+/// contract(transpose(a), b) -> contract(a, b), with the factors renumbered.
 static LogicalResult absorbOperandTranspose(ContractOp op,
                                             PatternRewriter &rewriter) {
   for (int side : {0, 1}) {
@@ -231,14 +246,16 @@ static LogicalResult absorbOperandTranspose(ContractOp op,
       rewriter.eraseOp(transpose);
     return success();
   }
-  return failure();
+  return rewriter.notifyMatchFailure(op, "no operand is a transpose");
 }
 
+/// transpose(contract(a, b)) -> contract(a, b), with the factors reordered.
 static LogicalResult absorbResultTranspose(TransposeOp op,
                                            PatternRewriter &rewriter) {
   auto inner = op.getInput().getDefiningOp<ContractOp>();
   if (!inner || !inner->hasOneUse())
-    return failure();
+    return rewriter.notifyMatchFailure(
+        op, "the input is no contraction of one use");
   // The transpose may be in a loop that the contraction is not in.
   rewriter.setInsertionPoint(inner);
   rewriter.replaceOp(
@@ -250,7 +267,8 @@ static LogicalResult absorbResultTranspose(TransposeOp op,
   return success();
 }
 
-/// Lets each product of a sum, as in a complex product, absorb the transpose.
+/// transpose(a + b) -> transpose(a) + transpose(b), if both are contractions,
+/// which then absorb the transposes. A complex matmul expands to such a sum.
 static LogicalResult distributeTranspose(TransposeOp op,
                                          PatternRewriter &rewriter) {
   Operation *sum = op.getInput().getDefiningOp();
@@ -258,7 +276,8 @@ static LogicalResult distributeTranspose(TransposeOp op,
       !llvm::all_of(sum->getOperands(), [](Value term) {
         return term.hasOneUse() && term.getDefiningOp<ContractOp>();
       }))
-    return failure();
+    return rewriter.notifyMatchFailure(op,
+                                       "the input is no sum of contractions");
   rewriter.setInsertionPoint(sum);
   TensorBuilder b(rewriter, sum->getLoc());
   Value lhs = b.transpose(sum->getOperand(0), op.getPermutation());
@@ -269,18 +288,13 @@ static LogicalResult distributeTranspose(TransposeOp op,
   return success();
 }
 
-void addViewPatterns(RewritePatternSet &patterns) {
-  patterns.add(mergeIntoBroadcast)
-      .add(absorbResultTranspose)
-      .add(distributeTranspose)
-      .add(mergeIntoTranspose)
-      .add(makeReshape<BroadcastOp>)
-      .add(makeReshape<TransposeOp>)
-      .add(mergeIntoReshape)
-      .add(mergeIntoSlice)
-      .add(makeSliceStatic)
-      .add(shortenSort)
-      .add(absorbOperandTranspose);
-}
+TREADLE_CANONICALIZE(BroadcastOp, mergeIntoBroadcast, makeReshape<BroadcastOp>)
+TREADLE_CANONICALIZE(ContractOp, absorbOperandTranspose, contractNothing)
+TREADLE_CANONICALIZE(DynamicSliceOp, makeSliceStatic)
+TREADLE_CANONICALIZE(ReshapeOp, mergeIntoReshape)
+TREADLE_CANONICALIZE(SliceOp, mergeIntoSlice)
+TREADLE_CANONICALIZE(SortOp, shortenSort)
+TREADLE_CANONICALIZE(TransposeOp, absorbResultTranspose, distributeTranspose,
+                     mergeIntoTranspose, makeReshape<TransposeOp>)
 
 } // namespace treadle

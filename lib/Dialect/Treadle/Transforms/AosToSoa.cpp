@@ -1,4 +1,4 @@
-//===- SeparateCoordinates.cpp - Store points by coordinate for all pairs -===//
+//===- AosToSoa.cpp - Store points by coordinate for all-pairs loops ------===//
 
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -6,20 +6,21 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace treadle {
-#define GEN_PASS_DEF_SEPARATECOORDINATESPASS
+#define GEN_PASS_DEF_AOSTOSOAPASS
 #include "treadle/Dialect/Treadle/Transforms/Passes.h.inc"
 } // namespace treadle
 
 using namespace mlir;
 using namespace treadle;
 
-/// More coordinates fill a vector themselves.
+/// With more coordinates than this, vectorising along them is good enough.
 static constexpr int64_t kMaxCoordinates = 7;
-/// Both the points, and the times that each is read.
+/// The least number of points, and of reads of each, for which the copy pays.
 static constexpr int64_t kMinPoints = 32;
 static constexpr int kMaxOpsBeforeReduction = 4;
 
-/// Whether a reduction follows. Only then is no tensor of pairs stored.
+/// Whether a reduction follows within `steps` elementwise ops. Otherwise the
+/// tensor of all pairs is stored, and its layout decides the loops.
 static bool leadsToReduction(Operation *op, int steps,
                              DenseSet<Operation *> &seen) {
   if (isa<ReduceOp>(op))
@@ -41,7 +42,8 @@ static bool combinesPairs(Operation *op) {
          leadsToReduction(op, kMaxOpsBeforeReduction, seen);
 }
 
-static void separateCoordinates(BroadcastOp op) {
+/// Returns whether the input of the broadcast was transposed.
+static bool storeByCoordinate(BroadcastOp op) {
   ArrayRef<int64_t> shape = getShape(op.getInput());
   int64_t rank = std::ssize(shape), last = op.getType().getRank() - 1;
   if (rank < 2 || getNumElements(op) == 0 ||
@@ -50,18 +52,21 @@ static void separateCoordinates(BroadcastOp op) {
       shape[rank - 2] < kMinPoints ||
       getNumElements(op) / getNumElements(op.getInput()) < kMinPoints ||
       !llvm::all_of(op->getUsers(), combinesPairs))
-    return;
+    return false;
   auto order = llvm::to_vector(llvm::seq(rank));
   std::swap(order[rank - 2], order[rank - 1]);
   OpBuilder builder(op);
   op.getInputMutable().assign(TensorBuilder(builder, op.getLoc())
                                   .storeTransposed(op.getInput(), order));
   op.setDimensions(applyPermutation(op.getDimensions(), order));
+  return true;
 }
 
 namespace {
-struct SeparateCoordinates
-    : treadle::impl::SeparateCoordinatesPassBase<SeparateCoordinates> {
-  void runOnOperation() override { getOperation().walk(separateCoordinates); }
+struct AosToSoaPass : treadle::impl::AosToSoaPassBase<AosToSoaPass> {
+  void runOnOperation() override {
+    getOperation().walk(
+        [&](BroadcastOp op) { numTransposed += storeByCoordinate(op); });
+  }
 };
 } // namespace
