@@ -65,10 +65,11 @@ static absl::Status checkCount(const char *what, size_t actual,
 }
 
 static std::chrono::nanoseconds toDuration(double seconds) {
-  // Some thirty years, so that a deadline does not overflow.
-  constexpr double longest = 1e9;
+  // A timeout is capped at about thirty years, so that its deadline does not
+  // overflow.
+  constexpr double kMaxSeconds = 1e9;
   return std::chrono::duration_cast<std::chrono::nanoseconds>(
-      std::chrono::duration<double>(seconds > 0 ? std::min(seconds, longest)
+      std::chrono::duration<double>(seconds > 0 ? std::min(seconds, kMaxSeconds)
                                                 : 0));
 }
 

@@ -44,7 +44,8 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
 
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>
 Client::compile(absl::string_view program, const BuildOptions &options) const {
-  // What cannot be placed is refused before any time goes into compiling it.
+  // Choose the devices first, so that an impossible placement is refused before
+  // any time goes into compiling.
   BuildOptions placed;
   if (options.partitions != 0) {
     TREADLE_ASSIGN_OR_RETURN(placed, place(options, *platform, nullptr));
@@ -56,7 +57,8 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
   Program source{{program.data(), program.size()}, options.name};
   CompiledProgram compiled{std::string(program), {}};
   std::vector<std::shared_ptr<const TreadleExecutable>> code;
-  // The first partition's code says whether it serves them all.
+  // The descriptor of the first partition says whether its code runs on all
+  // partitions.
   do {
     TREADLE_ASSIGN_OR_RETURN(
         compiled.objects.emplace_back(),
@@ -67,7 +69,8 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
   } while (code[0]->partition != -1 &&
            ++compileOptions.partition < code[0]->partitions);
 
-  // Only now is it known how many devices the program asks for, and which.
+  // The compiled program may ask for a number of devices, or for particular
+  // ones.
   if (options.partitions == 0 || code[0]->deviceAssignment) {
     TREADLE_ASSIGN_OR_RETURN(placed, place(options, *platform, code[0].get()));
   }
@@ -77,7 +80,8 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
 
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>
 Client::compile(mlir::ModuleOp module, const BuildOptions &options) const {
-  // The compiler works in contexts of its own.
+  // The compiler uses its own MLIR context, so the module is passed as
+  // bytecode.
   std::string bytecode;
   llvm::raw_string_ostream stream(bytecode);
   if (!module || failed(mlir::writeBytecodeToFile(module, stream)))

@@ -63,7 +63,8 @@ absl::StatusOr<Launch> Client::runAndDump(const LocalExecutable &executable,
   fs::path path = folder;
   std::error_code failure;
   fs::create_directories(path, failure);
-  // An earlier dump's results must not pass for those of a run that fails.
+  // Remove an earlier dump's outputs, which could be mistaken for this run's if
+  // it fails.
   if (!failure)
     fs::remove(path / "outputs.npz", failure);
   if (failure)

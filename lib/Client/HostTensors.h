@@ -8,13 +8,14 @@
 
 namespace treadle {
 
-/// The device's own, if the host can touch its memory.
+/// Returns an allocator of host memory, which is the device's own if that is a
+/// CPU.
 std::shared_ptr<Allocator> getHostAllocator(const Device &device);
 
 /// These two copy only for a device that has memory of its own.
 absl::StatusOr<TensorHandle> placeOn(Device &device,
                                      std::shared_ptr<const HostTensor> array);
-/// `tensor` has been written.
+/// `tensor` must have been written already.
 absl::StatusOr<std::shared_ptr<const HostTensor>>
 bringToHost(Device &device, const std::shared_ptr<Tensor> &tensor);
 

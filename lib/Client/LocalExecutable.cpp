@@ -1,4 +1,4 @@
-//===- LocalExecutable.cpp - An executable that knows how it was made -----===//
+//===- LocalExecutable.cpp - An executable that can be serialised ---------===//
 
 #include "Client/Compilation.h"
 #include "Compiler/JIT.h"
@@ -132,9 +132,9 @@ size_t LocalExecutable::getCodeSize() const {
 // The stored form: a heading, a checksum of the rest, and a protocol buffer
 //===----------------------------------------------------------------------===//
 
-static constexpr absl::string_view heading =
+static constexpr absl::string_view kHeading =
     "Treadle executable, format 1, version " TREADLE_VERSION "\n";
-static constexpr size_t checksumDigits = 16;
+static constexpr size_t kChecksumDigits = 16;
 
 namespace {
 enum StoredField : uint64_t { Name = 1, Assignment, Source, Code, TargetCpu };
@@ -158,17 +158,17 @@ std::string LocalExecutable::serialize() const {
   }
   if (options.targetCpu)
     wire::appendBytes(body, TargetCpu, *options.targetCpu);
-  return absl::StrCat(heading, getChecksum(body), body);
+  return absl::StrCat(kHeading, getChecksum(body), body);
 }
 
 absl::StatusOr<std::shared_ptr<const LocalExecutable>>
 Client::deserialize(absl::string_view bytes,
                     std::optional<DeviceAssignment> assignment) const {
-  if (!absl::ConsumePrefix(&bytes, heading))
+  if (!absl::ConsumePrefix(&bytes, kHeading))
     return absl::DataLossError("not an executable that Treadle " TREADLE_VERSION
                                " has stored");
-  if (bytes.size() < checksumDigits ||
-      !absl::ConsumePrefix(&bytes, getChecksum(bytes.substr(checksumDigits))))
+  if (bytes.size() < kChecksumDigits ||
+      !absl::ConsumePrefix(&bytes, getChecksum(bytes.substr(kChecksumDigits))))
     return absl::DataLossError("the stored executable is damaged or truncated");
 
   CompiledProgram program;

@@ -18,7 +18,7 @@ using namespace treadle;
 
 /// In the order of TreadleElementType. NumPy saves bfloat16 and the small
 /// types as raw bytes, so only the program can say which small type it is.
-static constexpr absl::string_view typeCodes[] = {
+static constexpr absl::string_view kTypeCodes[] = {
     "b1", "i1", "i2", "i4", "i8", "u1", "u2",  "u4",
     "u8", "f2", "f4", "f8", "V2", "c8", "c16", "V1"};
 
@@ -72,9 +72,9 @@ absl::StatusOr<NpyHeader> treadle::parseNpyHeader(absl::string_view text) {
       findEnclosed(findValue(text, "descr"), '\'', '\'');
   if (!type || type->find_first_of("<>|=") != 0)
     return refuseHeader("a plain element type for 'descr'", text);
-  const auto *code =
-      absl::c_find(typeCodes, type->substr(1) == "f1" ? "V1" : type->substr(1));
-  if (code == std::end(typeCodes))
+  const auto *code = absl::c_find(
+      kTypeCodes, type->substr(1) == "f1" ? "V1" : type->substr(1));
+  if (code == std::end(kTypeCodes))
     return absl::UnimplementedError(
         absl::StrCat("expected an array of booleans or numbers, but "
                      "the element type is '",
@@ -88,14 +88,14 @@ absl::StatusOr<NpyHeader> treadle::parseNpyHeader(absl::string_view text) {
   TREADLE_ASSIGN_OR_RETURN(std::vector<int64_t> dimensions,
                            parseDimensions(text));
   TREADLE_ASSIGN_OR_RETURN(
-      Shape shape, Shape::array(TreadleBool + (code - typeCodes), dimensions));
+      Shape shape, Shape::array(TreadleBool + (code - kTypeCodes), dimensions));
   return NpyHeader{std::move(shape), type->front() == '>', isColumnMajor};
 }
 
 std::string treadle::formatNpyHeader(const Shape &shape) {
   std::string text = absl::StrCat(
       "{'descr': '<",
-      typeCodes[std::min(shape.getElementType(), kSmallType) - TreadleBool],
+      kTypeCodes[std::min(shape.getElementType(), kSmallType) - TreadleBool],
       "', 'fortran_order': False, 'shape': (");
   for (int64_t size : shape.getDimensions())
     absl::StrAppend(&text, size, ",");

@@ -9,8 +9,8 @@
 
 namespace treadle {
 
-/// What an array of any small type is read as. They are the last types, and
-/// this is the first of them.
+/// An array of any small type is first read as this type. The small types come
+/// last in TreadleElementType, and this is the first of them.
 constexpr TreadleElementType kSmallType = TreadleF8E5M2;
 
 struct NpyHeader {

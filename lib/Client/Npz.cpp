@@ -23,13 +23,13 @@ using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 using Member = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
 } // namespace
 
-static constexpr absl::string_view npyMagic = "\x93NUMPY";
-/// Far more than NumPy's 64 dimensions need.
-static constexpr uint32_t maxHeaderBytes = 1 << 16;
-/// Of all the arrays in a file.
-static constexpr uint64_t maxArrayBytes = uint64_t{64} << 30;
-/// No byte of a deflated stream stands for more.
-static constexpr uint64_t maxInflation = 1032;
+static constexpr absl::string_view kNpyMagic = "\x93NUMPY";
+/// This is far more than NumPy's 64 dimensions need.
+static constexpr uint32_t kMaxHeaderBytes = 1 << 16;
+/// This limits the total size of the arrays in a file.
+static constexpr uint64_t kMaxArrayBytes = uint64_t{64} << 30;
+/// Deflate cannot expand its input by more than this factor.
+static constexpr uint64_t kMaxInflation = 1032;
 
 std::string treadle::getArrayName(absl::Span<const std::string> names,
                                   size_t position) {
@@ -94,20 +94,20 @@ struct MemberReader {
 } // namespace
 
 static absl::StatusOr<NpyHeader> readHeader(MemberReader &reader) {
-  std::string start(npyMagic.size() + 2, '\0');
+  std::string start(kNpyMagic.size() + 2, '\0');
   TREADLE_RETURN_IF_ERROR(reader.read(start.data(), start.size()));
-  if (!absl::StartsWith(start, npyMagic))
+  if (!absl::StartsWith(start, kNpyMagic))
     return absl::InvalidArgumentError("not a NumPy array");
-  int version = static_cast<uint8_t>(start[npyMagic.size()]);
+  int version = static_cast<uint8_t>(start[kNpyMagic.size()]);
   if (version < 1 || version > 3)
     return absl::UnimplementedError(absl::StrCat(
         "expected version 1, 2 or 3 of the npy format, but got ", version));
 
   uint32_t length = 0;
   TREADLE_RETURN_IF_ERROR(reader.read(&length, version == 1 ? 2 : 4));
-  if (length > maxHeaderBytes)
+  if (length > kMaxHeaderBytes)
     return absl::InvalidArgumentError(
-        absl::StrCat("expected a header of at most ", maxHeaderBytes,
+        absl::StrCat("expected a header of at most ", kMaxHeaderBytes,
                      " bytes, but got ", length));
   std::string text(length, '\0');
   TREADLE_RETURN_IF_ERROR(reader.read(text.data(), length));
@@ -157,14 +157,14 @@ readArray(MemberReader &reader, const std::shared_ptr<Allocator> &allocator) {
 }
 
 static std::string listMembers(zip_t *archive) {
-  constexpr zip_int64_t shown = 8;
+  constexpr zip_int64_t kMaxShown = 8;
   zip_int64_t count = zip_get_num_entries(archive, 0);
   std::string names;
-  for (zip_int64_t i = 0; i < std::min(count, shown); ++i)
+  for (zip_int64_t i = 0; i < std::min(count, kMaxShown); ++i)
     absl::StrAppend(&names, i == 0 ? "" : ", ",
                     absl::Utf8SafeCEscape(
                         absl::NullSafeStringView(zip_get_name(archive, i, 0))));
-  return count > shown ? names + ", ..." : names;
+  return count > kMaxShown ? names + ", ..." : names;
 }
 
 static absl::StatusOr<HostTensor>
@@ -179,7 +179,7 @@ readMember(zip_t *archive, const std::string &name, uint64_t &bytesLeft,
     return absl::InvalidArgumentError(absl::StrCat(
         "said to have ", facts.size,
         " bytes, but a file's arrays have at most 64 GiB, and at most ",
-        maxInflation, " times its own size"));
+        kMaxInflation, " times its own size"));
   bytesLeft -= facts.size;
   MemberReader reader{
       Member(zip_fopen_index(archive, facts.index, 0), zip_fclose), facts.size};
@@ -197,8 +197,8 @@ treadle::readNpz(const std::string &path,
     return addPlace(path, archive.status());
   std::error_code unknownSize;
   uint64_t bytesLeft =
-      std::min(std::filesystem::file_size(path, unknownSize), maxArrayBytes);
-  bytesLeft = std::min(bytesLeft * maxInflation, maxArrayBytes);
+      std::min(std::filesystem::file_size(path, unknownSize), kMaxArrayBytes);
+  bytesLeft = std::min(bytesLeft * kMaxInflation, kMaxArrayBytes);
   HostTensors arrays;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive->get(), 0); ++i) {
     std::string member = names ? std::string(absl::NullSafeStringView(
@@ -232,25 +232,27 @@ void treadle::adoptSmallTypes(HostTensors &arrays,
 // Writing
 //===----------------------------------------------------------------------===//
 
-/// All of an .npy file but its data, which then starts at a multiple of 64.
+/// Returns the part of an .npy file that precedes its data, padded to a
+/// multiple of 64 bytes.
 static std::string formatPreamble(const Shape &shape) {
   std::string header = formatNpyHeader(shape);
-  size_t unpadded = npyMagic.size() + 4 + header.size() + 1;
+  size_t unpadded = kNpyMagic.size() + 4 + header.size() + 1;
   header.append(-unpadded % 64, ' ').push_back('\n');
   std::string versionAndLength = {1, 0, static_cast<char>(header.size()),
                                   static_cast<char>(header.size() >> 8)};
-  return absl::StrCat(npyMagic, versionAndLength, header);
+  return absl::StrCat(kNpyMagic, versionAndLength, header);
 }
 
-/// libzip would delete the file instead.
+/// Writes an archive without members, for which libzip would delete the file
+/// instead.
 static absl::Status writeEmptyArchive(const std::string &path) {
-  static constexpr char endRecord[22] = {'P', 'K', 5, 6};
+  static constexpr char kEndRecord[22] = {'P', 'K', 5, 6};
   std::unique_ptr<zip_source_t, decltype(&zip_source_free)> file(
       zip_source_file_create(path.c_str(), 0, -1, nullptr), zip_source_free);
   if (!file)
     return absl::InvalidArgumentError("cannot be opened");
   if (zip_source_begin_write(file.get()) < 0 ||
-      zip_source_write(file.get(), endRecord, sizeof(endRecord)) < 0 ||
+      zip_source_write(file.get(), kEndRecord, sizeof(kEndRecord)) < 0 ||
       zip_source_commit_write(file.get()) < 0)
     return absl::InvalidArgumentError(
         zip_error_strerror(zip_source_error(file.get())));

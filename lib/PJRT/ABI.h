@@ -1,9 +1,11 @@
 //===- ABI.h - The parts of the PJRT C interface that we use --------------===//
 //
-// A plugin is a table of functions. Each takes a pointer to one struct, which
-// holds its inputs and then its outputs, and returns null or an error. Only the
-// layouts and the numbers here are PJRT's. Fields that follow the last one that
-// we use are left out.
+// A plugin is a table of functions, PJRT_Api. Each takes a pointer to one
+// struct, which holds its inputs and then its outputs, and returns null or an
+// error. A name that starts with PJRT_ is that of xla/pjrt/c/pjrt_c_api.h or of
+// its extensions, and has the same layout or number. Fields are in the same
+// order but have our own names, and those after the last one that we use are
+// left out.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,160 +15,161 @@
 #include <cstddef>
 #include <cstdint>
 
+// NOLINTBEGIN(readability-identifier-naming): the names are PJRT's.
 namespace treadle::pjrt {
 
 /// The lowest version in which a plugin can report shardings and the layouts of
 /// arguments. JAX asks for more entries from plugins of later ones.
-constexpr int majorVersion = 0;
-constexpr int minorVersion = 93;
+constexpr int kMajorVersion = 0;
+constexpr int kMinorVersion = 93;
 
-/// Places in the table.
+/// The position of each function in PJRT_Api.
 enum class Entry {
-  ErrorDestroy = 0,
-  ErrorMessage = 1,
-  ErrorCode = 2,
-  PluginInitialize = 3,
-  PluginAttributes = 4,
-  EventDestroy = 5,
-  EventIsReady = 6,
-  EventError = 7,
-  EventAwait = 8,
-  EventOnReady = 9,
-  ClientCreate = 10,
-  ClientDestroy = 11,
-  ClientPlatformName = 12,
-  ClientProcessIndex = 13,
-  ClientPlatformVersion = 14,
-  ClientDevices = 15,
-  ClientAddressableDevices = 16,
-  ClientLookupDevice = 17,
-  ClientLookupAddressableDevice = 18,
-  ClientAddressableMemories = 19,
-  ClientCompile = 20,
-  ClientDefaultAssignment = 21,
-  ClientBufferFromHost = 22,
-  DescriptionId = 23,
-  DescriptionProcessIndex = 24,
-  DescriptionAttributes = 25,
-  DescriptionKind = 26,
-  DescriptionDebugString = 27,
-  DescriptionToString = 28,
-  DeviceDescription = 29,
-  DeviceIsAddressable = 30,
-  DeviceLocalHardwareId = 31,
-  DeviceAddressableMemories = 32,
-  DeviceDefaultMemory = 33,
-  DeviceMemoryStats = 34,
-  MemoryId = 35,
-  MemoryKind = 36,
-  MemoryDebugString = 37,
-  MemoryToString = 38,
-  MemoryDevices = 39,
-  ExecutableDestroy = 40,
-  ExecutableName = 41,
-  ExecutableNumReplicas = 42,
-  ExecutableNumPartitions = 43,
-  ExecutableNumOutputs = 44,
-  ExecutableCodeSize = 45,
-  ExecutableCostAnalysis = 46,
-  ExecutableOutputMemoryKinds = 47,
-  ExecutableOptimizedProgram = 48,
-  ExecutableSerialize = 49,
-  LoadedDestroy = 50,
-  LoadedGetExecutable = 51,
-  LoadedDevices = 52,
-  LoadedDelete = 53,
-  LoadedIsDeleted = 54,
-  LoadedExecute = 55,
-  ExecutableDeserialize = 56,
-  BufferDestroy = 58,
-  BufferElementType = 59,
-  BufferDimensions = 60,
-  BufferUnpaddedDimensions = 61,
-  BufferDynamicDimensions = 62,
-  BufferSize = 64,
-  BufferDevice = 65,
-  BufferMemory = 66,
-  BufferDelete = 67,
-  BufferIsDeleted = 68,
-  BufferCopyToDevice = 69,
-  BufferToHost = 70,
-  BufferIsOnCpu = 71,
-  BufferReadyEvent = 72,
-  BufferUnsafePointer = 73,
-  BufferAddExternalReference = 74,
-  BufferDropExternalReference = 75,
-  BufferDataPointer = 76,
-  ReceiverDestroy = 77,
-  ReceiverAddChunk = 78,
-  ReceiverTotalBytes = 79,
-  ReceiverGranuleSize = 80,
-  ReceiverCurrentBytes = 81,
-  ExecutableOutputTypes = 90,
-  ExecutableOutputDimensions = 91,
-  BufferCopyToMemory = 92,
-  ExecutableFingerprint = 94,
-  ClientTopology = 95,
-  ExecutableMemoryStats = 96,
-  MemoryKindId = 97,
-  ClientUpdateProcesses = 113,
-  LoadedDeviceAssignment = 117,
-  DeviceAttributes = 128,
+  PJRT_Error_Destroy = 0,
+  PJRT_Error_Message = 1,
+  PJRT_Error_GetCode = 2,
+  PJRT_Plugin_Initialize = 3,
+  PJRT_Plugin_Attributes = 4,
+  PJRT_Event_Destroy = 5,
+  PJRT_Event_IsReady = 6,
+  PJRT_Event_Error = 7,
+  PJRT_Event_Await = 8,
+  PJRT_Event_OnReady = 9,
+  PJRT_Client_Create = 10,
+  PJRT_Client_Destroy = 11,
+  PJRT_Client_PlatformName = 12,
+  PJRT_Client_ProcessIndex = 13,
+  PJRT_Client_PlatformVersion = 14,
+  PJRT_Client_Devices = 15,
+  PJRT_Client_AddressableDevices = 16,
+  PJRT_Client_LookupDevice = 17,
+  PJRT_Client_LookupAddressableDevice = 18,
+  PJRT_Client_AddressableMemories = 19,
+  PJRT_Client_Compile = 20,
+  PJRT_Client_DefaultDeviceAssignment = 21,
+  PJRT_Client_BufferFromHostBuffer = 22,
+  PJRT_DeviceDescription_Id = 23,
+  PJRT_DeviceDescription_ProcessIndex = 24,
+  PJRT_DeviceDescription_Attributes = 25,
+  PJRT_DeviceDescription_Kind = 26,
+  PJRT_DeviceDescription_DebugString = 27,
+  PJRT_DeviceDescription_ToString = 28,
+  PJRT_Device_GetDescription = 29,
+  PJRT_Device_IsAddressable = 30,
+  PJRT_Device_LocalHardwareId = 31,
+  PJRT_Device_AddressableMemories = 32,
+  PJRT_Device_DefaultMemory = 33,
+  PJRT_Device_MemoryStats = 34,
+  PJRT_Memory_Id = 35,
+  PJRT_Memory_Kind = 36,
+  PJRT_Memory_DebugString = 37,
+  PJRT_Memory_ToString = 38,
+  PJRT_Memory_AddressableByDevices = 39,
+  PJRT_Executable_Destroy = 40,
+  PJRT_Executable_Name = 41,
+  PJRT_Executable_NumReplicas = 42,
+  PJRT_Executable_NumPartitions = 43,
+  PJRT_Executable_NumOutputs = 44,
+  PJRT_Executable_SizeOfGeneratedCodeInBytes = 45,
+  PJRT_Executable_GetCostAnalysis = 46,
+  PJRT_Executable_OutputMemoryKinds = 47,
+  PJRT_Executable_OptimizedProgram = 48,
+  PJRT_Executable_Serialize = 49,
+  PJRT_LoadedExecutable_Destroy = 50,
+  PJRT_LoadedExecutable_GetExecutable = 51,
+  PJRT_LoadedExecutable_AddressableDevices = 52,
+  PJRT_LoadedExecutable_Delete = 53,
+  PJRT_LoadedExecutable_IsDeleted = 54,
+  PJRT_LoadedExecutable_Execute = 55,
+  PJRT_Executable_DeserializeAndLoad = 56,
+  PJRT_Buffer_Destroy = 58,
+  PJRT_Buffer_ElementType = 59,
+  PJRT_Buffer_Dimensions = 60,
+  PJRT_Buffer_UnpaddedDimensions = 61,
+  PJRT_Buffer_DynamicDimensionIndices = 62,
+  PJRT_Buffer_OnDeviceSizeInBytes = 64,
+  PJRT_Buffer_Device = 65,
+  PJRT_Buffer_Memory = 66,
+  PJRT_Buffer_Delete = 67,
+  PJRT_Buffer_IsDeleted = 68,
+  PJRT_Buffer_CopyToDevice = 69,
+  PJRT_Buffer_ToHostBuffer = 70,
+  PJRT_Buffer_IsOnCpu = 71,
+  PJRT_Buffer_ReadyEvent = 72,
+  PJRT_Buffer_UnsafePointer = 73,
+  PJRT_Buffer_IncreaseExternalReferenceCount = 74,
+  PJRT_Buffer_DecreaseExternalReferenceCount = 75,
+  PJRT_Buffer_OpaqueDeviceMemoryDataPointer = 76,
+  PJRT_CopyToDeviceStream_Destroy = 77,
+  PJRT_CopyToDeviceStream_AddChunk = 78,
+  PJRT_CopyToDeviceStream_TotalBytes = 79,
+  PJRT_CopyToDeviceStream_GranuleSize = 80,
+  PJRT_CopyToDeviceStream_CurrentBytes = 81,
+  PJRT_Executable_OutputElementTypes = 90,
+  PJRT_Executable_OutputDimensions = 91,
+  PJRT_Buffer_CopyToMemory = 92,
+  PJRT_Executable_Fingerprint = 94,
+  PJRT_Client_TopologyDescription = 95,
+  PJRT_Executable_GetCompiledMemoryStats = 96,
+  PJRT_Memory_Kind_Id = 97,
+  PJRT_Client_UpdateGlobalProcessInfo = 113,
+  PJRT_LoadedExecutable_GetDeviceAssignment = 117,
+  PJRT_Device_GetAttributes = 128,
 };
-constexpr size_t entryCount = 129;
+constexpr size_t kEntryCount = 129;
 
-// The caller sees these only as pointers. See Handles.h.
-struct BufferHandle;
-struct ClientHandle;
-struct DeviceHandle;
-struct ErrorHandle;
-struct EventHandle;
-struct ExecutableHandle;
-struct LayoutHandle;
-struct MemoryHandle;
-struct ReceiverHandle;
+// These are opaque to the caller. Handles.h defines most of them.
+struct PJRT_Buffer;
+struct PJRT_Client;
+struct PJRT_Device;
+struct PJRT_Error;
+struct PJRT_Event;
+struct PJRT_LoadedExecutable;
+struct PJRT_Layouts_MemoryLayout;
+struct PJRT_Memory;
+struct PJRT_CopyToDeviceStream;
 
-/// How nearly every struct begins.
+/// Nearly every struct begins with `struct_size` and `extension_start`.
 struct Header {
   size_t structSize;
   void *extensions;
 };
 
-struct Version : Header {
+struct PJRT_Api_Version : Header {
   int major;
   int minor;
 };
 
-/// The table's `extensions` are a list of these.
-struct Extension {
-  static constexpr int layouts = 4;
-  static constexpr int shardings = 19;
+/// The `extensions` of PJRT_Api are a linked list of these.
+struct PJRT_Extension_Base {
+  static constexpr int kLayouts = 4;
+  static constexpr int kShardings = 19;
 
   size_t structSize;
   int kind;
-  const Extension *next;
+  const PJRT_Extension_Base *next;
 };
 
-using Function = ErrorHandle *(*)(Header *);
+using Function = PJRT_Error *(*)(Header *);
 
-struct LayoutsExtension : Extension {
-  Function destroy;
-  Function serialize;
-  Function getDefault;
-  Function getOfBuffer;
-  Function getDefaultOfTopology;
-  Function getOfResults;
-  Function getOfArguments;
+struct PJRT_Layouts_Extension : PJRT_Extension_Base {
+  Function PJRT_Layouts_MemoryLayout_Destroy;
+  Function PJRT_Layouts_MemoryLayout_Serialize;
+  Function PJRT_Layouts_PJRT_Client_GetDefaultLayout;
+  Function PJRT_Layouts_PJRT_Buffer_MemoryLayout;
+  Function PJRT_Layouts_PJRT_Topology_GetDefaultLayout;
+  Function PJRT_Layouts_PJRT_Executable_GetOutputLayouts;
+  Function PJRT_Layouts_PJRT_Executable_GetParameterLayouts;
 };
 
-struct ShardingsExtension : Extension {
-  Function getArgumentShardings;
-  Function getResultShardings;
+struct PJRT_Shardings_Extension : PJRT_Extension_Base {
+  Function PJRT_Shardings_PJRT_Executable_ParameterShardings;
+  Function PJRT_Shardings_PJRT_Executable_OutputShardings;
 };
 
-struct Table : Header {
-  Version version;
-  Function entries[entryCount];
+struct PJRT_Api : Header {
+  PJRT_Api_Version version;
+  Function entries[kEntryCount];
 };
 
 template <typename T>
@@ -179,8 +182,8 @@ struct List {
 };
 using Text = List<char>;
 
-/// Most calls take one handle and perhaps one input, and give at most one
-/// result.
+/// Most of PJRT's *_Args structs hold one handle, perhaps one input, and at
+/// most one result. These three templates stand for all of those.
 template <typename Self>
 struct Command : Header {
   Self *self;
@@ -195,10 +198,10 @@ struct Lookup : Command<Self> {
   Result result;
 };
 
-struct Attribute : Header {
-  static constexpr int wholeNumber = 1;
-  static constexpr int integerList = 2;
-  static constexpr int real = 3;
+struct PJRT_NamedValue : Header {
+  static constexpr int kInt64 = 1;
+  static constexpr int kInt64List = 2;
+  static constexpr int kFloat = 3;
 
   Text name;
   int kind;
@@ -210,26 +213,26 @@ struct Attribute : Header {
   size_t count;
 };
 
-struct PluginAttributesCall : Header {
-  List<Attribute> attributes;
+struct PJRT_Plugin_Attributes_Args : Header {
+  List<PJRT_NamedValue> attributes;
 };
 
 /// Unlike a List, this has its size first.
 struct Attributes {
   size_t size;
-  const Attribute *data;
+  const PJRT_NamedValue *data;
 };
 
-struct OnReadyCall : Command<EventHandle> {
+struct PJRT_Event_OnReady_Args : Command<PJRT_Event> {
   /// Owns the error that it is given.
-  void (*callback)(ErrorHandle *error, void *state);
+  void (*callback)(PJRT_Error *error, void *state);
   void *state;
 };
 
-struct ClientCreateCall : Header {
-  List<Attribute> options;
+struct PJRT_Client_Create_Args : Header {
+  List<PJRT_NamedValue> options;
   void *keyValueStore[4];
-  ClientHandle *client;
+  PJRT_Client *client;
 };
 
 struct OptionalCount {
@@ -237,6 +240,7 @@ struct OptionalCount {
   bool isSet;
 };
 
+/// The outputs of PJRT_Device_MemoryStats_Args.
 struct MemoryStats {
   int64_t bytesInUse;
   OptionalCount peakBytesInUse;
@@ -251,9 +255,10 @@ struct MemoryStats {
   OptionalCount peakPoolBytes;
 };
 
-/// An order of dimensions, or else strides in bytes.
-struct Layout : Header {
-  static constexpr int byOrder = 0;
+/// A tiled layout, whose `values` are the dimensions from minor to major, or
+/// else strides in bytes.
+struct PJRT_Buffer_MemoryLayout : Header {
+  static constexpr int kTiled = 0;
 
   Header inner;
   List<int64_t> values;
@@ -263,42 +268,43 @@ struct Layout : Header {
   int kind;
 };
 
-struct FromHostCall : Command<ClientHandle> {
+struct PJRT_Client_BufferFromHostBuffer_Args : Command<PJRT_Client> {
   const void *data;
   int elementType;
   List<int64_t> dimensions;
   List<int64_t> strides;
   int hostLifetime;
-  DeviceHandle *device;
-  MemoryHandle *memory;
-  const Layout *deviceLayout;
-  EventHandle *doneWithHost;
-  BufferHandle *buffer;
+  PJRT_Device *device;
+  PJRT_Memory *memory;
+  const PJRT_Buffer_MemoryLayout *deviceLayout;
+  PJRT_Event *doneWithHost;
+  PJRT_Buffer *buffer;
 };
 
-struct ToHostCall : Command<BufferHandle> {
-  const Layout *hostLayout;
-  /// Null to ask for `size`.
+struct PJRT_Buffer_ToHostBuffer_Args : Command<PJRT_Buffer> {
+  const PJRT_Buffer_MemoryLayout *hostLayout;
+  /// If this is null, the call only sets `size`.
   void *data;
   size_t size;
-  EventHandle *done;
+  PJRT_Event *done;
 };
 
-struct SourceProgram : Header {
+struct PJRT_Program : Header {
   Text code;
   Text format;
 };
 
-struct CompileCall : Command<ClientHandle> {
-  const SourceProgram *program;
+struct PJRT_Client_Compile_Args : Command<PJRT_Client> {
+  const PJRT_Program *program;
   /// A CompileOptionsProto.
   Text options;
-  ExecutableHandle *executable;
+  PJRT_LoadedExecutable *executable;
 };
 
+/// The outputs of PJRT_Executable_OutputDimensions_Args.
 struct OutputDimensions {
   size_t outputCount;
-  /// Those of every output, one after another.
+  /// The dimensions of every output, one after another.
   const int64_t *dimensions;
   const size_t *ranks;
 };
@@ -311,16 +317,16 @@ struct StringList {
   const size_t *sizes;
 };
 
-/// It is asked of a client, or of a topology.
-struct DefaultLayoutCall : Command<void> {
+/// `self` is a client or a topology, whose calls have the same layout.
+struct PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args : Command<void> {
   int elementType;
   List<int64_t> dimensions;
-  const LayoutHandle *layout;
+  const PJRT_Layouts_MemoryLayout *layout;
 };
 
 struct LayoutList {
   size_t count;
-  const LayoutHandle *const *data;
+  const PJRT_Layouts_MemoryLayout *const *data;
 };
 
 template <typename T>
@@ -331,18 +337,18 @@ struct Owned {
 };
 using OwnedBytes = Owned<char>;
 
-struct DeserializeCall : Command<ClientHandle> {
+struct PJRT_Executable_DeserializeAndLoad_Args : Command<PJRT_Client> {
   Text bytes;
-  ExecutableHandle *executable;
+  PJRT_LoadedExecutable *executable;
   /// If not empty, a CompileOptionsProto that replaces the stored one.
   Text options;
 };
 
-struct DefaultAssignmentCall : Command<ClientHandle> {
+struct PJRT_Client_DefaultDeviceAssignment_Args : Command<PJRT_Client> {
   int replicas;
   int partitions;
   size_t size;
-  /// One replica after another.
+  /// The ids are stored by replica, and then by partition.
   int *devices;
 };
 
@@ -350,57 +356,61 @@ struct MemoryUse {
   int64_t code, arguments, results, aliased, temporaries;
 };
 
+/// The outputs of PJRT_Executable_GetCompiledMemoryStats_Args.
 struct CompiledMemoryStats {
   MemoryUse device;
   MemoryUse host;
   int64_t peak;
 };
 
-struct Chunk {
+struct PJRT_Chunk {
   void *data;
   size_t size;
   void (*release)(void *data, void *state);
   void *state;
 };
 
-using MakeError = ErrorHandle *(*)(int code, const char *message, size_t size);
+using PJRT_CallbackError = PJRT_Error *(*)(int code, const char *message,
+                                           size_t size);
 
-struct SendCallback {
+struct PJRT_SendCallbackInfo {
   int64_t channel;
   void *state;
   /// Owns the chunk's data.
-  ErrorHandle *(*function)(Chunk *chunk, MakeError *makeError, size_t totalSize,
-                           bool isLast, void *state);
+  PJRT_Error *(*function)(PJRT_Chunk *chunk, PJRT_CallbackError *makeError,
+                          size_t totalSize, bool isLast, void *state);
 };
 
-struct ReceiveCallback {
+struct PJRT_RecvCallbackInfo {
   int64_t channel;
   void *state;
-  /// Owns the receiver, and may fill it later.
-  void (*function)(ReceiverHandle *receiver, void *state);
+  /// The callback owns the stream, and may fill it later.
+  void (*function)(PJRT_CopyToDeviceStream *receiver, void *state);
 };
 
-/// Here and in ExecuteCall, the outer lists have an element for each device.
-struct ExecuteOptions : Header {
-  const SendCallback *const *sends;
-  const ReceiveCallback *const *receives;
+/// Here and in the next struct, the outer lists have an element for each
+/// device.
+struct PJRT_ExecuteOptions : Header {
+  const PJRT_SendCallbackInfo *const *sends;
+  const PJRT_RecvCallbackInfo *const *receives;
   size_t sendCount;
   size_t receiveCount;
   int launchId;
-  List<int64_t> undonatedArguments;
+  List<int64_t> nonDonatableInputs;
 };
 
-struct ExecuteCall : Command<ExecutableHandle> {
-  const ExecuteOptions *options;
-  BufferHandle *const *const *arguments;
+struct PJRT_LoadedExecutable_Execute_Args : Command<PJRT_LoadedExecutable> {
+  const PJRT_ExecuteOptions *options;
+  PJRT_Buffer *const *const *arguments;
   size_t deviceCount;
   size_t argumentCount;
-  BufferHandle **const *results;
+  PJRT_Buffer **const *results;
   /// May be null.
-  EventHandle **done;
-  DeviceHandle *device;
+  PJRT_Event **done;
+  PJRT_Device *device;
 };
 
 } // namespace treadle::pjrt
+// NOLINTEND(readability-identifier-naming)
 
 #endif // TREADLE_PJRT_ABI_H

@@ -13,7 +13,8 @@ using namespace treadle;
 using namespace treadle::pjrt;
 
 namespace {
-/// What the host has sent so far. The run may stop waiting for it.
+/// The data that the host has sent so far. A run that is cancelled stops
+/// waiting for it, so the stream owns it too.
 struct Delivery {
   size_t expected = 0;
   std::string bytes;
@@ -21,8 +22,8 @@ struct Delivery {
 };
 } // namespace
 
-struct pjrt::ReceiverHandle {
-  ~ReceiverHandle() {
+struct pjrt::PJRT_CopyToDeviceStream {
+  ~PJRT_CopyToDeviceStream() {
     delivery->done.complete(
         delivery->bytes.size() == delivery->expected
             ? absl::OkStatus()
@@ -41,7 +42,7 @@ bool pjrt::isInCallback() { return inCallback; }
 namespace {
 class Callbacks final : public HostChannels {
 public:
-  Callbacks(const ExecuteOptions &options, size_t deviceCount) {
+  Callbacks(const PJRT_ExecuteOptions &options, size_t deviceCount) {
     for (size_t device = 0; device < deviceCount; ++device) {
       for (size_t i = 0; i < options.sendCount; ++i)
         sends[{device, options.sends[device][i].channel}] =
@@ -57,8 +58,8 @@ public:
 
 private:
   /// By device and channel.
-  std::map<std::pair<int, int64_t>, SendCallback> sends;
-  std::map<std::pair<int, int64_t>, ReceiveCallback> receives;
+  std::map<std::pair<int, int64_t>, PJRT_SendCallbackInfo> sends;
+  std::map<std::pair<int, int64_t>, PJRT_RecvCallbackInfo> receives;
 };
 } // namespace
 
@@ -73,16 +74,17 @@ absl::Status Callbacks::send(int64_t channel, const CallFrame &frame) {
     return reportNoCallback(channel);
   // The callback may keep the data, so it gets a copy.
   size_t size = frame.site.operands[0].getByteSize();
-  Chunk chunk{new char[size], size,
-              [](void *data, void *) { delete[] static_cast<char *>(data); },
-              nullptr};
+  PJRT_Chunk chunk{
+      new char[size], size,
+      [](void *data, void *) { delete[] static_cast<char *>(data); }, nullptr};
   std::copy_n(frame.getOperand<char>(0), size, static_cast<char *>(chunk.data));
-  MakeError makeError = [](int code, const char *message, size_t size) {
-    return new ErrorHandle{
+  PJRT_CallbackError makeError = [](int code, const char *message,
+                                    size_t size) {
+    return new PJRT_Error{
         {static_cast<absl::StatusCode>(code), {message, size}}};
   };
   bool wasInCallback = std::exchange(inCallback, true);
-  std::unique_ptr<ErrorHandle> error(found->second.function(
+  std::unique_ptr<PJRT_Error> error(found->second.function(
       &chunk, &makeError, size, /*isLast=*/true, found->second.state));
   inCallback = wasInCallback;
   return error ? error->status : absl::OkStatus();
@@ -94,7 +96,8 @@ absl::Status Callbacks::receive(int64_t channel, const CallFrame &frame) {
     return reportNoCallback(channel);
   auto delivery = std::make_shared<Delivery>();
   delivery->expected = frame.site.results[0].getByteSize();
-  found->second.function(new ReceiverHandle{delivery}, found->second.state);
+  found->second.function(new PJRT_CopyToDeviceStream{delivery},
+                         found->second.state);
   while (!delivery->done.waitFor(std::chrono::milliseconds(10)))
     TREADLE_RETURN_IF_ERROR(frame.run.event.getCancellation());
   TREADLE_RETURN_IF_ERROR(delivery->done.wait());
@@ -103,15 +106,15 @@ absl::Status Callbacks::receive(int64_t channel, const CallFrame &frame) {
 }
 
 std::shared_ptr<HostChannels>
-pjrt::connectChannels(const ExecuteOptions &options, size_t deviceCount) {
+pjrt::connectChannels(const PJRT_ExecuteOptions &options, size_t deviceCount) {
   if (options.sendCount == 0 && options.receiveCount == 0)
     return nullptr;
   return std::make_shared<Callbacks>(options, deviceCount);
 }
 
 /// JAX aborts if this fails, so a wrong size is reported by the run.
-static absl::StatusOr<EventHandle *> addChunk(ReceiverHandle &self,
-                                              Chunk &chunk) {
+static absl::StatusOr<PJRT_Event *> addChunk(PJRT_CopyToDeviceStream &self,
+                                             PJRT_Chunk &chunk) {
   Delivery &delivery = *self.delivery;
   if (!delivery.done.isReady())
     delivery.bytes.append(static_cast<const char *>(chunk.data), chunk.size);
@@ -119,21 +122,26 @@ static absl::StatusOr<EventHandle *> addChunk(ReceiverHandle &self,
     chunk.release(chunk.data, chunk.state);
   if (delivery.bytes.size() == delivery.expected)
     delivery.done.complete(absl::OkStatus());
-  return new EventHandle;
+  return new PJRT_Event;
 }
 
-void pjrt::defineChannelEntries(Table &table) {
-  defineDestroy<ReceiverHandle>(table, Entry::ReceiverDestroy);
-  defineLookup<ReceiverHandle, Chunk *, EventHandle *>(
-      table, Entry::ReceiverAddChunk, [](ReceiverHandle &self, Chunk *chunk) {
+void pjrt::defineChannelEntries(PJRT_Api &api) {
+  defineDestroy<PJRT_CopyToDeviceStream>(
+      api, Entry::PJRT_CopyToDeviceStream_Destroy);
+  defineLookup<PJRT_CopyToDeviceStream, PJRT_Chunk *, PJRT_Event *>(
+      api, Entry::PJRT_CopyToDeviceStream_AddChunk,
+      [](PJRT_CopyToDeviceStream &self, PJRT_Chunk *chunk) {
         return addChunk(self, *chunk);
       });
-  defineQuery<ReceiverHandle, int64_t>(
-      table, Entry::ReceiverTotalBytes,
-      [](ReceiverHandle &self) { return self.delivery->expected; });
-  defineQuery<ReceiverHandle, int64_t>(
-      table, Entry::ReceiverCurrentBytes,
-      [](ReceiverHandle &self) { return self.delivery->bytes.size(); });
-  defineQuery<ReceiverHandle, int64_t>(table, Entry::ReceiverGranuleSize,
-                                       [](ReceiverHandle &) { return 1; });
+  defineQuery<PJRT_CopyToDeviceStream, int64_t>(
+      api, Entry::PJRT_CopyToDeviceStream_TotalBytes,
+      [](PJRT_CopyToDeviceStream &self) { return self.delivery->expected; });
+  defineQuery<PJRT_CopyToDeviceStream, int64_t>(
+      api, Entry::PJRT_CopyToDeviceStream_CurrentBytes,
+      [](PJRT_CopyToDeviceStream &self) {
+        return self.delivery->bytes.size();
+      });
+  defineQuery<PJRT_CopyToDeviceStream, int64_t>(
+      api, Entry::PJRT_CopyToDeviceStream_GranuleSize,
+      [](PJRT_CopyToDeviceStream &) { return 1; });
 }

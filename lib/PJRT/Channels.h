@@ -9,8 +9,8 @@
 namespace treadle::pjrt {
 
 /// Null if the launch has no callbacks.
-std::shared_ptr<HostChannels> connectChannels(const ExecuteOptions &options,
-                                              size_t deviceCount);
+std::shared_ptr<HostChannels>
+connectChannels(const PJRT_ExecuteOptions &options, size_t deviceCount);
 
 /// Whether a run on this thread is waiting for a callback to return.
 bool isInCallback();

@@ -9,21 +9,21 @@
 using namespace treadle;
 using namespace treadle::pjrt;
 
-static std::optional<int64_t> findOption(const ClientCreateCall &call,
+static std::optional<int64_t> findOption(const PJRT_Client_Create_Args &call,
                                          absl::string_view name) {
-  for (const Attribute &option : call.options)
+  for (const PJRT_NamedValue &option : call.options)
     if (toView(option.name) == name)
-      return option.kind == Attribute::wholeNumber ? option.integer : 0;
+      return option.kind == PJRT_NamedValue::kInt64 ? option.integer : 0;
   return std::nullopt;
 }
 
 /// The option "cuda", whatever its value, asks for that platform. The other two
 /// come from `jax.distributed`.
-static absl::Status createClient(ClientCreateCall &call) {
+static absl::Status createClient(PJRT_Client_Create_Args &call) {
   bool wantsCuda = findOption(call, "cuda").has_value();
   int64_t process = findOption(call, "node_id").value_or(0);
   int64_t processes = findOption(call, "num_nodes").value_or(1);
-  auto handle = std::make_unique<ClientHandle>();
+  auto handle = std::make_unique<PJRT_Client>();
   TREADLE_ASSIGN_OR_RETURN(handle->client,
                            Client::create(wantsCuda ? "cuda" : "cpu",
                                           {.joinsProcesses = processes > 1}));
@@ -41,8 +41,8 @@ static absl::Status createClient(ClientCreateCall &call) {
   int count = platform.getDeviceCount();
   for (int id = 0; id < count * processes; ++id) {
     TREADLE_ASSIGN_OR_RETURN(Device * device, platform.getDevice(id % count));
-    DeviceHandle &added =
-        *handle->ownedDevices.emplace_back(std::make_unique<DeviceHandle>(
+    PJRT_Device &added =
+        *handle->ownedDevices.emplace_back(std::make_unique<PJRT_Device>(
             *device, id, id / count, id / count == process));
     handle->devices.push_back(&added);
     if (!added.isLocal)
@@ -54,7 +54,8 @@ static absl::Status createClient(ClientCreateCall &call) {
   return absl::OkStatus();
 }
 
-static absl::Status assignDevices(DefaultAssignmentCall &call) {
+static absl::Status
+assignDevices(PJRT_Client_DefaultDeviceAssignment_Args &call) {
   TREADLE_ASSIGN_OR_RETURN(DeviceAssignment assignment,
                            askPlacer(call.self->client->getPlatform(),
                                      call.replicas, call.partitions));
@@ -67,50 +68,53 @@ static absl::Status assignDevices(DefaultAssignmentCall &call) {
   return absl::OkStatus();
 }
 
-static absl::StatusOr<DeviceHandle *>
-findDevice(const std::vector<DeviceHandle *> &devices, int index) {
+static absl::StatusOr<PJRT_Device *>
+findDevice(const std::vector<PJRT_Device *> &devices, int index) {
   if (index >= 0 && index < std::ssize(devices))
     return devices[index];
   return absl::InvalidArgumentError(absl::StrCat(
       "there is no device ", index, ": the platform has ", devices.size()));
 }
 
-void pjrt::defineClientEntries(Table &table) {
-  define<DefaultAssignmentCall>(
-      table, Entry::ClientDefaultAssignment,
-      [](DefaultAssignmentCall &call) { return assignDevices(call); });
-  define<ClientCreateCall>(
-      table, Entry::ClientCreate,
-      [](ClientCreateCall &call) { return createClient(call); });
-  // JAX reports which processes are alive, but mpirun sees to that.
-  defineCommand<ClientHandle>(table, Entry::ClientUpdateProcesses,
-                              [](ClientHandle &) { return absl::OkStatus(); });
-  defineDestroy<ClientHandle>(table, Entry::ClientDestroy);
-  defineQuery<ClientHandle, Text>(
-      table, Entry::ClientPlatformName,
-      [](ClientHandle &self) { return toList(self.name); });
-  defineQuery<ClientHandle, Text>(
-      table, Entry::ClientPlatformVersion,
-      [](ClientHandle &self) { return toList(self.version); });
-  defineQuery<ClientHandle, int>(
-      table, Entry::ClientProcessIndex, [](ClientHandle &self) {
+void pjrt::defineClientEntries(PJRT_Api &api) {
+  define<PJRT_Client_DefaultDeviceAssignment_Args>(
+      api, Entry::PJRT_Client_DefaultDeviceAssignment,
+      [](PJRT_Client_DefaultDeviceAssignment_Args &call) {
+        return assignDevices(call);
+      });
+  define<PJRT_Client_Create_Args>(
+      api, Entry::PJRT_Client_Create,
+      [](PJRT_Client_Create_Args &call) { return createClient(call); });
+  // JAX reports which processes are alive. We ignore that, as mpirun handles
+  // processes that die.
+  defineCommand<PJRT_Client>(api, Entry::PJRT_Client_UpdateGlobalProcessInfo,
+                             [](PJRT_Client &) { return absl::OkStatus(); });
+  defineDestroy<PJRT_Client>(api, Entry::PJRT_Client_Destroy);
+  defineQuery<PJRT_Client, Text>(
+      api, Entry::PJRT_Client_PlatformName,
+      [](PJRT_Client &self) { return toList(self.name); });
+  defineQuery<PJRT_Client, Text>(
+      api, Entry::PJRT_Client_PlatformVersion,
+      [](PJRT_Client &self) { return toList(self.version); });
+  defineQuery<PJRT_Client, int>(
+      api, Entry::PJRT_Client_ProcessIndex, [](PJRT_Client &self) {
         return self.client->getPlatform().getProcessIndex();
       });
-  defineQuery<ClientHandle, List<MemoryHandle *>>(
-      table, Entry::ClientAddressableMemories,
-      [](ClientHandle &self) { return toList(self.memories); });
-  defineQuery<ClientHandle, List<DeviceHandle *>>(
-      table, Entry::ClientDevices,
-      [](ClientHandle &self) { return toList(self.devices); });
-  defineQuery<ClientHandle, List<DeviceHandle *>>(
-      table, Entry::ClientAddressableDevices,
-      [](ClientHandle &self) { return toList(self.localDevices); });
-  defineLookup<ClientHandle, int, DeviceHandle *>(
-      table, Entry::ClientLookupDevice,
-      [](ClientHandle &self, int id) { return findDevice(self.devices, id); });
-  defineLookup<ClientHandle, int, DeviceHandle *>(
-      table, Entry::ClientLookupAddressableDevice,
-      [](ClientHandle &self, int ordinal) {
+  defineQuery<PJRT_Client, List<PJRT_Memory *>>(
+      api, Entry::PJRT_Client_AddressableMemories,
+      [](PJRT_Client &self) { return toList(self.memories); });
+  defineQuery<PJRT_Client, List<PJRT_Device *>>(
+      api, Entry::PJRT_Client_Devices,
+      [](PJRT_Client &self) { return toList(self.devices); });
+  defineQuery<PJRT_Client, List<PJRT_Device *>>(
+      api, Entry::PJRT_Client_AddressableDevices,
+      [](PJRT_Client &self) { return toList(self.localDevices); });
+  defineLookup<PJRT_Client, int, PJRT_Device *>(
+      api, Entry::PJRT_Client_LookupDevice,
+      [](PJRT_Client &self, int id) { return findDevice(self.devices, id); });
+  defineLookup<PJRT_Client, int, PJRT_Device *>(
+      api, Entry::PJRT_Client_LookupAddressableDevice,
+      [](PJRT_Client &self, int ordinal) {
         return findDevice(self.localDevices, ordinal);
       });
 }

@@ -7,15 +7,15 @@
 using namespace treadle;
 using namespace treadle::pjrt;
 
-DeviceHandle::DeviceHandle(Device &device, int id, int process, bool isLocal)
+PJRT_Device::PJRT_Device(Device &device, int id, int process, bool isLocal)
     : device(device), id(id), process(process), isLocal(isLocal),
       kind(device.getDescription().kind),
       name(absl::StrCat("TreadleDevice(id=", id, ")")) {
-  for (int i = 0; i < (device.isHost() ? std::ssize(memoryKinds) : 1); ++i)
-    memoryList.push_back(&memories.emplace_back(MemoryHandle{
+  for (int i = 0; i < (device.isHost() ? std::ssize(kMemoryKinds) : 1); ++i)
+    memoryList.push_back(&memories.emplace_back(PJRT_Memory{
         this, i,
         absl::StrCat("TreadleMemory(id=", id,
-                     ", kind=", std::string(memoryKinds[i]), ")")}));
+                     ", kind=", std::string(kMemoryKinds[i]), ")")}));
 }
 
 static MemoryStats getMemoryStats(const Device &device) {
@@ -33,62 +33,62 @@ static MemoryStats getMemoryStats(const Device &device) {
   return stats;
 }
 
-static void defineMemoryEntries(Table &table) {
-  defineQuery<MemoryHandle, int>(
-      table, Entry::MemoryId, [](MemoryHandle &self) {
-        return self.owner->id * std::ssize(memoryKinds) + self.kind;
+static void defineMemoryEntries(PJRT_Api &api) {
+  defineQuery<PJRT_Memory, int>(
+      api, Entry::PJRT_Memory_Id, [](PJRT_Memory &self) {
+        return self.owner->id * std::ssize(kMemoryKinds) + self.kind;
       });
-  defineQuery<MemoryHandle, Text>(
-      table, Entry::MemoryKind,
-      [](MemoryHandle &self) { return toList(memoryKinds[self.kind]); });
-  defineQuery<MemoryHandle, int>(table, Entry::MemoryKindId,
-                                 [](MemoryHandle &self) { return self.kind; });
-  for (Entry entry : {Entry::MemoryDebugString, Entry::MemoryToString})
-    defineQuery<MemoryHandle, Text>(
-        table, entry, [](MemoryHandle &self) { return toList(self.name); });
-  defineQuery<MemoryHandle, List<DeviceHandle *>>(
-      table, Entry::MemoryDevices,
-      [](MemoryHandle &self) { return List<DeviceHandle *>{&self.owner, 1}; });
+  defineQuery<PJRT_Memory, Text>(
+      api, Entry::PJRT_Memory_Kind,
+      [](PJRT_Memory &self) { return toList(kMemoryKinds[self.kind]); });
+  defineQuery<PJRT_Memory, int>(api, Entry::PJRT_Memory_Kind_Id,
+                                [](PJRT_Memory &self) { return self.kind; });
+  for (Entry entry :
+       {Entry::PJRT_Memory_DebugString, Entry::PJRT_Memory_ToString})
+    defineQuery<PJRT_Memory, Text>(
+        api, entry, [](PJRT_Memory &self) { return toList(self.name); });
+  defineQuery<PJRT_Memory, List<PJRT_Device *>>(
+      api, Entry::PJRT_Memory_AddressableByDevices,
+      [](PJRT_Memory &self) { return List<PJRT_Device *>{&self.owner, 1}; });
 }
 
-void pjrt::defineDeviceEntries(Table &table) {
-  defineQuery<DeviceHandle, int>(table, Entry::DescriptionId,
-                                 [](DeviceHandle &self) { return self.id; });
-  defineQuery<DeviceHandle, int>(
-      table, Entry::DeviceLocalHardwareId, [](DeviceHandle &self) {
+void pjrt::defineDeviceEntries(PJRT_Api &api) {
+  defineQuery<PJRT_Device, int>(api, Entry::PJRT_DeviceDescription_Id,
+                                [](PJRT_Device &self) { return self.id; });
+  defineQuery<PJRT_Device, int>(
+      api, Entry::PJRT_Device_LocalHardwareId, [](PJRT_Device &self) {
         return self.isLocal ? self.device.getOrdinal() : -1;
       });
-  for (Entry entry :
-       {Entry::DescriptionDebugString, Entry::DescriptionToString})
-    defineQuery<DeviceHandle, Text>(
-        table, entry, [](DeviceHandle &self) { return toList(self.name); });
-  defineQuery<DeviceHandle, int>(
-      table, Entry::DescriptionProcessIndex,
-      [](DeviceHandle &self) { return self.process; });
-  defineQuery<DeviceHandle, Attributes>(
-      table, Entry::DescriptionAttributes,
-      [](DeviceHandle &) { return Attributes{}; });
-  defineQuery<DeviceHandle, Owned<Attribute>>(
-      table, Entry::DeviceAttributes, [](DeviceHandle &) {
-        return Owned<Attribute>{{}, nullptr, [](void *) {}};
+  for (Entry entry : {Entry::PJRT_DeviceDescription_DebugString,
+                      Entry::PJRT_DeviceDescription_ToString})
+    defineQuery<PJRT_Device, Text>(
+        api, entry, [](PJRT_Device &self) { return toList(self.name); });
+  defineQuery<PJRT_Device, int>(api, Entry::PJRT_DeviceDescription_ProcessIndex,
+                                [](PJRT_Device &self) { return self.process; });
+  defineQuery<PJRT_Device, Attributes>(
+      api, Entry::PJRT_DeviceDescription_Attributes,
+      [](PJRT_Device &) { return Attributes{}; });
+  defineQuery<PJRT_Device, Owned<PJRT_NamedValue>>(
+      api, Entry::PJRT_Device_GetAttributes, [](PJRT_Device &) {
+        return Owned<PJRT_NamedValue>{{}, nullptr, [](void *) {}};
       });
-  defineQuery<DeviceHandle, Text>(
-      table, Entry::DescriptionKind,
-      [](DeviceHandle &self) { return toList(self.kind); });
-  defineQuery<DeviceHandle, DeviceHandle *>(
-      table, Entry::DeviceDescription,
-      [](DeviceHandle &self) { return &self; });
-  defineQuery<DeviceHandle, bool>(
-      table, Entry::DeviceIsAddressable,
-      [](DeviceHandle &self) { return self.isLocal; });
-  defineQuery<DeviceHandle, List<MemoryHandle *>>(
-      table, Entry::DeviceAddressableMemories,
-      [](DeviceHandle &self) { return toList(self.memoryList); });
-  defineQuery<DeviceHandle, MemoryHandle *>(
-      table, Entry::DeviceDefaultMemory,
-      [](DeviceHandle &self) { return self.memoryList[0]; });
-  defineQuery<DeviceHandle, MemoryStats>(
-      table, Entry::DeviceMemoryStats,
-      [](DeviceHandle &self) { return getMemoryStats(self.device); });
-  defineMemoryEntries(table);
+  defineQuery<PJRT_Device, Text>(
+      api, Entry::PJRT_DeviceDescription_Kind,
+      [](PJRT_Device &self) { return toList(self.kind); });
+  defineQuery<PJRT_Device, PJRT_Device *>(
+      api, Entry::PJRT_Device_GetDescription,
+      [](PJRT_Device &self) { return &self; });
+  defineQuery<PJRT_Device, bool>(
+      api, Entry::PJRT_Device_IsAddressable,
+      [](PJRT_Device &self) { return self.isLocal; });
+  defineQuery<PJRT_Device, List<PJRT_Memory *>>(
+      api, Entry::PJRT_Device_AddressableMemories,
+      [](PJRT_Device &self) { return toList(self.memoryList); });
+  defineQuery<PJRT_Device, PJRT_Memory *>(
+      api, Entry::PJRT_Device_DefaultMemory,
+      [](PJRT_Device &self) { return self.memoryList[0]; });
+  defineQuery<PJRT_Device, MemoryStats>(
+      api, Entry::PJRT_Device_MemoryStats,
+      [](PJRT_Device &self) { return getMemoryStats(self.device); });
+  defineMemoryEntries(api);
 }

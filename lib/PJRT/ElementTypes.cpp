@@ -10,14 +10,14 @@ using namespace treadle;
 static_assert(TreadleBool == 1 && TreadleU4 == 22);
 
 /// PJRT's numbers for the rest. It has none for floats of 6 bits.
-static constexpr std::pair<int, TreadleElementType> laterTypes[] = {
+static constexpr std::pair<int, TreadleElementType> kLaterTypes[] = {
     {24, TreadleI2},     {25, TreadleU2},        {26, TreadleF8E4M3},
     {27, TreadleF8E3M4}, {28, TreadleF8E8M0FNU}, {29, TreadleF4E2M1FN}};
 
 absl::StatusOr<TreadleElementType> pjrt::importElementType(int type) {
   if (type >= TreadleBool && type <= TreadleU4)
     return static_cast<TreadleElementType>(type);
-  for (auto [theirs, ours] : laterTypes)
+  for (auto [theirs, ours] : kLaterTypes)
     if (theirs == type)
       return ours;
   return absl::UnimplementedError(
@@ -28,7 +28,7 @@ absl::StatusOr<TreadleElementType> pjrt::importElementType(int type) {
 }
 
 int pjrt::exportElementType(TreadleElementType type) {
-  for (auto [theirs, ours] : laterTypes)
+  for (auto [theirs, ours] : kLaterTypes)
     if (ours == type)
       return theirs;
   return type <= TreadleU4 ? type : 0;

@@ -1,7 +1,8 @@
 //===- Entries.h - Puts C++ functions into the table ----------------------===//
 //
-// An entry is written as a lambda without captures, and its parameters choose
-// the layout of the call.
+// Each function of PJRT_Api is written as a lambda without captures. The
+// template arguments of `define` and its variants give the layout of its *_Args
+// struct.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,8 +17,8 @@
 namespace treadle::pjrt {
 
 /// Null for success.
-inline ErrorHandle *toError(absl::Status status) {
-  return status.ok() ? nullptr : new ErrorHandle{std::move(status)};
+inline PJRT_Error *toError(absl::Status status) {
+  return status.ok() ? nullptr : new PJRT_Error{std::move(status)};
 }
 
 template <std::ranges::contiguous_range Range>
@@ -42,20 +43,20 @@ Function wrap(Body) {
 }
 
 template <typename Call, typename Body>
-void define(Table &table, Entry entry, Body body) {
-  table.entries[static_cast<size_t>(entry)] = wrap<Call>(body);
+void define(PJRT_Api &api, Entry entry, Body body) {
+  api.entries[static_cast<size_t>(entry)] = wrap<Call>(body);
 }
 
 /// `Body` takes the handle and returns a status.
 template <typename Self, typename Body>
-void defineCommand(Table &table, Entry entry, Body) {
-  define<Command<Self>>(table, entry,
+void defineCommand(PJRT_Api &api, Entry entry, Body) {
+  define<Command<Self>>(api, entry,
                         [](Command<Self> &call) { return Body()(*call.self); });
 }
 
 template <typename Self>
-void defineDestroy(Table &table, Entry entry) {
-  define<Command<Self>>(table, entry, [](Command<Self> &call) {
+void defineDestroy(PJRT_Api &api, Entry entry) {
+  define<Command<Self>>(api, entry, [](Command<Self> &call) {
     delete call.self;
     return absl::OkStatus();
   });
@@ -63,9 +64,9 @@ void defineDestroy(Table &table, Entry entry) {
 
 /// `Body` takes the handle and returns a `Result` or a StatusOr of one.
 template <typename Self, typename Result, typename Body>
-void defineQuery(Table &table, Entry entry, Body) {
+void defineQuery(PJRT_Api &api, Entry entry, Body) {
   using Call = Query<Self, Result>;
-  define<Call>(table, entry, [](Call &call) -> absl::Status {
+  define<Call>(api, entry, [](Call &call) -> absl::Status {
     TREADLE_ASSIGN_OR_RETURN(call.result,
                              absl::StatusOr<Result>(Body()(*call.self)));
     return absl::OkStatus();
@@ -74,24 +75,24 @@ void defineQuery(Table &table, Entry entry, Body) {
 
 /// `Body` takes the handle and the input, and returns a StatusOr.
 template <typename Self, typename Input, typename Result, typename Body>
-void defineLookup(Table &table, Entry entry, Body) {
+void defineLookup(PJRT_Api &api, Entry entry, Body) {
   using Call = Lookup<Self, Input, Result>;
-  define<Call>(table, entry, [](Call &call) -> absl::Status {
+  define<Call>(api, entry, [](Call &call) -> absl::Status {
     TREADLE_ASSIGN_OR_RETURN(call.result, Body()(*call.self, call.input));
     return absl::OkStatus();
   });
 }
 
-void defineBufferEntries(Table &table);
-void defineChannelEntries(Table &table);
-void defineClientEntries(Table &table);
-void defineDeviceEntries(Table &table);
-void defineErrorEntries(Table &table);
-void defineEventEntries(Table &table);
-void defineExecutableEntries(Table &table);
-void defineLaunchEntries(Table &table);
-void defineLayoutEntries(Table &table);
-void defineShardingEntries(Table &table);
+void defineBufferEntries(PJRT_Api &api);
+void defineChannelEntries(PJRT_Api &api);
+void defineClientEntries(PJRT_Api &api);
+void defineDeviceEntries(PJRT_Api &api);
+void defineErrorEntries(PJRT_Api &api);
+void defineEventEntries(PJRT_Api &api);
+void defineExecutableEntries(PJRT_Api &api);
+void defineLaunchEntries(PJRT_Api &api);
+void defineLayoutEntries(PJRT_Api &api);
+void defineShardingEntries(PJRT_Api &api);
 
 } // namespace treadle::pjrt
 

@@ -13,14 +13,14 @@
 using namespace treadle;
 using namespace treadle::pjrt;
 
-ExecutableHandle::ExecutableHandle(
-    std::vector<DeviceHandle *> devices,
+PJRT_LoadedExecutable::PJRT_LoadedExecutable(
+    std::vector<PJRT_Device *> devices,
     std::shared_ptr<const LocalExecutable> executable, int threads)
     : devices(std::move(devices)), executable(std::move(executable)),
       threads(threads) {
   const DeviceAssignment &assignment =
       *this->executable->getBuildOptions().deviceAssignment;
-  for (DeviceHandle *device : this->devices)
+  for (PJRT_Device *device : this->devices)
     parts.push_back(this->executable->getPartition(
         assignment.find(device->id)->computation));
   for (const Shape &shape :
@@ -34,22 +34,22 @@ ExecutableHandle::ExecutableHandle(
   const char *const *kinds =
       this->executable->getDescriptor().resultMemoryKinds;
   for (size_t i = 0; i < outputRanks.size(); ++i) {
-    std::string_view kind = kinds && *kinds[i] ? kinds[i] : memoryKinds[0];
-    outputMemories.push_back(std::ranges::find(memoryKinds, kind) -
-                             memoryKinds);
+    std::string_view kind = kinds && *kinds[i] ? kinds[i] : kMemoryKinds[0];
+    outputMemories.push_back(std::ranges::find(kMemoryKinds, kind) -
+                             kMemoryKinds);
     outputMemoryKinds.add(std::string(kind));
   }
 }
 
-static absl::StatusOr<ExecutableHandle *>
-makeHandle(ClientHandle &client,
+static absl::StatusOr<PJRT_LoadedExecutable *>
+makeHandle(PJRT_Client &client,
            std::shared_ptr<const LocalExecutable> executable) {
-  std::vector<DeviceHandle *> devices;
+  std::vector<PJRT_Device *> devices;
   for (int ordinal :
        getLocalOrdinals(*executable->getBuildOptions().deviceAssignment,
                         client.client->getPlatform()))
     devices.push_back(client.localDevices[ordinal]);
-  auto handle = std::make_unique<ExecutableHandle>(
+  auto handle = std::make_unique<PJRT_LoadedExecutable>(
       std::move(devices), std::move(executable),
       client.client->getPlatform().getThreadCount());
   for (size_t i = 0; i < handle->outputMemories.size(); ++i)
@@ -61,7 +61,7 @@ makeHandle(ClientHandle &client,
   return handle.release();
 }
 
-static absl::Status compileProgram(CompileCall &call) {
+static absl::Status compileProgram(PJRT_Client_Compile_Args &call) {
   if (absl::string_view format = toView(call.program->format); format != "mlir")
     return absl::UnimplementedError(absl::StrCat(
         "expected a program in the format 'mlir', but got '", format, "'"));
@@ -75,7 +75,7 @@ static absl::Status compileProgram(CompileCall &call) {
   return absl::OkStatus();
 }
 
-static absl::Status deserialize(DeserializeCall &call) {
+static absl::Status deserialize(PJRT_Executable_DeserializeAndLoad_Args &call) {
   BuildOptions options;
   if (call.structSize >= sizeof(call)) {
     TREADLE_ASSIGN_OR_RETURN(options, readBuildOptions(toView(call.options)));
@@ -88,7 +88,7 @@ static absl::Status deserialize(DeserializeCall &call) {
   return absl::OkStatus();
 }
 
-static OwnedBytes giveAway(std::string bytes) {
+static OwnedBytes toOwnedBytes(std::string bytes) {
   auto *owner = new std::string(std::move(bytes));
   return {toList(*owner), owner,
           [](void *owner) { delete static_cast<std::string *>(owner); }};
@@ -112,10 +112,10 @@ static CompiledMemoryStats analyzePartition(const Executable &executable,
   return {use, {}, use.arguments + use.results - use.aliased + use.temporaries};
 }
 
-/// That of the device which needs the most.
-static CompiledMemoryStats analyzeMemory(const ExecutableHandle &self) {
+/// Reports the memory of the partition that needs the most.
+static CompiledMemoryStats analyzeMemory(const PJRT_LoadedExecutable &self) {
   const LocalExecutable &executable = *self.executable;
-  // The devices of one launch share the threads.
+  // The threads are divided between the devices of one launch.
   int threads =
       std::max<int>(self.threads / std::max<size_t>(self.devices.size(), 1), 1);
   CompiledMemoryStats most{};
@@ -129,13 +129,16 @@ static CompiledMemoryStats analyzeMemory(const ExecutableHandle &self) {
   return most;
 }
 
-static absl::StatusOr<Attributes> analyzeCost(ExecutableHandle &self) {
+static absl::StatusOr<Attributes> analyzeCost(PJRT_LoadedExecutable &self) {
   std::lock_guard lock(self.mutex);
   if (self.costs.empty()) {
     TREADLE_ASSIGN_OR_RETURN(ProgramCost cost, estimateCost(*self.executable));
     auto add = [&](std::string_view name, double value) {
-      Attribute attribute{
-          {sizeof(Attribute), nullptr}, toList(name), Attribute::real, {}, 1};
+      PJRT_NamedValue attribute{{sizeof(PJRT_NamedValue), nullptr},
+                                toList(name),
+                                PJRT_NamedValue::kFloat,
+                                {},
+                                1};
       attribute.number = static_cast<float>(value);
       self.costs.push_back(attribute);
     };
@@ -146,25 +149,27 @@ static absl::StatusOr<Attributes> analyzeCost(ExecutableHandle &self) {
   return Attributes{self.costs.size(), self.costs.data()};
 }
 
-static void defineInspection(Table &table) {
-  using StatsCall = Query<ExecutableHandle, CompiledMemoryStats>;
-  define<StatsCall>(table, Entry::ExecutableMemoryStats, [](StatsCall &call) {
-    // Newer callers have more fields, and read them whatever our version is.
-    auto *start = reinterpret_cast<char *>(&call);
-    std::fill(start + std::min(sizeof(call), call.structSize),
-              start + call.structSize, 0);
-    call.result = analyzeMemory(*call.self);
-    return absl::OkStatus();
-  });
-  defineQuery<ExecutableHandle, Attributes>(
-      table, Entry::ExecutableCostAnalysis,
-      [](ExecutableHandle &self) { return analyzeCost(self); });
-  defineQuery<ExecutableHandle, OwnedBytes>(
-      table, Entry::ExecutableSerialize, [](ExecutableHandle &self) {
-        return giveAway(self.executable->serialize());
+static void defineInspection(PJRT_Api &api) {
+  using StatsCall = Query<PJRT_LoadedExecutable, CompiledMemoryStats>;
+  define<StatsCall>(api, Entry::PJRT_Executable_GetCompiledMemoryStats,
+                    [](StatsCall &call) {
+                      // Newer callers have more fields, and read them whatever
+                      // our version is.
+                      auto *start = reinterpret_cast<char *>(&call);
+                      std::fill(start + std::min(sizeof(call), call.structSize),
+                                start + call.structSize, 0);
+                      call.result = analyzeMemory(*call.self);
+                      return absl::OkStatus();
+                    });
+  defineQuery<PJRT_LoadedExecutable, Attributes>(
+      api, Entry::PJRT_Executable_GetCostAnalysis,
+      [](PJRT_LoadedExecutable &self) { return analyzeCost(self); });
+  defineQuery<PJRT_LoadedExecutable, OwnedBytes>(
+      api, Entry::PJRT_Executable_Serialize, [](PJRT_LoadedExecutable &self) {
+        return toOwnedBytes(self.executable->serialize());
       });
-  defineQuery<ExecutableHandle, Text>(
-      table, Entry::ExecutableFingerprint, [](ExecutableHandle &self) {
+  defineQuery<PJRT_LoadedExecutable, Text>(
+      api, Entry::PJRT_Executable_Fingerprint, [](PJRT_LoadedExecutable &self) {
         std::lock_guard lock(self.mutex);
         if (self.fingerprint.empty())
           self.fingerprint = publish(self.executable);
@@ -172,72 +177,83 @@ static void defineInspection(Table &table) {
       });
 }
 
-static void defineProperties(Table &table) {
-  defineQuery<ExecutableHandle, Text>(
-      table, Entry::ExecutableName, [](ExecutableHandle &self) {
+static void defineProperties(PJRT_Api &api) {
+  defineQuery<PJRT_LoadedExecutable, Text>(
+      api, Entry::PJRT_Executable_Name, [](PJRT_LoadedExecutable &self) {
         return toList(std::string_view(self.executable->getDescriptor().name));
       });
-  defineQuery<ExecutableHandle, size_t>(
-      table, Entry::ExecutableNumReplicas, [](ExecutableHandle &self) {
+  defineQuery<PJRT_LoadedExecutable, size_t>(
+      api, Entry::PJRT_Executable_NumReplicas, [](PJRT_LoadedExecutable &self) {
         return self.executable->getBuildOptions().replicas;
       });
-  defineQuery<ExecutableHandle, size_t>(
-      table, Entry::ExecutableNumPartitions, [](ExecutableHandle &self) {
+  defineQuery<PJRT_LoadedExecutable, size_t>(
+      api, Entry::PJRT_Executable_NumPartitions,
+      [](PJRT_LoadedExecutable &self) {
         return self.executable->getBuildOptions().partitions;
       });
-  defineQuery<ExecutableHandle, int64_t>(
-      table, Entry::ExecutableCodeSize,
-      [](ExecutableHandle &self) { return self.executable->getCodeSize(); });
-  defineQuery<ExecutableHandle, size_t>(
-      table, Entry::ExecutableNumOutputs,
-      [](ExecutableHandle &self) { return self.outputTypes.size(); });
-  defineQuery<ExecutableHandle, List<int>>(
-      table, Entry::ExecutableOutputTypes,
-      [](ExecutableHandle &self) { return toList(self.outputTypes); });
-  defineQuery<ExecutableHandle, OutputDimensions>(
-      table, Entry::ExecutableOutputDimensions, [](ExecutableHandle &self) {
+  defineQuery<PJRT_LoadedExecutable, int64_t>(
+      api, Entry::PJRT_Executable_SizeOfGeneratedCodeInBytes,
+      [](PJRT_LoadedExecutable &self) {
+        return self.executable->getCodeSize();
+      });
+  defineQuery<PJRT_LoadedExecutable, size_t>(
+      api, Entry::PJRT_Executable_NumOutputs,
+      [](PJRT_LoadedExecutable &self) { return self.outputTypes.size(); });
+  defineQuery<PJRT_LoadedExecutable, List<int>>(
+      api, Entry::PJRT_Executable_OutputElementTypes,
+      [](PJRT_LoadedExecutable &self) { return toList(self.outputTypes); });
+  defineQuery<PJRT_LoadedExecutable, OutputDimensions>(
+      api, Entry::PJRT_Executable_OutputDimensions,
+      [](PJRT_LoadedExecutable &self) {
         return OutputDimensions{self.outputRanks.size(),
                                 self.outputDimensions.data(),
                                 self.outputRanks.data()};
       });
-  defineQuery<ExecutableHandle, StringList>(
-      table, Entry::ExecutableOutputMemoryKinds, [](ExecutableHandle &self) {
+  defineQuery<PJRT_LoadedExecutable, StringList>(
+      api, Entry::PJRT_Executable_OutputMemoryKinds,
+      [](PJRT_LoadedExecutable &self) {
         const TextList &kinds = self.outputMemoryKinds;
         return StringList{kinds.data.size(), kinds.data.data(),
                           kinds.sizes.data()};
       });
-  defineQuery<ExecutableHandle, List<DeviceHandle *>>(
-      table, Entry::LoadedDevices,
-      [](ExecutableHandle &self) { return toList(self.devices); });
-  defineQuery<ExecutableHandle, OwnedBytes>(
-      table, Entry::LoadedDeviceAssignment, [](ExecutableHandle &self) {
-        return giveAway(
+  defineQuery<PJRT_LoadedExecutable, List<PJRT_Device *>>(
+      api, Entry::PJRT_LoadedExecutable_AddressableDevices,
+      [](PJRT_LoadedExecutable &self) { return toList(self.devices); });
+  defineQuery<PJRT_LoadedExecutable, OwnedBytes>(
+      api, Entry::PJRT_LoadedExecutable_GetDeviceAssignment,
+      [](PJRT_LoadedExecutable &self) {
+        return toOwnedBytes(
             self.executable->getBuildOptions().deviceAssignment->serialize());
       });
 }
 
-void pjrt::defineExecutableEntries(Table &table) {
-  defineProperties(table);
-  defineInspection(table);
-  define<CompileCall>(table, Entry::ClientCompile,
-                      [](CompileCall &call) { return compileProgram(call); });
-  define<DeserializeCall>(
-      table, Entry::ExecutableDeserialize,
-      [](DeserializeCall &call) { return deserialize(call); });
-  defineQuery<ExecutableHandle, ExecutableHandle *>(
-      table, Entry::LoadedGetExecutable, [](ExecutableHandle &self) {
-        return new ExecutableHandle(self.devices, self.executable,
-                                    self.threads);
+void pjrt::defineExecutableEntries(PJRT_Api &api) {
+  defineProperties(api);
+  defineInspection(api);
+  define<PJRT_Client_Compile_Args>(
+      api, Entry::PJRT_Client_Compile,
+      [](PJRT_Client_Compile_Args &call) { return compileProgram(call); });
+  define<PJRT_Executable_DeserializeAndLoad_Args>(
+      api, Entry::PJRT_Executable_DeserializeAndLoad,
+      [](PJRT_Executable_DeserializeAndLoad_Args &call) {
+        return deserialize(call);
+      });
+  defineQuery<PJRT_LoadedExecutable, PJRT_LoadedExecutable *>(
+      api, Entry::PJRT_LoadedExecutable_GetExecutable,
+      [](PJRT_LoadedExecutable &self) {
+        return new PJRT_LoadedExecutable(self.devices, self.executable,
+                                         self.threads);
       });
 
-  for (Entry entry : {Entry::ExecutableDestroy, Entry::LoadedDestroy})
-    defineDestroy<ExecutableHandle>(table, entry);
-  defineCommand<ExecutableHandle>(table, Entry::LoadedDelete,
-                                  [](ExecutableHandle &self) {
-                                    self.deleted = true;
-                                    return absl::OkStatus();
-                                  });
-  defineQuery<ExecutableHandle, bool>(
-      table, Entry::LoadedIsDeleted,
-      [](ExecutableHandle &self) { return self.deleted.load(); });
+  for (Entry entry :
+       {Entry::PJRT_Executable_Destroy, Entry::PJRT_LoadedExecutable_Destroy})
+    defineDestroy<PJRT_LoadedExecutable>(api, entry);
+  defineCommand<PJRT_LoadedExecutable>(api, Entry::PJRT_LoadedExecutable_Delete,
+                                       [](PJRT_LoadedExecutable &self) {
+                                         self.deleted = true;
+                                         return absl::OkStatus();
+                                       });
+  defineQuery<PJRT_LoadedExecutable, bool>(
+      api, Entry::PJRT_LoadedExecutable_IsDeleted,
+      [](PJRT_LoadedExecutable &self) { return self.deleted.load(); });
 }

@@ -22,30 +22,31 @@ struct TextList {
   std::vector<size_t> sizes;
 };
 
-struct ErrorHandle {
+struct PJRT_Error {
   absl::Status status;
 };
 
-struct EventHandle {
+struct PJRT_Event {
   /// Null for something that has already succeeded.
   std::shared_ptr<Event> event;
 };
 
-inline constexpr std::string_view memoryKinds[] = {"device", "pinned_host",
-                                                   "unpinned_host"};
+inline constexpr std::string_view kMemoryKinds[] = {"device", "pinned_host",
+                                                    "unpinned_host"};
 
-struct MemoryHandle {
-  DeviceHandle *owner;
+struct PJRT_Memory {
+  PJRT_Device *owner;
   /// An index into `memoryKinds`.
   int kind;
   std::string name;
 };
 
-/// Serves as its own description too.
-struct DeviceHandle {
-  DeviceHandle(Device &device, int id, int process, bool isLocal);
+/// This is also used as the device's PJRT_DeviceDescription.
+struct PJRT_Device {
+  PJRT_Device(Device &device, int id, int process, bool isLocal);
 
-  /// For a device of another process, the one here that has its ordinal.
+  /// For a device of another process, this is the local device with the same
+  /// ordinal.
   Device &device;
   int id;
   int process;
@@ -54,29 +55,29 @@ struct DeviceHandle {
   std::string name;
   /// The first is the default. A CPU also has the host's kinds, which are other
   /// names for the same memory.
-  std::deque<MemoryHandle> memories;
+  std::deque<PJRT_Memory> memories;
   /// PJRT asks for lists of pointers, which have to be kept somewhere.
-  std::vector<MemoryHandle *> memoryList;
+  std::vector<PJRT_Memory *> memoryList;
 };
 
-struct ClientHandle {
+struct PJRT_Client {
   std::unique_ptr<Client> client;
-  /// As JAX knows it.
+  /// The platform's name in JAX.
   std::string name;
   std::string version;
-  std::vector<std::unique_ptr<DeviceHandle>> ownedDevices;
-  /// By id, and then by ordinal.
-  std::vector<DeviceHandle *> devices;
-  std::vector<DeviceHandle *> localDevices;
-  std::vector<MemoryHandle *> memories;
+  std::vector<std::unique_ptr<PJRT_Device>> ownedDevices;
+  /// `devices` is indexed by id, and `localDevices` by ordinal.
+  std::vector<PJRT_Device *> devices;
+  std::vector<PJRT_Device *> localDevices;
+  std::vector<PJRT_Memory *> memories;
 };
 
-struct BufferHandle {
-  BufferHandle(MemoryHandle &memory, std::shared_ptr<Tensor> tensor)
+struct PJRT_Buffer {
+  PJRT_Buffer(PJRT_Memory &memory, std::shared_ptr<Tensor> tensor)
       : memory(memory), tensor(std::move(tensor)) {}
 
-  MemoryHandle &memory;
-  DeviceHandle &device = *memory.owner;
+  PJRT_Memory &memory;
+  PJRT_Device &device = *memory.owner;
   const std::shared_ptr<Tensor> tensor;
   const Shape &shape = tensor->getShape();
   std::mutex mutex;
@@ -84,16 +85,16 @@ struct BufferHandle {
   std::vector<std::shared_ptr<std::byte>> externalReferences;
 };
 
-/// Serves both as PJRT's executable and as its loaded executable.
-struct ExecutableHandle {
-  ExecutableHandle(std::vector<DeviceHandle *> devices,
-                   std::shared_ptr<const LocalExecutable> executable,
-                   int threads);
+/// This is also used as PJRT_Executable.
+struct PJRT_LoadedExecutable {
+  PJRT_LoadedExecutable(std::vector<PJRT_Device *> devices,
+                        std::shared_ptr<const LocalExecutable> executable,
+                        int threads);
 
-  /// Those of this process, in the order of Executable::runOnDevices.
-  const std::vector<DeviceHandle *> devices;
+  /// The devices in this process, in the order of Executable::runOnDevices.
+  const std::vector<PJRT_Device *> devices;
   const std::shared_ptr<const LocalExecutable> executable;
-  /// Those of the platform.
+  /// The number of threads that the platform has.
   const int threads;
   /// What each of those devices runs.
   std::vector<const Executable *> parts;
@@ -104,13 +105,13 @@ struct ExecutableHandle {
   /// For each result, an index into the memories of a device, and its name.
   std::vector<int> outputMemories;
   TextList outputMemoryKinds;
-  /// These are made on request.
+  /// The rest are computed on first request, under the mutex.
   std::mutex mutex;
   std::string fingerprint;
-  std::vector<Attribute> costs;
-  /// Of the arguments, and of the results.
+  std::vector<PJRT_NamedValue> costs;
+  /// Element 0 of each is for the arguments, and element 1 for the results.
   TextList shardings[2];
-  std::vector<const LayoutHandle *> layouts[2];
+  std::vector<const PJRT_Layouts_MemoryLayout *> layouts[2];
 };
 
 } // namespace treadle::pjrt

@@ -11,7 +11,7 @@ using namespace treadle::pjrt;
 
 /// How far Python may get ahead of the device. Each queued launch retains its
 /// arguments, so a fast input pipeline would otherwise fill the memory.
-static constexpr size_t maxQueuedLaunches = 32;
+static constexpr size_t kMaxQueuedLaunches = 32;
 
 /// As with XLA on a CPU, an array that NumPy views is copied, and stays valid.
 static bool canDonate(const Tensor &tensor) {
@@ -19,8 +19,8 @@ static bool canDonate(const Tensor &tensor) {
   return buffer.ok() && !(*buffer)->isHeldExternally();
 }
 
-static std::vector<Argument> getArguments(const ExecuteCall &call,
-                                          size_t device) {
+static std::vector<Argument>
+getArguments(const PJRT_LoadedExecutable_Execute_Args &call, size_t device) {
   std::vector<Argument> arguments;
   arguments.reserve(call.argumentCount);
   for (size_t i = 0; i < call.argumentCount; ++i)
@@ -32,14 +32,15 @@ static std::vector<Argument> getArguments(const ExecuteCall &call,
     if (std::cmp_less(alias.argument, arguments.size()) &&
         canDonate(*call.arguments[device][alias.argument]->tensor))
       arguments[alias.argument].ownership = Ownership::Donate;
-  for (int64_t kept : call.options->undonatedArguments)
+  for (int64_t kept : call.options->nonDonatableInputs)
     if (static_cast<size_t>(kept) < arguments.size())
       arguments[kept].ownership = Ownership::Borrow;
   return arguments;
 }
 
-/// JAX hands each call's token to the next for as long as it runs, so one
-/// exception in an ordered callback would fail every later one.
+/// JAX passes each call's token to the next call, for the life of the process.
+/// So a token must not carry a failure, or one exception in an ordered callback
+/// would fail every later call.
 static absl::Status keepFailureFromTokens(Stream &stream, Launch &launch) {
   for (std::shared_ptr<Tensor> &result : launch.results) {
     if (result->getShape() != Shape::token())
@@ -53,21 +54,21 @@ static absl::Status keepFailureFromTokens(Stream &stream, Launch &launch) {
   return absl::OkStatus();
 }
 
-static void deliver(ExecuteCall &call, size_t index, DeviceHandle &device,
-                    Launch &launch) {
+static void deliver(PJRT_LoadedExecutable_Execute_Args &call, size_t index,
+                    PJRT_Device &device, Launch &launch) {
   if (call.self->parts[index]->getDescriptor().estimatedCycles == INT64_MAX)
     makeInterruptible(launch.done);
   for (size_t i = 0; i < launch.results.size(); ++i)
     call.results[index][i] =
-        new BufferHandle(device.memories[call.self->outputMemories[i]],
-                         std::move(launch.results[i]));
+        new PJRT_Buffer(device.memories[call.self->outputMemories[i]],
+                        std::move(launch.results[i]));
   if (call.done)
-    call.done[index] = new EventHandle{std::move(launch.done)};
+    call.done[index] = new PJRT_Event{std::move(launch.done)};
 }
 
 static absl::StatusOr<std::vector<Launch>>
-launchOn(const ExecuteCall &call, absl::Span<Stream *const> streams,
-         RunOptions options) {
+launchOn(const PJRT_LoadedExecutable_Execute_Args &call,
+         absl::Span<Stream *const> streams, RunOptions options) {
   const LocalExecutable &executable = *call.self->executable;
   if (executable.getReplicaCount() * executable.getPartitionCount() == 1) {
     options.stream = streams[0];
@@ -83,8 +84,8 @@ launchOn(const ExecuteCall &call, absl::Span<Stream *const> streams,
                                  arguments, options, streams);
 }
 
-static absl::Status execute(ExecuteCall &call) {
-  const ExecutableHandle &self = *call.self;
+static absl::Status execute(PJRT_LoadedExecutable_Execute_Args &call) {
+  const PJRT_LoadedExecutable &self = *call.self;
   if (self.deleted)
     return absl::InvalidArgumentError("the executable has been deleted");
   if (call.deviceCount != self.devices.size())
@@ -93,7 +94,7 @@ static absl::Status execute(ExecuteCall &call) {
                      " device(s), but got them for ", call.deviceCount));
   if (call.deviceCount == 0)
     return absl::OkStatus();
-  auto getDevice = [&](size_t index) -> DeviceHandle & {
+  auto getDevice = [&](size_t index) -> PJRT_Device & {
     return call.device && call.deviceCount == 1 ? *call.device
                                                 : *self.devices[index];
   };
@@ -102,11 +103,12 @@ static absl::Status execute(ExecuteCall &call) {
   absl::InlinedVector<Stream *, 8> streams;
   for (size_t i = 0; i < call.deviceCount; ++i) {
     Device &device = getDevice(i).device;
-    // A callback would wait for ever behind the run that called it.
+    // A launch from within a callback gets a new stream. On the compute stream
+    // it would wait for the run that is waiting for the callback.
     streams.push_back(isInCallback()
                           ? ownStreams.emplace_back(device.createStream()).get()
                           : &device.getComputeStream());
-    streams.back()->throttle(maxQueuedLaunches);
+    streams.back()->throttle(kMaxQueuedLaunches);
   }
   std::shared_ptr<HostChannels> channels =
       connectChannels(*call.options, call.deviceCount);
@@ -121,7 +123,8 @@ static absl::Status execute(ExecuteCall &call) {
   return absl::OkStatus();
 }
 
-void pjrt::defineLaunchEntries(Table &table) {
-  define<ExecuteCall>(table, Entry::LoadedExecute,
-                      [](ExecuteCall &call) { return execute(call); });
+void pjrt::defineLaunchEntries(PJRT_Api &api) {
+  define<PJRT_LoadedExecutable_Execute_Args>(
+      api, Entry::PJRT_LoadedExecutable_Execute,
+      [](PJRT_LoadedExecutable_Execute_Args &call) { return execute(call); });
 }

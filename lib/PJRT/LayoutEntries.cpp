@@ -1,7 +1,7 @@
 //===- LayoutEntries.cpp - Tells JAX that arrays are row-major ------------===//
 //
-// JAX would assume as much, but it crashes when it stores an executable whose
-// arguments have shardings and no layouts.
+// JAX assumes row-major layouts without this extension, but it then crashes
+// when it stores an executable whose arguments have shardings.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,15 +12,15 @@
 using namespace treadle;
 using namespace treadle::pjrt;
 
-/// There is one for each rank, which lasts for ever.
-struct pjrt::LayoutHandle {
+/// There is one layout for each rank, which is never destroyed.
+struct pjrt::PJRT_Layouts_MemoryLayout {
   /// As in "{1,0}".
   std::string text;
 };
 
-static const LayoutHandle *getRowMajor(size_t rank) {
+static const PJRT_Layouts_MemoryLayout *getRowMajor(size_t rank) {
   static std::mutex mutex;
-  static auto &byRank = *new std::map<size_t, LayoutHandle>;
+  static auto &byRank = *new std::map<size_t, PJRT_Layouts_MemoryLayout>;
   std::lock_guard lock(mutex);
   std::string &text = byRank[rank].text;
   if (text.empty()) {
@@ -34,11 +34,12 @@ static const LayoutHandle *getRowMajor(size_t rank) {
 
 template <bool OfResults>
 static Function describeLayouts() {
-  using Call = Query<ExecutableHandle, LayoutList>;
+  using Call = Query<PJRT_LoadedExecutable, LayoutList>;
   return wrap<Call>([](Call &call) {
     const Executable &executable = *call.self->executable;
     std::lock_guard lock(call.self->mutex);
-    std::vector<const LayoutHandle *> &list = call.self->layouts[OfResults];
+    std::vector<const PJRT_Layouts_MemoryLayout *> &list =
+        call.self->layouts[OfResults];
     if (list.empty())
       for (const Shape &shape : OfResults ? executable.getResultLeaves()
                                           : executable.getArgumentLeaves())
@@ -48,16 +49,17 @@ static Function describeLayouts() {
   });
 }
 
-void pjrt::defineLayoutEntries(Table &table) {
-  using SerializeCall = Query<LayoutHandle, OwnedBytes>;
-  using BufferCall = Query<BufferHandle, const LayoutHandle *>;
-  Function getDefault = wrap<DefaultLayoutCall>([](DefaultLayoutCall &call) {
-    call.layout = getRowMajor(call.dimensions.size);
-    return absl::OkStatus();
-  });
-  static LayoutsExtension extension{
-      {sizeof(extension), Extension::layouts,
-       static_cast<Extension *>(table.extensions)},
+void pjrt::defineLayoutEntries(PJRT_Api &api) {
+  using SerializeCall = Query<PJRT_Layouts_MemoryLayout, OwnedBytes>;
+  using BufferCall = Query<PJRT_Buffer, const PJRT_Layouts_MemoryLayout *>;
+  Function getDefault = wrap<PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args>(
+      [](PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args &call) {
+        call.layout = getRowMajor(call.dimensions.size);
+        return absl::OkStatus();
+      });
+  static PJRT_Layouts_Extension extension{
+      {sizeof(extension), PJRT_Extension_Base::kLayouts,
+       static_cast<PJRT_Extension_Base *>(api.extensions)},
       wrap<Header>([](Header &) { return absl::OkStatus(); }),
       wrap<SerializeCall>([](SerializeCall &call) {
         call.result = {toList(call.self->text), nullptr, [](void *) {}};
@@ -71,5 +73,5 @@ void pjrt::defineLayoutEntries(Table &table) {
       getDefault,
       describeLayouts<true>(),
       describeLayouts<false>()};
-  table.extensions = &extension;
+  api.extensions = &extension;
 }

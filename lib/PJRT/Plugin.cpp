@@ -7,14 +7,15 @@
 using namespace treadle::pjrt;
 
 /// JAX serialises programs for the version of StableHLO that a plugin reports.
-static constexpr int64_t stableHloVersion[] = {1, 27, 4};
+static constexpr int64_t kStableHloVersion[] = {1, 27, 4};
 
-/// Names the features that a JAX user can ask for by themselves.
+/// Names an unimplemented function by its feature, if a JAX user can ask for
+/// that directly.
 static std::string describe(Entry entry) {
   switch (entry) {
-  case Entry::ExecutableOptimizedProgram:
+  case Entry::PJRT_Executable_OptimizedProgram:
     return "showing an executable as HLO";
-  case Entry::ClientTopology:
+  case Entry::PJRT_Client_TopologyDescription:
     return "topology descriptions";
   default:
     return absl::StrCat("entry ", static_cast<int>(entry),
@@ -22,52 +23,53 @@ static std::string describe(Entry entry) {
   }
 }
 
-[[gnu::noinline]] static ErrorHandle *refuse(Entry entry) {
+[[gnu::noinline]] static PJRT_Error *refuse(Entry entry) {
   return toError(
       absl::UnimplementedError("Treadle does not support " + describe(entry)));
 }
 
 template <int... Slots>
-static void defineAllAsUnimplemented(Table &table,
+static void defineAllAsUnimplemented(PJRT_Api &api,
                                      std::integer_sequence<int, Slots...>) {
-  ((table.entries[Slots] = [](Header *) { return refuse(Entry{Slots}); }), ...);
+  ((api.entries[Slots] = [](Header *) { return refuse(Entry{Slots}); }), ...);
 }
 
-static Table buildTable() {
-  Table table{{sizeof(Table), nullptr},
-              {{sizeof(Version), nullptr}, majorVersion, minorVersion},
-              {}};
-  defineAllAsUnimplemented(table,
-                           std::make_integer_sequence<int, entryCount>());
+static PJRT_Api buildApi() {
+  PJRT_Api api{
+      {sizeof(PJRT_Api), nullptr},
+      {{sizeof(PJRT_Api_Version), nullptr}, kMajorVersion, kMinorVersion},
+      {}};
+  defineAllAsUnimplemented(api, std::make_integer_sequence<int, kEntryCount>());
 
-  define<Header>(table, Entry::PluginInitialize,
+  define<Header>(api, Entry::PJRT_Plugin_Initialize,
                  [](Header &) { return absl::OkStatus(); });
-  define<PluginAttributesCall>(
-      table, Entry::PluginAttributes, [](PluginAttributesCall &call) {
-        static const Attribute attributes[] = {
-            {{sizeof(Attribute), nullptr},
+  define<PJRT_Plugin_Attributes_Args>(
+      api, Entry::PJRT_Plugin_Attributes,
+      [](PJRT_Plugin_Attributes_Args &call) {
+        static const PJRT_NamedValue attributes[] = {
+            {{sizeof(PJRT_NamedValue), nullptr},
              toList(std::string_view("stablehlo_current_version")),
-             Attribute::integerList,
-             {stableHloVersion},
-             std::size(stableHloVersion)}};
+             PJRT_NamedValue::kInt64List,
+             {kStableHloVersion},
+             std::size(kStableHloVersion)}};
         call.attributes = toList(attributes);
         return absl::OkStatus();
       });
-  defineBufferEntries(table);
-  defineChannelEntries(table);
-  defineClientEntries(table);
-  defineDeviceEntries(table);
-  defineErrorEntries(table);
-  defineEventEntries(table);
-  defineExecutableEntries(table);
-  defineLaunchEntries(table);
-  defineLayoutEntries(table);
-  defineShardingEntries(table);
-  return table;
+  defineBufferEntries(api);
+  defineChannelEntries(api);
+  defineClientEntries(api);
+  defineDeviceEntries(api);
+  defineErrorEntries(api);
+  defineEventEntries(api);
+  defineExecutableEntries(api);
+  defineLaunchEntries(api);
+  defineLayoutEntries(api);
+  defineShardingEntries(api);
+  return api;
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming): PJRT fixes the name.
-extern "C" const Table *GetPjrtApi() {
-  static const Table table = buildTable();
-  return &table;
+extern "C" const PJRT_Api *GetPjrtApi() {
+  static const PJRT_Api api = buildApi();
+  return &api;
 }

@@ -22,8 +22,8 @@ struct State {
 
   std::mutex mutex;
   std::multimap<std::string, std::weak_ptr<const LocalExecutable>> executables;
-  /// The size at which those that are gone are next weeded out.
-  size_t weedAt = 0;
+  /// Expired entries are next removed when the map reaches this size.
+  size_t pruneAt = 0;
 
   std::atomic<void (*)(int)> pythonHandler = nullptr;
   sem_t interrupts;
@@ -37,10 +37,10 @@ pjrt::publish(const std::shared_ptr<const LocalExecutable> &executable) {
   std::string fingerprint = getFingerprint(*executable);
   State &state = State::get();
   std::lock_guard lock(state.mutex);
-  if (state.executables.size() >= state.weedAt) {
+  if (state.executables.size() >= state.pruneAt) {
     std::erase_if(state.executables,
                   [](const auto &entry) { return entry.second.expired(); });
-    state.weedAt = 2 * state.executables.size();
+    state.pruneAt = 2 * state.executables.size();
   }
   state.executables.emplace(fingerprint, executable);
   return fingerprint;

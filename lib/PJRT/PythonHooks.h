@@ -22,8 +22,9 @@ extern "C" {
 /// It is valid until this thread's next call.
 const char *treadleJaxPrint(const char *fingerprint);
 
-/// Takes the present handler of SIGINT to be Python's. Whenever it is in place
-/// at a launch, a handler is put before it that wakes treadleJaxAwaitInterrupt.
+/// Records the current handler of SIGINT as Python's. If that handler is
+/// installed at a launch, it is wrapped in one that also wakes
+/// treadleJaxAwaitInterrupt.
 void treadleJaxWatchInterrupts();
 void treadleJaxAwaitInterrupt();
 /// Cancels the launches that were pending at that interrupt, from the first one

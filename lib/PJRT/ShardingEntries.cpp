@@ -71,7 +71,7 @@ static std::string encodeSharding(const TreadleShardLayout &layout,
 
 template <bool OfResults>
 static Function describeShardings() {
-  using Call = Query<ExecutableHandle, StringList>;
+  using Call = Query<PJRT_LoadedExecutable, StringList>;
   return wrap<Call>([](Call &call) {
     const TreadleExecutable &descriptor =
         call.self->executable->getDescriptor();
@@ -89,11 +89,11 @@ static Function describeShardings() {
   });
 }
 
-void pjrt::defineShardingEntries(Table &table) {
-  static ShardingsExtension extension{
-      {sizeof(extension), Extension::shardings,
-       static_cast<Extension *>(table.extensions)},
+void pjrt::defineShardingEntries(PJRT_Api &api) {
+  static PJRT_Shardings_Extension extension{
+      {sizeof(extension), PJRT_Extension_Base::kShardings,
+       static_cast<PJRT_Extension_Base *>(api.extensions)},
       describeShardings<false>(),
       describeShardings<true>()};
-  table.extensions = &extension;
+  api.extensions = &extension;
 }

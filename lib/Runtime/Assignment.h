@@ -9,11 +9,11 @@
 
 namespace treadle {
 
-/// The devices that a program asks for, if it does.
+/// Returns the device assignment that the descriptor holds, if it has one.
 absl::StatusOr<std::optional<DeviceAssignment>>
 readAssignment(const TreadleExecutable &descriptor);
 
-/// The choice of the platform's placer, among the devices of all processes.
+/// Lets the platform's placer choose among the devices of all processes.
 absl::StatusOr<DeviceAssignment> askPlacer(const Platform &platform,
                                            int replicas, int partitions);
 
@@ -21,7 +21,8 @@ absl::StatusOr<DeviceAssignment> askPlacer(const Platform &platform,
 absl::Status checkAssignment(const DeviceAssignment &assignment, int replicas,
                              int partitions);
 
-/// The devices of this process, in the order of Executable::runOnDevices.
+/// Returns the ordinals of this process's devices, in the order of
+/// Executable::runOnDevices.
 std::vector<int> getLocalOrdinals(const DeviceAssignment &assignment,
                                   const Platform &platform);
 

@@ -9,8 +9,9 @@
 
 using namespace treadle;
 
-/// How far the cache may take the footprint above the peak in use. With no
-/// room, two programs that take turns would evict each other's blocks.
+/// Returns how far cached blocks may take the footprint above the peak in use.
+/// Without headroom, two programs that alternate would evict each other's
+/// blocks.
 static size_t getHeadroom(size_t peak) { return peak / 2 + (size_t{8} << 20); }
 
 /// How much larger than the request a reused block may be.
@@ -72,7 +73,8 @@ void CachingAllocator::deallocate(MemoryBlock block) {
   shrinkCacheTo(limits.bytesCached - block.size);
   statistics.bytesCached += block.size;
   auto idle = oldestFirst.insert(oldestFirst.end(), {block, {}});
-  // Ahead of its equals, as it is the likeliest to be in the CPU's caches.
+  // Insert the block before others of its size, so that it is reused first: it
+  // is the most likely to be in the CPU's caches.
   idle->bySize = idleBySize.emplace_hint(idleBySize.lower_bound(block.size),
                                          block.size, idle);
 }

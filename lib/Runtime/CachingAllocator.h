@@ -13,9 +13,9 @@
 
 namespace treadle {
 
-/// Keeps freed blocks, because touching fresh pages costs more than most
-/// kernels do. The cache never takes the footprint far above the most that has
-/// been in use at once; the blocks that have been idle longest go first.
+/// Keeps freed blocks for reuse, because page faults on fresh memory cost more
+/// than most kernels do. The cache never takes the footprint far above the peak
+/// in use, and it evicts the blocks that have been idle longest.
 class CachingAllocator final : public Allocator {
 public:
   struct Limits {

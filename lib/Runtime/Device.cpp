@@ -31,13 +31,14 @@ void Device::openStreams() {
 
 void Device::closeStreams() {
   feeds->close();
-  // The last first, as later streams may free memory on the compute stream.
+  // Destroy the streams in reverse order, as later ones may free memory on the
+  // compute stream.
   while (!streams.empty())
     streams.pop_back();
 }
 
 Device::BorrowedStream Device::borrowStream() {
-  // Destroyed after the lock is released, as that waits for its work.
+  // Destroying a stream waits for its work, so these outlive the lock.
   std::vector<std::shared_ptr<Stream>> discarded;
   std::lock_guard lock(mutex);
   while (!idleStreams.empty()) {

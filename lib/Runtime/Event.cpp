@@ -46,8 +46,8 @@ bool Event::waitFor(std::chrono::nanoseconds timeout) const {
   trace::Span span(trace::kCallingThread, describeWait);
   std::unique_lock lock(mutex);
   // The deadline of a longer wait could overflow, and lie in the past.
-  constexpr std::chrono::nanoseconds longest = std::chrono::years(100);
-  return completed.wait_for(lock, std::min(timeout, longest),
+  constexpr std::chrono::nanoseconds kMaxTimeout = std::chrono::years(100);
+  return completed.wait_for(lock, std::min(timeout, kMaxTimeout),
                             [&] { return isReady(); });
 }
 

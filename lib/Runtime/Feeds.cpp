@@ -10,10 +10,11 @@
 using namespace treadle;
 using Clock = std::chrono::steady_clock;
 
-/// Cancellation is a flag, which a sleeping thread has to wake up to see.
-static constexpr std::chrono::milliseconds pollInterval(10);
+/// Cancellation only sets a flag, so a waiting thread wakes this often to check
+/// it.
+static constexpr std::chrono::milliseconds kFeedPollInterval(10);
 
-/// A program has only the leaves of the tuples that it feeds.
+/// A program feeds tuples as their leaves, so only those are compared.
 static bool haveSameLeaves(absl::Span<const Shape> left,
                            absl::Span<const Shape> right) {
   return std::ranges::equal(left, right, &Shape::isCompatible);
@@ -37,7 +38,7 @@ absl::Status Feeds::await(std::unique_lock<std::mutex> &lock,
           "waited ",
           std::chrono::duration<double, std::milli>(*options.timeout).count(),
           " ms for ", what));
-    changed.wait_for(lock, pollInterval);
+    changed.wait_for(lock, kFeedPollInterval);
   }
   return absl::OkStatus();
 }

@@ -16,7 +16,7 @@ public:
   absl::Status push(Literal literal);
   absl::StatusOr<Literal> pop(const Shape &shape, const FeedOptions &options);
 
-  /// The program's side of each.
+  /// A running program calls these two, and the host calls the two above.
   absl::Status infeed(const CallFrame &frame, const FeedOptions &options);
   absl::Status outfeed(const CallFrame &frame, const FeedOptions &options);
 
@@ -24,7 +24,8 @@ public:
   void close();
 
 private:
-  /// An outfeed that waits for the host, which copies straight from its frame.
+  /// An outfeed that is waiting for the host. The host copies directly from its
+  /// frame.
   struct Offer {
     const CallFrame &frame;
     bool isTaken = false;

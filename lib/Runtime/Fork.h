@@ -13,8 +13,8 @@
 
 namespace treadle {
 
-/// A mutex that `fork` waits for, so that the child finds it free and its data
-/// whole. No other such mutex may be taken while it is held.
+/// `fork` locks every such mutex first, so the child finds it unlocked and its
+/// data consistent. A thread that holds one must not take another.
 class ForkSafeMutex : public std::mutex {
 public:
   ForkSafeMutex();
@@ -51,7 +51,8 @@ private:
   std::atomic<Entry *> entry = new Entry();
 };
 
-/// The error for using what only the parent process can.
+/// Returns the error for using, in a child of `fork`, what only the parent can
+/// use.
 absl::Status refuseAfterFork(absl::string_view what);
 
 } // namespace treadle

@@ -11,7 +11,7 @@ using namespace treadle;
 
 Argument::Argument(const DeviceValue &value, Ownership ownership) {
   if (value.leaves.size() != value.shape.getLeaves().size()) {
-    // A launch refuses it.
+    // Leave a null tensor, which the launch will report.
     tensor = std::shared_ptr<Tensor>();
     return;
   }
@@ -256,7 +256,8 @@ Launch Launcher::enqueue(std::shared_ptr<Team> team, int member) {
       executable.shared_from_this(), options, std::move(team), member, {}, {}};
   run.arguments.reserve(leaves.size());
   for (const Leaf &leaf : leaves) {
-    // Validation saw the storage, and the holds have kept it.
+    // This cannot fail: `validate` found the storage, and the holds have kept
+    // it.
     run.arguments.push_back(leaf.value->tensor->readOn(stream).value());
     if (isDonated(*leaf.value))
       leaf.value->tensor->getDeviceTensor()->waitForAllUsesOn(stream);

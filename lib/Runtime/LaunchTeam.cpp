@@ -1,4 +1,4 @@
-//===- LaunchTeam.cpp - Enqueues runs on several devices, or on none ------===//
+//===- LaunchTeam.cpp - Enqueues the runs of several devices together -----===//
 
 #include "Runtime/Assignment.h"
 #include "Runtime/Collectives/Processes.h"
@@ -78,7 +78,8 @@ Launcher::launchTeam(const Executable &executable, const Platform &platform,
     TREADLE_RETURN_IF_ERROR(nameMember(executable, member, status));
     byDevice.emplace_back(ordinal, i);
   }
-  // In one order for all callers, who might otherwise wait for each other.
+  // Every caller takes its holds in the order of the devices, so that two
+  // callers cannot deadlock.
   std::ranges::sort(byDevice);
   for (auto [ordinal, i] : byDevice)
     TREADLE_RETURN_IF_ERROR(
@@ -89,7 +90,8 @@ Launcher::launchTeam(const Executable &executable, const Platform &platform,
                                      platform.getThreadCount());
   std::vector<Launch> launches;
   {
-    // Two teams that two streams had in opposite orders would never begin.
+    // If two streams received two teams in opposite orders, each team would
+    // wait for the other to end.
     static std::mutex order;
     std::unique_lock lock(order, std::defer_lock);
     if (team->getSize() > 1)
@@ -102,7 +104,8 @@ Launcher::launchTeam(const Executable &executable, const Platform &platform,
     }
     for (size_t i = 0; i < locals.size(); ++i) {
       launches.push_back(launchers[i].enqueue(team, locals[i].member));
-      // A run may fail before it begins.
+      // A run can fail before it calls Team::begin, and the others must not
+      // wait for it.
       launches.back().done->onReady([team](const absl::Status &status) {
         if (!status.ok())
           team->fail(status).IgnoreError();

@@ -9,10 +9,12 @@ namespace treadle {
 
 class Team;
 
-/// Takes a call through three steps, of which only the last changes anything.
+/// Takes a call through three steps: `validate` checks it, `acquire` takes
+/// holds on its arguments, and `enqueue` starts it. Only the last has a lasting
+/// effect.
 class Launcher {
 public:
-  /// These two are Executable's `run`, `runAsync` and `runOnDevices`.
+  /// These two implement Executable's `run`, `runAsync` and `runOnDevices`.
   static absl::StatusOr<Launch> launchOne(const Executable &executable,
                                           absl::Span<const Argument> arguments,
                                           const RunOptions &options,
@@ -22,7 +24,7 @@ public:
              const DeviceAssignment &assignment,
              absl::Span<const std::vector<Argument>> arguments,
              RunOptions options, absl::Span<Stream *const> streams);
-  /// Frees what a failed call was given for good.
+  /// Deletes the arguments of a failed call whose ownership is Consume.
   static void releaseConsumed(absl::Span<const Argument> arguments);
 
   /// The platform is null if it has been destroyed.
@@ -32,7 +34,7 @@ public:
         options(std::move(options)) {}
 
 private:
-  /// An array, and the number of the argument that it is or is in.
+  /// An array, and the position of the argument that contains it.
   struct Leaf {
     const Argument *value;
     size_t argument;
@@ -42,7 +44,7 @@ private:
   absl::Status acquire();
   Launch enqueue(std::shared_ptr<Team> team, int member);
 
-  /// Lets other threads at the arguments again.
+  /// Lets other threads use the arguments again.
   void dropHolds() { holds.clear(); }
   Stream &getStream() const { return *options.stream; }
 

@@ -1,4 +1,4 @@
-//===- Partitions.cpp - A divided program, as one on whole arrays ---------===//
+//===- Partitions.cpp - Runs a partitioned program on whole arrays --------===//
 
 #include "Runtime/Partitions.h"
 
@@ -15,8 +15,9 @@
 
 using namespace treadle;
 
-/// Cancellation is a flag, which a sleeping thread has to wake up to see.
-static constexpr std::chrono::milliseconds cancellationInterval(10);
+/// Cancellation only sets a flag, so a waiting thread wakes this often to check
+/// it.
+static constexpr std::chrono::milliseconds kCancellationInterval(10);
 
 static absl::Status checkBelongTogether(const Partitions::Code &code) {
   const TreadleExecutable &first = *code[0];
@@ -105,8 +106,8 @@ absl::Status Partitions::describeWhole() {
   return absl::OkStatus();
 }
 
-/// The partitions run on streams of its own, as any other may hold work that is
-/// waiting for this run.
+/// One run on whole arrays. It creates new streams for the partitions, because
+/// an existing stream may hold work that is waiting for this run.
 class Partitions::WholeRun {
 public:
   WholeRun(const Partitions &program, Run &run) : program(program), run(run) {}
@@ -134,7 +135,8 @@ private:
   const bool isOnHost = run.stream.getDevice().isHost();
   const std::shared_ptr<Allocator> hostAllocator =
       std::make_shared<HostAllocator>();
-  /// Copies of one array's parts, for devices that have memory of their own.
+  /// Host copies of one array's shards, for devices that have memory of their
+  /// own.
   std::deque<Buffer> staged;
   std::vector<std::unique_ptr<Stream>> streams;
   std::vector<std::vector<Argument>> arguments;
@@ -243,7 +245,7 @@ absl::StatusOr<std::vector<Launch>> Partitions::WholeRun::runPartitions() {
   arguments.clear();
   absl::Status status;
   for (const Launch &launch : launches) {
-    while (!launch.done->waitFor(cancellationInterval))
+    while (!launch.done->waitFor(kCancellationInterval))
       if (run.event.isCancelled())
         launch.done->cancel(run.event.getCancellation());
     status.Update(launch.done->wait());

@@ -1,4 +1,4 @@
-//===- Partitions.h - A divided program, as one on whole arrays -----------===//
+//===- Partitions.h - Runs a partitioned program on whole arrays ----------===//
 
 #ifndef TREADLE_RUNTIME_PARTITIONS_H
 #define TREADLE_RUNTIME_PARTITIONS_H
@@ -10,9 +10,10 @@ namespace treadle {
 
 class Run;
 
-/// Has the executable of each partition, and describes one more, whose entry
-/// point divides its arguments, runs those and joins their results. To a launch
-/// that is a program like any other.
+/// Holds the executable of each partition, and builds a descriptor for the
+/// whole program. Its entry point splits the arguments into shards, runs the
+/// partitions and joins their results, so it is launched like any other
+/// program.
 class Partitions {
 public:
   using Code = std::vector<std::shared_ptr<const TreadleExecutable>>;
@@ -35,12 +36,13 @@ private:
   absl::Status describeWhole();
   static int32_t enter(TreadleContext *context);
 
-  /// A run may use it, as its destruction waits for them. Nothing else may.
+  /// Only a run may use this reference: the platform's destructor waits for
+  /// runs, but this object can outlive it.
   const Platform &platform;
   const DeviceAssignment assignment;
   /// One for all partitions, or one for each.
   std::vector<std::shared_ptr<const Executable>> executables;
-  /// These two have the arguments, and then the results.
+  /// These two list the arguments, followed by the results.
   std::vector<Shards> arrays;
   std::vector<TreadleTensorType> types;
   TreadleExecutable whole{};

@@ -12,10 +12,10 @@
 
 using namespace treadle;
 
-static constexpr uint64_t replicasField = 1;
-static constexpr uint64_t computationsField = 2;
-static constexpr uint64_t listsField = 3;
-static constexpr uint64_t idsField = 1;
+static constexpr uint64_t kReplicasField = 1;
+static constexpr uint64_t kComputationsField = 2;
+static constexpr uint64_t kListsField = 3;
+static constexpr uint64_t kIdsField = 1;
 
 static absl::Status checkCounts(int64_t replicas, int64_t computations) {
   if (replicas >= 1 && computations >= 1 &&
@@ -96,15 +96,15 @@ absl::Status DeviceAssignment::check() const {
 
 std::string DeviceAssignment::serialize() const {
   std::string message;
-  wire::appendInteger(message, replicasField, replicas);
-  wire::appendInteger(message, computationsField, getComputationCount());
+  wire::appendInteger(message, kReplicasField, replicas);
+  wire::appendInteger(message, kComputationsField, getComputationCount());
   for (auto next = devices.begin(); next != devices.end();) {
     std::string ids;
     std::string list;
     for (int replica = 0; replica < replicas; ++replica)
       wire::appendVarint(ids, int64_t{*next++});
-    wire::appendBytes(list, idsField, ids);
-    wire::appendBytes(message, listsField, list);
+    wire::appendBytes(list, kIdsField, ids);
+    wire::appendBytes(message, kListsField, list);
   }
   return message;
 }
@@ -117,7 +117,7 @@ static absl::Status readIds(absl::string_view list, std::vector<int> &devices) {
   };
   return wire::forEachField(
       list, [&](const wire::Field &field) -> absl::Status {
-        if (field.number != idsField)
+        if (field.number != kIdsField)
           return absl::OkStatus();
         if (field.isInteger)
           return add(field.integer);
@@ -132,16 +132,17 @@ static absl::Status readIds(absl::string_view list, std::vector<int> &devices) {
 absl::StatusOr<DeviceAssignment>
 DeviceAssignment::deserialize(absl::string_view message) {
   TREADLE_ASSIGN_OR_RETURN(wire::Field replicas,
-                           wire::findField(message, replicasField));
+                           wire::findField(message, kReplicasField));
   TREADLE_ASSIGN_OR_RETURN(wire::Field computations,
-                           wire::findField(message, computationsField));
+                           wire::findField(message, kComputationsField));
   TREADLE_RETURN_IF_ERROR(checkCounts(replicas.integer, computations.integer));
 
-  // The table grows with the bytes that are there, and not with the counts.
+  // The table grows as ids are read, so that a corrupt count cannot cause a
+  // huge allocation.
   std::vector<int> devices;
   uint64_t lists = 0;
   auto readList = [&](const wire::Field &field) -> absl::Status {
-    if (field.number != listsField)
+    if (field.number != kListsField)
       return absl::OkStatus();
     size_t before = devices.size();
     TREADLE_RETURN_IF_ERROR(readIds(field.bytes, devices));

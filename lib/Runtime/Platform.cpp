@@ -20,7 +20,7 @@ struct Backend {
 };
 } // namespace
 
-static constexpr Backend backends[] = {
+static constexpr Backend kBackends[] = {
     {"cpu", createCpuDevices},
     {"cuda", createCudaDevices},
 };
@@ -28,7 +28,7 @@ static constexpr Backend backends[] = {
 absl::StatusOr<std::shared_ptr<Platform>>
 Platform::create(absl::string_view name, const PlatformOptions &options) {
   std::string known;
-  for (const Backend &backend : backends) {
+  for (const Backend &backend : kBackends) {
     absl::StrAppend(&known, known.empty() ? "'" : " or '", backend.name, "'");
     if (name != backend.name)
       continue;
@@ -84,8 +84,9 @@ Platform::~Platform() {
   for (auto &device : devices) {
     if (!device.ok())
       continue;
-    // Only the CPU's streams start threads anew after a fork. Any others would
-    // wait for threads that are gone.
+    // After a fork, only CPU streams restart their threads. Closing any other
+    // stream would wait for threads that no longer exist, so those devices are
+    // leaked.
     if (process.isInherited() && !(*device)->isHost())
       std::ignore = device->release();
     else
@@ -107,7 +108,8 @@ absl::StatusOr<Device *> Platform::getDevice(int ordinal) const {
 
 std::optional<int> Platform::findOrdinal(int deviceId) const {
   int owner = deviceId / getDeviceCount();
-  // An id that no process has is for `getDevice` to refuse.
+  // An id that belongs to no process is passed on, so that `getDevice` reports
+  // it.
   if (deviceId < 0 || owner >= processCount)
     return deviceId;
   if (owner != processIndex)

@@ -20,7 +20,7 @@ struct ElementTypeInfo {
 } // namespace
 
 /// In the order of TreadleElementType, from TreadleBool.
-static constexpr ElementTypeInfo elementTypes[] = {
+static constexpr ElementTypeInfo kElementTypes[] = {
     {"bool", 1},       {"i8", 1},         {"i16", 2},
     {"i32", 4},        {"i64", 8},        {"u8", 1},
     {"u16", 2},        {"u32", 4},        {"u64", 8},
@@ -33,13 +33,13 @@ static constexpr ElementTypeInfo elementTypes[] = {
     {"f4e2m1fn", 1},   {"f6e2m3fn", 1},   {"f6e3m2fn", 1}};
 
 size_t treadle::getElementBytes(TreadleElementType type) {
-  return elementTypes[type - TreadleBool].bytes;
+  return kElementTypes[type - TreadleBool].bytes;
 }
 
 absl::StatusOr<Shape> Shape::array(int elementType,
                                    absl::Span<const int64_t> dimensions) {
   if (elementType < TreadleBool ||
-      elementType >= TreadleBool + std::ssize(elementTypes))
+      elementType >= TreadleBool + std::ssize(kElementTypes))
     return absl::InvalidArgumentError(
         absl::StrCat("unknown element type ", elementType));
   Shape shape;
@@ -145,7 +145,7 @@ bool Shape::isCompatible(const Shape &other) const {
 std::string Shape::toString() const {
   if (elementType)
     return absl::StrCat(
-        elementTypes[*elementType - TreadleBool].name, "[",
+        kElementTypes[*elementType - TreadleBool].name, "[",
         absl::StrJoin(dimensions, ","), "]",
         layout.empty() ? "" : "{" + absl::StrJoin(layout, ",") + "}");
   auto append = [](std::string *text, const Shape &element) {

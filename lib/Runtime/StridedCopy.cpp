@@ -14,8 +14,8 @@ struct Axis {
 };
 } // namespace
 
-/// Copies a run of `runBytes` for each index of `axes`. A nonzero `KnownBytes`
-/// is the same number, which turns the call of memcpy into a move.
+/// Copies `runBytes` contiguous bytes for each index of `axes`. If `KnownBytes`
+/// is not zero it equals `runBytes`, which lets the compiler inline the memcpy.
 template <size_t KnownBytes>
 static void copyRuns(absl::Span<const Axis> axes, size_t runBytes,
                      const std::byte *source, std::byte *target) {
@@ -41,7 +41,8 @@ void treadle::copyStrided(const Shape &shape, const std::byte *source,
     if (int64_t size = shape.getDimensions()[i]; size != 1)
       axes.push_back({size, sourceStrides[i], targetStrides[i]});
 
-  // The last dimensions make one run as far as both sides are dense.
+  // Merge the innermost dimensions into one contiguous run, as long as both
+  // sides are dense.
   int64_t runBytes = getElementBytes(shape.getElementType());
   while (axes.back().sourceStride == runBytes &&
          axes.back().targetStride == runBytes) {

@@ -18,9 +18,9 @@ absl::StatusOr<std::byte *> Operand::resolve() const {
 absl::Status Tensor::checkStorageLocked() const {
   if (storage)
     return absl::OkStatus();
-  if (fate)
-    return absl::InvalidArgumentError(
-        absl::StrCat("the tensor ", shape.toString(), " has been ", fate));
+  if (releaseReason)
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the tensor ", shape.toString(), " has been ", releaseReason));
   return absl::FailedPreconditionError(
       absl::StrCat("the tensor ", shape.toString(), " has no storage"));
 }
@@ -39,7 +39,7 @@ absl::StatusOr<Storage> Tensor::getStorage() const {
 /// Leaves the old storage to the caller, to be freed outside the lock.
 void Tensor::replaceLocked(std::optional<Storage> &replacement) {
   storage.swap(replacement);
-  fate = nullptr;
+  releaseReason = nullptr;
   definition.reset();
   definedOn.clear();
   usages.clear();
@@ -111,7 +111,7 @@ absl::Status Tensor::checkIsOn(const Device &device) const {
 absl::StatusOr<Tensor::Hold> Tensor::hold(HoldKind kind) {
   std::unique_lock lock(mutex);
   unheld.wait(lock, [&] { return !isHeldExclusively; });
-  if (fate)
+  if (releaseReason)
     return checkStorageLocked();
   if (kind == HoldKind::Usage) {
     ++usageHolds;
@@ -148,7 +148,7 @@ void Tensor::discard(const char *how) {
   std::optional<Storage> old;
   std::lock_guard lock(mutex);
   replaceLocked(old);
-  fate = how;
+  releaseReason = how;
 }
 
 void Tensor::release() {
@@ -159,7 +159,7 @@ void Tensor::release() {
 
 bool Tensor::isReleased() const {
   std::lock_guard lock(mutex);
-  return fate != nullptr;
+  return releaseReason != nullptr;
 }
 
 absl::StatusOr<std::shared_ptr<std::byte>> Tensor::view() {
@@ -224,7 +224,8 @@ void Tensor::recordUsage(const std::shared_ptr<Event> &event,
   auto *previous = absl::c_find_if(usages, [&](const Usage &usage) {
     return usage.stream == stream.getId();
   });
-  // Threads that share a stream may get here out of the stream's order.
+  // Threads that enqueue on one stream may get here in another order than they
+  // enqueued.
   if (previous == usages.end())
     usages.push_back({stream.getId(), event});
   else if (previous->event->getPosition() < event->getPosition())

@@ -7,7 +7,7 @@
 using namespace treadle;
 using namespace treadle::trace;
 
-static constexpr size_t kMostIntervals = 500'000;
+static constexpr size_t kMaxIntervals = 500'000;
 /// A run hands over its kernels in batches, so timing one takes no lock.
 static constexpr size_t kStartsPerBatch = 1 << 14;
 
@@ -54,7 +54,7 @@ static void addInterval(Recording &recording, Entry &entry, StreamId stream,
                         Clock::time_point begin, Clock::time_point end) {
   ++entry.second.count;
   entry.second.time += end - begin;
-  if (recording.intervals.size() < kMostIntervals)
+  if (recording.intervals.size() < kMaxIntervals)
     recording.intervals.push_back({&entry.first,
                                    stream == kCallingThread
                                        ? -os::getThisThreadId()
@@ -90,7 +90,7 @@ KernelTimer::~KernelTimer() {
 void KernelTimer::runLoop(TreadleContext *context, TreadleKernel kernel,
                           void *const *buffers, int64_t units, int64_t grain) {
   KernelTimer &self = *innermostTimer;
-  // The loop of a library call has no site.
+  // A parallel loop that a library call starts has no kernel site.
   int64_t site = std::exchange(context->kernelSite, -1);
   Clock::time_point begin = Clock::now();
   self.parallelFor(context, kernel, buffers, units, grain);

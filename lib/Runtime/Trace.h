@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 
 enum class Kind : uint8_t { Run, Kernel, Call, Transfer, Wait };
 
-/// Stands for the stream of what a caller's thread does outside all streams.
+/// The stream id for work that a caller's thread does outside any stream.
 inline constexpr StreamId kCallingThread = 0;
 
 /// Something that takes time, perhaps many times over.
@@ -27,7 +27,7 @@ struct Activity {
 
   Kind kind;
   std::string name, source = {};
-  /// Of each time.
+  /// These count one occurrence.
   int64_t flops = 0, bytes = 0;
 };
 
@@ -46,9 +46,9 @@ struct Recording {
 
   Clock::time_point begin = Clock::now();
   std::map<Activity, Total> totals;
-  /// Only the first are kept, to bound the memory.
+  /// Only the earliest intervals are kept, to bound the memory.
   std::vector<Interval> intervals;
-  /// The most threads that kernels had.
+  /// The largest number of threads that any kernel had.
   int threads = 0;
 };
 
@@ -102,7 +102,8 @@ private:
   StreamId stream;
   int threads;
   decltype(TreadleContext::parallelFor) parallelFor;
-  /// That of the run from whose callback this one was started, if any.
+  /// If this run was started from another run's callback, this is the timer of
+  /// that run.
   KernelTimer *outer;
   std::vector<Start> starts;
 };

@@ -18,7 +18,7 @@
 using namespace treadle;
 using namespace treadle::trace;
 
-static constexpr size_t kMostRows = 25;
+static constexpr size_t kMaxRows = 25;
 static constexpr const char *kKindNames[] = {"run", "kernel", "call",
                                              "transfer", "wait"};
 
@@ -26,7 +26,8 @@ static double toSeconds(Clock::duration time) {
   return std::chrono::duration<double>(time).count();
 }
 
-/// The bytes of the first character, or 0 if it is a control or is not UTF-8.
+/// Returns the length in bytes of the first character, or 0 if it is a control
+/// character or is not valid UTF-8.
 static size_t measurePlainCharacter(absl::string_view text) {
   auto lead = static_cast<uint8_t>(text[0]);
   if (lead < 0x80)
@@ -40,10 +41,10 @@ static size_t measurePlainCharacter(absl::string_view text) {
       return 0;
     code = code << 6 | (next & 0x3f);
   }
-  constexpr uint32_t kLeastOfSize[] = {0, 0, 0xa0, 0x800, 0x10000};
+  constexpr uint32_t kMinCodeOfSize[] = {0, 0, 0xa0, 0x800, 0x10000};
   bool isSurrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kLeastOfSize[size] && code <= 0x10ffff && !isSurrogate ? size
-                                                                        : 0;
+  return code >= kMinCodeOfSize[size] && code <= 0x10ffff && !isSurrogate ? size
+                                                                          : 0;
 }
 
 /// A file's name may hold any bytes, but must break neither a row nor the JSON.
@@ -72,7 +73,8 @@ static std::string formatEvents(const Recording &recording,
   const Activity &activity = *interval.activity;
   double begin = 1e6 * toSeconds(interval.begin - recording.begin);
   double end = 1e6 * toSeconds(interval.end - recording.begin);
-  // Streams and threads are two processes of the trace.
+  // The trace format groups tracks by process id, so streams use 1 and threads
+  // use 2.
   std::string common = absl::StrFormat(
       R"("name":%s,"cat":"%s","pid":%d,"tid":%d)", quoteJson(activity.name),
       kKindNames[static_cast<int>(activity.kind)], interval.track > 0 ? 1 : 2,
@@ -151,7 +153,7 @@ static std::string tabulate(const Recording &recording, MachineLimits limits) {
   };
   text += "\n        ms  share   count  compute  memory  what\n";
   for (const auto &[activity, total] :
-       absl::MakeSpan(rows).subspan(0, kMostRows)) {
+       absl::MakeSpan(rows).subspan(0, kMaxRows)) {
     double seconds = toSeconds(total.time);
     double each = activity.kind == Kind::Kernel
                       ? seconds / static_cast<double>(total.count)
@@ -166,8 +168,8 @@ static std::string tabulate(const Recording &recording, MachineLimits limits) {
         toPlainText(activity.name), activity.source.empty() ? "" : " at ",
         toPlainText(activity.source));
   }
-  if (rows.size() > kMostRows)
-    absl::StrAppendFormat(&text, "and %d more\n", rows.size() - kMostRows);
+  if (rows.size() > kMaxRows)
+    absl::StrAppendFormat(&text, "and %d more\n", rows.size() - kMaxRows);
   return text;
 }
 

@@ -8,8 +8,8 @@
 namespace treadle::trace {
 
 /// Ends the recording, and returns a table of what took the most time, with
-/// each kernel's share of what the machine can do. Unless `path` is null, it
-/// gets the JSON of Chrome's trace events, which Perfetto opens.
+/// each kernel's rate as a fraction of the machine's peak. Unless `path` is
+/// null, it writes Chrome's trace events there as JSON, which Perfetto opens.
 absl::StatusOr<std::string> finish(const char *path);
 
 } // namespace treadle::trace

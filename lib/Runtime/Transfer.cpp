@@ -109,7 +109,7 @@ treadle::wrap(Device &device, const Shape &shape, void *data,
   return makeTensor(device, shape, std::move(buffer));
 }
 
-/// Nothing for a host tensor.
+/// Takes a usage hold. A host tensor needs none.
 static absl::StatusOr<std::optional<Tensor::Hold>>
 holdForReading(const TensorHandle &source) {
   Tensor *tensor = source.getDeviceTensor();
@@ -173,7 +173,7 @@ static absl::Status copyBuffer(Stream &stream, const Operand &source,
   return stream.getDevice().copy(stream, to, from, target.getSize(), direction);
 }
 
-/// Both tensors are held.
+/// The caller must hold both tensors.
 static absl::Status enqueueCopy(Stream &stream, const TensorHandle &source,
                                 Tensor &target) {
   TREADLE_ASSIGN_OR_RETURN(Operand operand, source.readOn(stream));

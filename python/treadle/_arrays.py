@@ -1,4 +1,4 @@
-"""Arrays on a device, and the ways between them and NumPy."""
+"""Arrays on a device, and their conversions to and from NumPy."""
 
 import ctypes
 import math
@@ -19,7 +19,7 @@ float8_e3m4 float8_e8m0fnu float4_e2m1fn float6_e2m3fn float6_e3m2fn"""
 _DTYPES = {code: np.dtype(getattr(ml_dtypes, name, name)) for code, name in enumerate(_NAMES.split(), start=1)}
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 
-# Python sees Ctrl-C only between calls of C, so a wait is cut into pieces.
+# Python sees Ctrl-C only between calls into C, so a long wait is a series of short ones.
 WAIT_SECONDS = 0.05
 _DLPACK_CPU = 1
 
@@ -40,7 +40,7 @@ def describe(array: NDArray[Any]) -> TensorType:
 
 
 def to_numpy(value: ArrayLike) -> NDArray[Any]:
-    """Copies only to change the byte order."""
+    """Returns the value as a NumPy array in native byte order, and copies only if the order differs."""
     is_foreign = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
     array = np.from_dlpack(value) if is_foreign else np.asarray(value)  # type: ignore[arg-type]
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
@@ -68,7 +68,7 @@ class Event:
 
 
 class _View:
-    """NumPy keeps it for as long as it uses the memory."""
+    """Keeps a tensor's memory allocated. NumPy holds this object for as long as it uses that memory."""
 
     def __init__(self, tensor: Handle, size: int, owner: object) -> None:
         self._handle, self._owner, address = Handle("View"), owner, ctypes.c_void_p()

@@ -71,11 +71,11 @@ class GraphOptions(ctypes.Structure):
 
 
 class _Status(c_void_p):
-    """As a result type, it makes a function raise its failure."""
+    """A ctypes result type that raises an Error if the function returns a status."""
 
 
 _P = c_void_p
-# The result, and then the parameters.
+# Each function's result type, followed by its parameter types.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleCompile": (_Status, _P, c_char_p, c_size_t, _P, _P),
     "treadleEventCancel": (None, _P),
@@ -134,7 +134,7 @@ def find_file(name: str) -> Path:
 
 
 def c_string(name: str | bytes) -> bytes:
-    """Refuses a name of which C would see only the start."""
+    """Encodes a name for C, and refuses one with a NUL character, where C would cut it off."""
     data = name.encode() if isinstance(name, str) else name
     if b"\0" in data:
         raise ValueError(f"{name!r} has a null character")
@@ -161,7 +161,7 @@ def library() -> ctypes.CDLL:
 
 
 class Handle:
-    """Owns a TreadleKIND. It can be passed for one, and ``out`` for the place where a function puts one."""
+    """Owns a pointer to a TreadleKIND. Pass the handle as an input, or ``out`` as an output parameter."""
 
     def __init__(self, kind: str, address: int | None = None) -> None:
         self._as_parameter_ = c_void_p(address)

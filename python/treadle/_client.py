@@ -107,13 +107,13 @@ class Program:
         return [np.asarray(result) for result in results]
 
     def launch(self, *arguments: ArrayLike, device: int = -1, donate: Collection[int] = ()) -> Launch:
-        """Does not wait. An argument that is not an Array is copied. ``donate`` has positions of arguments."""
+        """Enqueues a run. An argument that is not an Array is copied. ``donate`` lists positions of arguments."""
         return self._launch(arguments, device, donate, copy=True)
 
     def _place(self, position: int, value: ArrayLike, device: int, copy: bool | None) -> Array:
         if isinstance(value, Array):
             return value
-        # Python's numbers have no type of their own.
+        # A Python number has no dtype, so it takes the one that the program expects.
         if type(value) in (bool, int, float, complex) and position < len(self.argument_types):
             dtype = self.argument_types[position].dtype
             if np.result_type(dtype, value) == dtype:

@@ -104,7 +104,7 @@ class Graph:
         cancelled = ctypes.c_int32()
         launch = self._handle, len(addresses), feeds, ctypes.byref(cancelled), results.out, done.out
         if self._op_by_op:
-            # The call lasts as long as the run, and Python sees Ctrl-C only outside it.
+            # The call blocks for the whole run, and Python cannot handle Ctrl-C during a call into C.
             with ThreadPoolExecutor(1) as pool:
                 try:
                     pool.submit(library().treadleGraphLaunch, *launch).result()

@@ -42,7 +42,7 @@ _PRIORITY = -100
 
 _SUPPORTED_VERSIONS = ("0.10.2", "0.11", "0.12")
 
-# After Ctrl-C, a step that ends this soon keeps its results, so that they can still be saved.
+# After Ctrl-C, a launch that ends within this time keeps its results, so that they can still be saved.
 _GRACE_SECONDS = 1.0
 
 # The error of Treadle's erfc is at most this.
@@ -50,7 +50,7 @@ _ERFC_ULPS = 5
 
 
 class _Disguise:
-    """Stands in for an object, but for some attributes. JAX picks some behaviour from fixed lists of platforms."""
+    """A proxy that overrides some attributes of an object, as JAX checks for fixed lists of platforms."""
 
     def __init__(self, original: Any, **attributes: Any) -> None:
         vars(self).update(attributes, _original=original)
@@ -70,7 +70,7 @@ def _patch(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 
 
 def _start_cpu_platform() -> None:
-    """JAX needs it to hold arrays for callbacks and DLPack, even under JAX_PLATFORMS=treadle."""
+    """Starts JAX's own CPU platform, which holds arrays for callbacks and DLPack even under JAX_PLATFORMS=treadle."""
     with xla_bridge._backend_lock:
         if "cpu" not in xla_bridge._backends:
             # JAX's own client would wait for every other process to start one too.
@@ -79,14 +79,14 @@ def _start_cpu_platform() -> None:
 
 
 def _enable_callbacks() -> None:
-    """They take the route of TPUs: sends and receives, which need nothing but PJRT."""
+    """Lowers callbacks as JAX does for TPUs: to sends and receives, which need nothing but PJRT."""
 
     @_patch(callback, "emit_python_callback")
     def emit(original: Any, ctx: Any, *args: Any, **options: Any) -> Any:
         if len(ctx.module_context.platforms) == 1 and ctx.module_context.platforms[0] in _PLATFORMS:
             _start_cpu_platform()
             ctx = ctx.replace(module_context=_Disguise(ctx.module_context, platforms=("tpu",)))
-            # This route has no callback for each shard, so there is one, with the whole array.
+            # This lowering cannot call back for each shard, so it calls back once with the whole array.
             options["partitioned"] = False
         return original(ctx, *args, **options)
 
@@ -111,7 +111,7 @@ def _register_linear_algebra(platform: str) -> None:
 
 
 def _register_erfc(platform: str) -> None:
-    """JAX would expand erfc into ops that are slower, and hundreds of ULP off. A composite arrives whole."""
+    """Lowers erfc to a composite, which Treadle reads as one op. JAX's expansion is slower, and hundreds of ULP off."""
     erfc = lax.composite(lambda x: 1 - lax.erf(x), "chlo.erfc")
 
     def lower(ctx: Any, x: Any, accuracy: Any = None) -> Any:
@@ -132,7 +132,7 @@ def _enable_persistent_cache() -> None:
 
 
 def _enable_as_text() -> None:
-    """PJRT can show an executable only as XLA's HLO."""
+    """Makes ``as_text`` print Treadle's IR. PJRT itself can show an executable only as XLA's HLO."""
 
     @_patch(stages.Executable, "as_text")
     def as_text(original: Any, self: Any) -> Any:
@@ -143,7 +143,7 @@ def _enable_as_text() -> None:
 
 
 def _enable_dlpack() -> None:
-    """JAX exports only from its own platforms, but its CPU platform can view our memory."""
+    """JAX exports DLPack only from its own platforms, so export through a view of our memory on its CPU platform."""
 
     def is_on_our_cpu(value: Any) -> bool:
         return [device.platform for device in value.sharding.device_set] == ["treadle"]
@@ -163,7 +163,7 @@ def _enable_dlpack() -> None:
 
 @functools.cache
 def _watch_interrupts() -> None:
-    """Python can raise KeyboardInterrupt, but not end a compiled loop. A program's own handler cancels nothing."""
+    """Makes Ctrl-C cancel a compiled loop, which KeyboardInterrupt cannot end. A custom handler cancels nothing."""
 
     def watch() -> None:
         while True:
@@ -212,7 +212,7 @@ def _check_version() -> None:
 def _create_client(platform: str) -> xla_client.Client:
     _check_version()
     if not xla_client.pjrt_plugin_loaded(platform):
-        # This loads it first, in a way that is safe beside TensorFlow.
+        # Load the library before JAX does, in a way that keeps TensorFlow's symbols out of it.
         library()
         xla_client.load_pjrt_plugin_dynamically(platform, str(treadle.plugin_path()))
     _watch_interrupts()
@@ -223,7 +223,7 @@ def _create_client(platform: str) -> xla_client.Client:
 
 @functools.cache
 def register() -> None:
-    """Loads nothing yet. A later failure to load is raised only to those who ask for the platform."""
+    """Registers the platforms without loading them. A failure to load is raised only when one is asked for."""
     for platform in _PLATFORMS:
         factory = functools.partial(_create_client, platform)
         xla_bridge.register_backend_factory(platform, factory, priority=_PRIORITY, fail_quietly=True)

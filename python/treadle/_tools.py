@@ -10,8 +10,8 @@ from treadle._capi import find_file
 
 
 def main() -> NoReturn:
-    """Becomes the program that has the name of the command."""
-    # Python ignores it, and a program would inherit that.
+    """Replaces this process by the native tool that has the same name as the command."""
+    # Python ignores this signal, and the tool would inherit that setting.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     name = Path(sys.argv[0]).name
     os.execv(find_file(f"bin/{name}"), [name, *sys.argv[1:]])

@@ -39,7 +39,7 @@ def _is_array(value: object) -> bool:
 
 
 def _describe(value: Any) -> Hashable:
-    """What a trace depends on."""
+    """Returns the part of an argument that decides whether the function must be traced again."""
     if _is_array(value):
         return tuple(value.shape), tf.as_dtype(value.dtype)
     # Tensors and variables define `==` by element, so only plain values are compared.
@@ -51,7 +51,7 @@ def _describe(value: Any) -> Hashable:
 
 
 def _get_training_setup(values: list[Any]) -> list[Any]:
-    """What ``compile`` has given to the Keras models among the values. Each call of it makes a new configuration."""
+    """Returns the configuration of each Keras model among the values. Each call of ``compile`` makes a new one."""
     models = [value for value in values if isinstance(value, tf.keras.Model)]
     return [getattr(model, name, None) for model in models for name in ("optimizer", "_compile_config")]
 
@@ -69,7 +69,7 @@ class _Trace:
 
     def __init__(self, target: Callable[..., Any], arguments: Any, op_by_op: bool, **options: Any) -> None:
         leaves = tf.nest.flatten(arguments)
-        # These are known by their addresses, so they must stay alive.
+        # The cache identifies these objects by their addresses, so they must stay alive.
         self._others = [None if _is_array(leaf) else leaf for leaf in leaves]
         is_array = [_is_array(leaf) for leaf in leaves]
         skeleton = tf.nest.map_structure(lambda _: 0, arguments)
@@ -150,7 +150,7 @@ class Function:
         trace, traced_setup = self._traces.get((structure, *map(_describe, values)), (None, []))
         if trace is None or list(map(id, setup)) != list(map(id, traced_setup)):
             trace = _Trace(self._target, arguments, **self._options)
-            # Tracing may have built a model, so it is described again.
+            # Tracing may have built a model, which changes the cache's key, so compute that again.
             self._traces[structure, *map(_describe, values)] = trace, setup
         return trace
 

@@ -24,7 +24,7 @@ namespace {
 using Floats = std::vector<float>;
 
 /// It tells the dimensions and their order apart.
-constexpr char addIndex[] = R"(
+constexpr char kAddIndex[] = R"(
 func.func @main(%x: tensor<2x3x2xf32>) -> tensor<2x3x2xf32> {
   %index = stablehlo.iota dim = 1 : tensor<2x3x2xf32>
   %sum = stablehlo.add %x, %index : tensor<2x3x2xf32>
@@ -91,7 +91,7 @@ TEST_F(ClientTest, L1AClientShowsItsPlatform) {
 TEST_F(ClientTest, L3CompileRefusesOptionsThatDoNotFit) {
   auto compile = [&](BuildOptions options) {
     options.name = "model.mlir";
-    return client->compile(addIndex, options);
+    return client->compile(kAddIndex, options);
   };
   EXPECT_TRUE(fails(compile({.argumentShapes = {{box, box}}}),
                     "takes 1 arguments, but shapes were given for 2"));
@@ -115,10 +115,10 @@ TEST_F(ClientTest, L3CompileRefusesOptionsThatDoNotFit) {
 }
 
 TEST_F(ClientTest, L4AnExecutableCanBeBuiltFromItsParts) {
-  auto compiled = client->compile(addIndex, {.name = "model"}).value();
+  auto compiled = client->compile(kAddIndex, {.name = "model"}).value();
   EXPECT_EQ(compiled->getBuildOptions().name, "model");
   EXPECT_EQ(compiled->getBuildOptions().deviceOrdinal, 0);
-  EXPECT_EQ(compiled->getProgram().source, addIndex);
+  EXPECT_EQ(compiled->getProgram().source, kAddIndex);
   EXPECT_GT(compiled->getCodeSize(), 0U);
   auto rebuilt =
       LocalExecutable::create(compiled->getProgram(), {.deviceOrdinal = 2},
@@ -131,7 +131,7 @@ TEST_F(ClientTest, L4AnExecutableCanBeBuiltFromItsParts) {
 }
 
 TEST_F(ClientTest, AStoredExecutableIsRefusedWhereverItIsDamaged) {
-  std::string stored = client->compile(addIndex).value()->serialize();
+  std::string stored = client->compile(kAddIndex).value()->serialize();
   EXPECT_EQ(apply(*client->deserialize(stored).value()), output);
   for (size_t i = 0; i < stored.size(); ++i) {
     std::string damaged = stored;
@@ -152,8 +152,8 @@ TEST_F(ClientTest, L5OptionsOverrideTheEnvironment) {
   EXPECT_EQ(inherited->getPlatform().getDeviceCount(), 5);
   EXPECT_EQ(chosen->getPlatform().getThreadCount(), 1);
   EXPECT_EQ(chosen->getPlatform().getDeviceCount(), 2);
-  EXPECT_TRUE(fails(client->compile(addIndex), "unknown target CPU '5'"));
-  EXPECT_STREQ(client->compile(addIndex, {.targetCpu = "x86-64"})
+  EXPECT_TRUE(fails(client->compile(kAddIndex), "unknown target CPU '5'"));
+  EXPECT_STREQ(client->compile(kAddIndex, {.targetCpu = "x86-64"})
                    .value()
                    ->getDescriptor()
                    .targetCpu,
@@ -169,15 +169,15 @@ TEST_F(ClientTest, L6LayoutsChangeNoLogicalValue) {
                                   {rotated, columns},
                                   {box, *box.withLayout({0, 2, 1})}}) {
     auto executable = client
-                          ->compile(addIndex, {.argumentShapes = {{argument}},
-                                               .resultShape = result})
+                          ->compile(kAddIndex, {.argumentShapes = {{argument}},
+                                                .resultShape = result})
                           .value();
     EXPECT_EQ(executable->getResultShape(), result);
     EXPECT_EQ(apply(*executable), output);
   }
   auto executable = client
-                        ->compile(addIndex, {.argumentShapes = {{columns}},
-                                             .resultShape = columns})
+                        ->compile(kAddIndex, {.argumentShapes = {{columns}},
+                                              .resultShape = columns})
                         .value();
   Launch run = executable->run({put(columns, input)}).value();
   EXPECT_EQ(download(device, {columns, run.results}).value(),
@@ -243,7 +243,7 @@ TEST_F(ClientTest, L13AProgramChoosesItsAliases) {
 }
 
 /// The second stage fails unless its flag is set.
-constexpr char twoStages[] = R"(
+constexpr char kTwoStages[] = R"(
 #first = #treadle.sharding<device 0>
 #second = #treadle.sharding<device 1>
 func.func @main(%x: tensor<2xf32> {treadle.sharding = #first}, %flag: tensor<i1> {treadle.sharding = #second})
@@ -256,7 +256,7 @@ func.func @main(%x: tensor<2xf32> {treadle.sharding = #first}, %flag: tensor<i1>
 
 TEST_F(ClientTest, L2PinnedOpsGiveAnExecutableForEachPartition) {
   const Shape pair = *Shape::array(TreadleF32, {2});
-  auto compiled = client->compile(twoStages, {.partitions = 0}).value();
+  auto compiled = client->compile(kTwoStages, {.partitions = 0}).value();
   EXPECT_EQ(compiled->getBuildOptions().partitions, 2);
   auto program = client->deserialize(compiled->serialize()).value();
   EXPECT_EQ(program->getProgram().objects.size(), 2U);
@@ -270,13 +270,13 @@ TEST_F(ClientTest, L2PinnedOpsGiveAnExecutableForEachPartition) {
   EXPECT_EQ(program->call({x.data(), &flag}, {y.data()}), absl::OkStatus());
   EXPECT_EQ(y, Floats({4, 36}));
 
-  auto shared = client->compile(addIndex, {.partitions = 3}).value();
+  auto shared = client->compile(kAddIndex, {.partitions = 3}).value();
   EXPECT_EQ(shared->getPartition(0), shared->getPartition(2));
   EXPECT_EQ(apply(*shared), output);
 }
 
 TEST_F(ClientTest, L16EveryPartitionReportsTheFailureOfOne) {
-  auto program = client->compile(twoStages, {.partitions = 2}).value();
+  auto program = client->compile(kTwoStages, {.partitions = 2}).value();
   std::vector<std::vector<Argument>> zeros(2);
   for (int i : {0, 1})
     for (const Shape &shape : program->getPartition(i)->getArgumentLeaves())
@@ -394,8 +394,8 @@ TEST_F(ClientTest, L22ADumpCanBeReplayed) {
       absl::StrCat(testing::TempDir(), "/treadle-dump-", getpid());
   Shape columns = *box.withLayout({0, 1, 2});
   auto executable = client
-                        ->compile(addIndex, {.argumentShapes = {{columns}},
-                                             .resultShape = columns})
+                        ->compile(kAddIndex, {.argumentShapes = {{columns}},
+                                              .resultShape = columns})
                         .value();
   RunOptions options{.profile = std::make_shared<RunProfile>()};
   Launch run =

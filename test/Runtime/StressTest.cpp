@@ -17,28 +17,28 @@ using absl::StatusCode;
 
 namespace {
 
-constexpr int numThreads = 8;
-constexpr int numDevices = 4;
-constexpr int numSlots = 24;
+constexpr int kNumThreads = 8;
+constexpr int kNumDevices = 4;
+constexpr int kNumSlots = 24;
 
 /// The model of a tensor. Every element is a whole number below the modulus.
 using Model = std::array<float, length>;
-constexpr int modulus = 1021;
+constexpr int kModulus = 1021;
 /// A launch that reads this in its first element fails.
-constexpr float poison = 13;
+constexpr float kPoison = 13;
 
 Model combine(const float *left, const float *right) {
   Model result;
   for (int64_t i = 0; i < length; ++i)
     result[i] =
         static_cast<int>(3 * left[i] + 5 * right[(i + 1) % length] + i) %
-        modulus;
+        kModulus;
   return result;
 }
 
 int32_t combineEntry(TreadleContext *context) {
   auto *left = static_cast<const float *>(context->arguments[0]);
-  if (left[0] == poison)
+  if (left[0] == kPoison)
     return 7;
   Model result =
       combine(left, static_cast<const float *>(context->arguments[1]));
@@ -80,10 +80,10 @@ protected:
 
   void refill(Slot &slot, std::mt19937 &random) {
     Floats values(length);
-    std::ranges::generate(values, [&] { return random() % modulus; });
+    std::ranges::generate(values, [&] { return random() % kModulus; });
     if (slot.tensor && random() % 2)
       slot.tensor->release();
-    slot.device = random() % numDevices;
+    slot.device = random() % kNumDevices;
     slot.tensor = put(values, slot.device);
     std::ranges::copy(values, slot.model.emplace().begin());
   }
@@ -109,7 +109,7 @@ protected:
                         ->runAsync({left, right}, options)
                         .value()
                         .results[0];
-    if (target.model && source.model && target.model->front() != poison)
+    if (target.model && source.model && target.model->front() != kPoison)
       target.model = combine(target.model->data(), source.model->data());
     else
       target.model.reset();
@@ -130,8 +130,8 @@ protected:
   }
 
   void step(std::mt19937 &random) {
-    Slot &target = slots[random() % numSlots];
-    Slot &source = slots[random() % numSlots];
+    Slot &target = slots[random() % kNumSlots];
+    Slot &source = slots[random() % kNumSlots];
     int choice = random() % 20;
     if (choice < 2 || &target == &source)
       return check(target, random);
@@ -142,7 +142,7 @@ protected:
     if (choice < 4 || (!target.model && choice < 14)) {
       refill(target, random);
     } else if (choice < 6) {
-      target.device = random() % numDevices;
+      target.device = random() % kNumDevices;
       target.tensor = move(source, target.device, random);
       target.model = source.model;
     } else if (choice < 9) {
@@ -156,7 +156,7 @@ protected:
   }
 
   std::vector<std::shared_ptr<const Executable>> executables;
-  std::array<Slot, numSlots> slots;
+  std::array<Slot, kNumSlots> slots;
   std::atomic<int> numValuesChecked = 0;
   std::atomic<int> numFailuresChecked = 0;
 };
@@ -170,10 +170,10 @@ TEST_F(StressTest, MatchesASequentialModel) {
   int operations = readSetting("TREADLE_STRESS_OPERATIONS", 40'000);
   int seed = readSetting("TREADLE_STRESS_SEED", 1);
   std::vector<std::jthread> threads;
-  for (int thread = 0; thread < numThreads; ++thread)
+  for (int thread = 0; thread < kNumThreads; ++thread)
     threads.emplace_back([&, thread] {
-      std::mt19937 random(seed * numThreads + thread);
-      for (int i = 0; i < operations / numThreads && !HasFailure(); ++i)
+      std::mt19937 random(seed * kNumThreads + thread);
+      for (int i = 0; i < operations / kNumThreads && !HasFailure(); ++i)
         step(random);
     });
   threads.clear();
@@ -185,9 +185,9 @@ TEST_F(StressTest, MatchesASequentialModel) {
   }
   EXPECT_GT(numValuesChecked, operations / 20);
   EXPECT_GT(numFailuresChecked, 0);
-  for (int ordinal = 0; ordinal < numDevices; ++ordinal)
+  for (int ordinal = 0; ordinal < kNumDevices; ++ordinal)
     ASSERT_TRUE(getDevice(ordinal).synchronize().ok());
-  for (int ordinal = 0; ordinal < numDevices; ++ordinal)
+  for (int ordinal = 0; ordinal < kNumDevices; ++ordinal)
     EXPECT_EQ(getDevice(ordinal).getAllocator()->getStatistics().bytesInUse,
               0U);
 }

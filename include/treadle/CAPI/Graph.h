@@ -39,15 +39,16 @@ TreadleStatus *treadleGraphImport(TreadlePlatform *platform,
                                   const char *contents, size_t bytes,
                                   const TreadleGraphOptions *options,
                                   TreadleGraph **graph);
-/// The feeds that were asked for, and then any variable that has to exist. Null
-/// after the last.
+/// Lists the feeds that were asked for, followed by any other variable that the
+/// graph uses. Returns null after the last.
 const char *treadleGraphGetFeedName(const TreadleGraph *graph, size_t feed);
 bool treadleGraphIsVariable(const TreadleGraph *graph, size_t feed);
 void treadleGraphDestroy(TreadleGraph *graph);
 
-/// Compiles for shapes that are new. A variable that has no value is null. A
-/// whole graph is only enqueued; op by op, it has run on return, unless another
-/// thread stops it by making `*cancelled` nonzero. That pointer may be null.
+/// Compiles the graph if the feeds' shapes are new, and runs it. The feed of a
+/// variable without a value is null. A whole graph is only enqueued. A graph
+/// that runs op by op has finished on return; another thread can stop it by
+/// making `*cancelled` nonzero. That pointer may be null.
 TreadleStatus *treadleGraphLaunch(const TreadleGraph *graph, size_t numFeeds,
                                   TreadleTensor *const *feeds,
                                   const int32_t *cancelled,

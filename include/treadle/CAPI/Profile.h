@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-/// Text for people to read. Its form is no promise.
+/// Text for people to read. Its format may change.
 typedef struct TreadleReport TreadleReport;
 
 const char *treadleReportGetText(const TreadleReport *report);

@@ -58,7 +58,8 @@ TreadleStatus *treadleTransferToInfeed(TreadlePlatform *platform, int device,
                                        size_t count,
                                        const TreadleTensorType *types,
                                        const void *const *data);
-/// Takes the arrays of one outfeed. A negative timeout is none.
+/// Receives the arrays of one outfeed. With a negative timeout it waits
+/// indefinitely.
 TreadleStatus *treadleTransferFromOutfeed(TreadlePlatform *platform, int device,
                                           size_t count,
                                           const TreadleTensorType *types,
@@ -69,15 +70,17 @@ TreadleStatus *treadleTransferFromOutfeed(TreadlePlatform *platform, int device,
 // Programs
 //===----------------------------------------------------------------------===//
 
-/// For an executable that is linked in, and named by its header.
+/// Loads an executable that is linked into this program. Its generated header
+/// declares the descriptor.
 TreadleStatus *treadleProgramLoad(TreadlePlatform *platform,
                                   const TreadleExecutable *executable,
                                   TreadleProgram **program);
-/// For a file from `treadle-compile --emit shared`.
+/// Loads a file from `treadle-compile --emit shared`.
 TreadleStatus *treadleProgramLoadFile(TreadlePlatform *platform,
                                       const char *path,
                                       TreadleProgram **program);
-/// It has the signature, and lasts as long as the program.
+/// Returns the descriptor, which holds the signature. It is valid as long as
+/// the program.
 const TreadleExecutable *
 treadleProgramGetExecutable(const TreadleProgram *program);
 void treadleProgramDestroy(TreadleProgram *program);
@@ -124,12 +127,12 @@ TreadleStatus *treadleTensorView(TreadleTensor *tensor, void **data,
                                  TreadleView **view);
 void treadleViewDestroy(TreadleView *view);
 
-/// Its pointers last as long as the tensor.
+/// The pointers in the result are valid as long as the tensor.
 TreadleTensorType treadleTensorGetType(const TreadleTensor *tensor);
 int treadleTensorGetDevice(const TreadleTensor *tensor);
 /// A new handle to the event that completes when the value has been written.
 TreadleEvent *treadleTensorGetEvent(const TreadleTensor *tensor);
-/// Is safe while work is pending on the tensor.
+/// This is safe while work is pending on the tensor.
 void treadleTensorDestroy(TreadleTensor *tensor);
 
 //===----------------------------------------------------------------------===//

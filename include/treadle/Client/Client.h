@@ -29,7 +29,7 @@ struct BuildOptions {
   /// `argumentShapes` is not given. Any other program ignores them.
   std::vector<Shape> inputShapes = {};
   int replicas = 1;
-  /// 0 is as many as the program's meshes and pinned ops need.
+  /// With 0, the program gets as many as its meshes and pinned ops need.
   int partitions = 1;
   /// By default, the choice of the platform's placer.
   std::optional<DeviceAssignment> deviceAssignment = {};
@@ -39,33 +39,37 @@ struct BuildOptions {
 };
 
 struct CompiledProgram {
-  /// What the compiler was given.
+  /// The program as it was given to the compiler.
   std::string source;
   /// Object files that together export one TreadleExecutable. There is one set
   /// for all partitions, or one for each.
   std::vector<std::vector<std::string>> objects;
 };
 
-/// An executable that knows how it was made.
+/// An executable that keeps its source, its object code and its build options,
+/// so that it can be serialised.
 class LocalExecutable final : public Executable {
 public:
   static absl::StatusOr<std::shared_ptr<const LocalExecutable>>
   create(CompiledProgram program, BuildOptions options,
          const std::shared_ptr<Platform> &platform);
 
-  /// With the partitions, the ordinal and the assignment filled in.
+  /// Returns the options with the partitions, the ordinal and the assignment
+  /// filled in.
   const BuildOptions &getBuildOptions() const { return options; }
   const CompiledProgram &getProgram() const { return program; }
   size_t getCodeSize() const;
 
-  /// For Client::deserialize of the same version of Treadle.
+  /// Returns bytes that Client::deserialize of the same version of Treadle can
+  /// load.
   std::string serialize() const;
 
 private:
   friend class Client;
 
   LocalExecutable() = default;
-  /// Takes the program's code as it was loaded, and options that are placed.
+  /// Takes code that has been loaded already, and options whose devices have
+  /// been chosen.
   static absl::StatusOr<std::shared_ptr<const LocalExecutable>>
   assemble(CompiledProgram program,
            std::vector<std::shared_ptr<const TreadleExecutable>> code,
@@ -86,7 +90,8 @@ public:
   explicit Client(std::shared_ptr<Platform> platform)
       : platform(std::move(platform)) {}
 
-  /// Unless someone else shares it, its pending work ends with the client.
+  /// The platform's pending work is cancelled with the client, unless the
+  /// caller keeps a copy of this pointer.
   const std::shared_ptr<Platform> &getSharedPlatform() const {
     return platform;
   }
@@ -109,13 +114,18 @@ public:
                                     const std::string &folder,
                                     const RunOptions &options = {}) const;
 
+  // The members below mirror XLA's LocalClient, for code that is
+  // ported from it. Nothing in Treadle calls them.
+
+  /// Uploads a value, and keeps it under a new handle.
   absl::StatusOr<GlobalHandle> transferToServer(const Literal &literal,
                                                 int deviceOrdinal);
-  /// Its tensors are deleted when the handle is released.
+  /// Returns the value of a handle. Its tensors are deleted when the handle is
+  /// released.
   absl::StatusOr<DeviceValue> resolve(GlobalHandle handle, int replica) const;
   absl::Status release(GlobalHandle handle);
 
-  /// Where a replica goes when there is one for each device.
+  /// Returns the device of a replica, if there is one replica for each device.
   absl::StatusOr<int> getReplicaOrdinal(int replica) const;
 
 private:

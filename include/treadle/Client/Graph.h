@@ -28,7 +28,8 @@ public:
     /// As in "node:0".
     std::string name;
     bool isVariable;
-    /// As the graph dialect spells it, if the graph says all of it.
+    /// The type in the graph dialect's syntax, if the graph declares it
+    /// completely.
     std::string declaredType;
   };
 
@@ -36,15 +37,18 @@ public:
   /// the error lists the likely inputs and outputs.
   static absl::StatusOr<std::shared_ptr<const Graph>>
   import(absl::string_view contents, const GraphOptions &options);
-  /// Whether a program is for `import`, if only to be refused there.
+  /// Returns whether a file should be given to `import`. That includes
+  /// SavedModels and checkpoints, for which `import` explains what to do.
   static bool recognises(absl::string_view contents, absl::string_view path);
-  /// All of it in the graph dialect or, with fetches, the part that they need.
+  /// Prints the whole graph in the graph dialect or, if there are fetches, the
+  /// part that they need.
   static absl::StatusOr<std::string> print(absl::string_view contents,
                                            const GraphOptions &options);
 
-  /// Those that were asked for, and then any variable that has to exist.
+  /// Returns the feeds that were asked for, followed by any other variable that
+  /// the graph uses.
   const std::vector<Feed> &getFeeds() const { return feeds; }
-  /// Takes the feeds, and gives the fetches.
+  /// Returns the kernel that computes the fetches from the feeds.
   const OpKernel &getKernel() const { return kernel; }
   /// The kernel of a top-level node, in a graph that is to run op by op.
   absl::StatusOr<OpKernel> findKernel(absl::string_view node) const;
@@ -67,8 +71,9 @@ struct GraphResults {
   std::shared_ptr<Event> done;
 };
 
-/// Has a device for each that graphs name, made like the default one. A node
-/// whose device is absent runs on the default one. Thread-safe.
+/// Runs graphs. It creates an OpDevice, with the default one's options, for
+/// each device that a node names. A node whose device does not exist runs on
+/// the default one. Thread-safe.
 class GraphRunner {
 public:
   static absl::StatusOr<std::unique_ptr<GraphRunner>>
@@ -78,10 +83,10 @@ public:
   /// The device for a node's device string.
   absl::StatusOr<OpDevice *> findDevice(absl::string_view placement);
 
-  /// Takes a tensor for each feed, though a variable may go without. A whole
-  /// graph is only enqueued. Op by op, it has run on return. The results are on
-  /// the default device. Op by op, a nonzero `cancelled` stops it between
-  /// nodes.
+  /// Takes a tensor for each feed, though a variable may have none. A whole
+  /// graph is only enqueued. A graph that runs op by op has finished on return,
+  /// and a nonzero `*cancelled` stops it between nodes. The results are on the
+  /// default device.
   absl::StatusOr<GraphResults> run(const Graph &graph,
                                    absl::Span<const OpValue> feeds,
                                    const int32_t *cancelled = nullptr);

@@ -35,7 +35,7 @@ struct OpValue {
 
   bool isTensor() const { return type.starts_with("tensor"); }
 
-  /// As the graph dialect spells it. Empty for a variable.
+  /// The type in the graph dialect's syntax. It is empty for a variable.
   std::string type;
   /// A tensor is its own leaf. A list has its length, and then its items.
   std::vector<std::shared_ptr<Tensor>> leaves;
@@ -59,7 +59,8 @@ private:
   std::optional<OpValue> readLocked();
 
   std::mutex mutex;
-  /// The last that is known to have been written, and then the pending ones.
+  /// The last value that is known to have been written, followed by those that
+  /// are still pending.
   std::deque<OpValue> values;
 };
 
@@ -71,8 +72,8 @@ struct OpContext {
   std::shared_ptr<Event> done = {};
 };
 
-/// The device on which nodes become IR. Its tensors are expressions, so it has
-/// no memory and no pending work.
+/// Lowers nodes to IR, as XLA's XlaCompilationDevice does. Its tensors are
+/// symbolic, so it has no memory and no pending work.
 class CompilationDevice {
 public:
   struct Lowered {
@@ -85,7 +86,8 @@ public:
     /// The variables whose new values are the last results.
     std::vector<size_t> written;
   };
-  /// Gives the bytes of a leaf of the inputs, if they can be had.
+  /// Returns the bytes of a leaf of the inputs, or nothing if they are not
+  /// available.
   using GetConstant =
       absl::FunctionRef<std::optional<absl::string_view>(size_t leaf)>;
 
@@ -96,14 +98,18 @@ public:
   const std::string &getType() const { return type; }
   std::string getName() const { return "/device:" + type + ":0"; }
   const graph::OpRegistry &getRegistry() const { return *registry; }
-  AllocatorStatistics getAllocatorStatistics() const { return {}; }
-  absl::Status sync() const { return absl::OkStatus(); }
-  /// Always InvalidArgument: a constant is lowered like any other op.
-  absl::StatusOr<TensorHandle> makeTensorFromProto(absl::string_view) const;
 
   absl::StatusOr<Lowered> lower(const OpKernel &kernel,
                                 absl::Span<const std::string> inputTypes,
                                 GetConstant getConstant) const;
+
+  // The members below mirror XLA's XlaCompilationDevice, for code that is
+  // ported from it. Nothing in Treadle calls them.
+
+  AllocatorStatistics getAllocatorStatistics() const { return {}; }
+  absl::Status sync() const { return absl::OkStatus(); }
+  /// Always InvalidArgument: a constant is lowered like any other op.
+  absl::StatusOr<TensorHandle> makeTensorFromProto(absl::string_view) const;
 
 private:
   std::string type;
@@ -129,8 +135,8 @@ public:
   /// `data` must stay valid until the callback.
   void copyToHost(std::shared_ptr<Tensor> source, void *data, Done done) const;
 
-  /// The value itself if it is on this device, and else a copy that may still
-  /// be pending.
+  /// Returns the value itself if it is on this device, and otherwise a copy,
+  /// which may still be pending.
   absl::StatusOr<OpValue> bring(OpValue value) const;
 
 private:
@@ -152,21 +158,23 @@ struct OpDeviceOptions {
   int ordinal = 0;
   std::string compilationDeviceType = {};
   std::string namePrefix = "/job:localhost/replica:0/task:0";
-  /// By default, the one that such devices share on the platform.
+  /// By default, all OpDevices of a platform use one client.
   std::shared_ptr<Client> client = {};
   const graph::OpRegistry *registry = nullptr;
   std::optional<std::string> targetCpu = {};
   /// Beyond either bound, the least recently used programs are dropped.
   size_t cacheEntries = 4096;
   size_t cacheBytes = size_t{2} << 30;
-  /// Told of each kernel, and of how long it took to compile and enqueue.
+  /// This is called for each kernel, with the time that it took to compile and
+  /// enqueue.
   std::function<void(const OpKernel &, std::chrono::nanoseconds)> trace = {};
   /// Over how many of the platform's devices a kernel is divided, as its nodes'
   /// shardings say. Its inputs and outputs are whole, and on this device.
   int partitions = 1;
 };
 
-/// Compiles each kernel when it first meets its inputs' shapes. Thread-safe.
+/// Runs nodes one at a time. It compiles each kernel the first time that it
+/// sees its inputs' shapes. Thread-safe.
 class OpDevice {
 public:
   struct Metadata {
@@ -181,7 +189,8 @@ public:
   struct AllocatorAttributes {
     bool onHost = false;
   };
-  /// The op types that a device offers, for as long as this lasts.
+  /// The op types that a device supports. They stay registered while this
+  /// object exists.
   struct Registration {
     std::vector<std::string> types;
   };
@@ -196,16 +205,14 @@ public:
   Device &getDevice() const { return device; }
   const CompilationDevice &getCompilationDevice() const { return lowering; }
   std::shared_ptr<Allocator> getAllocator(AllocatorAttributes attributes) const;
-  /// A context for each of a graph's nodes. They share one.
-  std::vector<const DeviceContext *> fillContextMap(size_t numNodes) const;
   const DeviceContext &getContext() const { return context; }
 
-  /// Offers each op that the compilation device can lower. Any other is
-  /// Unimplemented.
+  /// Registers each op that the compilation device can lower. Running any other
+  /// fails with Unimplemented.
   [[nodiscard]] std::shared_ptr<const Registration> registerKernels();
 
-  /// Enqueues a kernel, having brought its inputs here. It blocks only to
-  /// compile, and to fetch the inputs that must be compile-time constants.
+  /// Copies the inputs to this device, and enqueues the kernel. It blocks only
+  /// to compile, and to fetch the inputs that must be compile-time constants.
   absl::Status compute(const OpKernel &kernel, OpContext &op);
   /// Calls back exactly once, when the kernel has run or failed.
   void computeAsync(const OpKernel &kernel, OpContext &op,
@@ -214,11 +221,16 @@ public:
   /// failure of a kernel since the last call.
   absl::Status sync();
 
+  KernelCacheStatistics getCacheStatistics() const;
+
+  // The members below mirror XLA's XlaDevice, for code that is
+  // ported from it. Nothing in Treadle calls them.
+
+  /// Returns the context of each of a graph's nodes, which is the same for all.
+  std::vector<const DeviceContext *> fillContextMap(size_t numNodes) const;
   /// Takes a binary TensorProto. The tensor is complete on return.
   absl::StatusOr<TensorHandle>
   makeTensorFromProto(absl::string_view bytes, AllocatorAttributes attributes);
-
-  KernelCacheStatistics getCacheStatistics() const;
 
 private:
   OpDevice(OpDeviceOptions options, Device &device);

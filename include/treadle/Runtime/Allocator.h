@@ -30,15 +30,16 @@ class Allocator {
 public:
   virtual ~Allocator() = default;
 
-  /// Gives at least `size` bytes, at a multiple of TREADLE_ALIGNMENT and never
-  /// null, or else ResourceExhausted.
+  /// Returns a block of at least `size` bytes that is aligned to
+  /// TREADLE_ALIGNMENT and is never null. Fails with ResourceExhausted.
   virtual absl::StatusOr<MemoryBlock> allocate(size_t size) = 0;
-  /// Takes back a block exactly as `allocate` gave it.
+  /// Frees a block, which must be exactly as `allocate` returned it.
   virtual void deallocate(MemoryBlock block) = 0;
 
-  /// Whose memory it is. The host can touch only that of "cpu".
+  /// Returns the platform that the memory belongs to. The host can access it
+  /// only if that is "cpu".
   virtual absl::string_view getPlatform() const { return "cpu"; }
-  /// All zero if the allocator keeps none.
+  /// Returns zeros if the allocator keeps no statistics.
   virtual AllocatorStatistics getStatistics() const { return {}; }
 };
 

@@ -13,9 +13,9 @@
 
 namespace treadle {
 
-/// Shared by tensors and by the pending work that uses it, so it is freed after
-/// the last of them. The memory is allocated when it is first needed: a queued
-/// launch holds none for its results. Thread-safe.
+/// Tensors and the pending work that uses a buffer own it together, so it is
+/// freed after the last of them. The memory is allocated when it is first
+/// needed, so a queued launch holds none for its results. Thread-safe.
 class Buffer {
 public:
   Buffer(std::shared_ptr<Allocator> allocator, size_t size)
@@ -29,7 +29,7 @@ public:
   bool isOnHost() const {
     return !allocator || allocator->getPlatform() == "cpu";
   }
-  /// Allocates on the first call.
+  /// Returns the address, and allocates the memory on the first call.
   absl::StatusOr<std::byte *> materialize();
   /// Whether another library owns or views the memory.
   bool isHeldExternally() const { return !allocator || views != 0; }

@@ -20,9 +20,9 @@ using UniqueDeviceId = uint64_t;
 
 enum class CopyDirection { ToDevice, ToHost, OnDevice };
 
-/// Belongs to a Platform, whose destruction cancels the work that is pending on
-/// the device's own streams. Tensors may outlive it; streams from
-/// `createStream` and `borrowStream` may not. Thread-safe.
+/// A device belongs to a Platform, whose destruction cancels the work that is
+/// pending on the device's own streams. Tensors may outlive the device, but
+/// streams from `createStream` and `borrowStream` may not. Thread-safe.
 class Device {
 public:
   struct Description {
@@ -31,7 +31,7 @@ public:
     int ordinal;
     /// The model of the processor.
     std::string kind;
-    /// Devices on which this is equal run the same code.
+    /// Two devices can run the same code if this string is equal.
     std::string architecture;
   };
   struct ReturnToPool {
@@ -46,17 +46,19 @@ public:
   int getOrdinal() const { return description.ordinal; }
   /// As in "cpu:0".
   std::string getName() const;
-  /// Whether the host can touch its memory.
+  /// Returns whether the host can access the device's memory directly.
   bool isHost() const { return description.platform == "cpu"; }
   const std::shared_ptr<Allocator> &getAllocator() const { return allocator; }
 
   Stream &getComputeStream() { return *computeStream; }
   Stream &getTransferStream() { return *transferStream; }
   virtual std::unique_ptr<Stream> createStream() = 0;
-  /// A healthy stream that nobody else has borrowed: the compute stream if
-  /// possible, or else the one that was returned last.
+  /// Returns a stream that has not failed and that nobody else has borrowed.
+  /// That is the compute stream if possible, and otherwise the one that was
+  /// returned last.
   BorrowedStream borrowStream();
-  /// Waits for all that is on the device's own and pooled streams by now.
+  /// Waits for the work that has been enqueued so far, on the device's own
+  /// streams and on those in its pool.
   absl::Status synchronize();
 
   const std::shared_ptr<Feeds> &getFeeds() const { return feeds; }
@@ -65,11 +67,13 @@ public:
   virtual absl::Status
   checkTarget(const TreadleExecutable &executable) const = 0;
 
-  /// These two are for work on one of this device's streams.
+  /// Only work that runs on one of this device's streams may call these two.
   ///
-  /// Completes `run` with an arena and a way to start kernels, and enters it.
+  /// Gives `run` an arena and a way to launch kernels, and then calls the
+  /// executable's entry point.
   virtual absl::Status execute(Run &run) = 0;
-  /// Copies in the stream's order. Host memory is done with on return.
+  /// Copies in stream order. The host memory may be reused as soon as this
+  /// returns.
   virtual absl::Status copy(Stream &stream, void *target, const void *source,
                             size_t bytes, CopyDirection direction) = 0;
 
@@ -77,7 +81,8 @@ protected:
   Device(Description description, std::shared_ptr<Allocator> allocator);
 
 private:
-  /// It opens and closes the streams, whose work needs the whole object.
+  /// The platform opens the streams after the device is fully constructed, and
+  /// closes them before it is destroyed, because their work uses the device.
   friend class Platform;
   void openStreams();
   void closeStreams();

@@ -19,8 +19,9 @@ namespace treadle {
 /// Identifies a stream. Unlike an address, it is never reused.
 using StreamId = uint64_t;
 
-/// Completes once, with a status. One that is pending at a `fork` has failed in
-/// the child, where nothing will complete it. Thread-safe.
+/// An event completes once, with a status. If it is pending at a `fork`, it
+/// counts as failed in the child, where no thread would complete it.
+/// Thread-safe.
 class Event {
 public:
   using Callback = absl::AnyInvocable<void(const absl::Status &)>;
@@ -37,7 +38,7 @@ public:
   bool isReady() const {
     return ready.load(std::memory_order_acquire) || process.isInherited();
   }
-  /// The failure so far: OK while the event is pending.
+  /// Returns the outcome without waiting, or OK while the event is pending.
   absl::Status poll() const {
     return isReady() ? getOutcome() : absl::OkStatus();
   }
@@ -46,8 +47,9 @@ public:
   /// Returns whether the event became ready in time.
   bool waitFor(std::chrono::nanoseconds timeout) const;
 
-  /// Calls back at once, or else from the thread that completes the event.
-  /// That may be a stream's, so the callback must not wait for other work.
+  /// Calls back at once if the event is ready, and otherwise from the thread
+  /// that completes it. That may be a stream's thread, so the callback must not
+  /// wait for other work.
   void onReady(Callback callback);
 
   /// Asks the work behind this event to stop. Unless it finishes first, the
@@ -57,9 +59,9 @@ public:
   bool isCancelled() const {
     return __atomic_load_n(&cancelled, __ATOMIC_ACQUIRE);
   }
-  /// OK if there has been none.
+  /// Returns the reason that was given to `cancel`, or OK if it was not called.
   absl::Status getCancellation() const;
-  /// The form in which generated code polls `isCancelled`.
+  /// Returns the flag behind `isCancelled`, which generated code polls.
   const int32_t *getCancellationFlag() const { return &cancelled; }
 
 private:

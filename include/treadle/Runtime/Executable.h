@@ -19,7 +19,7 @@ enum class Ownership {
   /// The run takes its memory once it is enqueued. If the call fails before
   /// that, the tensor stays valid.
   Donate,
-  /// The same, but a failed call deletes the tensor.
+  /// Like Donate, but a call that fails deletes the tensor.
   Consume,
 };
 
@@ -31,7 +31,7 @@ struct Argument {
   Argument(const DeviceValue &value, Ownership ownership = Ownership::Borrow);
   static Argument tuple(std::vector<Argument> elements);
 
-  /// Nothing for a tuple.
+  /// This is empty for a tuple.
   std::optional<TensorHandle> tensor;
   Ownership ownership = Ownership::Borrow;
   std::vector<Argument> elements;
@@ -41,15 +41,18 @@ private:
 };
 
 struct RunProfile {
-  /// From when the run started, and not from when it was enqueued.
+  /// The time counts from when the run started, and not from when it was
+  /// enqueued.
   std::chrono::nanoseconds elapsed{};
 };
 
 struct RunOptions {
-  /// The run's device is that of `stream`, or else `deviceOrdinal`, or else the
-  /// platform's default. Without a stream, the device lends one.
+  /// The run's device is that of `stream` if there is one, or else
+  /// `deviceOrdinal`, or else the platform's default. Without a stream, one is
+  /// borrowed from the device.
   Stream *stream = nullptr;
-  /// For the results and the arena. By default, the device's.
+  /// Allocates the results and the arena. The default is the device's
+  /// allocator.
   std::shared_ptr<Allocator> allocator = {};
   int deviceOrdinal = -1;
   std::shared_ptr<HostChannels> channels = {};
@@ -66,7 +69,8 @@ struct Launch {
   std::shared_ptr<Event> done;
 };
 
-/// Immutable, so any number of threads and streams can run it at once.
+/// An executable is immutable, so any number of threads and streams can run it
+/// at once.
 ///
 /// A program of several partitions takes and returns whole arrays, which it
 /// divides between its devices and puts together again in each run. To keep
@@ -79,11 +83,11 @@ public:
   static absl::StatusOr<std::shared_ptr<const Executable>>
   load(std::shared_ptr<const TreadleExecutable> descriptor,
        const std::shared_ptr<Platform> &platform, int deviceOrdinal = -1);
-  /// The same for a program that has other code for each partition.
+  /// Like `load`, for a program that has separate code for each partition.
   static absl::StatusOr<std::shared_ptr<const Executable>>
   loadPartitions(std::vector<std::shared_ptr<const TreadleExecutable>> code,
                  const std::shared_ptr<Platform> &platform);
-  /// The same for a shared object from `treadle-compile --emit shared`.
+  /// Like `load`, for a shared object from `treadle-compile --emit shared`.
   static absl::StatusOr<std::shared_ptr<const Executable>>
   loadFile(const std::string &path, const std::shared_ptr<Platform> &platform,
            int deviceOrdinal = -1);
@@ -91,16 +95,17 @@ public:
 
   const TreadleExecutable &getDescriptor() const { return *descriptor; }
   absl::Span<const Shape> getArgumentShapes() const { return argumentShapes; }
-  /// The one result's shape, or else the tuple of them all.
+  /// Returns the shape of the only result, or else a tuple of all their shapes.
   const Shape &getResultShape() const { return resultShape; }
-  /// The arrays in those, in pre-order.
+  /// These two return the arrays within those shapes, in pre-order.
   absl::Span<const Shape> getArgumentLeaves() const { return argumentLeaves; }
   absl::Span<const Shape> getResultLeaves() const { return resultLeaves; }
 
   int getReplicaCount() const { return descriptor->replicas; }
   int getPartitionCount() const { return descriptor->partitions; }
-  /// What one partition's device runs, on its shards. Partitions may share it,
-  /// and with one partition it is this. Null if there is no such partition.
+  /// Returns the executable that one partition's device runs on its shards, or
+  /// null if there is no such partition. Several partitions may have the same
+  /// one, and an unpartitioned program returns itself.
   const Executable *getPartition(int partition) const;
 
   /// Refuses arguments and options that do not fit, and otherwise enqueues a
@@ -109,17 +114,19 @@ public:
   /// failed argument, no memory, cancellation) is in its event.
   absl::StatusOr<Launch> runAsync(absl::Span<const Argument> arguments,
                                   const RunOptions &options = {}) const;
-  /// Also waits for the stream, and returns the run's failure.
+  /// Like `runAsync`, but also waits for the stream, and returns the run's
+  /// error if it fails.
   absl::StatusOr<Launch> run(absl::Span<const Argument> arguments,
                              const RunOptions &options = {}) const;
   /// Runs on the default device and waits. It takes host memory for each leaf,
   /// in the leaf's layout.
   absl::Status call(absl::Span<const void *const> arguments,
                     absl::Span<void *const> results) const;
-  /// Enqueues a run on each device of the assignment that this process has, or
-  /// on none. The lists follow the order of replicas and, within one, of
-  /// partitions. The runs succeed together: when one fails, the others are
-  /// cancelled with its error. Without `streams`, the devices lend some.
+  /// Enqueues a run on each device of the assignment that belongs to this
+  /// process; after an error, none is enqueued. The lists are ordered by
+  /// replica and then by partition. When one run fails, the others are
+  /// cancelled with its error. Without `streams`, they are borrowed from the
+  /// devices.
   absl::StatusOr<std::vector<Launch>>
   runOnDevices(const DeviceAssignment &assignment,
                absl::Span<const std::vector<Argument>> arguments,
@@ -155,7 +162,8 @@ private:
   std::vector<BoundCall> calls;
   /// Whether any partition makes a collective call.
   bool communicates = false;
-  /// Only the whole of a program of several partitions has them.
+  /// This is set only in the executable that stands for all partitions of a
+  /// program.
   std::shared_ptr<const Partitions> partitions;
 };
 

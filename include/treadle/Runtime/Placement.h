@@ -12,7 +12,8 @@
 
 namespace treadle {
 
-/// A device id for each replica of each computation, or partition.
+/// A table with a device id for each replica and each partition. As in XLA, a
+/// partition is called a computation here.
 class DeviceAssignment {
 public:
   struct Position {
@@ -22,7 +23,7 @@ public:
   };
   static constexpr int maxCells = 1 << 24;
 
-  /// Every cell holds -1.
+  /// Returns a table in which every cell holds -1.
   static absl::StatusOr<DeviceAssignment> create(int replicas,
                                                  int computations);
 
@@ -46,11 +47,12 @@ private:
       : replicas(replicas), devices(std::move(devices)) {}
 
   int replicas;
-  /// One computation after another.
+  /// The ids are stored by computation, and then by replica.
   std::vector<int> devices;
 };
 
-/// A custom placer replaces `getDeviceId`. Implementations are thread-safe.
+/// Chooses devices for a program, as XLA's ComputationPlacer does. A custom
+/// placer overrides `getDeviceId`. Implementations are thread-safe.
 class Placer {
 public:
   using Factory = std::function<std::unique_ptr<Placer>()>;
@@ -64,9 +66,11 @@ public:
   absl::StatusOr<DeviceAssignment> assignDevices(int replicas, int computations,
                                                  int deviceCount) const;
 
-  /// "cpu" and "cuda" come registered. A second time is AlreadyExists.
+  /// "cpu" and "cuda" are registered already. Registering a platform twice
+  /// fails with AlreadyExists.
   static absl::Status registerFor(absl::string_view platform, Factory factory);
-  /// Builds the platform's one placer on the first request. It lasts for ever.
+  /// Returns the platform's placer, which is built on the first request and
+  /// never destroyed.
   static absl::StatusOr<const Placer *> getFor(absl::string_view platform);
 };
 

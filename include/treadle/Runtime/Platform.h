@@ -15,30 +15,34 @@ namespace treadle {
 class Processes;
 
 struct PlatformOptions {
-  /// The threads that share a kernel, the launching one included. Overrides
-  /// TREADLE_THREADS, which overrides the CPU affinity and the cgroup quota.
+  /// How many threads run a kernel, including the one that launches it. This
+  /// overrides TREADLE_THREADS, which overrides the CPU affinity and the cgroup
+  /// quota.
   std::optional<int> threads = {};
   /// The most bytes in use on each device. By default, all the memory there is.
   std::optional<size_t> memoryLimit = {};
   /// How many virtual devices "cpu" has. Overrides TREADLE_CPU_DEVICES.
   std::optional<int> cpuDevices = {};
-  /// Where a device's cache of blocks gets its memory, in place of the system.
+  /// Creates the allocator behind a device's cache of blocks. By default,
+  /// memory comes from the system.
   std::function<std::shared_ptr<Allocator>(int ordinal)> createAllocator = {};
-  /// Shares programs with the other processes that `mpirun` has started, which
-  /// must all ask for this, and have as many devices. It loads Open MPI.
+  /// Runs programs together with the other processes that `mpirun` has started.
+  /// They must all set this, and have the same number of devices. It loads Open
+  /// MPI.
   bool joinsProcesses = false;
 };
 
 /// Destroying a platform cancels its pending work. Thread-safe.
 class Platform {
 public:
-  /// For each ordinal a device, or else why it cannot be used.
+  /// Each ordinal has a device, or the reason why that device cannot be used.
   using Devices = std::vector<absl::StatusOr<std::unique_ptr<Device>>>;
 
   /// An unknown name is NotFound.
   static absl::StatusOr<std::shared_ptr<Platform>>
   create(absl::string_view name, const PlatformOptions &options = {});
-  /// For devices of one's own. At least one must be usable.
+  /// Creates a platform from the caller's own devices. At least one must be
+  /// usable.
   static absl::StatusOr<std::shared_ptr<Platform>>
   create(absl::string_view name, Devices devices, int threads);
   Platform(const Platform &) = delete;
@@ -47,20 +51,21 @@ public:
   const std::string &getName() const { return name; }
   /// How many host threads may be busy at once.
   int getThreadCount() const { return threads; }
-  /// Those that cannot be used count too.
+  /// The count includes devices that cannot be used.
   int getDeviceCount() const { return devices.size(); }
   bool isUsable(int ordinal) const { return getDevice(ordinal).ok(); }
   absl::StatusOr<Device *> getDevice(int ordinal) const;
-  /// The first usable one.
+  /// Returns the first usable device.
   Device &getDefaultDevice() const { return *defaultDevice; }
 
-  /// 0 of 1, unless the platform has joined other processes. In an assignment,
-  /// a device's id is its process's index * getDeviceCount() + its ordinal.
+  /// This is process 0 of 1, unless the platform has joined other processes. In
+  /// an assignment, a device's id is its process's index * getDeviceCount() +
+  /// its ordinal.
   int getProcessIndex() const { return processIndex; }
   int getProcessCount() const { return processCount; }
-  /// Nothing for a device of another process.
+  /// Returns nothing for a device of another process.
   std::optional<int> findOrdinal(int deviceId) const;
-  /// Null for a process on its own.
+  /// Returns null unless the platform has joined other processes.
   Processes *getProcesses() const { return processes; }
 
 private:

@@ -14,7 +14,7 @@ public:
   bool isInherited() const { return forks != countForks(); }
 
 private:
-  /// Between the process that loaded the runtime and this one.
+  /// Counts the forks between the process that loaded the runtime and this one.
   static uint32_t countForks();
 
   uint32_t forks = countForks();

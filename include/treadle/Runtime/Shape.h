@@ -17,7 +17,7 @@ namespace treadle {
 
 size_t getElementBytes(TreadleElementType type);
 
-/// A count of bytes for each dimension of an array. They may be negative.
+/// A distance in bytes for each dimension of an array. It may be negative.
 using Strides = absl::InlinedVector<int64_t, 4>;
 
 class Shape {
@@ -27,16 +27,17 @@ public:
                                      absl::Span<const int64_t> dimensions);
   static absl::StatusOr<Shape> array(const TreadleTensorType &type);
   static Shape tuple(std::vector<Shape> elements);
-  /// A token holds nothing. Its definition event orders what takes it.
+  /// A token is an empty array. Work that takes one is ordered after its
+  /// definition event.
   static Shape token() { return *array(TreadleBool, {0}); }
 
   bool isTuple() const { return !elementType; }
   absl::Span<const Shape> getTupleElements() const { return tupleElements; }
 
-  /// The arrays in it, in pre-order.
+  /// Returns the arrays within this shape, in pre-order.
   std::vector<Shape> getLeaves() const;
 
-  /// Only arrays have these.
+  /// These are defined only for arrays, and not for tuples.
   TreadleElementType getElementType() const;
   absl::Span<const int64_t> getDimensions() const { return dimensions; }
   size_t getByteSize() const { return byteSize; }
@@ -53,7 +54,7 @@ public:
   /// As in "f32[2,3]", "f32[2,3]{0,1}" or "(i32[], bool[4])".
   std::string toString() const;
 
-  /// Whether they are equal but for their layouts.
+  /// Returns whether the shapes are equal if their layouts are ignored.
   bool isCompatible(const Shape &other) const;
   bool operator==(const Shape &other) const = default;
 

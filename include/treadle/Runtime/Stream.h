@@ -16,7 +16,7 @@ class Device;
 /// stream cancels what is pending. Thread-safe.
 class Stream {
 public:
-  /// Is given its own event, to see whether it has been cancelled.
+  /// Work receives its own event, so that it can check for cancellation.
   using Work = absl::AnyInvocable<absl::Status(Event &)>;
 
   explicit Stream(Device &device) : device(device) {}
@@ -24,11 +24,13 @@ public:
 
   StreamId getId() const { return id; }
   Device &getDevice() const { return device; }
-  /// Not OK once the stream itself is broken, as by a fault of its hardware.
+  /// Returns an error once the stream itself is broken, for example by a
+  /// hardware fault.
   virtual absl::Status getStatus() const { return absl::OkStatus(); }
 
-  /// `work` is destroyed, with all it retains, before its event completes.
-  /// `estimatedCycles` lets the stream do small work before it returns.
+  /// `work`, and everything that it retains, is destroyed before its event
+  /// completes. If `estimatedCycles` is small, the stream may do the work on
+  /// the calling thread before it returns.
   virtual std::shared_ptr<Event>
   enqueue(Work work, int64_t estimatedCycles = INT64_MAX) = 0;
 

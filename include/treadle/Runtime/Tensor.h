@@ -20,10 +20,10 @@ struct Storage {
   absl::InlinedVector<std::shared_ptr<Buffer>, 1> buffers;
 };
 
-/// What pending work keeps of an array that it reads.
+/// An array that pending work will read. It keeps the memory alive.
 struct Operand {
-  /// The failure of the work that was to write the array, or else its address.
-  /// For use once the stream has reached the reader.
+  /// Returns the array's address, or the error of the work that should have
+  /// written it. Call this only from the work that reads the array.
   absl::StatusOr<std::byte *> resolve() const;
 
   std::shared_ptr<Buffer> buffer;
@@ -32,17 +32,20 @@ struct Operand {
 };
 
 enum class HoldKind {
-  /// Shared. It lasts while a reader is being enqueued.
+  /// Many threads may have this hold. It lasts while a reader is being
+  /// enqueued.
   Usage,
-  /// Exclusive. It lasts while a writer is being enqueued.
+  /// This hold is exclusive. It lasts while a writer is being enqueued.
   Overwrite,
-  /// Exclusive, and refused while another library owns or views the memory.
+  /// This hold is exclusive, and is refused while another library owns or views
+  /// the memory.
   Donation,
 };
 
-/// The definition event says when the value has been written, or why it never
-/// will be; without one, the value is there for every stream. The usage events
-/// say when it is no longer being read. Thread-safe.
+/// A value on a device. Its definition event completes when the value has been
+/// written, or fails with the reason why it never will be. A tensor without
+/// that event is ready on every stream. Its usage events complete when the
+/// value is no longer being read. Thread-safe.
 class Tensor {
 public:
   /// Keeps other threads from deleting, donating or overwriting a tensor, which
@@ -53,7 +56,8 @@ public:
         : tensor(std::exchange(other.tensor, nullptr)), kind(other.kind) {}
     ~Hold();
 
-    /// For a donation hold. Dropped without this, it leaves the tensor valid.
+    /// Marks the tensor as donated. A donation hold that is destroyed without
+    /// this call leaves the tensor valid.
     void confirmDonation();
 
   private:
@@ -72,8 +76,8 @@ public:
   const Shape &getShape() const { return shape; }
 
   bool hasStorage() const;
-  /// FailedPrecondition if there is none yet, and InvalidArgument if it has
-  /// been deleted or donated.
+  /// Fails with FailedPrecondition if there is no storage yet, and with
+  /// InvalidArgument if the tensor has been deleted or donated.
   absl::StatusOr<Storage> getStorage() const;
   /// Lets go of the old storage, and of the events that belonged to it.
   void setStorage(Storage replacement);
@@ -90,25 +94,26 @@ public:
   /// An external hold: the memory stays allocated, and cannot be donated, for
   /// as long as the pointer lasts. It does not wait for the definition.
   absl::StatusOr<std::shared_ptr<std::byte>> view();
-  /// Lets go of the storage once no hold is left. Pending work keeps its share.
+  /// Drops the storage once no hold is left. The memory stays allocated until
+  /// pending work has finished with it.
   void release();
   /// Whether it has been deleted or donated.
   bool isReleased() const;
 
   std::shared_ptr<Event> getDefinitionEvent() const;
-  /// Says that the value is written by `event`, of `stream`. Every other stream
-  /// has to wait anew.
+  /// Records that the work behind `event`, on `stream`, writes the value. Every
+  /// other stream then has to wait for it again.
   void resetDefinitionEvent(std::shared_ptr<Event> event, const Stream &stream);
   /// Orders later work on `stream` after the definition, without blocking.
   void waitForDefinitionOn(Stream &stream);
-  /// The failure of the definition, if there is one by now.
+  /// Returns the definition's error if it has failed by now, and otherwise OK.
   absl::Status getStatus() const;
   /// Blocks the caller until the definition has an outcome, and gives that.
   absl::Status waitForDefinition() const;
 
   /// Prepares a read by work that is about to be enqueued on `stream`.
   absl::StatusOr<Operand> readOn(Stream &stream);
-  /// Says that the value is read until `event`, of `stream`.
+  /// Records that `stream` reads the value until `event` completes.
   void recordUsage(const std::shared_ptr<Event> &event, const Stream &stream);
   /// Orders later work on `stream` after the writer and every reader, so that
   /// it may overwrite the value.
@@ -133,10 +138,10 @@ private:
   bool isHeldExclusively = false;
   std::optional<Storage> storage;
   /// "deleted" or "donated", once it has been.
-  const char *fate = nullptr;
+  const char *releaseReason = nullptr;
   std::shared_ptr<Event> definition;
   absl::InlinedVector<StreamId, 2> definedOn;
-  /// The latest of each stream.
+  /// Only the latest usage of each stream is kept.
   absl::InlinedVector<Usage, 1> usages;
 };
 
@@ -153,7 +158,8 @@ public:
   TensorHandle(std::shared_ptr<const HostTensor> tensor)
       : tensor(std::move(tensor)) {}
 
-  /// Whether it was made from a null pointer. Nothing else may then be asked.
+  /// Returns whether the handle was made from a null pointer. If so, no other
+  /// method may be called.
   bool isNull() const;
   /// Null for a host tensor.
   Tensor *getDeviceTensor() const;

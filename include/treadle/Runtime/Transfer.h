@@ -17,9 +17,9 @@ upload(Device &device, const Shape &shape, const void *data,
        absl::Span<const int64_t> strides = {},
        const std::shared_ptr<Allocator> &allocator = nullptr);
 
-/// A tensor on a CPU device whose storage is `data` itself, which must be
+/// Makes a tensor on a CPU device whose storage is `data` itself, which must be
 /// aligned for its elements. `release` is called, from any thread, once nothing
-/// uses the memory: at once on failure.
+/// uses the memory. On failure it is called at once.
 absl::StatusOr<std::shared_ptr<Tensor>>
 wrap(Device &device, const Shape &shape, void *data,
      absl::AnyInvocable<void()> release);
@@ -48,7 +48,7 @@ struct Literal {
   bool operator==(const Literal &) const = default;
 };
 
-/// The same on a device.
+/// An array or a tuple on a device: a tensor for each leaf, in pre-order.
 struct DeviceValue {
   Shape shape;
   std::vector<std::shared_ptr<Tensor>> leaves;
@@ -62,7 +62,7 @@ absl::StatusOr<Literal> download(Device &device, const DeviceValue &value);
 
 /// When to give up waiting for the other side of a feed.
 struct FeedOptions {
-  /// Running out of it is DeadlineExceeded.
+  /// A wait that lasts longer fails with DeadlineExceeded.
   std::optional<std::chrono::nanoseconds> timeout = {};
   /// Cancelling this event ends the wait.
   const Event *cancellation = nullptr;

@@ -32,10 +32,11 @@ OpKernel makeKernel(ModuleOp module, std::string graph, std::string name,
 absl::Status withNames(const absl::Status &status, const OpKernel &kernel) {
   if (status.ok())
     return status;
-  return {status.code(),
-          absl::StrReplaceAll(status.message(),
-                              {{kSomeGraph, escapeControls(kernel.graph)},
-                               {kSomeNode, escapeControls(kernel.name)}})};
+  return {
+      status.code(),
+      absl::StrReplaceAll(status.message(),
+                          {{kGraphPlaceholder, escapeControls(kernel.graph)},
+                           {kNodePlaceholder, escapeControls(kernel.name)}})};
 }
 
 CompilationDevice::CompilationDevice(std::string type,
@@ -55,18 +56,18 @@ CompilationDevice::lower(const OpKernel &kernel,
                          GetConstant getConstant) const {
   if (!kernel.code)
     return absl::InvalidArgumentError("the kernel has no code");
-  Workspace work(kSomeGraph);
+  Workspace work(kGraphPlaceholder);
   Block holder;
   if (failed(readBytecodeFile(
-          {*kernel.code, kSomeGraph}, &holder,
+          {*kernel.code, kGraphPlaceholder}, &holder,
           ParserConfig(&work.context, /*verifyAfterParse=*/false))))
     return work.takeError();
   auto module = cast<ModuleOp>(holder.front());
   size_t expected = module.front().getRegion(0).getNumArguments();
   if (inputTypes.size() != expected)
-    return absl::InvalidArgumentError(
-        absl::StrCat(kSomeGraph, ": expected ", expected, " inputs for '",
-                     kSomeNode, "', but got ", inputTypes.size()));
+    return absl::InvalidArgumentError(absl::StrCat(
+        kGraphPlaceholder, ": expected ", expected, " inputs for '",
+        kNodePlaceholder, "', but got ", inputTypes.size()));
 
   graph::LoweringOptions options;
   options.registry = registry;

@@ -15,7 +15,8 @@ static void report(const absl::Status &started,
     done(started);
 }
 
-/// The host cannot reach another platform's memory, so that one copies.
+/// The host cannot access a GPU's memory, so a copy from a GPU runs on the
+/// GPU's stream.
 Stream &DeviceContext::getStreamFrom(Device &from) const {
   return (device.isHost() && !from.isHost() ? from : device)
       .getTransferStream();

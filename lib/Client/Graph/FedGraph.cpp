@@ -1,4 +1,4 @@
-//===- FedGraph.cpp - A graph with its feeds, for both tools --------------===//
+//===- FedGraph.cpp - A graph with its feeds, for the command line --------===//
 
 #include "Client/Graph/FedGraph.h"
 
@@ -12,7 +12,8 @@
 
 using namespace treadle;
 
-/// Completes the options, and gives the arrays.
+/// Adds the fetches and the feeds to the options, and returns the feeds'
+/// arrays.
 static absl::StatusOr<HostTensors>
 readRequest(GraphOptions &options, absl::string_view fetches,
             const std::optional<std::string> &inputs) {

@@ -1,4 +1,4 @@
-//===- FedGraph.h - A graph with its feeds, for both tools ----------------===//
+//===- FedGraph.h - A graph with its feeds, for the command line ----------===//
 
 #ifndef TREADLE_CLIENT_GRAPH_FEDGRAPH_H
 #define TREADLE_CLIENT_GRAPH_FEDGRAPH_H
@@ -21,7 +21,8 @@ struct FedGraph {
         absl::string_view fetches, const std::optional<std::string> &inputs);
 
   absl::StatusOr<std::vector<OpValue>> upload(Device &device) const;
-  /// The treadle dialect. Says which feeds are compiled in.
+  /// Returns the graph in the treadle dialect, and lists the feeds that were
+  /// compiled in as constants.
   absl::StatusOr<std::string> lower(std::vector<std::string> &compiledIn) const;
 
   std::shared_ptr<const Graph> graph;

@@ -27,7 +27,8 @@ read(absl::string_view contents, const GraphOptions &options, Workspace &work) {
       });
 }
 
-/// Gives the `_Feed` nodes.
+/// Extracts the part of the graph that is needed, and returns its `_Feed`
+/// nodes.
 static FailureOr<SmallVector<NodeOp>> prepare(ModuleOp module,
                                               const GraphOptions &options) {
   FailureOr<SmallVector<NodeOp>> feeds =
@@ -58,7 +59,8 @@ static void describeInput(raw_ostream &os, NodeOp node) {
   os << ']';
 }
 
-/// The placeholders that are used, and the nodes that are not.
+/// Lists the likely inputs and outputs: the placeholders that have users, and
+/// the nodes that have none.
 static std::string describeEndpoints(ModuleOp module) {
   SmallVector<NodeOp> inputs, outputs, others;
   for (GraphOp graph : module.getOps<GraphOp>()) {
@@ -76,13 +78,13 @@ static std::string describeEndpoints(ModuleOp module) {
   }
   outputs.append(others);
 
-  constexpr size_t kMostListed = 40;
+  constexpr size_t kMaxListed = 40;
   std::string text;
   llvm::raw_string_ostream os(text);
   for (const SmallVector<NodeOp> *nodes : {&inputs, &outputs}) {
     os << "\nLikely " << (nodes == &inputs ? "inputs:" : "outputs:")
        << (nodes->empty() ? " none" : "");
-    for (NodeOp node : ArrayRef(*nodes).take_front(kMostListed)) {
+    for (NodeOp node : ArrayRef(*nodes).take_front(kMaxListed)) {
       StringRef type = node.getOpType();
       bool hasNoOutput =
           type == "NoOp" || type == "Assert" ||
@@ -95,8 +97,8 @@ static std::string describeEndpoints(ModuleOp module) {
       else
         os << (hasNoOutput ? " (" : ":0 (") << escapeControls(type) << ')';
     }
-    if (nodes->size() > kMostListed)
-      os << "\n  and " << nodes->size() - kMostListed << " more";
+    if (nodes->size() > kMaxListed)
+      os << "\n  and " << nodes->size() - kMaxListed << " more";
   }
   return text;
 }

@@ -20,7 +20,7 @@ using Step = OpPlan::Step;
 using OpValues = std::vector<OpValue>;
 
 /// How many kernels may be pending. Their inputs stay allocated meanwhile.
-constexpr size_t kMostPending = 64;
+constexpr size_t kMaxPending = 64;
 
 class Interpreter {
 public:
@@ -52,8 +52,9 @@ public:
     return results;
   }
 
-  /// Waits until at most `limit` kernels are pending, or one has failed. A
-  /// failure spreads to what depends on it, so the first is its source.
+  /// Waits until at most `limit` kernels are pending, or one has failed. Every
+  /// kernel that depends on a failed one fails too, so the earliest failure is
+  /// the cause.
   absl::Status drain(size_t limit) {
     for (; !pending.empty(); pending.pop_front()) {
       auto &[done, kernel] = pending.front();
@@ -72,9 +73,10 @@ private:
   }
 
   static absl::Status report(const Step &step, absl::string_view problem) {
-    return withNames(absl::InvalidArgumentError(absl::StrCat(
-                         kSomeGraph, ": error: ", problem, "\n  in ", kSomeNode,
-                         " (", escapeControls(step.kernel.type), ")")),
+    return withNames(absl::InvalidArgumentError(
+                         absl::StrCat(kGraphPlaceholder, ": error: ", problem,
+                                      "\n  in ", kNodePlaceholder, " (",
+                                      escapeControls(step.kernel.type), ")")),
                      step.kernel);
   }
 
@@ -111,7 +113,7 @@ private:
     OpContext op{std::move(inputs)};
     TREADLE_RETURN_IF_ERROR(device->compute(kernel, op));
     pending.emplace_back(op.done, &kernel);
-    TREADLE_RETURN_IF_ERROR(drain(kMostPending));
+    TREADLE_RETURN_IF_ERROR(drain(kMaxPending));
     return std::move(op.outputs);
   }
 

@@ -34,7 +34,8 @@ KernelCache::Result KernelCache::get(const Request &request) {
         needed.insert(leaf);
         return fetch(leaf);
       });
-    // An input that has failed says nothing about the kernel.
+    // The kernel is not at fault if one of its inputs has failed, so that error
+    // is not cached.
     if (!fetching.ok())
       return std::nullopt;
     Outcome outcome;
@@ -50,7 +51,8 @@ KernelCache::Result KernelCache::get(const Request &request) {
     std::promise<std::optional<Outcome>> promise;
     auto [future, isOurs] = claim(key, promise);
     if (isOurs) {
-      // After an exception too, so that the next to ask tries again.
+      // This also runs after an exception, so that the next request tries
+      // again.
       std::optional<Outcome> produced;
       absl::Cleanup publish = [&] {
         finish(key, produced);
@@ -110,7 +112,7 @@ void KernelCache::finish(const std::string &key,
   statistics.bytes += *own->bytes;
   for (auto kept = entries.end();
        kept != entries.begin() &&
-       (entries.size() > mostEntries || statistics.bytes > mostBytes);) {
+       (entries.size() > maxEntries || statistics.bytes > maxBytes);) {
     auto oldest = std::prev(kept);
     if (oldest == own || !oldest->bytes) {
       kept = oldest;

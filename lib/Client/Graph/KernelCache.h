@@ -1,7 +1,8 @@
 //===- KernelCache.h - Compiles each kernel once --------------------------===//
 //
-// Which inputs must be constants is learnt by lowering. So a key starts without
-// any, and may lead to an entry that only says which ones to add to it.
+// Only lowering a kernel reveals which of its inputs must be constants. So the
+// first lookup uses a key without any input values. It may find an entry that
+// lists the inputs whose values must be added to the key for the next lookup.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,29 +19,29 @@
 namespace treadle {
 
 struct CompiledKernel {
-  /// Without its program, which the executable has.
+  /// Its `program` is empty here, as the executable has it.
   CompilationDevice::Lowered signature;
   std::shared_ptr<const LocalExecutable> executable;
 };
 
-/// Failures are kept too. Thread-safe.
+/// An LRU cache of compiled kernels. It caches failures too. Thread-safe.
 class KernelCache {
 public:
   using Result = absl::StatusOr<std::shared_ptr<const CompiledKernel>>;
   using Lowered = absl::StatusOr<CompilationDevice::Lowered>;
 
   struct Request {
-    /// All that the result depends on, but for the values of inputs.
+    /// Everything that the result depends on, except the values of inputs.
     std::string key;
     absl::FunctionRef<absl::StatusOr<std::string>(size_t leaf)> fetch;
     absl::FunctionRef<Lowered(CompilationDevice::GetConstant)> lower;
     absl::FunctionRef<Result(CompilationDevice::Lowered)> compile;
   };
 
-  KernelCache(size_t mostEntries, size_t mostBytes)
-      : mostEntries(mostEntries), mostBytes(mostBytes) {}
+  KernelCache(size_t maxEntries, size_t maxBytes)
+      : maxEntries(maxEntries), maxBytes(maxBytes) {}
 
-  /// Those who ask for one key at once wait for the first of them. No lock is
+  /// Concurrent requests for one key wait for the first of them. No lock is
   /// held while that one compiles.
   Result get(const Request &request);
 
@@ -48,24 +49,26 @@ public:
 
 private:
   struct Outcome {
-    /// The leaves whose values the key lacks. If there are none, the result.
+    /// The leaves whose values must be added to the key. If there are none,
+    /// `result` is valid.
     std::vector<size_t> missing;
     Result result;
   };
   struct Entry {
     std::string key;
-    /// Null if the one who was to fill it gave up.
+    /// This holds nothing if the request that should have filled it gave up.
     std::shared_future<std::optional<Outcome>> outcome;
     /// Only a finished entry can be dropped.
     std::optional<size_t> bytes;
   };
 
-  /// Gives a new entry the promise's future, and says whether it did.
+  /// Finds the entry, or creates it with the promise's future. Returns its
+  /// future, and whether it is new.
   std::pair<std::shared_future<std::optional<Outcome>>, bool>
   claim(const std::string &key, std::promise<std::optional<Outcome>> &promise);
   void finish(const std::string &key, const std::optional<Outcome> &outcome);
 
-  const size_t mostEntries, mostBytes;
+  const size_t maxEntries, maxBytes;
   mutable std::mutex mutex;
   /// The most recently used comes first.
   std::list<Entry> entries;

@@ -132,9 +132,9 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
   offering.unlock();
   if (!offered || !(kernel.type.empty() ||
                     std::ranges::binary_search(offered->types, kernel.type)))
-    return absl::UnimplementedError(
-        absl::StrCat(kSomeGraph, ": ", name, " has no kernel for the op ",
-                     kernel.type, " of node '", kSomeNode, "'"));
+    return absl::UnimplementedError(absl::StrCat(
+        kGraphPlaceholder, ": ", name, " has no kernel for the op ",
+        kernel.type, " of node '", kNodePlaceholder, "'"));
 
   // Every run locks variables in the order of their addresses.
   std::vector<Variable *> variables;
@@ -143,8 +143,9 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
       variables.push_back(input.variable.get());
   std::ranges::sort(variables);
   if (std::ranges::adjacent_find(variables) != variables.end())
-    return absl::UnimplementedError(absl::StrCat(
-        kSomeGraph, ": '", kSomeNode, "' is given one variable twice"));
+    return absl::UnimplementedError(
+        absl::StrCat(kGraphPlaceholder, ": '", kNodePlaceholder,
+                     "' is given one variable twice"));
   std::vector<std::unique_lock<std::mutex>> locks;
   for (Variable *variable : variables)
     locks.emplace_back(variable->mutex);
@@ -161,7 +162,7 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
       leaves.emplace_back(*value.device, leaf);
   }
 
-  BuildOptions build{.name = kSomeGraph,
+  BuildOptions build{.name = kGraphPlaceholder,
                      .deviceOrdinal = options.ordinal,
                      .targetCpu = options.targetCpu,
                      .partitions = options.partitions};

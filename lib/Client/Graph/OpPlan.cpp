@@ -25,7 +25,8 @@ static bool isStrings(NodeOp node) {
   return leading && isa<ArrayAttr>(leading.getElements());
 }
 
-/// A function of one node. Constant strings go with it, for its messages.
+/// Builds a function that holds one node. Its constant string inputs are copied
+/// too, because its messages use them.
 static OwningOpRef<ModuleOp> isolate(MLIRContext *context, StringRef type,
                                      ArrayRef<NodeOp> sources,
                                      size_t numOutputs,
@@ -45,8 +46,8 @@ static OwningOpRef<ModuleOp> isolate(MLIRContext *context, StringRef type,
                                      source.getNodeAttrsAttr())
                           ->getResult(0);
   }
-  auto node = NodeOp::create(builder, loc, type, kSomeNode, numOutputs, inputs,
-                             {}, attributes);
+  auto node = NodeOp::create(builder, loc, type, kNodePlaceholder, numOutputs,
+                             inputs, {}, attributes);
   ReturnOp::create(builder, loc, node.getOutputs(), node.getDone());
   return module;
 }

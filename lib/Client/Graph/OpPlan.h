@@ -25,7 +25,7 @@ struct OpPlan {
       Compute,
       Upload,
       Strings,
-      /// After running the kernel, if there is one.
+      /// Forwards its inputs, after running its kernel if it has one.
       Pass,
       Call,
       If,

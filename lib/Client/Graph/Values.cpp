@@ -87,7 +87,8 @@ toHostTensor(Attribute constant, const std::shared_ptr<Allocator> &allocator) {
 
 absl::StatusOr<std::string> fetchBytes(const OpValue &value) {
   const std::shared_ptr<Tensor> &tensor = value.leaves[0];
-  // A tensor that could not be allocated must not be allocated here either.
+  // Wait first: if the tensor failed for lack of memory, its copy must not be
+  // allocated either.
   TREADLE_RETURN_IF_ERROR(tensor->waitForDefinition());
   std::string bytes(tensor->getShape().getByteSize(), '\0');
   TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Event> done,

@@ -11,7 +11,8 @@ namespace treadle {
 
 /// As in "tensor<2x3xf32>".
 std::string spellType(const Shape &shape);
-/// The type of a variable that holds a value of `contents`, or none if empty.
+/// Returns the type of a variable whose value has the type `contents`. That is
+/// empty if it has no value.
 std::string spellVariableType(absl::string_view contents);
 
 /// Writes out dense elements or a LeadingAttr.

@@ -17,11 +17,11 @@
 
 namespace treadle {
 
-/// What a kernel's code calls its graph and its node, so that it and its errors
-/// can serve many.
-constexpr char kSomeGraph[] = "<graph>", kSomeNode[] = "<node>";
+/// A kernel's code uses these in place of the names of its graph and its node,
+/// so that equal nodes can use one compiled kernel, or one cached error.
+constexpr char kGraphPlaceholder[] = "<graph>", kNodePlaceholder[] = "<node>";
 
-/// Puts the kernel's own names in their place.
+/// Replaces those placeholders in an error by the kernel's real names.
 absl::Status withNames(const absl::Status &status, const OpKernel &kernel);
 
 struct Workspace {

@@ -39,7 +39,7 @@ struct Workers {
 
 class CpuDevice final : public Device {
 public:
-  CpuDevice(int ordinal, std::shared_ptr<ThreadShares> threads,
+  CpuDevice(int ordinal, std::shared_ptr<DeviceThreads> threads,
             std::shared_ptr<Allocator> allocator)
       : Device({"cpu", ordinal, "cpu", arch::describeCpuFeatures()},
                std::move(allocator)),
@@ -65,7 +65,7 @@ public:
 private:
   static absl::Status executeIn(ThreadPool &pool, Run &run);
 
-  const std::shared_ptr<ThreadShares> threads;
+  const std::shared_ptr<DeviceThreads> threads;
 };
 
 } // namespace
@@ -111,10 +111,11 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
 absl::StatusOr<Platform::Devices>
 treadle::createCpuDevices(const PlatformOptions &options, int threads) {
   TREADLE_ASSIGN_OR_RETURN(int count, chooseDeviceCount(options.cpuDevices));
-  auto pools = std::make_shared<ThreadShares>(threads);
+  auto pools = std::make_shared<DeviceThreads>(threads);
   TREADLE_RETURN_IF_ERROR(pools->getPool(0, 1).status());
 
-  // The kernel may grant more than it has, and kill the process on first touch.
+  // Linux may overcommit memory and kill the process when it is first touched,
+  // so the allocator enforces a limit of its own.
   os::MemorySize memory = os::getMemorySize();
   size_t allowed = Cgroups().readMemoryLimit().value_or(INT64_MAX);
   size_t total = memory.physicalBytes + memory.swapBytes;

@@ -7,7 +7,7 @@
 
 namespace treadle {
 
-/// The devices share one pool of threads.
+/// All the devices draw on one set of `threads` threads.
 absl::StatusOr<Platform::Devices>
 createCpuDevices(const PlatformOptions &options, int threads);
 

@@ -9,7 +9,8 @@
 
 using namespace treadle;
 
-/// Work and the event that it completes or, without work, an event to wait for.
+/// An item is either work and the event that it completes, or only an event to
+/// wait for.
 struct CpuStream::Item {
   Work work;
   std::shared_ptr<Event> event;
@@ -56,7 +57,8 @@ std::shared_ptr<Event> CpuStream::createEvent(uint64_t position) {
 absl::Status CpuStream::attempt(Work &work, Event &event) {
   if (event.isCancelled())
     return event.getCancellation();
-  // Nobody could catch it on the stream's own thread.
+  // An exception must not escape on the stream's own thread, where nothing
+  // would catch it.
   try {
     return work(event);
   } catch (const std::bad_alloc &) {
@@ -84,7 +86,7 @@ std::shared_ptr<Event> CpuStream::enqueue(Work work, int64_t estimatedCycles) {
   Queue &queue = getQueue();
   std::unique_lock lock(queue.mutex);
   auto event = createEvent(++lastPosition);
-  if (estimatedCycles >= inlineCycles || queue.running ||
+  if (estimatedCycles >= kInlineCycles || queue.running ||
       !queue.items.empty()) {
     push({std::move(work), event}, lock);
     return event;

@@ -12,9 +12,10 @@ namespace treadle {
 
 class CpuStream : public Stream {
 public:
-  /// Waking the stream's thread, and then whoever waits, takes up to 200,000
-  /// cycles. An idle stream runs work on the caller unless it dwarfs that.
-  static constexpr int64_t inlineCycles = 1'000'000;
+  /// Waking the stream's thread, and then the thread that waits for the result,
+  /// takes up to 200,000 cycles. So an idle stream runs work that is shorter
+  /// than this on the calling thread.
+  static constexpr int64_t kInlineCycles = 1'000'000;
 
   explicit CpuStream(Device &device);
   ~CpuStream() override;
@@ -25,8 +26,8 @@ public:
   void throttle(size_t limit) override;
 
 protected:
-  /// A device that runs work later changes these two, and calls `stop` first
-  /// thing when it is destroyed.
+  /// A device whose work finishes asynchronously overrides these two, and calls
+  /// `stop` at the start of its destructor.
   virtual std::shared_ptr<Event> createEvent(uint64_t position);
   virtual void perform(Work work, const std::shared_ptr<Event> &event);
   /// Calls the work, unless it is cancelled.
@@ -47,7 +48,7 @@ private:
   struct Worker {
     Worker();
 
-    /// Shared with the callbacks of awaited events, which can outlive the
+    /// The callbacks of awaited events own this too, as they can outlive the
     /// stream.
     std::shared_ptr<Queue> queue;
     /// Started by the first work that needs it.

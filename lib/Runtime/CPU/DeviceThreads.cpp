@@ -8,24 +8,24 @@
 
 using namespace treadle;
 
-absl::StatusOr<ThreadPool *> ThreadShares::getPool(int index, int count) {
+absl::StatusOr<ThreadPool *> DeviceThreads::getPool(int index, int count) {
   int size = std::max(threads / count, 1);
-  auto &[mutex, byShare] = pools.get();
+  auto &[mutex, byDevice] = pools.get();
   std::lock_guard lock(mutex);
-  // A pool without workers has nothing to share.
+  // A pool of one thread has no workers, so all devices can use the same one.
   std::unique_ptr<ThreadPool> &pool =
-      byShare[size == 1 ? std::pair(0, 0) : std::pair(index, count)];
+      byDevice[size == 1 ? std::pair(0, 0) : std::pair(index, count)];
   if (!pool) {
-    // Its workers take their CPUs from this thread's.
+    // The new workers inherit this thread's CPU affinity.
     TREADLE_ASSIGN_OR_RETURN(pool, ThreadPool::create(size));
   }
   return pool.get();
 }
 
 absl::Status
-ThreadShares::use(int index, int count,
-                  absl::FunctionRef<absl::Status(ThreadPool &)> body) {
-  // A failure to confine the thread costs only speed.
+DeviceThreads::use(int index, int count,
+                   absl::FunctionRef<absl::Status(ThreadPool &)> body) {
+  // If setting the affinity fails, the run is only slower.
   size_t each = count == 1 ? 0 : cpus.size() / count;
   std::vector<int> before =
       each == 0 ? std::vector<int>() : os::getAllowedCpus();

@@ -11,25 +11,26 @@
 
 namespace treadle {
 
-/// A run on its own has all the threads. Runs that wait for each other each get
-/// an equal share of the threads and of the CPUs. Thread-safe.
-class ThreadShares {
+/// A run on one device gets all the threads. When a launch runs on several
+/// devices, which wait for each other, each gets an equal part of the threads
+/// and of the CPUs. Thread-safe.
+class DeviceThreads {
 public:
-  explicit ThreadShares(int threads) : threads(threads) {}
+  explicit DeviceThreads(int threads) : threads(threads) {}
 
-  /// The pool of share `index` of `count`, which is started when first asked
-  /// for.
+  /// Returns the pool of device `index` among `count` that run together. It is
+  /// started on first use.
   absl::StatusOr<ThreadPool *> getPool(int index, int count);
 
-  /// Calls `body` with the pool of share `index` of `count`. If there are CPUs
-  /// for all shares, the calling thread stays on its own meanwhile.
+  /// Calls `body` with that pool. If there is at least one CPU for each device,
+  /// the calling thread is confined to that device's CPUs meanwhile.
   absl::Status use(int index, int count,
                    absl::FunctionRef<absl::Status(ThreadPool &)> body);
 
 private:
   struct Pools {
     std::mutex mutex;
-    std::map<std::pair<int, int>, std::unique_ptr<ThreadPool>> byShare;
+    std::map<std::pair<int, int>, std::unique_ptr<ThreadPool>> byDevice;
   };
 
   const int threads;

@@ -11,11 +11,11 @@
 
 using namespace treadle;
 
-static constexpr size_t smallestMapping = size_t{128} << 10;
+static constexpr size_t kMinMappedBytes = size_t{128} << 10;
 
 absl::StatusOr<MemoryBlock> HostAllocator::allocate(size_t size) {
   MemoryBlock block;
-  if (size <= smallestMapping - TREADLE_ALIGNMENT) {
+  if (size <= kMinMappedBytes - TREADLE_ALIGNMENT) {
     block.size = roundUp(std::max<size_t>(size, 1), TREADLE_ALIGNMENT);
     block.data = static_cast<std::byte *>(
         std::aligned_alloc(TREADLE_ALIGNMENT, block.size));
@@ -30,7 +30,7 @@ absl::StatusOr<MemoryBlock> HostAllocator::allocate(size_t size) {
 }
 
 void HostAllocator::deallocate(MemoryBlock block) {
-  if (block.size < smallestMapping)
+  if (block.size < kMinMappedBytes)
     std::free(block.data);
   else
     os::unmapPages(block.data, block.size);

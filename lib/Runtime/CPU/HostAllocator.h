@@ -11,8 +11,8 @@ inline size_t roundUp(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
-/// Large blocks are mapped, so that freeing them lowers the footprint, and lie
-/// on huge pages as far as they fill them.
+/// Large blocks are mapped directly, so that freeing them returns the memory to
+/// the system, and they use huge pages where they can.
 class HostAllocator final : public Allocator {
 public:
   absl::StatusOr<MemoryBlock> allocate(size_t size) override;

@@ -14,9 +14,10 @@
 
 using namespace treadle;
 
-static constexpr size_t kLeastStreamedBytes = size_t{128} << 20;
+static constexpr size_t kMinStreamedBytes = size_t{128} << 20;
 
-/// One word of each cache line, from several places at once.
+/// Reads one word of each cache line, in several sequential streams at once,
+/// and returns the bytes that were covered.
 static double readLines(const uint64_t *words, size_t count) {
   constexpr size_t kStreams = 4;
   uint64_t sum = 0;
@@ -28,8 +29,9 @@ static double readLines(const uint64_t *words, size_t count) {
   return static_cast<double>(count * sizeof(uint64_t));
 }
 
-/// The best rate, over some rounds, at which threads do `work(thread, round)`.
-/// Rounds are short, so that some are not interrupted.
+/// Returns the best rate, over some rounds, at which the threads do
+/// `work(thread, round)`. Rounds are short, so that some of them run without
+/// interruption.
 template <typename Work>
 static double measureRate(int threads, int rounds, Work work) {
   using Clock = std::chrono::steady_clock;
@@ -56,16 +58,18 @@ static double measureRate(int threads, int rounds, Work work) {
 }
 
 MachineLimits treadle::measureMachineLimits(int threads) {
-  // Long enough for new threads that start on one core to be moved apart.
+  // This lasts long enough for the scheduler to spread out threads that start
+  // on one core.
   constexpr int kFmaRounds = 200;
   double flops = measureRate(threads, kFmaRounds, [](int, int) {
     return arch::runPeakMultiplyAdds();
   });
   size_t bytes =
-      std::max<size_t>(kLeastStreamedBytes, 4 * os::getLastLevelCacheBytes());
+      std::max<size_t>(kMinStreamedBytes, 4 * os::getLastLevelCacheBytes());
   std::vector<uint64_t> words(
-      std::min(bytes, 8 * kLeastStreamedBytes) / sizeof(uint64_t), 1);
-  // Each is read again only after all the others have pushed it out of cache.
+      std::min(bytes, 8 * kMinStreamedBytes) / sizeof(uint64_t), 1);
+  // A part is read again only after the other parts have evicted it from the
+  // cache.
   constexpr int kParts = 8;
   size_t length = words.size() / threads / kParts;
   return {flops, measureRate(threads, 3 * kParts, [&](int thread, int round) {

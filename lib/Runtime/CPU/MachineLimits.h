@@ -6,9 +6,10 @@
 namespace treadle {
 
 struct MachineLimits {
-  /// Of f32 multiply-adds in the widest vectors, counted as two each.
+  /// The peak rate of f32 multiply-adds in the widest vectors, counted as two
+  /// operations each.
   double flopsPerSecond;
-  /// Of reads from an array that is larger than the caches.
+  /// The peak rate of reads from an array that is larger than the caches.
   double bytesPerSecond;
 };
 

@@ -9,8 +9,8 @@
 
 namespace treadle {
 
-/// The bytes that give each kernel what it needs on as many of `threads` as it
-/// can use. SIZE_MAX if that overflows.
+/// Returns the largest scratch size that any kernel needs, when it runs on as
+/// many of `threads` as it can use. Returns SIZE_MAX on overflow.
 size_t countScratchBytes(const TreadleExecutable &executable, int threads);
 
 } // namespace treadle

@@ -1,4 +1,4 @@
-//===- ThreadCount.cpp - How many threads share a kernel ------------------===//
+//===- ThreadCount.cpp - How many threads run a kernel --------------------===//
 
 #include "Runtime/CPU/ThreadCount.h"
 
@@ -11,16 +11,17 @@
 
 using namespace treadle;
 
-static constexpr int maxThreads = 1024;
+static constexpr int kMaxThreads = 1024;
 
 static int countAllowedCpus() {
   std::vector<int> allowed = os::getAllowedCpus();
-  int cpus = allowed.empty() ? maxThreads : allowed.size();
+  int cpus = allowed.empty() ? kMaxThreads : allowed.size();
   return std::min<int64_t>(
-      {cpus, maxThreads, Cgroups().readCpuQuota().value_or(cpus)});
+      {cpus, kMaxThreads, Cgroups().readCpuQuota().value_or(cpus)});
 }
 
-/// `requested`, or else the variable's value, or else nothing.
+/// Returns `requested` if it is set, or else the value of the environment
+/// variable if that is set.
 static absl::StatusOr<std::optional<int>>
 readCount(std::optional<int> requested, absl::string_view what,
           const char *variable) {
@@ -30,11 +31,11 @@ readCount(std::optional<int> requested, absl::string_view what,
   if (text.empty())
     return std::nullopt;
   int count = 0;
-  if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= maxThreads)
+  if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= kMaxThreads)
     return count;
   return absl::InvalidArgumentError(absl::StrCat(
       requested ? what : variable, " must be a whole number from 1 to ",
-      maxThreads, ", but is '", text, "'"));
+      kMaxThreads, ", but is '", text, "'"));
 }
 
 absl::StatusOr<int> treadle::chooseThreadCount(std::optional<int> requested) {

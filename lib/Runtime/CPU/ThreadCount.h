@@ -1,4 +1,4 @@
-//===- ThreadCount.h - How many threads share a kernel --------------------===//
+//===- ThreadCount.h - How many threads run a kernel ----------------------===//
 
 #ifndef TREADLE_RUNTIME_CPU_THREADCOUNT_H
 #define TREADLE_RUNTIME_CPU_THREADCOUNT_H
@@ -9,11 +9,11 @@
 
 namespace treadle {
 
-/// `requested`, or else TREADLE_THREADS, or else the CPUs that this process is
-/// allowed by its affinity and its cgroup.
+/// Returns `requested`, or else TREADLE_THREADS, or else the number of CPUs
+/// that this process's affinity and cgroup allow.
 absl::StatusOr<int> chooseThreadCount(std::optional<int> requested);
 
-/// `requested`, or else TREADLE_CPU_DEVICES, or else one.
+/// Returns `requested`, or else TREADLE_CPU_DEVICES, or else one.
 absl::StatusOr<int> chooseDeviceCount(std::optional<int> requested);
 
 } // namespace treadle

@@ -13,7 +13,8 @@ using namespace treadle;
 
 static constexpr int64_t kMaxChunksPerThread = 8;
 static constexpr uint32_t kSleepersBit = 1;
-/// A few times the cost of sleeping and being woken.
+/// An idle worker spins this long before it sleeps. That is a few times the
+/// cost of sleeping and being woken.
 static constexpr std::chrono::microseconds kWorkerSpinTime(150);
 
 /// Polls for about two microseconds, and then offers the core to any thread
@@ -104,12 +105,13 @@ void ThreadPool::runChunks(int thread) {
                                            std::memory_order_relaxed))
         continue;
       range = rest;
-      // The loop cannot end before this thread reports, so all that it claims
-      // until then is from the same loop.
+      // The loop cannot end before this thread reports its finished chunks, so
+      // every chunk that it claims until then belongs to the same loop.
       if (finished++ == 0)
         current = loop;
-      // Any thread may take a chunk, so with fewer chunks than threads it is
-      // the chunks that own the parts of the scratch memory.
+      // Scratch memory is divided by thread. With fewer chunks than threads it
+      // has only one part for each chunk, and any thread may take a chunk, so
+      // it is then indexed by chunk.
       if (bool isByChunk = current.chunks < threads; isByChunk || finished == 1)
         scratch = resetScratch(current.scratch + (isByChunk ? chunk : thread) *
                                                      current.scratchStride);

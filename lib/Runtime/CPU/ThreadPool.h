@@ -1,11 +1,12 @@
 //===- ThreadPool.h - Runs one kernel on several threads ------------------===//
 //
-// Programs make thousands of loops of a few microseconds back to back, so a
-// loop is handed over with no lock and no system call. It is cut into chunks,
-// and each thread gets a contiguous share of them: the same one every time, so
-// that its data is still in that core's cache. A thread takes chunks from the
-// front of its share, and then from the back of the others'. The caller thus
-// waits only for chunks that are running, never for a worker to turn up.
+// This is a fork-join pool with work stealing. Programs run thousands of
+// parallel loops of a few microseconds back to back, so starting a loop takes
+// no lock and no system call. A loop is cut into chunks, and each thread's
+// queue gets a contiguous range of them. It is the same range every time, so
+// the data is still in that core's cache. A thread takes chunks from the front
+// of its own queue, and then steals from the back of the others. So the caller
+// waits only for chunks that are running, and never for a worker to wake up.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,9 +28,9 @@ namespace treadle {
 
 class ThreadPool {
 public:
-  /// The threads of a loop get equal, aligned parts of it, so a loop that uses
-  /// few threads has more for each. It has TREADLE_ALIGNMENT bytes at least for
-  /// each thread of the pool.
+  /// Scratch memory is divided into equal, aligned parts for the threads of a
+  /// loop, so a loop on fewer threads has more for each. It must have at least
+  /// TREADLE_ALIGNMENT bytes for each thread of the pool.
   struct Scratch {
     std::byte *base;
     size_t bytes;
@@ -41,8 +42,9 @@ public:
 
   int getThreadCount() const { return queues.size(); }
 
-  /// As TreadleContext::parallelFor. Thread-safe: while the workers serve one
-  /// caller, another runs its loop alone.
+  /// Implements TreadleContext::parallelFor. Thread-safe: while the workers are
+  /// busy with one caller's loop, another caller runs its loop on its own
+  /// thread.
   void parallelFor(TreadleKernel kernel, void *const *buffers, int64_t units,
                    int64_t grain, Scratch scratch);
 
@@ -78,10 +80,12 @@ private:
 
   alignas(arch::kFalseSharingBytes) std::atomic<bool> isBusy = false;
   WorkerPlacement placement;
-  /// Stable while a chunk is unfinished, so it is read only after a claim.
+  /// This does not change while any chunk is unfinished, so a worker reads it
+  /// only after it has claimed one.
   alignas(arch::kFalseSharingBytes) Loop loop{};
   std::atomic<int64_t> unfinishedChunks = 0;
-  /// A futex. It goes up by two for each loop; bit 0 says that workers sleep.
+  /// Idle workers wait on this word. It goes up by two for each loop, and bit 0
+  /// is set while any worker sleeps.
   alignas(arch::kFalseSharingBytes) std::atomic<uint32_t> generation = 0;
 };
 

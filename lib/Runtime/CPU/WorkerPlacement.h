@@ -1,10 +1,11 @@
 //===- WorkerPlacement.h - Keeps a pool's threads apart -------------------===//
 //
-// A scheduler may wake a worker on its waker's core, and leave it there for far
-// longer than a program runs. So the CPUs are dealt into a group for each
-// thread, and each worker is confined to one. The caller is not ours to
-// confine: when it turns up in a worker's group, that worker takes the group
-// that the caller has left.
+// The system's scheduler may wake a worker on the core of the thread that woke
+// it, and leave it there for far longer than a program runs. So the CPUs are
+// divided into one group for each thread, and each worker's affinity is set to
+// its group. The calling thread belongs to the application, so its affinity is
+// left alone. If it moves into a worker's group, that worker is moved to the
+// group that the caller has left.
 //
 //===----------------------------------------------------------------------===//
 

@@ -11,9 +11,9 @@
 using namespace treadle;
 
 /// Some builds of OpenBLAS have only 50 buffers, and a routine can hold two.
-static constexpr int kMostThreadsInBlas = 24;
+static constexpr int kMaxThreadsInBlas = 24;
 /// A buffer is 128 MiB and a page on x86-64.
-static constexpr size_t kMostBufferBytes = size_t{129} << 20;
+static constexpr size_t kMaxBufferBytes = size_t{129} << 20;
 
 namespace {
 struct Permits {
@@ -24,7 +24,7 @@ struct Permits {
 
   std::mutex mutex;
   std::condition_variable returned;
-  int left = kMostThreadsInBlas;
+  int left = kMaxThreadsInBlas;
 };
 
 struct BufferPool {
@@ -33,9 +33,10 @@ struct BufferPool {
     return pool;
   }
 
-  /// OpenBLAS without threads of its own does not lock its pool.
+  /// The single-threaded build of OpenBLAS does not lock its pool.
   ForkSafeMutex mutex;
-  /// It keeps each buffer that it has mapped.
+  /// Counts the buffers that are mapped but not in use. OpenBLAS never unmaps
+  /// one.
   int idle = 0;
 };
 } // namespace
@@ -54,15 +55,16 @@ library::BlasPermit::~BlasPermit() {
   permits.returned.notify_one();
 }
 
-/// OpenBLAS would try for ever to map a buffer for which there is no room.
+/// OpenBLAS retries for ever if it cannot map a buffer, so check first that it
+/// will succeed.
 static void checkRoomForBuffer() {
-  std::byte *room = os::mapPages(kMostBufferBytes);
+  std::byte *room = os::mapPages(kMaxBufferBytes);
   if (!room)
     throw std::bad_alloc();
-  os::unmapPages(room, kMostBufferBytes);
+  os::unmapPages(room, kMaxBufferBytes);
 }
 
-// The linker sends OpenBLAS's own calls through these.
+// The linker's --wrap option redirects OpenBLAS's own calls to these.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 
 extern "C" void *__real_blas_memory_alloc(int position);

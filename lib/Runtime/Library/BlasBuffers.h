@@ -5,8 +5,9 @@
 
 namespace treadle::library {
 
-/// A thread holds one while it is in OpenBLAS, and may have to wait for it.
-/// OpenBLAS has a fixed number of buffers, and corrupts its pool beyond that.
+/// A thread must hold a permit while it calls OpenBLAS, and the constructor may
+/// wait for one. OpenBLAS has a fixed number of buffers, and corrupts its pool
+/// if more threads ask for them.
 class BlasPermit {
 public:
   BlasPermit();

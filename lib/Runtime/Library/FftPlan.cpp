@@ -18,11 +18,12 @@
 using namespace treadle::library;
 
 /// The time of a butterfly is quadratic in its radix.
-static constexpr int64_t kLargestRadix = 40;
+static constexpr int64_t kMaxRadix = 40;
 
 std::complex<double> treadle::library::getRootOfUnity(int64_t turn,
                                                       int64_t whole) {
-  // Whole quarters are exact, and what is left is a small angle.
+  // Quarter turns are applied exactly, so sine and cosine are needed only for a
+  // small angle.
   int64_t quarters = (8 * turn + whole) / (2 * whole);
   std::complex<double> root =
       std::polar(1.0, -std::numbers::pi / 2 *
@@ -32,18 +33,20 @@ std::complex<double> treadle::library::getRootOfUnity(int64_t turn,
   return root;
 }
 
-/// Empty if a factor is too large.
+/// Factors the length into radices. Returns none if a prime factor is too
+/// large.
 static std::vector<int64_t> findRadices(int64_t length) {
   std::vector<int64_t> radices;
   for (; length % 4 == 0; length /= 4)
     radices.push_back(4);
-  for (int64_t radix = 2; radix <= kLargestRadix; ++radix)
+  for (int64_t radix = 2; radix <= kMaxRadix; ++radix)
     for (; length % radix == 0; length /= radix)
       radices.push_back(radix);
   return length == 1 ? radices : std::vector<int64_t>();
 }
 
-// All of this is inlined into code for each instruction set.
+// Everything here is inlined, so that it is compiled for each instruction set
+// that `applySweep` is.
 #pragma clang attribute push([[gnu::always_inline]], apply_to = function)
 
 namespace {
@@ -88,26 +91,27 @@ butterfly(const std::array<Numbers<T, V>, Radix> &x) {
     return {even + odd, gap + turned, even - odd, gap - turned};
   } else {
     static_assert(Radix == 5);
-    constexpr T cos1 = 0.30901699437494742, cos2 = -0.80901699437494742;
-    constexpr T sin1 = 0.95105651629515357, sin2 = 0.58778525229247313;
+    constexpr T kCos1 = 0.30901699437494742, kCos2 = -0.80901699437494742;
+    constexpr T kSin1 = 0.95105651629515357, kSin2 = 0.58778525229247313;
     auto outer = x[1] + x[4], inner = x[2] + x[3];
     auto outerGap = (x[1] - x[4]).timesMinusI(),
          innerGap = (x[2] - x[3]).timesMinusI();
-    auto near = x[0] + outer * cos1 + inner * cos2,
-         far = x[0] + outer * cos2 + inner * cos1;
-    auto nearGap = outerGap * sin1 + innerGap * sin2,
-         farGap = outerGap * sin2 - innerGap * sin1;
+    auto near = x[0] + outer * kCos1 + inner * kCos2,
+         far = x[0] + outer * kCos2 + inner * kCos1;
+    auto nearGap = outerGap * kSin1 + innerGap * kSin2,
+         farGap = outerGap * kSin2 - innerGap * kSin1;
     return {x[0] + outer + inner, near + nearGap, far + farGap, far - farGap,
             near - nearGap};
   }
 }
 
-/// Each of `count` butterflies is applied to `run` numbers that lie together.
+/// One pass of the transform. It applies each of `count` butterflies to `run`
+/// contiguous numbers.
 template <typename T>
 struct Sweep {
   using Vector [[gnu::vector_size(32)]] = T;
 
-  /// A radix of 0 stands for any.
+  /// If `Radix` is 0, the radix is known only at run time.
   template <size_t Radix, typename V>
   void applyAt(int64_t number, int64_t at) const {
     using Z = Numbers<T, V>;
@@ -135,10 +139,10 @@ struct Sweep {
 
   template <size_t Radix>
   void applyAll() const {
-    constexpr int64_t lanes = sizeof(Vector) / sizeof(T);
+    constexpr int64_t kLanes = sizeof(Vector) / sizeof(T);
     for (int64_t number = 0; number < count; ++number) {
       int64_t at = 0;
-      for (; at + lanes <= run; at += lanes)
+      for (; at + kLanes <= run; at += kLanes)
         applyAt<Radix, Vector>(number, at);
       for (; at < run; ++at)
         applyAt<Radix, T>(number, at);
@@ -170,7 +174,7 @@ struct Sweep {
 #pragma clang attribute pop
 
 TREADLE_VECTOR_CLONES static void applySweep(const Sweep<float> &sweep) {
-  // Stores cannot change a copy, so it stays in registers.
+  // A local copy cannot alias the stores, so its fields stay in registers.
   Sweep(sweep).apply();
 }
 
@@ -233,7 +237,8 @@ void FftPlan<T>::run(SplitLines<T> &data, SplitLines<T> &spare,
       for (int64_t at = i * lines; at < (i + 1) * lines; ++at)
         data.set(at, compute(i, data.get(at)));
   };
-  // A convolution, whose inverse transform is a conjugate of a conjugate's.
+  // Bluestein's method computes a convolution. Its inverse transform is done as
+  // conj(fft(conj(x))).
   change(length, [&](int64_t i, auto z) { return z * chirp[i]; });
   for (T *part : {data.re, data.im})
     std::fill(part + length * lines, part + padded * lines, 0);

@@ -30,7 +30,7 @@ class FftPlan {
 public:
   explicit FftPlan(int64_t length);
 
-  /// The elements that each line needs room for.
+  /// Returns how many elements each line must have room for.
   int64_t getRoom() const { return padded; }
   /// Transforms `data`, which it may exchange with `spare`.
   void run(SplitLines<T> &data, SplitLines<T> &spare, int64_t lines) const;
@@ -38,7 +38,8 @@ public:
 private:
   struct Pass {
     int64_t radix;
-    /// For each butterfly, those of its outputs but the first.
+    /// For each butterfly, the twiddle factors of all its outputs but the
+    /// first.
     std::vector<std::complex<T>> twiddles;
     std::vector<std::complex<T>> roots;
   };
@@ -48,7 +49,8 @@ private:
 
   int64_t length, padded;
   std::vector<Pass> passes;
-  /// Of Bluestein's method, if the length has a large prime factor.
+  /// These are for Bluestein's method, which is used if the length has a large
+  /// prime factor.
   std::vector<std::complex<T>> chirp, filter;
 };
 

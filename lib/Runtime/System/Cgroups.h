@@ -9,8 +9,8 @@
 
 namespace treadle {
 
-/// The cgroups of a process, of version 1 or 2. A limit is the tightest among
-/// them and their ancestors.
+/// Reads the limits of a process's cgroups, of version 1 or 2. The effective
+/// limit is the tightest among those groups and their ancestors.
 struct Cgroups {
   /// Rounded up to whole CPUs.
   std::optional<int64_t> readCpuQuota() const;

@@ -1,8 +1,9 @@
 //===- SharedObject.cpp - Opens an executable that was compiled ahead -----===//
 //
-// What is opened is a copy in memory. The dynamic linker knows libraries by
-// name, so it would give back the old code after the file had been rebuilt, and
-// a file that is overwritten while it is mapped kills the process.
+// The loader opens an in-memory copy of the file, for two reasons. The dynamic
+// linker identifies libraries by name, so it would return the old code after
+// the file had been rebuilt. And overwriting a file while it is mapped crashes
+// the process.
 //
 //===----------------------------------------------------------------------===//
 
@@ -38,7 +39,8 @@ struct Library {
     if (!handle)
       return;
     dlclose(handle);
-    // Some libraries cannot be unloaded, and those keep their name for good.
+    // Some libraries cannot be unloaded. Their file descriptor is leaked, so
+    // that its path is never reused.
     if (void *kept = dlopen(getName().c_str(), RTLD_NOW | RTLD_NOLOAD)) {
       dlclose(kept);
       copy.descriptor = -1;
@@ -49,7 +51,8 @@ struct Library {
     return absl::StrCat("/proc/self/fd/", copy.descriptor);
   }
 
-  /// Stays open, so that no other library gets its name.
+  /// The library's path contains this file descriptor. It stays open, so that
+  /// no other library gets the same path.
   File copy{memfd_create("treadle-executable", MFD_CLOEXEC)};
   void *handle = nullptr;
 };
@@ -65,7 +68,8 @@ static absl::Status checkElfHeader(const Elf64_Ehdr &header) {
   return absl::OkStatus();
 }
 
-/// The dynamic linker would map the missing pages, and die on touching them.
+/// Refuses a truncated file. The dynamic linker would map the missing pages,
+/// and crash on touching them.
 static absl::Status checkLength(const File &file, const Elf64_Ehdr &header,
                                 uint64_t size) {
   uint64_t expected = std::max<uint64_t>(

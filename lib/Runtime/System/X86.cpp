@@ -16,7 +16,8 @@ namespace {
 
 enum Register { Eax, Ebx, Ecx, Edx };
 
-/// The bits of XCR0 by which the system says that it saves some registers.
+/// The bits of XCR0 that say which registers the operating system saves. A
+/// feature is usable only if its registers are saved.
 enum SavedState : uint32_t {
   Always = 0,
   Ymm = 0x6,
@@ -37,9 +38,9 @@ struct Feature {
 
 } // namespace
 
-static constexpr unsigned extended = 0x80000001;
+static constexpr unsigned kExtendedLeaf = 0x80000001;
 
-static constexpr Feature knownFeatures[] = {
+static constexpr Feature kKnownFeatures[] = {
     {"sse3", 1, 0, Ecx, 0, Always},
     {"pclmul", 1, 0, Ecx, 1, Always},
     {"ssse3", 1, 0, Ecx, 9, Always},
@@ -78,11 +79,11 @@ static constexpr Feature knownFeatures[] = {
     {"avxvnniint16", 7, 1, Edx, 10, Ymm},
     {"avx10.1", 7, 1, Edx, 19, Zmm},
     {"egpr", 7, 1, Edx, 21, Apx},
-    {"lzcnt", extended, 0, Ecx, 5, Always},
-    {"sse4a", extended, 0, Ecx, 6, Always},
-    {"xop", extended, 0, Ecx, 11, Ymm},
-    {"fma4", extended, 0, Ecx, 16, Ymm},
-    {"tbm", extended, 0, Ecx, 21, Always},
+    {"lzcnt", kExtendedLeaf, 0, Ecx, 5, Always},
+    {"sse4a", kExtendedLeaf, 0, Ecx, 6, Always},
+    {"xop", kExtendedLeaf, 0, Ecx, 11, Ymm},
+    {"fma4", kExtendedLeaf, 0, Ecx, 16, Ymm},
+    {"tbm", kExtendedLeaf, 0, Ecx, 21, Always},
 };
 
 /// All zeros for a leaf that the CPU does not have.
@@ -103,7 +104,7 @@ static uint32_t readSavedState() {
 static std::set<absl::string_view> findAbsentFeatures() {
   std::set<absl::string_view> absent;
   uint32_t saved = readSavedState();
-  for (const Feature &feature : knownFeatures) {
+  for (const Feature &feature : kKnownFeatures) {
     unsigned word = readCpuid(feature.leaf, feature.subleaf)[feature.word];
     if (!(word >> feature.bit & 1) || (saved & feature.state) != feature.state)
       absent.insert(feature.name);
@@ -118,7 +119,7 @@ static bool isAbsent(absl::string_view name) {
 
 std::string arch::describeCpuFeatures() {
   std::string text = "x86-64";
-  for (const Feature &feature : knownFeatures)
+  for (const Feature &feature : kKnownFeatures)
     if (!isAbsent(feature.name))
       text.append("+").append(feature.name);
   return text;
