@@ -23,6 +23,14 @@ def build_folder():
 
 
 @pytest.fixture(scope="session")
+def conformance_data():
+    """The folder of other projects' test cases."""
+    if not (folder := os.environ.get("TREADLE_CONFORMANCE_DATA")):
+        pytest.skip("TREADLE_CONFORMANCE_DATA is not set; see docs/conformance.md")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
 def llvm_folder(build_folder):
     cache = (build_folder / "CMakeCache.txt").read_text()
     return Path(re.search(r"^MLIR_DIR:\w+=(.*)", cache, re.MULTILINE)[1]).parents[2]

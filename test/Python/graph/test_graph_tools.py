@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import graphdef_cases
 from graphs import Raw, const, func, function, graph, node, placeholder, shape
 
 ROOT = Path(__file__).parents[3]
@@ -222,15 +223,13 @@ def test_G1_terabyte_constant_takes_no_memory(build_folder, tmp_path, values):
     assert limited(build_folder, "-d 1000000", tmp_path / "big.pbtxt", "--fetch", "y").returncode == 1
 
 
-CASES = ROOT.parent / "shared/conformance/graphdef_cases.py"
-
-
-@pytest.mark.skipif(not CASES.exists(), reason="the third-party graphs are not part of the project")
 @pytest.mark.parametrize(("mode", "every", "passes"), [("", 7, 248), ("--op-by-op", 41, 43)])
-def test_sample_of_third_party_graphs(build_folder, mode, every, passes):
+def test_sample_of_third_party_graphs(build_folder, conformance_data, mode, every, passes):
     command = f"{build_folder}/bin/treadle-run {{program}} --inputs {{inputs}} --fetch {{fetch}} --outputs {{outputs}}"
     options = ["--command", f"{command} {mode}", "--every", str(every), "--at-least", str(passes)]
-    result = subprocess.run([sys.executable, CASES, *options], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, graphdef_cases.__file__, "--data", conformance_data, *options], capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stdout
 
 

@@ -1,6 +1,6 @@
 """Runs StableHLO's test programs through linalg and stock tools, and compares with Treadle's own code.
 
-The programs, and the tolerances, are those of stablehlo_cases.py in ../shared/conformance.
+The programs, and the tolerances, are those of tools/conformance/stablehlo_cases.py.
 """
 
 import argparse
@@ -11,18 +11,17 @@ from pathlib import Path
 
 import stock_tools
 
-FOLDER = Path(__file__).parents[4] / "shared/conformance"
+RUNNERS = Path(__file__).parents[3] / "tools/conformance"
 
 
-def compare(only="", every=1):
+def compare(data, only="", every=1):
     """Yields each case's name, with "agrees", "refused" or "differs", and the reason."""
-    sys.path.append(str(FOLDER))
+    sys.path.append(str(RUNNERS))
     import stablehlo_cases
-
     import treadle
 
     client = treadle.Client(threads=1)
-    programs = stablehlo_cases.read_programs(FOLDER / "stablehlo-testdata.tar.xz")
+    programs = stablehlo_cases.read_programs(data)
     for name, text in [(name, text) for name, text in programs if re.search(only, name)][::every]:
         case = stablehlo_cases.lift(text)
         ours = client.compile(case.program)(*case.inputs)
@@ -39,6 +38,7 @@ def compare(only="", every=1):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="as in docs/conformance.md")
     parser.add_argument("--only", default="", help="a regular expression on case names")
     parser.add_argument("--every", type=int, default=1, help="run every Nth case")
     counts = Counter()

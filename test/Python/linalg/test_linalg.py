@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
-import pytest
 from jax import lax
 
 import compare_cases
@@ -80,8 +79,7 @@ def test_narrow_types():
     check(program, [X], [X @ X.T, (X / 3).astype(ml_dtypes.float8_e4m3fn).astype(float), X * 2])
 
 
-@pytest.mark.skipif(not compare_cases.FOLDER.exists(), reason=f"{compare_cases.FOLDER} does not exist")
-def test_sample_of_stablehlo_cases():
-    outcomes = list(compare_cases.compare(every=20))
+def test_sample_of_stablehlo_cases(conformance_data):
+    outcomes = list(compare_cases.compare(conformance_data, every=20))
     assert [outcome for outcome in outcomes if outcome[1] == "differs"] == []
     assert Counter(verdict for _, verdict, _ in outcomes)["agrees"] >= 1500 // 20
