@@ -60,9 +60,9 @@ parseDimensions(absl::string_view header) {
        absl::StrSplit(*list, ',', absl::SkipWhitespace()))
     if (!absl::SimpleAtoi(size, &dimensions.emplace_back()))
       return refuseHeader("64-bit integers in 'shape'", header);
-  if (dimensions.size() > kHighestRank)
+  if (dimensions.size() > kMaxRank)
     return absl::InvalidArgumentError(
-        absl::StrCat("expected a rank of at most ", kHighestRank, ", but got ",
+        absl::StrCat("expected a rank of at most ", kMaxRank, ", but got ",
                      dimensions.size()));
   return dimensions;
 }

@@ -15,12 +15,13 @@ using namespace mlir;
 
 namespace treadle {
 
-/// Null on failure, and nothing where the builtin dialect's own decoder is
-/// safe.
+/// This holds null after a failure, and nothing if the entry is safe to leave
+/// to the builtin dialect's own decoder.
 template <typename T>
 using Decoded = std::optional<T>;
 
-/// Leaves an entry to MLIR once its lists have proved to be there.
+/// Checks that an entry's lists are really in the file, and then leaves the
+/// entry to MLIR.
 template <typename T>
 static Decoded<T> vouchFor(Fields &in, StringRef layout) {
   return in.finish(in.record(layout)) ? std::nullopt : Decoded<T>(T());
@@ -117,19 +118,20 @@ static Decoded<Type> decode(const BytecodeDialectInterface &dialect,
 }
 
 namespace {
-/// The reader puts off an entry whose parts are deep, and tries it again later.
-/// If it contains itself, that goes on for ever.
+/// MLIR's reader defers a deeply nested entry, and retries it later. If the
+/// entry contains itself, it would retry for ever, so this class counts the
+/// attempts.
 class Watchdog {
 public:
   template <typename T, typename Decode>
   LogicalResult watch(DialectBytecodeReader &reader, T &entry, Decode decode) {
     llvm::SaveAndRestore deeper(depth, depth + 1);
-    if (depth > kDeepestBrackets || ++attempts > 16 * kDeepestAttribute)
+    if (depth > kDeepestBrackets || ++attempts > 16 * kMaxAttributeDepth)
       return std::exchange(hasReported, true)
                  ? failure()
                  : reader.emitError("an attribute or a type contains itself, "
                                     "or is nested more than ")
-                       << kDeepestAttribute << " deep";
+                       << kMaxAttributeDepth << " deep";
     Decoded<T> decoded = decode();
     if (decoded && (entry = *decoded))
       attempts = 0;
@@ -138,13 +140,13 @@ public:
 
 private:
   int depth = 0;
-  /// Since an entry was last read.
+  /// The number of attempts since an entry was last read successfully.
   int attempts = 0;
   bool hasReported = false;
 };
 } // namespace
 
-/// Each is tried in turn, from the start of the entry.
+/// MLIR tries these callbacks in order, each from the start of the entry.
 template <typename T>
 static auto makeCallbacks(const std::shared_ptr<Watchdog> &watchdog) {
   using Callback = AttrTypeBytecodeReader<T>;

@@ -17,7 +17,8 @@ using namespace mlir::bytecode;
 namespace treadle {
 namespace {
 
-/// After a fault nothing is left to read, and every number is 0.
+/// After the first fault, the input counts as exhausted and every number reads
+/// as 0.
 class FramingChecker {
 public:
   explicit FramingChecker(StringRef file) : file(file), rest(file) {}
@@ -27,7 +28,7 @@ public:
 private:
   struct ValueUses {
     uint64_t count = 0;
-    /// How many the value's use-list order takes for granted.
+    /// The number of uses that the value's use-list order assumes.
     uint64_t needed = 0;
   };
   /// The values of the innermost region that are yet to be defined.
@@ -39,7 +40,8 @@ private:
   StringRef take(uint64_t size);
   uint8_t byte() { return llvm::sum_of(take(1).bytes()); }
   uint64_t number();
-  /// Of things that take at least a byte each.
+  /// Checks a count of items that take at least a byte each against the bytes
+  /// that are left.
   uint64_t bound(uint64_t count);
   uint64_t count() { return bound(number()); }
   std::pair<uint8_t, StringRef> section();
@@ -56,7 +58,7 @@ private:
   std::string fault;
   uint64_t version = 0;
   std::vector<StringRef> strings;
-  /// By the numbers that operands use.
+  /// This is indexed by the value numbers that operands use.
   std::vector<ValueUses> values;
   Undefined undefined;
 };
@@ -106,7 +108,7 @@ std::pair<uint8_t, StringRef> FramingChecker::section() {
   return {kind & ~kIsAligned, take(size)};
 }
 
-/// The sizes come first, from that of the last string on.
+/// The section starts with the strings' sizes, in reverse order.
 void FramingChecker::checkStrings() {
   StringRef data = rest;
   strings.resize(count());
@@ -234,7 +236,8 @@ void FramingChecker::checkBlock(int depth) {
   uint64_t flaggedCount = number();
   if (flaggedCount & 1) {
     uint64_t numArguments = count();
-    // A type, which may say that no location follows.
+    // Each argument is a type index, whose low bit says whether a location
+    // follows.
     for (uint64_t left = numArguments; left > 0; --left)
       if (number() & 1 || version < kElideUnknownBlockArgLocation)
         number();

@@ -15,7 +15,8 @@ Attribute Fields::real(FloatType type) {
   return ok ? getFloatAttr(type, *value) : Attribute();
 }
 
-/// A capital letter is a list of what the small one is.
+/// Reads one field of the kind that a letter names. A capital letter is a list
+/// of the kind that its lower case names.
 Attribute Fields::field(char kind) {
   switch (kind) {
   case 'a':
@@ -47,7 +48,8 @@ Attribute Fields::field(char kind) {
   llvm_unreachable("unknown kind of field");
 }
 
-/// Reads a field for each letter. A lone field stands for its record.
+/// Reads a field for each letter of `layout`. A record of one field is returned
+/// as just that field.
 Attribute Fields::record(StringRef layout) {
   SmallVector<Attribute> fields;
   for (char kind : layout) {
@@ -106,7 +108,8 @@ Attribute Fields::tensor() {
   auto shapedType = dyn_cast<ShapedType>(declared);
   if (!ok || !shapedType || !shapedType.hasStaticShape())
     return refuse("expected a constant of static shape, but got ", declared);
-  // Sixteen bytes is the widest element, and sizes are reckoned in bits.
+  // MLIR computes sizes in bits, and the widest element has 128, so that
+  // product must not overflow.
   int64_t bits = 128;
   for (int64_t size : shapedType.getShape())
     if (llvm::MulOverflow(bits, size, bits))

@@ -36,7 +36,7 @@ public:
     return read<mlir::Type>(&Reader::readType, getNoneType());
   }
 
-  /// Reserves nothing: the length may be corrupt.
+  /// This does not reserve memory, because the length may be corrupt.
   template <typename T>
   llvm::SmallVector<T> list(T (Fields::*element)()) {
     llvm::SmallVector<T> elements;

@@ -28,7 +28,8 @@ static Bracket classifyAngle(StringRef before, bool touches) {
              : Bracket::Angle;
 }
 
-/// An affine set compares with `<` and `>`, so these need not come in pairs.
+/// An affine set uses `<` and `>` as comparisons, so angle brackets need not
+/// come in pairs.
 static void closeBracket(SmallVectorImpl<Bracket> &open, bool isAngle) {
   if (isAngle && !open.empty() && open.back() != Bracket::Plain)
     open.pop_back();
@@ -41,14 +42,15 @@ std::optional<ExcessNesting> findExcessNesting(StringRef text) {
   size_t tokenEnd = 0;
   std::optional<size_t> affineStart;
   for (size_t at = 0; at < text.size(); ++at) {
-    if (affineStart && at - *affineStart > kLongestAffineText)
+    if (affineStart && at - *affineStart > kMaxAffineTextBytes)
       return {{*affineStart, "an affine map or set has more than " +
-                                 std::to_string(kLongestAffineText) +
+                                 std::to_string(kMaxAffineTextBytes) +
                                  " characters"}};
     char c = text[at];
     if (c == '/' && text.substr(at, 2) == "//") {
       StringRef comment = text.slice(at, text.find_first_of("\r\n", at));
-      // MLIR looks for the end of such a body without knowing of comments.
+      // MLIR looks for the end of a dialect's attribute or type without
+      // skipping comments.
       if (llvm::is_contained(open, Bracket::DialectBody) &&
           comment.find_first_of("()[]{}<>\"") != StringRef::npos)
         return {{at, "a comment within a dialect's attribute or type cannot "
@@ -82,10 +84,11 @@ std::optional<ExcessNesting> findExcessNesting(StringRef text) {
 }
 
 namespace {
-/// Parts may be shared, so a few bytes can stand for a tree of any size.
+/// Measures attributes and types as trees. They are stored as DAGs, so a few
+/// bytes can expand to a tree of any size.
 class TreeChecker {
 public:
-  /// Says what is wrong, or is empty.
+  /// This describes the first violation, and is empty if there is none.
   std::string fault;
 
   template <typename T>
@@ -94,8 +97,8 @@ public:
   }
 
 private:
-  static constexpr int64_t kMostTypeParts = int64_t{1} << 20;
-  static constexpr int64_t kMostAttributeParts = int64_t{1} << 24;
+  static constexpr int64_t kMaxTypeParts = int64_t{1} << 20;
+  static constexpr int64_t kMaxAttributeParts = int64_t{1} << 24;
 
   struct Tree {
     int height = 1;
@@ -111,18 +114,18 @@ private:
     // Whatever walks or prints a location visits each part once.
     if (isa<LocationAttr>(attribute))
       tree.parts = 1;
-    if (tree.parts > kMostAttributeParts)
+    if (tree.parts > kMaxAttributeParts)
       refuse("an attribute has more than 2^24 parts");
   }
 
   void checkItself(Type type, const Tree &tree) {
-    if (tree.parts > kMostTypeParts)
+    if (tree.parts > kMaxTypeParts)
       refuse("a type has more than 2^20 parts");
     auto shaped = dyn_cast<ShapedType>(type);
     if (!fault.empty() || !shaped || !shaped.hasRank())
       return;
-    if (shaped.getRank() > kHighestRank)
-      return refuse("expected a rank of at most " + Twine(kHighestRank) +
+    if (shaped.getRank() > kMaxRank)
+      return refuse("expected a rank of at most " + Twine(kMaxRank) +
                     ", but got " + Twine(shaped.getRank()));
     uint64_t elements = 1;
     for (int64_t size : shaped.getShape())
@@ -139,9 +142,9 @@ private:
       return {};
     auto known = trees.find(node.getAsOpaquePointer());
     Tree tree = known == trees.end() ? Tree() : known->second;
-    if (depth + tree.height - 1 > kDeepestAttribute)
+    if (depth + tree.height - 1 > kMaxAttributeDepth)
       refuse("an attribute or a type is nested more than " +
-             Twine(kDeepestAttribute) + " deep");
+             Twine(kMaxAttributeDepth) + " deep");
     if (known != trees.end())
       return tree;
     auto add = [&](auto child) {

@@ -1,6 +1,6 @@
 //===- Limits.h - How large and how deep an input may be ------------------===//
 //
-// docs/limits.md states these.
+// docs/limits.md lists these limits for users.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,18 +20,20 @@ class Operation;
 namespace treadle {
 
 /// Protocol buffers can be no larger.
-constexpr uint64_t kMostProgramBytes = INT32_MAX;
+constexpr uint64_t kMaxProgramBytes = INT32_MAX;
 /// A pipe has no size to check, and is held in memory while it is read.
-constexpr uint64_t kMostPipedBytes = uint64_t{1} << 28;
-/// Of text, and of regions in bytecode. MLIR recurses on both.
+constexpr uint64_t kMaxPipedBytes = uint64_t{1} << 28;
+/// This limits the nesting of brackets in text and of regions in bytecode.
+/// MLIR's readers recurse on both.
 constexpr int kDeepestBrackets = 200;
-/// Through aliases, or in bytecode. A location has a level for each caller.
-constexpr int kDeepestAttribute = 2000;
-/// As in NumPy.
-constexpr int kHighestRank = 64;
+/// This limits the nesting of attributes, which aliases and bytecode can make
+/// deeper than the text. A location has a level for each caller.
+constexpr int kMaxAttributeDepth = 2000;
+/// NumPy has the same limit.
+constexpr int kMaxRank = 64;
 
 /// MLIR recurses on each operator of an affine map or set.
-constexpr size_t kLongestAffineText = 10000;
+constexpr size_t kMaxAffineTextBytes = 10000;
 
 struct ExcessNesting {
   size_t position;

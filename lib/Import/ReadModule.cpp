@@ -26,13 +26,13 @@ static Expected<std::unique_ptr<MemoryBuffer>> readOpened(fs::file_t file,
   fs::file_status status;
   if (std::error_code failure = fs::status(file, status))
     return llvm::errorCodeToError(failure);
-  if (status.getSize() > kMostProgramBytes)
+  if (status.getSize() > kMaxProgramBytes)
     return llvm::createStringError(kTooLarge);
   if (fs::is_regular_file(status))
     return errorOrToExpected(MemoryBuffer::getOpenFile(
         file, name, status.getSize(), /*RequiresNullTerminator=*/false));
   SmallVector<char, 0> contents;
-  for (std::array<char, 1 << 16> chunk; contents.size() <= kMostPipedBytes;) {
+  for (std::array<char, 1 << 16> chunk; contents.size() <= kMaxPipedBytes;) {
     Expected<size_t> size = fs::readNativeFile(file, chunk);
     if (!size)
       return size.takeError();
@@ -74,7 +74,7 @@ std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,
               message);
     return nullptr;
   };
-  if (text.size() > kMostProgramBytes)
+  if (text.size() > kMaxProgramBytes)
     return refuse(0, kTooLarge);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     return refuse(0, "expected UTF-8 text, but got UTF-16");
@@ -104,7 +104,7 @@ OwningOpRef<ModuleOp> readModule(llvm::MemoryBufferRef program,
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, config);
   if (!module || failed(checkLimits(*module)))
     return nullptr;
-  // Even a walk over its ops takes this for granted.
+  // Even a walk over the module's ops assumes that it has one block.
   if (module->getOperation()->getNumRegions() != 1 ||
       !module->getBodyRegion().hasOneBlock()) {
     emitError(module->getLoc(), "expected a module of one block");

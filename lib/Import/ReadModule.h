@@ -14,9 +14,9 @@ namespace treadle {
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 openProgram(llvm::StringRef path);
 
-/// What MLIR's parser can take: bytecode as it is, and text with a terminator
-/// and no byte-order mark. Reports an error and gives null for what would make
-/// the parser run out of stack or memory.
+/// Returns a buffer that MLIR's parser can take: bytecode as it is, or text
+/// with a terminator and no byte-order mark. If the input would make the parser
+/// run out of stack or memory, it reports an error and returns null.
 std::unique_ptr<llvm::MemoryBuffer>
 prepareForParser(llvm::MemoryBufferRef program, mlir::MLIRContext *context);
 

@@ -23,7 +23,7 @@ static Attribute parseNumber(AsmParser &parser) {
              : parser.getBuilder().getI64IntegerAttr(number);
 }
 
-/// Null if a field is.
+/// Returns the array of the fields, or null if any of them is null.
 static Attribute getRecord(ArrayRef<Attribute> fields) {
   return llvm::is_contained(fields, Attribute())
              ? Attribute()
@@ -137,7 +137,7 @@ Attribute parseShardyAttribute(DialectAsmParser &parser) {
     return parser.parseLess() ? Attribute() : parseShardings(parser);
   if (kind == "manual_axes")
     return parseManualAxes(parser);
-  // Nothing reads the others.
+  // The conversion reads no other attribute, so the rest are kept as text.
   return parser.getBuilder().getStringAttr(parser.getFullSymbolSpec());
 }
 

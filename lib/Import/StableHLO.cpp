@@ -107,7 +107,8 @@ struct ShardyDialect : TextDialect<ShardyDialect> {
   }
 };
 
-/// Frameworks leave notes of their own on ops, which say nothing to us.
+/// Frameworks attach `mhlo` attributes of their own to ops. This dialect lets
+/// them be parsed and ignored.
 struct MHLODialect : ImportedDialect<MHLODialect> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MHLODialect)
   using ImportedDialect::ImportedDialect;

@@ -15,8 +15,9 @@ void registerStableHLOReader(mlir::DialectRegistry &registry);
 
 bool isImported(mlir::Operation *op);
 
-/// Gives an op that was read from text the attribute names of bytecode, which
-/// has no groups of attributes and leaves out no number.
+/// Gives an op that was read from text the attributes that it has in bytecode,
+/// where records are flattened into separate attributes and default numbers are
+/// written out.
 void flattenTextAttributes(mlir::Operation *op);
 
 /// The position of an imported op in StableHLOOps.def, if it has a row there.

@@ -10,7 +10,8 @@ namespace treadle {
 
 using Delimiter = AsmParser::Delimiter;
 
-/// No two enums that matter give one name different numbers.
+/// One table serves all of the enums that the conversion reads, because no case
+/// name has two numbers among them.
 static constexpr std::pair<StringRef, int64_t> kCases[] = {
     {"EQ", 0},         {"NE", 1},      {"GE", 2},           {"GT", 3},
     {"LE", 4},         {"LT", 5},      {"NOTYPE", 0},       {"FLOAT", 1},
@@ -76,7 +77,8 @@ Attribute parseValue(AsmParser &parser) {
       return {};
     return parser.getBuilder().getI64ArrayAttr({before, size});
   }
-  // As attributes, these would take the op's types for their own.
+  // Strings and numbers are parsed directly. As attributes, they would consume
+  // a following `: type`, which belongs to the op.
   if (std::string text; succeeded(parser.parseOptionalString(&text)))
     return parser.getBuilder().getStringAttr(text);
   int64_t number = 0;
@@ -133,7 +135,8 @@ Attribute parseConvolutionLayouts(AsmParser &parser) {
   return fields.getDictionary(parser.getContext());
 }
 
-/// Its `HIGHEST` has another number than that of a precision.
+/// This enum is separate, because its `HIGHEST` has a different number than a
+/// precision's.
 static Attribute parseAccuracyMode(AsmParser &parser) {
   for (auto [number, name] :
        llvm::enumerate(std::array{"DEFAULT", "HIGHEST", "TOLERANCE"}))
@@ -161,7 +164,7 @@ Attribute parseStableHLOAttribute(DialectAsmParser &parser) {
                           "result_accuracy", "scatter"},
                          kind))
     return parseFields(parser);
-  // Nothing reads the others.
+  // The conversion reads no other attribute, so the rest are kept as text.
   return parser.getBuilder().getStringAttr(parser.getFullSymbolSpec());
 }
 

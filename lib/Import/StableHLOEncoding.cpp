@@ -141,8 +141,9 @@ Type TokenDecoder::readType(DialectBytecodeReader &reader) const {
 }
 
 Attribute ShardyDecoder::readAttribute(DialectBytecodeReader &reader) const {
-  // By code.
-  static constexpr StringRef layouts[] = {
+  // The layout of each attribute, as `Fields::record` takes it, indexed by the
+  // attribute's code.
+  static constexpr StringRef kLayouts[] = {
       "A",        // Manual axes
       "si",       // Mesh axis: name, size
       "AI",       // Mesh: axes, devices
@@ -164,9 +165,9 @@ Attribute ShardyDecoder::readAttribute(DialectBytecodeReader &reader) const {
   };
   Fields in(reader);
   uint64_t code = in.natural();
-  if (code >= std::size(layouts))
+  if (code >= std::size(kLayouts))
     return in.refuse("unknown Shardy attribute code ", code);
-  return in.finish(in.record(layouts[code]));
+  return in.finish(in.record(kLayouts[code]));
 }
 
 } // namespace treadle

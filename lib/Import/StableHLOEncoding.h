@@ -20,7 +20,8 @@ struct VHLODecoder : mlir::BytecodeDialectInterface {
   mlir::Type readType(mlir::DialectBytecodeReader &reader) const override;
 };
 
-/// Shardy's ops keep StableHLO's own type of a token, even among VHLO's.
+/// Shardy's ops use StableHLO's own token type, even in a portable artifact
+/// whose other types are VHLO's.
 struct TokenDecoder : mlir::BytecodeDialectInterface {
   explicit TokenDecoder(mlir::Dialect *dialect)
       : BytecodeDialectInterface(dialect) {}

@@ -34,7 +34,7 @@ const llvm::StringMap<ImportedOp> &getImportedOps() {
     int versions;
     StringRef attributes;
   };
-  static constexpr Row rows[] = {
+  static constexpr Row kOpRows[] = {
 #define STABLEHLO_OP(NAME, VERSIONS, OPERANDS, ATTRIBUTES, CONVERSION)         \
   {"stablehlo.", NAME, VERSIONS, ATTRIBUTES},
 #define CHLO_OP(NAME, OPERANDS, ATTRIBUTES, CONVERSION)                        \
@@ -45,14 +45,14 @@ const llvm::StringMap<ImportedOp> &getImportedOps() {
   };
   static const llvm::StringMap<ImportedOp> ops = [] {
     llvm::StringMap<ImportedOp> byName;
-    for (auto [position, row] : llvm::enumerate(rows)) {
+    for (auto [position, row] : llvm::enumerate(kOpRows)) {
       byName[(row.dialect + row.name).str()] = {
           position, getAttributesAt(row.attributes, row.versions)};
       for (int version = 1; version <= row.versions; ++version)
         byName[("vhlo." + row.name + "_v" + Twine(version)).str()] = {
             position, getAttributesAt(row.attributes, version)};
     }
-    // Text takes these from another dialect.
+    // In text, a call belongs to the `func` dialect.
     byName["func.call"] = byName.lookup("stablehlo.call");
     return byName;
   }();

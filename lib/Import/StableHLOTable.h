@@ -10,13 +10,13 @@ namespace treadle {
 
 struct ImportedAttribute {
   llvm::StringRef name;
-  /// What the pretty syntax calls it.
+  /// The attribute's name in the pretty syntax.
   llvm::StringRef key;
-  /// Its value where text leaves it out.
+  /// The attribute's value if text leaves it out.
   std::optional<int64_t> fallback;
 };
 
-/// One version of one op, or its text.
+/// Describes one bytecode version of an op, or its text form.
 struct ImportedOp {
   size_t row;
   llvm::SmallVector<ImportedAttribute, 0> attributes;

@@ -140,9 +140,9 @@ private:
       return report(step,
                     absl::StrCat("expected ", function.numArguments,
                                  " arguments, but got ", arguments.size()));
-    if (depth >= graph::kDeepestNesting)
+    if (depth >= graph::kMaxNestingDepth)
       return report(step, absl::StrCat("calls nest more than ",
-                                       graph::kDeepestNesting, " deep"));
+                                       graph::kMaxNestingDepth, " deep"));
     ++depth;
     absl::StatusOr<OpValues> results = run(function, std::move(arguments));
     --depth;

@@ -176,8 +176,8 @@ private:
 
   LogicalResult addCallees(NodeOp node, ArrayRef<Attribute> callees,
                            DictionaryAttr bindings, int depth, Step &step) {
-    if (depth >= kDeepestNesting)
-      return node.report() << "calls nest more than " << kDeepestNesting
+    if (depth >= kMaxNestingDepth)
+      return node.report() << "calls nest more than " << kMaxNestingDepth
                            << " deep";
     for (Attribute value : callees) {
       auto callee = dyn_cast_if_present<CalleeAttr>(value);

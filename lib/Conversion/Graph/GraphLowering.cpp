@@ -15,8 +15,8 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// A few nested calls can stand for more nodes than memory holds.
-constexpr int64_t kMostInlinedNodes = 1 << 20;
+/// A few nested calls can expand to more nodes than fit in memory.
+constexpr int64_t kMaxInlinedNodes = 1 << 20;
 
 ListType List::getType() const {
   if (!storage->value)
@@ -43,13 +43,13 @@ GraphLowering::GraphLowering(ModuleOp module, const LoweringOptions &options)
     : evaluator([this](BlockArgument leaf) { return compileIn(leaf); },
                 "; run the graph op by op"),
       module(module), options(options), symbols(module),
-      nodesLeft(kMostInlinedNodes) {
+      nodesLeft(kMaxInlinedNodes) {
   module.walk([&](NodeOp) { ++nodesLeft; });
   body.emplaceBlock();
 }
 
-Value GraphLowering::getStandIn(Type type) {
-  return standIns.addArgument(type, module.getLoc());
+Value GraphLowering::getPlaceholder(Type type) {
+  return placeholders.addArgument(type, module.getLoc());
 }
 
 std::shared_ptr<List::Storage> GraphLowering::makeZeroStorage(Location loc) {
@@ -86,19 +86,18 @@ static void checkElementType(Node &node, ArrayRef<Expression> outputs) {
 static void checkRanks(Node &node, ArrayRef<Expression> outputs) {
   for (const Expression &output : outputs)
     if (int64_t rank = output.value ? std::ssize(getShape(output.value)) : 0;
-        rank > kHighestRank)
-      node.fail("expected a rank of at most " + Twine(kHighestRank) +
-                ", but got " + Twine(rank));
+        rank > kMaxRank)
+      node.fail("expected a rank of at most " + Twine(kMaxRank) + ", but got " +
+                Twine(rank));
 }
 
 FailureOr<Outputs> GraphLowering::lowerNode(NodeOp source, const Scope &scope,
                                             ArrayRef<Expression> inputs) {
-  // Made first, since the node's builder tells it of every op.
+  // This is the listener of the node's builder, so it must outlive the node.
   NodeSharding sharding;
   Node node(*this, scope, source, inputs);
   if (!node.require(--nodesLeft >= 0, "inlining calls adds more than " +
-                                          Twine(kMostInlinedNodes) +
-                                          " nodes") ||
+                                          Twine(kMaxInlinedNodes) + " nodes") ||
       failed(sharding.begin(node, options.partitions)))
     return failure();
 
@@ -173,8 +172,8 @@ Outputs GraphLowering::call(Node &caller, CalleeAttr callee,
     return {};
   const Scope &outer = caller.getScope();
   size_t expected = function.getBody()->getNumArguments();
-  if (!caller.require(outer.depth < kDeepestNesting,
-                      "calls nest more than " + Twine(kDeepestNesting) +
+  if (!caller.require(outer.depth < kMaxNestingDepth,
+                      "calls nest more than " + Twine(kMaxNestingDepth) +
                           " deep; recursion is not supported") ||
       !caller.require(expected == arguments.size(),
                       "expected " + Twine(expected) + " arguments for '" +

@@ -8,7 +8,7 @@
 
 namespace treadle::graph {
 
-/// One call of a function. Calls are lowered in place.
+/// One call of a function. Every call is inlined as it is lowered.
 struct Scope {
   /// Its ops go at the end of this block.
   mlir::Block *block;
@@ -27,7 +27,7 @@ struct Variable {
 
 /// A list keeps its items in one tensor, whose first dimension is the capacity.
 struct List {
-  /// That tensor is made when the items' shape becomes known, which can be as
+  /// That tensor is created when the items' shape becomes known. This can be as
   /// late as the first write within a loop that carries the list.
   struct Storage {
     mlir::Value get(mlir::RankedTensorType type) {
@@ -38,7 +38,8 @@ struct List {
     std::function<mlir::Value(mlir::RankedTensorType)> make;
   };
 
-  /// With all that is known of the items' shape by now.
+  /// Returns the list's type, refined by what is known of the items' shape so
+  /// far.
   ListType getType() const;
 
   ListType declared;
@@ -57,7 +58,7 @@ public:
 
   mlir::FailureOr<Signature> run();
 
-  /// Null, and an error, if the library has no such function.
+  /// Fails the caller and returns null if the library has no such function.
   FunctionOp findFunction(Node &caller, CalleeAttr callee);
   FunctionOp findFunction(mlir::StringAttr name) {
     return symbols.lookup<FunctionOp>(name);
@@ -68,7 +69,7 @@ public:
 
   /// Storage that starts as zeros, and is usable anywhere in the program.
   std::shared_ptr<List::Storage> makeZeroStorage(mlir::Location loc);
-  mlir::Value getStandIn(mlir::Type type);
+  mlir::Value getPlaceholder(mlir::Type type);
 
   std::vector<Variable> variables;
   Evaluator evaluator;
@@ -87,8 +88,9 @@ private:
   mlir::ModuleOp module;
   const LoweringOptions &options;
   mlir::SymbolTable symbols;
-  /// After a failure the body may use these, so they must outlive it.
-  mlir::Block standIns;
+  /// This block owns placeholder values. After a failure `body` may still use
+  /// them, so it is declared first.
+  mlir::Block placeholders;
   mlir::Region body;
   /// For each leaf of the arguments: its name, and its value if compiled in.
   llvm::SmallVector<std::pair<std::string, mlir::DenseElementsAttr>> leaves;

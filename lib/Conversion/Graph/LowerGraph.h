@@ -7,9 +7,9 @@
 
 namespace treadle::graph {
 
-/// The tensors that stand for a value at run time. A tensor is its own leaf. A
-/// variable has its contents, once it has any. A list has its length and then,
-/// once their shape is known, its items.
+/// Returns the tensors, or leaves, that represent a value at run time. A tensor
+/// is its own leaf. A variable's leaf is its contents, once it has any. A
+/// list's leaves are its length and, once their shape is known, its items.
 llvm::SmallVector<mlir::RankedTensorType, 2> getLeaves(mlir::Type type);
 
 struct LoweringOptions {
@@ -24,9 +24,9 @@ struct LoweringOptions {
   std::optional<int64_t> partitions;
 };
 
-/// How to call a lowered function. It takes the leaves of the arguments, but
-/// for the constants. It returns the leaves of the results, and then the new
-/// contents of each variable that it writes.
+/// Describes how to call a lowered function. It takes the leaves of the
+/// arguments, except those that were compiled in. It returns the leaves of the
+/// results, and then the new contents of each variable that it writes.
 struct Signature {
   /// The leaves that were compiled in, in order.
   llvm::SmallVector<size_t> constants;

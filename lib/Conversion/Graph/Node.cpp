@@ -1,4 +1,4 @@
-//===- Node.cpp - A node, as it is lowered --------------------------------===//
+//===- Node.cpp - A graph node, as its lowering sees it -------------------===//
 
 #include "Conversion/Graph/Arrays.h"
 #include "Conversion/Graph/GraphLowering.h"
@@ -10,8 +10,9 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// A splat of any size takes no memory until it is written out.
-constexpr int64_t kLongestConstant = 1 << 26;
+/// A splat of any size takes no memory, but a list of its elements does, so
+/// such a list is limited.
+constexpr int64_t kMaxConstantElements = 1 << 26;
 
 Node::Node(GraphLowering &graph, const Scope &scope, NodeOp source,
            ArrayRef<Expression> inputs)
@@ -66,7 +67,7 @@ SmallVector<Array> Node::inputs(size_t first, size_t dropped) {
 }
 
 DenseElementsAttr Node::evaluate(Array array) {
-  if (!require(array.count() <= kLongestConstant &&
+  if (!require(array.count() <= kMaxConstantElements &&
                    array.element().isIntOrFloat(),
                "expected a short list of real numbers"))
     return {};
@@ -137,7 +138,8 @@ Attribute Node::find(StringRef name) {
   return value;
 }
 
-/// Null, and an error, unless the attribute is an `Attr` that `accepts`.
+/// Returns the attribute if it is an `Attr` that `accepts`. Otherwise it fails
+/// the node and returns null.
 template <typename Attr>
 static Attr expect(Node &node, StringRef name, StringRef kind,
                    function_ref<bool(Attr)> accepts = nullptr) {

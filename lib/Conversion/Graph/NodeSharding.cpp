@@ -63,7 +63,8 @@ void NodeSharding::finish(Node &node, Outputs &outputs) {
     ofOutputs[output.value] = leaf;
   }
 
-  // Tiles mean something only for the outputs' shape.
+  // A tiled sharding applies only to values of the output's shape. Any other
+  // intermediate value is left open.
   auto open = ShardingAttr::get(node.getLoc().getContext(), ShardingKind::Open);
   auto getSharding = [&](Value result) -> Attribute {
     if (ShardingAttr own = ofOutputs.lookup(result))

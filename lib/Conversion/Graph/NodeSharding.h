@@ -8,8 +8,8 @@
 
 namespace treadle::graph {
 
-/// It hears only of what the node's own builder makes, so the nodes of a called
-/// function inherit nothing.
+/// Puts a node's sharding on the ops that its lowering builds. It listens only
+/// to that node's builder, so the nodes of a called function inherit nothing.
 class NodeSharding : mlir::OpBuilder::Listener {
 public:
   /// Reads the sharding, before anything is emitted.

@@ -14,8 +14,8 @@ using namespace treadle;
 //===----------------------------------------------------------------------===//
 
 Index ScalarBuilder::variable(Value value, int64_t min, int64_t max) {
-  // Index::variable would make a loop of one step a constant, and indexing maps
-  // have to name every loop.
+  // Index::variable would turn a loop of one iteration into a constant, but an
+  // indexing map must name every loop.
   IndexAtom atom{
       IndexAtom::Kind::Variable, min, max, numVariables++, value, {}};
   return Index({std::make_shared<IndexAtom>(std::move(atom)), 1});
@@ -188,7 +188,8 @@ bool ScalarBuilder::canApply(Operation *op) {
                                        indexed.getIndexing().kind);
 }
 
-/// Every op is defined for every input, so all the branches can run.
+/// No op has undefined behaviour, so all the branches are computed and one
+/// result is selected.
 Elements ScalarBuilder::applyBranches(Operation *op) {
   Value choice = read(op->getOperand(0), {});
   Elements chosen = apply(op->getRegions().back(), {});

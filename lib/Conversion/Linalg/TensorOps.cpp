@@ -101,7 +101,8 @@ static Value regroup(ScalarBuilder &b, Value input, RankedTensorType type) {
   return b.make<tensor::ExpandShapeOp>(type, input, groups);
 }
 
-/// Upstream's canonicalisation merges the two steps where one would do.
+/// Collapses to a vector, and then expands. Upstream's canonicalisation merges
+/// the two steps where one would do.
 Lowered lowerToLinalg(ScalarBuilder &b, ReshapeOp op) {
   Value flat =
       regroup(b, op.getInput(), op.getType().clone({getNumElements(op)}));

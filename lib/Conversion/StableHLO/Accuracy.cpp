@@ -13,7 +13,7 @@ namespace treadle::stablehlo {
 // result_accuracy
 //===----------------------------------------------------------------------===//
 
-/// The error that a function has at most on any target, in ULP.
+/// Returns a bound on a function's error on any target, in ULP.
 static double getErrorBound(StringRef function, Type element) {
   if (isComplex(element))
     return 8;
@@ -29,7 +29,8 @@ static double getErrorBound(StringRef function, Type element) {
   return element.isF64() && isInLibrary ? 2 : 5;
 }
 
-/// The ULP that a tolerance allows for every argument.
+/// Returns the largest error, in ULP, that meets the tolerance for every
+/// argument.
 static double getAllowedError(Attribute accuracy, StringRef function,
                               Type element) {
   auto getReal = [&](size_t position, StringRef key) {
@@ -67,7 +68,8 @@ Values convertAccurately(Converter &c, Conversion *convert) {
   double allowed =
       mode == Highest ? 0 : getAllowedError(accuracy, function, element);
   double own = getErrorBound(function, element);
-  // A result in f64 is all but correctly rounded in any narrower type.
+  // A result that is computed in f64 is almost correctly rounded in any
+  // narrower type.
   Type wide = getWidenedType(c.type(), c.getBuilder().getF64Type());
   double best = wide == c.type() ? own : std::min(own, 0.51);
   if (mode == Tolerance && allowed < best)
@@ -108,8 +110,8 @@ Values convertByAlgorithm(Converter &c, Conversion *convert) {
     return c.fail(
         "does not support an 'algorithm' on other types than real floats");
 
-  // Several narrow products only approximate one of the operands as they are,
-  // so that is what is computed.
+  // An algorithm that splits its operands only approximates their
+  // full-precision product, so that product is computed in its place.
   Builder &builder = c.getBuilder();
   bool isSplit = c.integer("lhs_component_count") > 1 ||
                  c.integer("rhs_component_count") > 1 ||

@@ -13,7 +13,8 @@ using namespace mlir;
 namespace treadle::stablehlo {
 
 namespace {
-/// What the numbers in an op's groups count.
+/// What the ids in an op's groups refer to. StableHLO calls this the process
+/// group mode.
 enum class Numbering : uint8_t {
   Replicas,
   Partitions,
@@ -70,7 +71,7 @@ static DenseElementsAttr expandMeshAxes(Converter &c, Attribute groups) {
     sizes.push_back(size ? size.getValue().getLimitedValue(INT32_MAX) : 0);
     count *= sizes.back();
     if (count < 1 || count > MeshAttr::kMaxDevices ||
-        std::ssize(sizes) > kLongestList)
+        std::ssize(sizes) > kMaxListLength)
       return refuse("expected a mesh of 1 to " + Twine(MeshAttr::kMaxDevices) +
                     " devices");
   }
@@ -161,7 +162,8 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
                        isJoined ? size * copies : size);
 }
 
-/// JAX's explicit meshes constrain even scalars, which bytecode casts as well.
+/// With explicit meshes, JAX puts sharding constraints even on the scalars in a
+/// body. Bytecode adds casts around them.
 static bool isAnnotation(Operation *op) {
   return op && op->getNumOperands() == 1 &&
          (op->getName().getStringRef() == "sdy.sharding_constraint" ||
@@ -177,7 +179,8 @@ static Value skipAnnotations(Value value) {
   return value;
 }
 
-/// The op whose result a body returns, if it has no other.
+/// Returns the op whose result a body returns, if the body has no other op but
+/// annotations.
 static Operation *findOnlyComputation(Region &body) {
   if (!body.hasOneBlock() || body.front().empty() ||
       body.front().back().getNumOperands() != 1 ||
@@ -220,8 +223,8 @@ static bool isAlone(Converter &c) {
   return countReplicas(c.source) * countPartitions(c.source) == 1;
 }
 
-/// Builds one op for each operand, but none on a device that is alone. A body
-/// may widen the elements.
+/// Builds one op for each operand, or none if the program has only one device.
+/// The op's body may widen the elements.
 template <typename Op, typename... Attributes>
 static Values forEachOperand(Converter &c, Attributes... attributes) {
   if (c.operands.size() != c.types.size())

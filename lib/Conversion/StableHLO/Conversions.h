@@ -60,7 +60,7 @@ Values withShapeOperand(Converter &c) {
 // Accuracy.cpp
 /// Runs `convert` so that it meets the op's `result_accuracy`, if it has one.
 Values convertAccurately(Converter &c, Conversion *convert);
-/// The same for the `algorithm` of a dot.
+/// Runs `convert` so that it follows the `algorithm` of a dot, if it has one.
 Values convertByAlgorithm(Converter &c, Conversion *convert);
 
 // Elements.cpp

@@ -20,7 +20,7 @@ std::string getSourceName(Operation *op) {
   StringRef name = op->getName().getStringRef();
   if (!name.consume_front("vhlo."))
     return name.str();
-  // A version that the table lacks is part of what is wrong with the op.
+  // An unknown version stays in the name, so that the error shows it.
   if (findStableHLORow(op->getName()))
     name = name.rsplit("_v").first;
   return ("stablehlo." + name).str();
@@ -118,7 +118,7 @@ static bool isShapeArithmetic(Operation *op) {
   return isa<IndexingOpInterface>(op) && op->getNumRegions() == 0 &&
          llvm::all_of(op->getResults(), [](Value result) {
            return isTensorType(result.getType()) &&
-                  getNumElements(result) <= kLongestList &&
+                  getNumElements(result) <= kMaxListLength &&
                   (!isSmall(result.getType()) ||
                    result.getDefiningOp<ConstantOp>());
          });

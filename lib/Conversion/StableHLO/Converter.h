@@ -12,14 +12,16 @@ namespace treadle::stablehlo {
 class ModuleConverter;
 class ShardingReader;
 
-/// Enough for the padding of any tensor.
-constexpr int64_t kLongestList = 256;
+/// A list attribute may have this many entries, which is enough for the padding
+/// of any tensor.
+constexpr int64_t kMaxListLength = 256;
 
-/// Reads an imported op, which nothing has verified, and builds its
-/// replacement. A read that fails reports the op's first error and gives a
-/// harmless value, so a conversion stops early only to avoid using one as an
-/// index. What it builds is verified afterwards: it may pass attributes on
-/// unchecked, but only to builders that are given their result types.
+/// Reads one imported op, which nothing has verified, and builds its
+/// replacement. A read that fails reports the op's first error and returns a
+/// harmless value, so a conversion stops early only to avoid using such a value
+/// as an index. The ops that it builds are verified afterwards. So it may pass
+/// attributes on unchecked, but only to builders that are given their result
+/// types and infer nothing.
 class Converter : public TensorBuilder {
 public:
   Converter(ModuleConverter &module, mlir::OpBuilder &builder,
@@ -40,7 +42,7 @@ public:
   /// The elements of a small tensor of integers that depends only on constants
   /// and shapes.
   std::optional<Integers> tryEvaluate(mlir::Value tensor);
-  /// The same for an operand, which has to be such a tensor.
+  /// Like `tryEvaluate`, for an operand, but fails if its value is not known.
   Integers evaluate(size_t operand);
 
   template <typename Attr>
@@ -55,15 +57,16 @@ public:
   /// The elements of a tensor or of nested lists, in row-major order. Text
   /// leaves an empty list out.
   Integers listOfAtMost(llvm::StringRef name, int64_t most);
-  /// The same, for a list that describes dimensions.
+  /// Like `listOfAtMost`, for a list that describes dimensions.
   Integers list(llvm::StringRef name) {
-    return listOfAtMost(name, kLongestList);
+    return listOfAtMost(name, kMaxListLength);
   }
-  /// The same, or `count` times `fallback` if it is empty.
+  /// Returns the list, or `count` copies of `fallback` if it is empty.
   Integers list(llvm::StringRef name, size_t count, int64_t fallback);
 
   ShardingReader &getShardings();
-  /// One of Shardy's, for a value of the source. Null after an error.
+  /// Reads a Shardy sharding for a value of the source. Returns null after an
+  /// error.
   ShardingAttr readSharding(mlir::Attribute sharding, mlir::Value value);
 
   /// Converts every region of the source into that of `target`.
@@ -100,7 +103,7 @@ llvm::StringRef getName(mlir::Attribute attribute);
 mlir::Attribute getField(mlir::Attribute record, size_t position,
                          llvm::StringRef key);
 
-/// Whether a type, which may have dynamic sizes, allows another.
+/// Returns whether `actual` is `declared`, or refines its dynamic sizes.
 bool allows(mlir::Type declared, mlir::Type actual);
 
 } // namespace treadle::stablehlo

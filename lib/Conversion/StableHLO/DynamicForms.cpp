@@ -1,7 +1,7 @@
 //===- DynamicForms.cpp - Ops whose attributes are operands ---------------===//
 //
-// Those that differ from their static form only by a result shape need nothing
-// more than their refined result type.
+// A dynamic op whose only extra operand is its result's shape is not here. It
+// is converted as its static form, once its result type has been refined.
 //
 //===----------------------------------------------------------------------===//
 

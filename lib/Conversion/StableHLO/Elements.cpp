@@ -1,4 +1,4 @@
-//===- Elements.cpp - Sugar for elementwise ops ---------------------------===//
+//===- Elements.cpp - Ops that expand into elementwise ops ----------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
 #include "Dialect/Treadle/Expansions/BatchNorm.h"
@@ -33,7 +33,8 @@ Values compare(Converter &c) {
     return c.fail("has the unknown direction " + Twine(direction));
   int64_t kind = c.integer("compare_type");
   Type element = getElementTypeOrSelf(c.operands[0]);
-  // Producers call booleans signed or unsigned, so the type decides that.
+  // Producers label boolean comparisons as either signed or unsigned, so the
+  // element type decides the signedness.
   if (kind != Unstated && isa<IntegerType>(element) != (kind >= Signed))
     return c.fail("has a comparison type that does not suit " +
                   toString(element));
@@ -77,7 +78,8 @@ Values square(Converter &c) {
       2 * (x * y))};
 }
 
-/// Rounding to f32 first could move a narrower result across a tie.
+/// Narrow floats are computed in f64, because rounding to f32 first could cause
+/// a double-rounding error.
 Values fusedMultiplyAdd(Converter &c) {
   if (!hasFloats(c))
     return {};

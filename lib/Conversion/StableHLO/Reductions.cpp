@@ -149,7 +149,8 @@ static Type chooseCommonType(Builder &builder, Type lhs, Type rhs,
     return ComplexType::get(isDouble ? builder.getF64Type()
                                      : builder.getF32Type());
   }
-  // Integer sums wrap alike at any width; a float must not lose bits early.
+  // An integer sum may be computed in the result's type, as it wraps the same
+  // way. A float operand must not be narrowed first.
   auto fits = [&](Type operand) {
     return !isa<FloatType>(operand) || canAccumulate(operand, result);
   };

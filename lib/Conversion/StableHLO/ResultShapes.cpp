@@ -1,7 +1,7 @@
 //===- ResultShapes.cpp - The sizes that dynamic results have -------------===//
 //
-// A rule only has to be right for a valid op, and not to crash on any other:
-// what is built from its answer is verified.
+// A rule must be right for a valid op. For an invalid one it only must not
+// crash, because the ops that are built from its answer are verified.
 //
 //===----------------------------------------------------------------------===//
 
@@ -185,7 +185,7 @@ static Integers ofCustomCall(Converter &c, size_t result) {
   Integers positions = c.list("indices_of_shape_operands");
   if (result < positions.size())
     return c.evaluate(positions[result]);
-  // A call that needs more than this finds its own types.
+  // A call whose shapes differ from this guess computes its own result types.
   Integers shape = shapeOf(c, 0);
   shape.resize(cast<ShapedType>(c.types[result]).getRank(), 1);
   return shape;

@@ -31,7 +31,8 @@ Values constant(Converter &c) {
   return {c.make<ConstantOp>(c.type(), value)};
 }
 
-/// Also the id of the one device.
+/// This also converts `replica_id` and `partition_id` when there is only one
+/// device.
 Values zero(Converter &c) { return {c.zeros(c.type())}; }
 
 Values iota(Converter &c) {
@@ -117,8 +118,8 @@ Values gather(Converter &c) {
       c.integer("index_vector_dim"), c.list("slice_sizes"))};
 }
 
-/// Replaces one dimension of the input by those of the indices, past a batch
-/// that both begin with.
+/// Replaces one dimension of the input by the dimensions of the indices. Both
+/// start with the same batch dimensions.
 Values torchIndexSelect(Converter &c) {
   Integers sizes(getShape(c.operands[0])), offsets;
   int64_t rank = sizes.size(), indexRank = getShape(c.operands[1]).size();

@@ -20,7 +20,8 @@ using namespace mlir;
 namespace treadle::stablehlo {
 namespace {
 
-/// Takes records apart. Whatever is malformed reads as empty, and is noted.
+/// Reads the fields of Shardy's attributes. A malformed field reads as empty,
+/// and sets `isMalformed`.
 class ShardyRecords {
 public:
   ShardyRecords(MLIRContext *context, Location loc) : b(context), loc(loc) {}
@@ -34,7 +35,8 @@ public:
   bool isMalformed = false;
 
 private:
-  /// The part of an axis between two products of sizes from its major end.
+  /// A sub-axis. Shardy's `"x":(m)k` is the part of axis x from `begin` = m to
+  /// `end` = m * k.
   struct Part {
     StringAttr axis;
     int64_t begin, end;
@@ -408,7 +410,8 @@ Values manualComputation(Converter &c) {
       c.make<ManualOp>(TypeRange(c.types), c.operands, axes, in, out));
 }
 
-/// XLA's older way to write a manual region, without one.
+/// Before Shardy, XLA marked the start and the end of manual sharding by these
+/// two custom calls, without a region.
 Values changeShardShape(Converter &c) {
   if (c.getShardings().isActive())
     return c.fail("changes to or from manual sharding, which is supported only "

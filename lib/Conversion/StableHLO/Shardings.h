@@ -13,7 +13,7 @@ class ShardingReader {
 public:
   /// Reads the meshes, and settles the module's number of partitions.
   mlir::LogicalResult begin(mlir::ModuleOp module);
-  /// On one device annotations say nothing, and are not read.
+  /// On one device, annotations have no effect and are not read.
   bool isActive() const { return active; }
 
   /// The record of the `sdy.mesh` with that name, or null.
@@ -21,7 +21,7 @@ public:
     return meshes.lookup(name);
   }
 
-  /// One of Shardy's, for a value whose type in the source is `type`.
+  /// Reads a Shardy sharding for a value whose type in the source is `type`.
   mlir::FailureOr<ShardingAttr> read(mlir::Attribute sharding, mlir::Type type,
                                      mlir::Location loc);
 

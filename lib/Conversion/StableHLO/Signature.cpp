@@ -18,7 +18,8 @@ static std::string describeNesting(TypeRange types) {
   return text;
 }
 
-/// A donor leaves the choice of a result to the compiler.
+/// `tf.aliasing_output` names a result. `jax.buffer_donor` leaves the choice of
+/// a result to the compiler.
 static void convertDonations(ArrayAttr attributes, func::FuncOp target) {
   Builder builder(target);
   SmallVector<DictionaryAttr> converted(attributes.size(),

@@ -15,7 +15,8 @@ Values barrier(Converter &c) {
   return c.make<BarrierOp>(ValueRange(c.operands)).getResults();
 }
 
-/// A future is read as a tuple, and the work is done at once.
+/// The operation runs at once, and its future is treated as a tuple of its
+/// results.
 Values asyncStart(Converter &c) {
   bool hasArguments = c.source->getNumRegions() == 1 &&
                       c.source->getRegion(0).getNumArguments() != 0;

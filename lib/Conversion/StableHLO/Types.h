@@ -1,4 +1,4 @@
-//===- Types.h - The tensors that imported types stand for ----------------===//
+//===- Types.h - Flattens imported types into tensors ---------------------===//
 
 #ifndef TREADLE_CONVERSION_STABLEHLO_TYPES_H
 #define TREADLE_CONVERSION_STABLEHLO_TYPES_H

@@ -63,9 +63,9 @@ static Type importType(Builder &b, int code) {
 }
 
 static llvm::Error checkRank(const schema::TensorShapeProto &shape) {
-  if (shape.dim_size() <= kHighestRank)
+  if (shape.dim_size() <= kMaxRank)
     return llvm::Error::success();
-  return createStringError("expected a rank of at most " + Twine(kHighestRank) +
+  return createStringError("expected a rank of at most " + Twine(kMaxRank) +
                            ", but got " + Twine(shape.dim_size()));
 }
 
@@ -161,7 +161,8 @@ static Expected<Attribute> importTensor(Builder &b,
   given.resize(std::min(size, std::max(width, given.size() / width * width)));
   if (given.size() <= width)
     return toElements(type, given);
-  // Writing the repeats out must not take much more memory than the file did.
+  // TensorFlow repeats the last value to fill a tensor. Expanding that must not
+  // take much more memory than the file did.
   if (size > 4 * given.size() + 1024)
     return b.getAttr<LeadingAttr>(
         toElements(RankedTensorType::get(given.size() / width, element), given),

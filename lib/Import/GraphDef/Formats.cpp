@@ -30,7 +30,8 @@ static bool isTextGraphDef(StringRef contents) {
                       getFirstWord(contents));
 }
 
-/// It starts with one of its fields, and soon has a byte that text never does.
+/// A binary GraphDef starts with the tag of one of its fields, and soon has a
+/// control character, which text never does.
 static bool isBinaryGraphDef(StringRef contents) {
   return !contents.empty() &&
          StringRef("\n\x12\x18\"*").contains(contents[0]) &&
@@ -38,10 +39,12 @@ static bool isBinaryGraphDef(StringRef contents) {
                 [](unsigned char c) { return c < ' ' && !isSpace(c); });
 }
 
-/// What the file is, if it holds a model that has not been frozen.
+/// Says what kind of file this is, if it holds a model that has not been
+/// frozen.
 static StringRef describeUnfrozen(StringRef contents, StringRef path) {
   StringRef word = getFirstWord(contents), suffix = sys::path::extension(path);
-  // The path of a graph in memory is only a name.
+  // Only a folder has no contents. For a graph that is in memory, `path` is
+  // just a name.
   auto isFolderWith = [&](StringRef file) {
     return contents.empty() && sys::fs::exists(path + "/" + file);
   };
@@ -97,7 +100,7 @@ Error parseGraphDef(StringRef contents, StringRef path,
         ". To freeze it, load it in TensorFlow and call "
         "treadle.tensorflow.freeze(function, 'frozen.pb', *example_inputs), "
         "which uses convert_variables_to_constants_v2");
-  if (contents.size() > kMostProgramBytes)
+  if (contents.size() > kMaxProgramBytes)
     return createStringError("a GraphDef cannot be larger than 2 GiB");
   if (!isTextGraphDef(contents)) {
     if (!graph.ParseFromArray(contents.data(), contents.size()))

@@ -25,7 +25,8 @@ struct File {
   const schema::GraphDef &graph;
   OutputNames outputNames;
   llvm::StringMap<const schema::OpDef *> signatures;
-  /// A few bytes can name an output with a large number.
+  /// This bounds the total number of outputs, because a few bytes can name an
+  /// output with a huge index.
   size_t outputsLeft;
 };
 
@@ -117,7 +118,8 @@ private:
     Endpoint endpoint = Endpoint::parse(text);
     if (auto argument = arguments.find(endpoint.node);
         argument != arguments.end()) {
-      // An argument is ready from the start, so it orders nothing.
+      // An argument is available from the start, so a control edge from it is
+      // dropped.
       if (endpoint.output)
         edges.push_back({std::nullopt, argument->second});
       return true;

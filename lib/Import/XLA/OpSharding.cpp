@@ -21,7 +21,8 @@ namespace treadle {
 
 using Message = schema::OpSharding;
 
-/// The row-major positions in `shape`, in the order that a transpose has them.
+/// Returns the numbers 0, 1, ... laid out in `shape`, transposed by
+/// `permutation`, and flattened again.
 static Integers transposeIota(ArrayRef<int64_t> shape,
                               ArrayRef<int64_t> permutation) {
   Integers strides = computeStrides(shape), positions = {0};
@@ -113,8 +114,8 @@ static std::optional<int64_t> countDevices(ArrayRef<int64_t> sizes) {
   return count;
 }
 
-/// The consecutive axes of `order` that make up each dimension of the grid,
-/// unless one would have to be cut.
+/// Groups consecutive axes of `order` so that each group makes up one dimension
+/// of the grid. Returns nothing if an axis would have to be split.
 static std::optional<SmallVector<Integers>> groupAxes(ArrayRef<int64_t> grid,
                                                       ArrayRef<int64_t> sizes,
                                                       ArrayRef<int64_t> order) {
@@ -147,10 +148,10 @@ static Expected<ShardingAttr> decodeTiled(const Message &message,
   std::optional<int64_t> count = countDevices(grid);
   if (!count || grid.size() < lastTypes.size())
     return createStringError("expected a grid of 1 to 2^20 tiles");
-  if (grid.size() - lastTypes.size() > kHighestRank ||
-      lastTypes.size() > kHighestRank || sizes.size() > kHighestRank)
+  if (grid.size() - lastTypes.size() > kMaxRank ||
+      lastTypes.size() > kMaxRank || sizes.size() > kMaxRank)
     return createStringError("expected a grid of rank at most " +
-                             Twine(kHighestRank));
+                             Twine(kMaxRank));
   if (devices.empty() == sizes.empty())
     return createStringError("expected either a list of devices or an iota");
   if (sizes.empty() ? std::cmp_not_equal(devices.size(), *count)
@@ -162,8 +163,8 @@ static Expected<ShardingAttr> decodeTiled(const Message &message,
                            llvm::seq<int64_t>(sizes.size()).begin()))
     return createStringError("expected a permutation of the iota's dimensions");
 
-  // An iota's own axes make the mesh where they can, so that shardings which
-  // use them in different orders share it.
+  // Where possible, the iota's dimensions become the mesh's axes. Shardings
+  // that only permute them then have the same mesh.
   std::optional<SmallVector<Integers>> groups;
   if (!sizes.empty() && !(groups = groupAxes(grid, sizes, order)))
     devices.assign(transposeIota(sizes, order));

@@ -14,7 +14,7 @@ struct OpSharding {
   /// Reads the message's bytes or, failing that, HLO's text for a sharding.
   static llvm::Expected<OpSharding> decode(llvm::StringRef bytes,
                                            mlir::MLIRContext *context);
-  /// An open dimension is written as it stands.
+  /// OpSharding has no open dimensions, so one is written as if it were closed.
   std::string encode() const;
 
   /// In pre-order.

@@ -25,8 +25,9 @@ using treadle::Array;
 using treadle::Integers;
 using treadle::Sizes;
 
-/// What an edge stands for. It starts empty. A tensor has an IR value, a known
-/// constant, or both; strings are only ever constants.
+/// The value on an edge of the graph, while it is lowered. It starts empty. A
+/// tensor has an IR value, a known constant, or both. Strings are only ever
+/// constants.
 struct Expression {
   Expression() = default;
   Expression(Array array) : value(array) {}
@@ -68,7 +69,8 @@ public:
   /// An input that must have the given rank, or at least that rank.
   Array ofRank(size_t position, int64_t rank);
   Array ofLeastRank(size_t position, int64_t rank);
-  /// The inputs from `first` on, but for the last `dropped`. At least one.
+  /// Returns the inputs from `first` on, except for the last `dropped`. There
+  /// must be at least one.
   llvm::SmallVector<Array> inputs(size_t first = 0, size_t dropped = 0);
 
   // Values that must be known at compile time. The feeds that they depend on
@@ -77,7 +79,7 @@ public:
   llvm::SmallVector<double> reals(Array array);
   Integers integers(Array array);
   Integers integers(size_t position) { return integers((*this)[position]); }
-  /// The same, for an input with `count` elements.
+  /// Returns the integers of an input that must have `count` elements.
   Integers integers(size_t position, size_t count);
   int64_t integer(size_t position) { return integers(position, 1)[0]; }
   double real(size_t position);
@@ -86,7 +88,7 @@ public:
 
   // Attributes.
 
-  /// Null if it is absent.
+  /// Returns null if the attribute is absent.
   mlir::Attribute find(llvm::StringRef name);
   /// T is bool, int64_t, float, StringRef, Type (an element type), TensorType
   /// (a shape), Integers or CalleeAttr.
@@ -100,7 +102,7 @@ public:
   size_t choose(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices,
                 llvm::StringRef fallback = "");
 
-  // For the built-in lowerings: the types are no promise to users.
+  // These are for the built-in lowerings only. Their types may change.
 
   GraphLowering &getGraph() const { return graph; }
   const Scope &getScope() const { return scope; }

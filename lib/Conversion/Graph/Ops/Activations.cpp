@@ -9,7 +9,8 @@ namespace treadle::graph {
 constexpr double kSeluScale = 1.0507009873554804934193349852946;
 constexpr double kSeluScaledAlpha = 1.7580993408473768599402175208123;
 
-/// Logits less their maximum, so that their exponentials cannot overflow.
+/// Subtracts the maximum from the logits, so that their exponentials cannot
+/// overflow.
 static Array shift(Array logits) {
   logits = widen(logits);
   return logits - reduce(logits, -1, Combiner::Max, /*keepAxes=*/true);
@@ -93,7 +94,7 @@ void addActivationOps(OpRegistry &ops) {
     Array scale = abs(n[1]) + 1;
     return n[0] / (scale * scale);
   });
-  // These take it second.
+  // These take the gradient second.
   ops.add("SigmoidGrad", 2,
           [](Node &n) { return n[1] * conj(n[0] * (1 - n[0])); });
   ops.add("TanhGrad", 2, [](Node &n) { return n[1] * conj(1 - n[0] * n[0]); });

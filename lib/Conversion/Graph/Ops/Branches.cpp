@@ -67,7 +67,8 @@ public:
   }
 
 private:
-  /// A result of the op, and where it goes.
+  /// One result of the op: its value in each branch, and where to store the
+  /// merged value.
   struct Join {
     Values values;
     Value *target;
@@ -150,7 +151,7 @@ private:
   std::vector<Variable> &variables;
   Array selector;
   CaseOp holder;
-  /// What each branch gives, and leaves in the variables.
+  /// The outputs of each branch, and the variables as it leaves them.
   SmallVector<Outputs> outputs;
   std::vector<std::vector<Variable>> states;
   std::deque<Expression> results;

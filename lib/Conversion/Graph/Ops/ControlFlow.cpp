@@ -52,7 +52,8 @@ void addControlFlowOps(OpRegistry &ops) {
   ops.add("FakeParam", 0, lowerFakeParam);
   ops.add("ToBool", 1, [](Node &n) { return toCondition(n[0]); });
 
-  // These become the ops above before lowering.
+  // `graph-rebuild-control-flow` turns these into the ops above, so one that is
+  // left is an error.
   auto refuse = [](Node &n) {
     return n.fail("expected the node to be part of a loop or a conditional");
   };

@@ -16,7 +16,8 @@ namespace treadle::graph {
 Outputs lowerIf(Node &n);
 Outputs lowerCase(Node &n);
 Outputs lowerWhile(Node &n);
-/// One branch's stand-in for a value that only another computes.
+/// A FakeParam is one branch's placeholder for a value that only another branch
+/// computes.
 Outputs lowerFakeParam(Node &n);
 
 /// A scalar is true if it is not zero, and any other tensor if it has elements.
@@ -24,8 +25,9 @@ Array toCondition(Array x);
 void yield(Node &n, mlir::Block &block, mlir::ValueRange values);
 bool requireSameType(Node &n, mlir::Value first, mlir::Value second,
                      const llvm::Twine &what);
-/// The regions belong to an op from the start, and are moved to the real one
-/// when its results are known. After a failure, they stay where they are.
+/// The result types of a branch or a loop are known only once its regions have
+/// been lowered. So the regions are built inside a temporary op, and then moved
+/// to the real one. After a failure they stay in the temporary op.
 CaseOp makeHolder(Node &n, mlir::Value operand, size_t regions);
 void moveRegions(CaseOp holder, mlir::Operation *op);
 

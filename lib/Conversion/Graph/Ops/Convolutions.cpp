@@ -13,7 +13,8 @@ using namespace mlir;
 namespace treadle::graph {
 namespace {
 
-/// One of the three tensors of a convolution is computed from the other two.
+/// A convolution relates an input, a filter and an output. The forward op and
+/// its two gradients each compute one of these from the other two.
 class Convolution {
 public:
   Convolution(Node &n, Sizes imageShape, Sizes filterShape)
@@ -74,7 +75,8 @@ public:
         /*batch_groups=*/1, PrecisionAttr());
   }
 
-  /// The batch is summed over, so it plays the part of the channels.
+  /// The filter's gradient sums over the batch, so the batch takes the role of
+  /// the input channels.
   Array getFilterGradient(Array x, Array gradient) {
     if (!requireShape(gradient, result, "the gradient") ||
         gradient.count() == 0)
@@ -96,7 +98,7 @@ private:
   int64_t getExtent(int64_t axis) const {
     return getSpan(window.sizes[axis], window.dilations[axis]);
   }
-  /// The extent of the window's positions.
+  /// Returns the distance that the window's positions cover along an axis.
   int64_t getReach(int64_t axis) const {
     return getSpan(window.output[axis], window.strides[axis]);
   }
@@ -110,7 +112,8 @@ private:
 
 } // namespace
 
-/// The first 3-D gradients take the tensor itself, and the others its shape.
+/// Version 1 of the 3-D gradient ops takes the tensor itself, and the other ops
+/// take its shape.
 static Integers getShapeInput(Node &n, size_t input) {
   return n[input].rank() == 1 ? n.integers(input) : Integers(n[input].shape());
 }

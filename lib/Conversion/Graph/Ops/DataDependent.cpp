@@ -26,7 +26,8 @@ static Array take(Array x, Sizes positions) {
   return gather(x, constant(n, positions, n.getBuilder().getI64Type()));
 }
 
-/// Numbers that are equal where the elements are. No NaN equals another.
+/// Returns a key for each element, so that equal elements have equal keys. A
+/// NaN has none, as it equals nothing.
 static SmallVector<std::optional<int64_t>> getKeys(Array x) {
   if (!x.isFloat())
     return llvm::to_vector_of<std::optional<int64_t>>(Node::of(x).integers(x));
@@ -134,8 +135,9 @@ static float getOverlap(ArrayRef<double> first, ArrayRef<double> second) {
              : shared / (areas[0] + areas[1] - shared);
 }
 
-/// Each version adds inputs. With a `sigma`, an overlap lowers a box's score
-/// and does not remove it (Bodla et al., "Soft-NMS").
+/// Each version of the op has more inputs than the one before. With a `sigma`,
+/// an overlap lowers a box's score and does not remove the box (Bodla et al.,
+/// "Soft-NMS").
 static Outputs lowerNonMaxSuppression(Node &n) {
   size_t inputs = n.getNumInputs();
   requireShape(n[0], {n.ofRank(1, 1).count(), 4}, "the boxes");
@@ -147,7 +149,8 @@ static Outputs lowerNonMaxSuppression(Node &n) {
   if (!n.require(most >= 0, "expected a count that is not negative"))
     return {};
 
-  // The score, the negated box, and how many chosen boxes it has been held to.
+  // A candidate is its score, its negated index, and the number of chosen boxes
+  // that it has been compared with.
   std::priority_queue<std::tuple<float, int64_t, size_t>> candidates;
   for (auto [box, score] : llvm::enumerate(scores))
     if (score > leastScore)

@@ -23,7 +23,8 @@ static Outputs rounding(Node &n) {
   return n[0].isFloat() ? apply<Op>(n[0]) : n[0];
 }
 
-/// Whether a remainder has the wrong sign for one that rounds down.
+/// Returns where a truncated remainder has the wrong sign for a division that
+/// rounds down.
 static Array needsAdjusting(Array remainder, Array divisor) {
   return (remainder != 0) & ((remainder < 0) != (divisor < 0));
 }
@@ -46,7 +47,8 @@ static Array getShiftCount(Node &n) {
   return clamp(n[1], 0, n[1].element().getIntOrFloatBitWidth() - 1);
 }
 
-/// Tensors whose shapes do not broadcast can be asked to just differ.
+/// With `incompatible_shape_error=false`, tensors whose shapes do not broadcast
+/// are simply unequal.
 static Array compareAll(Node &n, bool isEqual) {
   Array x = n[0], y = n[1];
   if (!n.get("incompatible_shape_error", true))
@@ -57,7 +59,7 @@ static Array compareAll(Node &n, bool isEqual) {
   return isEqual ? x == y : x != y;
 }
 
-/// The first Select: a vector chooses whole rows.
+/// In version 1 of Select, a condition that is a vector chooses whole rows.
 static Outputs lowerSelect(Node &n) {
   Array condition = n[0], x = n[1];
   requireShape(n[2], x.shape(), "input 2");
@@ -68,7 +70,8 @@ static Outputs lowerSelect(Node &n) {
   return select(condition, x, n[2]);
 }
 
-/// Between widths, the narrow elements lie along a last axis, low bits first.
+/// Between types of different widths, the narrower elements lie along a last
+/// axis, low bits first.
 static Outputs lowerBitcast(Node &n) {
   Array x = n[0];
   auto target = n.get<Type>("type");
@@ -150,7 +153,8 @@ static void addFunctions(OpRegistry &ops) {
   ops.add("Xlog1py", 2, [](Node &n) {
     return select(n[0] == 0, 0, n[0] * apply<Log1pOp>(n[1]));
   });
-  // A gradient takes the function's result, and then the gradient of that.
+  // Each gradient op takes the function's result, and then the gradient of that
+  // result.
   ops.add("InvGrad ReciprocalGrad", 2,
           [](Node &n) { return -n[1] * conj(n[0] * n[0]); });
   ops.add("RsqrtGrad", 2,

@@ -34,10 +34,11 @@ void addVariableOps(OpRegistry &ops);
 Outputs addLists(Node &n);
 Outputs makeZerosLikeList(Node &n);
 
-/// `x` with the node's input 4 at the subscript that inputs 1 to 3 give.
+/// Returns `x` with the node's input 4 assigned to the strided slice that
+/// inputs 1 to 3 describe.
 Array assignSubscript(Array x);
 
-/// An attribute that says how many outputs the node has.
+/// Reads an attribute that says how many outputs the node has.
 int64_t getOutputCount(Node &n, llvm::StringRef attribute);
 
 } // namespace treadle::graph

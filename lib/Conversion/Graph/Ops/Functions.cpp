@@ -20,9 +20,9 @@ static Array expand(Array (*function)(Array, Array), Node &n) {
 
 static Array logGamma(Array x) { return expand(treadle::lgamma, x); }
 
-/// The series and the fractions below converge in about the square root of
-/// their largest parameter.
-static Array countTerms(Array parameters) {
+/// Returns a number of iterations. The series and continued fractions below
+/// converge in about the square root of their largest parameter.
+static Array countIterations(Array parameters) {
   Array largest = reduce(select(parameters < 1e12, parameters, 0),
                          range(parameters.rank()), Combiner::Max);
   return convert(sqrt(max(largest, 0)) * 10 + 100,
@@ -49,7 +49,7 @@ evaluateFraction(Array first, Array count,
 static Array incompleteGamma(Node &n, bool isUpper) {
   Type wide = n.getBuilder().getF64Type();
   auto [a, x] = align(convert(n[0], wide), convert(n[1], wide));
-  Array count = countTerms(a), scale = exp(a * log(x) - x - logGamma(a));
+  Array count = countIterations(a), scale = exp(a * log(x) - x - logGamma(a));
   Array lower =
       scale *
       repeat(count, {1 / a, 1 / a}, [&](Array trip, ArrayRef<Array> now) {
@@ -77,11 +77,12 @@ static Outputs lowerBetainc(Node &n) {
                     logGamma(a) - logGamma(b));
   Array result =
       scale / a *
-      evaluateFraction(fullLike(x, 1), countTerms(a + b) * 2, [&](Array k) {
-        Array m = floor(k / 2);
-        Array top = select(m * 2 == k, m * (b - m), -(a + m) * (a + b + m));
-        return std::pair{top * x / ((a + k - 1) * (a + k)), fullLike(x, 1)};
-      });
+      evaluateFraction(
+          fullLike(x, 1), countIterations(a + b) * 2, [&](Array k) {
+            Array m = floor(k / 2);
+            Array top = select(m * 2 == k, m * (b - m), -(a + m) * (a + b + m));
+            return std::pair{top * x / ((a + k - 1) * (a + k)), fullLike(x, 1)};
+          });
   return convert(
       select((a > 0) & (b > 0), select(isSwapped, 1 - result, result), NAN),
       n[0].element());

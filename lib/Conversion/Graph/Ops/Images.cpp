@@ -1,8 +1,9 @@
 //===- Images.cpp - Resizing, and colours ---------------------------------===//
 //
-// Resizing treats rows and columns one after the other. Each output is a sum of
-// a few inputs, whose positions and weights are worked out here, in f32 as
-// TensorFlow does, so that ties fall the same way.
+// Resizing is separable: it resamples the rows and then the columns. Each
+// output is a weighted sum of a few inputs, called taps. Their positions and
+// weights are computed here in f32, as TensorFlow does, so that ties are
+// rounded the same way.
 //
 //===----------------------------------------------------------------------===//
 
@@ -38,7 +39,8 @@ struct Resampling {
     return {{below, 1 - (source - below)}, {std::ceil(source), source - below}};
   }
 
-  /// Keys' kernel, read from a table of 1024 steps.
+  /// Keys' cubic convolution kernel. TensorFlow reads it from a table of 1024
+  /// steps, so the offset is rounded likewise.
   Taps getCubic(int64_t at) const {
     float source = getSource(at), below = std::floor(source);
     float offset = std::rint((source - below) * 1024) / 1024, total = 0;
@@ -81,13 +83,13 @@ using Method = Taps (Resampling::*)(int64_t) const;
 /// Resamples one axis or, for a gradient, sends each element back to its taps.
 static Array resample(Array x, int64_t axis, int64_t size, Method method,
                       bool isGradient) {
-  constexpr int64_t kLargestSide = 1 << 20;
+  constexpr int64_t kMaxSide = 1 << 20;
   Node &n = Node::of(x);
   Resampling resampling(n, isGradient ? size : x.size(axis),
                         isGradient ? x.size(axis) : size);
   if (!n.require(std::min(size, x.size(axis)) > 0 &&
-                     std::max(size, x.size(axis)) <= kLargestSide,
-                 "expected sides of 1 to " + Twine(kLargestSide) + " pixels"))
+                     std::max(size, x.size(axis)) <= kMaxSide,
+                 "expected sides of 1 to " + Twine(kMaxSide) + " pixels"))
     return x;
   auto all = llvm::map_to_vector(range(resampling.to), [&](int64_t at) {
     return (resampling.*method)(at);
@@ -180,7 +182,8 @@ static Outputs lowerCropAndResize(Node &n) {
 }
 
 namespace {
-/// Hue in [0, 1), the range of the channels, and the greatest of them.
+/// A colour as its hue in [0, 1), the difference between its greatest and least
+/// channel, and its greatest channel.
 struct Colour {
   static Colour fromRgb(Array image) {
     image.builder().require(image.size(-1) == 3, "expected 3 channels");
@@ -198,8 +201,8 @@ struct Colour {
   Array getSaturation() const { return select(value > 0, range / value, 0); }
 
   Array toRgb(Type element) const {
-    auto channel = [&](Array share) {
-      return value + (clamp(share, 0, 1) - 1) * range;
+    auto channel = [&](Array fraction) {
+      return value + (clamp(fraction, 0, 1) - 1) * range;
     };
     Array sixths = hue * 6;
     return convert(

@@ -6,7 +6,8 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// One more than the greatest element, which is compiled in.
+/// Returns one more than the greatest index. The indices must be known at
+/// compile time.
 static int64_t getBound(Array indices) {
   Integers greatest = Node::of(indices).integers(
       reduce(indices, range(indices.rank()), Combiner::Max));
@@ -25,7 +26,8 @@ static Array reduceSegments(Array x, Array ids, int64_t count,
                  getFunction(combiner));
 }
 
-/// The same, where only an empty segment is `empty`.
+/// Like `reduceSegments`, but the segments start from the combiner's initial
+/// value, and an empty one gives `empty`.
 static Array reduceSortedSegments(Array x, Array ids, int64_t count,
                                   Combiner combiner, double empty) {
   Node &n = Node::of(x);
@@ -39,24 +41,24 @@ static Array reduceSortedSegments(Array x, Array ids, int64_t count,
   return select(broadcastAlong(isUsed, result.shape(), 0), result, empty);
 }
 
-/// Sums, divided by a power of the number of terms. A narrow sum could
-/// overflow.
+/// Sums each segment, and divides by a power of its length. Narrow floats are
+/// widened first, as their sum could overflow.
 static Array averageSegments(Array x, Array ids, int64_t count, double power) {
   if (power == 0)
     return reduceSegments(x, ids, count, Combiner::Add, 0);
   Array sums = reduceSegments(widen(x), ids, count, Combiner::Add, 0);
   Type counter = x.builder().getBuilder().getI64Type();
-  Array terms =
+  Array lengths =
       convert(max(reduceSegments(full(x.builder(), ids.shape(), counter, 1),
                                  ids, count, Combiner::Add, 0),
                   1),
               sums.element());
-  return convert(
-      sums / broadcastAlong(power == 1 ? terms : sqrt(terms), sums.shape(), 0),
-      x.element());
+  return convert(sums / broadcastAlong(power == 1 ? lengths : sqrt(lengths),
+                                       sums.shape(), 0),
+                 x.element());
 }
 
-/// The finite value that is furthest in the direction of an infinity.
+/// Replaces an infinite `limit` by the largest finite value of that sign.
 static double getFiniteLimit(Type element, double limit) {
   auto real = dyn_cast<FloatType>(element);
   if (!real || std::isfinite(limit))
@@ -131,7 +133,7 @@ static Outputs lowerReverseSequence(Node &n) {
   return moveAxis(gather(x, sources, moved, 1), 0, batch);
 }
 
-/// A row of counts for each row of values.
+/// Gives a row of counts for each row of values.
 static Outputs lowerBincount(Node &n) {
   Array values = n[0], weights = n[2];
   int64_t bins = n.integer(1);
@@ -159,7 +161,7 @@ static Outputs lowerHistogram(Node &n) {
                  apply<AddOp>);
 }
 
-/// NaN goes after everything.
+/// NaN is ordered after every number.
 static Array goesAfter(Array value, Array bound) {
   return (bound <= value) | isNaN(value);
 }

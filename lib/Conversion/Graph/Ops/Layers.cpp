@@ -59,11 +59,11 @@ static Array applyDense(Array x, Array state, Array weights, Array bias) {
   return matmul(concatenate({x, state}, 1), weights) + bias;
 }
 
-/// One step, with the weights in the inputs from `first` on. Gives i, cs, f, o,
-/// ci, co and h.
+/// Computes one LSTM step, whose weights are the node's inputs from `first` on.
+/// Returns TensorFlow's outputs i, cs, f, o, ci, co and h.
 static Arrays stepLstm(Array x, Array cell, Array hidden, size_t first) {
   Node &n = Node::of(x);
-  // The second version has the gates in the order i, f, c, o, and no own bias.
+  // Version 2 orders the gates i, f, c, o, and has no `forget_bias`.
   bool isSecond = n.getOpType().ends_with("V2");
   Array gates = applyDense(x, hidden, n[first], n[first + 4]);
   int64_t width = cell.size(1);
@@ -117,7 +117,7 @@ static Outputs lowerGruCell(Node &n) {
 // Simulated quantisation
 //===----------------------------------------------------------------------===//
 
-/// The range is moved a little, so that zero is one of the levels.
+/// The range is nudged, so that zero is exactly one of the levels.
 static Array fakeQuantise(Array x, Array low, Array high) {
   Node &n = Node::of(x);
   auto bits = n.get<int64_t>("num_bits", 8);

@@ -1,7 +1,8 @@
 //===- Lists.cpp - TensorList and TensorArray -----------------------------===//
 //
-// Both are values. A TensorArray's value travels on its `flow` edge, which each
-// of its ops takes last, and its handle means nothing.
+// Both are lowered as immutable values. A TensorArray's value travels on its
+// `flow` edge, which is the last input of each of its ops, and its handle is
+// ignored.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,7 +14,7 @@ using namespace mlir;
 namespace treadle::graph {
 namespace {
 
-/// A list, as one node changes it.
+/// Builds the new value of a list within the lowering of one node.
 class ListEditor {
 public:
   /// A list of `length` zeros.
@@ -75,7 +76,7 @@ public:
     return *this;
   }
 
-  /// All the room that there is.
+  /// Returns the tensor that holds the items, with the full capacity.
   Array getStorage() {
     ListType type = getType();
     if (!type.getItem().hasStaticShape())
@@ -91,7 +92,8 @@ public:
 
   Array read(Array index) {
     Array all = getStorage();
-    // A loop over an empty list is lowered, though it never runs.
+    // The body of a loop over an empty list is lowered although it never runs,
+    // so this needs a value.
     if (all.size(0) == 0)
       return full(n, getItemShape(all), all.element(), 0);
     return dropAxis(
@@ -193,7 +195,8 @@ static TensorType getItemType(Node &n, size_t input) {
   return RankedTensorType::get(sizes, element);
 }
 
-/// The list in input 0, for an op whose `element_shape` is a last resort.
+/// Returns the list in input 0. The op's `element_shape` is used only if the
+/// list's own item shape is not known.
 static ListEditor getShapedList(Node &n, size_t shapeInput) {
   ListEditor list(n, 0);
   if (!list.getType().getItem().hasStaticShape())
@@ -319,7 +322,8 @@ static ListEditor getShapedFlow(Node &n) {
   return list.refine(n.get("element_shape", list.getType().getItem()));
 }
 
-/// The array, with room for the indices in input 1 if it may grow.
+/// Returns the TensorArray, extended to hold the indices in input 1 if it may
+/// grow.
 static ListEditor getGrownFlow(Node &n) {
   ListEditor list = getFlow(n);
   return list.getType().getGrows() ? list.extendOver(n[1]) : list;
@@ -360,8 +364,8 @@ static void addTensorArrayOps(OpRegistry &ops) {
   ops.add("TensorArrayCloseV3", 1, [](Node &) { return Outputs(); });
 }
 
-/// The gradient of a conditional gets its branch's tensors in these. Each is a
-/// list with room for one item.
+/// The gradient of a conditional receives the tensors of the forward branch in
+/// optionals. An optional is lowered as a list with a capacity of one.
 static void addOptionalOps(OpRegistry &ops) {
   ops.add("OptionalFromValue", 1, [](Node &n) -> Outputs {
     return ListEditor(expandDims(n[0], 0), false);

@@ -10,7 +10,8 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// The argument that a function's result is, if it only passes one on.
+/// If a function's result is just one of its arguments, returns the position of
+/// that argument.
 static std::optional<size_t> findPassedArgument(GraphLowering &graph,
                                                 FunctionOp function,
                                                 size_t result, int &callsLeft) {
@@ -41,7 +42,8 @@ class Loop {
 public:
   explicit Loop(Node &n)
       : n(n), graph(n.getGraph()), variables(graph.variables),
-        holder(makeHolder(n, graph.getStandIn(n.getBuilder().getI32Type()), 2)),
+        holder(makeHolder(n, graph.getPlaceholder(n.getBuilder().getI32Type()),
+                          2)),
         blocks{&holder.getBranches()[kCond].front(),
                &holder.getBranches()[kBody].front()} {}
 
@@ -50,7 +52,7 @@ public:
                body = n.get<CalleeAttr>("body");
     FunctionOp function = graph.findFunction(n, body);
     for (auto [position, input] : llvm::enumerate(n.getExpressions())) {
-      int callsLeft = kDeepestNesting;
+      int callsLeft = kMaxNestingDepth;
       admit(input, findPassedArgument(graph, function, position, callsLeft) ==
                        position);
     }
@@ -177,7 +179,8 @@ private:
               what);
   }
 
-  /// What turned out not to change is not carried after all.
+  /// Builds the loop. Values that the body turned out not to change are dropped
+  /// from its state.
   void createOp() {
     Values inits, nexts;
     BitVector unchanged;
@@ -252,15 +255,16 @@ static bool outgrowsList(Node &n) {
   return false;
 }
 
-/// A list's room is part of its type, so a loop that adds to it is unrolled.
+/// A list's capacity is part of its type, so a loop that grows a list must be
+/// unrolled.
 static Outputs unroll(Node &n) {
-  constexpr int kMostTrips = 1024;
+  constexpr int kMaxUnrolledTrips = 1024;
   auto call = [&](StringRef attribute, ArrayRef<Expression> state) {
     return n.getGraph().call(n, n.get<CalleeAttr>(attribute), state,
                              n.getScope().block);
   };
   Outputs state(n.getExpressions().begin(), n.getExpressions().end());
-  for (int trip = 0; trip <= kMostTrips; ++trip) {
+  for (int trip = 0; trip <= kMaxUnrolledTrips; ++trip) {
     Outputs results = call("cond", state);
     if (!n.require(results.size() == 1 && results[0].value,
                    "expected the condition to give one tensor") ||
@@ -269,7 +273,7 @@ static Outputs unroll(Node &n) {
     state = call("body", state);
   }
   return n.fail("a list without a bound grows for more than " +
-                Twine(kMostTrips) +
+                Twine(kMaxUnrolledTrips) +
                 " trips; set maximum_iterations, or run the graph op by op");
 }
 

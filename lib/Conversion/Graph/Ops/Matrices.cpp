@@ -7,12 +7,13 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// Each element's column less its row.
+/// Returns each element's column minus its row.
 static Array getOffsets(ArrayBuilder &n, Sizes shape) {
   return iota(n, shape, -1) - iota(n, shape, -2);
 }
 
-/// Which diagonal is meant. The first versions have only the main one.
+/// Returns the offset of the diagonal. Version 1 of these ops has only the main
+/// one.
 static int64_t getOffset(Node &n, size_t input) {
   if (n.getNumInputs() <= input)
     return 0;
@@ -108,7 +109,8 @@ static void addDiagonalOps(OpRegistry &ops) {
 
 static Array adjoint(Array x) { return conj(moveAxis(x, -1, -2)); }
 
-/// The factors, the order of the rows, and the swaps that lead to it.
+/// Returns the packed LU factors, the permutation of the rows, and the swaps
+/// that produce it.
 static Arrays factor(Array a) {
   auto [both, swaps] = lu(a);
   return {both, getPermutation(swaps, a.size(-1)), swaps};
@@ -137,7 +139,8 @@ static Array solve(Array a, Array b) {
   return solveTriangle(parts[0], b, {.isLower = false});
 }
 
-/// The determinant is their product.
+/// Returns the diagonal of U, negated where rows were swapped. Its product is
+/// the determinant.
 static Array getPivots(Array a) {
   Arrays parts = factor(a);
   Array pivots = getDiagonal(parts[0]);
@@ -153,7 +156,8 @@ static Outputs decomposeSingular(Node &n, Array a) {
 }
 
 static void addFactorisations(OpRegistry &ops) {
-  // Each takes a batch of matrices first, and all but two need square ones.
+  // The first input of each op is a batch of matrices, which must be square
+  // except for Qr and Svd.
   auto add = [&](StringRef type, int numInputs, Outputs (*lower)(Node &, Array),
                  StringRef outputs = "") {
     bool isSquare = type != "Qr" && type != "Svd";

@@ -7,8 +7,8 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// The sizes and the strides, which the second versions take as their last
-/// inputs.
+/// Returns the window's sizes and strides. Version 2 of an op takes them as its
+/// last inputs.
 static std::pair<Integers, Integers> readPoolingSteps(Node &n) {
   if (!n.getOpType().ends_with("V2"))
     return {n.get<Integers>("ksize"), n.get<Integers>("strides")};
@@ -47,7 +47,7 @@ static Array pool(const Window &window, Array x, Combiner combiner) {
 }
 
 /// How many elements of each window are not padding.
-static Array countTerms(const Window &window, Type element) {
+static Array countValidElements(const Window &window, Type element) {
   Node &n = window.n;
   Array count = full(n, {}, element, 1);
   Integers shape = window.getWhole(window.output, 1, 1);
@@ -71,11 +71,11 @@ static Outputs lowerAvgPool(Node &n) {
   Array x = widen(n[0]);
   Window window = getPoolingWindow(n, x.shape());
   return convert(pool(window, x, Combiner::Add) /
-                     countTerms(window, x.element()),
+                     countValidElements(window, x.element()),
                  n[0].element());
 }
 
-/// Each element gets a share from every window that covers it.
+/// Each element receives a part of the gradient of every window that covers it.
 static Outputs lowerAvgPoolGrad(Node &n) {
   Integers image = n.integers(0);
   Array gradient = widen(n[1]);
@@ -96,15 +96,16 @@ static Outputs lowerAvgPoolGrad(Node &n) {
   }
   back.output = window.input;
   Integers none(image.size());
-  Array shares = pad(gradient / countTerms(window, gradient.element()), 0, none,
-                     none, window.getWhole(gaps, 0, 0));
-  return convert(pool(back, shares, Combiner::Add), n[1].element());
+  Array parts = pad(gradient / countValidElements(window, gradient.element()),
+                    0, none, none, window.getWhole(gaps, 0, 0));
+  return convert(pool(back, parts, Combiner::Add), n[1].element());
 }
 
 static Outputs lowerMaxPool(Node &n) {
   Array x = replaceNaN(n[0], -INFINITY);
   auto [sizes, strides] = readPoolingSteps(n);
-  // Groups of channels can be pooled too, if the pixels are left alone.
+  // TensorFlow can also pool over groups of channels, if the window covers one
+  // pixel.
   bool isByChannels = x.rank() == 4 && sizes.size() == 4 && sizes == strides &&
                       sizes.back() > 1 &&
                       product(Sizes(sizes).drop_back()) == 1 &&

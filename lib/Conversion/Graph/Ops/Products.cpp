@@ -9,14 +9,15 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-/// A letter is its own factor. The axes of an ellipsis count back from this.
+/// A letter's factor is its character code. The axes of an ellipsis get the
+/// factors that end at this number.
 constexpr int64_t kEllipsisEnd = kFactorLimit - 1;
 
 static Integers getFactors(Node &n, StringRef labels, int64_t rank) {
   auto [before, after] = labels.split("...");
   int64_t hidden = rank - before.size() - after.size();
   n.require((labels.contains("...") ? hidden >= 0 : hidden == 0) &&
-                rank <= kHighestRank && llvm::all_of(before, llvm::isAlpha) &&
+                rank <= kMaxRank && llvm::all_of(before, llvm::isAlpha) &&
                 llvm::all_of(after, llvm::isAlpha),
             "the labels '" + labels + "' do not fit rank " + Twine(rank));
   return join(llvm::to_vector_of<int64_t>(before),

@@ -16,8 +16,8 @@ static Outputs lowerScan(Node &n, Combiner combiner) {
   return scan(x, axis, combiner, isReversed);
 }
 
-/// Puts `value` at a node of each row's max-heap, and lets it sink. The last
-/// column is -1, and stands for every child that is not there.
+/// Puts `value` at a node of each row's max-heap, and sifts it down. The last
+/// column is -1, and stands for every missing child.
 static Array sink(Array heap, Array node, Array value) {
   Array rows = iota(heap.builder(), value.shape(), 0);
   return repeat(scalarLike(value, llvm::Log2_64(heap.size(1)) + 1),
@@ -35,7 +35,8 @@ static Array sink(Array heap, Array node, Array value) {
                 })[0];
 }
 
-/// The last element sinks from the top, and `value` rises from its place.
+/// Pops the top of each heap, and pushes `value`: the last element is sifted
+/// down from the top, and `value` is sifted up from the last position.
 static Array replaceTop(Array heap, Array value) {
   int64_t last = heap.size(1) - 2;
   heap = sink(padAxis(sliceAxis(heap, 1, 0, last), -1, 1, 0, 2),
@@ -49,8 +50,10 @@ static Array replaceTop(Array heap, Array value) {
   return max(heap, select(isTop, value, min(value, above)));
 }
 
-/// TensorFlow's unsorted results are a heap with the least of them on top. It
-/// builds that from the first `count` + 1 elements, and offers it the rest.
+/// With `sorted=false`, TensorFlow returns its results in the order of a heap
+/// that has the least of them on top. This reproduces that order: it builds the
+/// heap from the first `count` + 1 elements, and then offers it each of the
+/// rest.
 static Array getHeapOrder(Array x, int64_t count) {
   int64_t length = x.size(-1);
   Array order = sortLast(reshape(x, {-1, length}), length, true).second;

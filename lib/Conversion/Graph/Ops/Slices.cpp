@@ -90,7 +90,8 @@ private:
     }
   }
 
-  /// An index need not be a constant, since it does not change the shape.
+  /// A single index need not be a constant, since its value does not change the
+  /// result's shape.
   void addIndex(int64_t entry) {
     int64_t size = input[starts.size()];
     Array index = pick(n[1], 0, entry);
@@ -148,7 +149,8 @@ private:
 
   Node &n;
   Integers input, starts, sizes, steps, reversed;
-  /// The axes that are indexed at run time. The ranges keep them whole.
+  /// The axes whose index is known only at run time. The static ranges keep
+  /// these axes whole.
   SmallVector<std::pair<size_t, Array>> indices;
 };
 

@@ -58,7 +58,7 @@ static Outputs passAll(Node &n) {
   return {n.getExpressions().begin(), n.getExpressions().end()};
 }
 
-/// The strings among the operands are what the author wanted said.
+/// The constant strings among the operands make up the message.
 static Outputs lowerAssert(Node &n) {
   std::string message = "assertion failed";
   for (const Expression &input : n.getExpressions())

@@ -14,10 +14,12 @@ struct Window {
 
   /// The spatial entries of a shape or of a list in the images' order.
   Integers getSpatial(Sizes list) const;
-  /// The same for a list of positive steps, which must leave the batch and the
-  /// channels alone. An empty one is all ones.
+  /// Returns the spatial entries of a list of strides or dilations. They must
+  /// be positive, and 1 for the batch and the channels. An empty list means all
+  /// ones.
   Integers getSteps(Sizes list, llvm::StringRef what) const;
-  /// Gives each axis of an image an entry.
+  /// Returns a list in the images' order from its spatial, batch and channel
+  /// entries.
   Integers getWhole(Sizes spatial, int64_t batch, int64_t channels) const;
   /// Reads `padding`, once the sizes, the strides and the dilations are set.
   void place(Sizes image);

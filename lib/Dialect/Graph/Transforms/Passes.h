@@ -14,7 +14,7 @@ namespace treadle::graph {
 #include "Dialect/Graph/Passes.h.inc"
 
 /// How deeply calls, loops and branches may nest.
-constexpr int kDeepestNesting = 100;
+constexpr int kMaxNestingDepth = 100;
 
 /// What `graph-extract` does. Gives the `_Feed` node of each argument.
 mlir::FailureOr<llvm::SmallVector<NodeOp>>

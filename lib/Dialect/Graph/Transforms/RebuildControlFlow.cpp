@@ -71,9 +71,9 @@ CalleeAttr Outliner::outline(const Twine &name, Location loc,
 
 static LogicalResult rebuild(FunctionOp function, SymbolTable &symbols,
                              int depth, int64_t &nodesLeft) {
-  if (depth > kDeepestNesting)
+  if (depth > kMaxNestingDepth)
     return emitError(function.getLoc())
-           << "loops and branches nest more than " << kDeepestNesting
+           << "loops and branches nest more than " << kMaxNestingDepth
            << " deep at '" << function.getSymName() << "'";
   if ((nodesLeft -= std::ssize(function.getBody()->getOperations())) < 0)
     return emitError(function.getLoc())
@@ -97,7 +97,7 @@ LogicalResult rebuildControlFlow(ModuleOp module) {
   // A node is copied once for each level around it, unless both the condition
   // and the body of a loop need it. That doubles the copies at each level.
   int64_t nodesLeft = 1 << 18;
-  module.walk([&](Operation *) { nodesLeft += kDeepestNesting; });
+  module.walk([&](Operation *) { nodesLeft += kMaxNestingDepth; });
   SymbolTable symbols(module);
   for (FunctionOp function : llvm::to_vector(module.getOps<FunctionOp>()))
     if (failed(rebuild(function, symbols, 0, nodesLeft)))

@@ -67,7 +67,8 @@ Array reducePrecision(Array x, int64_t exponentBits, int64_t mantissaBits) {
   int64_t exponent = x.width() - 1 - mantissa;
   Array bits = getBits(x);
   if (int64_t dropped = mantissa - mantissaBits; dropped > 0) {
-    // Adding just under a half, and the last bit kept, rounds ties to even.
+    // Adding just under half a unit, plus the lowest bit that is kept, rounds
+    // to nearest with ties to even.
     int64_t unit = int64_t(1) << dropped;
     bits = (bits + ((bits >> dropped & 1) + (unit / 2 - 1))) & -unit;
   }
@@ -81,7 +82,7 @@ Array reducePrecision(Array x, int64_t exponentBits, int64_t mantissaBits) {
   return select(isNaN(x), x, bitcast(bits, x.element()));
 }
 
-/// Compares bits and not floats, to which denormals look like zero.
+/// This compares bits and not floats, because kernels read denormals as zero.
 Array nextAfter(Array x, Array target) {
   int64_t signBit = llvm::minIntN(x.width());
   Array from = getBits(x), to = getBits(target);

@@ -10,9 +10,9 @@ namespace treadle {
 /// The bits of an element, or of both parts of a complex one.
 unsigned getElementBits(mlir::Type tensorOrElement);
 
-/// The same bits as elements of any type but booleans, low bits first. Narrower
-/// elements get a new last dimension; wider ones consume the last dimension,
-/// which must have the right size.
+/// Reinterprets the bits as elements of any type but booleans, low bits first.
+/// Narrower elements get a new last dimension. Wider ones consume the last
+/// dimension, which must have the right size.
 Array reinterpret(Array input, mlir::Type element);
 
 /// Rounds floats to a format with fewer bits, which has no denormals.

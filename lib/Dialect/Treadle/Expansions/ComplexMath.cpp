@@ -14,7 +14,8 @@ static Parts overI(Parts z) { return {z.im, -z.re}; }
 static Array isZero(Parts z) { return (z.re == 0) & (z.im == 0); }
 static Array isInfinite(Parts z) { return isInfinite(z.re) | isInfinite(z.im); }
 
-/// A product that is zero if `factor` is, whatever the size.
+/// Multiplies, but gives zero where `factor` is zero, even if `size` is
+/// infinite or NaN.
 static Array scale(Array size, Array factor) {
   return select(factor == 0, copySign(fullLike(size, 1), size), size) * factor;
 }
@@ -22,8 +23,8 @@ static Array scale(Array size, Array factor) {
 /// Above this, exp(x) overflows.
 static double getLargestExponent(Array x) { return x.width() == 64 ? 709 : 88; }
 
-/// A power of two that takes numbers of this size away from the ends of the
-/// range. Its square root is exact.
+/// Returns a power of two that scales numbers of this magnitude so that their
+/// squares neither overflow nor underflow. Its square root is exact.
 static Array getRescaling(Array size) {
   int half = size.width() == 64 ? 440 : 56;
   return select(size > std::ldexp(1.0, half), std::ldexp(1.0, -half - half / 2),
@@ -63,7 +64,8 @@ Parts select(Array condition, Parts onTrue, Parts onFalse) {
           select(condition, onTrue.im, onFalse.im)};
 }
 
-/// The direction of an infinite number, with parts that are 0 or 1 in size.
+/// Returns the direction of an infinite number: each infinite part becomes 1 or
+/// -1, and any other becomes a signed zero.
 static Parts getDirection(Parts z) {
   auto unit = [](Array x) {
     return copySign(convert(isInfinite(x), x.element()), x);
@@ -71,7 +73,8 @@ static Parts getDirection(Parts z) {
   return {unit(z.re), unit(z.im)};
 }
 
-/// By Smith's method, with the zeros and infinities of C.
+/// Divides by Smith's method, and then recovers the zeros and infinities that
+/// C's Annex G requires.
 Parts operator/(Parts a, Parts b) {
   Array isWide = abs(b.re) >= abs(b.im);
   Parts top = select(isWide, a, overI(a)), bottom = select(isWide, b, overI(b));
@@ -171,7 +174,8 @@ Parts logistic(Parts z) {
 }
 
 Parts pow(Parts base, Parts exponent) {
-  // Taking the size's power directly is more exact than through its logarithm.
+  // Raising the magnitude to the power directly is more accurate than going
+  // through its logarithm.
   Array size = hypot(base.re, base.im), angle = atan2(base.im, base.re);
   Array length = pow(size, exponent.re) * exp(-(exponent.im * angle));
   Array turn = exponent.re * angle + scale(log(size), exponent.im);

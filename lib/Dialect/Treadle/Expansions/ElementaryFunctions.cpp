@@ -11,7 +11,8 @@ using std::numbers::ln2;
 using std::numbers::log2e;
 using std::numbers::pi;
 
-/// From here on, x * x + 1 rounds to x * x in any type. Nor does it overflow.
+/// From this magnitude on, x * x + 1 rounds to x * x in any type. Below it, the
+/// square does not overflow.
 constexpr double kLarge = 0x1p28;
 
 static Array choose(Array x, Array (*onReals)(Array),
@@ -98,8 +99,9 @@ static Array realSinh(Array x) { return getHyperbolic(x).sinh; }
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// What asin, acos and acosh share. Far from the origin the roots' products
-/// would overflow, and the functions are those of log(2 z).
+/// The square roots of 1 - z and 1 + z, which asin, acos and acosh all use. Far
+/// from the origin their products would overflow, so the functions are computed
+/// from log(2 z) there.
 struct Roots {
   explicit Roots(Array z)
       : x(real(z)), y(imag(z)), below(sqrt(complex(1 - x, -y))),
@@ -144,7 +146,7 @@ static Array complexAtanh(Array z) {
   Array width = select(nearPole, 0.5 * (ln2 - log(abs(y))),
                        0.25 * log1p(4 * x / (gap * gap + y * y)));
   Array height = 0.5 * atan2(2 * y, gap * (1 + x) - y * y);
-  // Far from the origin it is 1 / z, and a quarter turn.
+  // Far from the origin, atanh(z) is 1 / z plus or minus i pi / 2.
   Array size = hypot(x, y);
   auto overSquare = [&](Array part) {
     return select(size == kInfinity, 0, part / size / size);

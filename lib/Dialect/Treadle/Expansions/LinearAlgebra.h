@@ -36,12 +36,13 @@ struct Triangle {
 /// The x with a x = b or, if `a` is not on the left, x a = b.
 Array triangularSolve(Array a, Array b, Triangle triangle);
 
-/// Both triangles in one matrix, and the row that each row in turn was swapped
-/// with, as i32 from 0.
+/// Returns L and U packed in one matrix, and the pivots: the row, as an i32
+/// from 0, that each row in turn was swapped with.
 std::array<Array, 2> lu(Array a);
 /// The rows of the matrix in the order that those swaps leave them.
 Array getPermutation(Array swaps, int64_t rows);
-/// R above the reflectors, and their factors.
+/// Returns LAPACK's packed QR form, with R above the Householder reflectors,
+/// and the reflectors' scale factors.
 std::array<Array, 2> reflectors(Array a);
 /// The first columns of Q, as many as `a` has.
 Array householderProduct(Array a, Array factors);

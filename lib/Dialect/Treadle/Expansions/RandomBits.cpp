@@ -111,7 +111,7 @@ RandomBits generatePhilox(Array state, RankedTensorType type) {
   bool isWide = type.getElementTypeBitWidth() == 64;
   int64_t perBlock = isWide ? 2 : 4, size = type.getNumElements();
   Blocks blocks{state, llvm::divideCeilSigned(size, perBlock)};
-  // A short state's key doubles as the high word of its counter.
+  // In a state of two words, the key is also the high word of the counter.
   int64_t highWord = getShape(state)[0] == 3 ? 2 : 0;
   auto carry = [](Array high, Array before, Array after) {
     return high + toUnsigned(after < before, 64);

@@ -7,7 +7,8 @@ using namespace mlir;
 namespace treadle {
 namespace {
 
-/// The encoding of a float, whose magnitudes count up from the least.
+/// The parameters of a float format. Without its sign bit, a larger code always
+/// means a larger magnitude.
 struct Format {
   explicit Format(const llvm::fltSemantics &semantics)
       : mantissa(APFloat::semanticsPrecision(semantics) - 1),
@@ -69,21 +70,24 @@ Array decodeSmallFloat(Array bytes, FloatType type) {
 Array encodeSmallFloat(Array x, FloatType type) {
   Format from(getSemantics(x)), to(type.getFloatSemantics());
   Array bits = getBits(x), size = bits & ~from.signBit;
-  // Adding just under a half, and the last bit kept, rounds ties to even. With
-  // no mantissa that bit is the implicit one.
+  // Adding just under half a unit, plus the lowest bit that is kept, rounds to
+  // nearest with ties to even. Without a mantissa, that bit is the implicit
+  // one.
   int dropped = from.mantissa - to.mantissa;
   Array odd = to.mantissa == 0 ? fullLike(size, 1) : size >> dropped & 1;
   Array rounded = (size + odd + llvm::maxUIntN(dropped - 1)) >> dropped;
   int64_t rebias = int64_t(from.bias - to.bias) << to.mantissa;
   Array code = max(rounded, rebias) - rebias;
   if (to.hasZero) {
-    // In this sum the last bit is worth the least denormal.
+    // After adding this anchor, the last bit of the sum is worth one least
+    // denormal of the target, so the addition does the rounding.
     Array anchor =
         fullLike(x, std::ldexp(1.0, to.getLeastExponent() + from.mantissa));
     Array denormal = getBits(abs(x) + anchor) - getBits(anchor);
     code = select(abs(x) < std::ldexp(1.0, 1 - to.bias), denormal, code);
   } else {
-    // An f32 has the two least powers among and beside its denormals.
+    // The target's two least powers of two are a denormal f32 and the least
+    // normal one, so their boundary needs its own test.
     if (rebias == 0)
       code = select(size <= int64_t(1) << (from.mantissa - 1), 0, code);
     code = select((size == 0) | hasSignBit(x), *to.nan, code);

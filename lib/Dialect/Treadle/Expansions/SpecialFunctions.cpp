@@ -17,7 +17,7 @@ static bool isDouble(Array x) { return x.width() == 64; }
 // Gamma and zeta
 //===----------------------------------------------------------------------===//
 
-/// B2, B4 and so on.
+/// The Bernoulli numbers B2, B4 and so on.
 constexpr double kBernoulli[] = {
     1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,     5.0 / 66,
     -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798, -174611.0 / 330};
@@ -45,7 +45,8 @@ static Array lgammaNearTwo(Array t) {
   return t * polynomial(t, coefficients);
 }
 
-/// Small arguments are moved to 2, which keeps the zeros at 1 and 2 exact.
+/// Small arguments are shifted to near 2 by the recurrence, which keeps the
+/// zeros at 1 and 2 exact. Large ones use Stirling's series.
 static Array lgammaOfPositive(Array x) {
   Array nearest = roundEven(x), t = x - nearest, product = fullLike(x, 1);
   for (int k = 2; k < getThreshold(x); ++k)
@@ -122,8 +123,8 @@ Array polygamma(Array n, Array x) {
 // Bessel functions
 //===----------------------------------------------------------------------===//
 
-/// Interpolates a function on [-1, 1] by Chebyshev polynomials, whose
-/// coefficients are found now.
+/// Approximates a function on [-1, 1] by a Chebyshev series, whose coefficients
+/// are computed at compile time.
 static Array interpolate(Array t, int count,
                          function_ref<long double(long double)> function) {
   constexpr long double kPi = std::numbers::pi_v<long double>;
