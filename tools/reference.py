@@ -21,7 +21,8 @@ class Records:
     def __init__(self, file: Path) -> None:
         cache = (ROOT / "build/CMakeCache.txt").read_text()
         llvm = Path(re.findall(r"^MLIR_DIR:\w+=(.*)", cache, re.MULTILINE)[0]).parents[2]
-        command = [f"{llvm}/bin/llvm-tblgen", "--dump-json", f"-I{ROOT}/include", f"-I{llvm}/include", str(file)]
+        includes = [f"-I{folder}" for folder in (ROOT / "include", ROOT / "lib", llvm / "include")]
+        command = [f"{llvm}/bin/llvm-tblgen", "--dump-json", *includes, str(file)]
         self.file = file
         self.all: Record = json.loads(subprocess.check_output(command))
 
@@ -78,7 +79,7 @@ def page(title: str, files: list[Path]) -> str:
 def main(folder: Path) -> None:
     files = [file for top in ("include", "lib") for file in sorted((ROOT / top).rglob("*.td"))]
     pages = {"passes": page("Passes", [file for file in files if file.stem == "Passes"])}
-    for name in ("Graph", "Treadle"):
+    for name in ("Exec", "Graph", "Treadle"):
         own = [file for file in files if file.parts[-3:-1] == (name, "IR")]
         own.sort(key=lambda file: (file.stem != "Dialect", not file.stem.endswith("Ops")))
         pages[name.lower()] = page(f"The `{name.lower()}` dialect", own)

@@ -180,17 +180,16 @@ Error treadle::compileAheadOfTime(Program program, CompileOptions options,
                                   AheadOfTimeOptions files) {
   if (Error error = chooseNames(files))
     return error;
-  options.singleObject = true;
-  options.symbol = files.name + "_executable";
-  Expected<ObjectFiles> objects = compile(program, options);
-  if (!objects)
-    return objects.takeError();
+  Expected<std::string> object =
+      compileToObject(program, options, files.name + "_executable");
+  if (!object)
+    return object.takeError();
   // This runs none of the code, which may be for another CPU.
-  auto executable = loadObjects(*objects);
+  auto executable = loadObjects({*object});
   if (!executable)
     return executable.takeError();
-  Expected<std::string> code = files.isShared ? linkShared(objects->front())
-                                              : std::move(objects->front());
+  Expected<std::string> code =
+      files.isShared ? linkShared(*object) : std::move(*object);
   if (!code)
     return code.takeError();
   if (Error error = write(files.output, *code))

@@ -47,7 +47,7 @@ absl::StatusOr<ProgramCost>
 treadle::estimateCost(const LocalExecutable &executable) {
   ProgramCost cost;
   if (llvm::Error error = inspectAfterStage(
-          getSource(executable), "fuse", getOptions(executable),
+          getSource(executable), "buffers", getOptions(executable),
           [&](mlir::Operation *module) { cost = estimateCost(module); }))
     return absl::InternalError(llvm::toString(std::move(error)));
   return cost;

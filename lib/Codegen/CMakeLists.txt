@@ -4,15 +4,14 @@ treadle_mlir_library(TreadleCodegen
   Buffer.cpp
   ElementEmitter.cpp
   FusionEmitter.cpp
-  HostProgram.cpp
   IndexArithmetic.cpp
   KernelSummary.cpp
   LLVMLowering.cpp
   LoopBuilder.cpp
   LoopNest.cpp
-  ProgramInterface.cpp
   Strategies.cpp
   SumTree.cpp
+  Target.cpp
   TileAndFuse.cpp
   TileLocality.cpp
 
@@ -20,3 +19,4 @@ treadle_mlir_library(TreadleCodegen
 
 add_subdirectory(CPU)
 add_subdirectory(CUDA)
+add_subdirectory(Host)

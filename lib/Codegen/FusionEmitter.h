@@ -56,18 +56,6 @@ Buffer describeBuffer(mlir::Value pointer, mlir::Value tensor);
 /// Reports an error if no kernel could compute the fusion, on any target.
 mlir::LogicalResult checkFusion(FusionOp fusion);
 
-/// Numbers fusions, so that those with the same body have the same number.
-class FusionNumbering {
-public:
-  /// A fusion that differs from all earlier ones gets the next number, starting
-  /// from 0.
-  size_t get(FusionOp fusion);
-
-private:
-  llvm::SmallVector<FusionOp> distinct;
-  llvm::DenseMap<llvm::hash_code, llvm::SmallVector<size_t, 1>> numbersByHash;
-};
-
 /// A name for the kernel of the fusion with that number, as in "reduce_3".
 std::string getKernelName(FusionOp fusion, size_t number);
 

@@ -70,19 +70,19 @@ static double countTouched(BlockArgument input) {
   return std::min(touched, countElements(input));
 }
 
-Work codegen::countWork(Operation *op) {
+Work codegen::countWork(exec::CallOp call) {
+  Work work;
+  for (Value buffer : call->getOperands())
+    work.bytes += static_cast<double>(exec::getBufferBytes(buffer));
+  return work;
+}
+
+Work codegen::countWork(FusionOp fusion) {
   Work work;
   auto addBytes = [&](Value tensor, double elements) {
     work.bytes +=
         elements * static_cast<double>(getElementBytes(tensor.getType()));
   };
-  auto fusion = dyn_cast<FusionOp>(op);
-  if (!fusion) {
-    for (Value tensor :
-         llvm::concat<Value>(op->getOperands(), op->getResults()))
-      addBytes(tensor, countElements(tensor));
-    return work;
-  }
   Block &body = fusion.getBody().front();
   for (Operation &nested : body)
     addArithmetic(nested, 1, work);
@@ -128,11 +128,6 @@ std::string codegen::describeKernel(FusionOp fusion) {
   for (Value result : fusion.getResults())
     os << ' ' << describeTensor(result);
   return text;
-}
-
-Location codegen::getKernelLocation(FusionOp fusion) {
-  Operation *main = getAnchorOp(fusion);
-  return main ? main->getLoc() : fusion.getLoc();
 }
 
 std::string codegen::describeSource(Location loc) {

@@ -3,7 +3,7 @@
 #ifndef TREADLE_CODEGEN_KERNELSUMMARY_H
 #define TREADLE_CODEGEN_KERNELSUMMARY_H
 
-#include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "Dialect/Exec/IR/Ops.h"
 
 namespace treadle::codegen {
 
@@ -17,13 +17,12 @@ struct Work {
   double bytes = 0;
 };
 
-Work countWork(mlir::Operation *op);
+Work countWork(FusionOp fusion);
+Work countWork(exec::CallOp call);
 
 /// As in "contract f32[8,64] f32[64,32] + add, tanh -> f32[8,32]".
 std::string describeKernel(FusionOp fusion);
 
-/// The place of the fusion's main op, or else of its last.
-mlir::Location getKernelLocation(FusionOp fusion);
 /// The source line with its caller, or else the name of the graph node.
 std::string describeSource(mlir::Location loc);
 

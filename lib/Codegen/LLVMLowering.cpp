@@ -68,3 +68,15 @@ LogicalResult LLVMLowering::run(Operation *module,
   config.foldingMode = DialectConversionFoldingMode::AfterPatterns;
   return applyFullConversion(module, target, patterns, config);
 }
+
+LLVM::LLVMFuncOp treadle::codegen::createFunction(Location loc, Type result,
+                                                  ArrayRef<Type> arguments) {
+  OpBuilder builder(loc.getContext());
+  auto function = LLVM::LLVMFuncOp::create(
+      builder, loc, "unnamed",
+      LLVM::LLVMFunctionType::get(
+          result ? result : builder.getType<LLVM::LLVMVoidType>(), arguments),
+      LLVM::Linkage::Internal);
+  function.addEntryBlock(builder);
+  return function;
+}

@@ -4,9 +4,14 @@
 #define TREADLE_CODEGEN_LLVMLOWERING_H
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Rewrite/FrozenRewritePatternSet.h"
 
 namespace treadle::codegen {
+
+/// An internal function that has yet to be named and put in a module.
+mlir::LLVM::LLVMFuncOp createFunction(mlir::Location loc, mlir::Type result,
+                                      llvm::ArrayRef<mlir::Type> arguments);
 
 /// Converts `arith`, `math`, `scf` and `vector`.
 class LLVMLowering {

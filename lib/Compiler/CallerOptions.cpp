@@ -2,22 +2,27 @@
 
 #include "Compiler/CallerOptions.h"
 
-#include "Codegen/ProgramInterface.h"
+#include "Compiler/Passes.h"
+#include "Compiler/Pipeline.h"
 #include "Conversion/Passes.h"
+#include "Dialect/Exec/IR/Ops.h"
 #include "Dialect/Treadle/IR/Remarks.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Verifier.h"
 
 using namespace mlir;
-using namespace treadle::codegen;
 
 namespace treadle {
+#define GEN_PASS_DEF_APPLYLAYOUTSPASS
+#include "Compiler/Passes.h.inc"
 
 static constexpr StringLiteral kArgumentLayouts = "treadle.argument_layouts";
 static constexpr StringLiteral kResultLayouts = "treadle.result_layouts";
 
-void attachCallerOptions(ModuleOp module, const CompileOptions &options) {
+static void attachCallerOptions(ModuleOp module,
+                                const CompileOptions &options) {
   Builder b(module);
   auto attach = [&](StringRef name, ArrayRef<std::vector<int64_t>> layouts) {
     SmallVector<Attribute> entries;
@@ -38,23 +43,49 @@ void attachCallerOptions(ModuleOp module, const CompileOptions &options) {
                     b.getI64IntegerAttr(options.partitions));
   if (options.partition != 0 && !module->hasAttr(kPartitionedAttrName))
     module->setAttr(kPartitionAttrName, b.getI64IntegerAttr(options.partition));
-  if (!options.symbol.empty())
-    module->setAttr(kSymbolAttrName, b.getStringAttr(options.symbol));
+}
+
+static LogicalResult checkPlannedModule(ModuleOp module, Stage next,
+                                        const CompileOptions &options) {
+  Location loc = module.getLoc();
+  if (next > Stage::Kernels && !options.acceptsGeneratedCode)
+    return emitError(loc, "the program has generated code, which only "
+                          "treadle-compile accepts");
+  if (failed(verify(module)))
+    return failure();
+  if (next > Stage::Describe)
+    return success();
+  auto main = module.lookupSymbol<exec::ProgramOp>("main");
+  if (!main)
+    return emitError(loc, "expected an exec.program named 'main'");
+  if (main.getReplicas() != options.replicas ||
+      (options.partitions != 0 && main.getPartitions() != options.partitions))
+    return main.emitError("the program is for ")
+           << main.getReplicas() << " replicas of " << main.getPartitions()
+           << " partitions, but " << options.replicas << " of "
+           << options.partitions << " were asked for";
+  return success();
+}
+
+LogicalResult applyCallerOptions(ModuleOp module,
+                                 const CompileOptions &options) {
+  Stage next = findResumeStage(module);
+  if (next != Stage::Import)
+    return checkPlannedModule(module, next, options);
+  // The stage `import` verifies.
+  attachCallerOptions(module, options);
+  return success();
 }
 
 namespace {
-struct ApplyLayoutsPass
-    : PassWrapper<ApplyLayoutsPass, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ApplyLayoutsPass)
-
-  StringRef getArgument() const override { return "treadle-apply-layouts"; }
-  StringRef getDescription() const override {
-    return "Make `main` take and return arrays in the caller's layouts";
-  }
-
+struct ApplyLayoutsPass : impl::ApplyLayoutsPassBase<ApplyLayoutsPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     auto main = module.lookupSymbol<func::FuncOp>("main");
+    if (!main || main.isExternal()) {
+      emitError(module.getLoc(), "expected a function 'main'");
+      return signalPassFailure();
+    }
     auto apply = [&](StringRef name, ArrayRef<Type> types, auto setLayout) {
       auto layouts = dyn_cast_or_null<ArrayAttr>(module->removeAttr(name));
       if (!layouts)
@@ -72,9 +103,4 @@ struct ApplyLayoutsPass
   }
 };
 } // namespace
-
-std::unique_ptr<Pass> createApplyLayoutsPass() {
-  return std::make_unique<ApplyLayoutsPass>();
-}
-
 } // namespace treadle

@@ -5,17 +5,14 @@
 
 #include "Compiler/Compiler.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/Pass/Pass.h"
 
 namespace treadle {
 
 /// Puts the options that vary from call to call into the module, so that one
-/// pipeline serves them all.
-void attachCallerOptions(mlir::ModuleOp module, const CompileOptions &options);
-
-/// Gives `main` the layouts that were attached. One that does not fit its
-/// tensor is left for the client to report, which knows the shape asked for.
-std::unique_ptr<mlir::Pass> createApplyLayoutsPass();
+/// pipeline serves them all. A module whose buffers are planned is past their
+/// reach, so it is verified, and refused if it does not agree with them.
+mlir::LogicalResult applyCallerOptions(mlir::ModuleOp module,
+                                       const CompileOptions &options);
 
 } // namespace treadle
 

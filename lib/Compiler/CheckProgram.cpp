@@ -1,7 +1,6 @@
 //===- CheckProgram.cpp - Refuse what the later stages cannot take --------===//
 
-#include "Compiler/CheckProgram.h"
-
+#include "Compiler/Passes.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/IR/Verifier.h"
@@ -10,6 +9,9 @@
 using namespace mlir;
 
 namespace treadle {
+#define GEN_PASS_DEF_CHECKPROGRAMPASS
+#include "Compiler/Passes.h.inc"
+
 namespace {
 
 LogicalResult check(ModuleOp module) {
@@ -29,15 +31,7 @@ LogicalResult check(ModuleOp module) {
                  succeeded(verifyShardLayouts(main)));
 }
 
-struct CheckProgramPass
-    : PassWrapper<CheckProgramPass, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckProgramPass)
-
-  StringRef getArgument() const override { return "treadle-check-program"; }
-  StringRef getDescription() const override {
-    return "Verify the module and its function `main`";
-  }
-
+struct CheckProgramPass : impl::CheckProgramPassBase<CheckProgramPass> {
   void runOnOperation() override {
     if (failed(check(getOperation())))
       return signalPassFailure();
@@ -46,9 +40,4 @@ struct CheckProgramPass
 };
 
 } // namespace
-
-std::unique_ptr<Pass> createCheckProgramPass() {
-  return std::make_unique<CheckProgramPass>();
-}
-
 } // namespace treadle

@@ -2,21 +2,27 @@
 
 #include "Compiler/Compiler.h"
 
-#include "Codegen/CPU/Backend/EmitObjects.h"
-#include "Codegen/CPU/Backend/IdlePool.h"
 #include "Codegen/CUDA/Passes.h"
+#include "Codegen/Host/EmitObjects.h"
+#include "Codegen/Host/HostProgram.h"
+#include "Codegen/Host/IdlePool.h"
+#include "Codegen/Host/MachineCode.h"
 #include "Compiler/CallerOptions.h"
 #include "Compiler/Diagnostics.h"
 #include "Compiler/Pipeline.h"
 #include "Compiler/StageDump.h"
 #include "Import/ReadModule.h"
 #include "Import/StableHLO.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Support/Timing.h"
 #include "llvm/Support/Process.h"
 
 using namespace mlir;
 using namespace treadle::codegen;
+using llvm::Error;
+using llvm::Expected;
 
 namespace treadle {
 namespace {
@@ -25,45 +31,44 @@ DialectRegistry getInputDialects(const CompileOptions &options) {
   DialectRegistry registry;
   if (options.dialects)
     options.dialects->appendTo(registry);
-  registry.insert<TreadleDialect, func::FuncDialect>();
+  registry.insert<TreadleDialect, exec::ExecDialect, func::FuncDialect>();
+  if (options.acceptsGeneratedCode)
+    registry.insert<gpu::GPUDialect, NVVM::NVVMDialect>();
   registerStableHLOReader(registry);
   return registry;
 }
 
+TimingScope startTimer(const CompileOptions &options, StringRef step) {
+  return options.timing ? options.timing->nest(step) : TimingScope();
+}
+
 /// A context with its passes. Setting one up takes longer than compiling a
 /// small program, so it serves many, one at a time.
-struct Session {
+class Session {
+public:
   explicit Session(const CompileOptions &options)
       : context(getInputDialects(options), MLIRContext::Threading::DISABLED),
-        passes(&context),
-        emitter(&context, options.targetCpu, options.verifyEach) {
+        emitter(&context, options.verifyEach) {
     context.printOpOnDiagnostic(false);
-    passes.enableVerifier(options.verifyEach);
   }
 
-  /// Returns null on failure.
-  OwningOpRef<ModuleOp> readAndRun(Program program,
-                                   const CompileOptions &options) {
-    programBytes += program.contents.size();
-    // The first stage verifies.
-    OwningOpRef<ModuleOp> module =
-        readModule({program.contents, program.name}, &context);
-    if (!module)
-      return nullptr;
-    attachCallerOptions(*module, options);
-    if (failed(passes.run(*module)))
-      return nullptr;
-    return module;
-  }
+  /// Reads the program, and runs the stages before `end` that it still needs.
+  Expected<OwningOpRef<ModuleOp>>
+  lower(Program program, const CompileOptions &options, Stage end);
+  Error dump(Program program, const CompileOptions &options);
 
   /// A context never frees the constants and locations that it has seen.
   bool isWorthKeeping() const { return programBytes < size_t{512} * 1024; }
 
   MLIRContext context;
-  PassManager passes;
-  cpu::ObjectEmitter emitter;
+  host::ObjectEmitter emitter;
 
 private:
+  /// Returns null after reporting an error.
+  OwningOpRef<ModuleOp> read(Program program, const CompileOptions &options);
+
+  /// By the first stage. A session is always asked for the same last one.
+  std::map<Stage, std::unique_ptr<PassManager>> pipelines;
   size_t programBytes = 0;
 };
 
@@ -74,95 +79,181 @@ CompileOptions::CompileOptions()
       verifyEach(llvm::sys::Process::GetEnv("TREADLE_VERIFY_EACH") == "1"),
       dumpFolder(llvm::sys::Process::GetEnv("TREADLE_DUMP").value_or("")) {}
 
-/// This goes through the stages on its own, so a dump cannot change the code.
-static llvm::Error dump(Program program, const CompileOptions &options) {
-  Session session(options);
-  DiagnosticLog log(&session.context, program.name);
-  OwningOpRef<ModuleOp> module = session.readAndRun(program, options);
-  if (!module || failed(runAndDumpStages(*module, program.name, options)))
-    return log.takeError();
-  return llvm::Error::success();
-}
-
-/// Whether a run is so short that starting it takes longer, even if its machine
-/// code is not optimised.
-static bool isOverAtOnce(ModuleOp module) {
-  constexpr int64_t kMostCycles = 1500;
-  auto cycles = module->getAttrOfType<IntegerAttr>("treadle.estimated_cycles");
-  return cycles.getInt() <= kMostCycles &&
-         llvm::sys::Process::GetEnv("TREADLE_QUICK_COMPILE") != "0";
-}
-
-static llvm::Expected<ObjectFiles> compileIn(Session &session, Program program,
-                                             const CompileOptions &options) {
-  DiagnosticLog log(&session.context, program.name);
-  OwningOpRef<ModuleOp> module = session.readAndRun(program, options);
-  if (!module || log.hasErrors())
-    return log.takeError();
-  FailureOr<ObjectFiles> objects =
-      session.emitter.emit(*module, options.threads, options.singleObject,
-                           !options.singleObject && isOverAtOnce(*module));
-  if (failed(objects) || log.hasErrors())
-    return log.takeError();
-  return std::move(*objects);
-}
-
-llvm::Expected<ObjectFiles> compile(Program program,
+OwningOpRef<ModuleOp> Session::read(Program program,
                                     const CompileOptions &options) {
-  if (!options.dumpFolder.empty())
-    if (llvm::Error error = dump(program, options))
-      return error;
-  static auto &sessions = *new IdlePool<Session>;
-  std::string key = (options.verifyEach ? "verify " : "trust ") +
-                    options.platform + " " + options.targetCpu;
-  std::unique_ptr<Session> session =
-      options.dialects ? nullptr : sessions.take(key);
-  if (!session) {
-    session = std::make_unique<Session>(options);
-    if (llvm::Error error = buildPipelineForObjects(session->passes, options))
-      return error;
-  }
-  llvm::Expected<ObjectFiles> objects = compileIn(*session, program, options);
-  if (objects && !options.dialects && session->isWorthKeeping())
-    sessions.put(key, std::move(session));
-  return objects;
+  TimingScope timer = startTimer(options, "Parser");
+  programBytes += program.contents.size();
+  OwningOpRef<ModuleOp> module =
+      readModule({program.contents, program.name}, &context);
+  if (!module || failed(applyCallerOptions(*module, options)))
+    return nullptr;
+  return module;
 }
 
-llvm::Error inspectAfterStage(Program program, StringRef stage,
-                              const CompileOptions &options,
-                              function_ref<void(Operation *)> inspect) {
-  Session session(options);
-  if (llvm::Error error = buildPipeline(session.passes, stage, options))
-    return error;
-  DiagnosticLog log(&session.context, program.name);
-  ScopedDiagnosticHandler remarks(&session.context, [&](Diagnostic &remark) {
+Expected<OwningOpRef<ModuleOp>>
+Session::lower(Program program, const CompileOptions &options, Stage end) {
+  DiagnosticLog log(&context, program.name);
+  ScopedDiagnosticHandler remarks(&context, [&](Diagnostic &remark) {
     if (!options.onRemark || remark.getSeverity() != DiagnosticSeverity::Remark)
       return failure();
     options.onRemark(remark);
     return success();
   });
-  OwningOpRef<ModuleOp> module = session.readAndRun(program, options);
-  if (!module || log.hasErrors())
+  OwningOpRef<ModuleOp> module = read(program, options);
+  if (!module)
     return log.takeError();
-  inspect(*module);
-  return llvm::Error::success();
+  Stage begin = findResumeStage(*module);
+  if (begin > end) {
+    emitError(module->getLoc(),
+              "the program is already past the stage that was asked for");
+    return log.takeError();
+  }
+
+  std::unique_ptr<PassManager> &passes = pipelines[begin];
+  if (!passes) {
+    passes = std::make_unique<PassManager>(&context);
+    passes->enableVerifier(options.verifyEach);
+    if (Error error = buildPipeline(*passes, begin, end, options))
+      return error;
+    if (options.instrument)
+      options.instrument(*passes);
+    if (options.timing)
+      passes->enableTiming(*options.timing);
+  }
+  if (failed(passes->run(*module)) || log.hasErrors())
+    return log.takeError();
+  return module;
 }
 
-llvm::Expected<std::string> printAfterStage(Program program, StringRef stage,
-                                            const CompileOptions &options) {
-  bool isPTX = stage == "ptx";
-  if (isPTX && options.platform != "cuda")
+Error Session::dump(Program program, const CompileOptions &options) {
+  DiagnosticLog log(&context, program.name);
+  OwningOpRef<ModuleOp> module = read(program, options);
+  if (!module || failed(runAndDumpStages(*module, program.name, options)))
+    return log.takeError();
+  return Error::success();
+}
+
+/// A dump goes through the stages on its own, so it cannot change the code.
+static Error dumpIfAsked(Program program, const CompileOptions &options) {
+  return options.dumpFolder.empty() ? Error::success()
+                                    : Session(options).dump(program, options);
+}
+
+/// Whether a run is so short that starting it takes longer, even if its machine
+/// code is not optimised.
+static bool isTinyProgram(ModuleOp module) {
+  constexpr int64_t kMaxCycles = 1500;
+  auto cycles = module->getAttrOfType<IntegerAttr>(kEstimatedCyclesAttrName);
+  return cycles && cycles.getInt() <= kMaxCycles &&
+         llvm::sys::Process::GetEnv("TREADLE_QUICK_COMPILE") != "0";
+}
+
+/// The emitter runs the last stage itself, on parts of the module in parallel.
+static Expected<ObjectFiles> compileIn(Session &session, Program program,
+                                       const CompileOptions &options) {
+  auto module = session.lower(program, options, Stage::LLVM);
+  if (!module)
+    return module.takeError();
+  DiagnosticLog log(&session.context, program.name);
+  FailureOr<ObjectFiles> objects =
+      session.emitter.emit(**module, options.threads, isTinyProgram(**module));
+  if (failed(objects) || log.hasErrors())
+    return log.takeError();
+  return std::move(*objects);
+}
+
+Expected<ObjectFiles> compile(Program program, const CompileOptions &options) {
+  if (Error error = dumpIfAsked(program, options))
+    return error;
+  static auto &sessions = *new IdlePool<Session>;
+  std::string key = (options.verifyEach ? "verify " : "trust ") +
+                    options.platform + " " + options.targetCpu;
+  bool isShared = !options.dialects && !options.acceptsGeneratedCode &&
+                  !options.instrument && !options.timing;
+  std::unique_ptr<Session> session = isShared ? sessions.take(key) : nullptr;
+  if (!session)
+    session = std::make_unique<Session>(options);
+  Expected<ObjectFiles> objects = compileIn(*session, program, options);
+  if (objects && isShared && session->isWorthKeeping())
+    sessions.put(key, std::move(session));
+  return objects;
+}
+
+static Expected<std::string> compileWhole(Program program,
+                                          const CompileOptions &options,
+                                          host::CodeFormat format,
+                                          StringRef symbol) {
+  if (Error error = dumpIfAsked(program, options))
+    return error;
+  Session session(options);
+  auto module = session.lower(program, options, Stage::End);
+  if (!module)
+    return module.takeError();
+  if (!symbol.empty())
+    addDescriptorName(**module, symbol);
+  TimingScope timer = startTimer(options, "LLVM");
+  DiagnosticLog log(&session.context, program.name);
+  FailureOr<Target> target = Target::of(**module);
+  FailureOr<std::string> code;
+  if (succeeded(target))
+    code = host::generateMachineCode(
+        std::move(*module), *target,
+        {.format = format,
+         .verifies = options.verifyEach || options.acceptsGeneratedCode});
+  if (failed(code) || log.hasErrors())
+    return log.takeError();
+  return std::move(*code);
+}
+
+Expected<std::string> compileToObject(Program program,
+                                      const CompileOptions &options,
+                                      StringRef symbol) {
+  return compileWhole(program, options, host::CodeFormat::Object, symbol);
+}
+
+Error inspectAfterStage(Program program, StringRef name,
+                        const CompileOptions &options,
+                        function_ref<void(Operation *)> inspect) {
+  Expected<Stage> stage = parseStage(name);
+  if (!stage)
+    return stage.takeError();
+  Session session(options);
+  auto module = session.lower(program, options, getNextStage(*stage));
+  if (!module)
+    return module.takeError();
+  inspect(**module);
+  return Error::success();
+}
+
+static Expected<std::string> compileToPTX(Program program,
+                                          const CompileOptions &options) {
+  if (options.platform != "cuda")
     return llvm::createStringError("there is PTX only for the platform 'cuda'");
+  Session session(options);
+  auto module = session.lower(program, options, Stage::Describe);
+  if (!module)
+    return module.takeError();
+  DiagnosticLog log(&session.context, program.name);
+  PassManager passes(&session.context);
+  cuda::buildPTXPipeline(passes);
+  if (failed(passes.run(**module)))
+    return log.takeError();
+  return cuda::getEmbeddedPTX(**module).str();
+}
+
+Expected<std::string> printAfterStage(Program program, StringRef stage,
+                                      const CompileOptions &options) {
+  if (stage == "ptx")
+    return compileToPTX(program, options);
+  if (stage == "llvm-ir")
+    return compileWhole(program, options, host::CodeFormat::LLVMIR, {});
+  if (stage == "asm")
+    return compileWhole(program, options, host::CodeFormat::Assembly, {});
   std::string text;
-  auto print = [&](Operation *module) {
-    llvm::raw_string_ostream stream(text);
-    if (isPTX)
-      stream << cuda::getEmbeddedPTX(module);
-    else
-      module->print(stream);
-  };
-  if (llvm::Error error = inspectAfterStage(program, isPTX ? "describe" : stage,
-                                            options, print))
+  llvm::raw_string_ostream stream(text);
+  if (Error error =
+          inspectAfterStage(program, stage, options,
+                            [&](Operation *module) { module->print(stream); }))
     return error;
   return text;
 }

@@ -21,6 +21,8 @@ namespace mlir {
 class DialectRegistry;
 class Diagnostic;
 class Operation;
+class PassManager;
+class TimingScope;
 } // namespace mlir
 
 namespace treadle {
@@ -35,8 +37,6 @@ struct CompileOptions {
   std::string targetCpu;
   /// How many threads may generate code. The code does not depend on it.
   unsigned threads = 1;
-  /// Put all the code in one object file, which takes one thread.
-  bool singleObject = false;
   /// While a stage is inspected, hears why passes chose as they did.
   std::function<void(const mlir::Diagnostic &)> onRemark;
   /// Verify the IR after every pass, and not only on the way in.
@@ -57,8 +57,13 @@ struct CompileOptions {
   int partitions = 1;
   /// Which of them to compile, if they do not all run the same code.
   int partition = 0;
-  /// A second name for the executable's descriptor.
-  std::string symbol;
+  /// Accept IR that already has generated code. That is as good as native code,
+  /// so only a caller that does not run the result should set this.
+  bool acceptsGeneratedCode = false;
+  /// Is shown the pass manager before it runs, to add instrumentation.
+  std::function<void(mlir::PassManager &)> instrument;
+  /// Where to time the compiler's steps, if anywhere.
+  mlir::TimingScope *timing = nullptr;
 };
 
 /// StableHLO or the treadle dialect, as text or bytecode.
@@ -74,6 +79,12 @@ using ObjectFiles = std::vector<std::string>;
 llvm::Expected<ObjectFiles> compile(Program program,
                                     const CompileOptions &options);
 
+/// Compiles to one object file, on one thread. Its descriptor also has the name
+/// `symbol`, unless that is empty.
+llvm::Expected<std::string> compileToObject(Program program,
+                                            const CompileOptions &options,
+                                            llvm::StringRef symbol = {});
+
 /// The stages of the pipeline, in order.
 std::vector<llvm::StringRef> getStageNames();
 
@@ -83,7 +94,8 @@ inspectAfterStage(Program program, llvm::StringRef stage,
                   const CompileOptions &options,
                   llvm::function_ref<void(mlir::Operation *)> inspect);
 
-/// The IR as it is after `stage` or, for "ptx", the code of a GPU's kernels.
+/// The IR as it is after `stage`. That may also be "llvm-ir" or "asm", for the
+/// host's code, or "ptx", for the code of a GPU's kernels.
 llvm::Expected<std::string> printAfterStage(Program program,
                                             llvm::StringRef stage,
                                             const CompileOptions &options);

@@ -2,16 +2,20 @@
 
 #include "Compiler/Pipeline.h"
 
-#include "Codegen/CPU/ContractionTiling.h"
+#include "Codegen/Backend.h"
 #include "Codegen/CPU/Passes.h"
 #include "Codegen/CUDA/Passes.h"
-#include "Compiler/CallerOptions.h"
-#include "Compiler/CheckProgram.h"
+#include "Codegen/Host/Passes.h"
 #include "Compiler/Compiler.h"
+#include "Compiler/Passes.h"
 #include "Conversion/Passes.h"
-#include "mlir/Pass/PassRegistry.h"
+#include "Dialect/Exec/IR/Ops.h"
 #include "treadle/Dialect/Treadle/Sharding/Passes.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
+#include "treadle/Runtime/ExecutableABI.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -20,141 +24,102 @@ using namespace treadle::codegen;
 namespace treadle {
 namespace {
 
-struct StageContext {
-  OpPassManager &passes;
-  /// As the user gave it, so empty for the host.
-  StringRef targetCpu;
-  const cpu::Target &target;
-  bool isCuda;
-
-  void addToFunctions(std::unique_ptr<Pass> pass) const {
-    passes.addNestedPass<func::FuncOp>(std::move(pass));
-  }
-};
-
-void addImport(const StageContext &stage) {
-  stage.passes.addPass(createConvertStableHLOToTreadlePass());
-  stage.passes.addPass(createCheckProgramPass());
-  stage.passes.addPass(createUpgradePass());
+void addImport(OpPassManager &passes, const Backend &) {
+  passes.addPass(createConvertStableHLOToTreadlePass());
+  passes.addPass(createCheckProgramPass());
+  passes.addPass(createUpgradePass());
 }
 
-void addShard(const StageContext &stage) {
-  stage.passes.addPass(createInlinePass());
-  stage.addToFunctions(createWidenReductionsPass());
-  stage.passes.addPass(createPlacePass());
-  stage.passes.addPass(createPropagateShardingsPass());
-  stage.passes.addPass(createPartitionPass());
+void addShard(OpPassManager &passes, const Backend &) {
+  passes.addPass(createInlinePass());
+  passes.addNestedPass<func::FuncOp>(createWidenReductionsPass());
+  passes.addPass(createPlacePass());
+  passes.addPass(createPropagateShardingsPass());
+  passes.addPass(createPartitionPass());
   // The caller's layouts are those of the shards.
-  stage.passes.addPass(createApplyLayoutsPass());
+  passes.addPass(createApplyLayoutsPass());
 }
 
-void addSimplify(const StageContext &stage) {
-  // NCCL would round after each member.
-  stage.passes.addPass(
-      createLowerCollectivesPass({/*widensHalves=*/stage.isCuda}));
-  stage.addToFunctions(createWidenScattersPass());
-  stage.addToFunctions(createExpandComplexPass());
-  stage.addToFunctions(createExpandSmallTypesPass());
-  stage.addToFunctions(createSimplifyPass());
+void addSimplify(OpPassManager &passes, const Backend &backend) {
+  backend.addSimplifyPasses(passes);
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createWidenScattersPass());
+  functions.addPass(createExpandComplexPass());
+  functions.addPass(createExpandSmallTypesPass());
+  functions.addPass(createSimplifyPass());
 }
 
-void addLayout(const StageContext &stage) {
-  stage.addToFunctions(createPropagateLayoutsPass());
-  stage.addToFunctions(createExpandWindowsPass());
-  stage.addToFunctions(createExtractSortKeysPass());
-  // Merges the views that the expansion made with those around them.
-  stage.addToFunctions(createSimplifyPass());
-  if (stage.isCuda) {
-    stage.addToFunctions(createChooseLayoutsPass({/*panelBytes=*/0}));
-    stage.addToFunctions(cuda::createPrepareProductsPass());
-    stage.addToFunctions(createSplitReductionsPass({.enoughRows = 256,
-                                                    .wantedBlocks = 256,
-                                                    .minSteps = 128,
-                                                    .minRowSteps = 4096,
-                                                    .wantedSums = 1 << 20,
-                                                    .minProducts = 512}));
-    stage.addToFunctions(cuda::createSortScattersPass());
-    stage.addToFunctions(cuda::createCountLoopsPass());
-    return;
-  }
-  stage.addToFunctions(
-      createChooseLayoutsPass({cpu::getPanelBytes(stage.target)}));
-  stage.addToFunctions(createAosToSoaPass());
-  stage.addToFunctions(createSplitReductionsPass());
+void addLayout(OpPassManager &passes, const Backend &backend) {
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createPropagateLayoutsPass());
+  functions.addPass(createExpandWindowsPass());
+  functions.addPass(createExtractSortKeysPass());
+  // This merges the views that the expansion made with those around them.
+  functions.addPass(createSimplifyPass());
+  backend.addLayoutPasses(passes);
 }
 
-void addFuse(const StageContext &stage) {
-  // Without the instruction, each would be a call of the C library.
-  if (stage.isCuda || stage.target.hasFma)
-    stage.addToFunctions(createFuseMultiplyAddPass());
-  stage.addToFunctions(createFusePass());
-  if (stage.isCuda)
-    stage.addToFunctions(cuda::createFuseRowsPass());
-  else
-    stage.addToFunctions(cpu::createFuseTilesPass({stage.target.l2Bytes}));
+void addSchedule(OpPassManager &passes, const Backend &backend) {
+  passes.addNestedPass<func::FuncOp>(createSchedulePass());
+  backend.addSchedulePasses(passes);
 }
 
-void addSchedule(const StageContext &stage) {
-  stage.addToFunctions(createSchedulePass());
-  if (!stage.isCuda)
-    stage.addToFunctions(cpu::createAlternateStatePass());
+/// For a stage that is all the back end's.
+template <void (Backend::*Hook)(OpPassManager &) const>
+void addHook(OpPassManager &passes, const Backend &backend) {
+  (backend.*Hook)(passes);
 }
 
-void addBuffers(const StageContext &stage) {
-  stage.addToFunctions(createPlanBuffersPass());
+void addLLVM(OpPassManager &passes, const Backend &) {
+  host::buildLoweringPipeline(passes);
 }
 
-void addKernels(const StageContext &stage) {
-  stage.passes.addPass(
-      stage.isCuda ? cuda::createEmitKernelsPass()
-                   : cpu::createEmitKernelsPass({stage.targetCpu.str()}));
-}
-
-void addDescribe(const StageContext &stage) {
-  if (stage.isCuda) {
-    stage.passes.addNestedPass<gpu::GPUModuleOp>(cuda::createLowerToNVVMPass());
-    stage.passes.addPass(cuda::createEmbedPTXPass());
-  }
-  stage.passes.addPass(
-      cpu::createDescribeExecutablePass({stage.targetCpu.str()}));
-}
-
-void addLLVM(const StageContext &stage) {
-  cpu::buildLoweringPipeline(stage.passes, stage.targetCpu);
-}
-
-struct Stage {
+struct StageInfo {
   StringLiteral name;
   StringLiteral summary;
-  void (*add)(const StageContext &);
+  void (*add)(OpPassManager &, const Backend &);
 };
 
-constexpr Stage kStages[] = {
+/// In the order of the enum.
+constexpr StageInfo kStages[] = {
     {"import", "Convert StableHLO, and verify the program", addImport},
-    {"shard", "Inline, and give each device its part", addShard},
+    {"shard", "Inline, and give each device its shard", addShard},
     {"simplify", "Expand what has no kernel, and simplify", addSimplify},
-    {"layout", "Give windows, contractions and sums their final form",
+    {"layout", "Give windows, contractions and reductions their final form",
      addLayout},
-    {"fuse", "Group ops into kernels", addFuse},
+    {"fuse", "Group ops into kernels", addHook<&Backend::addFusePasses>},
     {"schedule", "Order the kernels", addSchedule},
-    {"buffers", "Place each tensor in memory", addBuffers},
-    {"kernels", "Emit the kernels and the entry point", addKernels},
-    {"describe", "Emit the descriptor, with the PTX of a GPU's kernels",
-     addDescribe},
+    {"buffers", "Place each tensor in memory",
+     addHook<&Backend::addBufferPasses>},
+    {"kernels", "Generate each kernel's loops",
+     addHook<&Backend::addKernelPasses>},
+    {"describe", "Emit the entry point and the descriptor",
+     addHook<&Backend::addDescribePasses>},
     {"llvm", "Lower to the LLVM dialect", addLLVM},
 };
+static_assert(std::size(kStages) == static_cast<size_t>(Stage::End));
 
-llvm::Error addStages(OpPassManager &passes, ArrayRef<Stage> stages,
-                      StringRef platform, StringRef targetCpu) {
-  if (platform != "cpu" && platform != "cuda")
+struct BackendInfo {
+  StringLiteral platform;
+  std::unique_ptr<Backend> (*create)(Target);
+};
+
+constexpr BackendInfo kBackends[] = {{"cpu", cpu::createBackend},
+                                     {"cuda", cuda::createBackend}};
+
+llvm::Expected<std::unique_ptr<Backend>>
+createBackend(const CompileOptions &options) {
+  const auto *info = llvm::find_if(kBackends, [&](const BackendInfo &backend) {
+    return backend.platform == options.platform;
+  });
+  if (info == std::end(kBackends))
     return llvm::createStringError("cannot compile for the platform '" +
-                                   platform + "'; expected 'cpu' or 'cuda'");
-  llvm::Expected<cpu::Target> target = cpu::Target::get(targetCpu);
+                                   options.platform +
+                                   "'; expected 'cpu' or 'cuda'");
+  llvm::Expected<Target> target = Target::get(options.targetCpu);
   if (!target)
     return target.takeError();
-  for (const Stage &stage : stages)
-    stage.add({passes, targetCpu, *target, platform == "cuda"});
-  return llvm::Error::success();
+  return info->create(std::move(*target));
 }
 
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
@@ -165,17 +130,19 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       llvm::cl::desc("LLVM's name for the CPU; the host if empty")};
 };
 
-void registerStages(const Twine &name, StringRef summary,
-                    ArrayRef<Stage> stages) {
+void registerStages(const Twine &name, StringRef summary, Stage begin,
+                    Stage end) {
   registerPassPipeline(
       name.str(), summary,
-      [stages](OpPassManager &passes, StringRef text,
-               function_ref<LogicalResult(const Twine &)> report) {
-        PipelineOptions options;
-        if (failed(options.parseFromString(text)))
+      [=](OpPassManager &passes, StringRef text,
+          function_ref<LogicalResult(const Twine &)> report) {
+        PipelineOptions given;
+        if (failed(given.parseFromString(text)))
           return failure();
-        if (llvm::Error error =
-                addStages(passes, stages, options.platform, options.targetCpu))
+        CompileOptions options;
+        options.platform = given.platform;
+        options.targetCpu = given.targetCpu;
+        if (llvm::Error error = buildPipeline(passes, begin, end, options))
           return report(toString(std::move(error)));
         return success();
       },
@@ -186,47 +153,68 @@ void registerStages(const Twine &name, StringRef summary,
 
 } // namespace
 
+StringRef getStageName(Stage stage) {
+  return kStages[static_cast<size_t>(stage)].name;
+}
+
 std::vector<StringRef> getStageNames() {
   std::vector<StringRef> names;
-  for (const Stage &stage : kStages)
+  for (const StageInfo &stage : kStages)
     names.push_back(stage.name);
   return names;
 }
 
-llvm::Error buildPipeline(OpPassManager &passes, StringRef lastStage,
+llvm::Expected<Stage> parseStage(StringRef name) {
+  for (auto [number, stage] : llvm::enumerate(kStages))
+    if (stage.name == name)
+      return static_cast<Stage>(number);
+  return llvm::createStringError("unknown stage '" + name +
+                                 "'; expected one of " +
+                                 llvm::join(getStageNames(), ", "));
+}
+
+llvm::Error buildPipeline(OpPassManager &passes, Stage begin, Stage end,
                           const CompileOptions &options) {
-  const Stage *last = llvm::find_if(
-      kStages, [&](const Stage &stage) { return stage.name == lastStage; });
-  if (last == std::end(kStages))
-    return llvm::createStringError("unknown stage '" + lastStage +
-                                   "'; expected one of " +
-                                   llvm::join(getStageNames(), ", "));
-  return addStages(passes, {std::begin(kStages), last + 1}, options.platform,
-                   options.targetCpu);
+  llvm::Expected<std::unique_ptr<Backend>> backend = createBackend(options);
+  if (!backend)
+    return backend.takeError();
+  for (Stage stage = begin; stage < end; stage = getNextStage(stage)) {
+    // The stages after this one read the target that the kernels were made for.
+    if (stage == Stage::Kernels)
+      passes.addPass(createSetTargetPass(
+          {options.targetCpu, (*backend)->getTarget().gpu}));
+    kStages[static_cast<size_t>(stage)].add(passes, **backend);
+  }
+  return llvm::Error::success();
 }
 
-llvm::Error buildStage(OpPassManager &passes, StringRef name,
-                       const CompileOptions &options) {
-  const Stage *stage = llvm::find_if(
-      kStages, [&](const Stage &stage) { return stage.name == name; });
-  return addStages(passes, *stage, options.platform, options.targetCpu);
-}
-
-llvm::Error buildPipelineForObjects(OpPassManager &passes,
-                                    const CompileOptions &options) {
-  return addStages(passes, ArrayRef(kStages).drop_back(), options.platform,
-                   options.targetCpu);
+Stage findResumeStage(ModuleOp module) {
+  if (!module.getOps<exec::ProgramOp>().empty())
+    return llvm::all_of(module.getOps(),
+                        llvm::IsaPred<exec::KernelOp, exec::ProgramOp>)
+               ? Stage::Kernels
+               : Stage::Describe;
+  if (llvm::none_of(module.getOps<LLVM::GlobalOp>(), [](LLVM::GlobalOp global) {
+        return global.getSymNameAttr() &&
+               global.getSymName() == TREADLE_EXECUTABLE_SYMBOL;
+      }))
+    return Stage::Import;
+  return module->hasAttr(LLVM::LLVMDialect::getTargetAttrName()) ? Stage::End
+                                                                 : Stage::LLVM;
 }
 
 void registerCompilerPasses() {
-  registerPass(createApplyLayoutsPass);
-  registerPass(createCheckProgramPass);
+  registerTreadleCompilerPasses();
   cpu::registerCodegenPasses();
   cuda::registerCodegenPasses();
-  for (const Stage &stage : kStages)
-    registerStages("treadle-stage-" + stage.name, stage.summary, stage);
+  host::registerCodegenPasses();
+  for (auto [number, info] : llvm::enumerate(kStages)) {
+    auto stage = static_cast<Stage>(number);
+    registerStages("treadle-stage-" + info.name, info.summary, stage,
+                   getNextStage(stage));
+  }
   registerStages("treadle-pipeline", "Run every stage of the compiler",
-                 kStages);
+                 Stage::Import, Stage::End);
 }
 
 } // namespace treadle

@@ -3,6 +3,7 @@
 #ifndef TREADLE_COMPILER_PIPELINE_H
 #define TREADLE_COMPILER_PIPELINE_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/Error.h"
 
@@ -10,19 +11,35 @@ namespace treadle {
 
 struct CompileOptions;
 
-/// Adds every stage up to and including `lastStage`.
-llvm::Error buildPipeline(mlir::OpPassManager &passes,
-                          llvm::StringRef lastStage,
+enum class Stage : uint8_t {
+  Import,
+  Shard,
+  Simplify,
+  Layout,
+  Fuse,
+  Schedule,
+  Buffers,
+  Kernels,
+  Describe,
+  LLVM,
+  /// Comes after the last.
+  End
+};
+
+inline Stage getNextStage(Stage stage) {
+  return static_cast<Stage>(static_cast<int>(stage) + 1);
+}
+
+llvm::StringRef getStageName(Stage stage);
+llvm::Expected<Stage> parseStage(llvm::StringRef name);
+
+/// Adds the stages from `begin` up to, but without, `end`.
+llvm::Error buildPipeline(mlir::OpPassManager &passes, Stage begin, Stage end,
                           const CompileOptions &options);
 
-/// Adds just that stage, which must exist.
-llvm::Error buildStage(mlir::OpPassManager &passes, llvm::StringRef stage,
-                       const CompileOptions &options);
-
-/// Adds all that runs on the whole module. The rest is left to
-/// cpu::ObjectEmitter, which runs it on parts of the module in parallel.
-llvm::Error buildPipelineForObjects(mlir::OpPassManager &passes,
-                                    const CompileOptions &options);
+/// Where compiling goes on with a module that some stages may have run on. The
+/// stages on tensors can all run again, so for such a module it is the first.
+Stage findResumeStage(mlir::ModuleOp module);
 
 /// Registers the passes that generate code, each stage as the pipeline
 /// `treadle-stage-NAME`, and all of them as `treadle-pipeline`.

@@ -10,14 +10,18 @@ using namespace treadle::codegen;
 
 ProgramCost treadle::estimateCost(Operation *module) {
   ProgramCost cost;
-  module->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isa<FusionOp, ExternalCallOp>(op))
-      return WalkResult::advance();
-    Work work = countWork(op);
+  auto add = [&](const Work &work) {
     cost.flops += work.flops;
     cost.transcendentals += work.transcendentals;
     cost.bytesAccessed += work.bytes;
-    return WalkResult::skip();
+  };
+  SymbolTable kernels(module);
+  module->walk([&](Operation *op) {
+    if (auto call = dyn_cast<exec::CallOp>(op))
+      add(countWork(call));
+    else if (auto dispatch = dyn_cast<exec::DispatchOp>(op))
+      add(countWork(
+          kernels.lookup<exec::KernelOp>(dispatch.getKernel()).getFusion()));
   });
   return cost;
 }

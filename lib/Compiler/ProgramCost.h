@@ -17,7 +17,7 @@ struct ProgramCost {
   double bytesAccessed = 0;
 };
 
-/// Expects the ops to have been fused.
+/// Expects buffers to have been planned.
 ProgramCost estimateCost(mlir::Operation *module);
 
 } // namespace treadle

@@ -62,23 +62,25 @@ LogicalResult runAndDumpStages(ModuleOp module, StringRef programName,
       createFolder(options.dumpFolder, programName);
   if (!folder)
     return refuse(folder.takeError());
-  std::vector<StringRef> names = getStageNames();
-  names.insert(names.begin(), "input");
-  for (auto [number, name] : llvm::enumerate(names)) {
+  StringRef name = "input";
+  for (Stage next = findResumeStage(module);; next = getNextStage(next)) {
     auto passes = PassManager::on<ModuleOp>(module.getContext());
-    if (number + 1 < names.size())
-      if (llvm::Error error = buildStage(passes, names[number + 1], options))
+    if (next != Stage::End)
+      if (llvm::Error error =
+              buildPipeline(passes, next, getNextStage(next), options))
         return refuse(std::move(error));
-    std::string path =
-        llvm::formatv("{0}/{1,0+2}-{2}.mlir", *folder, number, name);
+    std::string path = llvm::formatv("{0}/{1,0+2}-{2}.mlir", *folder,
+                                     static_cast<int>(next), name);
     if (llvm::Error error = writeDump(module, passes, path))
       return refuse(std::move(error));
+    if (next == Stage::End)
+      return success();
     if (failed(passes.run(module)))
       return emitError(nowhere, "to replay this, run treadle-opt "
                                 "--run-reproducer ")
              << path;
+    name = getStageName(next);
   }
-  return success();
 }
 
 } // namespace treadle

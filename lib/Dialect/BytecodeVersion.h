@@ -7,10 +7,24 @@
 
 namespace treadle {
 
-/// Of both dialects. It goes up whenever an op, attribute or type is added or
-/// changed. A change also needs a step in the pass `treadle-upgrade`, as every
-/// later build reads test/Stored.
+/// Of all three dialects. It goes up whenever an op, attribute or type is added
+/// or changed. A change also needs a step in the pass `treadle-upgrade`, as
+/// every later build reads test/Stored.
 constexpr uint64_t kBytecodeVersion = 2;
+
+struct StoredVersion : mlir::DialectVersion {
+  explicit StoredVersion(uint64_t number) : number(number) {}
+  uint64_t number;
+};
+
+/// The version of `Dialect` in the file that is being read.
+template <typename Dialect>
+uint64_t getStoredVersion(mlir::DialectBytecodeReader &reader) {
+  auto version = reader.getDialectVersion<Dialect>();
+  return mlir::succeeded(version)
+             ? static_cast<const StoredVersion *>(*version)->number
+             : kBytecodeVersion;
+}
 
 struct VersionedBytecode : mlir::BytecodeDialectInterface {
   explicit VersionedBytecode(mlir::Dialect *dialect)
@@ -32,7 +46,7 @@ struct VersionedBytecode : mlir::BytecodeDialectInterface {
           << kBytecodeVersion;
       return nullptr;
     }
-    return std::make_unique<mlir::DialectVersion>();
+    return std::make_unique<StoredVersion>(version);
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include "treadle/Dialect/Registration.h"
 
+#include "Conversion/Exec/Passes.h"
+#include "Dialect/Exec/IR/Ops.h"
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "treadle/Conversion/Linalg/Passes.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
@@ -9,12 +11,13 @@
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 void treadle::registerDialects(mlir::DialectRegistry &registry) {
-  registry
-      .insert<mlir::func::FuncDialect, graph::GraphDialect, TreadleDialect>();
+  registry.insert<mlir::func::FuncDialect, exec::ExecDialect,
+                  graph::GraphDialect, TreadleDialect>();
 }
 
 void treadle::registerDialectPasses() {
   graph::registerTreadleGraphPasses();
+  registerTreadleExecPasses();
   registerTreadleLinalgPasses();
   registerTreadlePasses();
   registerTreadleShardingPasses();

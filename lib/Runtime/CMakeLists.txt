@@ -4,6 +4,7 @@ add_library(TreadleRuntime SHARED
   Buffer.cpp
   CachingAllocator.cpp
   CallRegistry.cpp
+  CallSite.cpp
   Device.cpp
   Event.cpp
   Executable.cpp
@@ -24,6 +25,7 @@ add_library(TreadleRuntime SHARED
   Trace.cpp
   TraceReport.cpp
   Transfer.cpp
+  Upgrade.cpp
   Wire.cpp
   ../CAPI/Profile.cpp
   ../CAPI/Runtime.cpp

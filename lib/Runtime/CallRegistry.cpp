@@ -6,15 +6,14 @@
 #include "Runtime/Feeds.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/CallTargets.h"
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 #include <dlfcn.h>
 #include <filesystem>
 #include <map>
 #include <random>
-#include <sstream>
 
 using namespace treadle;
 
@@ -30,10 +29,7 @@ static absl::StatusOr<CallHandler> bindFeed(const CallSite &) {
 
 template <absl::Status (HostChannels::*Transfer)(int64_t, const CallFrame &)>
 static absl::StatusOr<CallHandler> bindChannel(const CallSite &site) {
-  int64_t channel = 0;
-  if (!absl::SimpleAtoi(site.config, &channel))
-    return absl::InvalidArgumentError(absl::StrCat(
-        "expected the number of a channel, but got '", site.config, "'"));
+  TREADLE_ASSIGN_OR_RETURN(int64_t channel, site.getScalar<int64_t>("channel"));
   return [channel](const CallFrame &frame) {
     if (HostChannels *host = frame.run.options.channels.get())
       return (host->*Transfer)(channel, frame);
@@ -52,32 +48,31 @@ static absl::StatusOr<CallHandler> bindId(const CallSite &site) {
   };
 }
 
-/// Does nothing. Its operands are computed only because it takes them.
 static absl::StatusOr<CallHandler> bindSink(const CallSite &) {
   return [](const CallFrame &) { return absl::OkStatus(); };
 }
 
-/// Ends the run, with the config as its message, unless the operand is true.
 static absl::StatusOr<CallHandler> bindCheck(const CallSite &site) {
   if (site.operands != std::vector{*Shape::array(TreadleBool, {})})
     return absl::InvalidArgumentError("expected one operand, of type bool[]");
-  return [](const CallFrame &frame) {
-    return *frame.getOperand<bool>(0)
-               ? absl::OkStatus()
-               : absl::InvalidArgumentError(frame.site.config);
-  };
+  TREADLE_ASSIGN_OR_RETURN(absl::string_view message,
+                           site.getString("message"));
+  return
+      [failure = absl::InvalidArgumentError(message)](const CallFrame &frame) {
+        return *frame.getOperand<bool>(0) ? absl::OkStatus() : failure;
+      };
 }
 
-/// Gives a generator's key and the two words of its counter, which each call
-/// advances. The config has two seeds and the step; without seeds, it draws
-/// some. Each device of a launch counts for itself, so that copies of one value
-/// stay equal.
+/// Each device of a launch has a counter of its own, so that the copies of a
+/// replicated value stay equal.
 static absl::StatusOr<CallHandler> bindRandomState(const CallSite &site) {
-  uint64_t key = 0, high = 0, step = 0;
-  if (!(std::istringstream(site.config) >> key >> high >> step) ||
+  TREADLE_ASSIGN_OR_RETURN(auto seeds, site.getArray<int64_t>("seeds"));
+  TREADLE_ASSIGN_OR_RETURN(uint64_t step, site.getScalar<int64_t>("step"));
+  if (seeds.size() != 2 ||
       site.results != std::vector{*Shape::array(TreadleU64, {3})})
     return absl::InvalidArgumentError(
-        "expected two seeds and a step, and one result of type u64[3]");
+        "expected two seeds, and one result of type u64[3]");
+  uint64_t key = seeds[0], high = seeds[1];
   if (key == 0 && high == 0) {
     std::random_device entropy;
     key = std::uniform_int_distribution<uint64_t>()(entropy);
@@ -107,15 +102,15 @@ struct Registry {
 
   Registry() {
     const std::pair<const char *, CallBinder> own[] = {
-        {"treadle.check", bindCheck},
-        {"treadle.dce_sink", bindSink},
-        {"treadle.infeed", bindFeed<&Feeds::infeed>},
-        {"treadle.outfeed", bindFeed<&Feeds::outfeed>},
+        {TREADLE_CHECK, bindCheck},
+        {TREADLE_DCE_SINK, bindSink},
+        {TREADLE_INFEED, bindFeed<&Feeds::infeed>},
+        {TREADLE_OUTFEED, bindFeed<&Feeds::outfeed>},
         {TREADLE_PARTITION_ID, bindId<&Run::getPartition>},
-        {"treadle.random_state", bindRandomState},
-        {"treadle.receive", bindChannel<&HostChannels::receive>},
-        {"treadle.replica_id", bindId<&Run::getReplica>},
-        {"treadle.send", bindChannel<&HostChannels::send>}};
+        {TREADLE_RANDOM_STATE, bindRandomState},
+        {TREADLE_RECEIVE, bindChannel<&HostChannels::receive>},
+        {TREADLE_REPLICA_ID, bindId<&Run::getReplica>},
+        {TREADLE_SEND, bindChannel<&HostChannels::send>}};
     for (const auto &[target, binder] : own)
       clashes.Update(add(target, binder, "cpu"));
     for (const auto &[target, kind] : Collective::getTargets())

@@ -7,10 +7,9 @@
 #include "Runtime/Partitions.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/System/SharedObject.h"
+#include "Runtime/Upgrade.h"
 
 #include "absl/strings/str_cat.h"
-
-#include <cstring>
 
 using namespace treadle;
 
@@ -92,16 +91,37 @@ static absl::Status checkAliases(const TreadleExecutable &descriptor,
   return absl::OkStatus();
 }
 
+static absl::StatusOr<CallAttribute>
+readAttribute(const TreadleCallAttribute &attribute) {
+  absl::StatusOr<Shape> shape =
+      Shape::array({attribute.elementType, 1, &attribute.count, nullptr});
+  if (!attribute.name || !shape.ok() ||
+      attribute.kind < TreadleScalarAttribute ||
+      attribute.kind > TreadleStringAttribute ||
+      (attribute.kind == TreadleScalarAttribute && attribute.count != 1))
+    return reportMalformed("an attribute of a call has no name or no type");
+  TREADLE_ASSIGN_OR_RETURN(auto bytes,
+                           readList(static_cast<const char *>(attribute.data),
+                                    shape->getByteSize(), "bytes"));
+  return CallAttribute{static_cast<TreadleAttributeKind>(attribute.kind),
+                       shape->getElementType(),
+                       {bytes.begin(), bytes.end()}};
+}
+
 static absl::StatusOr<CallSite> readCall(const TreadleExternalCall &call) {
   if (!call.target)
     return reportMalformed("a call has no target");
-  TREADLE_ASSIGN_OR_RETURN(auto config,
-                           readList(call.config, call.configBytes, "bytes"));
-  CallSite site{call.target,
-                {config.begin(), config.end()},
-                call.location ? call.location : "",
-                {},
-                {}};
+  CallSite site{call.target, "", call.location ? call.location : "", {}, {}};
+  TREADLE_ASSIGN_OR_RETURN(
+      auto attributes,
+      readList(call.attributes, call.numAttributes, "attributes"));
+  for (const TreadleCallAttribute &attribute : attributes) {
+    TREADLE_ASSIGN_OR_RETURN(CallAttribute value, readAttribute(attribute));
+    site.attributes.emplace(attribute.name, std::move(value));
+  }
+  if (site.attributes.contains("config"))
+    site.config = std::string(site.getString("config").value_or(""));
+  upgradeCall(site);
   TREADLE_ASSIGN_OR_RETURN(site.operands,
                            readShapes(call.operandTypes, call.numOperands));
   TREADLE_ASSIGN_OR_RETURN(site.results,
@@ -141,23 +161,6 @@ static absl::Status checkHeader(const TreadleExecutable *descriptor,
         "'", descriptor->name, "' was compiled for the platform '",
         descriptor->platform, "', and cannot run on ", device.getName()));
   return device.checkTarget(*descriptor);
-}
-
-/// Gives a descriptor of an earlier version the current form.
-static std::shared_ptr<const TreadleExecutable>
-upgrade(std::shared_ptr<const TreadleExecutable> stored) {
-  if (!stored || stored->abiVersion != 1)
-    return stored;
-  struct Upgraded {
-    TreadleExecutable descriptor;
-    std::shared_ptr<const TreadleExecutable> stored;
-  };
-  // What version 2 has added means nothing where it is zero.
-  auto upgraded = std::make_shared<Upgraded>(Upgraded{{}, stored});
-  std::memcpy(&upgraded->descriptor, stored.get(),
-              offsetof(TreadleExecutable, numScratchNeeds));
-  upgraded->descriptor.abiVersion = TREADLE_LATEST_ABI_VERSION;
-  return {upgraded, &upgraded->descriptor};
 }
 
 Executable::Executable() = default;
@@ -207,7 +210,7 @@ absl::Status Executable::initialize(
     std::optional<DeviceAssignment> assignment) {
   if (code.empty())
     return absl::InvalidArgumentError("the executable has no code");
-  std::ranges::transform(code, code.begin(), upgrade);
+  std::ranges::transform(code, code.begin(), upgradeDescriptor);
   // Whatever else is wrong with a descriptor, `bind` says.
   if (code.size() == 1 &&
       (!code[0] || code[0]->abiVersion != TREADLE_LATEST_ABI_VERSION ||

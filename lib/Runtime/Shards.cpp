@@ -112,7 +112,7 @@ std::vector<int> Shards::getHolders() const {
 absl::Status Shards::join(absl::Span<const std::byte *const> held,
                           std::byte *array) const {
   CombineFunction add =
-      findCombineFunction(whole.getElementType(), TreadleReduceAdd);
+      findCombineFunction(whole.getElementType(), ReductionKind::Add);
   if (layout.terms > 1 && !add)
     return absl::UnimplementedError(
         absl::StrCat("cannot add up the terms of ", whole.toString()));

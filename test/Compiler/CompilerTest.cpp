@@ -45,8 +45,10 @@ TEST(Compiler, GivesTheSameObjectsAtAnyThreadCount) {
     EXPECT_TRUE(compileText(program, options) == expected)
         << threads << " threads";
   }
-  options.singleObject = true;
-  EXPECT_EQ(compileText(program, options).size(), 1U);
+  std::string whole =
+      llvm::cantFail(compileToObject({program, "test"}, options));
+  EXPECT_EQ(llvm::cantFail(loadObjects({whole}))->numResults,
+            llvm::cantFail(loadObjects(expected))->numResults);
 }
 
 TEST(Compiler, CompilesAndLinksFromSeveralThreads) {

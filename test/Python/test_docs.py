@@ -148,7 +148,10 @@ def test_every_option_is_documented(tool, build_folder):
     section = (ROOT / "docs/tools.md").read_text().partition(f"\n## {tool}\n")[2].partition("\n## ")[0]
     documented = re.findall(r"--[\w-]+", "".join(re.findall(r"^\| `[^|]*", section, re.MULTILINE)))
     offered = list_options(read_help(build_folder / "bin" / tool))
-    assert set(documented) == offered - {"--help", "--help-list", "--version"}
+    assert set(documented) <= offered
+    # MLIR documents its own.
+    own = {option for option in offered if not option.startswith("--mlir-")}
+    assert own - set(documented) == {"--help", "--help-list", "--version"}
 
 
 def test_reference_is_current(tmp_path):

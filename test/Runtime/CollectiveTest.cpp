@@ -57,7 +57,7 @@ protected:
     return results;
   }
   template <typename T>
-  std::vector<T> reduce(TreadleElementType type, TreadleReduction reduction,
+  std::vector<T> reduce(TreadleElementType type, const char *reduction,
                         const PerDevice<T> &values) {
     Shape shape = *Shape::array(
         type, {int64_t(values[0].size() * sizeof(T) / getElementBytes(type))});
@@ -97,8 +97,7 @@ TEST_F(CollectiveTest, EachMovesWhatItsDefinitionSays) {
             expected[group[rank]].push_back(getExpected(
                 [&](int from, int64_t at) { return input[group[from]][at]; },
                 rank, i));
-      EXPECT_EQ(this->run(script.add(target, groups, TreadleReduceAdd), input),
-                expected)
+      EXPECT_EQ(this->run(script.add(target, groups, "add"), input), expected)
           << target << " with runs of " << run;
     };
     auto sum = [](auto read, int64_t i) {
@@ -132,21 +131,18 @@ TEST_F(CollectiveTest,
   std::iota(input[1].begin(), input[1].end(), 0.0F);
   Floats expected = input[1];
   std::iota(expected.begin(), expected.end(), 0.5F);
-  EXPECT_EQ(
-      run(script.add(TREADLE_ALL_REDUCE, {{0, 1}}, TreadleReduceAdd), input),
-      PerDevice<float>(2, expected));
+  EXPECT_EQ(run(script.add(TREADLE_ALL_REDUCE, {{0, 1}}, "add"), input),
+            PerDevice<float>(2, expected));
 }
 
 TEST_F(CollectiveTest, ReductionsKeepTheirOrderAndTheirSpecialValues) {
-  EXPECT_EQ(reduce<float>(TreadleF32, TreadleReduceAdd,
+  EXPECT_EQ(reduce<float>(TreadleF32, "add",
                           {{1e30F, 1}, {-1e30F, 1e30F}, {1, -1e30F}}),
             Floats({1, 0}));
   const PerDevice<float> edges = {{NAN, 1, 0.0F, -0.0F, 3},
                                   {1, NAN, -0.0F, 0.0F, 2}};
   for (bool isMaximum : {false, true}) {
-    Floats got =
-        reduce(TreadleF32,
-               isMaximum ? TreadleReduceMaximum : TreadleReduceMinimum, edges);
+    Floats got = reduce(TreadleF32, isMaximum ? "max" : "min", edges);
     EXPECT_TRUE(std::isnan(got[0]) && std::isnan(got[1]));
     EXPECT_EQ(std::signbit(got[2]), !isMaximum);
     EXPECT_EQ(std::signbit(got[3]), !isMaximum);
@@ -154,27 +150,19 @@ TEST_F(CollectiveTest, ReductionsKeepTheirOrderAndTheirSpecialValues) {
   }
   // 256 + 1 + 1 and 2048 + 1 + 1, where each step alone would be lost.
   using Halves = std::vector<uint16_t>;
-  EXPECT_EQ(reduce<uint16_t>(TreadleBF16, TreadleReduceAdd,
-                             {{0x4380}, {0x3f80}, {0x3f80}}),
-            Halves{0x4381});
-  EXPECT_EQ(reduce<uint16_t>(TreadleF16, TreadleReduceAdd,
-                             {{0x6800}, {0x3c00}, {0x3c00}}),
+  EXPECT_EQ(
+      reduce<uint16_t>(TreadleBF16, "add", {{0x4380}, {0x3f80}, {0x3f80}}),
+      Halves{0x4381});
+  EXPECT_EQ(reduce<uint16_t>(TreadleF16, "add", {{0x6800}, {0x3c00}, {0x3c00}}),
             Halves{0x6801});
-  EXPECT_EQ(
-      reduce<uint16_t>(TreadleU16, TreadleReduceMultiply, {{65535}, {65535}}),
-      Halves{1});
-  EXPECT_EQ(reduce<uint16_t>(TreadleI16, TreadleReduceMinimum, {{65535}, {2}}),
-            Halves{65535});
-  EXPECT_EQ(reduce<uint16_t>(TreadleU16, TreadleReduceMinimum, {{65535}, {2}}),
-            Halves{2});
-  EXPECT_EQ(
-      reduce<uint16_t>(TreadleU16, TreadleReduceXor, {{0x0ff0}, {0x00ff}}),
-      Halves{0x0f0f});
-  EXPECT_EQ(
-      reduce<uint8_t>(TreadleBool, TreadleReduceAdd, {{1, 1, 0}, {1, 0, 0}}),
-      std::vector<uint8_t>({1, 1, 0}));
-  EXPECT_EQ(reduce<float>(TreadleC64, TreadleReduceAdd, {{1, 2}, {3, 5}}),
-            Floats({4, 7}));
+  EXPECT_EQ(reduce<uint16_t>(TreadleU16, "mul", {{65535}, {65535}}), Halves{1});
+  EXPECT_EQ(reduce<uint16_t>(TreadleI16, "min", {{65535}, {2}}), Halves{65535});
+  EXPECT_EQ(reduce<uint16_t>(TreadleU16, "min", {{65535}, {2}}), Halves{2});
+  EXPECT_EQ(reduce<uint16_t>(TreadleU16, "xor", {{0x0ff0}, {0x00ff}}),
+            Halves{0x0f0f});
+  EXPECT_EQ(reduce<uint8_t>(TreadleBool, "add", {{1, 1, 0}, {1, 0, 0}}),
+            std::vector<uint8_t>({1, 1, 0}));
+  EXPECT_EQ(reduce<float>(TreadleC64, "add", {{1, 2}, {3, 5}}), Floats({4, 7}));
 }
 
 TEST_F(CollectiveTest, APermuteJoinsOnlyTheDevicesThatItConnects) {
@@ -195,7 +183,7 @@ TEST_F(CollectiveTest, SendsArriveInOrderAndWaitForNothing) {
   Script script({one}, {one});
   script.add(TREADLE_SEND_TO, {{0, 1}})
       .add(TREADLE_RECEIVE_FROM, {{0, 1}})
-      .add(TREADLE_ALL_REDUCE, {{0, 1}}, TreadleReduceAdd);
+      .add(TREADLE_ALL_REDUCE, {{0, 1}}, "add");
   script.body = [](TreadleContext *context, int member) {
     float digit = 0;
     void *buffers[] = {&digit};
@@ -213,8 +201,7 @@ TEST_F(CollectiveTest, SendsArriveInOrderAndWaitForNothing) {
 
 TEST_F(CollectiveTest, OneDeviceIsAGroupToo) {
   Script script({vector}, {vector});
-  auto executable =
-      load(script.add(TREADLE_ALL_REDUCE, {{0}}, TreadleReduceAdd), 1);
+  auto executable = load(script.add(TREADLE_ALL_REDUCE, {{0}}, "add"), 1);
   Floats result(length);
   EXPECT_EQ(executable->call({before.data()}, {result.data()}),
             absl::OkStatus());
@@ -223,7 +210,7 @@ TEST_F(CollectiveTest, OneDeviceIsAGroupToo) {
 
 TEST_F(CollectiveTest, ABadCallIsRefusedWithItsPlace) {
   auto bind = [&](const char *target, const Groups &groups,
-                  TreadleReduction reduction = TreadleReduceAdd) {
+                  const char *reduction = "add") {
     Script script({vector}, {vector});
     return Executable::load(script.add(target, groups, reduction).finish(),
                             platform);
@@ -241,7 +228,7 @@ TEST_F(CollectiveTest, ABadCallIsRefusedWithItsPlace) {
   EXPECT_TRUE(
       isInvalid(bind(TREADLE_ALL_GATHER, {{0, 1}}), "cannot make (f32[4])"));
   EXPECT_TRUE(isInvalid(bind(TREADLE_ALL_TO_ALL, {{0, 1, 2}}), "groups of 3"));
-  EXPECT_TRUE(fails(bind(TREADLE_ALL_REDUCE, {{0}}, TreadleReduceXor).status(),
+  EXPECT_TRUE(fails(bind(TREADLE_ALL_REDUCE, {{0}}, "xor").status(),
                     StatusCode::kUnimplemented, "of f32[4]"));
 
   Script beyond({vector}, {vector}), without({vector}, {vector});
@@ -254,8 +241,8 @@ TEST_F(CollectiveTest, ABadCallIsRefusedWithItsPlace) {
 
 TEST_F(CollectiveTest, DevicesThatDisagreeFailAndDoNotHang) {
   Script script({vector}, {vector});
-  script.add(TREADLE_ALL_REDUCE, {{0, 1, 2}}, TreadleReduceAdd)
-      .add(TREADLE_ALL_REDUCE, {{0, 1, 2}}, TreadleReduceMaximum)
+  script.add(TREADLE_ALL_REDUCE, {{0, 1, 2}}, "add")
+      .add(TREADLE_ALL_REDUCE, {{0, 1, 2}}, "max")
       .add(TREADLE_RECEIVE_FROM, {{0, 1}});
   script.body = [](TreadleContext *context, int member) {
     makeCall(context, member == 1);
@@ -305,7 +292,7 @@ TEST_F(CollectiveTest, L16ADeviceThatNeverBeginsFailsItsPeers) {
 TEST_F(CollectiveTest, L16CancellingOneDeviceStopsAllWhereverTheyAre) {
   Shape shape = getVectorShape(5000);
   Script script({shape}, {shape});
-  script.add(TREADLE_ALL_REDUCE, {{0, 1, 2, 3}}, TreadleReduceMaximum)
+  script.add(TREADLE_ALL_REDUCE, {{0, 1, 2, 3}}, "max")
       .add(TREADLE_PERMUTE, {{0, 1}, {2, 3}});
   script.body = [](TreadleContext *context, int) {
     for (int trip = 0; !__atomic_load_n(context->cancelled, __ATOMIC_RELAXED);
@@ -330,8 +317,7 @@ TEST_F(CollectiveTest, L16CancellingOneDeviceStopsAllWhereverTheyAre) {
 
 TEST_F(CollectiveTest, L16ThreadsLaunchOnOverlappingDevicesInAnyOrder) {
   Script script({vector}, {vector});
-  auto executable =
-      load(script.add(TREADLE_ALL_REDUCE, {{0, 1, 2}}, TreadleReduceAdd), 3);
+  auto executable = load(script.add(TREADLE_ALL_REDUCE, {{0, 1, 2}}, "add"), 3);
   std::vector<std::jthread> threads;
   for (int thread = 0; thread < 4; ++thread)
     threads.emplace_back([&, thread] {

@@ -62,6 +62,9 @@ TreadleExecutable describeAliased(Entry entry, int arguments, bool isRequired) {
 TreadleExecutable describeCall(const char *target, int arguments, int results,
                                const char *config) {
   static std::deque<TreadleExternalCall> calls;
+  static std::deque<TreadleCallAttribute> configs;
+  configs.push_back({"config", TreadleStringAttribute, TreadleU8,
+                     static_cast<int64_t>(std::strlen(config)), config});
   Entry entry = [](TreadleContext *context) -> int32_t {
     // The runtime keeps the results right after the arguments.
     context->call(context, 0, context->arguments);
@@ -70,9 +73,8 @@ TreadleExecutable describeCall(const char *target, int arguments, int results,
   TreadleExecutable descriptor = describe(entry, arguments, results);
   descriptor.numCalls = 1;
   descriptor.calls = &calls.emplace_back(TreadleExternalCall{
-      target, "model.py:12:8", static_cast<int64_t>(std::strlen(config)),
-      config, arguments, descriptor.argumentTypes, results,
-      descriptor.resultTypes});
+      target, "model.py:12:8", 1, &configs.back(), arguments,
+      descriptor.argumentTypes, results, descriptor.resultTypes});
   return descriptor;
 }
 

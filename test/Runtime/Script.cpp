@@ -4,6 +4,8 @@
 
 #include "Runtime/Run.h"
 
+#include <cstring>
+
 namespace treadle::test {
 
 namespace {
@@ -36,13 +38,17 @@ Script::Script(std::vector<Shape> arguments, std::vector<Shape> results)
 }
 
 Script &Script::add(const char *target, const Groups &groups,
-                    TreadleReduction reduction) {
-  std::vector<int64_t> words = {reduction, std::ssize(groups),
-                                std::ssize(groups[0])};
+                    const char *reduction) {
+  // The first word is the size of a group.
+  std::vector<int64_t> &words = numbers.emplace_back(1, std::ssize(groups[0]));
   for (const std::vector<int64_t> &group : groups)
     words.insert(words.end(), group.begin(), group.end());
-  std::string &config = configs.emplace_back(
-      reinterpret_cast<char *>(words.data()), words.size() * sizeof(int64_t));
+  auto &config = configs.emplace_back(std::array<TreadleCallAttribute, 3>{
+      {{"group_size", TreadleScalarAttribute, TreadleI64, 1, words.data()},
+       {"devices", TreadleArrayAttribute, TreadleI64, std::ssize(words) - 1,
+        words.data() + 1},
+       {"reduction", TreadleStringAttribute, TreadleU8,
+        static_cast<int64_t>(std::strlen(reduction)), reduction}}});
   std::string_view name = target;
   calls.push_back({target, "model.py:12:8", std::ssize(config), config.data(),
                    name == TREADLE_RECEIVE_FROM ? 0 : descriptor.numArguments,

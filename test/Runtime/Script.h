@@ -4,8 +4,9 @@
 #define TREADLE_TEST_RUNTIME_SCRIPT_H
 
 #include "Fixture.h"
-#include "treadle/Runtime/CollectiveABI.h"
+#include "treadle/CallTargets.h"
 
+#include <array>
 #include <deque>
 
 namespace treadle::test {
@@ -20,7 +21,7 @@ struct Script {
   /// A call's arrays are those of the program, unless it only sends or
   /// receives.
   Script &add(const char *target, const Groups &groups,
-              TreadleReduction reduction = TreadleReduceNone);
+              const char *reduction = "");
   /// The script must outlive its runs.
   std::shared_ptr<const TreadleExecutable> finish();
 
@@ -31,7 +32,8 @@ struct Script {
 private:
   std::vector<Shape> shapes;
   std::vector<TreadleTensorType> types;
-  std::deque<std::string> configs;
+  std::deque<std::vector<int64_t>> numbers;
+  std::deque<std::array<TreadleCallAttribute, 3>> configs;
   std::vector<TreadleExternalCall> calls;
 };
 

@@ -16,7 +16,7 @@
 // RUN: treadle-compile %s -o - --emit import | FileCheck %s --check-prefix=IMPORT
 // IMPORT: call @twice
 // RUN: treadle-compile %s -o - --emit buffers | FileCheck %s --check-prefix=BUFFERS
-// BUFFERS: treadle.fusion {{.*}}#treadle.buffer<result, 0>
+// BUFFERS: exec.dispatch {{.*}} writes(%result0)
 // RUN: treadle-compile %s -o - --emit llvm | FileCheck %s --check-prefix=LLVM --implicit-check-not=arith.
 // LLVM: llvm.fadd
 
@@ -27,7 +27,7 @@
 
 // RUN: treadle-opt %s --emit-bytecode | treadle-compile - -o - --name model | cmp - %t.o
 
-// RUN: treadle-compile --help | FileCheck %s --check-prefix=HELP --implicit-check-not=' --'
+// RUN: treadle-compile --help | grep -v -e --mlir- | FileCheck %s --check-prefix=HELP --implicit-check-not=' --'
 // HELP: --devices
 // HELP: --dump=<folder>
 // HELP: --emit=<what> {{.*}}import, shard, simplify, layout, fuse, schedule, buffers, kernels, describe, llvm

@@ -61,7 +61,7 @@ def study_meshes(rounds: int) -> None:
                 subprocess.run([*command, str(Path(folder, "step.o"))], check=True)
                 times.append(time.perf_counter() - start)
             planned = subprocess.check_output([*command, "-", "--emit", "buffers"], text=True)
-            arena = int(re.findall(r"treadle.arena_bytes = (\d+)", planned)[0])
+            arena = int(re.findall(r"\) arena (\d+)", planned)[0])
             figures = f"{np.median(times) * 1e3:.0f} | {arguments / 1e6:.1f} | {arena / 1e6:.0f}"
             print(f"| {sizes[0]} x {sizes[1]} | {figures} |")
 

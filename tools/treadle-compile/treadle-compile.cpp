@@ -9,6 +9,9 @@
 #include "Dialect/PlainText.h"
 #include "Import/ReadModule.h"
 #include "Runtime/CPU/HostAllocator.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Support/Timing.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
@@ -38,7 +41,8 @@ struct Flags {
   cl::opt<std::string> program{cl::Positional, cl::Required,
                                cl::desc("PROGRAM"), cl::cat(category)};
   cl::opt<std::string> output{"o", cl::value_desc("file"),
-                              cl::desc("Where to write; - is standard output"),
+                              cl::desc("Where to write; - is standard output, "
+                                       "which is the default for text"),
                               cl::cat(category)};
   cl::opt<std::string> platform{
       "platform", cl::init("cpu"), cl::value_desc("name"),
@@ -56,8 +60,8 @@ struct Flags {
       "partition", cl::init(0), cl::value_desc("K"),
       cl::desc("Whose code to emit, if ops are pinned to the devices"),
       cl::cat(category)};
-  std::string emitHelp = "'object' (the default), 'shared', 'ptx', or the IR "
-                         "after a stage: graph, " +
+  std::string emitHelp = "'object' (the default), 'shared', 'asm', 'llvm-ir', "
+                         "'ptx', or the IR after a stage: graph, " +
                          join(treadle::getStageNames(), ", ");
   cl::opt<std::string> emit{"emit", cl::init("object"), cl::value_desc("what"),
                             cl::desc(emitHelp), cl::cat(category)};
@@ -92,10 +96,11 @@ struct Flags {
 Error write(const Flags &flags, Expected<std::string> text) {
   if (!text)
     return text.takeError();
-  return writeToOutput(flags.output, [&](raw_ostream &os) {
-    os << *text;
-    return Error::success();
-  });
+  return writeToOutput(flags.output.empty() ? "-" : StringRef(flags.output),
+                       [&](raw_ostream &os) {
+                         os << *text;
+                         return Error::success();
+                       });
 }
 
 /// Gives the graph dialect for `--emit graph`, and else the treadle dialect.
@@ -137,7 +142,8 @@ Error readInputShapes(const Flags &flags, treadle::CompileOptions &options) {
 }
 
 Error compile(const Flags &flags) {
-  if (flags.output.empty() && (!flags.explain || flags.emit == "graph"))
+  bool isCode = flags.emit == "object" || flags.emit == "shared";
+  if (flags.output.empty() && isCode && !flags.explain)
     return createStringError("expected -o with a file, or --explain");
   auto file = treadle::openProgram(flags.program);
   std::string failure = toString(file.takeError());
@@ -160,6 +166,7 @@ Error compile(const Flags &flags) {
                            (*file)->getBufferIdentifier()};
   treadle::CompileOptions options;
   options.platform = flags.platform;
+  options.acceptsGeneratedCode = true;
   if (flags.devices < 1 || flags.partition < 0 ||
       flags.partition >= flags.devices)
     return createStringError("error: expected --devices to be at least 1, and "
@@ -177,11 +184,21 @@ Error compile(const Flags &flags) {
     Expected<std::string> report = treadle::explain(program, options);
     if (!report)
       return report.takeError();
-    (flags.output == "-" ? errs() : outs()) << *report;
-    if (flags.output.empty())
+    bool isPiped = flags.output == "-" || (flags.output.empty() && !isCode);
+    (isPiped ? errs() : outs()) << *report;
+    if (flags.output.empty() && isCode)
       return Error::success();
   }
-  if (flags.emit == "object" || flags.emit == "shared") {
+
+  mlir::DefaultTimingManager timers;
+  mlir::applyDefaultTimingManagerCLOptions(timers);
+  mlir::TimingScope timing = timers.getRootScope();
+  options.timing = &timing;
+  options.instrument = [](mlir::PassManager &passes) {
+    // It fails only for a context that has threads, and ours has none.
+    (void)mlir::applyPassManagerCLOptions(passes);
+  };
+  if (isCode) {
     treadle::Progress progress("compiling " + flags.program);
     return treadle::compileAheadOfTime(
         program, options,
@@ -198,6 +215,9 @@ int main(int argc, char **argv) {
   Flags flags;
   cl::SetVersionPrinter(treadle::printVersion);
   cl::HideUnrelatedOptions(flags.category);
+  mlir::registerAsmPrinterCLOptions();
+  mlir::registerDefaultTimingManagerCLOptions();
+  mlir::registerPassManagerCLOptions();
   cl::ParseCommandLineOptions(
       argc, argv,
       "Compiles StableHLO, a TensorFlow graph or the treadle dialect\n");

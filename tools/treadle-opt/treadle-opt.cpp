@@ -27,8 +27,8 @@ static void registerOutputDialects(DialectRegistry &registry) {
   options.targetCpu = "x86-64";
   for (const char *platform : {"cpu", "cuda"}) {
     options.platform = platform;
-    llvm::cantFail(treadle::buildPipeline(
-        passes, treadle::getStageNames().back(), options));
+    llvm::cantFail(treadle::buildPipeline(passes, treadle::Stage::Import,
+                                          treadle::Stage::End, options));
   }
   passes.getDependentDialects(registry);
 }

@@ -100,13 +100,31 @@ typedef struct TreadleAlias {
   int64_t isRequired;
 } TreadleAlias;
 
+typedef enum TreadleAttributeKind {
+  TreadleScalarAttribute = 1,
+  TreadleArrayAttribute = 2,
+  /// Its elements are u8, and may be any bytes.
+  TreadleStringAttribute = 3,
+} TreadleAttributeKind;
+
+/// A named constant that a call gives its target.
+typedef struct TreadleCallAttribute {
+  const char *name;
+  int32_t kind;
+  int32_t elementType;
+  int64_t count;
+  const void *data;
+} TreadleCallAttribute;
+
 /// A place where the program calls a function that the runtime provides.
+/// CallTargets.h lists Treadle's own.
 typedef struct TreadleExternalCall {
   const char *target;
   /// As in "model.py:12:8", or empty.
   const char *location;
-  int64_t configBytes;
-  const char *config;
+  /// In version 1, these two are the size and the address of a string.
+  int64_t numAttributes;
+  const TreadleCallAttribute *attributes;
   int64_t numOperands;
   const TreadleTensorType *operandTypes;
   int64_t numResults;
@@ -218,42 +236,6 @@ typedef struct TreadleExecutable {
   /// as PJRT names it. An empty one is the device's own.
   const char *const *resultMemoryKinds;
 } TreadleExecutable;
-
-/// The entry point of an executable for CUDA runs on the host too, but its
-/// addresses are the device's. It reaches the GPU through these calls.
-///
-/// Comes first. Its config is the PTX of every kernel.
-#define TREADLE_CUDA_LOAD "treadle.cuda.load"
-/// Sets TreadleContext::constants to a copy of its config on the device.
-#define TREADLE_CUDA_CONSTANTS "treadle.cuda.constants"
-/// Its config is a TreadleCudaLaunch, and then the kernel's name.
-#define TREADLE_CUDA_LAUNCH "treadle.cuda.launch"
-/// Waits for its operand, and copies it to its result, which is on the host.
-#define TREADLE_CUDA_READ "treadle.cuda.read"
-
-/// The strides are in elements, and that of the rows or of the columns is 1.
-typedef struct TreadleCudaMatrix {
-  int64_t elementType;
-  int64_t batchStride;
-  int64_t rowStride;
-  int64_t columnStride;
-} TreadleCudaMatrix;
-
-/// A batch of products of an m x k with a k x n matrix.
-typedef struct TreadleCudaProduct {
-  int64_t batch, m, n, k;
-  int64_t allowsTF32;
-  TreadleCudaMatrix lhs, rhs, result;
-} TreadleCudaProduct;
-
-/// The kernel is launched `steps` times. Its parameters are the call's buffers,
-/// the run's scratch memory, and the number of the step in 32 bits.
-typedef struct TreadleCudaLaunch {
-  int64_t blocks, threads, sharedBytes, steps;
-  int64_t numBuffers;
-  /// Unless its batch is 0, a library may compute this in the kernel's place.
-  TreadleCudaProduct product;
-} TreadleCudaLaunch;
 
 #ifdef __cplusplus
 }

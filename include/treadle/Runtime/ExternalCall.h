@@ -9,19 +9,37 @@
 #include "absl/functional/function_ref.h"
 
 #include <functional>
+#include <map>
 
 namespace treadle {
 
 class Run;
 
+/// An entry of a call's `config`.
+struct CallAttribute {
+  TreadleAttributeKind kind;
+  TreadleElementType elementType;
+  std::string bytes;
+};
+
 /// One `treadle.external_call` of a program. Its arrays are row-major.
 struct CallSite {
+  /// These fail, with the attribute's name, if it is missing or of another
+  /// type. `T` is bool, float, double, or an integer of a fixed width.
+  template <typename T>
+  absl::StatusOr<T> getScalar(absl::string_view name) const;
+  template <typename T>
+  absl::StatusOr<std::vector<T>> getArray(absl::string_view name) const;
+  absl::StatusOr<absl::string_view> getString(absl::string_view name) const;
+
   std::string target;
+  /// The attribute "config", which is all there is if the op's is a string.
   std::string config;
   /// As in "model.py:12:8", or empty.
   std::string location;
   std::vector<Shape> operands;
   std::vector<Shape> results;
+  std::map<std::string, CallAttribute> attributes = {};
 };
 
 /// One call. A result has memory of its own unless it aliases an operand.

@@ -5,6 +5,8 @@ mlir_tablegen(Passes.h.inc -gen-pass-decls)
 add_public_tablegen_target(TreadleCodegenCPUIncGen)
 
 treadle_mlir_library(TreadleCodegenCPU
+  Backend.cpp
+  DescribeExecutable.cpp
   DoubleBuffer.cpp
   EmitKernels.cpp
   Kernel.cpp
@@ -19,21 +21,9 @@ treadle_mlir_library(TreadleCodegenCPU
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp
-  Target.cpp
   TileAndFuse.cpp
   TileKernel.cpp
   UpdateKernel.cpp
 
-  Backend/Approximations.cpp
-  Backend/DescribeExecutable.cpp
-  Backend/EmitObjects.cpp
-  Backend/ExpandMath.cpp
-  Backend/ExpandNarrowFloats.cpp
-  Backend/LaneBuilder.cpp
-  Backend/LowerToLLVM.cpp
-  Backend/MachineCode.cpp
-  Backend/Partition.cpp
-  Backend/SlowInstructions.cpp
-
-  LINK TreadleCodegen
+  LINK TreadleCodegenHost
   DEPENDS TreadleCodegenCPUIncGen)

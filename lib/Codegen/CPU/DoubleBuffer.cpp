@@ -42,7 +42,7 @@ static bool isWorthDoubleBuffering(WhileOp loop) {
   for (Region &region : loop->getRegions())
     if (!llvm::hasNItemsOrLess(region.front(), kMaxDoubleBufferedOps) ||
         !llvm::all_of(region.front(),
-                      llvm::IsaPred<FusionOp, ReshapeOp, YieldOp>))
+                      llvm::IsaPred<BarrierOp, FusionOp, ReshapeOp, YieldOp>))
       return false;
   Block &body = loop.getBody().front();
   return llvm::any_of(body.getArguments(), [&](BlockArgument state) {

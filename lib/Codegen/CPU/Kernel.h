@@ -4,10 +4,10 @@
 #define TREADLE_CODEGEN_CPU_KERNEL_H
 
 #include "Codegen/CPU/Microkernels.h"
-#include "Codegen/CPU/Target.h"
 #include "Codegen/CPU/Tuning.h"
 #include "Codegen/FusionEmitter.h"
 #include "Codegen/Strategies.h"
+#include "Codegen/Target.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/BitVector.h"

@@ -2,7 +2,7 @@
 
 #include "Codegen/CPU/Kernel.h"
 
-#include "Codegen/HostProgram.h"
+#include "Codegen/LLVMLowering.h"
 #include "Codegen/LoopNest.h"
 #include "treadle/Runtime/ExecutableABI.h"
 

@@ -4,6 +4,7 @@
 #define TREADLE_CODEGEN_CPU_KERNELLIBRARY_H
 
 #include "Codegen/CPU/Kernel.h"
+#include "Dialect/Treadle/Transforms/FusionNumbering.h"
 
 #include "llvm/ADT/StringSet.h"
 

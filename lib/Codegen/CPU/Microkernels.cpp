@@ -4,7 +4,7 @@
 
 #include "Codegen/CPU/Tuning.h"
 #include "Codegen/ElementEmitter.h"
-#include "Codegen/HostProgram.h"
+#include "Codegen/LLVMLowering.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

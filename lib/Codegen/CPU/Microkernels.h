@@ -9,7 +9,7 @@
 #ifndef TREADLE_CODEGEN_CPU_MICROKERNELS_H
 #define TREADLE_CODEGEN_CPU_MICROKERNELS_H
 
-#include "Codegen/CPU/Target.h"
+#include "Codegen/Target.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

@@ -1,18 +1,15 @@
-//===- Passes.td - From fusions to the LLVM dialect --------*- tablegen -*-===//
+//===- Passes.td - The CPU's kernels -----------------------*- tablegen -*-===//
 
 #ifndef TREADLE_CODEGEN_CPU_PASSES_TD
 #define TREADLE_CODEGEN_CPU_PASSES_TD
 
 include "mlir/Pass/PassBase.td"
 
-class CPU_Pass<string name> : Pass<"treadle-cpu-" # name, "::mlir::ModuleOp"> {
-  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
-}
-
-class CPU_TargetPass<string name> : CPU_Pass<name> {
+class CPU_TargetPass<string name>
+    : Pass<"treadle-cpu-" # name, "::mlir::ModuleOp"> {
   let options = [
     Option<"targetCpu", "target-cpu", "std::string", "",
-           "LLVM's name for the CPU; the host if empty">,
+           "LLVM's name for a CPU, in place of the module's target">,
   ];
 }
 
@@ -41,10 +38,10 @@ def AlternateStatePass
 }
 
 def EmitKernelsPass : CPU_TargetPass<"emit-kernels"> {
-  let summary = "Replace `main` with its kernels and a function that calls them";
+  let summary = "Generate a function for each `exec.kernel`";
   let description = [{
-    Expects buffers to have been planned. Equal fusions share a kernel. The
-    module gets the attributes from which the executable is described.
+    The function has loops of `scf` and `vector`. The kernel gets an
+    `#exec.cpu_launch`, which says how to call it.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",
@@ -54,40 +51,15 @@ def EmitKernelsPass : CPU_TargetPass<"emit-kernels"> {
 }
 
 def DescribeExecutablePass : CPU_TargetPass<"describe-executable"> {
-  let summary = "Emit the `TreadleExecutable` that the runtime reads";
+  let summary = "Replace the program with an entry point and a descriptor";
   let description = [{
-    The fields come from the module's `treadle.signature`,
-    `treadle.arena_bytes`, `treadle.scratch_bytes` and
-    `treadle.estimated_cycles`. The descriptor becomes the only exported symbol.
-  }];
-}
-
-def ExpandNarrowFloatsPass : CPU_TargetPass<"expand-narrow-floats"> {
-  let summary = "Hold f16 and bf16 as i16, and compute on them in f32";
-  let description = [{
-    Each op rounds its result to nearest even. LLVM would convert one lane at a
-    time, through helpers that a process may not have.
-  }];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
-                           "::mlir::math::MathDialect"];
-}
-
-def ExpandMathPass : CPU_TargetPass<"expand-math"> {
-  let summary = "Turn math functions into polynomials and library calls";
-  let description = [{
-    The common f32 functions are inlined. The others call SLEEF for vectors and
-    the C library for scalars.
+    The entry point calls the kernels' functions, in the program's loops and
+    branches. The descriptor is the `TreadleExecutable` that the runtime reads,
+    and the only exported symbol.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",
-                           "::mlir::scf::SCFDialect",
-                           "::mlir::vector::VectorDialect"];
-}
-
-def LowerToLLVMPass : CPU_Pass<"lower-to-llvm"> {
-  let summary = "Lower `arith`, `math`, `scf` and `vector` to the LLVM dialect";
-  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
-                           "::mlir::LLVM::LLVMDialect"];
+                           "::mlir::scf::SCFDialect"];
 }
 
 #endif // TREADLE_CODEGEN_CPU_PASSES_TD

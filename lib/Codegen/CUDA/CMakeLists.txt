@@ -12,12 +12,13 @@ if(TREADLE_HAS_CUDA)
 endif()
 
 treadle_mlir_library(TreadleCodegenCUDA
-  CountLoops.cpp
+  Backend.cpp
+  DescribeExecutable.cpp
   EmbedPTX.cpp
   EmitKernels.cpp
   Kernel.cpp
   KernelBuilder.cpp
-  LibraryProduct.cpp
+  LibraryMatmul.cpp
   LoopKernel.cpp
   LowerToNVVM.cpp
   MatmulKernel.cpp
@@ -33,5 +34,5 @@ treadle_mlir_library(TreadleCodegenCUDA
   TileKernel.cpp
   UpdateKernel.cpp
 
-  LINK TreadleCodegen TreadleLibdevice
+  LINK TreadleCodegenHost TreadleLibdevice
   DEPENDS TreadleCodegenCUDAIncGen)

@@ -1,9 +1,10 @@
-//===- EmbedPTX.cpp - Give the call that loads the kernels their PTX ------===//
+//===- EmbedPTX.cpp - Replace the GPU's functions with their PTX ----------===//
 
 #include "Codegen/CUDA/PTX.h"
 #include "Codegen/CUDA/Passes.h"
-#include "Codegen/ProgramInterface.h"
+#include "Codegen/Target.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -18,13 +19,15 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-StringRef cuda::getEmbeddedPTX(Operation *module) {
-  return getCallConfig(module->getAttrOfType<ArrayAttr>(kCallsAttrName)[0]);
+StringRef cuda::getEmbeddedPTX(ModuleOp module) {
+  auto binary = module.lookupSymbol<gpu::BinaryOp>(kGpuModuleName);
+  return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
 }
 
 namespace {
-struct EmbedPTX : cuda::impl::EmbedPTXPassBase<EmbedPTX> {
+struct EmbedPTXPass : cuda::impl::EmbedPTXPassBase<EmbedPTXPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<gpu::GPUDialect, NVVM::NVVMDialect>();
     registerGPUDialectTranslation(registry);
     registerLLVMDialectTranslation(registry);
     registerNVVMDialectTranslation(registry);
@@ -32,20 +35,30 @@ struct EmbedPTX : cuda::impl::EmbedPTXPassBase<EmbedPTX> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    auto calls = module->getAttrOfType<ArrayAttr>(kCallsAttrName);
-    auto kernels = module.getOps<gpu::GPUModuleOp>();
-    if (!calls || calls.empty() || !llvm::hasSingleElement(kernels)) {
-      emitError(module.getLoc(),
-                "expected one gpu.module, and a call to load it");
+    auto functions = module.lookupSymbol<gpu::GPUModuleOp>(kGpuModuleName);
+    if (!functions) {
+      emitError(module.getLoc(), "expected a gpu.module named '")
+          << kGpuModuleName << "'";
       return signalPassFailure();
     }
-    FailureOr<std::string> ptx = generatePTX(*kernels.begin());
+    FailureOr<Target> target = Target::of(module);
+    if (failed(target))
+      return signalPassFailure();
+    StringRef architecture = target->gpu.empty() ? StringRef(kArchitectures[0])
+                                                 : StringRef(target->gpu);
+    FailureOr<std::string> ptx = generatePTX(functions, architecture);
     if (failed(ptx))
       return signalPassFailure();
-    (*kernels.begin()).erase();
-    SmallVector<Attribute> updated(calls.getValue());
-    updated.front() = withCallConfig(updated.front(), *ptx);
-    module->setAttr(kCallsAttrName, ArrayAttr::get(&getContext(), updated));
+    OpBuilder b(functions);
+    auto object = b.getAttr<gpu::ObjectAttr>(
+        NVVM::NVVMTargetAttr::get(&getContext(), /*optLevel=*/2,
+                                  "nvptx64-nvidia-cuda", architecture),
+        gpu::CompilationTarget::Assembly, b.getStringAttr(*ptx),
+        /*properties=*/nullptr, /*kernels=*/nullptr);
+    gpu::BinaryOp::create(b, functions.getLoc(), kGpuModuleName,
+                          /*offloadingHandler=*/nullptr,
+                          ArrayRef<Attribute>(object));
+    functions.erase();
   }
 };
 } // namespace

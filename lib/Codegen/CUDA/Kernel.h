@@ -160,10 +160,6 @@ struct ReductionLayout {
 void buildReduction(KernelBuilder &builder, ReduceOp op, const Grid &grid,
                     ReductionLayout layout);
 
-/// Marks a scatter in which equal windows are adjacent, and unequal ones do not
-/// overlap.
-inline constexpr llvm::StringLiteral kSortedAttrName = "treadle.sorted";
-
 /// Reports an error if a forced name is no strategy of CUDA for `root`.
 mlir::LogicalResult checkStrategyNames(mlir::Operation *root,
                                        ForcedStrategies forced);

@@ -4,6 +4,7 @@
 
 #include "Codegen/LLVMErrors.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -23,9 +24,6 @@ using namespace treadle::codegen;
 extern "C" const char treadleLibdevice[];
 extern "C" const size_t treadleLibdeviceBytes;
 
-/// The oldest GPU that the code runs on. The driver compiles it for newer ones.
-static constexpr StringLiteral kChip = "sm_80";
-
 /// The emitters have hoisted and vectorised. What is left is to inline
 /// libdevice, unroll the short loops and clean up after both.
 static constexpr StringLiteral kPasses =
@@ -35,7 +33,7 @@ static constexpr StringLiteral kPasses =
     "loop-unroll<O2>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
     "adce)";
 
-static std::unique_ptr<TargetMachine> createMachine() {
+static std::unique_ptr<TargetMachine> createMachine(StringRef architecture) {
   static const Triple triple = [] {
     LLVMInitializeNVPTXTargetInfo();
     LLVMInitializeNVPTXTarget();
@@ -43,13 +41,13 @@ static std::unique_ptr<TargetMachine> createMachine() {
     LLVMInitializeNVPTXAsmPrinter();
     return Triple("nvptx64-nvidia-cuda");
   }();
-  // Products were fused with sums before kernels were formed.
+  // treadle-fuse-multiply-add has already formed the FMAs that are allowed.
   TargetOptions options;
   options.AllowFPOpFusion = FPOpFusion::Strict;
   std::string error;
   return std::unique_ptr<TargetMachine>(
       TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, kChip, "+ptx81", options,
+          ->createTargetMachine(triple, architecture, "+ptx81", options,
                                 std::nullopt));
 }
 
@@ -93,16 +91,20 @@ static void optimize(Module &module, TargetMachine &machine) {
   passes.run(module, modules);
 }
 
-mlir::FailureOr<std::string> cuda::generatePTX(mlir::gpu::GPUModuleOp kernels) {
+mlir::FailureOr<std::string> cuda::generatePTX(mlir::gpu::GPUModuleOp kernels,
+                                               StringRef architecture) {
   auto refuse = [&](const Twine &reason) {
     return mlir::emitError(kernels.getLoc(), "cannot generate PTX: " + reason);
   };
   if (treadleLibdeviceBytes == 0)
     return refuse("Treadle was built without the CUDA Toolkit");
+  if (!is_contained(kArchitectures, architecture))
+    return refuse("unknown GPU architecture '" + architecture +
+                  "'; expected one of " + join(ArrayRef(kArchitectures), ", "));
   std::string errors;
   LLVMContext context;
   context.setDiagnosticHandlerCallBack(recordError, &errors);
-  std::unique_ptr<TargetMachine> machine = createMachine();
+  std::unique_ptr<TargetMachine> machine = createMachine(architecture);
   std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(
       kernels, context, "treadle", /*disableVerification=*/true);
   if (!module)

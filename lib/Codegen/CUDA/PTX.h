@@ -7,9 +7,15 @@
 
 namespace treadle::codegen::cuda {
 
+/// Those that PTX can be generated for. The first is the default, and the
+/// driver compiles its code for any newer GPU.
+inline constexpr llvm::StringLiteral kArchitectures[] = {
+    "sm_80", "sm_86", "sm_87", "sm_89", "sm_90"};
+
 /// With TREADLE_CUDA_KEEP_IR=1 the PTX ends in a comment that holds the
 /// optimised LLVM IR, which the tests' stand-in driver runs.
-mlir::FailureOr<std::string> generatePTX(mlir::gpu::GPUModuleOp module);
+mlir::FailureOr<std::string> generatePTX(mlir::gpu::GPUModuleOp module,
+                                         llvm::StringRef architecture);
 
 } // namespace treadle::codegen::cuda
 

@@ -8,6 +8,11 @@ namespace {
 #include "Codegen/CUDA/Passes.h.inc"
 } // namespace
 
+void buildPTXPipeline(mlir::OpPassManager &passes) {
+  passes.addNestedPass<mlir::gpu::GPUModuleOp>(createLowerToNVVMPass());
+  passes.addPass(createEmbedPTXPass());
+}
+
 void registerCodegenPasses() { registerPasses(); }
 
 } // namespace treadle::codegen::cuda

@@ -5,18 +5,27 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace treadle::codegen::cuda {
 
 #define GEN_PASS_DECL
 #include "Codegen/CUDA/Passes.h.inc"
 
+/// Adds the passes that turn the `gpu.module` into a `gpu.binary`.
+void buildPTXPipeline(mlir::OpPassManager &passes);
+
 void registerCodegenPasses();
 
-/// Of a module that `treadle-cuda-embed-ptx` has run on.
-llvm::StringRef getEmbeddedPTX(mlir::Operation *module);
+/// Of the `gpu.module`, and then of the `gpu.binary` that replaces it.
+inline constexpr llvm::StringLiteral kGpuModuleName = "kernels";
+
+/// Of a module that `treadle-cuda-embed-ptx` has just run on.
+llvm::StringRef getEmbeddedPTX(mlir::ModuleOp module);
 
 } // namespace treadle::codegen::cuda
 

@@ -27,14 +27,6 @@ def PrepareProductsPass : CUDA_Pass<"prepare-products"> {
   }];
 }
 
-def CountLoopsPass : CUDA_Pass<"count-loops"> {
-  let summary = "Mark the loops whose number of trips is known";
-  let description = [{
-    They get `treadle.trips`. The host can launch all of their kernels without
-    waiting for the GPU to tell it the condition.
-  }];
-}
-
 def FuseRowsPass : CUDA_Pass<"fuse-rows"> {
   let summary = "Join reductions of rows with the fusions that use them";
   let description = [{
@@ -46,7 +38,10 @@ def FuseRowsPass : CUDA_Pass<"fuse-rows"> {
 }
 
 def EmitKernelsPass : CUDA_Pass<"emit-kernels", "::mlir::ModuleOp"> {
-  let summary = "Replace `main` with a `gpu.module` and a function that launches it";
+  let summary = "Generate the functions of each `exec.kernel`, in a `gpu.module`";
+  let description = [{
+    The kernel gets an `#exec.gpu_launch` for each of its functions.
+  }];
   let dependentDialects = ["::mlir::gpu::GPUDialect",
                            "::mlir::LLVM::LLVMDialect",
                            "::mlir::NVVM::NVVMDialect",
@@ -63,7 +58,19 @@ def LowerToNVVMPass : CUDA_Pass<"lower-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
 }
 
 def EmbedPTXPass : CUDA_Pass<"embed-ptx", "::mlir::ModuleOp"> {
-  let summary = "Compile the `gpu.module` to PTX, for the call that loads it";
+  let summary = "Compile the `gpu.module` to a `gpu.binary` of PTX";
+}
+
+def DescribeExecutablePass
+    : CUDA_Pass<"describe-executable", "::mlir::ModuleOp"> {
+  let summary = "Replace the program with an entry point and a descriptor";
+  let description = [{
+    The entry point runs on the host. It loads the PTX and launches the kernels
+    through external calls, which the descriptor lists.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::scf::SCFDialect"];
 }
 
 #endif // TREADLE_CODEGEN_CUDA_PASSES_TD

@@ -1,6 +1,7 @@
 //===- PrepareMatmuls.cpp - Set large matmuls aside for cuBLASLt ----------===//
 
-#include "Codegen/CUDA/LibraryProduct.h"
+#include "Codegen/CUDA/LibraryMatmul.h"
+#include "Codegen/CUDA/Microkernels.h"
 #include "Codegen/CUDA/Passes.h"
 #include "Codegen/CUDA/Tuning.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
@@ -28,11 +29,10 @@ static Value isolate(TensorBuilder &b, ContractOp op) {
   return fusion.getResult(0);
 }
 
-static std::optional<TreadleCudaProduct> describeCandidate(ContractOp op) {
-  if (op->getParentOfType<FusionOp>() ||
-      llvm::any_of(op->getOperands(), isWindows))
-    return std::nullopt;
-  return describeLibraryProduct(op);
+static bool isCandidate(ContractOp op) {
+  return !op->getParentOfType<FusionOp>() &&
+         llvm::none_of(op->getOperands(), isWindows) &&
+         describeLibraryMatmul(op);
 }
 
 namespace {
@@ -42,15 +42,16 @@ struct PrepareMatmulsPass
     // Split-K comes first. It gives a batch of shorter matmuls, and a sum of
     // them.
     getOperation().walk([](ContractOp op) {
-      if (std::optional<TreadleCudaProduct> matmul = describeCandidate(op)) {
-        bool isCoarse = matmul->allowsTF32 || getElementBytes(op.getType()) < 4;
-        splitContraction(
-            op, llvm::divideCeilSigned(matmul->k, isCoarse ? kMaxCoarseLibraryK
+      if (!isCandidate(op))
+        return;
+      ContractionFactors factors(op);
+      bool isCoarse = allowsTF32(op) || getElementBytes(op.getType()) < 4;
+      splitContraction(op, llvm::divideCeilSigned(factors.getSize(factors.k),
+                                                  isCoarse ? kMaxCoarseLibraryK
                                                            : kMaxLibraryK));
-      }
     });
     getOperation().walk([](ContractOp op) {
-      if (!describeCandidate(op))
+      if (!isCandidate(op))
         return;
       OpBuilder builder(op);
       TensorBuilder b(builder, op.getLoc());

@@ -1,6 +1,5 @@
 //===- SortScatters.cpp - Sort updates by where they land -----------------===//
 
-#include "Codegen/CUDA/Kernel.h"
 #include "Codegen/CUDA/Passes.h"
 #include "Dialect/Treadle/Transforms/ScatterPieces.h"
 
@@ -23,13 +22,13 @@ static void sortScatter(ScatterOp op) {
   ScatterPieces pieces(b, op);
   int64_t steps = llvm::product_of(
       pieces.getPieceShape().drop_front(pieces.countIndependentDims()));
-  if (op->hasAttr(kSortedAttrName) || !pieces.hasPlaces() ||
+  if (op.getIsSorted() || !pieces.hasPlaces() ||
       pieces.countMeetingWindows() <= 1 || steps <= kMaxStepsInOrder)
     return;
   auto [keys, rows] = pieces.sortPieces();
   ScatterOp sorted = pieces.scatterRows(rows, keys);
   sorted.getBody().takeBody(op.getBody());
-  sorted->setAttr(kSortedAttrName, builder.getUnitAttr());
+  sorted.setIsSorted(true);
   op.replaceAllUsesWith(sorted);
   op.erase();
 }

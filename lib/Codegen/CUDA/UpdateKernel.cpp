@@ -111,8 +111,7 @@ void cuda::addStrategies(Strategies &strategies, ScatterOp op) {
     return strategies.add("scatter-in-order", [](KernelSequence &) {});
   FusionOp fusion = strategies.fusion;
   ScatterIndexing scatter(op);
-  bool isSorted =
-      op->hasAttr(kSortedAttrName) && scatter.batchShape.size() == 1;
+  bool isSorted = op.getIsSorted() && scatter.batchShape.size() == 1;
   if (isSorted)
     strategies.add("scatter-sorted", [=](KernelSequence &sequence) {
       buildSorted(sequence, fusion, scatter);

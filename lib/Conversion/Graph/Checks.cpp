@@ -1,6 +1,7 @@
 //===- Checks.cpp - Checks at compile time and at run time ----------------===//
 
 #include "Conversion/Graph/Arrays.h"
+#include "treadle/CallTargets.h"
 
 using namespace mlir;
 
@@ -19,10 +20,11 @@ void check(Array condition, const Twine &message) {
       n.tryInteger(condition) == 1)
     return;
   StringRef tag = cast<NameLoc>(n.getLoc()).getName();
-  ExternalCallOp::create(n.getBuilder(), n.getLoc(), TypeRange(),
-                         "treadle.check", Value(condition),
-                         (message + "\n  in " + tag).str(),
-                         /*aliases=*/{}, /*hasEffects=*/true);
+  ExternalCallOp::create(
+      n.getBuilder(), n.getLoc(), TypeRange(), TREADLE_CHECK, Value(condition),
+      NamedAttribute("message",
+                     n.getBuilder().getStringAttr(message + "\n  in " + tag)),
+      /*aliases=*/{}, /*hasEffects=*/true);
 }
 
 /// Under the policy ERROR, makes the run fail on an index that is out of range

@@ -170,7 +170,8 @@ struct ConvertTreadleToLinalgPass
     : impl::ConvertTreadleToLinalgPassBase<ConvertTreadleToLinalgPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    upgradeStoredIR(module);
+    if (failed(upgradeStoredIR(module)))
+      return signalPassFailure();
     inlineCallsInBodies(module);
     removeAdvice(module);
     OpPassManager expansions(ModuleOp::getOperationName());

@@ -1,6 +1,7 @@
 //===- CustomCalls.cpp - Functions that are known by name -----------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
+#include "treadle/CallTargets.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -101,8 +102,8 @@ static Values dynamicRngBitGenerator(Converter &c) {
 
 /// JAX uses this to keep a value from being dropped as unused.
 static Values sink(Converter &c) {
-  c.make<ExternalCallOp>(TypeRange(), "treadle.dce_sink",
-                         ValueRange(c.operands), "", ArrayRef<int64_t>(),
+  c.make<ExternalCallOp>(TypeRange(), TREADLE_DCE_SINK, ValueRange(c.operands),
+                         ArrayRef<NamedAttribute>(), ArrayRef<int64_t>(),
                          /*has_effects=*/true);
   return {};
 }

@@ -8,6 +8,7 @@
 #include "Conversion/StableHLO/Effects.h"
 
 #include "Dialect/Treadle/IR/ShardLayout.h"
+#include "treadle/CallTargets.h"
 
 using namespace mlir;
 
@@ -27,7 +28,8 @@ Values token(Converter &c) {
 }
 
 /// For an op whose last operand and last result are tokens.
-static Values transfer(Converter &c, StringRef target, StringRef config = "") {
+static Values transfer(Converter &c, StringRef target,
+                       ArrayRef<NamedAttribute> config = {}) {
   Type tokenType = getTokenTensor(c.source->getContext());
   if (c.operands.back().getType() != tokenType || c.types.empty() ||
       c.types.back() != tokenType)
@@ -44,20 +46,22 @@ static Values transfer(Converter &c, StringRef target, StringRef config = "") {
 static Values transferOnChannel(Converter &c, StringRef target) {
   if (c.integer("is_host_transfer") == 0)
     return c.fail("is not supported between devices");
-  return transfer(c, target, std::to_string(c.integer("channel_id")));
+  return transfer(c, target,
+                  NamedAttribute("channel", c.getBuilder().getI64IntegerAttr(
+                                                c.integer("channel_id"))));
 }
 
-Values infeed(Converter &c) { return transfer(c, "treadle.infeed"); }
-Values outfeed(Converter &c) { return transfer(c, "treadle.outfeed"); }
-Values receive(Converter &c) { return transferOnChannel(c, "treadle.receive"); }
-Values send(Converter &c) { return transferOnChannel(c, "treadle.send"); }
+Values infeed(Converter &c) { return transfer(c, TREADLE_INFEED); }
+Values outfeed(Converter &c) { return transfer(c, TREADLE_OUTFEED); }
+Values receive(Converter &c) { return transferOnChannel(c, TREADLE_RECEIVE); }
+Values send(Converter &c) { return transferOnChannel(c, TREADLE_SEND); }
 
 Values replicaId(Converter &c) {
   if (countReplicas(c.source) == 1)
     return zero(c);
   Type type = getRankZeroType(c.getBuilder().getIntegerType(32, false));
   return c
-      .make<ExternalCallOp>(TypeRange(type), "treadle.replica_id", ValueRange())
+      .make<ExternalCallOp>(TypeRange(type), TREADLE_REPLICA_ID, ValueRange())
       .getResults();
 }
 

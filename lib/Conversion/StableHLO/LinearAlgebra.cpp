@@ -2,6 +2,7 @@
 
 #include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 #include "Conversion/StableHLO/Conversions.h"
+#include "treadle/CallTargets.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -111,34 +112,16 @@ static Values eighCall(Converter &c) {
   return {vectors, values};
 }
 
-/// The library's name for the routine in a target such as "lapack_zheevd_ffi",
-/// and the attributes that hold its options.
-static std::optional<std::pair<StringRef, StringRef>>
-findRoutine(StringRef target) {
-  static constexpr std::array<StringRef, 3> routines[] = {
-      {"gees", "", "mode"},
-      {"geev", "", "compute_left compute_right"},
-      {"gehrd", "", ""},
-      {"geqp3", "", ""},
-      {"geqrf", "", ""},
-      {"gesdd", "", "mode"},
-      {"gesvd", "", "mode"},
-      {"getrf", "", ""},
-      {"gtsv", "", ""},
-      {"orgqr", "ungqr", ""},
-      {"ormqr", "unmqr", "left transpose"},
-      {"potrf", "", "uplo"},
-      {"syevd", "heevd", "mode uplo"},
-      {"sytrd", "hetrd", "uplo"},
-      {"trsm", "", "side uplo trans_x diag"}};
+/// The routine for a target such as "lapack_zheevd_ffi", or null.
+static const LapackRoutine *findRoutine(StringRef target) {
   if (target == "tridiagonal_solve_perturbed_ffi")
-    return std::pair("gttrs", "");
-  if (target.consume_front("lapack_") && target.consume_back("_ffi") &&
-      target.size() > 1)
-    for (auto [name, complexName, options] : routines)
-      if (target.drop_front() == name || target.drop_front() == complexName)
-        return std::pair(name, options);
-  return std::nullopt;
+    return findLapackRoutine("gttrs");
+  // The letter before the routine's name is its element type. Our "gttrs" also
+  // factorises, so it serves only the target above.
+  if (!target.consume_front("lapack_") || !target.consume_back("_ffi") ||
+      target.empty() || target.ends_with("gttrs"))
+    return nullptr;
+  return findLapackRoutine(target.drop_front());
 }
 
 /// A routine reads raw memory, so its layouts decide which matrix it sees. JAX
@@ -167,8 +150,8 @@ static bool hasLapackLayouts(Converter &c, StringRef name, TypeRange types,
 
 /// What JAX emits for a CPU.
 static Values lapackCall(Converter &c) {
-  auto [routine, names] =
-      findRoutine(c.string("call_target_name")).value_or(std::pair("", ""));
+  const LapackRoutine *found = findRoutine(c.string("call_target_name"));
+  StringRef routine = found->name, names = found->options;
   std::string options;
   for (StringRef name : llvm::split(names, ' ')) {
     if (name == "left")

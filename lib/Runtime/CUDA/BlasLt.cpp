@@ -1,4 +1,4 @@
-//===- BlasLt.cpp - Matrix products by cuBLASLt, if it loads --------------===//
+//===- BlasLt.cpp - Matmuls by cuBLASLt, if it loads ----------------------===//
 
 #include "Runtime/CUDA/BlasLt.h"
 
@@ -85,7 +85,7 @@ static cublasLtHandle_t getHandle(CUdevice device) {
   return entry->second;
 }
 
-static cudaDataType getDataType(const TreadleCudaMatrix &matrix) {
+static cudaDataType getDataType(const StridedMatrix &matrix) {
   switch (matrix.elementType) {
   case TreadleF16:
     return CUDA_R_16F;
@@ -101,7 +101,7 @@ static cudaDataType getDataType(const TreadleCudaMatrix &matrix) {
 /// The library's matrices are column-major, so to it a row-major one is its
 /// own transpose.
 static absl::Status describe(cublasLtMatrixLayout_t &layout,
-                             const TreadleCudaMatrix &matrix, int64_t rows,
+                             const StridedMatrix &matrix, int64_t rows,
                              int64_t columns, int32_t batch) {
   bool isRowMajor = matrix.columnStride == 1;
   TREADLE_RETURN_IF_ERROR(
@@ -118,31 +118,31 @@ static absl::Status describe(cublasLtMatrixLayout_t &layout,
 
 /// It computes the transpose of the result, from the right operand's transpose
 /// times the left one's.
-absl::StatusOr<bool> LibraryProduct::prepare(const TreadleCudaProduct &product,
-                                             size_t workspaceBytes) {
-  isDouble = product.result.elementType == TreadleF64;
+absl::StatusOr<bool> LibraryMatmul::prepare(const Matmul &matmul,
+                                            size_t workspaceBytes) {
+  isDouble = matmul.result.elementType == TreadleF64;
   cublasComputeType_t compute = isDouble ? CUBLAS_COMPUTE_64F
-                                : product.allowsTF32
+                                : matmul.allowsTF32
                                     ? CUBLAS_COMPUTE_32F_FAST_TF32
                                     : CUBLAS_COMPUTE_32F;
   TREADLE_RETURN_IF_ERROR(TREADLE_BLAS(cublasLtMatmulDescCreate, &operation,
                                        compute,
                                        isDouble ? CUDA_R_64F : CUDA_R_32F));
   for (auto [attribute, matrix] :
-       {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, &product.rhs),
-        std::pair(CUBLASLT_MATMUL_DESC_TRANSB, &product.lhs)}) {
+       {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, &matmul.rhs),
+        std::pair(CUBLASLT_MATMUL_DESC_TRANSB, &matmul.lhs)}) {
     int32_t transposition =
         matrix->columnStride == 1 ? CUBLAS_OP_N : CUBLAS_OP_T;
     TREADLE_BLAS_SET(cublasLtMatmulDescSetAttribute, operation, attribute,
                      transposition);
   }
-  auto batch = static_cast<int32_t>(product.batch);
+  auto batch = static_cast<int32_t>(matmul.batch);
   TREADLE_RETURN_IF_ERROR(
-      describe(first, product.rhs, product.k, product.n, batch));
+      describe(first, matmul.rhs, matmul.k, matmul.n, batch));
   TREADLE_RETURN_IF_ERROR(
-      describe(second, product.lhs, product.m, product.k, batch));
+      describe(second, matmul.lhs, matmul.m, matmul.k, batch));
   TREADLE_RETURN_IF_ERROR(
-      describe(result, product.result, product.m, product.n, batch));
+      describe(result, matmul.result, matmul.m, matmul.n, batch));
 
   TREADLE_RETURN_IF_ERROR(
       TREADLE_BLAS(cublasLtMatmulPreferenceCreate, &preference));
@@ -171,20 +171,20 @@ absl::StatusOr<bool> LibraryProduct::prepare(const TreadleCudaProduct &product,
   return count != 0;
 }
 
-absl::StatusOr<std::unique_ptr<LibraryProduct>>
-LibraryProduct::create(CUdevice device, const TreadleCudaProduct &product,
-                       size_t workspaceBytes) {
+absl::StatusOr<std::unique_ptr<LibraryMatmul>>
+LibraryMatmul::create(CUdevice device, const Matmul &matmul,
+                      size_t workspaceBytes) {
   if (!getLibrary() || !getHandle(device))
     return nullptr;
-  std::unique_ptr<LibraryProduct> prepared(new LibraryProduct);
+  std::unique_ptr<LibraryMatmul> prepared(new LibraryMatmul);
   prepared->handle = getHandle(device);
   TREADLE_ASSIGN_OR_RETURN(bool isPossible,
-                           prepared->prepare(product, workspaceBytes));
+                           prepared->prepare(matmul, workspaceBytes));
   return isPossible ? std::move(prepared) : nullptr;
 }
 
 // These only free host memory, and cannot fail.
-LibraryProduct::~LibraryProduct() {
+LibraryMatmul::~LibraryMatmul() {
   for (cublasLtMatrixLayout_t layout : {first, second, result})
     if (layout)
       getLibrary()->cublasLtMatrixLayoutDestroy(layout);
@@ -194,8 +194,8 @@ LibraryProduct::~LibraryProduct() {
     getLibrary()->cublasLtMatmulDescDestroy(operation);
 }
 
-absl::Status LibraryProduct::launch(CUstream stream, void *const *buffers,
-                                    std::span<std::byte> workspace) const {
+absl::Status LibraryMatmul::launch(CUstream stream, void *const *buffers,
+                                   std::span<std::byte> workspace) const {
   static constexpr float floats[] = {0, 1};
   static constexpr double doubles[] = {0, 1};
   auto getScale = [&](int value) -> const void * {

@@ -1,4 +1,4 @@
-//===- BlasLt.h - Matrix products by cuBLASLt, if it loads ----------------===//
+//===- BlasLt.h - Matmuls by cuBLASLt, if it loads ------------------------===//
 
 #ifndef TREADLE_RUNTIME_CUDA_BLASLT_H
 #define TREADLE_RUNTIME_CUDA_BLASLT_H
@@ -11,25 +11,36 @@
 
 namespace treadle::cuda {
 
-/// The algorithm for one product. Thread-safe. All calls need the context.
-class LibraryProduct {
+/// The strides are in elements, and that of the rows or of the columns is 1.
+struct StridedMatrix {
+  int64_t elementType;
+  int64_t batchStride, rowStride, columnStride;
+};
+
+/// A batch of matmuls of an m x k with a k x n matrix.
+struct Matmul {
+  int64_t batch, m, n, k;
+  bool allowsTF32;
+  StridedMatrix lhs, rhs, result;
+};
+
+/// The algorithm for one matmul. Thread-safe. All calls need the context.
+class LibraryMatmul {
 public:
   /// Null if the library is missing, or has no algorithm for this.
-  static absl::StatusOr<std::unique_ptr<LibraryProduct>>
-  create(CUdevice device, const TreadleCudaProduct &product,
-         size_t workspaceBytes);
-  ~LibraryProduct();
+  static absl::StatusOr<std::unique_ptr<LibraryMatmul>>
+  create(CUdevice device, const Matmul &matmul, size_t workspaceBytes);
+  ~LibraryMatmul();
 
   /// `buffers` are the two operands and the result.
   absl::Status launch(CUstream stream, void *const *buffers,
                       std::span<std::byte> workspace) const;
 
 private:
-  LibraryProduct() = default;
+  LibraryMatmul() = default;
 
   /// Tells whether there is an algorithm.
-  absl::StatusOr<bool> prepare(const TreadleCudaProduct &product,
-                               size_t workspaceBytes);
+  absl::StatusOr<bool> prepare(const Matmul &matmul, size_t workspaceBytes);
 
   cublasLtHandle_t handle = nullptr;
   cublasLtMatmulDesc_t operation = nullptr;

@@ -6,8 +6,9 @@
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/CallTargets.h"
 
-#include <cstring>
+#include "absl/strings/str_cat.h"
 
 using namespace treadle;
 using namespace treadle::cuda;
@@ -40,13 +41,14 @@ RunState &cuda::getRunState(const CallFrame &frame) {
   return *static_cast<RunState *>(frame.run.deviceState);
 }
 
-static absl::StatusOr<CallHandler> bindLoad(const CallSite &) {
+static absl::StatusOr<CallHandler> bindLoad(const CallSite &site) {
+  TREADLE_RETURN_IF_ERROR(site.getString("ptx").status());
   return [modules = std::make_shared<PerDevice<Module>>()](
              const CallFrame &frame) -> absl::Status {
     RunState &state = getRunState(frame);
     TREADLE_ASSIGN_OR_RETURN(Module * module, modules->get(frame, [&] {
       return Module::load(state.stream.context, state.device,
-                          frame.site.config);
+                          frame.site.attributes.at("ptx").bytes);
     }));
     state.launches.setModule(*module);
     return absl::OkStatus();
@@ -66,24 +68,53 @@ uploadConstants(CudaStream &stream, const std::string &bytes) {
   return buffer;
 }
 
-static absl::StatusOr<CallHandler> bindConstants(const CallSite &) {
+static absl::StatusOr<CallHandler> bindConstants(const CallSite &site) {
+  TREADLE_RETURN_IF_ERROR(site.getString("bytes").status());
   return [copies = std::make_shared<PerDevice<Buffer>>()](
              const CallFrame &frame) -> absl::Status {
     TREADLE_ASSIGN_OR_RETURN(Buffer * copy, copies->get(frame, [&] {
-      return uploadConstants(getRunState(frame).stream, frame.site.config);
+      return uploadConstants(getRunState(frame).stream,
+                             frame.site.attributes.at("bytes").bytes);
     }));
     TREADLE_ASSIGN_OR_RETURN(frame.run.constants, copy->materialize());
     return absl::OkStatus();
   };
 }
 
+static absl::StatusOr<Matmul> readMatmul(const CallSite &site) {
+  std::array<std::vector<int64_t>, 4> lists;
+  auto list = lists.begin();
+  for (const char *name : {"matmul", "lhs", "rhs", "result"}) {
+    TREADLE_ASSIGN_OR_RETURN(*list, site.getArray<int64_t>(name));
+    if ((list++)->size() != 4)
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected four numbers in '", name, "'"));
+  }
+  TREADLE_ASSIGN_OR_RETURN(int64_t allowsTF32,
+                           site.getScalar<int64_t>("allows_tf32"));
+  auto getMatrix = [&](size_t i) {
+    return StridedMatrix{lists[i][0], lists[i][1], lists[i][2], lists[i][3]};
+  };
+  const std::vector<int64_t> &sizes = lists[0];
+  return Matmul{sizes[0],        sizes[1],     sizes[2],     sizes[3],
+                allowsTF32 != 0, getMatrix(1), getMatrix(2), getMatrix(3)};
+}
+
 static absl::StatusOr<CallHandler> bindLaunch(const CallSite &site) {
-  if (site.config.size() <= sizeof(TreadleCudaLaunch))
-    return absl::InvalidArgumentError("expected a launch and a kernel's name");
   auto kernel = std::make_shared<Kernel>();
-  std::memcpy(static_cast<TreadleCudaLaunch *>(kernel.get()),
-              site.config.data(), sizeof(TreadleCudaLaunch));
-  kernel->name = site.config.substr(sizeof(TreadleCudaLaunch));
+  TREADLE_ASSIGN_OR_RETURN(absl::string_view name, site.getString("function"));
+  kernel->name = std::string(name);
+  for (auto [attribute, field] : {std::pair("blocks", &Kernel::blocks),
+                                  {"threads", &Kernel::threads},
+                                  {"shared_bytes", &Kernel::sharedBytes},
+                                  {"steps", &Kernel::steps},
+                                  {"num_buffers", &Kernel::numBuffers}}) {
+    TREADLE_ASSIGN_OR_RETURN((*kernel).*field,
+                             site.getScalar<int64_t>(attribute));
+  }
+  if (site.attributes.contains("matmul")) {
+    TREADLE_ASSIGN_OR_RETURN(kernel->matmul, readMatmul(site));
+  }
   return [kernel](const CallFrame &frame) {
     RunState &state = getRunState(frame);
     if (state.launches.isDue(*kernel))

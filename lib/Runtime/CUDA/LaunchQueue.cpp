@@ -56,12 +56,12 @@ Module::getFunction(const Kernel &kernel, size_t scratchBytes) {
   if (auto known = functions.find(&kernel); known != functions.end())
     return &known->second;
   Function function;
-  if (kernel.product.batch != 0) {
+  if (kernel.matmul) {
     TREADLE_ASSIGN_OR_RETURN(
-        function.product,
-        LibraryProduct::create(device, kernel.product, scratchBytes));
+        function.matmul,
+        LibraryMatmul::create(device, *kernel.matmul, scratchBytes));
   }
-  if (!function.product) {
+  if (!function.matmul) {
     TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuModuleGetFunction, &function.handle,
                                          handle, kernel.name.c_str()));
     if (kernel.sharedBytes > kDefaultSharedBytes)
@@ -93,9 +93,9 @@ absl::Status LaunchQueue::launchEach(CUstream stream,
     rest = rest.subspan(addresses.size() + 1);
     TREADLE_ASSIGN_OR_RETURN(const Module::Function *function,
                              module->getFunction(kernel, scratch.size()));
-    if (function->product) {
+    if (function->matmul) {
       TREADLE_RETURN_IF_ERROR(
-          function->product->launch(stream, addresses.data(), scratch));
+          function->matmul->launch(stream, addresses.data(), scratch));
       continue;
     }
     int32_t step = 0;

@@ -10,9 +10,12 @@
 
 namespace treadle::cuda {
 
-/// The config of a call to TREADLE_CUDA_LAUNCH.
-struct Kernel : TreadleCudaLaunch {
+/// The attributes of a call to TREADLE_CUDA_LAUNCH.
+struct Kernel {
   std::string name;
+  int64_t blocks, threads, sharedBytes, steps, numBuffers;
+  /// A library may compute this in the kernel's place.
+  std::optional<Matmul> matmul;
 };
 
 /// The code of one executable on one GPU.
@@ -29,7 +32,7 @@ private:
 
   struct Function {
     CUfunction handle = nullptr;
-    std::unique_ptr<LibraryProduct> product;
+    std::unique_ptr<LibraryMatmul> matmul;
   };
 
   Module(std::shared_ptr<Context> context, CUdevice device)

@@ -91,7 +91,7 @@ static std::optional<Nccl> loadNccl() {
 
 /// NCCL does not promise that a minimum or maximum keeps a NaN.
 static std::optional<NcclReduction> findNcclReduction(TreadleElementType type,
-                                                      TreadleReduction kind) {
+                                                      ReductionKind kind) {
   static const std::map<TreadleElementType, Nccl::Type> types = {
       {TreadleBool, Nccl::U8}, {TreadleI8, Nccl::I8},
       {TreadleU8, Nccl::U8},   {TreadleI32, Nccl::I32},
@@ -109,14 +109,14 @@ static std::optional<NcclReduction> findNcclReduction(TreadleElementType type,
         found->second, getElementBytes(type) / (isComplex ? 2 : 1), operation};
   };
   bool isBool = type == TreadleBool, isInteger = found->second < Nccl::F16;
-  if ((isInteger && kind == TreadleReduceMaximum) ||
-      (isBool && (kind == TreadleReduceAdd || kind == TreadleReduceOr)))
+  if ((isInteger && kind == ReductionKind::Maximum) ||
+      (isBool && (kind == ReductionKind::Add || kind == ReductionKind::Or)))
     return use(Nccl::Maximum);
-  if ((isInteger && kind == TreadleReduceMinimum) ||
-      (isBool && kind == TreadleReduceAnd))
+  if ((isInteger && kind == ReductionKind::Minimum) ||
+      (isBool && kind == ReductionKind::And))
     return use(Nccl::Minimum);
-  if (kind == TreadleReduceAdd || kind == TreadleReduceMultiply)
-    return use(kind == TreadleReduceAdd ? Nccl::Sum : Nccl::Product);
+  if (kind == ReductionKind::Add || kind == ReductionKind::Multiply)
+    return use(kind == ReductionKind::Add ? Nccl::Sum : Nccl::Product);
   return std::nullopt;
 }
 

@@ -5,6 +5,7 @@
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/CallTargets.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -70,40 +71,46 @@ static absl::Status groupPairs(Collective &collective,
   return absl::OkStatus();
 }
 
-static absl::Status readGroups(Collective &collective, const CallSite &site) {
-  TreadleCollective header{};
-  std::vector<int64_t> listed;
-  if (site.config.size() >= sizeof(header) &&
-      site.config.size() % sizeof(int64_t) == 0) {
-    std::memcpy(&header, site.config.data(), sizeof(header));
-    listed.resize((site.config.size() - sizeof(header)) / sizeof(int64_t));
-    std::ranges::copy(site.config.substr(sizeof(header)),
-                      reinterpret_cast<char *>(listed.data()));
+static absl::Status readReduction(Collective &collective,
+                                  const CallSite &site) {
+  static constexpr std::pair<absl::string_view, ReductionKind> kNames[] = {
+      {"add", ReductionKind::Add},     {"mul", ReductionKind::Multiply},
+      {"min", ReductionKind::Minimum}, {"max", ReductionKind::Maximum},
+      {"and", ReductionKind::And},     {"or", ReductionKind::Or},
+      {"xor", ReductionKind::Xor}};
+  TREADLE_ASSIGN_OR_RETURN(absl::string_view given,
+                           site.getString("reduction"));
+  for (auto [name, reduction] : kNames) {
+    if (name == given) {
+      collective.reduction = reduction;
+      return absl::OkStatus();
+    }
   }
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no reduction '", given, "'"));
+}
+
+static absl::Status readGroups(Collective &collective, const CallSite &site) {
+  TREADLE_ASSIGN_OR_RETURN(auto listed, site.getArray<int64_t>("devices"));
+  TREADLE_ASSIGN_OR_RETURN(int64_t size, site.getScalar<int64_t>("group_size"));
   bool isBroadcast = site.target == TREADLE_COLLECTIVE_BROADCAST;
   bool hasPairs = collective.hasSources() && !isBroadcast;
-  int64_t count = 0;
-  if (header.groupSize < 1 || (hasPairs && header.groupSize != 2) ||
-      __builtin_mul_overflow(header.numGroups, header.groupSize, &count) ||
-      count != std::ssize(listed) || header.reduction < TreadleReduceNone ||
-      header.reduction > TreadleReduceXor ||
+  int64_t count = std::ssize(listed);
+  if (size < 1 || (hasPairs && size != 2) || count % size != 0 ||
       std::ranges::any_of(
           listed,
           [](int64_t device) {
             return device < 0 || device >= DeviceAssignment::maxCells;
           }))
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected a config with a reduction and ",
-                     hasPairs ? "pairs" : "equal groups", " of devices"));
-  collective.reduction = static_cast<TreadleReduction>(header.reduction);
+    return absl::InvalidArgumentError(absl::StrCat(
+        "expected ", hasPairs ? "pairs" : "equal groups", " of devices"));
 
   std::vector<int> devices(listed.begin(), listed.end());
   if (hasPairs)
     return groupPairs(collective, devices);
   for (int64_t i = 0; i < count; ++i) {
-    if (i % header.groupSize == 0)
-      collective.groups.emplace_back().sources.resize(
-          isBroadcast ? header.groupSize : 0);
+    if (i % size == 0)
+      collective.groups.emplace_back().sources.resize(isBroadcast ? size : 0);
     TREADLE_RETURN_IF_ERROR(seat(collective, devices[i]));
   }
   return absl::OkStatus();
@@ -142,12 +149,19 @@ static absl::Status checkArrayTypes(const Collective &collective,
 
 absl::StatusOr<Collective> Collective::read(const CallSite &site) {
   Collective collective{getTargets().at(site.target)};
+  if (collective.reduces())
+    TREADLE_RETURN_IF_ERROR(readReduction(collective, site));
   TREADLE_RETURN_IF_ERROR(readGroups(collective, site));
   TREADLE_RETURN_IF_ERROR(checkArrayTypes(collective, site));
 
   bool isHalf =
       collective.kind == Kind::Send || collective.kind == Kind::Receive;
-  std::string description = isHalf ? "" : site.target + site.config;
+  std::string description;
+  if (!isHalf) {
+    description = site.target;
+    for (const auto &[name, attribute] : site.attributes)
+      description += attribute.bytes;
+  }
   for (const Shape &shape :
        site.operands.empty() ? site.results : site.operands) {
     TreadleElementType type = shape.getElementType();
@@ -155,9 +169,9 @@ absl::StatusOr<Collective> Collective::read(const CallSite &site) {
     if (collective.reduces() &&
         !collective.combiners.emplace_back(
             findCombineFunction(type, collective.reduction)))
-      return absl::UnimplementedError(absl::StrCat("there is no reduction ",
-                                                   collective.reduction, " of ",
-                                                   shape.toString()));
+      return absl::UnimplementedError(absl::StrCat("there is no reduction '",
+                                                   *site.getString("reduction"),
+                                                   "' of ", shape.toString()));
   }
   // Unlike Abseil's, this hash is the same in every process.
   collective.signature = std::hash<std::string>()(description);

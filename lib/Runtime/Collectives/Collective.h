@@ -47,7 +47,7 @@ struct Collective {
   }
 
   Kind kind;
-  TreadleReduction reduction = TreadleReduceNone;
+  ReductionKind reduction = ReductionKind::None;
   std::vector<Group> groups = {};
   /// By device.
   std::map<int, Seat> seats = {};

@@ -84,15 +84,15 @@ static void combine(absl::Span<const std::byte *const> sources,
 }
 
 template <typename Stored, typename Wide = Stored>
-static CombineFunction findArithmetic(TreadleReduction reduction) {
+static CombineFunction findArithmetic(ReductionKind reduction) {
   switch (reduction) {
-  case TreadleReduceAdd:
+  case ReductionKind::Add:
     return combine<Stored, Wide, std::plus<Wide>>;
-  case TreadleReduceMultiply:
+  case ReductionKind::Multiply:
     return combine<Stored, Wide, Product>;
-  case TreadleReduceMinimum:
+  case ReductionKind::Minimum:
     return combine<Stored, Wide, Extremum<false>>;
-  case TreadleReduceMaximum:
+  case ReductionKind::Maximum:
     return combine<Stored, Wide, Extremum<true>>;
   default:
     return nullptr;
@@ -100,17 +100,17 @@ static CombineFunction findArithmetic(TreadleReduction reduction) {
 }
 
 template <typename T>
-static CombineFunction findForIntegers(TreadleReduction reduction) {
+static CombineFunction findForIntegers(ReductionKind reduction) {
   switch (reduction) {
-  case TreadleReduceMinimum:
+  case ReductionKind::Minimum:
     return combine<T, T, Extremum<false>>;
-  case TreadleReduceMaximum:
+  case ReductionKind::Maximum:
     return combine<T, T, Extremum<true>>;
-  case TreadleReduceAnd:
+  case ReductionKind::And:
     return combine<uint8_t, uint8_t, std::bit_and<uint8_t>>;
-  case TreadleReduceOr:
+  case ReductionKind::Or:
     return combine<uint8_t, uint8_t, std::bit_or<uint8_t>>;
-  case TreadleReduceXor:
+  case ReductionKind::Xor:
     return combine<uint8_t, uint8_t, std::bit_xor<uint8_t>>;
   default:
     return findArithmetic<std::make_unsigned_t<T>>(reduction);
@@ -118,11 +118,11 @@ static CombineFunction findForIntegers(TreadleReduction reduction) {
 }
 
 CombineFunction treadle::findCombineFunction(TreadleElementType type,
-                                             TreadleReduction reduction) {
-  bool adds = reduction == TreadleReduceAdd;
+                                             ReductionKind reduction) {
+  bool adds = reduction == ReductionKind::Add;
   switch (type) {
   case TreadleBool:
-    return findForIntegers<uint8_t>(adds ? TreadleReduceOr : reduction);
+    return findForIntegers<uint8_t>(adds ? ReductionKind::Or : reduction);
   case TreadleI8:
     return findForIntegers<int8_t>(reduction);
   case TreadleI16:

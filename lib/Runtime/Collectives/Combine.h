@@ -3,7 +3,6 @@
 #ifndef TREADLE_RUNTIME_COLLECTIVES_COMBINE_H
 #define TREADLE_RUNTIME_COLLECTIVES_COMBINE_H
 
-#include "treadle/Runtime/CollectiveABI.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
 #include "absl/types/span.h"
@@ -11,6 +10,17 @@
 #include <cstddef>
 
 namespace treadle {
+
+enum class ReductionKind : uint8_t {
+  None,
+  Add,
+  Multiply,
+  Minimum,
+  Maximum,
+  And,
+  Or,
+  Xor
+};
 
 /// Combines two or more sources in their order, and writes the outcome to every
 /// target. A target may be one of the sources.
@@ -20,7 +30,7 @@ using CombineFunction = void (*)(absl::Span<const std::byte *const> sources,
 
 /// Null if the type has no such reduction.
 CombineFunction findCombineFunction(TreadleElementType type,
-                                    TreadleReduction reduction);
+                                    ReductionKind reduction);
 
 } // namespace treadle
 

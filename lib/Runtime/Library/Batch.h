@@ -26,6 +26,9 @@ public:
   /// The bytes of one problem in an operand or, counting on, in a result.
   size_t getBytes(size_t array) const { return bytes[array]; }
 
+  /// A letter for each of the routine's options.
+  std::string options;
+
 private:
   std::array<int, 26> sizes;
   int64_t count = 1;
@@ -65,10 +68,7 @@ struct Problem {
   int size(char letter) const { return batch.getSize(letter); }
   /// LAPACK's leading dimensions are never zero.
   int leading(char letter) const { return std::max(size(letter), 1); }
-  /// The site's config has a letter for each option.
-  const char *option(size_t position) const {
-    return &frame.site.config[position];
-  }
+  const char *option(size_t position) const { return &batch.options[position]; }
 
   const Batch &batch;
   const CallFrame &frame;

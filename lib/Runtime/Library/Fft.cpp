@@ -2,8 +2,8 @@
 
 #include "Runtime/Library/FftPlan.h"
 #include "Runtime/Library/Library.h"
+#include "Runtime/StatusMacros.h"
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 #include <cstring>
@@ -269,13 +269,13 @@ static auto *findBinder(const Shape &input, const Shape &output, bool isInverse,
 }
 
 absl::StatusOr<CallHandler> bindFft(const CallSite &site, bool isInverse) {
-  size_t dimension = 0;
+  TREADLE_ASSIGN_OR_RETURN(size_t dimension,
+                           site.getScalar<int64_t>("dimension"));
   auto isValid = [&](const std::vector<Shape> &shapes) {
     return shapes.size() == 1 && shapes[0].getByteSize() != 0 &&
            dimension < shapes[0].getDimensions().size();
   };
-  if (!absl::SimpleAtoi(site.config, &dimension) || !isValid(site.operands) ||
-      !isValid(site.results))
+  if (!isValid(site.operands) || !isValid(site.results))
     return absl::InvalidArgumentError(
         "expected an operand and a result that are not empty, and one of their "
         "dimensions");

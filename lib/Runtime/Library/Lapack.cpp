@@ -8,6 +8,7 @@
 #include "Runtime/Library/Batch.h"
 #include "Runtime/Library/Library.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/CallTargets.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -399,20 +400,27 @@ static absl::StatusOr<CallHandler> bindRoutine(const CallSite &site,
         absl::StrCat("expected f32, f64, c64 or c128, but got ",
                      Shape::tuple(site.operands).toString()));
   const Routine &routine = routines[row];
-  std::vector<absl::string_view> options =
-      absl::StrSplit(routine.options, ' ', absl::SkipEmpty());
-  if (!std::ranges::equal(options, site.config,
-                          [](absl::string_view allowed, char letter) {
-                            return std::ranges::count(allowed, letter) != 0;
-                          }))
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected a letter from each of \"", routine.options,
-                     "\", but got \"", site.config, "\""));
+  std::vector<std::string> names = absl::StrSplit(
+      std::string(findLapackRoutine({routine.name.data(), routine.name.size()})
+                      ->options),
+      ' ', absl::SkipEmpty());
+  std::string options;
+  for (absl::string_view allowed :
+       absl::StrSplit(routine.options, ' ', absl::SkipEmpty())) {
+    const std::string &name = names[options.size()];
+    TREADLE_ASSIGN_OR_RETURN(absl::string_view letter, site.getString(name));
+    if (letter.size() != 1 || allowed.find(letter) == allowed.npos)
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected '", name, "' to be a letter from \"", allowed,
+                       "\", but got \"", letter, "\""));
+    options += letter[0];
+  }
   bool hasWorkspace = routine.name != "getrf" && routine.name != "potrf" &&
                       routine.name != "trsm";
   TREADLE_ASSIGN_OR_RETURN(Batch batch,
                            Batch::match(site, routine.signature, hasWorkspace));
-  if (routine.fits && !routine.fits(batch, site.config))
+  batch.options = options;
+  if (routine.fits && !routine.fits(batch, options))
     return absl::InvalidArgumentError(absl::StrCat(
         "the sizes of ", Shape::tuple(site.operands).toString(), " -> ",
         Shape::tuple(site.results).toString(), " do not agree"));
@@ -423,7 +431,7 @@ absl::Status registerLapack() {
   absl::Status status;
   for (size_t row = 0; row < std::size(kRoutines<float>); ++row)
     status.Update(registerCall(
-        absl::StrCat("treadle.lapack.", kRoutines<float>[row].name),
+        absl::StrCat(TREADLE_LAPACK_PREFIX, kRoutines<float>[row].name),
         [row](const CallSite &site) { return bindRoutine(site, row); }));
   return status;
 }

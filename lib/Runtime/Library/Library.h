@@ -7,9 +7,7 @@
 
 namespace treadle::library {
 
-/// `treadle.fft` and `treadle.ifft`: the transform along one dimension, which
-/// is the config. Either side may be real, and the other then has half of the
-/// spectrum.
+/// For TREADLE_FFT and TREADLE_IFFT.
 absl::StatusOr<CallHandler> bindFft(const CallSite &site, bool isInverse);
 
 /// `treadle.lapack.NAME`, for each routine.

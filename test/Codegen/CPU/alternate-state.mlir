@@ -4,16 +4,15 @@
 
 // The first step writes to the arena and the second writes back. Only a last, odd step is copied.
 // CHECK-LABEL: @mirror
-// CHECK: treadle.while {{.*}}#treadle.buffer<result, 0>
-// CHECK: treadle.fusion {{.*}}#treadle.buffer<arena, 0>
-// CHECK-NEXT: treadle.reverse
-// CHECK-NOT: treadle.fusion
-// CHECK: treadle.if
-// CHECK-NEXT: treadle.fusion {{.*}}#treadle.buffer<result, 0>
-// CHECK-NEXT: treadle.reverse
-// CHECK: treadle.fusion {{.*}}#treadle.buffer<result, 0>
-// CHECK-NEXT: treadle.yield
-// CHECK-NOT: treadle.fusion
+// CHECK: } do {
+// CHECK-NEXT: %[[HALFWAY:.*]] = exec.temporary
+// CHECK-NEXT: exec.dispatch @[[STEP:.*]] reads(%result0) writes(%[[HALFWAY]])
+// CHECK-NEXT: exec.switch
+// CHECK-NEXT: exec.dispatch @{{.*}} reads(%[[HALFWAY]]) writes(%result0)
+// CHECK-NEXT: }, {
+// CHECK-NEXT: exec.dispatch @[[STEP]] reads(%[[HALFWAY]]) writes(%result0)
+// CHECK-NEXT: }
+// CHECK-NEXT: }
 func.func @mirror(%x: !state, %more: tensor<i1>) -> !state {
   %0 = treadle.while (%x) : (!state) -> !state cond(%s: !state) {
     treadle.yield %more : tensor<i1>
@@ -25,7 +24,7 @@ func.func @mirror(%x: !state, %more: tensor<i1>) -> !state {
 }
 
 // CHECK-LABEL: @in_place
-// CHECK-NOT: treadle.if
+// CHECK-NOT: exec.switch
 func.func @in_place(%x: !state, %more: tensor<i1>) -> !state {
   %0 = treadle.while (%x) : (!state) -> !state cond(%s: !state) {
     treadle.yield %more : tensor<i1>

@@ -1,13 +1,13 @@
 // RUN: treadle-opt %s --split-input-file --treadle-fuse --treadle-plan-buffers \
-// RUN:   --treadle-cpu-emit-kernels=target-cpu=haswell | FileCheck %s
+// RUN:   --treadle-cpu-emit-kernels=target-cpu=haswell --treadle-cpu-describe-executable | FileCheck %s
 
 // Equal fusions share one kernel, which is as wide as the target's registers.
 // CHECK-LABEL: module @shared_kernel
-// CHECK: llvm.func internal @treadle_entry
-// CHECK-COUNT-2: llvm.call @loop_0(
 // CHECK: llvm.func internal @loop_0(
 // CHECK: math.exp {{.*}} : vector<8xf32>
 // CHECK-NOT: llvm.func
+// CHECK: llvm.func internal @treadle_entry
+// CHECK-COUNT-2: llvm.call @loop_0(
 module @shared_kernel {
   func.func @main(%x: tensor<64xf32>, %y: tensor<64xf32>) -> (tensor<64xf32>, tensor<64xf32>) {
     %0 = treadle.exp %x : tensor<64xf32>
@@ -20,11 +20,11 @@ module @shared_kernel {
 
 // A large kernel is handed to the thread pool, and only its last vector is masked.
 // CHECK-LABEL: module @parallel
-// CHECK: llvm.mlir.addressof @loop_0
 // CHECK: llvm.func internal @loop_0(
 // CHECK: llvm.load {{.*}} -> vector<4xf64>
 // CHECK: } else {
 // CHECK: llvm.intr.masked.load
+// CHECK: llvm.mlir.addressof @loop_0
 module @parallel {
   func.func @main(%x: tensor<100003xf64>) -> tensor<100003xf64> {
     %0 = treadle.neg %x : tensor<100003xf64>

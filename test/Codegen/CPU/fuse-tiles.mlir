@@ -4,13 +4,13 @@
 !scores = tensor<4x1024x1024xf32>
 
 // The scores are never stored, and a tile is 64 of their rows: a quarter of the cache.
-// CHECK-LABEL: @attention
-// CHECK-SAME: treadle.arena_bytes = 0
+// CHECK-LABEL: exec.kernel @kernel_0
 // CHECK-NEXT: treadle.fusion ({{.*}}) tiles 64
 // CHECK: treadle.contract
 // CHECK: treadle.reduce
 // CHECK: treadle.div
 // CHECK: treadle.contract
+// CHECK: exec.program @attention{{.*}} arena 0
 func.func @attention(%q: !tokens, %k: !tokens, %v: !tokens) -> !tokens {
   %zero = treadle.constant dense<0.0> : tensor<f32>
   %scores = treadle.contract %q [0, 1, 3], %k [0, 2, 3] -> [0, 1, 2] : (!tokens, !tokens) -> !scores
@@ -26,8 +26,8 @@ func.func @attention(%q: !tokens, %k: !tokens, %v: !tokens) -> !tokens {
 }
 
 // Each row needs the sums of all rows of its matrix.
-// CHECK-LABEL: @crossed
 // CHECK-NOT: tiles
+// CHECK: exec.program @crossed
 func.func @crossed(%x: !scores) -> !scores {
   %zero = treadle.constant dense<0.0> : tensor<f32>
   %sums = treadle.reduce (%x) inits (%zero) dimensions [2]

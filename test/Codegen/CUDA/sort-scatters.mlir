@@ -3,7 +3,7 @@
 // CHECK-LABEL: @many
 // CHECK: %[[SORTED:.*]]:2 = treadle.sort
 // CHECK: treadle.gather %{{.*}}[%[[SORTED]]#1]
-// CHECK: treadle.scatter {{.*}} {treadle.sorted}
+// CHECK: treadle.scatter {{.*}} {is_sorted}
 func.func @many(%x: tensor<9x4xf32>, %ids: tensor<100xi32>, %u: tensor<100x4xf32>) -> tensor<9x4xf32> {
   %r = treadle.scatter (%x)[%ids], (%u) window_dims [1] inserted_dims [0] batching_dims [] -> [] index_map [0]
       index_vector_dim 1 : (tensor<9x4xf32>, tensor<100x4xf32>, tensor<100xi32>) -> tensor<9x4xf32>

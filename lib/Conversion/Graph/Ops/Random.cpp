@@ -8,6 +8,7 @@
 
 #include "Conversion/Graph/Ops/Families.h"
 #include "Dialect/Treadle/Expansions/RandomBits.h"
+#include "treadle/CallTargets.h"
 
 #include <numbers>
 
@@ -52,15 +53,15 @@ struct Generator {
   /// The runtime keeps a counter for the node, and moves it on by 256 for each
   /// element.
   static Generator fromState(Node &n, int64_t count) {
-    auto getSeed = [&](StringRef name) {
-      return Twine(n.get<int64_t>(name, 0)).str();
-    };
+    OpBuilder &b = n.getBuilder();
+    NamedAttribute config[] = {
+        {"seeds", b.getDenseI64ArrayAttr(
+                      {n.get<int64_t>("seed", 0), n.get<int64_t>("seed2", 0)})},
+        {"step", b.getI64IntegerAttr(count * 256)}};
     Array state = n.verify(ExternalCallOp::create(
         n.getBuilder(), n.getLoc(),
         Type(RankedTensorType::get(3, getUnsigned(n, 64))),
-        "treadle.random_state", ValueRange(),
-        getSeed("seed") + " " + getSeed("seed2") + " " +
-            std::to_string(count * 256),
+        TREADLE_RANDOM_STATE, ValueRange(), config,
         /*aliases=*/{}, /*hasEffects=*/true))[0];
     return {pick(state, 0, 0), pick(state, 0, 1), pick(state, 0, 2)};
   }

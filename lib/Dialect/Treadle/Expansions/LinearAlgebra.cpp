@@ -5,17 +5,11 @@
 #include "Dialect/Treadle/Arrays/Combinations.h"
 #include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/Arrays/Views.h"
-#include "Dialect/Treadle/IR/Rules/Rules.h"
+#include "treadle/CallTargets.h"
 
 using namespace mlir;
 
 namespace treadle {
-
-static void setBatchRank(ExternalCallOp call, int64_t rank) {
-  if (rank > 0)
-    call->setDiscardableAttr(kBatchRankAttrName,
-                             Builder(call).getI64IntegerAttr(rank));
-}
 
 Array fourierTransform(Array x, int64_t rank, bool isInverse,
                        RankedTensorType type) {
@@ -28,9 +22,11 @@ Array fourierTransform(Array x, int64_t rank, bool isInverse,
     int64_t dimension = type.getRank() - (isInverse ? rank - step : step + 1);
     Type next = dimension == type.getRank() - 1 ? type : value.getType();
     auto call = b.make<ExternalCallOp>(
-        TypeRange(next), isInverse ? "treadle.ifft" : "treadle.fft",
-        ValueRange(value), std::to_string(dimension));
-    setBatchRank(call, dimension);
+        TypeRange(next), isInverse ? TREADLE_IFFT : TREADLE_FFT,
+        ValueRange(value),
+        NamedAttribute("dimension",
+                       b.getBuilder().getI64IntegerAttr(dimension)));
+    call.setBatchRank(dimension);
     value = call.getResult(0);
   }
   return {b, value};
@@ -62,10 +58,17 @@ Values callLapack(ArrayBuilder &b, StringRef routine, StringRef options,
                           ? int64_t(operand)
                           : -1);
   }
+  SmallVector<NamedAttribute> config;
+  StringRef names = findLapackRoutine(routine)->options;
+  for (char letter : options) {
+    config.emplace_back(names.split(' ').first,
+                        b.getBuilder().getStringAttr(Twine(letter)));
+    names = names.split(' ').second;
+  }
   auto call = b.make<ExternalCallOp>(TypeRange(types),
-                                     ("treadle.lapack." + routine).str(),
-                                     ValueRange(inputs), options, aliases);
-  setBatchRank(call, batchRank);
+                                     (TREADLE_LAPACK_PREFIX + routine).str(),
+                                     ValueRange(inputs), config, aliases);
+  call.setBatchRank(batchRank);
   return llvm::map_to_vector(call.getResults(), flip);
 }
 

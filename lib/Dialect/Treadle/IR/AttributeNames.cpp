@@ -54,19 +54,22 @@ constexpr KnownAttributes kKnownAttributes[] = {
     {"layout", kOnArgument | kOnResult, kAnyValue},
     {"whole_type", kOnArgument | kOnResult, kTypeValue},
     {"argument_nesting result_nesting", kOnFunction | kOnModule, kStringValue},
-    {"arena_bytes", kOnFunction | kOnModule, kIntegerValue},
     {"declared_type", kOnFunction | kOnOtherOp, kTypeValue},
+    {"device_assignment", kOnModule, kAnyValue},
+    {"estimated_cycles partition partitions replicas", kOnModule,
+     kIntegerValue},
+    {"explain partitioned", kOnModule, kUnitValue},
+    {"argument_layouts input_shapes result_layouts", kOnModule, kArrayValue},
+
+    // Only IR of version 1 has the rest. Upgrade.cpp converts or drops those of
+    // the stages on tensors.
+    {"arena_bytes", kOnFunction | kOnModule, kIntegerValue},
     {"batch_rank trips", kOnOtherOp, kIntegerValue},
     {"buffers", kOnOtherOp, kArrayValue},
     {"sorted", kOnOtherOp, kUnitValue},
-    {"device_assignment", kOnModule, kAnyValue},
-    {"estimated_cycles partition partitions replicas scratch_bytes", kOnModule,
-     kIntegerValue},
-    {"explain partitioned", kOnModule, kUnitValue},
-    {"argument_layouts argument_names calls input_shapes layouts memory_kinds "
-     "result_layouts shards",
-     kOnModule, kArrayValue},
-    {"alias_table kernel_sites scratch_needs", kOnModule, kListValue},
+    {"scratch_bytes", kOnModule, kIntegerValue},
+    {"calls layouts shards", kOnModule, kArrayValue},
+    {"alias_table kernel_sites", kOnModule, kListValue},
     {"kernel_text location platform symbol", kOnModule, kStringValue},
     {"signature", kOnModule, kTypeValue}};
 

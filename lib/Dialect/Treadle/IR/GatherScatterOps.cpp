@@ -1,5 +1,6 @@
 //===- GatherScatterOps.cpp - Gather and scatter --------------------------===//
 
+#include "Dialect/BytecodeVersion.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/Syntax.h"
 
@@ -149,6 +150,30 @@ LogicalResult ScatterOp::verify() {
                  Constraint(*this, "scatter_c3")
                      .combines("the body", getBody(), getInputs()) &&
                  Constraint(*this, "scatter_c4").inferred());
+}
+
+LogicalResult ScatterOp::readProperties(DialectBytecodeReader &reader,
+                                        OperationState &state) {
+  Properties &own = state.getOrAddProperties<Properties>();
+  return success(succeeded(reader.readAttribute(own.index_map)) &&
+                 succeeded(reader.readAttribute(own.index_vector_dim)) &&
+                 succeeded(reader.readAttribute(own.indices_batching_dims)) &&
+                 succeeded(reader.readAttribute(own.input_batching_dims)) &&
+                 succeeded(reader.readAttribute(own.inserted_dims)) &&
+                 succeeded(reader.readAttribute(own.window_dims)) &&
+                 (getStoredVersion<TreadleDialect>(reader) == 1 ||
+                  succeeded(reader.readOptionalAttribute(own.is_sorted))));
+}
+
+void ScatterOp::writeProperties(DialectBytecodeWriter &writer) {
+  Properties &own = getProperties();
+  writer.writeAttribute(own.index_map);
+  writer.writeAttribute(own.index_vector_dim);
+  writer.writeAttribute(own.indices_batching_dims);
+  writer.writeAttribute(own.input_batching_dims);
+  writer.writeAttribute(own.inserted_dims);
+  writer.writeAttribute(own.window_dims);
+  writer.writeOptionalAttribute(own.is_sorted);
 }
 
 } // namespace treadle

@@ -13,6 +13,26 @@ int64_t countBytes(Type tensor) {
   return cast<ShapedType>(tensor).getNumElements() * getElementBytes(tensor);
 }
 
+bool haveSameBytes(TypeRange lhs, TypeRange rhs) {
+  return llvm::equal(lhs, rhs, [](Type first, Type second) {
+    return isTensorType(first) && isTensorType(second) &&
+           countBytes(first) == countBytes(second);
+  });
+}
+
+static LogicalResult verifyDeclaredType(func::FuncOp function) {
+  auto kept = function->getAttrOfType<TypeAttr>(kDeclaredTypeAttrName);
+  auto type = kept ? dyn_cast<FunctionType>(kept.getValue()) : FunctionType();
+  if (!kept ||
+      (type && haveSameBytes(type.getInputs(), function.getArgumentTypes()) &&
+       haveSameBytes(type.getResults(), function.getResultTypes())))
+    return success();
+  return function.emitError("expected '")
+         << kDeclaredTypeAttrName
+         << "' to have the sizes of the arguments and results, but got "
+         << kept;
+}
+
 static LogicalResult verifyLayout(func::FuncOp function, Type type,
                                   Attribute attribute) {
   auto layout = dyn_cast_or_null<DenseI64ArrayAttr>(attribute);
@@ -51,7 +71,7 @@ LogicalResult verifySignature(func::FuncOp function) {
     if (failed(verifyLayout(function, type,
                             function.getResultAttr(number, kLayoutAttrName))))
       return failure();
-  return success();
+  return verifyDeclaredType(function);
 }
 
 std::optional<unsigned> getAliasedResult(func::FuncOp function,

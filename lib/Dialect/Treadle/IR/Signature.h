@@ -24,6 +24,10 @@ inline constexpr llvm::StringLiteral kArgumentNestingAttrName =
     "treadle.argument_nesting";
 inline constexpr llvm::StringLiteral kResultNestingAttrName =
     "treadle.result_nesting";
+/// On the function: its type as callers know it, once complex and small types
+/// have been replaced by those that they are stored as.
+inline constexpr llvm::StringLiteral kDeclaredTypeAttrName =
+    "treadle.declared_type";
 /// On the module: how many devices run it together, if more than one.
 inline constexpr llvm::StringLiteral kReplicasAttrName = "treadle.replicas";
 
@@ -31,8 +35,9 @@ inline constexpr llvm::StringLiteral kReplicasAttrName = "treadle.replicas";
 /// take on trust.
 mlir::LogicalResult verifySignature(mlir::func::FuncOp function);
 
-/// An argument can alias only a result with as many.
 int64_t countBytes(mlir::Type tensor);
+/// Whether the lists have tensors of the same sizes in bytes, pair by pair.
+bool haveSameBytes(mlir::TypeRange lhs, mlir::TypeRange rhs);
 
 /// The result that has an argument's memory.
 std::optional<unsigned> getAliasedResult(mlir::func::FuncOp function,

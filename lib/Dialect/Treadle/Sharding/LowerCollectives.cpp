@@ -1,8 +1,8 @@
-//===- LowerCollectives.cpp - Collectives as calls of the runtime ---------===//
+//===- LowerCollectives.cpp - Make collectives work on flat buffers -------===//
 //
-// The runtime sees flat buffers, with the runs of a group's members one after
-// another. The views that bring them into that order fuse with their
-// neighbours.
+// The runtime sees flat buffers, with the chunks of a group's members one after
+// another. So each collective is made to cut and join along dimension 0. The
+// transposes that this takes fuse with their neighbours.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,7 +11,6 @@
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 #include "treadle/Dialect/Treadle/Sharding/Passes.h"
-#include "treadle/Runtime/CollectiveABI.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -35,16 +34,14 @@ public:
         widensHalves(widensHalves) {}
 
   LogicalResult check() const;
-  /// Null for an op without a result.
+  /// Returns what replaces the op's result, or null if the op can stay.
   Value lower();
 
 private:
-  Value call(StringRef target, Value input, Type result,
-             std::optional<Combiner> combiner = {});
-  Value combine(StringRef target, Value input, IntegersRef shape,
-                Combiner combiner);
+  Value clone(Value input, Type result);
+  Value combine(Value input, ArrayRef<int64_t> shape, Combiner combiner);
   Value stack(Value input, int64_t dimension);
-  Value unstack(Value runs, int64_t dimension);
+  Value unstack(Value chunks, int64_t dimension);
   bool keepsInput() const;
 
   Operation *op;
@@ -67,28 +64,23 @@ LogicalResult CollectiveLowering::check() const {
   return success();
 }
 
-Value CollectiveLowering::call(StringRef target, Value input, Type result,
-                               std::optional<Combiner> combiner) {
-  static_assert(int(Combiner::Add) == TreadleReduceAdd &&
-                int(Combiner::Xor) == TreadleReduceXor);
-  SmallVector<int64_t> config = {combiner ? int64_t(*combiner) : 0,
-                                 groups.getType().getDimSize(0), members};
-  llvm::append_range(config, groups.getValues<int64_t>());
-  SmallVector<int64_t, 1> aliases;
-  if (isa<AllReduceOp>(op))
-    aliases = {0};
-  auto made = make<ExternalCallOp>(
-      result ? TypeRange(result) : TypeRange(), target,
-      input ? ValueRange(input) : ValueRange(),
-      StringRef(reinterpret_cast<const char *>(config.data()),
-                config.size_in_bytes()),
-      aliases, /*has_effects=*/true);
-  return result ? made.getResult(0) : Value();
+/// The same collective on another input, along its dimension 0.
+Value CollectiveLowering::clone(Value input, Type result) {
+  Operation *copy = builder.clone(*op);
+  copy->setOperand(0, input);
+  copy->getResult(0).setType(result);
+  TypeSwitch<Operation *>(copy)
+      .Case<AllGatherOp, ReduceScatterOp>([](auto op) { op.setDimension(0); })
+      .Case([](AllToAllOp op) {
+        op.setCut(0);
+        op.setJoin(0);
+      });
+  return copy->getResult(0);
 }
 
 /// The runtime has no arithmetic on the smallest types.
-Value CollectiveLowering::combine(StringRef target, Value input,
-                                  IntegersRef shape, Combiner combiner) {
+Value CollectiveLowering::combine(Value input, ArrayRef<int64_t> shape,
+                                  Combiner combiner) {
   Type element = getElementTypeOrSelf(input);
   bool roundsTwice = widensHalves && members > 2 &&
                      (element.isF16() || element.isBF16()) &&
@@ -96,11 +88,10 @@ Value CollectiveLowering::combine(StringRef target, Value input,
   if (isSmall(element) || roundsTwice)
     input = convert(input, element.isInteger() ? Type(builder.getI32Type())
                                                : builder.getF32Type());
-  return convert(call(target, input, getTypeLike(input, shape), combiner),
-                 element);
+  return convert(clone(input, getTypeLike(input, shape)), element);
 }
 
-/// Cuts a dimension into a run for each member, along a new first dimension.
+/// Cuts a dimension into a chunk for each member, along a new first dimension.
 Value CollectiveLowering::stack(Value input, int64_t dimension) {
   SmallVector<int64_t> shape(getShape(input));
   shape[dimension] /= members;
@@ -111,10 +102,10 @@ Value CollectiveLowering::stack(Value input, int64_t dimension) {
   return transpose(reshape(input, shape), order);
 }
 
-Value CollectiveLowering::unstack(Value runs, int64_t dimension) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(getShape(runs).size()));
+Value CollectiveLowering::unstack(Value chunks, int64_t dimension) {
+  auto order = llvm::to_vector(llvm::seq<int64_t>(getShape(chunks).size()));
   std::rotate(order.begin(), order.begin() + 1, order.begin() + dimension + 1);
-  return reshape(transpose(runs, order), getShape(op->getResult(0)));
+  return reshape(transpose(chunks, order), getShape(op->getResult(0)));
 }
 
 bool CollectiveLowering::keepsInput() const {
@@ -128,41 +119,45 @@ bool CollectiveLowering::keepsInput() const {
 }
 
 Value CollectiveLowering::lower() {
-  if (isa<SendOp>(op))
-    return call(TREADLE_SEND_TO, op->getOperand(0), {});
+  if (isa<SendOp, ReceiveOp>(op))
+    return {};
   auto type = cast<RankedTensorType>(op->getResult(0).getType());
-  if (isa<ReceiveOp>(op))
-    return call(TREADLE_RECEIVE_FROM, {}, type);
   Value input = op->getOperand(0);
   if (groups.empty() || type.getNumElements() == 0)
     return zeros(type);
   if (keepsInput())
     return input;
+  auto prepend = [](int64_t size, ArrayRef<int64_t> shape) {
+    SmallVector<int64_t> longer = {size};
+    llvm::append_range(longer, shape);
+    return longer;
+  };
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](AllReduceOp all) {
-        return combine(TREADLE_ALL_REDUCE, input, type.getShape(),
-                       all.getCombiner());
+        return combine(input, type.getShape(), all.getCombiner());
       })
       .Case([&](ReduceScatterOp scatter) {
-        return combine(TREADLE_REDUCE_SCATTER,
-                       stack(input, scatter.getDimension()), type.getShape(),
-                       scatter.getCombiner());
+        if (scatter.getDimension() == 0)
+          return combine(input, type.getShape(), scatter.getCombiner());
+        return reshape(combine(stack(input, scatter.getDimension()),
+                               prepend(1, type.getShape()),
+                               scatter.getCombiner()),
+                       type.getShape());
       })
-      .Case([&](AllGatherOp gather) {
-        SmallVector<int64_t> shape = {members};
-        llvm::append_range(shape, getShape(input));
-        return unstack(call(TREADLE_ALL_GATHER, input, type.clone(shape)),
+      .Case([&](AllGatherOp gather) -> Value {
+        if (gather.getDimension() == 0)
+          return {};
+        return unstack(clone(reshape(input, prepend(1, getShape(input))),
+                             type.clone(prepend(members, getShape(input)))),
                        gather.getDimension());
       })
-      .Case([&](AllToAllOp exchange) {
-        Value runs = stack(input, exchange.getCut());
-        return unstack(call(TREADLE_ALL_TO_ALL, runs, runs.getType()),
-                       exchange.getJoin());
+      .Case([&](AllToAllOp exchange) -> Value {
+        if (exchange.getCut() == 0 && exchange.getJoin() == 0)
+          return {};
+        Value chunks = stack(input, exchange.getCut());
+        return unstack(clone(chunks, chunks.getType()), exchange.getJoin());
       })
-      .Case([&](PermuteOp) { return call(TREADLE_PERMUTE, input, type); })
-      .Default([&](Operation *) {
-        return call(TREADLE_COLLECTIVE_BROADCAST, input, type);
-      });
+      .Default(Value());
 }
 
 static LogicalResult lowerCollective(Operation *op, bool widensHalves) {
@@ -170,11 +165,8 @@ static LogicalResult lowerCollective(Operation *op, bool widensHalves) {
   TensorBuilder b(builder, op->getLoc());
   Value lowered;
   if (auto id = dyn_cast<PartitionIdOp>(op)) {
-    lowered = countPartitions(op) == 1
-                  ? b.zeros(id.getType())
-                  : b.make<ExternalCallOp>(id->getResultTypes(),
-                                           TREADLE_PARTITION_ID, ValueRange())
-                        .getResult(0);
+    if (countPartitions(op) == 1)
+      lowered = b.zeros(id.getType());
   } else {
     CollectiveLowering lowering(
         builder, op, op->getAttrOfType<DenseIntElementsAttr>("groups"),
@@ -183,17 +175,18 @@ static LogicalResult lowerCollective(Operation *op, bool widensHalves) {
       return failure();
     lowered = lowering.lower();
   }
-  if (lowered)
+  if (lowered) {
     op->getResult(0).replaceAllUsesWith(lowered);
-  op->erase();
+    op->erase();
+  }
   return success();
 }
 
 } // namespace treadle::sharding
 
 namespace {
-struct LowerCollectives
-    : treadle::impl::LowerCollectivesPassBase<LowerCollectives> {
+struct LowerCollectivesPass
+    : treadle::impl::LowerCollectivesPassBase<LowerCollectivesPass> {
   using Base::Base;
 
   void runOnOperation() override {

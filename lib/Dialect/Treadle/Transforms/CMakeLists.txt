@@ -1,6 +1,5 @@
 target_sources(TreadleDialect PRIVATE
   AosToSoa.cpp
-  ArenaLayout.cpp
   ChooseLayouts.cpp
   ConvolutionPhases.cpp
   ExpandComplex.cpp
@@ -10,10 +9,10 @@ target_sources(TreadleDialect PRIVATE
   Fuse.cpp
   FuseMultiplyAdd.cpp
   FusionAnalysis.cpp
+  FusionNumbering.cpp
   FusionPlan.cpp
   HoistInvariants.cpp
   Inline.cpp
-  PlanBuffers.cpp
   PropagateLayouts.cpp
   ScatterPieces.cpp
   Schedule.cpp

@@ -9,6 +9,7 @@
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
+#include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -52,6 +53,8 @@ private:
   Parts split(Value value);
   Value join(Parts parts);
   Values flatten(ValueRange values);
+  Value stackParts(Value value);
+  void expandDeviceSum(Operation *op);
   Value store(Value value);
   void load(Value value);
 
@@ -112,10 +115,34 @@ Value Expander::store(Value value) {
     return complex(re, im);
   if (!isDouble(value.getType()))
     return toUnsigned(getBits(re), 64) | toUnsigned(getBits(im), 64) << 32;
+  return stackParts(value);
+}
+
+/// The two parts, along a new last dimension.
+Value Expander::stackParts(Value value) {
+  auto [re, im] = split(value);
   SmallVector<int64_t> shape(getShape(value));
   shape.push_back(1);
   return make<ConcatenateOp>(ValueRange{reshape(re, shape), reshape(im, shape)},
                              shape.size() - 1);
+}
+
+/// A sum over devices adds the real and the imaginary parts separately.
+void Expander::expandDeviceSum(Operation *op) {
+  Value result = op->getResult(0);
+  ArrayRef<int64_t> shape = getShape(result);
+  SmallVector<int64_t> stacked(shape);
+  stacked.push_back(2);
+  Value input = stackParts(op->getOperand(0));
+  Operation *sum = builder.clone(*op);
+  sum->setOperand(0, input);
+  sum->getResult(0).setType(getTypeLike(input, stacked));
+  auto read = [&](int64_t part) {
+    return array(
+        reshape(slice(sum->getResult(0), shape.size(), part, part + 1), shape));
+  };
+  result.replaceAllUsesWith(join({read(0), read(1)}));
+  op->erase();
 }
 
 /// Changes the type of a value to its storage type, and makes its users read
@@ -314,6 +341,8 @@ void Expander::expand(Operation *op) {
     joins.push_back(op);
   } else if (isa<YieldOp>(op)) {
     op->setOperands(flatten(op->getOperands()));
+  } else if (isa<AllReduceOp, ReduceScatterOp>(op)) {
+    expandDeviceSum(op);
   } else if (isABIBoundary(op)) {
     keepDeclaredType(op);
     for (OpOperand &operand : op->getOpOperands())

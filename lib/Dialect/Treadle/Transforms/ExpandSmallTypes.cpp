@@ -10,6 +10,7 @@
 #include "Dialect/Treadle/Expansions/SmallFloats.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
+#include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 using namespace mlir;
@@ -172,6 +173,11 @@ struct ExpandSmallTypesPass
     for (Operation *op : ops) {
       builder.setInsertionPoint(op);
       TensorBuilder b(builder, op->getLoc());
+      if (isa<AllReduceOp, ReduceScatterOp>(op)) {
+        op->emitOpError("cannot combine small types; run "
+                        "treadle-lower-collectives first");
+        return signalPassFailure();
+      }
       if (isABIBoundary(op)) {
         keepDeclaredType(op);
         normalizeOutputs(op, builder);

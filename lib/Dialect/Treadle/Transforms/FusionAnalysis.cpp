@@ -2,6 +2,7 @@
 
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/IR/Signature.h"
+#include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -43,6 +44,8 @@ SmallVector<OpOperand *> treadle::getOverwritten(Operation *op) {
   if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
     return llvm::to_vector(llvm::make_pointer_range(loop.getInitsMutable()));
   SmallVector<OpOperand *> bases;
+  if (isa<AllReduceOp>(op))
+    bases.push_back(&op->getOpOperand(0));
   if (auto call = dyn_cast<ExternalCallOp>(op))
     for (int64_t operand : call.getAliases())
       bases.push_back(operand < 0 ? nullptr : &op->getOpOperand(operand));
@@ -64,11 +67,11 @@ int64_t treadle::getByteSize(Value tensor) {
   return countBytes(tensor.getType());
 }
 
-std::string treadle::describeTensor(Value tensor) {
+std::string treadle::describeTensor(Type tensor) {
   std::string text;
   llvm::raw_string_ostream os(text);
   os << getElementTypeOrSelf(tensor) << '[';
-  llvm::interleave(getShape(tensor), os, ",");
+  llvm::interleave(cast<ShapedType>(tensor).getShape(), os, ",");
   os << ']';
   return text;
 }

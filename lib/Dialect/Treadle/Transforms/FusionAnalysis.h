@@ -7,11 +7,6 @@
 
 namespace treadle {
 
-/// The attributes that buffer planning leaves for the emitters.
-inline constexpr llvm::StringLiteral kBuffersAttrName = "treadle.buffers";
-inline constexpr llvm::StringLiteral kArenaBytesAttrName =
-    "treadle.arena_bytes";
-
 /// The fusion's anchor op, which decides its loop nest, or null if it has none.
 IndexingOpInterface getAnchorOp(FusionOp fusion);
 
@@ -29,7 +24,10 @@ mlir::Value getMemoryOwner(mlir::Value value);
 
 int64_t getByteSize(mlir::Value tensor);
 /// The type of a tensor in short form, as in "f32[8,128]".
-std::string describeTensor(mlir::Value tensor);
+std::string describeTensor(mlir::Type tensor);
+inline std::string describeTensor(mlir::Value tensor) {
+  return describeTensor(tensor.getType());
+}
 
 /// Whether this is the result of `treadle.windows`, perhaps rearranged. That is
 /// many times the size of its input, and so must never be stored.

@@ -176,11 +176,6 @@ struct SchedulePass : treadle::impl::SchedulePassBase<SchedulePass> {
     if (failed(verifySignature(getOperation())))
       return signalPassFailure();
     schedule(getOperation().getBody());
-    // The order is now fixed, and that is all that a barrier is for.
-    getOperation().walk([](BarrierOp barrier) {
-      barrier.replaceAllUsesWith(barrier.getInputs());
-      barrier.erase();
-    });
   }
 };
 } // namespace

@@ -2,11 +2,11 @@
 
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
 
+#include "Dialect/Treadle/IR/Signature.h"
+
 using namespace mlir;
 
 namespace treadle {
-
-constexpr StringLiteral kDeclaredTypeAttrName = "treadle.declared_type";
 
 bool isABIBoundary(Operation *op) {
   return op->getNumRegions() == 0 &&
@@ -15,17 +15,22 @@ bool isABIBoundary(Operation *op) {
 }
 
 FunctionType getDeclaredType(Operation *op) {
-  if (auto kept = op->getAttrOfType<TypeAttr>(kDeclaredTypeAttrName))
-    if (auto type = dyn_cast<FunctionType>(kept.getValue()))
-      return type;
-  if (auto function = dyn_cast<func::FuncOp>(op))
-    return function.getFunctionType();
+  if (auto call = dyn_cast<ExternalCallOp>(op); call && call.getDeclaredType())
+    return *call.getDeclaredType();
+  if (auto function = dyn_cast<func::FuncOp>(op)) {
+    auto kept = op->getAttrOfType<TypeAttr>(kDeclaredTypeAttrName);
+    auto type = kept ? dyn_cast<FunctionType>(kept.getValue()) : FunctionType();
+    return type ? type : function.getFunctionType();
+  }
   return FunctionType::get(op->getContext(), op->getOperandTypes(),
                            op->getResultTypes());
 }
 
 void keepDeclaredType(Operation *op) {
-  if (!isa<func::ReturnOp>(op))
+  // A collective that gets here only moves bytes, so it needs no type.
+  if (auto call = dyn_cast<ExternalCallOp>(op))
+    call.setDeclaredType(getDeclaredType(op));
+  else if (isa<func::FuncOp>(op))
     op->setAttr(kDeclaredTypeAttrName, TypeAttr::get(getDeclaredType(op)));
 }
 

@@ -9,7 +9,7 @@ namespace treadle {
 
 /// Rewrites what earlier versions of the dialect spelled differently. Text has
 /// no version, so each old form is recognised by itself.
-void upgradeStoredIR(mlir::ModuleOp module);
+mlir::LogicalResult upgradeStoredIR(mlir::ModuleOp module);
 
 } // namespace treadle
 

@@ -2,7 +2,8 @@
 
 module attributes {treadle.partitions = 2} {
   // CHECK-LABEL: @gather
-  // CHECK-NEXT: "treadle.all_gather" {{.*}} has_effects} : (tensor<3x4xf32>) -> tensor<2x3x4xf32>
+  // CHECK-NEXT: treadle.reshape
+  // CHECK-NEXT: treadle.all_gather {{.*}} dimension 0 {{.*}} : tensor<1x3x4xf32> -> tensor<2x3x4xf32>
   // CHECK-NEXT: treadle.transpose {{.*}} [1, 0, 2]
   // CHECK-NEXT: treadle.reshape {{.*}} -> tensor<3x8xf32>
   func.func @gather(%x: tensor<3x4xf32>) -> tensor<3x8xf32> {
@@ -12,7 +13,7 @@ module attributes {treadle.partitions = 2} {
 
   // CHECK-LABEL: @small_sum
   // CHECK-NEXT: treadle.convert
-  // CHECK-NEXT: "treadle.all_reduce" {{.*}}aliases = array<i64: 0>{{.*}} -> tensor<4xf32>
+  // CHECK-NEXT: treadle.all_reduce add {{.*}} : tensor<4xf32>
   // CHECK-NEXT: treadle.convert
   func.func @small_sum(%x: tensor<4xf8E5M2>) -> tensor<4xf8E5M2> {
     %0 = treadle.all_reduce add %x groups [[0, 1]] : tensor<4xf8E5M2>

@@ -17,7 +17,7 @@
 
 // All the weights take 100 MB, and the arena less than 30.
 // RUN: treadle-compile %t/train.mlir --devices 64 --emit buffers -o - | FileCheck %s --check-prefix MEMORY
-// MEMORY: treadle.arena_bytes = {{[12][0-9]{7} }}
+// MEMORY: arena {{[12][0-9]{7} }}
 
 // RUN: %{shard} %t/stencil.mlir | %{check} STENCIL
 // STENCIL: treadle.while

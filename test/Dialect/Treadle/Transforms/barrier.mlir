@@ -7,7 +7,7 @@
 // SCHEDULED-LABEL: @tied
 // SCHEDULED-DAG: treadle.exp
 // SCHEDULED-DAG: treadle.log
-// SCHEDULED-NOT: treadle.barrier
+// SCHEDULED: treadle.barrier
 // SCHEDULED: treadle.sin
 func.func @tied(%x: tensor<8xf32>, %y: tensor<9xf32>) -> (tensor<8xf32>, tensor<9xf32>) {
   %0 = treadle.exp %x : tensor<8xf32>

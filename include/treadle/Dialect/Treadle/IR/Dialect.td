@@ -118,10 +118,10 @@ def Treadle_BufferKind : Treadle_Enum<"BufferKind", "kind of memory", [
 
 def Treadle_BufferAttr : AttrDef<TreadleDialect, "Buffer"> {
   let mnemonic = "buffer";
-  let summary = "Where a tensor is stored";
+  let summary = "Where version 1 of the dialect stored a tensor";
   let description = [{
-    The position is a byte offset in the arena, and otherwise the number of the
-    argument, result or constant: `#treadle.buffer<arena, 128>`.
+    Stored programs may have it. `treadle-upgrade` drops it, and their buffers are
+    planned again.
   }];
   let parameters = (ins EnumParameter<Treadle_BufferKind>:$kind,
                         "int64_t":$position);

@@ -72,6 +72,10 @@ def ScatterOp : Treadle_Op<"scatter", [Treadle_ScalarRegions,
     that is not entirely inside the input is dropped. The body takes the current
     element of each input, and then an element of each update.
 
+    With `is_sorted`, the program promises that equal windows are adjacent in the
+    updates, and that unequal ones do not overlap. If they are not, which of the
+    updates to an element take effect is unspecified.
+
     ```mlir
     %r = treadle.scatter (%x)[%ids], (%u) window_dims [] inserted_dims [0]
         batching_dims [] -> [] index_map [0] index_vector_dim 1
@@ -98,7 +102,9 @@ def ScatterOp : Treadle_Op<"scatter", [Treadle_ScalarRegions,
                        DenseI64ArrayAttr:$input_batching_dims,
                        DenseI64ArrayAttr:$indices_batching_dims,
                        DenseI64ArrayAttr:$index_map,
-                       Treadle_IntAttr:$index_vector_dim);
+                       Treadle_IntAttr:$index_vector_dim, UnitAttr:$is_sorted);
+  // Bytecode of version 1 has fewer properties.
+  let useCustomPropertiesEncoding = 1;
   let results = (outs Variadic<Treadle_Tensor>:$results);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{

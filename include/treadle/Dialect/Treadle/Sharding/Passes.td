@@ -48,7 +48,11 @@ def PartitionPass : Treadle_ShardingPass<"partition"> {
 }
 
 def LowerCollectivesPass : Treadle_ShardingPass<"lower-collectives"> {
-  let summary = "Turn collectives into calls of the runtime";
+  let summary = "Make collectives work along dimension 0, as the runtime does";
+  let description = [{
+    One that exchanges nothing is removed, and a reduction of a small type is
+    widened. The others stay ops until buffers are planned.
+  }];
   let options = [
     Option<"widensHalves", "widens-halves", "bool", "false",
            "Send sums and products of 16-bit floats as f32">,

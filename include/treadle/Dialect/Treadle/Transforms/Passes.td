@@ -207,14 +207,4 @@ def SchedulePass : Treadle_Pass<"schedule"> {
   let summary = "Order ops for short lifetimes and in-place updates";
 }
 
-def PlanBuffersPass : Treadle_Pass<"plan-buffers"> {
-  let summary = "Give each tensor a place in a result or in one arena";
-  let description = [{
-    Each op gets `treadle.buffers`, with a place for each result, and the
-    function gets `treadle.arena_bytes`. Loop state and updates stay in place
-    where lifetimes allow; elsewhere the pass inserts a copy.
-  }];
-  let statistics = [Statistic<"numCopies", "copies", "Copies inserted">];
-}
-
 #endif // TREADLE_DIALECT_TREADLE_TRANSFORMS_PASSES_TD

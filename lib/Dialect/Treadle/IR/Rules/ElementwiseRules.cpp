@@ -38,15 +38,14 @@ static ShardingRule getRule(AllToAllOp op) {
 
 static ShardingRule getRule(ExternalCallOp op) {
   ShardingRule rule(op);
-  auto batch = op->getAttrOfType<IntegerAttr>(kBatchRankAttrName);
-  if (!batch || op.getHasEffects() || rule.shapes.empty())
+  if (op.getHasEffects() || rule.shapes.empty())
     return rule;
-  for (uint64_t i = 0; i < batch.getValue().getLimitedValue(); ++i) {
+  for (int64_t i = 0; i < op.getBatchRank().value_or(0); ++i) {
     SmallVector<ShardingRule::Dimension> dimensions;
     for (auto [tensor, shape] : llvm::enumerate(rule.shapes)) {
-      if (i >= shape.size() || shape[i] != rule.shapes[0][i])
+      if (i >= std::ssize(shape) || shape[i] != rule.shapes[0][i])
         return rule;
-      dimensions.push_back({unsigned(tensor), int64_t(i)});
+      dimensions.push_back({unsigned(tensor), i});
     }
     // Padding holds arbitrary values, on which a library may be slow or fail.
     rule.add(dimensions, FactorKind::Parallel, /*mustDivide=*/true);

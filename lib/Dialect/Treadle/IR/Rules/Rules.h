@@ -7,10 +7,6 @@
 
 namespace treadle {
 
-/// On an external call: it treats this many leading dimensions of every operand
-/// and result as a batch.
-inline constexpr llvm::StringLiteral kBatchRankAttrName = "treadle.batch_rank";
-
 void attachElementwiseRules(mlir::MLIRContext &context);
 void attachIndexedRules(mlir::MLIRContext &context);
 void attachReductionRules(mlir::MLIRContext &context);

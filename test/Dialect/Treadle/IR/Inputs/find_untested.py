@@ -12,10 +12,10 @@ def find(pattern, files):
 
 
 labels = find(r"\((\w+_c\d+)\)", ods.glob("*.td"))
-ops = find(r'def \w+Op\s+: Treadle_\w+<"(\w+)"', ods.glob("*.td"))
+ops = find(r'def \w+Op\s+: (?:Treadle|Exec)_\w+<"(\w+)"', ods.glob("*.td"))
 assert labels
 assert ops
-mismatched = labels ^ find(r"func @(\w+_c\d+)\(", tests.glob("*-errors.mlir"))
-mismatched |= ops ^ find(r"CHECK.*treadle\.(\w+) (?!=)", [tests / "syntax.mlir"])
+mismatched = labels ^ find(r"(?:func|kernel|program) @(\w+_c\d+)\(", tests.glob("*-errors.mlir"))
+mismatched |= ops ^ find(r"CHECK.*(?:treadle|exec)\.(\w+) (?!=)", [tests / "syntax.mlir"])
 if mismatched:
     sys.exit(f"defined but not tested, or tested but not defined: {sorted(mismatched)}")

@@ -1,0 +1,62 @@
+//===- Backend.cpp - The CPU's part of the pipeline -----------------------===//
+
+#include "Codegen/Backend.h"
+
+#include "Codegen/CPU/ContractionTiling.h"
+#include "Codegen/CPU/Passes.h"
+#include "Conversion/Exec/Passes.h"
+#include "treadle/Dialect/Treadle/Sharding/Passes.h"
+#include "treadle/Dialect/Treadle/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace treadle::codegen::cpu {
+namespace {
+
+struct CpuBackend : Backend {
+  using Backend::Backend;
+
+  void addSimplifyPasses(OpPassManager &passes) const override {
+    passes.addPass(createLowerCollectivesPass());
+  }
+
+  void addLayoutPasses(OpPassManager &passes) const override {
+    OpPassManager &functions = passes.nest<func::FuncOp>();
+    functions.addPass(createChooseLayoutsPass({getPanelBytes(target)}));
+    functions.addPass(createAosToSoaPass());
+    functions.addPass(createSplitReductionsPass());
+  }
+
+  void addFusePasses(OpPassManager &passes) const override {
+    OpPassManager &functions = passes.nest<func::FuncOp>();
+    // Without the instruction, each FMA would be a call of the C library.
+    if (target.hasFma)
+      functions.addPass(createFuseMultiplyAddPass());
+    functions.addPass(createFusePass());
+    functions.addPass(createFuseTilesPass({target.l2Bytes}));
+  }
+
+  void addSchedulePasses(OpPassManager &passes) const override {
+    passes.addNestedPass<func::FuncOp>(createAlternateStatePass());
+  }
+
+  void addBufferPasses(OpPassManager &passes) const override {
+    passes.addPass(createPlanBuffersPass());
+  }
+
+  void addKernelPasses(OpPassManager &passes) const override {
+    passes.addPass(createEmitKernelsPass());
+  }
+
+  void addDescribePasses(OpPassManager &passes) const override {
+    passes.addPass(createDescribeExecutablePass());
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Backend> createBackend(Target host) {
+  return std::make_unique<CpuBackend>(std::move(host));
+}
+
+} // namespace treadle::codegen::cpu

@@ -1,0 +1,166 @@
+//===- DescribeExecutable.cpp - The entry point that calls the kernels ----===//
+//
+// A kernel is started in one of three ways. Most go through the runtime's
+// `parallelFor`. A small one is called directly, and within a loop the smallest
+// are inlined, so that LLVM can keep the loop's state in registers.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Codegen/CPU/Passes.h"
+#include "Codegen/Host/DataBuilder.h"
+#include "Codegen/Host/HostProgram.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace treadle::codegen::cpu {
+#define GEN_PASS_DEF_DESCRIBEEXECUTABLEPASS
+#include "Codegen/CPU/Passes.h.inc"
+} // namespace treadle::codegen::cpu
+
+using namespace mlir;
+using namespace treadle;
+using namespace treadle::codegen;
+using namespace treadle::codegen::cpu;
+
+/// The instructions that pay for handing work to another thread.
+static constexpr double kGrainCost = 8000;
+/// A call is a good part of a kernel that costs no more than this.
+static constexpr double kMaxInlinedCost = 200;
+static constexpr int64_t kMaxInlinedKernels = 64;
+/// Larger kernels are started through the runtime, where a profile sees them.
+static constexpr double kMaxUnprofiledCost = 4000;
+
+namespace {
+
+class CpuProgram : public HostProgram {
+public:
+  using HostProgram::HostProgram;
+
+private:
+  LogicalResult addKernel(exec::KernelOp kernel) override;
+  void addConstant(exec::ConstantOp constant) override;
+  void dispatch(HostBuilder &host, exec::DispatchOp op,
+                exec::KernelOp kernel) override;
+  Value getConstantAddress(HostBuilder &host,
+                           exec::ConstantOp constant) override {
+    return LLVM::AddressOfOp::create(host.b, globals.at(constant));
+  }
+  void finish() override;
+  LLVM::LLVMFuncOp getInlinedCopy(LLVM::LLVMFuncOp function);
+
+  struct Code {
+    exec::CpuLaunchAttr launch;
+    LLVM::LLVMFuncOp function;
+  };
+  DenseMap<exec::KernelOp, Code> codeOf;
+  DenseMap<exec::ConstantOp, LLVM::GlobalOp> globals;
+  DenseMap<LLVM::LLVMFuncOp, LLVM::LLVMFuncOp> inlinedCopies;
+  /// By the function that they are inlined in.
+  DenseMap<LLVM::LLVMFuncOp, int64_t> numInlined;
+  /// The functions that are called somewhere without being inlined.
+  DenseSet<LLVM::LLVMFuncOp> called;
+};
+
+} // namespace
+
+LogicalResult CpuProgram::addKernel(exec::KernelOp kernel) {
+  Code &code = codeOf[kernel];
+  if (ArrayAttr launches = kernel.getLaunchesAttr();
+      launches && launches.size() == 1)
+    code.launch = dyn_cast<exec::CpuLaunchAttr>(launches[0]);
+  if (code.launch)
+    code.function =
+        symbols.lookup<LLVM::LLVMFuncOp>(code.launch.getCallee().getAttr());
+  if (!code.function || code.function.getNumArguments() != 4 ||
+      code.launch.getUnits() < 0)
+    return kernel.emitOpError("expected one #exec.cpu_launch of a function in "
+                              "this module");
+  return success();
+}
+
+void CpuProgram::addConstant(exec::ConstantOp constant) {
+  std::string bytes = getBytes(cast<DenseElementsAttr>(constant.getValue()));
+  OpBuilder b(constant.getContext());
+  auto global = LLVM::GlobalOp::create(
+      b, constant.getLoc(),
+      LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size()),
+      /*isConstant=*/true, LLVM::Linkage::Private,
+      "constant_" + std::to_string(globals.size()), b.getStringAttr(bytes),
+      TREADLE_ALIGNMENT);
+  symbols.insert(global);
+  globals[constant] = global;
+}
+
+LLVM::LLVMFuncOp CpuProgram::getInlinedCopy(LLVM::LLVMFuncOp function) {
+  LLVM::LLVMFuncOp &copy = inlinedCopies[function];
+  if (!copy) {
+    copy = function.clone();
+    copy.setSymName((function.getSymName() + "_inlined").str());
+    copy.setAlwaysInline(true);
+    symbols.insert(copy);
+  }
+  return copy;
+}
+
+void CpuProgram::dispatch(HostBuilder &host, exec::DispatchOp op,
+                          exec::KernelOp kernel) {
+  ImplicitLocOpBuilder &b = host.b;
+  Type pointer = host.pointer;
+  auto [launch, function] = codeOf.at(kernel);
+  auto kernelCost = static_cast<double>(launch.getCost());
+  int64_t units = launch.getUnits();
+  cost += kernelCost;
+
+  bool isDirect = units == 1 && launch.getScratchBytes() == 0 &&
+                  kernelCost <= kMaxUnprofiledCost;
+  bool isInlined = isDirect && !host.runsOnce &&
+                   kernelCost <= kMaxInlinedCost &&
+                   numInlined[host.function]++ < kMaxInlinedKernels;
+  if (!isInlined)
+    called.insert(function);
+  Value buffers = host.storeBuffers(op, /*needsOwnTable=*/isInlined);
+
+  if (isDirect) {
+    LLVM::CallOp::create(b, isInlined ? getInlinedCopy(function) : function,
+                         ValueRange{buffers, host.number(0), host.number(1),
+                                    LLVM::ZeroOp::create(b, pointer)});
+    return;
+  }
+  auto grain =
+      std::max<int64_t>(std::ceil(kGrainCost * static_cast<double>(units) /
+                                  std::max(kernelCost, kGrainCost)),
+                        1);
+  descriptor.addScratchNeed(launch.getScratchBytes(),
+                            std::max<int64_t>(units / grain, 1));
+  LLVM::StoreOp::create(
+      b, host.number(descriptor.addKernelSite(kernel, op.getLoc())),
+      host.offset(host.context, offsetof(TreadleContext, kernelSite)));
+  Type i64 = b.getI64Type();
+  LLVM::CallOp::create(
+      b,
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                  {pointer, pointer, pointer, i64, i64}),
+      ValueRange{host.loadField(offsetof(TreadleContext, parallelFor)),
+                 host.context, LLVM::AddressOfOp::create(b, function), buffers,
+                 host.number(units), host.number(grain)});
+}
+
+void CpuProgram::finish() {
+  for (LLVM::LLVMFuncOp function : llvm::make_first_range(inlinedCopies))
+    if (!called.contains(function))
+      symbols.erase(function);
+}
+
+namespace {
+struct DescribeExecutablePass
+    : cpu::impl::DescribeExecutablePassBase<DescribeExecutablePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Target> target = Target::of(getOperation(), targetCpu);
+    if (failed(target) || failed(CpuProgram(getOperation()).lower(*target)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,19 @@
+//===- RuntimeCalls.h - The ops that the runtime carries out --------------===//
+
+#ifndef TREADLE_CONVERSION_EXEC_RUNTIMECALLS_H
+#define TREADLE_CONVERSION_EXEC_RUNTIMECALLS_H
+
+#include "Dialect/Exec/IR/Ops.h"
+
+namespace treadle {
+
+/// Whether the op is an external call, a collective or `treadle.partition_id`.
+bool isRuntimeCall(mlir::Operation *op);
+
+/// Builds the call for such an op. Returns null after reporting an error.
+exec::CallOp buildRuntimeCall(mlir::OpBuilder &builder, mlir::Operation *op,
+                              mlir::ValueRange reads, mlir::ValueRange writes);
+
+} // namespace treadle
+
+#endif // TREADLE_CONVERSION_EXEC_RUNTIMECALLS_H
