@@ -14,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import standalone
+
 ROOT = Path(__file__).resolve().parents[1]
 
 Command = list[str | Path]
@@ -111,6 +113,7 @@ def main(names: list[str]) -> None:
             sys.exit(f"lint: {file} is not a file")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         outcomes = [*map(report, pool.map(run, commands(files))), *pool.map(tidy, tidy_batches(files))]
+        outcomes += map(report, standalone.check(files, dict(compiled_sources()), pool))
     if not all(outcomes):
         sys.exit(f"lint: {outcomes.count(False)} of {len(outcomes)} checks failed")
     print(f"lint: {len(outcomes)} checks passed")

@@ -1,0 +1,87 @@
+"""Checks that each C++ file compiles without the build's unity batches and precompiled header. Part of the linter.
+
+Parsing MLIR's headers for every file would take a quarter of an hour. So files are grouped by which of the large
+headers they include for themselves, and each group shares a precompiled header of just those.
+"""
+
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+COMPILER = "clang++-22"
+LARGE_HEADERS = (
+    "mlir/IR/Builders.h",
+    "mlir/IR/OpImplementation.h",
+    "mlir/Pass/Pass.h",
+    "mlir/Dialect/Func/IR/FuncOps.h",
+    "mlir/Dialect/Arith/IR/Arith.h",
+    "mlir/Dialect/LLVMIR/LLVMDialect.h",
+    "mlir/Dialect/GPU/IR/GPUDialect.h",
+    "treadle/Dialect/Treadle/IR/Ops.h",
+    "gtest/gtest.h",
+    "absl/status/statusor.h",
+)
+# In a smaller group, precompiling would take longer than it saves.
+MIN_GROUP = 3
+
+Flags = tuple[str, ...]
+Outcome = subprocess.CompletedProcess[str]
+
+
+def compile_file(file: Path, *flags: str | Path) -> Outcome:
+    language = "c++-header" if file.suffix == ".h" else "c++"
+    command = [COMPILER, "-std=c++20", "-w", *flags, "-x", language, file]
+    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def keep_preprocessor_flags(flags: Flags) -> Flags:
+    pairs = zip(flags, ("", *flags), strict=False)
+    return tuple(flag for flag, before in pairs if flag.startswith(("-D", "-I", "-isystem")) or before == "-isystem")
+
+
+def find_large_headers(file: Path, flags: Flags) -> Flags:
+    included = compile_file(file, *flags, "-M").stdout
+    return tuple(header for header in LARGE_HEADERS if f"/{header}" in included)
+
+
+def find_flags(files: list[Path], build_flags: dict[Path, Flags]) -> Iterator[tuple[Path, Flags]]:
+    """A header gets the flags of the compiler's sources, which find every other header, and those of its folder."""
+    of_folder = {source.parent: flags for source, flags in build_flags.items()}
+    for file in files:
+        if file.suffix == ".cpp" and file in build_flags:
+            yield file, keep_preprocessor_flags(build_flags[file])
+        elif file.suffix == ".h" and (file.is_relative_to(ROOT / "include") or is_built(file.parent, build_flags)):
+            yield file, keep_preprocessor_flags(of_folder[ROOT / "lib/Compiler"] + of_folder.get(file.parent, ()))
+
+
+def is_built(folder: Path, build_flags: dict[Path, Flags]) -> bool:
+    """Without the CUDA Toolkit, the build leaves out the sources that need it, and their headers cannot compile."""
+    sources = list(folder.glob("*.cpp"))
+    return 2 * sum(source in build_flags for source in sources) >= len(sources)
+
+
+def check(files: list[Path], build_flags: dict[Path, Flags], pool: Executor) -> Iterator[Outcome]:
+    """Takes the files to check, and the flags of each source of the build."""
+    flags_of = dict(find_flags(files, build_flags))
+    groups = defaultdict(list)
+    for file, headers in zip(flags_of, pool.map(find_large_headers, flags_of, flags_of.values()), strict=True):
+        groups[headers].append(file)
+    with tempfile.TemporaryDirectory() as folder:
+
+        def precompile(number: int, headers: Flags) -> Flags:
+            members = groups[headers]
+            if not headers or len(members) < MIN_GROUP:
+                return ()
+            source = Path(folder, f"{number}.h")
+            source.write_text("".join(f'#include "{header}"\n' for header in headers))
+            paths = [flag for flag in flags_of[members[0]] if not flag.startswith("-D")]
+            done = compile_file(source, *paths, "-fpch-instantiate-templates", "-o", f"{source}.pch")
+            return ("-include-pch", f"{source}.pch") if done.returncode == 0 else ()
+
+        shared = zip(groups.values(), list(pool.map(precompile, range(len(groups)), groups)), strict=True)
+        jobs = [(file, *flags_of[file], *extra, "-fsyntax-only") for members, extra in shared for file in members]
+        yield from pool.map(lambda job: compile_file(*job), jobs)
