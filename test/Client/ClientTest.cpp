@@ -81,6 +81,34 @@ protected:
   Device &device = client->getPlatform().getDefaultDevice();
 };
 
+TEST_F(ClientTest, ACallGetsItsTypedAttributes) {
+  static CallSite site;
+  ASSERT_TRUE(registerCall("test.typed", [](const CallSite &given) {
+                site = given;
+                return [](const CallFrame &) { return absl::OkStatus(); };
+              }).ok());
+  ASSERT_TRUE(client
+                  ->compile(R"(func.func @main() {
+    treadle.external_call "test.typed" () {has_effects, config = {
+      flag = true, small = -3 : i8, large = 18446744073709551615 : ui64,
+      scale = 0.1 : f32, none = array<f64>, sizes = array<i32: 7, -1>,
+      mask = array<i1: false, true>, name = "a\00b"}} : () -> ()
+    return
+  })")
+                  .ok());
+  EXPECT_EQ(site.getScalar<bool>("flag").value(), true);
+  EXPECT_EQ(site.getScalar<int8_t>("small").value(), -3);
+  EXPECT_EQ(site.getScalar<uint64_t>("large").value(), UINT64_MAX);
+  EXPECT_EQ(site.getScalar<float>("scale").value(), 0.1f);
+  EXPECT_TRUE(site.getArray<double>("none").value().empty());
+  EXPECT_EQ(site.getArray<int32_t>("sizes").value(), (std::vector{7, -1}));
+  EXPECT_EQ(site.getArray<bool>("mask").value(), (std::vector{false, true}));
+  EXPECT_EQ(site.getString("name").value(), absl::string_view("a\0b", 3));
+  EXPECT_TRUE(fails(site.getScalar<double>("scale"),
+                    "expected the attribute 'scale' to be a scalar f64"));
+  EXPECT_TRUE(fails(site.getString("missing"), "'missing' to be a string"));
+}
+
 TEST_F(ClientTest, L1AClientShowsItsPlatform) {
   static_assert(!std::is_copy_constructible_v<Client>);
   EXPECT_EQ(client->getPlatform().getName(), "cpu");

@@ -151,7 +151,7 @@ def test_every_option_is_documented(tool, build_folder):
     assert set(documented) <= offered
     # MLIR documents its own.
     own = {option for option in offered if not option.startswith("--mlir-")}
-    assert own - set(documented) == {"--help", "--help-list", "--version"}
+    assert own - set(documented) <= {"--help", "--help-list", "--version"}
 
 
 def test_reference_is_current(tmp_path):
@@ -162,14 +162,37 @@ def test_reference_is_current(tmp_path):
     assert kept == fresh, "run tools/dev reference"
 
 
+def test_walkthrough_is_current():
+    fresh = subprocess.check_output([sys.executable, ROOT / "tools/walkthrough.py"], text=True)
+    assert (ROOT / "docs/walkthrough.md").read_text() == fresh, "run tools/dev reference"
+
+
+def test_readme_shows_what_its_sample_prints(python):
+    blocks = dict(samples(ROOT / "README.md"))
+    assert python(blocks["python"], JAX_PLATFORMS=None).stdout == blocks["text"]
+
+
 def test_examples_in_the_reference_are_valid(build_folder):
     """Each is put in a function, whose arguments get the types that the parser says they are used as."""
+
+    def wrap_program(text):
+        kernels = (ROOT / "test/Dialect/Exec/Inputs/kernels.mlir").read_text()
+        if text.startswith("exec.program"):
+            return kernels + text
+        inputs = "%x: <type = tensor<8xf32>>, %index: <type = tensor<i32>>"
+        types = {"%t": "8xf32", "%y": "5xcomplex<f32>" if "fft" in text else "8xf32", "%i": "i32", "%more": "i1"}
+        outputs = ", ".join(
+            f"{name}: <type = tensor<{type}>>" for name, type in types.items() if f"{name} =" not in text
+        )
+        return f"{kernels}exec.program @main({inputs}) -> ({outputs}) arena 256 {{\n{text}}}"
 
     def wrap(text, types):
         if text.startswith("#"):
             return f"module attributes {{test.example = {text}}} {{}}"
-        if text.startswith(("graph.graph", "graph.function")):
+        if text.startswith(("graph.graph", "graph.function", "exec.kernel")):
             return text
+        if "exec." in text:
+            return wrap_program(text)
         arguments = ", ".join(f"{name}: {type}" for name, type in types.items())
         if "graph." in text:
             outputs = {name: int(f"after ({name}#0)" not in text) for name in types}

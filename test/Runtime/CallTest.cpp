@@ -51,6 +51,25 @@ TEST_F(CallTest, IsBoundWhenTheExecutableIsLoaded) {
                     StatusCode::kInvalidArgument, "'test.scale': no factor"));
 }
 
+TEST_F(CallTest, RefusesAMalformedAttribute) {
+  const int64_t word = 0;
+  for (TreadleCallAttribute attribute :
+       {TreadleCallAttribute{nullptr, TreadleScalarAttribute, TreadleI64, 1,
+                             &word},
+        {"a", 0, TreadleI64, 1, &word},
+        {"a", TreadleScalarAttribute, 99, 1, &word},
+        {"a", TreadleScalarAttribute, TreadleI64, 0, &word},
+        {"a", TreadleArrayAttribute, TreadleI64, -1, &word},
+        {"a", TreadleArrayAttribute, TreadleI64, 1, nullptr}}) {
+    TreadleExecutable descriptor = describeCall("treadle.dce_sink", 0, 0);
+    TreadleExternalCall call = descriptor.calls[0];
+    call.attributes = &attribute;
+    descriptor.calls = &call;
+    EXPECT_TRUE(fails(load(descriptor).status(), StatusCode::kInvalidArgument,
+                      "malformed executable"));
+  }
+}
+
 TEST_F(CallTest, AFailureStopsTheRunWithItsMessage) {
   static int calls = 0;
   define("test.fail", [](const CallFrame &) {
