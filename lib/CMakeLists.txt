@@ -42,9 +42,18 @@ endfunction()
 
 # All that needs only MLIR: each such folder adds its sources. It is shared so
 # that a user's compiler and ours see the same ops and interfaces.
-treadle_mlir_library(TreadleDialect SHARED CAPI/Dialects.cpp Dialect/Registration.cpp)
+treadle_mlir_library(TreadleDialect SHARED
+  CAPI/Dialects.cpp Dialect/PassStatistics.cpp Dialect/Registration.cpp)
 treadle_mlir_library(TreadlePlugin SHARED Dialect/Plugin.cpp LINK TreadleDialect)
 target_compile_definitions(TreadlePlugin PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
+
+if(NOT SKBUILD)
+  # PassStatistics.cpp explains this.
+  set(constructor _ZN4mlir4Pass9StatisticC1EPS0_PKcS4_)
+  target_link_options(TreadleMLIR INTERFACE LINKER:--wrap=${constructor})
+  set_source_files_properties(Dialect/PassStatistics.cpp PROPERTIES
+    COMPILE_DEFINITIONS TREADLE_STATISTIC_CONSTRUCTOR="${constructor}")
+endif()
 
 add_subdirectory(Dialect/Exec)
 add_subdirectory(Dialect/Graph)

@@ -11,4 +11,5 @@ add_custom_target(check-treadle-lit
   COMMAND ${PROJECT_SOURCE_DIR}/.venv/bin/lit -sv ${CMAKE_CURRENT_SOURCE_DIR}
     -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR} -Dcuda=${TREADLE_HAS_CUDA}
   USES_TERMINAL)
-add_dependencies(check-treadle-lit treadle-compile treadle-opt treadle-run TreadlePlugin)
+add_dependencies(check-treadle-lit treadle-compile treadle-lsp-server treadle-opt treadle-reduce
+  treadle-run TreadlePlugin)

@@ -11,6 +11,13 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "`tools/dev reference` generates this page from the TableGen files."
+# The op that a pass runs on, by its C++ class.
+ANCHORS = {
+    "": "any op",
+    "::mlir::ModuleOp": "`builtin.module`",
+    "::mlir::func::FuncOp": "`func.func`",
+    "::mlir::gpu::GPUModuleOp": "`gpu.module`",
+}
 
 Record = dict[str, Any]
 
@@ -56,15 +63,22 @@ def definitions(records: Records) -> Iterator[str]:
         yield from records.describe("Takes", op["arguments"])
         yield from records.describe("Gives", op["results"])
     for interface in records.of("OpInterface"):
+        if "DeclareInterfaceMethods" in interface["!superclasses"]:
+            continue  # This record is a use of an interface by an op.
         yield f"### `{interface['cppInterfaceName']}`"
         yield textwrap.dedent(interface["description"]).strip()
         methods = [records.all[method["def"]] for method in interface["methods"]]
         yield "\n".join(f"- `{method['name']}`: {' '.join(method['description'].split())}" for method in methods)
     for record in records.of("PassBase"):
         yield from entry(f"--{record['argument']}", record)
+        anchor = re.findall(r"OperationPass<([\w:]*)>", record["baseClass"])[0]
+        yield f"Runs on {ANCHORS[anchor]}."
         if options := [records.all[option["def"]] for option in record["options"]]:
             rows = [f"| `{one['argument']}` | {one['defaultValue']} | {one['description']} |" for one in options]
             yield "\n".join(["| Option | Default | Meaning |", "|---|---|---|", *rows])
+        if statistics := [records.all[statistic["def"]] for statistic in record["statistics"]]:
+            rows = [f"| `{one['name']}` | {one['description']} |" for one in statistics]
+            yield "\n".join(["| Statistic | What it counts |", "|---|---|", *rows])
 
 
 def page(title: str, files: list[Path]) -> str:

@@ -13,7 +13,7 @@ foreach(name Dialect Graph Plugin Runtime)
 endforeach()
 set_target_properties(Treadle PROPERTIES EXPORT_NAME Client)
 
-set(tools treadle-compile treadle-opt treadle-run)
+set(tools treadle-compile treadle-lsp-server treadle-opt treadle-reduce treadle-run)
 set_target_properties(Treadle TreadleDialect TreadleLibrary TreadlePlugin TreadleRuntime ${tools}
   PROPERTIES INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS TreadleDialect TreadlePlugin EXPORT TreadleDialect INCLUDES DESTINATION include)

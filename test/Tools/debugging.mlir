@@ -6,7 +6,7 @@
 // VERSION: Treadle {{[0-9]+\.[0-9]+\.[0-9]+$}}
 // VERSION-NEXT: MLIR 22.{{.*}}, dialect bytecode 2, executable ABI 2
 
-// RUN: treadle-opt --help | FileCheck %s --check-prefix=OPT --implicit-check-not=--amdgpu --implicit-check-not=--x86
+// RUN: treadle-opt --help | FileCheck %s --check-prefix=OPT --implicit-check-not=--amdgpu-use --implicit-check-not=--x86-asm
 // OPT-DAG: --convert-treadle-to-linalg
 // OPT-DAG: --treadle-pipeline
 // OPT-DAG: --run-reproducer

@@ -6,6 +6,7 @@
 #include "Client/Progress.h"
 #include "Compiler/Explain.h"
 #include "Compiler/Tool.h"
+#include "Dialect/PassStatistics.h"
 #include "Dialect/PlainText.h"
 #include "Import/ReadModule.h"
 #include "Runtime/CPU/HostAllocator.h"
@@ -197,6 +198,7 @@ Error compile(const Flags &flags) {
   options.instrument = [](mlir::PassManager &passes) {
     // It fails only for a context that has threads, and ours has none.
     (void)mlir::applyPassManagerCLOptions(passes);
+    treadle::addStatisticsReport(passes);
   };
   if (isCode) {
     treadle::Progress progress("compiling " + flags.program);

@@ -1,51 +1,94 @@
 //===- treadle-opt.cpp - Run passes on a module ---------------------------===//
 
-#include "Compiler/Compiler.h"
+#include "CheckStableHLO.h"
+#include "Registration.h"
+
 #include "Compiler/Diagnostics.h"
-#include "Compiler/Pipeline.h"
 #include "Compiler/Tool.h"
-#include "Conversion/Passes.h"
+#include "Dialect/PassStatistics.h"
+#include "Dialect/PlainText.h"
 #include "Import/ReadModule.h"
-#include "Import/StableHLO.h"
-#include "treadle/Conversion/Linalg/Passes.h"
-#include "treadle/Dialect/Registration.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Debug.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 
-/// Whatever a pass can write, this tool can read.
-static void registerOutputDialects(DialectRegistry &registry) {
-  OpPassManager passes;
-  passes.addPass(treadle::createConvertTreadleToLinalgPass());
-  treadle::CompileOptions options;
-  options.targetCpu = "x86-64";
-  for (const char *platform : {"cpu", "cuda"}) {
-    options.platform = platform;
-    llvm::cantFail(treadle::buildPipeline(passes, treadle::Stage::Import,
-                                          treadle::Stage::End, options));
-  }
-  passes.getDependentDialects(registry);
-}
-
-/// MLIR's driver parses for itself, so bytecode is first tried with our guards.
+/// MLIR's driver parses and verifies for itself, but it has no guards against
+/// malformed bytecode, and reports an op without a source line at
+/// "<unknown>:0". So a file that may need either is first read here.
 static std::unique_ptr<llvm::MemoryBuffer>
 prepare(llvm::MemoryBufferRef file, const DialectRegistry &registry,
         const MlirOptMainConfig &config) {
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.allowUnregisteredDialects(config.shouldAllowUnregisteredDialects());
+  context.printOpOnDiagnostic(false);
   treadle::DiagnosticLog log(&context, file.getBufferIdentifier());
-  std::unique_ptr<llvm::MemoryBuffer> input;
-  if (!isBytecode(file) || treadle::readModule(file, &context))
-    input = treadle::prepareForParser(file, &context);
+  bool verifies = config.shouldVerifyOnParsing() &&
+                  !config.shouldVerifyDiagnostics() &&
+                  config.inputSplitMarker().empty();
+  std::unique_ptr<llvm::MemoryBuffer> input =
+      treadle::prepareForParser(file, &context);
+  if (input &&
+      (isBytecode(file) || (verifies && file.getBuffer().contains("loc(")))) {
+    // Text that does not parse is left to the driver, which quotes the line.
+    OwningOpRef<ModuleOp> module = treadle::readModule(file, &context);
+    if (module ? verifies && failed(verify(*module)) : isBytecode(file))
+      input = nullptr;
+  }
   if (!input)
     llvm::errs() << toString(log.takeError()) << "\n";
   return input;
+}
+
+/// Prints a diagnostic whose location has no line, for which MLIR would print
+/// "<unknown>:0" or "file:0:0". Fails for any other, so that MLIR prints it.
+static LogicalResult printWithoutLine(Diagnostic &diagnostic, StringRef file) {
+  auto line = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  if (line && line.getLine() != 0)
+    return failure();
+  DiagnosticSeverity severity = diagnostic.getSeverity();
+  llvm::errs() << file << ": "
+               << (severity == DiagnosticSeverity::Error     ? "error"
+                   : severity == DiagnosticSeverity::Warning ? "warning"
+                                                             : "remark")
+               << ": " << diagnostic << "\n";
+  if (auto name = diagnostic.getLocation()->findInstanceOf<NameLoc>())
+    llvm::errs() << "  in " << treadle::escapeControls(name.getName()) << "\n";
+  for (const Diagnostic &note : diagnostic.getNotes())
+    llvm::errs() << file << ": note: " << note << "\n";
+  return success();
+}
+
+/// Adds our own steps to the driver's setup of the pass manager.
+static MlirOptMainConfig extendConfig(const MlirOptMainConfig &config,
+                                      llvm::MemoryBufferRef file) {
+  // The producer of a portable artifact has verified it.
+  bool checksStableHLO = config.shouldVerifyOnParsing() && !isBytecode(file);
+  StringRef name = file.getBufferIdentifier();
+  MlirOptMainConfig extended = config;
+  extended.setPassPipelineSetupFn([=, &config](PassManager &passes) {
+    if (failed(config.setupPassPipeline(passes)))
+      return failure();
+    if (checksStableHLO && passes.empty())
+      passes.addPass(treadle::createCheckStableHLOPass());
+    treadle::addStatisticsReport(passes);
+    if (!config.shouldVerifyDiagnostics())
+      passes.getContext()->getDiagEngine().registerHandler(
+          [name](Diagnostic &diagnostic) {
+            return printWithoutLine(diagnostic, name);
+          });
+    return success();
+  });
+  return extended;
 }
 
 static LogicalResult run(StringRef inputName, StringRef outputName,
@@ -65,29 +108,42 @@ static LogicalResult run(StringRef inputName, StringRef outputName,
     return failure();
   }
   std::unique_ptr<llvm::MemoryBuffer> input = prepare(**file, registry, config);
-  if (!input ||
-      failed(MlirOptMain(output->os(), std::move(input), registry, config)))
+  if (!input || failed(MlirOptMain(output->os(), std::move(input), registry,
+                                   extendConfig(config, **file))))
     return failure();
   output->keep();
   return success();
 }
 
+/// An LLVM without assertions has no `--debug-only`. Our own code may have
+/// them, and then has debug output, so the option is added here.
+static void registerDebugOption() {
+#ifndef NDEBUG
+  if (llvm::cl::getRegisteredOptions().contains("debug-only"))
+    return;
+  static llvm::cl::list<std::string> types(
+      "debug-only", llvm::cl::CommaSeparated, llvm::cl::value_desc("pass,..."),
+      llvm::cl::desc("Print the debug output of these Treadle passes"));
+  types.setCallback([](const std::string &) {
+    auto names = llvm::map_to_vector(
+        types, [](const std::string &type) { return type.c_str(); });
+    llvm::setCurrentDebugTypes(names.data(), names.size());
+    llvm::DebugFlag = true;
+  });
+#endif
+}
+
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   treadle::exitWhenOutOfMemory();
-  // All the options so far are LLVM's.
+  // The options that are registered so far are those of LLVM's back ends.
   llvm::cl::HideUnrelatedOptions({});
   llvm::cl::SetVersionPrinter(treadle::printVersion);
+  registerDebugOption();
 
   DialectRegistry registry;
-  treadle::registerDialects(registry);
-  treadle::registerStableHLOReader(registry);
-  registerOutputDialects(registry);
-  registerCanonicalizerPass();
-  registerCSEPass();
-  treadle::registerDialectPasses();
-  treadle::registerTreadleConversionPasses();
-  treadle::registerCompilerPasses();
+  treadle::registerToolDialects(registry);
+  treadle::registerToolPasses();
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Runs Treadle's passes on a module\n", registry);
   // These two read no input.

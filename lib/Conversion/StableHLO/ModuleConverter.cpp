@@ -81,6 +81,7 @@ static Row findRow(Operation *op) {
 }
 
 LogicalResult ModuleConverter::convertOp(Operation *op) {
+  llvm::SaveAndRestore inside(currentOp, op);
   Converter converter(*this, builder, op);
   Row row = findRow(op);
   if (failed(lookUpOperands(op, converter.operands)))
@@ -391,6 +392,15 @@ static LogicalResult refuseOwnAttributes(ModuleOp module) {
   return failure(walk.wasInterrupted());
 }
 
+/// The verifiers of the converted ops do much of the checking. Their messages
+/// must name the op that the user wrote.
+std::string ModuleConverter::nameSourceOp(StringRef message) const {
+  size_t end = message.find("' op ");
+  if (!currentOp || !message.starts_with("'treadle.") || end == StringRef::npos)
+    return message.str();
+  return "'" + getSourceName(currentOp) + message.drop_front(end).str();
+}
+
 LogicalResult ModuleConverter::run() {
   if (!survey())
     return success();
@@ -400,7 +410,7 @@ LogicalResult ModuleConverter::run() {
       module.getContext(), [&](Diagnostic &error) {
         Diagnostic placed(withCallers(error.getLocation()),
                           error.getSeverity());
-        error = std::move(placed << Twine(error.str()));
+        error = std::move(placed << Twine(nameSourceOp(error.str())));
         return failure();
       });
   if (failed(refuseOwnAttributes(module)) || failed(shardings.begin(module)) ||

@@ -54,6 +54,7 @@ private:
   };
 
   mlir::Location withCallers(mlir::Location loc) const;
+  std::string nameSourceOp(llvm::StringRef message) const;
   mlir::LogicalResult refuseUnsupportedOps(Function &root,
                                            mlir::LocationAttr caller);
 
@@ -72,6 +73,8 @@ private:
   llvm::SmallVector<Function *> pending;
   /// The function that is being checked or converted.
   Function *current = nullptr;
+  /// The imported op that is being converted.
+  mlir::Operation *currentOp = nullptr;
   bool polymorphic = false;
   /// Of the regions that are being converted.
   int depth = 0;

@@ -11,7 +11,9 @@ static StringRef explainUnsupported(Type type) {
   auto tensor = dyn_cast<TensorType>(type);
   if (!tensor)
     return "it is not a tensor";
-  if (isa<OpaqueType>(tensor.getElementType()))
+  // Only `treadle-opt` has the real dialect of these types.
+  if (isa<OpaqueType>(tensor.getElementType()) ||
+      tensor.getElementType().getDialect().getNamespace() == "quant")
     return "quantised elements are not supported";
   if (!isElementType(tensor.getElementType()))
     return "elements must be booleans, signless or unsigned integers of 2 to "
