@@ -12,10 +12,10 @@ using namespace treadle;
 static exec::ShardsAttr getShardsAttr(Builder b, const ShardLayout &shards) {
   return b.getAttr<exec::ShardsAttr>(
       b.getDenseI64ArrayAttr(shards.wholeShape),
-      b.getDenseI64ArrayAttr(shards.tiles),
-      b.getDenseI64ArrayAttr(shards.tileOfPartition),
-      shards.terms > 1 ? b.getDenseI64ArrayAttr(shards.termOfPartition)
-                       : DenseI64ArrayAttr());
+      b.getDenseI64ArrayAttr(shards.grid),
+      b.getDenseI64ArrayAttr(shards.shardOfPartition),
+      shards.numPartials > 1 ? b.getDenseI64ArrayAttr(shards.partialOfPartition)
+                             : DenseI64ArrayAttr());
 }
 
 static Attribute getParameterAttr(Type type, DictionaryAttr attributes,

@@ -1,6 +1,7 @@
 //===- Evaluator.cpp - Computes values at compile time --------------------===//
 
 #include "Dialect/Treadle/Arrays/Evaluator.h"
+#include "Dialect/Treadle/IR/ControlFlow.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -17,13 +18,12 @@ static SmallVector<Value> getNeeds(OpResult result, const KnownTensors &known) {
   Operation *op = result.getOwner();
   if (getNumElements(result) == 0)
     return {};
-  if (!isa<IfOp, CaseOp>(op) || !known.contains(op->getOperand(0)))
+  if (!isBranch(op) || !known.contains(op->getOperand(0)))
     return op->getOperands();
-  uint64_t selector = getBitsAt(known.at(op->getOperand(0)), 0).getZExtValue();
-  size_t branch = isa<IfOp>(op)
-                      ? !selector
-                      : std::min<uint64_t>(selector, op->getNumRegions() - 1);
-  return {op->getRegion(branch).front().back().getOperand(
+  SmallVector<RegionSuccessor> taken;
+  cast<RegionBranchOpInterface>(op).getEntrySuccessorRegions(
+      Attribute(known.at(op->getOperand(0))), taken);
+  return {taken.front().getSuccessor()->front().back().getOperand(
       result.getResultNumber())};
 }
 
@@ -59,7 +59,7 @@ llvm::Error Evaluator::compute(Value root, int64_t stepsLeft, bool isOptional,
       known[value] = *given;
     } else if (auto constant = dyn_cast<ConstantOp>(op)) {
       known[value] = constant.getValue();
-    } else if (isa<WhileOp>(op)) {
+    } else if (isa<LoopLikeOpInterface>(op)) {
       return refuse("a loop computes it");
     } else {
       SmallVector<Value> needs = getNeeds(cast<OpResult>(value), known);
@@ -72,7 +72,7 @@ llvm::Error Evaluator::compute(Value root, int64_t stepsLeft, bool isOptional,
       if (getNumElements(value) == 0) {
         known[value] = DenseElementsAttr::getFromRawBuffer(
             cast<ShapedType>(value.getType()), {});
-      } else if (isa<IfOp, CaseOp>(op)) {
+      } else if (isBranch(op)) {
         DenseElementsAttr chosen = known.at(needs[0]);
         known[value] = chosen;
       } else if ((stepsLeft -= countSteps(op)) < 0) {

@@ -71,12 +71,12 @@ static ShardLayout readShards(DictionaryAttr attributes, int64_t partitions) {
       cast<ShapedType>(
           attributes.getAs<TypeAttr>(kWholeTypeAttrName).getValue())
           .getShape());
-  shards.tiles.assign(shards.wholeShape.size(), 1);
-  shards.termOfPartition.assign(partitions, 0);
+  shards.grid.assign(shards.wholeShape.size(), 1);
+  shards.partialOfPartition.assign(partitions, 0);
   bool isPinned = sharding.getKind() == ShardingKind::Pinned;
-  shards.tileOfPartition.assign(partitions, isPinned ? -1 : 0);
+  shards.shardOfPartition.assign(partitions, isPinned ? -1 : 0);
   if (isPinned)
-    shards.tileOfPartition[sharding.getDevice()] = 0;
+    shards.shardOfPartition[sharding.getDevice()] = 0;
   if (!sharding.isOnMesh())
     return shards;
 
@@ -87,11 +87,11 @@ static ShardLayout readShards(DictionaryAttr attributes, int64_t partitions) {
     for (StringAttr name : names)
       count *= mesh.getSizes()[axes.emplace_back(*mesh.findAxis(name))];
   };
-  for (auto [split, tiles] : llvm::zip(sharding.getDimensions(), shards.tiles))
-    collect(split.getAxes(), cut, tiles);
-  collect(sharding.getUnreducedAxes(), summed, shards.terms);
-  shards.tileOfPartition = getPositions(mesh, cut);
-  shards.termOfPartition = getPositions(mesh, summed);
+  for (auto [split, count] : llvm::zip(sharding.getDimensions(), shards.grid))
+    collect(split.getAxes(), cut, count);
+  collect(sharding.getUnreducedAxes(), summed, shards.numPartials);
+  shards.shardOfPartition = getPositions(mesh, cut);
+  shards.partialOfPartition = getPositions(mesh, summed);
   return shards;
 }
 

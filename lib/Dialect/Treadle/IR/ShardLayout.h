@@ -41,14 +41,16 @@ llvm::SmallVector<int64_t> getPositions(MeshAttr mesh,
 /// n shards has ceil(size / n) elements in each. Those beyond the end of the
 /// array are padding.
 struct ShardLayout {
-  llvm::SmallVector<int64_t> wholeShape, tiles;
+  llvm::SmallVector<int64_t> wholeShape;
+  /// The number of shards along each dimension.
+  llvm::SmallVector<int64_t> grid;
   /// The row-major number of each partition's shard. It is -1 for a partition
   /// that holds nothing, whose tensor has the shape [0].
-  llvm::SmallVector<int64_t> tileOfPartition;
+  llvm::SmallVector<int64_t> shardOfPartition;
   /// The array is the total of this many partial sums, and each partition holds
   /// a shard of one of them.
-  int64_t terms = 1;
-  llvm::SmallVector<int64_t> termOfPartition;
+  int64_t numPartials = 1;
+  llvm::SmallVector<int64_t> partialOfPartition;
 };
 
 /// Checks the attributes of `main` and its module that the functions here take

@@ -77,8 +77,11 @@ std::string treadle::describeTensor(Type tensor) {
 }
 
 bool treadle::isWindows(Value value) {
-  while (
-      isa_and_nonnull<ReverseOp, ReshapeOp, TransposeOp>(value.getDefiningOp()))
+  auto onlyRearranges = [](IndexingOpInterface op) {
+    return op && op->getNumOperands() == 1 && op.getIndexing().cost == 0 &&
+           op.getIndexing().accesses.front() <= Access::Permuted;
+  };
+  while (onlyRearranges(value.getDefiningOp<IndexingOpInterface>()))
     value = value.getDefiningOp()->getOperand(0);
   return value.getDefiningOp<WindowsOp>() != nullptr;
 }

@@ -3,8 +3,9 @@
 // Callees are copied into `main` from the top down, and never into one another,
 // so the work is linear in the size of the result. Upstream's `--inline` works
 // on this dialect too, but the pipeline does not use it. It inlines from the
-// bottom up, so a chain of n calls costs n^2 copies. It also keeps a recursive
-// call without an error, and has no limit on the size of its result.
+// bottom up, so a chain of n calls costs n^2 copies, each with a longer
+// location. It also keeps a recursive call without an error, and has no limit
+// on the size of its result.
 //
 //===----------------------------------------------------------------------===//
 

@@ -39,7 +39,7 @@ func.func @main(%a: tensor<8x8xf32> {treadle.sharding = #treadle.sharding<#m, [{
 
 #m = #treadle.mesh<"m", ["x" = 2, "y" = 2]>
 
-// Tiles of one shape are permuted.
+// Shards of one shape are permuted.
 // CHECK-LABEL: @main
 // CHECK: treadle.permute %arg0 pairs {{\[}}[0, 0], [2, 1], [1, 2], [3, 3]]
 func.func @main(%a: tensor<8x8xf32> {treadle.sharding = #treadle.sharding<#m, [{"x"}, {"y"}]>})
