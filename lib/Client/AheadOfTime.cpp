@@ -18,10 +18,10 @@
 using namespace llvm;
 using namespace treadle;
 
-static constexpr StringLiteral headerMark = "/* Written by treadle-compile.";
+static constexpr StringLiteral kHeaderMark = "/* Written by treadle-compile.";
 
-/// Its parts are the name, the signature, the parameters and the body.
-static constexpr char headerTemplate[] = R"( Do not edit. */
+/// The placeholders are the name, the signature, the parameters and the body.
+static constexpr char kHeaderTemplate[] = R"( Do not edit. */
 
 #ifndef TREADLE_PROGRAM_{0}_H
 #define TREADLE_PROGRAM_{0}_H
@@ -53,14 +53,14 @@ static inline TreadleStatus *{0}_call(
 )";
 
 static StringRef getCType(int elementType) {
-  static constexpr std::pair<int, StringLiteral> types[] = {
+  static constexpr std::pair<int, StringLiteral> kTypes[] = {
       {TreadleBool, "bool"},    {TreadleI8, "int8_t"},
       {TreadleI16, "int16_t"},  {TreadleI32, "int32_t"},
       {TreadleI64, "int64_t"},  {TreadleU8, "uint8_t"},
       {TreadleU16, "uint16_t"}, {TreadleU32, "uint32_t"},
       {TreadleU64, "uint64_t"}, {TreadleF32, "float"},
       {TreadleF64, "double"}};
-  for (auto [code, name] : types)
+  for (auto [code, name] : kTypes)
     if (code == elementType)
       return name;
   return "void";
@@ -75,7 +75,7 @@ static std::string writeHeader(StringRef name,
     body += formatv("  {0}void *{1}s[] = {{", qualifier, role);
     for (auto [number, type] : enumerate(types)) {
       std::string array = formatv("{0}{1}", role, number);
-      // A divided program declares its shards, but is called on whole arrays.
+      // A sharded program declares its shards, but is called on whole arrays.
       TreadleTensorType whole = type;
       if (executable.partitions > 1)
         whole = {type.elementType, static_cast<int32_t>(shards[number].rank),
@@ -97,8 +97,8 @@ static std::string writeHeader(StringRef name,
   body += formatv(
       "  return treadleProgramCall(program, {0}, arguments, {1}, results);\n",
       executable.numArguments, executable.numResults);
-  return (headerMark + formatv(headerTemplate, name, signature, parameters,
-                               body, executable.abiVersion))
+  return (kHeaderMark + formatv(kHeaderTemplate, name, signature, parameters,
+                                body, executable.abiVersion))
       .str();
 }
 
@@ -164,7 +164,7 @@ static Error chooseNames(AheadOfTimeOptions &files) {
     sys::path::replace_extension(header, "h");
     files.header = header.str();
     auto existing = MemoryBuffer::getFile(header);
-    if (existing && !(*existing)->getBuffer().starts_with(headerMark))
+    if (existing && !(*existing)->getBuffer().starts_with(kHeaderMark))
       return createStringError(
           header +
           ": error: will not overwrite a header that treadle-compile did "

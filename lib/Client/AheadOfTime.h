@@ -8,13 +8,14 @@
 namespace treadle {
 
 struct AheadOfTimeOptions {
-  /// `-` is standard output.
+  /// The output's path. `-` is standard output.
   std::string output;
-  /// A shared object, and not an object file.
+  /// Whether to write a shared object instead of an object file.
   bool isShared = false;
-  /// What the names in the header begin with. By default, the output's stem.
+  /// The prefix of the names in the header. By default, the output's stem.
   std::string name;
-  /// By default, beside an output that is a regular file.
+  /// The header's path. By default it is beside an output that is a regular
+  /// file.
   std::string header;
 };
 

@@ -1,4 +1,4 @@
-//===- Inspection.h - What can be told about an executable ----------------===//
+//===- Inspection.h - Reports on a compiled executable --------------------===//
 
 #ifndef TREADLE_CLIENT_INSPECTION_H
 #define TREADLE_CLIENT_INSPECTION_H
@@ -8,14 +8,14 @@
 
 namespace treadle {
 
-/// Equal for executables of one source and one target.
+/// Returns a string that is equal for executables of one source and one target.
 std::string getFingerprint(const LocalExecutable &executable);
-/// Equal where programs compile to the same code by default.
+/// Returns a string that is equal for platforms that by default compile a
+/// program to the same code.
 std::string describeTarget(const Platform &platform);
 
-/// These two run the first stages of the compiler again.
-///
-/// The IR from which the kernels were made.
+/// Returns the IR from which the kernels were made. This and `estimateCost` run
+/// the first stages of the compiler again.
 absl::StatusOr<std::string> printOptimized(const LocalExecutable &executable);
 absl::StatusOr<ProgramCost> estimateCost(const LocalExecutable &executable);
 

@@ -35,32 +35,33 @@ static std::string encodeSharding(const TreadleShardLayout &layout,
                                   int64_t partitions) {
   std::vector<int64_t> holders;
   for (int64_t partition = 0; partition < partitions; ++partition)
-    if (layout.tileOfPartition[partition] != -1)
+    if (layout.shardOfPartition[partition] != -1)
       holders.push_back(partition);
   std::ranges::sort(holders, {}, [&](int64_t partition) {
-    return std::tuple(layout.tileOfPartition[partition],
-                      layout.terms == 1 ? 0 : layout.termOfPartition[partition],
-                      partition);
+    return std::tuple(
+        layout.shardOfPartition[partition],
+        layout.numPartials == 1 ? 0 : layout.partialOfPartition[partition],
+        partition);
   });
-  std::vector<int64_t> grid(layout.tiles, layout.tiles + layout.rank);
-  int64_t copies = std::ssize(holders) / layout.terms;
-  for (int64_t tiles : grid)
-    copies /= tiles;
+  std::vector<int64_t> grid(layout.grid, layout.grid + layout.rank);
+  int64_t copies = std::ssize(holders) / layout.numPartials;
+  for (int64_t count : grid)
+    copies /= count;
 
   std::string message;
   if (copies == partitions)
     return message;
   if (holders.size() == 1)
     grid = {1};
-  else if (layout.terms > 1)
-    grid.push_back(layout.terms);
+  else if (layout.numPartials > 1)
+    grid.push_back(layout.numPartials);
   if (copies > 1)
     grid.push_back(copies);
   wire::appendInteger(message, TypeField,
                       holders.size() == 1 ? Maximal : Tiled);
   appendPacked(message, GridField, grid);
   appendPacked(message, DevicesField, holders);
-  if (layout.terms > 1)
+  if (layout.numPartials > 1)
     appendPacked(message, LastDimensionsField,
                  absl::Span<const int64_t>({Unreduced, Replicated})
                      .first(copies > 1 ? 2 : 1));

@@ -144,8 +144,8 @@ struct Registry {
 
   std::mutex mutex;
   std::map<std::pair<std::string, std::string>, CallBinder> binders;
-  /// A target of Treadle's own that was already taken. No caller of
-  /// `registerCall` is there to be told, so every later call is refused.
+  /// The error from registering a built-in target whose name was already taken.
+  /// There is no caller to return it to, so every later call is refused.
   absl::Status clashes;
 };
 } // namespace
@@ -158,8 +158,8 @@ absl::Status treadle::registerCall(absl::string_view target, CallBinder binder,
   return Registry::get().add(target, std::move(binder), platform);
 }
 
-/// FFT and factorisations are large, so they lie in a file beside this one that
-/// is opened on demand. NotFound means that it is not there.
+/// FFT and factorisations are large, so they are in a shared library beside
+/// this one that is opened on demand. Returns NotFound if it is missing.
 static absl::Status loadLibrary() {
   Dl_info self{};
   dladdr(reinterpret_cast<void *>(loadLibrary), &self);

@@ -10,11 +10,11 @@ namespace treadle {
 struct BoundCall {
   CallSite site;
   CallHandler handler;
-  /// The handler takes host memory, which the device's is not.
+  /// The handler takes host memory, so the device's arrays must be copied.
   bool isStaged = false;
 };
 
-/// Puts the site's place and target in front of a failure's message.
+/// Prefixes a failure's message with the site's location and target.
 absl::Status locate(const CallSite &site, const absl::Status &failure);
 
 /// An unknown target is NotFound. Thread-safe.

@@ -13,8 +13,8 @@
 
 using namespace treadle;
 
-/// Shapes are compared, printed and destroyed by recursion.
-static constexpr size_t maxTupleDepth = 1000;
+/// This bounds the recursion that compares, prints and destroys a shape.
+static constexpr size_t kMaxTupleDepth = 1000;
 
 static absl::Status reportMalformed(absl::string_view problem) {
   return absl::InvalidArgumentError(
@@ -51,9 +51,9 @@ static absl::StatusOr<std::vector<Shape>> nest(const std::vector<Shape> &leaves,
   auto next = leaves.begin();
   for (; *nesting; ++nesting) {
     if (*nesting == '(') {
-      if (open.size() > maxTupleDepth)
+      if (open.size() > kMaxTupleDepth)
         return absl::InvalidArgumentError(absl::StrCat(
-            "tuples may be nested at most ", maxTupleDepth, " deep"));
+            "tuples may be nested at most ", kMaxTupleDepth, " deep"));
       open.emplace_back();
     } else if (*nesting == ')' && open.size() > 1) {
       Shape tuple = Shape::tuple(std::move(open.back()));
@@ -154,7 +154,7 @@ static absl::Status checkHeader(const TreadleExecutable *descriptor,
     return reportMalformed("its arena or scratch size is negative");
   if (descriptor->replicas < 1 || descriptor->partitions < 1 ||
       descriptor->replicas >
-          DeviceAssignment::maxCells / descriptor->partitions)
+          DeviceAssignment::kMaxCells / descriptor->partitions)
     return reportMalformed("its number of devices is out of range");
   if (descriptor->platform != device.getDescription().platform)
     return absl::FailedPreconditionError(absl::StrCat(
@@ -211,7 +211,7 @@ absl::Status Executable::initialize(
   if (code.empty())
     return absl::InvalidArgumentError("the executable has no code");
   std::ranges::transform(code, code.begin(), upgradeDescriptor);
-  // Whatever else is wrong with a descriptor, `bind` says.
+  // `bind` reports anything else that is wrong with a descriptor.
   if (code.size() == 1 &&
       (!code[0] || code[0]->abiVersion != TREADLE_LATEST_ABI_VERSION ||
        code[0]->partitions == 1))

@@ -19,11 +19,11 @@ static constexpr uint64_t kIdsField = 1;
 
 static absl::Status checkCounts(int64_t replicas, int64_t computations) {
   if (replicas >= 1 && computations >= 1 &&
-      replicas <= DeviceAssignment::maxCells / computations)
+      replicas <= DeviceAssignment::kMaxCells / computations)
     return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("expected positive counts with a product of at most ",
-                   DeviceAssignment::maxCells, ", but got ", replicas,
+                   DeviceAssignment::kMaxCells, ", but got ", replicas,
                    " replicas and ", computations, " computations"));
 }
 

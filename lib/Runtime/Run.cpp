@@ -1,4 +1,4 @@
-//===- Run.cpp - One run of an executable, as it happens ------------------===//
+//===- Run.cpp - The state of one run of an executable --------------------===//
 
 #include "Runtime/Run.h"
 
@@ -103,7 +103,7 @@ void Run::makeCall(TreadleContext *context, int64_t index,
   });
   arch::KeepDenormals keep;
   absl::Status status;
-  // Nothing can be thrown through generated code.
+  // An exception cannot unwind through generated code.
   try {
     status = call.isStaged
                  ? callThroughHost(call.handler, {call.site, run, buffers})
@@ -127,8 +127,7 @@ void CallFrame::parallelFor(
       body(0, units);
     return;
   }
-  // A worker has nobody to throw to, so the first exception is thrown again
-  // here.
+  // An exception must not escape a worker, so the first is rethrown here.
   std::atomic<bool> hasThrown = false;
   std::exception_ptr thrown;
   auto guarded = [&](int64_t begin, int64_t end) {

@@ -1,4 +1,4 @@
-//===- Run.h - One run of an executable, as it happens --------------------===//
+//===- Run.h - The state of one run of an executable ----------------------===//
 
 #ifndef TREADLE_RUNTIME_RUN_H
 #define TREADLE_RUNTIME_RUN_H
@@ -10,7 +10,7 @@ namespace treadle {
 class Team;
 
 /// The context that generated code is given. A launch fills in the addresses of
-/// the arrays, and Device::execute the arena and the way to start kernels.
+/// the arrays. Device::execute fills in the arena and `parallelFor`.
 class Run : public TreadleContext {
 public:
   Run(const Executable &executable, const RunOptions &options, Event &event,
@@ -22,7 +22,7 @@ public:
 
   int getReplica() const { return member / getDescriptor().partitions; }
   int getPartition() const { return member % getDescriptor().partitions; }
-  /// Which of this process's runs of the launch it is, and of how many.
+  /// This run's index among the launch's runs in this process, and their count.
   int getLocalIndex() const;
   int getLocalCount() const;
 
@@ -35,7 +35,7 @@ public:
   void fail(absl::Status status);
 
   const Executable &executable;
-  /// With the stream and the allocator that were chosen.
+  /// The launch's options, with the stream and the allocator filled in.
   const RunOptions &options;
   Stream &stream;
   Allocator &allocator;
@@ -43,7 +43,7 @@ public:
   /// Null for a run on its own that makes no collective call.
   Team *const team;
   const int member;
-  /// For the device's own use.
+  /// Device::execute may keep its own state for the run here.
   void *deviceState = nullptr;
 
 private:

@@ -1,4 +1,4 @@
-//===- Shards.h - Cuts an array into tiles, and joins them ----------------===//
+//===- Shards.h - Cuts an array into shards, and joins them ---------------===//
 
 #ifndef TREADLE_RUNTIME_SHARDS_H
 #define TREADLE_RUNTIME_SHARDS_H
@@ -7,8 +7,8 @@
 
 namespace treadle {
 
-/// A TreadleShardLayout that has been checked. All memory is the host's, and
-/// dense in its shape's layout.
+/// A validated TreadleShardLayout. Every array that it takes is in host memory,
+/// and is dense in its shape's layout.
 class Shards {
 public:
   /// `shards` has the shape that each partition's code declares.
@@ -17,14 +17,17 @@ public:
 
   const Shape &getWholeShape() const { return whole; }
 
-  /// Where the shard lies in the whole array, if it is just a piece of that.
+  /// Returns the shard's byte offset in the whole array, if it is a contiguous
+  /// piece of that array.
   std::optional<size_t> findOffset(int partition) const;
-  /// The first term gets the array's values, and any other gets zeros.
+  /// Fills a partition's shard. The first partial sum gets the array's values,
+  /// and the others get zeros.
   void cut(int partition, const std::byte *array, std::byte *shard) const;
 
-  /// One partition for each tile of each term.
+  /// Returns one partition for each shard of each partial sum.
   std::vector<int> getHolders() const;
-  /// Takes the shards of those, in that order.
+  /// Assembles the whole array from the shards of `getHolders()`, in that
+  /// order.
   absl::Status join(absl::Span<const std::byte *const> held,
                     std::byte *array) const;
 
@@ -39,8 +42,8 @@ private:
          Shape whole)
       : layout(layout), shards(std::move(shards)), whole(std::move(whole)) {}
   Window getWindow(int partition) const;
-  int64_t getTerm(int partition) const {
-    return layout.terms == 1 ? 0 : layout.termOfPartition[partition];
+  int64_t getPartial(int partition) const {
+    return layout.numPartials == 1 ? 0 : layout.partialOfPartition[partition];
   }
 
   TreadleShardLayout layout;

@@ -116,10 +116,10 @@ TEST_F(PartitionTest, ARunOnWholeArraysCanBeCancelled) {
   }
 }
 
-TEST_F(PartitionTest, WholeArraysAreCutIntoUnevenTilesAndJoined) {
-  static constexpr int64_t whole[] = {3, 5}, tiles[] = {2, 2},
+TEST_F(PartitionTest, WholeArraysAreCutIntoUnevenShardsAndJoined) {
+  static constexpr int64_t whole[] = {3, 5}, grid[] = {2, 2},
                            order[] = {2, 0, 3, 1};
-  TreadleShardLayout layout{2, whole, tiles, order, 1, nullptr};
+  TreadleShardLayout layout{2, whole, grid, order, 1, nullptr};
   Shape shard = *Shape::array(TreadleF32, {2, 3});
   Script script({shard}, {shard});
   script.descriptor.partitions = 4;
@@ -139,15 +139,15 @@ TEST_F(PartitionTest, WholeArraysAreCutIntoUnevenTilesAndJoined) {
                             10, 11, 12, 213, 214}));
 
   static constexpr int64_t gap[] = {2, 0, 0, 1};
-  layout.tileOfPartition = gap;
+  layout.shardOfPartition = gap;
   EXPECT_TRUE(isInvalid(Executable::load(script.finish(), platform),
                         "do not make an array"));
 }
 
-TEST_F(PartitionTest, AWholeArrayIsTheSumOfItsTerms) {
-  static constexpr int64_t two = 2, tiles[] = {0, 1, 0, 1},
-                           terms[] = {1, 1, 0, 0};
-  TreadleShardLayout layout{1, &length, &two, tiles, 2, terms};
+TEST_F(PartitionTest, AWholeArrayIsTheTotalOfItsPartialSums) {
+  static constexpr int64_t two = 2, shards[] = {0, 1, 0, 1},
+                           partials[] = {1, 1, 0, 0};
+  TreadleShardLayout layout{1, &length, &two, shards, 2, partials};
   Script script({getVectorShape(2)}, {getVectorShape(2)});
   script.descriptor.partitions = 4;
   script.descriptor.argumentShards = script.descriptor.resultShards = &layout;

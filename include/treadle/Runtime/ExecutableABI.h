@@ -75,21 +75,22 @@ typedef struct TreadleTensorType {
 } TreadleTensorType;
 
 /// How an argument or a result is divided between the partitions. The whole
-/// array is cut into a grid of tiles, and each partition holds one as its
-/// shard. A shard has ceil(dimensions[i] / tiles[i]) elements along dimension
-/// i, and what lies past the array's end is unspecified.
+/// array is cut into a grid of shards, and each partition holds one. A shard
+/// has ceil(dimensions[i] / grid[i]) elements along dimension i, and what lies
+/// past the array's end is unspecified.
 typedef struct TreadleShardLayout {
   int64_t rank;
-  /// Those of the whole array.
+  /// The dimensions of the whole array.
   const int64_t *dimensions;
-  const int64_t *tiles;
-  /// For each partition, the row-major number of its tile. With -1 it holds
-  /// nothing of the array, and its shard has the dimensions [0].
-  const int64_t *tileOfPartition;
-  /// The array is the sum of this many terms, each divided in that way.
-  int64_t terms;
-  /// Which of them each partition holds. Null if there is one.
-  const int64_t *termOfPartition;
+  /// The number of shards along each dimension.
+  const int64_t *grid;
+  /// For each partition, the row-major number of its shard in the grid. With -1
+  /// it holds nothing of the array, and its tensor has the dimensions [0].
+  const int64_t *shardOfPartition;
+  /// The array is the total of this many partial sums, each cut in that way.
+  int64_t numPartials;
+  /// Which partial sum each partition holds. Null if there is only one.
+  const int64_t *partialOfPartition;
 } TreadleShardLayout;
 
 /// Says that the entry point expects one address for an argument and a result.
@@ -136,7 +137,7 @@ typedef struct TreadleKernelSite {
   /// Where two strings start in TreadleExecutable::kernelText: what the kernel
   /// computes, and the source line or graph node that it came from.
   int64_t description, location;
-  /// Of one start. `flops` is in f32's worth, so an f64 operation counts twice.
+  /// The cost of one start. An f64 operation counts as two `flops`.
   int64_t flops, bytes;
 } TreadleKernelSite;
 
@@ -172,7 +173,7 @@ typedef struct TreadleContext {
   /// From then on both functions here do nothing, so callers need not check.
   void (*call)(struct TreadleContext *context, int64_t index,
                void *const *buffers);
-  /// Where a device other than the host keeps the constants.
+  /// The address of the constants on a device other than the host.
   void *constants;
   /// The entry point sets this before each `parallelFor`, to an index into
   /// TreadleExecutable::kernelSites.

@@ -59,14 +59,14 @@ public:
   /// The operands and then the results.
   void *const *getBuffers() const { return buffers; }
 
-  /// Shares [0, units) between the device's threads, in pieces of at least
-  /// `grain`. Does nothing once the run is cancelled. `body` must not call
-  /// this again, or wait for another piece. What it throws on any thread is
-  /// thrown here, once all pieces have ended.
+  /// Divides [0, units) between the device's threads, in pieces of at least
+  /// `grain`. Does nothing once the run is cancelled. `body` must not call this
+  /// again, or wait for another piece. An exception on any thread is rethrown
+  /// here, once all pieces have ended.
   void
   parallelFor(int64_t units, int64_t grain,
               absl::FunctionRef<void(int64_t begin, int64_t end)> body) const;
-  /// A long call should look now and then, and return.
+  /// A long call should poll this, and return early once it is true.
   bool isCancelled() const;
   Stream &getStream() const;
 
@@ -77,15 +77,15 @@ private:
   void *const *buffers;
 };
 
-/// Several runs may call it at once. Denormals are not flushed meanwhile. A
-/// failure, or an exception, ends the run.
+/// Several runs may call a handler at once. Denormals are not flushed while it
+/// runs. A failure, or an exception, ends the run.
 using CallHandler = std::function<absl::Status(const CallFrame &)>;
 /// Checks a site when its executable is loaded, and prepares what it can.
 using CallBinder = std::function<absl::StatusOr<CallHandler>(const CallSite &)>;
 
 /// Makes a target known to executables that are loaded from now on. A second
-/// registration is AlreadyExists. One for "cpu" also serves platforms that lack
-/// their own, with the arrays copied through the host.
+/// registration is AlreadyExists. A binder for "cpu" also serves platforms that
+/// lack their own, with the arrays copied through the host.
 absl::Status registerCall(absl::string_view target, CallBinder binder,
                           absl::string_view platform = "cpu");
 

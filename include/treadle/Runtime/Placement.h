@@ -21,7 +21,7 @@ public:
     int computation;
     bool operator==(const Position &) const = default;
   };
-  static constexpr int maxCells = 1 << 24;
+  static constexpr int kMaxCells = 1 << 24;
 
   /// Returns a table in which every cell holds -1.
   static absl::StatusOr<DeviceAssignment> create(int replicas,

@@ -109,12 +109,12 @@ static Value emitShards(DataBuilder &data,
     ArrayRef<int64_t> partial = getListOrEmpty(shards.getPartial());
     fields.set(&Layout::rank, shards.getWhole().size());
     fields.set(&Layout::dimensions, data.array<int64_t>(shards.getWhole()));
-    fields.set(&Layout::tiles, data.array<int64_t>(shards.getGrid()));
-    fields.set(&Layout::tileOfPartition,
+    fields.set(&Layout::grid, data.array<int64_t>(shards.getGrid()));
+    fields.set(&Layout::shardOfPartition,
                data.array<int64_t>(shards.getShard()));
-    fields.set(&Layout::terms,
+    fields.set(&Layout::numPartials,
                partial.empty() ? 1 : *llvm::max_element(partial) + 1);
-    fields.set(&Layout::termOfPartition, data.array(partial));
+    fields.set(&Layout::partialOfPartition, data.array(partial));
   });
 }
 

@@ -35,8 +35,9 @@ static Operation *findElementOwner(Operation *op) {
   return owner;
 }
 
-/// A function takes tensors, which a body that works on elements does not have.
-/// A call that is left, such as a recursive one, is refused later.
+/// Inlines the calls within scalar bodies, because a function takes tensors and
+/// such a body has only scalars. A call that is left, such as a recursive one,
+/// is refused later.
 static void inlineCallsInBodies(ModuleOp module) {
   SmallVector<func::CallOp> calls;
   module.walk([&](func::CallOp call) {
@@ -44,10 +45,10 @@ static void inlineCallsInBodies(ModuleOp module) {
       calls.push_back(call);
   });
   SymbolTable symbols(module);
-  constexpr int kMostCalls = 1 << 12;
+  constexpr int kMaxInlinedCalls = 1 << 12;
   for (func::CallOp first : calls) {
     SmallVector<func::CallOp> pending = {first};
-    for (int done = 0; done < kMostCalls && !pending.empty(); ++done) {
+    for (int done = 0; done < kMaxInlinedCalls && !pending.empty(); ++done) {
       func::CallOp call = pending.pop_back_val();
       auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
       if (callee && callee.getBody().hasOneBlock() && !callee->isAncestor(call))
@@ -71,7 +72,8 @@ static void removeAdvice(ModuleOp module) {
   });
 }
 
-/// A table is read by index, so it has to stay a tensor.
+/// Moves constant tables out of scalar bodies. They are read by index, so they
+/// must stay tensors.
 static void hoistTables(ModuleOp module) {
   module.walk([](ConstantOp constant) {
     if (Operation *owner = findElementOwner(constant);
@@ -141,7 +143,7 @@ static DictionaryAttr dropOwnAttributes(DictionaryAttr all) {
       }));
 }
 
-/// Leaves what tools that do not know the dialect can read.
+/// Removes what upstream tools cannot read, such as the signs of integer types.
 static void makePlain(Operation *op) {
   for (Value result : op->getResults())
     result.setType(dropSign(result.getType()));

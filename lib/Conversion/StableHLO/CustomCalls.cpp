@@ -144,8 +144,8 @@ Values customCall(Converter &c) {
   StringRef target = c.string("call_target_name");
   Conversion *convert =
       llvm::StringSwitch<Conversion *>(target)
-          // The first has its meaning in an attribute. The others advise on a
-          // value that no caller sees, and change none of its elements.
+          // "Sharding" has its meaning in an attribute. The other two are hints
+          // about an intermediate value, and change none of its elements.
           .Cases({"Sharding", "LayoutConstraint", "annotate_device_placement"},
                  identity)
           .Cases({"SPMDFullToShardShape", "SPMDShardToFullShape"},
@@ -162,7 +162,8 @@ Values customCall(Converter &c) {
   if (!convert)
     return c.fail("calls '" + target + "', which is not supported");
   readOptions(c);
-  // These have given the results their shapes, and come last.
+  // The last operands only give the shapes of the results, which are known by
+  // now.
   c.operands.pop_back_n(
       std::min(c.list("indices_of_shape_operands").size(), c.operands.size()));
   return convert(c);

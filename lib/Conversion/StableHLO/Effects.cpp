@@ -27,7 +27,7 @@ Values token(Converter &c) {
   return {c.zeros(getTokenTensor(c.source->getContext()))};
 }
 
-/// For an op whose last operand and last result are tokens.
+/// Converts a transfer whose last operand and last result are tokens.
 static Values transfer(Converter &c, StringRef target,
                        ArrayRef<NamedAttribute> config = {}) {
   Type tokenType = getTokenTensor(c.source->getContext());

@@ -10,7 +10,7 @@ namespace treadle::stablehlo {
 Conversion infeed, outfeed, receive, replicaId, send, token;
 
 bool isToken(mlir::Type type);
-/// What a token becomes.
+/// Returns the tensor type that stands for a token.
 mlir::Type getTokenTensor(mlir::MLIRContext *context);
 
 } // namespace treadle::stablehlo

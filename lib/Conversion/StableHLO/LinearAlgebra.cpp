@@ -37,7 +37,7 @@ Values fft(Converter &c) {
   return {fourierTransform(c.array(0), lengths.size(), isInverse, c.type())};
 }
 
-/// Checks the first operand.
+/// Checks that the first operand is a batch of matrices, or reports an error.
 static bool hasMatrices(Converter &c, bool areSquare) {
   Type type = c.operands.empty() ? c.type() : c.operands[0].getType();
   ArrayRef<int64_t> shape = cast<ShapedType>(type).getShape();
@@ -148,7 +148,7 @@ static bool hasLapackLayouts(Converter &c, StringRef name, TypeRange types,
   return !c.hasFailed();
 }
 
-/// What JAX emits for a CPU.
+/// Converts one of the LAPACK custom calls that JAX emits for a CPU.
 static Values lapackCall(Converter &c) {
   const LapackRoutine *found = findRoutine(c.string("call_target_name"));
   StringRef routine = found->name, names = found->options;

@@ -1,4 +1,4 @@
-//===- BlasLt.cpp - Matmuls by cuBLASLt, if it loads ----------------------===//
+//===- BlasLt.cpp - Matmuls through cuBLASLt, if it loads -----------------===//
 
 #include "Runtime/CUDA/BlasLt.h"
 
@@ -70,14 +70,16 @@ static absl::Status checkBlas(cublasStatus_t status, const char *function) {
       absl::StrCat(function, " failed with status ", status));
 }
 
-/// One for each GPU, for good: making one takes milliseconds, and destroying it
-/// waits for the whole GPU. Null if the library does not work with this driver.
+/// Returns the GPU's handle, or null if the library does not work with this
+/// driver. A handle is never destroyed: creating one takes milliseconds, and
+/// destroying it waits for the whole GPU.
 static cublasLtHandle_t getHandle(CUdevice device) {
   static std::mutex mutex;
   static auto &handles = *new std::map<CUdevice, cublasLtHandle_t>;
   std::lock_guard lock(mutex);
   auto [entry, isNew] = handles.try_emplace(device);
-  // The handle needs its context to outlive our devices.
+  // The handle outlives our devices, so it needs its own reference to the
+  // context.
   CUcontext kept = nullptr;
   if (isNew && (!TREADLE_CUDA(cuDevicePrimaryCtxRetain, &kept, device).ok() ||
                 !TREADLE_BLAS(cublasLtCreate, &entry->second).ok()))
@@ -98,8 +100,8 @@ static cudaDataType getDataType(const StridedMatrix &matrix) {
   }
 }
 
-/// The library's matrices are column-major, so to it a row-major one is its
-/// own transpose.
+/// cuBLASLt's matrices are column-major, so a row-major matrix is described as
+/// its transpose.
 static absl::Status describe(cublasLtMatrixLayout_t &layout,
                              const StridedMatrix &matrix, int64_t rows,
                              int64_t columns, int32_t batch) {
@@ -116,8 +118,7 @@ static absl::Status describe(cublasLtMatrixLayout_t &layout,
   return absl::OkStatus();
 }
 
-/// It computes the transpose of the result, from the right operand's transpose
-/// times the left one's.
+/// The result is row-major, so cuBLASLt computes its transpose: C^T = B^T A^T.
 absl::StatusOr<bool> LibraryMatmul::prepare(const Matmul &matmul,
                                             size_t workspaceBytes) {
   isDouble = matmul.result.elementType == TreadleF64;
@@ -196,12 +197,12 @@ LibraryMatmul::~LibraryMatmul() {
 
 absl::Status LibraryMatmul::launch(CUstream stream, void *const *buffers,
                                    std::span<std::byte> workspace) const {
-  static constexpr float floats[] = {0, 1};
-  static constexpr double doubles[] = {0, 1};
+  static constexpr float kFloats[] = {0, 1};
+  static constexpr double kDoubles[] = {0, 1};
   auto getScale = [&](int value) -> const void * {
     if (isDouble)
-      return &doubles[value];
-    return &floats[value];
+      return &kDoubles[value];
+    return &kFloats[value];
   };
   return TREADLE_BLAS(cublasLtMatmul, handle, operation, getScale(1),
                       buffers[1], first, buffers[0], second, getScale(0),

@@ -1,4 +1,4 @@
-//===- BlasLt.h - Matmuls by cuBLASLt, if it loads ------------------------===//
+//===- BlasLt.h - Matmuls through cuBLASLt, if it loads -------------------===//
 
 #ifndef TREADLE_RUNTIME_CUDA_BLASLT_H
 #define TREADLE_RUNTIME_CUDA_BLASLT_H
@@ -24,7 +24,8 @@ struct Matmul {
   StridedMatrix lhs, rhs, result;
 };
 
-/// The algorithm for one matmul. Thread-safe. All calls need the context.
+/// The cuBLASLt algorithm for one matmul. The GPU's context must be current in
+/// every call. Thread-safe.
 class LibraryMatmul {
 public:
   /// Null if the library is missing, or has no algorithm for this.

@@ -15,7 +15,7 @@ using namespace treadle::cuda;
 
 namespace {
 
-/// Made by the first run on each device, and kept with the executable.
+/// A value that the first run on each device creates, and the executable keeps.
 template <typename T>
 class PerDevice {
 public:
@@ -62,7 +62,7 @@ uploadConstants(CudaStream &stream, const std::string &bytes) {
   TREADLE_ASSIGN_OR_RETURN(std::byte * target, buffer->materialize());
   TREADLE_RETURN_IF_ERROR(
       stream.copy(target, bytes.data(), bytes.size(), CopyDirection::ToDevice));
-  // Runs on other streams will read them too.
+  // Wait for the copy, since runs on other streams will read the buffer too.
   TREADLE_ASSIGN_OR_RETURN(CUstream handle, stream.getHandle());
   TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuStreamSynchronize, handle));
   return buffer;

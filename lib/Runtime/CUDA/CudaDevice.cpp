@@ -13,7 +13,7 @@
 using namespace treadle;
 using namespace treadle::cuda;
 
-/// cuBLASLt asks for this in its workspace.
+/// cuBLASLt requires this alignment of its workspace.
 static constexpr size_t kScratchAlignment = 256;
 
 namespace {
@@ -44,7 +44,7 @@ public:
     absl::Status status = context->run([&] {
       TREADLE_RETURN_IF_ERROR(
           TREADLE_CUDA(cuMemAllocAsync, &address, size, stream));
-      // From now on any stream may use it.
+      // After this wait, any stream may use the memory.
       return TREADLE_CUDA(cuStreamSynchronize, stream);
     });
     if (!status.ok())

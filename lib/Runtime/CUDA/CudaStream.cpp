@@ -9,10 +9,12 @@
 using namespace treadle;
 using namespace treadle::cuda;
 
-/// Each holds the memory of its results, so the host must not run far ahead.
+/// This limits how far the host runs ahead of the GPU, because each pending
+/// submission holds the memory of its results.
 static constexpr size_t kMaxSubmissions = 4;
 
-/// Such a thread must not submit, which can wait for a completion.
+/// This is true on a thread that completes events. It must not submit work,
+/// because submitting can wait for a completion.
 static thread_local bool isCompleter = false;
 
 class CudaStream::CudaEvent final : public Event {
@@ -32,8 +34,9 @@ public:
 
   const std::shared_ptr<Context> context;
   CUevent handle = nullptr;
-  /// The driver takes an event that is not recorded yet for complete. By the
-  /// time this one is ready, `handle` is recorded or the work has failed.
+  /// The driver treats an event that has not been recorded yet as complete. So
+  /// a waiter first waits for this one, which completes when `handle` has been
+  /// recorded or the work has failed.
   const std::shared_ptr<Event> recorded = std::make_shared<Event>();
 };
 
@@ -86,7 +89,8 @@ void CudaStream::waitFor(std::shared_ptr<Event> event) {
   CpuStream::waitFor(awaited->recorded);
   enqueue(
       [this, awaited](Event &) {
-        // The work after this has no other way to hear of a failure.
+        // Later work could not otherwise learn that the wait failed, so a
+        // failure breaks the context.
         if (!awaited->isReady())
           context->fail(
               TREADLE_CUDA(cuStreamWaitEvent, handle, awaited->handle, 0));
@@ -111,7 +115,8 @@ void CudaStream::perform(Work work, const std::shared_ptr<Event> &plain) {
   submissions.push_back({event, status, std::move(work), std::move(borrowed)});
   lock.unlock();
   changed.notify_all();
-  // Whatever reads the results must see the failure before it is submitted.
+  // Work that reads the results checks for a failure when it is submitted, so
+  // the event must have failed by then.
   if (!status.ok())
     event->wait().IgnoreError();
   event->recorded->complete(absl::OkStatus());

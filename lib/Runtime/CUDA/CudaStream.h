@@ -14,9 +14,9 @@ namespace treadle::cuda {
 
 class LaunchQueue;
 
-/// The work of a CpuStream here only submits commands to a stream of the
-/// driver, and then records the driver's event. A second thread waits for those
-/// events, releases what the work retained, and completes our events.
+/// Work on this stream only submits commands to a CUDA stream, and then records
+/// a CUDA event. A second thread waits for those events, releases what the work
+/// retained, and completes our own events.
 class CudaStream final : public CpuStream {
 public:
   CudaStream(Device &device, std::shared_ptr<Context> context);
@@ -26,15 +26,18 @@ public:
   std::shared_ptr<Event> enqueue(Work work, int64_t estimatedCycles) override;
   void waitFor(std::shared_ptr<Event> event) override;
 
-  /// The rest is for the stream's own work, which has the context current.
+  /// Only the stream's own work, which has the context current, may call the
+  /// methods below.
   ///
-  /// The driver's stream, once the launches that wait for it have been made.
+  /// Returns the CUDA stream, after submitting any launches that are still
+  /// queued for it.
   absl::StatusOr<CUstream> getHandle();
   void setWaitingLaunches(LaunchQueue *queue) { waitingLaunches = queue; }
   absl::Status copy(void *target, const void *source, size_t bytes,
                     CopyDirection direction);
-  /// Memory that this work may use until it ends. Earlier work of this stream
-  /// that is still pending may have it too, as the stream keeps them in order.
+  /// Returns memory that the current work may use until it ends. Earlier work
+  /// on this stream may still be using the same memory, which is safe because
+  /// the stream runs them in order.
   absl::StatusOr<std::byte *>
   borrowWorkspace(const std::shared_ptr<Allocator> &allocator, size_t bytes);
 

@@ -12,8 +12,8 @@
 using namespace treadle;
 using namespace treadle::cuda;
 
-/// The first that reads PTX 8.1.
-static constexpr int kOldestDriver = 12010;
+/// This is the first driver that accepts PTX 8.1.
+static constexpr int kMinDriverVersion = 12010;
 
 Driver cuda::driver;
 
@@ -49,13 +49,13 @@ static absl::Status load() {
   auto reportOld = [](const std::string &finding) {
     return absl::FailedPreconditionError(absl::StrCat(
         "the NVIDIA driver is too old: expected one for CUDA ",
-        describeVersion(kOldestDriver), " or later, but ", finding));
+        describeVersion(kMinDriverVersion), " or later, but ", finding));
   };
   if (missing)
     return reportOld(absl::StrCat("this one lacks ", missing));
   int version = 0;
   TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuDriverGetVersion, &version));
-  if (version < kOldestDriver)
+  if (version < kMinDriverVersion)
     return reportOld("this one is for " + describeVersion(version));
   CUresult result = driver.cuInit(0);
   if (result == CUDA_ERROR_NO_DEVICE)
@@ -75,7 +75,7 @@ absl::StatusOr<std::shared_ptr<Context>> Context::create(CUdevice device) {
   return std::shared_ptr<Context>(new Context(device, handle));
 }
 
-// Nobody is left to hear of a failure.
+// A destructor cannot report a failure, so it is ignored.
 Context::~Context() {
   if (!isInherited())
     TREADLE_CUDA(cuDevicePrimaryCtxRelease, device).IgnoreError();

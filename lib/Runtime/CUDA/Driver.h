@@ -58,7 +58,8 @@
   ::treadle::cuda::check(::treadle::cuda::driver.function(__VA_ARGS__),        \
                          #function)
 
-/// The name of a function's symbol, which NVIDIA's headers give a version.
+/// Expands to a function's symbol name, to which NVIDIA's headers may add a
+/// version suffix.
 #define TREADLE_SYMBOL_NAME(function) TREADLE_QUOTE(function)
 #define TREADLE_QUOTE(text) #text
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `function`.
@@ -82,8 +83,8 @@ inline CUdeviceptr toDevicePointer(const void *address) {
   return reinterpret_cast<CUdeviceptr>(address);
 }
 
-/// The primary context of a GPU, which other libraries in the process share.
-/// Whatever lives in it keeps it alive. Thread-safe.
+/// The primary context of a GPU, which other libraries in the process use too.
+/// Every object that was created in it holds a reference to it. Thread-safe.
 class Context {
 public:
   static absl::StatusOr<std::shared_ptr<Context>> create(CUdevice device);
@@ -102,13 +103,14 @@ public:
     status.Update(TREADLE_CUDA(cuCtxPopCurrent, &popped));
     return status;
   }
-  /// The same for a destructor. A failure breaks the context.
+  /// Like `run`, for use in a destructor. A failure breaks the context.
   template <typename Body>
   void cleanUp(Body body) {
     fail(run(body));
   }
 
-  /// After a fault in a kernel, the driver refuses all further work.
+  /// Marks the context as broken. After a fault in a kernel, the driver refuses
+  /// all further work.
   void fail(const absl::Status &status);
   absl::Status getStatus() const;
   /// The driver does not survive a fork, so a child leaves it alone.

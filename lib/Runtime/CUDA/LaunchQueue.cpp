@@ -9,7 +9,7 @@
 using namespace treadle;
 using namespace treadle::cuda;
 
-/// A graph of fewer kernels is no faster than they are.
+/// A CUDA graph of fewer kernels is no faster than launching them one by one.
 static constexpr size_t kMinGraphLaunches = 4;
 static constexpr size_t kMinLoopLaunches = 32, kMaxLaunches = 256;
 static constexpr size_t kMaxGraphs = 256;
@@ -42,7 +42,7 @@ Module::~Module() {
   });
 }
 
-/// The driver keeps a graph that is running until it ends.
+/// This is safe while a graph is running: the driver frees it when it ends.
 absl::Status Module::dropGraphs() {
   absl::Status status;
   for (const auto &[words, graph] : std::exchange(graphs, {}))
@@ -113,7 +113,8 @@ absl::Status LaunchQueue::launchEach(CUstream stream,
 
 absl::StatusOr<CUgraphExec>
 LaunchQueue::capture(CUstream stream, std::span<void *const> launches) {
-  // In the stricter modes, what other threads call could break the capture.
+  // In the stricter capture modes, a CUDA call on another thread could
+  // invalidate the capture.
   TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuStreamBeginCapture, stream,
                                        CU_STREAM_CAPTURE_MODE_RELAXED));
   absl::Status status = launchEach(stream, launches);

@@ -21,7 +21,7 @@ struct Kernel {
 /// The code of one executable on one GPU.
 class Module {
 public:
-  /// The context is current.
+  /// The context must be current.
   static absl::StatusOr<std::shared_ptr<Module>>
   load(std::shared_ptr<Context> context, CUdevice device,
        const std::string &ptx);
@@ -47,19 +47,22 @@ private:
   CUmodule handle = nullptr;
   std::mutex mutex;
   std::map<const Kernel *, Function> functions;
-  /// By the words of a LaunchQueue. Null for what has been seen only once.
+  /// Maps the contents of a LaunchQueue to its graph, which is null if that
+  /// sequence has been seen only once.
   std::map<std::vector<void *>, CUgraphExec> graphs;
 };
 
-/// Holds a run's launches back until something else needs the stream. When the
-/// same kernels come with the same addresses again, they go as one CUDA graph.
+/// Queues a run's kernel launches until something else needs the stream. When
+/// the same kernels are queued with the same addresses again, they are launched
+/// as one CUDA graph.
 class LaunchQueue {
 public:
   explicit LaunchQueue(std::span<std::byte> scratch) : scratch(scratch) {}
 
   void setModule(Module &loaded) { module = &loaded; }
-  /// Whether to flush before this launch: at the start of a loop's trip, so
-  /// that each batch of trips is like the last, or else when the queue is long.
+  /// Returns whether to flush before this launch. That is at the start of a
+  /// loop iteration, so that each batch of iterations has the same launches, or
+  /// else when the queue is long.
   bool isDue(const Kernel &kernel) const;
   void add(const Kernel &kernel, void *const *buffers);
   absl::Status flush(CUstream stream);
@@ -71,7 +74,8 @@ private:
 
   std::span<std::byte> scratch;
   Module *module = nullptr;
-  /// For each launch its Kernel, its buffers and the scratch memory.
+  /// For each launch, this holds its Kernel, its buffers and the scratch
+  /// memory.
   std::vector<void *> words;
   size_t numLaunches = 0;
 };

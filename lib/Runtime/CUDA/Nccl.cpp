@@ -1,8 +1,8 @@
 //===- Nccl.cpp - Collectives between GPUs, by NCCL if it loads -----------===//
 //
-// The members' host threads meet, and the last submits the calls of all as one
-// group. So no GPU is ever left waiting for a peer that has failed, and no
-// thread waits for a GPU.
+// The members' host threads arrive at a rendezvous, and the last one submits
+// the calls of all as one NCCL group. So no GPU is ever left waiting for a peer
+// that has failed, and no thread waits for a GPU.
 //
 //===----------------------------------------------------------------------===//
 
@@ -169,10 +169,10 @@ GpuCollective::submitAll(absl::Span<const Exchange *const> all) const {
     TREADLE_ASSIGN_OR_RETURN(streams.emplace_back(), state.stream.getHandle());
   }
 
-  // GPUs that had two collectives in opposite orders would wait for ever.
+  // GPUs that received two collectives in opposite orders would deadlock.
   static std::mutex order;
   std::lock_guard lock(order);
-  // They last for good, as making them takes up to seconds.
+  // Communicators are never destroyed, as creating them takes up to seconds.
   static auto &byDevices =
       *new std::map<std::vector<int>, std::vector<Nccl::Communicator>>;
   if (!byDevices.contains(devices)) {
@@ -195,11 +195,12 @@ GpuCollective::submitAll(absl::Span<const Exchange *const> all) const {
 
 absl::Status GpuCollective::operator()(const CallFrame &frame) const {
   TREADLE_ASSIGN_OR_RETURN(std::optional<Exchange> exchange,
-                           takeSeat(collective, frame));
+                           findExchange(collective, frame));
   if (exchange && !exchange->team.areLocal(exchange->group.members))
     return callThroughHost(onHost, frame);
 
-  // This launches the kernels that come before, from their own context.
+  // Getting the stream launches the queued kernels. That must happen on this
+  // thread, where their context is current.
   TREADLE_ASSIGN_OR_RETURN(CUstream stream,
                            getRunState(frame).stream.getHandle());
   if (!exchange || exchange->getsZeros())
@@ -211,17 +212,17 @@ absl::Status GpuCollective::operator()(const CallFrame &frame) const {
   if (!exchange)
     return absl::OkStatus();
   Team &team = exchange->team;
-  Meeting &meeting =
-      team.findMeeting(exchange->getMember(), exchange->group.members);
-  return team.attend(meeting, *exchange,
-                     [&] { return submitAll(meeting.exchanges); });
+  Rendezvous &rendezvous =
+      team.findRendezvous(exchange->getMember(), exchange->group.members);
+  return team.arrive(rendezvous, *exchange,
+                     [&] { return submitAll(rendezvous.exchanges); });
 }
 
 absl::StatusOr<CallHandler> cuda::bindGpuCollective(const CallSite &site) {
   static const std::optional<Nccl> nccl = loadNccl();
   TREADLE_ASSIGN_OR_RETURN(CallHandler onHost, bindCollective(site));
   TREADLE_ASSIGN_OR_RETURN(Collective collective, Collective::read(site));
-  // NCCL's send would wait for its receive.
+  // NCCL's send blocks until the matching receive, and ours must not.
   bool isPossible =
       nccl && collective.kind != Kind::Send && collective.kind != Kind::Receive;
   std::vector<NcclReduction> reductions;

@@ -7,7 +7,7 @@
 
 namespace treadle::cuda {
 
-/// What NCCL cannot do goes through the host.
+/// A collective that NCCL cannot do is copied through host memory.
 absl::StatusOr<CallHandler> bindGpuCollective(const CallSite &site);
 
 } // namespace treadle::cuda

@@ -9,8 +9,9 @@
 
 namespace treadle::cuda {
 
-/// The GPU copies only pinned memory at full speed. Two pinned buffers take
-/// turns, so that it moves one while the host fills or empties the other.
+/// The GPU copies at full speed only from and to pinned memory. So copies are
+/// double-buffered: the GPU transfers one pinned buffer while the host fills or
+/// empties the other.
 class Staging {
 public:
   explicit Staging(std::shared_ptr<Context> context)
@@ -18,7 +19,7 @@ public:
   Staging(const Staging &) = delete;
   ~Staging();
 
-  /// Both are done with the host's memory when they return.
+  /// The host memory may be reused as soon as either of these returns.
   absl::Status upload(CUstream stream, void *target, const void *source,
                       size_t bytes);
   absl::Status download(CUstream stream, void *target, const void *source,
@@ -27,7 +28,7 @@ public:
 private:
   struct Slot {
     void *memory = nullptr;
-    /// Follows the last copy that used the memory.
+    /// This is recorded after the last copy that used the memory.
     CUevent copied = nullptr;
   };
 

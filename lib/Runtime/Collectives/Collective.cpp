@@ -32,18 +32,19 @@ static absl::Status reportRepeated(int device) {
       absl::StrCat("the device ", device, " is listed twice"));
 }
 
-static absl::Status seat(Collective &collective, int device) {
+static absl::Status addToLastGroup(Collective &collective, int device) {
   std::vector<int> &members = collective.groups.back().members;
-  Collective::Seat place{static_cast<int>(collective.groups.size()) - 1,
-                         static_cast<int>(members.size())};
+  Collective::Position position{static_cast<int>(collective.groups.size()) - 1,
+                                static_cast<int>(members.size())};
   members.push_back(device);
-  return collective.seats.emplace(device, place).second
+  return collective.positions.emplace(device, position).second
              ? absl::OkStatus()
              : reportRepeated(device);
 }
 
-/// Only devices that pairs connect wait for each other, as the rest may have
-/// taken another branch.
+/// Makes a group of each connected component of the source-target pairs.
+/// Unconnected devices must not wait for each other, as they may have taken
+/// different branches.
 static absl::Status groupPairs(Collective &collective,
                                const std::vector<int> &pairs) {
   std::map<int, int> sourceOf;
@@ -55,17 +56,17 @@ static absl::Status groupPairs(Collective &collective,
     neighbours[pairs[i + 1]].push_back(pairs[i]);
   }
   for (const auto &[first, unused] : neighbours) {
-    if (collective.seats.contains(first))
+    if (collective.positions.contains(first))
       continue;
     Collective::Group &group = collective.groups.emplace_back();
-    TREADLE_RETURN_IF_ERROR(seat(collective, first));
+    TREADLE_RETURN_IF_ERROR(addToLastGroup(collective, first));
     for (size_t rank = 0; rank < group.members.size(); ++rank)
       for (int neighbour : neighbours[group.members[rank]])
-        if (!collective.seats.contains(neighbour))
-          TREADLE_RETURN_IF_ERROR(seat(collective, neighbour));
+        if (!collective.positions.contains(neighbour))
+          TREADLE_RETURN_IF_ERROR(addToLastGroup(collective, neighbour));
     for (int member : group.members)
       group.sources.push_back(sourceOf.contains(member)
-                                  ? collective.seats[sourceOf[member]].rank
+                                  ? collective.positions[sourceOf[member]].rank
                                   : -1);
   }
   return absl::OkStatus();
@@ -100,7 +101,7 @@ static absl::Status readGroups(Collective &collective, const CallSite &site) {
       std::ranges::any_of(
           listed,
           [](int64_t device) {
-            return device < 0 || device >= DeviceAssignment::maxCells;
+            return device < 0 || device >= DeviceAssignment::kMaxCells;
           }))
     return absl::InvalidArgumentError(absl::StrCat(
         "expected ", hasPairs ? "pairs" : "equal groups", " of devices"));
@@ -111,7 +112,7 @@ static absl::Status readGroups(Collective &collective, const CallSite &site) {
   for (int64_t i = 0; i < count; ++i) {
     if (i % size == 0)
       collective.groups.emplace_back().sources.resize(isBroadcast ? size : 0);
-    TREADLE_RETURN_IF_ERROR(seat(collective, devices[i]));
+    TREADLE_RETURN_IF_ERROR(addToLastGroup(collective, devices[i]));
   }
   return absl::OkStatus();
 }
@@ -206,16 +207,16 @@ absl::Status Exchange::reportMismatch(int other) const {
 }
 
 absl::StatusOr<std::optional<Exchange>>
-treadle::takeSeat(const Collective &collective, const CallFrame &frame) {
+treadle::findExchange(const Collective &collective, const CallFrame &frame) {
   Team &team = *frame.run.team;
-  if (!collective.seats.empty() &&
-      collective.seats.rbegin()->first >= team.getSize())
+  if (!collective.positions.empty() &&
+      collective.positions.rbegin()->first >= team.getSize())
     return absl::InvalidArgumentError(
-        absl::StrCat("it names device ", collective.seats.rbegin()->first,
+        absl::StrCat("it names device ", collective.positions.rbegin()->first,
                      ", but the program runs on ", team.getSize()));
   team.noteSite(frame.run.member, frame.site);
-  auto found = collective.seats.find(frame.run.member);
-  if (found != collective.seats.end())
+  auto found = collective.positions.find(frame.run.member);
+  if (found != collective.positions.end())
     return Exchange{collective, collective.groups[found->second.group],
                     found->second.rank, team, frame};
   if (collective.hasSources())
@@ -227,7 +228,7 @@ treadle::takeSeat(const Collective &collective, const CallFrame &frame) {
 static absl::Status exchangeOnHost(const Collective &collective,
                                    const CallFrame &frame) {
   TREADLE_ASSIGN_OR_RETURN(std::optional<Exchange> exchange,
-                           takeSeat(collective, frame));
+                           findExchange(collective, frame));
   if (!exchange || exchange->getsZeros())
     for (size_t i = 0; i < frame.site.results.size(); ++i)
       std::fill_n(frame.getResult<char>(i), frame.site.results[i].getByteSize(),

@@ -12,7 +12,8 @@ namespace treadle {
 
 class Team;
 
-/// What a call site asks for. Its devices are members of a Team.
+/// The collective operation of one call site. Its devices are members of a
+/// Team.
 struct Collective {
   /// A broadcast is a permute with one source.
   enum class Kind {
@@ -27,10 +28,11 @@ struct Collective {
   /// Devices that wait for each other. A rank is a position in `members`.
   struct Group {
     std::vector<int> members;
-    /// For a permute and its halves, the rank that each rank reads, or -1.
+    /// For a permute, a send or a receive, the rank that each rank reads from,
+    /// or -1.
     std::vector<int> sources = {};
   };
-  struct Seat {
+  struct Position {
     int group;
     int rank;
   };
@@ -49,11 +51,12 @@ struct Collective {
   Kind kind;
   ReductionKind reduction = ReductionKind::None;
   std::vector<Group> groups = {};
-  /// By device.
-  std::map<int, Seat> seats = {};
-  /// For each operand of a reduction.
+  /// The group and the rank of each device that takes part.
+  std::map<int, Position> positions = {};
+  /// A reduction has one function for each operand.
   std::vector<CombineFunction> combiners = {};
-  /// Equal at the sites that belong together, in any executable and process.
+  /// A hash that is equal at matching call sites, in any executable and
+  /// process. It detects devices that have reached different collectives.
   uint64_t signature = 0;
 };
 
@@ -71,11 +74,14 @@ struct Exchange {
   }
   Bytes getOperand(size_t index) const;
   Bytes getResult(size_t index) const;
-  /// One of the equal runs of an array, of which there is one for each rank.
+  /// Cuts an array into equal contiguous parts, one for each rank, and returns
+  /// one of them.
   Bytes getRun(Bytes array, int index) const;
-  /// Likewise for an array of any size, which is cut between cache lines.
+  /// Like `getRun`, for an array of any size. The cuts are at cache lines, so
+  /// the last parts may be shorter.
   Bytes getSlice(Bytes array, int index) const;
-  /// For when `other` has reached another call than this.
+  /// Returns the error for when rank `other` has reached a different
+  /// collective.
   absl::Status reportMismatch(int other) const;
 
   const Collective &collective;
@@ -87,14 +93,15 @@ struct Exchange {
 
 /// The ways to carry out an exchange on host memory. They give the same bits.
 ///
-/// Members of one process work on each other's arrays where they are.
+/// The members are in one process, and access each other's arrays directly.
 absl::Status exchangeInPlace(const Exchange &exchange);
-/// Any members send each other copies.
+/// The members may be in any processes, and send each other copies.
 absl::Status exchangeMessages(const Exchange &exchange);
 
-/// Nothing if the run's device is in no group, which a permute allows.
-absl::StatusOr<std::optional<Exchange>> takeSeat(const Collective &collective,
-                                                 const CallFrame &frame);
+/// Returns the part that the run's device has in a collective. Returns nothing
+/// if it is in no group, which only a permute allows.
+absl::StatusOr<std::optional<Exchange>>
+findExchange(const Collective &collective, const CallFrame &frame);
 
 /// The binder of every collective on host memory.
 absl::StatusOr<CallHandler> bindCollective(const CallSite &site);

@@ -10,8 +10,9 @@
 
 using namespace treadle;
 
-/// A block stays in the first cache, so memory is passed over only once.
-static constexpr size_t blockBytes = 4096;
+/// A block of this size stays in the L1 cache, so each array is read or written
+/// only once.
+static constexpr size_t kCombineBlockBytes = 4096;
 
 namespace {
 
@@ -56,9 +57,9 @@ struct Extremum {
 template <typename Stored, typename Wide, typename Operation>
 static void combine(absl::Span<const std::byte *const> sources,
                     absl::Span<std::byte *const> targets, size_t bytes) {
-  alignas(TREADLE_ALIGNMENT) Wide block[blockBytes / sizeof(Stored)];
-  for (size_t start = 0; start < bytes; start += blockBytes) {
-    size_t count = std::min(blockBytes, bytes - start) / sizeof(Stored);
+  alignas(TREADLE_ALIGNMENT) Wide block[kCombineBlockBytes / sizeof(Stored)];
+  for (size_t start = 0; start < bytes; start += kCombineBlockBytes) {
+    size_t count = std::min(kCombineBlockBytes, bytes - start) / sizeof(Stored);
     auto getSource = [&](size_t index) {
       return reinterpret_cast<const Stored *>(sources[index] + start);
     };

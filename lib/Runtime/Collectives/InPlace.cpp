@@ -1,9 +1,11 @@
 //===- InPlace.cpp - Collectives on the shared memory of a process --------===//
 //
-// Nothing is staged. The members meet, and each does a share of the work on the
-// others' arrays where they are: of an all-reduce it combines one slice of
-// every operand, and writes it to every result. So each byte is read once and
-// written once. Then they meet again, after which the arrays are their own.
+// Nothing is copied to an intermediate buffer. The members arrive at a
+// rendezvous, and then each does its part of the work directly on the others'
+// arrays. In an all-reduce, for example, each member combines one slice of
+// every operand and writes it to every result, so each byte is read once and
+// written once. A second rendezvous ends the collective, after which no member
+// touches another's arrays.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,18 +20,21 @@ using namespace treadle;
 using Kind = Collective::Kind;
 using Bytes = Exchange::Bytes;
 
-/// Up to this much in all the members' arrays, a second wait costs more than
-/// sharing the work saves.
-static constexpr size_t smallBytes = size_t{32} * 1024;
-/// What is worth handing to another thread of the device.
-static constexpr size_t pieceBytes = size_t{64} * 1024;
+/// If all the members' arrays together are no larger, the last member to arrive
+/// does all the work. A second rendezvous would cost more than working in
+/// parallel saves.
+static constexpr size_t kMaxSerialBytes = size_t{32} * 1024;
+/// The smallest piece that is worth giving to another thread of the device.
+static constexpr size_t kPieceBytes = size_t{64} * 1024;
 
 namespace {
 
-/// The work of one rank, which the thread of `worker` does.
-class Share {
+/// The part of a collective that belongs to one rank. It runs on the threads of
+/// `worker`, which may be another member.
+class RankWork {
 public:
-  Share(absl::Span<const Exchange *const> all, int rank, const Exchange &worker)
+  RankWork(absl::Span<const Exchange *const> all, int rank,
+           const Exchange &worker)
       : all(all), own(*all[rank]), frame(worker.frame) {}
 
   void perform() const {
@@ -51,25 +56,25 @@ private:
 
 } // namespace
 
-void Share::forEachPiece(size_t bytes,
-                         absl::FunctionRef<void(size_t, size_t)> body) const {
-  if (bytes > pieceBytes)
-    frame.parallelFor((bytes - 1) / pieceBytes + 1, /*grain=*/1,
+void RankWork::forEachPiece(
+    size_t bytes, absl::FunctionRef<void(size_t, size_t)> body) const {
+  if (bytes > kPieceBytes)
+    frame.parallelFor((bytes - 1) / kPieceBytes + 1, /*grain=*/1,
                       [&](size_t begin, size_t end) {
-                        body(begin * pieceBytes,
-                             std::min(end * pieceBytes, bytes));
+                        body(begin * kPieceBytes,
+                             std::min(end * kPieceBytes, bytes));
                       });
   else if (bytes != 0)
     body(0, bytes);
 }
 
-void Share::copy(Bytes source, Bytes target) const {
+void RankWork::copy(Bytes source, Bytes target) const {
   forEachPiece(target.size(), [&](size_t begin, size_t end) {
     std::memmove(&target[begin], &source[begin], end - begin);
   });
 }
 
-void Share::reduce(size_t array) const {
+void RankWork::reduce(size_t array) const {
   bool scatters = own.collective.kind == Kind::ReduceScatter;
   auto cut = [&](Bytes whole) {
     return scatters ? own.getRun(whole, own.rank)
@@ -90,7 +95,7 @@ void Share::reduce(size_t array) const {
                });
 }
 
-void Share::perform(size_t array) const {
+void RankWork::perform(size_t array) const {
   Bytes result = own.getResult(array);
   if (own.collective.hasSources()) {
     if (int source = own.group.sources[own.rank]; source >= 0)
@@ -112,22 +117,23 @@ absl::Status treadle::exchangeInPlace(const Exchange &exchange) {
   for (size_t array = 0; array < exchange.getArrayCount(); ++array)
     bytes += std::max(exchange.getOperand(array).size(),
                       exchange.getResult(array).size());
-  bool isSmall = bytes * exchange.getSize() <= smallBytes;
+  bool isSmall = bytes * exchange.getSize() <= kMaxSerialBytes;
 
   Team &team = exchange.team;
   int member = exchange.getMember();
-  Meeting &meeting = team.findMeeting(member, exchange.group.members);
-  TREADLE_RETURN_IF_ERROR(team.attend(meeting, exchange, [&] {
+  Rendezvous &rendezvous = team.findRendezvous(member, exchange.group.members);
+  TREADLE_RETURN_IF_ERROR(team.arrive(rendezvous, exchange, [&] {
     for (int rank = 0; isSmall && rank < exchange.getSize(); ++rank)
-      Share(meeting.exchanges, rank, exchange).perform();
+      RankWork(rendezvous.exchanges, rank, exchange).perform();
     return absl::OkStatus();
   }));
   if (isSmall)
     return absl::OkStatus();
 
-  Share(meeting.exchanges, exchange.rank, exchange).perform();
-  // Its loops may have been skipped.
+  RankWork(rendezvous.exchanges, exchange.rank, exchange).perform();
+  // A cancelled run skips its parallel loops, so the other members' results
+  // would be incomplete.
   if (exchange.frame.isCancelled())
     team.fail(exchange.frame.run.event.getCancellation()).IgnoreError();
-  return team.adjourn(meeting, member);
+  return team.depart(rendezvous, member);
 }

@@ -1,8 +1,9 @@
 //===- Message.cpp - Collectives as messages ------------------------------===//
 //
-// Each member sends straight to each other one, and combines what it gets in
-// the group's order. That moves as few bytes as a ring does, and gives the same
-// bits as within one process, which MPI's own reductions do not promise.
+// Each member sends directly to every other one, and combines what it receives
+// in the order of the group. That moves as few bytes as a ring algorithm does.
+// It also gives the same bits as within one process, which MPI's own reductions
+// do not promise.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,8 +22,8 @@ using Bytes = Exchange::Bytes;
 using Select = absl::FunctionRef<Bytes(size_t array)>;
 
 /// Below this, an all-reduce takes one round of messages, and not two.
-static constexpr size_t oneRoundBytes = size_t{16} * 1024;
-static constexpr size_t cachedMessageBytes = size_t{1} << 30;
+static constexpr size_t kMaxOneRoundBytes = size_t{16} * 1024;
+static constexpr size_t kMaxCachedMessageBytes = size_t{1} << 30;
 
 static size_t padToWords(size_t bytes) {
   return roundUp(bytes, sizeof(uint64_t));
@@ -32,7 +33,7 @@ absl::StatusOr<Message> Message::create(const Header &header) {
   static const auto &allocator =
       *new std::shared_ptr<Allocator>(std::make_shared<CachingAllocator>(
           std::make_shared<HostAllocator>(),
-          CachingAllocator::Limits{SIZE_MAX, cachedMessageBytes}));
+          CachingAllocator::Limits{SIZE_MAX, kMaxCachedMessageBytes}));
   Message message;
   message.block = std::make_unique<Buffer>(
       allocator, sizeof(Header) + padToWords(header.payloadBytes));
@@ -83,7 +84,8 @@ static absl::Status receiveParts(const Exchange &self, int from,
   return absl::OkStatus();
 }
 
-/// Begins with the next rank, so that not all turn to the same one first.
+/// Starts with the next rank, so that the members do not all address the same
+/// peer first.
 static absl::Status forEachPeer(const Exchange &self,
                                 absl::FunctionRef<absl::Status(int)> body) {
   for (int offset = 1; offset < self.getSize(); ++offset)
@@ -136,7 +138,7 @@ static absl::Status allReduceByMessages(const Exchange &self) {
   size_t bytes = 0;
   for (size_t i = 0; i < self.getArrayCount(); ++i)
     bytes += self.getOperand(i).size();
-  if (self.getSize() == 2 || bytes * self.getSize() <= oneRoundBytes)
+  if (self.getSize() == 2 || bytes * self.getSize() <= kMaxOneRoundBytes)
     return shuffleAndCombine(
         self, [&](size_t i, int) { return self.getOperand(i); },
         [&](size_t i) { return self.getResult(i); });
@@ -193,7 +195,8 @@ static absl::Status passMessages(const Exchange &self) {
 
 absl::Status treadle::exchangeMessages(const Exchange &exchange) {
   TREADLE_RETURN_IF_ERROR(passMessages(exchange));
-  // MPI moves a long message only while it is being called.
+  // MPI makes progress on a long message only during its calls, so keep polling
+  // until the sends are done.
   return exchange.collective.kind == Kind::Send
              ? absl::OkStatus()
              : exchange.team.flush(exchange.getMember());

@@ -14,16 +14,18 @@ class Message {
 public:
   enum class Kind : int32_t {
     Collective,
-    /// Of a send and a receive, which other collectives may overtake.
+    /// A message between a send and a receive. Other collectives may overtake
+    /// it.
     Transfer,
-    /// The rest are between processes. All of a process's runs have succeeded.
+    /// The remaining kinds go from process to process. This one says that all
+    /// the sender's runs have succeeded.
     Success,
     /// The payload is the error's message, and the signature its code.
     Failure,
     /// The process is ending.
-    Farewell
+    Shutdown
   };
-  /// Names a team alike in all its processes.
+  /// Identifies a team, and is equal in all of its processes.
   struct Address {
     /// A hash of its devices.
     uint64_t devices = 0;
@@ -33,7 +35,7 @@ public:
   };
   struct alignas(TREADLE_ALIGNMENT) Header {
     Kind kind;
-    /// Members of the team.
+    /// These are members of the team.
     int32_t source = 0, target = 0;
     uint64_t signature = 0;
     uint64_t payloadBytes = 0;
@@ -46,7 +48,7 @@ public:
   std::byte *getPayload() const {
     return reinterpret_cast<std::byte *>(header + 1);
   }
-  /// With the header, in words of eight bytes.
+  /// Returns the size, including the header, in words of eight bytes.
   size_t getWordCount() const { return block->getSize() / sizeof(uint64_t); }
 
 private:

@@ -1,7 +1,8 @@
 //===- Mpi.h - Open MPI, loaded at run time -------------------------------===//
 //
-// Only the layouts and numbers here are Open MPI's, and they are the same in
-// its versions 3 to 5. Declaring them spares the build its headers.
+// The layouts and constants here match Open MPI's, which are the same in its
+// versions 3 to 5. They are declared here so that the build does not need its
+// headers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,11 +20,12 @@ struct Status {
   size_t bytes;
 };
 
-constexpr int anySource = -1;
-constexpr int threadMultiple = 3;
+constexpr int kAnySource = -1;
+constexpr int kThreadMultiple = 3;
 
-/// Each is the function whose name begins with MPI_. They return 0, or end the
-/// job unless the communicator has `errorsReturn`.
+/// Each pointer is the MPI_ function of that name. They return 0 on success. On
+/// an error they abort the job, unless the communicator's handler is
+/// `errorsReturn`.
 struct Library {
   int (*initialized)(int *flag);
   int (*finalized)(int *flag);

@@ -1,9 +1,9 @@
 //===- Processes.cpp - Carries messages between processes, by MPI ---------===//
 //
-// Every message is received as soon as it is seen, whether or not its team has
-// been launched here, so a sender never depends on what the receiver is doing.
-// Those of a team that is gone are dropped, and so a failed launch leaves
-// nothing behind to confuse the next.
+// Every message is received as soon as it is seen, even if its team has not
+// been launched here yet, so a sender never depends on what the receiver is
+// doing. Messages for a team that has ended are dropped, so a failed launch
+// leaves nothing behind for the next one.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,18 +22,18 @@ using namespace treadle;
 using namespace std::chrono_literals;
 using mpi::library;
 
-static constexpr double defaultTimeoutSeconds = 1800;
+static constexpr double kDefaultTimeoutSeconds = 1800;
 /// How often MPI is called while no device is waiting for it.
-static constexpr std::chrono::milliseconds watchInterval = 10ms;
-static constexpr std::chrono::milliseconds sendingInterval = 1ms;
+static constexpr std::chrono::milliseconds kWatchInterval = 10ms;
+static constexpr std::chrono::milliseconds kSendingInterval = 1ms;
 
 static std::atomic<Processes *> joined = nullptr;
-/// Unless the program has started MPI itself.
+/// This is true unless the application initialised MPI itself.
 static bool mustFinalize = false;
 
 static absl::StatusOr<double> readTimeout() {
   const char *text = std::getenv("TREADLE_PEER_TIMEOUT");
-  double seconds = defaultTimeoutSeconds;
+  double seconds = kDefaultTimeoutSeconds;
   if (!text || !*text || (absl::SimpleAtod(text, &seconds) && seconds > 0))
     return seconds;
   return absl::InvalidArgumentError(absl::StrCat(
@@ -41,7 +41,8 @@ static absl::StatusOr<double> readTimeout() {
       text, "'"));
 }
 
-/// Finalizing waits for all the others. Without it, `mpirun` ends them.
+/// MPI_Finalize waits for all the other processes, so it is skipped after a
+/// failure. `mpirun` then kills them.
 static void finishProcess(int exitStatus, void *processes) {
   if (exitStatus != 0 ||
       !static_cast<Processes *>(processes)->checkOwner().ok())
@@ -62,11 +63,11 @@ absl::Status Processes::start() {
   int isStarted = 0, level = 0, count = 0;
   library.initialized(&isStarted);
   mustFinalize = !isStarted;
-  TREADLE_RETURN_IF_ERROR(mpi::check(
-      isStarted
-          ? library.queryThread(&level)
-          : library.initThread(nullptr, nullptr, mpi::threadMultiple, &level)));
-  if (level != mpi::threadMultiple)
+  TREADLE_RETURN_IF_ERROR(
+      mpi::check(isStarted ? library.queryThread(&level)
+                           : library.initThread(nullptr, nullptr,
+                                                mpi::kThreadMultiple, &level)));
+  if (level != mpi::kThreadMultiple)
     return absl::FailedPreconditionError(
         "expected MPI to have been started with MPI_THREAD_MULTIPLE");
   TREADLE_RETURN_IF_ERROR(
@@ -75,7 +76,7 @@ absl::Status Processes::start() {
   library.commRank(communicator, &index);
   library.commSize(communicator, &count);
   inbound = std::vector<std::deque<Transfer>>(count);
-  hasLeft.resize(count);
+  hasShutDown.resize(count);
 
   joined = this;
   os::callOnExit(finishProcess, this);
@@ -111,10 +112,10 @@ absl::Status Processes::checkOwner() const {
 void Processes::leave() {
   if (Processes *self = joined.exchange(nullptr);
       self && self->checkOwner().ok())
-    self->sayFarewell();
+    self->notifyShutdown();
 }
 
-void Processes::sayFarewell() {
+void Processes::notifyShutdown() {
   int isFinalized = 0;
   library.finalized(&isFinalized);
   std::unique_lock lock(mutex);
@@ -122,17 +123,18 @@ void Processes::sayFarewell() {
     auto start = std::chrono::steady_clock::now();
     while (!isFinalized && isBusy() && advance().ok() &&
            checkWait(std::chrono::steady_clock::now() - start).ok())
-      enlisted.wait_for(lock, sendingInterval);
+      teamAdded.wait_for(lock, kSendingInterval);
   };
   advanceWhile([&] { return !getTeams().empty(); });
   for (int other = 0; other < getCount() && !isFinalized; ++other)
-    if (auto message = Message::create({Message::Kind::Farewell});
+    if (auto message = Message::create({Message::Kind::Shutdown});
         message.ok() && other != index)
       startSend(other, *std::move(message)).IgnoreError();
-  // A short message needs nothing of its receiver, and only this one matters.
+  // Wait only for the shutdown messages. They are short, so MPI sends them
+  // without any action by the receiver.
   advanceWhile([&] {
     return std::ranges::any_of(outbound, [](const Transfer &transfer) {
-      return transfer.message.getHeader().kind == Message::Kind::Farewell;
+      return transfer.message.getHeader().kind == Message::Kind::Shutdown;
     });
   });
   health.Update(absl::UnavailableError("this process is ending"));
@@ -157,8 +159,8 @@ std::vector<std::shared_ptr<Team>> Processes::getTeams() {
   return running;
 }
 
-Message::Address Processes::enlist(const std::shared_ptr<Team> &team,
-                                   uint64_t devices) {
+Message::Address Processes::addTeam(const std::shared_ptr<Team> &team,
+                                    uint64_t devices) {
   std::lock_guard lock(mutex);
   Message::Address address{devices, launchCounts[devices]++};
   teams[address] = team;
@@ -166,11 +168,11 @@ Message::Address Processes::enlist(const std::shared_ptr<Team> &team,
     for (Message &message : waiting.mapped())
       team->deliver(std::move(message));
   for (int other = 0; other < getCount(); ++other)
-    if (hasLeft[other])
-      team->noteDeparture(other);
+    if (hasShutDown[other])
+      team->noteShutdown(other);
   if (!health.ok())
-    team->fail(health, /*tellsProcesses=*/false).IgnoreError();
-  enlisted.notify_all();
+    team->fail(health, /*notifiesProcesses=*/false).IgnoreError();
+  teamAdded.notify_all();
   return address;
 }
 
@@ -181,8 +183,9 @@ absl::Status Processes::send(int process, Message message) {
 
 absl::Status Processes::startSend(int process, Message message) {
   TREADLE_RETURN_IF_ERROR(health);
-  // Whoever needs an answer has been told.
-  if (hasLeft[process])
+  // The message can be dropped: every team that needs this process has failed
+  // already.
+  if (hasShutDown[process])
     return absl::OkStatus();
   if (message.getWordCount() > INT_MAX)
     return absl::ResourceExhaustedError(
@@ -198,10 +201,10 @@ absl::Status Processes::startSend(int process, Message message) {
 
 void Processes::dispatch(int process, Message message) {
   Message::Address address = message.getHeader().team;
-  if (message.getHeader().kind == Message::Kind::Farewell) {
-    hasLeft[process] = true;
+  if (message.getHeader().kind == Message::Kind::Shutdown) {
+    hasShutDown[process] = true;
     for (const std::shared_ptr<Team> &team : getTeams())
-      team->noteDeparture(process);
+      team->noteShutdown(process);
   } else if (address.launch >= launchCounts[address.devices]) {
     early[address].push_back(std::move(message));
   } else if (auto found = teams.find(address); found != teams.end()) {
@@ -217,7 +220,7 @@ absl::Status Processes::advance() {
     mpi::Handle match = nullptr;
     mpi::Status found{};
     TREADLE_RETURN_IF_ERROR(mpi::check(library.improbe(
-        mpi::anySource, /*tag=*/0, communicator, &isFound, &match, &found)));
+        mpi::kAnySource, /*tag=*/0, communicator, &isFound, &match, &found)));
     if (!isFound)
       break;
     library.getCount(&found, library.uint64, &words);
@@ -246,7 +249,7 @@ absl::Status Processes::advance() {
       dispatch(other, std::move(queue.front().message));
   std::erase_if(outbound, isDone);
   unsent = std::ranges::count_if(outbound, [&](const Transfer &transfer) {
-    return !hasLeft[transfer.process];
+    return !hasShutDown[transfer.process];
   });
   return status;
 }
@@ -256,20 +259,22 @@ void Processes::poll() {
   health.Update(advance());
   if (!health.ok())
     for (const std::shared_ptr<Team> &team : getTeams())
-      team->fail(health, /*tellsProcesses=*/false).IgnoreError();
+      team->fail(health, /*notifiesProcesses=*/false).IgnoreError();
 }
 
-/// Devices that are computing must hear of a failure too.
+/// A background thread polls, so that devices which are busy computing also
+/// learn of a failure.
 void Processes::watch() {
   os::nameThisThread("treadle-mpi");
   while (true) {
     {
       std::unique_lock lock(mutex);
-      enlisted.wait(lock, [&] {
+      teamAdded.wait(lock, [&] {
         return health.ok() && (!isFlushed() || !getTeams().empty());
       });
     }
-    std::this_thread::sleep_for(isFlushed() ? watchInterval : sendingInterval);
+    std::this_thread::sleep_for(isFlushed() ? kWatchInterval
+                                            : kSendingInterval);
     poll();
   }
 }

@@ -20,22 +20,24 @@ class Team;
 /// one process arrive in order. Thread-safe, and never destroyed.
 class Processes {
 public:
-  /// Every process must call it, with as many devices. The first call loads and
-  /// starts MPI.
+  /// Every process must call this, with the same number of devices. The first
+  /// call loads and initialises MPI.
   static absl::StatusOr<Processes *> join(int deviceCount);
-  /// Waits for the teams that are running, and tells the others that no more
-  /// will come. The end of the process does this too.
+  /// Waits for the running teams, and tells the other processes that this one
+  /// will launch no more. This also happens at exit.
   static void leave();
 
-  /// Refuses a child of `fork`, which must not speak for its parent.
+  /// Fails in a child of `fork`, which must not use its parent's MPI
+  /// connection.
   absl::Status checkOwner() const;
 
   int getIndex() const { return index; }
   int getCount() const { return inbound.size(); }
 
-  /// From now on the team gets its messages, those that came early first.
-  Message::Address enlist(const std::shared_ptr<Team> &team, uint64_t devices);
-  /// Does not wait.
+  /// Starts to deliver a team's messages to it, beginning with those that
+  /// arrived before its launch.
+  Message::Address addTeam(const std::shared_ptr<Team> &team, uint64_t devices);
+  /// Starts a send, and does not wait for it.
   absl::Status send(int process, Message message);
   /// Moves messages along, and delivers those that have arrived.
   void poll();
@@ -53,8 +55,8 @@ private:
   Processes() = default;
   absl::Status start();
   void watch();
-  void sayFarewell();
-  /// These need the lock.
+  void notifyShutdown();
+  /// The caller of these must hold the mutex.
   absl::Status startSend(int process, Message message);
   absl::Status advance();
   void dispatch(int process, Message message);
@@ -66,17 +68,17 @@ private:
   double timeoutSeconds = 0;
 
   std::mutex mutex;
-  std::condition_variable enlisted;
+  std::condition_variable teamAdded;
   std::vector<Transfer> outbound;
   std::atomic<size_t> unsent = 0;
-  /// These two are by process.
+  /// These two are indexed by process.
   std::vector<std::deque<Transfer>> inbound;
-  std::vector<bool> hasLeft;
-  /// By the hash of a team's devices.
+  std::vector<bool> hasShutDown;
+  /// Counts the launches for each hash of a team's devices.
   std::map<uint64_t, uint64_t> launchCounts;
   std::map<Message::Address, std::weak_ptr<Team>> teams;
   std::map<Message::Address, std::vector<Message>> early;
-  /// Not OK once MPI may no longer be called.
+  /// This holds an error once MPI may no longer be called.
   absl::Status health;
 };
 

@@ -14,14 +14,16 @@
 using namespace treadle;
 using namespace std::chrono_literals;
 
-/// Devices that do the same work drift apart by less than this, and a core that
-/// has gone to sleep is slow to come back.
-static constexpr std::chrono::microseconds spinTime = 2ms;
-/// Cancellation is a flag, and MPI has to be called, so sleepers wake to look.
-static constexpr std::chrono::microseconds localNap = 10ms;
-static constexpr std::chrono::microseconds remoteNap = 100us;
+/// A member spins this long before it sleeps. Devices that do the same work
+/// arrive within less than this of each other, and a core that has gone to
+/// sleep is slow to wake.
+static constexpr std::chrono::microseconds kMemberSpinTime = 2ms;
+/// A sleeping member wakes this often, to check for cancellation and, if it
+/// waits for another process, to poll MPI.
+static constexpr std::chrono::microseconds kLocalWakeInterval = 10ms;
+static constexpr std::chrono::microseconds kRemoteWakeInterval = 100us;
 
-static constexpr uint64_t abandoned = uint64_t{1} << 63;
+static constexpr uint64_t kAbandonedBit = uint64_t{1} << 63;
 
 static std::vector<int> findMembersOf(int process,
                                       const std::vector<int> &processOfMember) {
@@ -56,21 +58,21 @@ absl::Status Team::begin(int member, Event &event) {
     get(member).event = &event;
     TREADLE_RETURN_IF_ERROR(firstFailure);
   }
-  return meet(everyone, member, Wait::Local, absl::OkStatus);
+  return synchronize(everyone, member, Wait::Local, absl::OkStatus);
 }
 
 absl::Status Team::end(int member, const absl::Status &outcome) {
   get(member).site = nullptr;
-  absl::Status common = outcome.ok()
-                            ? meet(everyone, member, Wait::Local,
-                                   [&] { return awaitProcesses(member); })
-                            : fail(outcome);
+  absl::Status common =
+      outcome.ok() ? synchronize(everyone, member, Wait::Local,
+                                 [&] { return awaitProcesses(member); })
+                   : fail(outcome);
   std::lock_guard lock(mutex);
   get(member).event = nullptr;
   return common;
 }
 
-absl::Status Team::fail(const absl::Status &failure, bool tellsProcesses) {
+absl::Status Team::fail(const absl::Status &failure, bool notifiesProcesses) {
   {
     std::lock_guard lock(mutex);
     if (hasFailed)
@@ -83,10 +85,10 @@ absl::Status Team::fail(const absl::Status &failure, bool tellsProcesses) {
     }
     hasFailed = true;
   }
-  if (tellsProcesses)
-    tellProcesses({.kind = Message::Kind::Failure,
-                   .signature = static_cast<uint64_t>(failure.code())},
-                  failure.message())
+  if (notifiesProcesses)
+    notifyProcesses({.kind = Message::Kind::Failure,
+                     .signature = static_cast<uint64_t>(failure.code())},
+                    failure.message())
         .IgnoreError();
   return failure;
 }
@@ -102,7 +104,7 @@ absl::Status Team::getFailure() {
 
 absl::Status Team::await(int member, Wait wait, Condition isMet) {
   const Event &event = *get(member).event;
-  auto deadline = std::chrono::steady_clock::now() + spinTime;
+  auto deadline = std::chrono::steady_clock::now() + kMemberSpinTime;
   while (spins && !event.isCancelled() &&
          std::chrono::steady_clock::now() < deadline) {
     if (wait == Wait::Remote)
@@ -132,7 +134,7 @@ absl::Status Team::sleep(int member, Wait wait, Condition isMet) {
     if (wait != Wait::Uninterruptible)
       TREADLE_RETURN_IF_ERROR(self.event->getCancellation());
     if (wait == Wait::Remote) {
-      self.woken.wait_for(lock, remoteNap);
+      self.woken.wait_for(lock, kRemoteWakeInterval);
       lock.unlock();
       processes->poll();
       TREADLE_RETURN_IF_ERROR(
@@ -141,9 +143,9 @@ absl::Status Team::sleep(int member, Wait wait, Condition isMet) {
       continue;
     }
     self.awaited = wait == Wait::Local ? &isMet : nullptr;
-    bool isStuck =
-        self.woken.wait_for(lock, localNap) == std::cv_status::timeout &&
-        self.site && isDeadlocked();
+    bool isStuck = self.woken.wait_for(lock, kLocalWakeInterval) ==
+                       std::cv_status::timeout &&
+                   self.site && isDeadlocked();
     self.awaited = nullptr;
     if (isStuck)
       return absl::FailedPreconditionError(
@@ -160,58 +162,60 @@ bool Team::isDeadlocked() const {
 }
 
 //===----------------------------------------------------------------------===//
-// Meetings
+// Rendezvous
 //===----------------------------------------------------------------------===//
 
-Meeting &Team::findMeeting(int member, const std::vector<int> &members) {
-  Meeting *&last = get(member).lastMeeting;
+Rendezvous &Team::findRendezvous(int member, const std::vector<int> &members) {
+  Rendezvous *&last = get(member).lastRendezvous;
   if (!last || last->members != members) {
     std::lock_guard lock(mutex);
-    last = &meetings.try_emplace(members, members).first->second;
+    last = &rendezvousByMembers.try_emplace(members, members).first->second;
   }
   return *last;
 }
 
-absl::Status Team::meet(Meeting &meeting, int member, Wait wait,
-                        absl::FunctionRef<absl::Status()> task) {
-  uint64_t size = meeting.members.size();
-  uint64_t ticket = meeting.arrivals++;
-  if (ticket & abandoned)
+absl::Status Team::synchronize(Rendezvous &rendezvous, int member, Wait wait,
+                               absl::FunctionRef<absl::Status()> task) {
+  uint64_t size = rendezvous.members.size();
+  uint64_t ticket = rendezvous.arrivals++;
+  if (ticket & kAbandonedBit)
     return getFailure();
   uint64_t full = (ticket / size + 1) * size;
 
   if (ticket + 1 == full) {
     if (absl::Status status = task(); !status.ok())
       fail(status).IgnoreError();
-    meeting.hasSucceeded = !hasFailed;
-    meeting.releases = full;
+    rendezvous.hasSucceeded = !hasFailed;
+    rendezvous.releases = full;
     if (sleepers != 0) {
       std::lock_guard lock(mutex);
-      for (int other : meeting.members)
+      for (int other : rendezvous.members)
         get(other).woken.notify_one();
     }
   } else {
-    auto isReleased = [&] { return meeting.releases >= full; };
+    auto isReleased = [&] { return rendezvous.releases >= full; };
     if (absl::Status status = await(member, wait, isReleased); !status.ok()) {
-      uint64_t seen = meeting.arrivals;
-      while (seen < full &&
-             !meeting.arrivals.compare_exchange_weak(seen, seen | abandoned))
+      uint64_t seen = rendezvous.arrivals;
+      while (seen < full && !rendezvous.arrivals.compare_exchange_weak(
+                                seen, seen | kAbandonedBit))
         continue;
-      // An earlier round that is over may have been followed by such a one.
-      if (seen < full || ((seen & abandoned) && !isReleased()))
+      // The rendezvous was abandoned before all had arrived. The bit may also
+      // be from a later round, if this one has been released meanwhile.
+      if (seen < full || ((seen & kAbandonedBit) && !isReleased()))
         return status;
-      // All have come, so the last may be using this member's arrays.
+      // All members have arrived, so the last one may be using this member's
+      // arrays. It is not safe to return until that is done.
       await(member, Wait::Uninterruptible, isReleased).IgnoreError();
     }
   }
-  return meeting.hasSucceeded ? absl::OkStatus() : getFailure();
+  return rendezvous.hasSucceeded ? absl::OkStatus() : getFailure();
 }
 
-absl::Status Team::attend(Meeting &meeting, const Exchange &exchange,
+absl::Status Team::arrive(Rendezvous &rendezvous, const Exchange &exchange,
                           absl::FunctionRef<absl::Status()> task) {
-  meeting.exchanges[exchange.rank] = &exchange;
-  return meet(meeting, exchange.getMember(), Wait::Local, [&] {
-    for (const Exchange *other : meeting.exchanges)
+  rendezvous.exchanges[exchange.rank] = &exchange;
+  return synchronize(rendezvous, exchange.getMember(), Wait::Local, [&] {
+    for (const Exchange *other : rendezvous.exchanges)
       if (other->collective.signature != exchange.collective.signature)
         return locate(exchange.frame.site,
                       exchange.reportMismatch(other->rank));
@@ -219,8 +223,8 @@ absl::Status Team::attend(Meeting &meeting, const Exchange &exchange,
   });
 }
 
-absl::Status Team::adjourn(Meeting &meeting, int member) {
-  return meet(meeting, member, Wait::Uninterruptible, absl::OkStatus);
+absl::Status Team::depart(Rendezvous &rendezvous, int member) {
+  return synchronize(rendezvous, member, Wait::Uninterruptible, absl::OkStatus);
 }
 
 //===----------------------------------------------------------------------===//
@@ -232,7 +236,7 @@ void Team::connect(Processes &transport, uint64_t devices) {
     if (other != process)
       hasEnded[other] = false;
   processes = &transport;
-  address = processes->enlist(shared_from_this(), devices);
+  address = processes->addTeam(shared_from_this(), devices);
 }
 
 absl::Status Team::send(Message message) {
@@ -252,7 +256,7 @@ void Team::deliver(Message message) {
                            header.payloadBytes);
     return fail({static_cast<absl::StatusCode>(header.signature),
                  absl::StrCat("process ", sender, ": ", text)},
-                /*tellsProcesses=*/false)
+                /*notifiesProcesses=*/false)
         .IgnoreError();
   }
   std::lock_guard lock(mutex);
@@ -295,8 +299,8 @@ absl::Status Team::flush(int member) {
   return await(member, Wait::Remote, [&] { return processes->isFlushed(); });
 }
 
-absl::Status Team::tellProcesses(Message::Header header,
-                                 absl::string_view text) {
+absl::Status Team::notifyProcesses(Message::Header header,
+                                   absl::string_view text) {
   header.source = everyone.members[0];
   header.payloadBytes = text.size();
   header.team = address;
@@ -312,18 +316,18 @@ absl::Status Team::tellProcesses(Message::Header header,
 absl::Status Team::awaitProcesses(int member) {
   if (!processes)
     return absl::OkStatus();
-  TREADLE_RETURN_IF_ERROR(tellProcesses({Message::Kind::Success}, ""));
+  TREADLE_RETURN_IF_ERROR(notifyProcesses({Message::Kind::Success}, ""));
   return await(member, Wait::Remote,
                [&] { return endedCount == hasEnded.size(); });
 }
 
-void Team::noteDeparture(int other) {
+void Team::noteShutdown(int other) {
   std::unique_lock lock(mutex);
   auto found = hasEnded.find(other);
   bool isNeeded = found != hasEnded.end() && !found->second;
   lock.unlock();
   if (isNeeded)
     fail(absl::UnavailableError(absl::StrCat("process ", other, " has ended")),
-         /*tellsProcesses=*/false)
+         /*notifiesProcesses=*/false)
         .IgnoreError();
 }

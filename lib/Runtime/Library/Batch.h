@@ -23,7 +23,7 @@ public:
 
   int getSize(char letter) const { return sizes[letter - 'a']; }
   int64_t getCount() const { return count; }
-  /// The bytes of one problem in an operand or, counting on, in a result.
+  /// The size of one problem's part of an array. Results follow the operands.
   size_t getBytes(size_t array) const { return bytes[array]; }
 
   /// A letter for each of the routine's options.
@@ -47,7 +47,7 @@ struct Problem {
     return reinterpret_cast<T *>(frame.getResult<char>(result) +
                                  index * getResultBytes(result));
   }
-  /// A result that begins as an operand of its size.
+  /// Returns a result, initialised with an operand of the same size.
   template <typename T>
   T *inOut(size_t operand, size_t result) const {
     if (in<T>(operand) != out<T>(result))
@@ -55,7 +55,7 @@ struct Problem {
                   out<T>(result));
     return out<T>(result);
   }
-  /// For what the routine may leave unwritten.
+  /// Returns a result filled with zeros, for a routine that writes only part.
   template <typename T>
   T *cleared(size_t result) const {
     std::fill_n(out<char>(result), getResultBytes(result), 0);
@@ -75,7 +75,7 @@ struct Problem {
   int64_t index;
 };
 
-/// Solves each problem, sharing them between threads.
+/// Returns a handler that divides the batch's problems between threads.
 CallHandler forEachProblem(Batch batch, void (*solve)(const Problem &));
 
 } // namespace treadle::library

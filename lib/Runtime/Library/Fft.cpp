@@ -14,7 +14,7 @@ namespace {
 /// Lines are transformed together, as many as fill a cache line.
 constexpr int64_t kBlockBytes = 64;
 /// Longer lines go in smaller blocks, to bound the memory.
-constexpr int64_t kMostBlockElements = 1 << 17;
+constexpr int64_t kMaxBlockElements = 1 << 17;
 constexpr int64_t kElementsWorthSharing = 1 << 12;
 
 /// The lines of an array along one dimension.
@@ -33,7 +33,7 @@ template <typename T, typename Number>
 void copyPairs(Number *array, int64_t pitch, SplitLines<T> block, int64_t lines,
                int64_t rows, T realScale, T imagScale) {
   using Four [[gnu::vector_size(4 * sizeof(T))]] = T;
-  constexpr bool isLoad = std::is_const_v<Number>;
+  constexpr bool kIsLoad = std::is_const_v<Number>;
   for (int64_t line = 0; line < lines; line += 4)
     for (int64_t next = 0; next < rows; next += 2) {
       int64_t row = std::min(next, rows - 2), at = row * lines + line;
@@ -43,7 +43,8 @@ void copyPairs(Number *array, int64_t pitch, SplitLines<T> block, int64_t lines,
       Four x[4], y[4];
 #pragma GCC unroll 4
       for (int i = 0; i < 4; ++i)
-        std::memcpy(&x[i], isLoad ? pairs + i * pitch : parts[i], sizeof(Four));
+        std::memcpy(&x[i], kIsLoad ? pairs + i * pitch : parts[i],
+                    sizeof(Four));
 #pragma GCC unroll 2
       for (int i = 0; i < 2; ++i) {
         y[2 * i] = __builtin_shufflevector(x[i], x[i + 2], 0, 4, 1, 5);
@@ -56,7 +57,7 @@ void copyPairs(Number *array, int64_t pitch, SplitLines<T> block, int64_t lines,
       }
 #pragma GCC unroll 4
       for (int i = 0; i < 4; ++i) {
-        if constexpr (isLoad) {
+        if constexpr (kIsLoad) {
           x[i] *= i % 2 == 0 ? realScale : imagScale;
           std::memcpy(parts[i], &x[i], sizeof(Four));
         } else {
@@ -67,24 +68,24 @@ void copyPairs(Number *array, int64_t pitch, SplitLines<T> block, int64_t lines,
     }
 }
 
-/// An inverse transform is the conjugate of that of the conjugate. A real line
-/// of even length is transformed as half as many complex numbers.
+/// An inverse transform is computed as conj(fft(conj(x))). A real line of even
+/// length is "halved": it is transformed as half as many complex numbers.
 template <typename In, typename Out>
 class Handler {
   using T = decltype(std::real(In()));
   using Complex = std::complex<T>;
   using Block = SplitLines<T>;
-  static constexpr bool isFromReal = std::is_same_v<In, T>;
-  static constexpr bool isToReal = std::is_same_v<Out, T>;
+  static constexpr bool kIsFromReal = std::is_same_v<In, T>;
+  static constexpr bool kIsToReal = std::is_same_v<Out, T>;
 
 public:
   Handler(Lines from, Lines to, int64_t count, bool isInverse)
       : from(from), to(to), count(count), isInverse(isInverse),
         length(isInverse ? to.length : from.length),
-        isHalved((isFromReal || isToReal) && length % 2 == 0),
+        isHalved((kIsFromReal || kIsToReal) && length % 2 == 0),
         plan(isHalved ? length / 2 : length),
         width(std::clamp<int64_t>(
-            kMostBlockElements / plan.getRoom(), 1,
+            kMaxBlockElements / plan.getRoom(), 1,
             std::min<int64_t>(kBlockBytes / sizeof(T), count))) {
     for (int64_t k = 0; isHalved && k <= length / 2; ++k)
       untangling.emplace_back(getRootOfUnity(4 * k + length, 4 * length));
@@ -94,7 +95,7 @@ public:
     frame.parallelFor(
         (count + width - 1) / width, kElementsWorthSharing / length / width + 1,
         [&](int64_t begin, int64_t end) {
-          // Parts that are a power of two apart would share sets of the cache.
+          // The padding keeps the parts from mapping to the same cache sets.
           int64_t part = ((plan.getRoom() + 1) * width + 63) / 64 * 64 + 80;
           size_t bytes = 4 * part * sizeof(T) + kBlockBytes;
           auto memory = std::make_unique_for_overwrite<std::byte[]>(bytes);
@@ -131,9 +132,9 @@ private:
     }
   }
 
-  /// From the transform of the halved line to twice that of the real one. From
-  /// the conjugate of a real line's, it gives the conjugate of the halved
-  /// one's.
+  /// Turns the transform of a halved line into twice that of the real line. It
+  /// also turns the conjugate of a real line's transform into the conjugate of
+  /// the halved line's.
   void untangle(Block source, Block target, int64_t lines, int64_t rows) const {
     for (int64_t k = 0; k < rows; ++k) {
       Complex turn = untangling[k];
@@ -146,18 +147,18 @@ private:
     }
   }
 
-  /// Whether `copyPairs` can take the lines.
-  bool liesInPairs(Lines array, bool isReal, int64_t lines) const {
+  /// Returns whether the lines meet the requirements of `copyPairs`.
+  bool canCopyPairs(Lines array, bool isReal, int64_t lines) const {
     return array.stride == 1 && lines % 4 == 0 && array.length >= 4 &&
            (!isReal || isHalved);
   }
 
   void load(const In *input, int64_t first, int64_t lines, Block data) const {
-    if (int64_t pitch = from.length * (isFromReal ? 1 : 2);
-        liesInPairs(from, isFromReal, lines))
+    if (int64_t pitch = from.length * (kIsFromReal ? 1 : 2);
+        canCopyPairs(from, kIsFromReal, lines))
       return copyPairs<T>(reinterpret_cast<const T *>(input) + first * pitch,
                           pitch, data, lines, pitch / 2, 1, isInverse ? -1 : 1);
-    if constexpr (isFromReal)
+    if constexpr (kIsFromReal)
       if (isHalved)
         return forEach(from, first, lines, length / 2, 2,
                        [=, next = from.stride](int64_t at, int64_t place) {
@@ -170,7 +171,7 @@ private:
             });
   }
 
-  /// Makes it the spectrum of a real line.
+  /// Gives `data` the conjugate symmetry of a real line's spectrum.
   void completeSpectrum(Block data, int64_t lines) const {
     std::fill_n(data.im, lines, 0);
     if (isHalved)
@@ -183,11 +184,11 @@ private:
   void store(Block data, int64_t first, int64_t lines, Out *output) const {
     T scale = isInverse ? 1 / T(length) : isHalved ? 0.5 : 1;
     T imagScale = isInverse ? -scale : scale;
-    if (int64_t pitch = to.length * (isToReal ? 1 : 2);
-        liesInPairs(to, isToReal, lines))
+    if (int64_t pitch = to.length * (kIsToReal ? 1 : 2);
+        canCopyPairs(to, kIsToReal, lines))
       return copyPairs(reinterpret_cast<T *>(output) + first * pitch, pitch,
                        data, lines, pitch / 2, scale, imagScale);
-    if constexpr (isToReal)
+    if constexpr (kIsToReal)
       if (isHalved)
         return forEach(to, first, lines, length / 2, 2,
                        [=, next = to.stride](int64_t at, int64_t place) {
@@ -197,7 +198,7 @@ private:
     forEach(to, first, lines, to.length, 1, [=](int64_t at, int64_t place) {
       T *parts = reinterpret_cast<T *>(output + place);
       parts[0] = data.re[at] * scale;
-      if (!isToReal)
+      if (!kIsToReal)
         parts[1] = data.im[at] * imagScale;
     });
   }
@@ -206,14 +207,14 @@ private:
                  Block spare) const {
     int64_t lines = std::min(width, count - first), half = length / 2;
     load(input, first, lines, data);
-    if (isToReal)
+    if (kIsToReal)
       completeSpectrum(data, lines);
-    if (isHalved && isToReal) {
+    if (isHalved && kIsToReal) {
       untangle(data, spare, lines, half);
       std::swap(data, spare);
     }
     plan.run(data, spare, lines);
-    if (isHalved && isFromReal) {
+    if (isHalved && kIsFromReal) {
       for (T *part : {data.re, data.im})
         std::copy_n(part, lines, part + half * lines);
       untangle(data, spare, lines, half + 1);
@@ -228,7 +229,7 @@ private:
   int64_t length;
   bool isHalved;
   FftPlan<T> plan;
-  /// The lines in a block.
+  /// The number of lines in a block.
   int64_t width;
   /// `-i exp(-2 pi i k / length)`.
   std::vector<Complex> untangling;

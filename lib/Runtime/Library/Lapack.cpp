@@ -48,7 +48,7 @@ struct Routines {
   using Complex = std::complex<Real>;
   static constexpr bool kIsReal = std::is_same_v<T, Real>;
 
-  /// Asks for the size of the workspace, and then does the work.
+  /// Calls a routine twice: to query the size of its workspace, and to compute.
   static void
   withWorkspace(absl::FunctionRef<void(T *work, const int *size)> call) {
     T wanted = 0;
@@ -59,7 +59,7 @@ struct Routines {
     call(std::vector<T>(size).data(), &size);
   }
 
-  /// The iterative routines may never end on other numbers.
+  /// LAPACK's iterative routines may not terminate on an infinity or a NaN.
   static bool isFinite(const T *a, size_t count) {
     return std::all_of(a, a + count, [](T x) {
       return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
@@ -114,7 +114,7 @@ struct Routines {
   static void ormqr(const Problem &p) {
     int m = p.size('m'), n = p.size('n'), r = p.size('r'), info = 0;
     int lda = p.leading('q'), ldc = p.leading('m');
-    // The routine changes the reflectors for a while.
+    // The routine modifies the reflectors while it runs, so it gets a copy.
     std::vector<T> a(p.in<T>(0), p.in<T>(0) + size_t(p.size('q')) * r);
     T *c = p.inOut<T>(2, 0);
     const char *how = *p.option(1) == 'N' ? "N" : kIsReal ? "T" : "C";
@@ -327,7 +327,7 @@ struct Routine {
   absl::string_view options;
   absl::string_view signature;
   void (*solve)(const Problem &);
-  /// What the signature cannot say about the sizes.
+  /// Checks constraints on the sizes that the signature cannot express.
   bool (*fits)(const Batch &, absl::string_view options) = nullptr;
 };
 

@@ -35,7 +35,8 @@ static std::pair<Array, Array> splitPairs(Array x) {
 }
 
 namespace {
-/// Three ui64 scalars.
+/// The state of Philox: a key, and the two halves of a counter. Each is a ui64
+/// scalar.
 struct Generator {
   /// Scrambles a user's seed, so that no part of it matters more than another.
   static Generator fromSeed(Array seed) {
@@ -66,7 +67,8 @@ struct Generator {
     return {pick(state, 0, 0), pick(state, 0, 1), pick(state, 0, 2)};
   }
 
-  /// The second versions take the key, the counter and the algorithm.
+  /// Version 2 of a stateless op takes the key, the counter and the algorithm
+  /// as inputs.
   static Generator fromNode(Node &n, int64_t count) {
     if (!n.getOpType().starts_with("Stateless"))
       return fromState(n, count);
@@ -146,9 +148,9 @@ static Array toBits(Array words, Type element) {
   return joinWords(low, high);
 }
 
-/// Each block's worth of results has 256 words for each of them to itself, and
-/// takes the first samples from those that are within two deviations. Sixteen
-/// samples fall short once in 10^14 times.
+/// As in TensorFlow, each group of results reserves 256 words for each result,
+/// and takes the first samples that are within two standard deviations. Only
+/// sixteen samples are drawn, which is too few once in 10^14 times.
 static Array getTruncatedNormal(const Generator &generator, int64_t count,
                                 Type element) {
   constexpr int64_t kSamples = 16;

@@ -42,7 +42,8 @@ Values callLapack(ArrayBuilder &b, StringRef routine, StringRef options,
     return transpose({b, array}, swap);
   };
   Values inputs = llvm::map_to_vector(operands, flip);
-  // A result that has the type of its operand is that, changed in place.
+  // LAPACK works in place, so a result that has the type of its operand aliases
+  // that operand.
   size_t firstChanged =
       routine == "ormqr" || routine == "trsm" ? inputs.size() - 1 : 0;
   SmallVector<Type> types;
@@ -152,7 +153,8 @@ std::array<Array, 2> lu(Array a) {
   return {m.finish(results[0]), Array(m.b, results[1]) - 1};
 }
 
-/// Follows each place back through the swaps, to the row that ends there.
+/// Applies the swaps in reverse to each position, which finds the row that ends
+/// up there.
 Array getPermutation(Array swaps, int64_t rows) {
   ArrayBuilder &b = swaps.builder();
   Sizes batch = swaps.shape().drop_back();
