@@ -126,7 +126,7 @@ public:
   template <typename T, typename Decode>
   LogicalResult watch(DialectBytecodeReader &reader, T &entry, Decode decode) {
     llvm::SaveAndRestore deeper(depth, depth + 1);
-    if (depth > kDeepestBrackets || ++attempts > 16 * kMaxAttributeDepth)
+    if (depth > kMaxBracketDepth || ++attempts > 16 * kMaxAttributeDepth)
       return std::exchange(hasReported, true)
                  ? failure()
                  : reader.emitError("an attribute or a type contains itself, "

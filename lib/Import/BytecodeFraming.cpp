@@ -248,8 +248,8 @@ void FramingChecker::checkBlock(int depth) {
 }
 
 void FramingChecker::checkRegion(int depth) {
-  expect(depth <= kDeepestBrackets,
-         "regions are nested more than " + Twine(kDeepestBrackets) + " deep");
+  expect(depth <= kMaxBracketDepth,
+         "regions are nested more than " + Twine(kMaxBracketDepth) + " deep");
   uint64_t numBlocks = count();
   if (numBlocks == 0)
     return;

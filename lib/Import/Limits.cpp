@@ -67,9 +67,9 @@ std::optional<ExcessNesting> findExcessNesting(StringRef text) {
       open.push_back(
           c == '<' ? classifyAngle(text.take_front(tokenEnd), tokenEnd == at)
                    : Bracket::Plain);
-      if (std::ssize(open) > kDeepestBrackets)
+      if (std::ssize(open) > kMaxBracketDepth)
         return {{at, "brackets are nested more than " +
-                         std::to_string(kDeepestBrackets) + " deep"}};
+                         std::to_string(kMaxBracketDepth) + " deep"}};
       if (open.back() == Bracket::Affine && !affineStart)
         affineStart = at;
     } else if (c == ')' || c == ']' || c == '}' || c == '>') {

@@ -25,7 +25,7 @@ constexpr uint64_t kMaxProgramBytes = INT32_MAX;
 constexpr uint64_t kMaxPipedBytes = uint64_t{1} << 28;
 /// This limits the nesting of brackets in text and of regions in bytecode.
 /// MLIR's readers recurse on both.
-constexpr int kDeepestBrackets = 200;
+constexpr int kMaxBracketDepth = 200;
 /// This limits the nesting of attributes, which aliases and bytecode can make
 /// deeper than the text. A location has a level for each caller.
 constexpr int kMaxAttributeDepth = 2000;

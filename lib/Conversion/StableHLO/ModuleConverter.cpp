@@ -15,8 +15,8 @@ using namespace mlir;
 
 namespace treadle::stablehlo {
 
-/// A few tuples or inlined calls can stand for more than memory holds.
-constexpr int64_t kMostAddedValues = 1 << 21;
+/// A few tuples or inlined calls can expand to more values than fit in memory.
+constexpr int64_t kMaxAddedValues = 1 << 21;
 
 /// A number of operands that is only a lower bound.
 static constexpr int atLeast(int count) { return ~count; }
@@ -28,7 +28,7 @@ struct Row {
 };
 } // namespace
 
-static constexpr Row rows[] = {
+static constexpr Row kRows[] = {
 #define STABLEHLO_OP(NAME, VERSIONS, OPERANDS, ATTRIBUTES, CONVERSION)         \
   {OPERANDS, CONVERSION},
 #define CHLO_OP(NAME, OPERANDS, ATTRIBUTES, CONVERSION) {OPERANDS, CONVERSION},
@@ -48,10 +48,10 @@ static bool isReturn(Operation &op) {
 
 LogicalResult ModuleConverter::bind(ValueRange sources, ValueRange targets,
                                     Location loc) {
-  if ((valuesLeft -= 1 + int64_t(targets.size())) < -kMostAddedValues)
+  if ((valuesLeft -= 1 + int64_t(targets.size())) < -kMaxAddedValues)
     return emitError(loc)
            << "flattening tuples and inlining calls adds more than "
-           << kMostAddedValues << " ops and values";
+           << kMaxAddedValues << " ops and values";
   for (Value source : sources) {
     size_t count = countLeaves(source.getType());
     leaves[source] = targets.take_front(count);
@@ -73,11 +73,12 @@ LogicalResult ModuleConverter::lookUpOperands(Operation *op, Values &operands) {
 }
 
 static Row findRow(Operation *op) {
-  // These stand between `vhlo` and `sdy` ops, whose types are decoded alike.
+  // Bytecode has casts between `vhlo` and `sdy` ops. Both sides are decoded to
+  // the same builtin type.
   if (isa<UnrealizedConversionCastOp>(op))
     return {atLeast(0), identity};
   std::optional<size_t> position = findStableHLORow(op->getName());
-  return position ? rows[*position] : Row{atLeast(0), unsupported};
+  return position ? kRows[*position] : Row{atLeast(0), unsupported};
 }
 
 LogicalResult ModuleConverter::convertOp(Operation *op) {
@@ -136,10 +137,10 @@ FailureOr<Values> ModuleConverter::inlineRegion(Region &source,
     return emitError(source.getLoc(), "expected a region to end in a return");
 
   llvm::SaveAndRestore deeper(depth, depth + 1);
-  if (depth > kDeepestBrackets)
+  if (depth > kMaxBracketDepth)
     return emitError(source.getLoc())
            << "regions and inlined calls are nested more than "
-           << kDeepestBrackets << " deep";
+           << kMaxBracketDepth << " deep";
   if (failed(bind(block.getArguments(), arguments, source.getLoc())))
     return failure();
   for (Operation &op : llvm::drop_end(block))
@@ -161,7 +162,8 @@ LogicalResult ModuleConverter::convertRegion(Region &source, Region &target) {
   SmallVector<Type> types;
   if (failed(flattenArguments(source, types)))
     return failure();
-  // These decide the dynamic sizes of their regions' arguments.
+  // A function and a loop determine the dynamic sizes of their regions'
+  // arguments.
   Operation *parent = target.getParentOp();
   if (auto function = dyn_cast<func::FuncOp>(parent))
     types.assign(function.getArgumentTypes().begin(),
@@ -232,14 +234,16 @@ static bool isPrivate(Operation *function) {
   return visibility && visibility.getValue() == "private";
 }
 
-/// The ops of a JAX library function do not say which line called it.
+/// Adds the current function's call sites, because the ops in one of JAX's
+/// library functions do not say which line of the user's called it.
 Location ModuleConverter::withCallers(Location loc) const {
   return current && current->callers ? CallSiteLoc::get(loc, current->callers)
                                      : loc;
 }
 
-/// Looks at all that `root` calls before any type is checked: an unsupported op
-/// says more than the type that it gives its callers.
+/// Checks every function that `root` calls, before any type is checked. An
+/// error about an unsupported op is more useful than one about the unsupported
+/// type that it returns.
 LogicalResult ModuleConverter::refuseUnsupportedOps(Function &root,
                                                     LocationAttr caller) {
   SmallVector<Function *> unchecked;
@@ -249,7 +253,7 @@ LogicalResult ModuleConverter::refuseUnsupportedOps(Function &root,
     function.numCallers = current ? current->numCallers + 1 : 0;
     // Printing a location recurses, so a long chain of calls is cut.
     if (call)
-      function.callers = function.numCallers % kDeepestBrackets == 0
+      function.callers = function.numCallers % kMaxBracketDepth == 0
                              ? Location(call)
                              : withCallers(call);
     unchecked.push_back(&function);
@@ -369,7 +373,8 @@ bool ModuleConverter::survey() {
   return hasImported || (hasSigns && !hasOthers);
 }
 
-/// The converted ops would not have them.
+/// Refuses `treadle.` attributes in StableHLO, as the conversion would silently
+/// drop them.
 static LogicalResult refuseOwnAttributes(ModuleOp module) {
   auto check = [](Operation *op, ArrayRef<NamedAttribute> attributes) {
     for (NamedAttribute attribute : attributes)
@@ -433,7 +438,8 @@ LogicalResult ModuleConverter::run() {
     if (failed(shardings.annotate(current->source, current->target)))
       return failure();
   }
-  // Nothing has checked that a function keeps to its own values.
+  // The source is not verified, so a function may use another's values. Drop
+  // all uses before erasing any.
   for (Operation *op : imported)
     op->dropAllReferences();
   for (Operation *op : imported)

@@ -76,9 +76,10 @@ private:
   /// The imported op that is being converted.
   mlir::Operation *currentOp = nullptr;
   bool polymorphic = false;
-  /// Of the regions that are being converted.
+  /// The nesting depth of the regions that are being converted.
   int depth = 0;
-  /// The source's ops, regions and values, less those converted so far.
+  /// The number of ops, regions and values in the source, minus those converted
+  /// so far. It bounds how much the program grows.
   int64_t valuesLeft = 0;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 1>> leaves;
 };

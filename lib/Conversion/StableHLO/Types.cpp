@@ -1,4 +1,4 @@
-//===- Types.cpp - The tensors that imported types stand for --------------===//
+//===- Types.cpp - Flattens imported types into tensors -------------------===//
 
 #include "Conversion/StableHLO/Types.h"
 #include "Conversion/StableHLO/Effects.h"
@@ -53,7 +53,8 @@ LogicalResult flatten(Type type, Location loc, SmallVectorImpl<Type> &tensors) {
   return success();
 }
 
-/// An argument's own location is only a name, so it is refused at a use.
+/// An argument's own location is only a name, so an error is reported at one of
+/// its uses.
 LogicalResult flattenArguments(Region &region, SmallVectorImpl<Type> &tensors) {
   if (!region.hasOneBlock())
     return emitError(region.getLoc())
