@@ -3,7 +3,9 @@
 #include "Example.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Interfaces/InferTypeOpInterface.h>
 #include <treadle/Dialect/Treadle/IR/Indexing.h>
+#include <treadle/Dialect/Treadle/IR/Kernels.h>
 #include <treadle/Dialect/Treadle/IR/ShardingRule.h>
 
 #include "dialect-decls.inc"
@@ -17,11 +19,13 @@ using namespace example;
 using namespace mlir;
 using namespace treadle;
 
-void ExampleDialect::initialize() { addOperations<DistancesOp>(); }
+void ExampleDialect::initialize() { addOperations<DistancesOp, SolveOp>(); }
 
 void example::registerDialect(DialectRegistry &registry) {
   registry.insert<ExampleDialect>();
 }
+
+// Each element of `distances` can be built on its own.
 
 LogicalResult DistancesOp::verify() {
   ArrayRef<int64_t> lhs = getLhs().getType().getShape();
@@ -58,4 +62,61 @@ ShardingRule DistancesOp::getShardingRule() {
   rule.add({{0, 1}, {1, 1}}, FactorKind::Reduced);
   rule.folded = {0, 1}; // Zeros in both add nothing to a sum.
   return rule;
+}
+
+// Each element of `solve` depends on its whole row, so it brings a loop nest.
+
+Indexing SolveOp::getIndexing() {
+  return {LoopKind::Scan, /*cost=*/12, {Access::Permuted, Access::Permuted}};
+}
+
+/// The Thomas algorithm: eliminate forwards, and then substitute backwards.
+static void solveRow(LoopNestBuilder &builder, SolveOp op, const Index &row) {
+  ElementBuilder &operands = builder.getElementBuilder();
+  OpBuilder &b = operands.getOpBuilder();
+  Location loc = op.getLoc();
+  int64_t length = op.getType().getDimSize(1);
+  auto scales = builder.allocateScratch(b.getF32Type(), length);
+  auto values = builder.allocateScratch(b.getF32Type(), length);
+  Value zero = arith::ConstantOp::create(b, loc, b.getF32FloatAttr(0));
+  Value one = arith::ConstantOp::create(b, loc, b.getF32FloatAttr(1));
+
+  auto eliminate = [&](const Index &i, ValueRange before) -> Elements {
+    Value diagonal = operands.read(op.getDiagonal(), {row, i});
+    Value rhs = operands.read(op.getRhs(), {row, i});
+    Value pivot = arith::SubFOp::create(b, loc, diagonal, before[0]);
+    Value scale = arith::DivFOp::create(b, loc, one, pivot);
+    Value rest = arith::SubFOp::create(b, loc, rhs, before[1]);
+    Value value = arith::MulFOp::create(b, loc, rest, scale);
+    builder.store(scales, i, scale);
+    builder.store(values, i, value);
+    return {scale, value};
+  };
+  builder.loop(0, length, {zero, zero}, eliminate);
+
+  auto substitute = [&](const Index &step, ValueRange next) -> Elements {
+    Index i = length - 1 - step;
+    Value known =
+        arith::MulFOp::create(b, loc, builder.load(scales, i), next[0]);
+    Value x = arith::SubFOp::create(b, loc, builder.load(values, i), known);
+    builder.storeResult(op, {row, i}, x);
+    return {x};
+  };
+  builder.loop(0, length, zero, substitute);
+}
+
+void SolveOp::addCpuStrategies(KernelStrategies &strategies) {
+  auto body = [op = *this](LoopNestBuilder &builder, ArrayRef<Index> index) {
+    solveRow(builder, op, index[0]);
+    return success();
+  };
+  strategies.addParallelLoop("example.thomas", getType().getDimSize(0), body);
+}
+
+void SolveOp::addCudaStrategies(KernelStrategies &strategies) {
+  addCpuStrategies(strategies); // A GPU takes the same loops.
+}
+
+ShardingRule SolveOp::getShardingRule() {
+  return ShardingRule::getElementwise(*this, /*keptWhole=*/{1});
 }

@@ -1,4 +1,4 @@
-// Runs Treadle's passes on our op. This links only Treadle::Dialect.
+// Runs Treadle's passes on our ops. This links only Treadle::Dialect.
 
 #include "Example.h"
 

@@ -1,4 +1,6 @@
-// Compiles a program that uses our op, and runs it on up to two devices. Each
+// example-run [PLATFORM] < PROGRAM
+//
+// Compiles a program that uses our ops, and runs it on up to two devices. Each
 // argument is of f32, and holds 0, 1, 2 and so on.
 
 #include "Example.h"
@@ -10,9 +12,10 @@
 
 using namespace treadle;
 
-int main() {
+int main(int argc, char **argv) {
   std::string source(std::istreambuf_iterator<char>(std::cin), {});
-  auto client = Client::create("cpu", {.cpuDevices = 2}).value();
+  auto client =
+      Client::create(argc > 1 ? argv[1] : "cpu", {.cpuDevices = 2}).value();
 
   auto dialects = std::make_shared<mlir::DialectRegistry>();
   example::registerDialect(*dialects);
