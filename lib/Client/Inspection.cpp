@@ -21,9 +21,10 @@ std::string treadle::getFingerprint(const LocalExecutable &executable) {
 std::string treadle::describeTarget(const Platform &platform) {
   const Device::Description &device =
       platform.getDefaultDevice().getDescription();
-  std::string target = CompileOptions().targetCpu;
-  return absl::StrFormat("%s %016x", target.empty() ? device.kind : target,
-                         llvm::xxh3_64bits(device.architecture));
+  CompileOptions options;
+  return absl::StrFormat(
+      "%s %016x", options.targetCpu.empty() ? device.kind : options.targetCpu,
+      llvm::xxh3_64bits(device.architecture + options.strategies));
 }
 
 static Program getSource(const LocalExecutable &executable) {

@@ -35,6 +35,9 @@ public:
   /// Replaces the exec dialect by an entry point and a descriptor.
   virtual void addDescribePasses(mlir::OpPassManager &passes) const = 0;
 
+  /// The kernel strategies to use wherever they apply.
+  llvm::SmallVector<std::string> forcedStrategies;
+
 protected:
   Target target;
 };

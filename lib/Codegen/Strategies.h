@@ -38,8 +38,6 @@ struct BuiltKernel {
   }
 
   std::string strategy;
-  /// Whether the user asked for that strategy.
-  bool isForced = false;
   /// An estimate of the run time, in instructions.
   double cost = 0;
   std::string rejection;
@@ -94,7 +92,6 @@ public:
           continue;
         Kernel kernel;
         kernel.strategy = strategy.name;
-        kernel.isForced = rank == Rank::Forced;
         if (mlir::failed(build(strategy, kernel))) {
           LDBG(kDebugType) << "  " << strategy.name << ' ' << kernel.rejection;
           rejections[strategy.name] = kernel.rejection;

@@ -30,6 +30,8 @@ static Expected<std::set<std::string>> getFeaturesOfCpu(StringRef cpu) {
                                    llvm::join(known, ", "));
   SmallVector<StringRef> names;
   llvm::X86::getFeaturesForCPU(cpu, names);
+  // Every x86-64 has SSE2, but LLVM's list for "x86-64" leaves it out.
+  names.push_back("sse2");
   llvm::StringMap<bool> implied;
   for (StringRef name : names) {
     implied[name] = true;

@@ -13,6 +13,7 @@
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/DebugLog.h"
 
 #include <deque>
 
@@ -35,7 +36,7 @@ struct Group {
 class RowFuser {
 public:
   explicit RowFuser(TileAndFusePolicy &policy) : policy(policy) {}
-  void run(Block &block);
+  unsigned run(Block &block);
 
 private:
   bool tryJoin(FusionOp fusion, int64_t rows, ArrayRef<Group *> sources);
@@ -119,14 +120,15 @@ static void outline(ArrayRef<FusionOp> fusions, int64_t tiles) {
     inner.erase();
 }
 
-void RowFuser::run(Block &block) {
+unsigned RowFuser::run(Block &block) {
+  unsigned count = 0;
   for (Operation &op : block) {
     auto fusion = dyn_cast<FusionOp>(op);
     SetVector<Value> used(llvm::from_range, op.getOperands());
     if (!fusion) {
       getUsedValuesDefinedAbove(op.getRegions(), used);
       for (Region &region : op.getRegions())
-        tileAndFuse(region, policy);
+        count += tileAndFuse(region, policy);
     }
     SetVector<Group *> sources;
     for (Value value : used)
@@ -142,13 +144,24 @@ void RowFuser::run(Block &block) {
     if (fusion && !hasJoined)
       tryJoin(fusion, policy.countRows(fusion), {});
   }
-  for (const Group &group : groups)
-    if (group.fusions.size() > 1)
-      if (int64_t tiles = policy.countTiles(group.fusions, group.rows))
-        outline(group.fusions, tiles);
+  for (const Group &group : groups) {
+    if (group.fusions.size() < 2)
+      continue;
+    int64_t tiles = policy.countTiles(group.fusions, group.rows);
+    LDBG("treadle-tile-and-fuse")
+        << group.fusions.size() << " fusions of " << group.rows << " rows get "
+        << tiles << " tiles, at " << group.fusions.back()->getLoc();
+    if (tiles != 0) {
+      outline(group.fusions, tiles);
+      ++count;
+    }
+  }
+  return count;
 }
 
-void codegen::tileAndFuse(Region &region, TileAndFusePolicy &policy) {
+unsigned codegen::tileAndFuse(Region &region, TileAndFusePolicy &policy) {
+  unsigned count = 0;
   for (Block &block : region)
-    RowFuser(policy).run(block);
+    count += RowFuser(policy).run(block);
+  return count;
 }

@@ -34,8 +34,9 @@ public:
   virtual int64_t countTiles(llvm::ArrayRef<FusionOp> group, int64_t rows) = 0;
 };
 
-/// Replaces each group that the policy accepts with a fusion that has `tiles`.
-void tileAndFuse(mlir::Region &region, TileAndFusePolicy &policy);
+/// Replaces each group that the policy accepts with a fusion that has `tiles`,
+/// and returns how many there were.
+unsigned tileAndFuse(mlir::Region &region, TileAndFusePolicy &policy);
 
 } // namespace treadle::codegen
 

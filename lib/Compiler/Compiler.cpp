@@ -76,6 +76,7 @@ private:
 
 CompileOptions::CompileOptions()
     : targetCpu(llvm::sys::Process::GetEnv("TREADLE_TARGET_CPU").value_or("")),
+      strategies(llvm::sys::Process::GetEnv("TREADLE_STRATEGY").value_or("")),
       verifyEach(llvm::sys::Process::GetEnv("TREADLE_VERIFY_EACH") == "1"),
       dumpFolder(llvm::sys::Process::GetEnv("TREADLE_DUMP").value_or("")) {}
 
@@ -167,7 +168,8 @@ Expected<ObjectFiles> compile(Program program, const CompileOptions &options) {
     return error;
   static auto &sessions = *new IdlePool<Session>;
   std::string key = (options.verifyEach ? "verify " : "trust ") +
-                    options.platform + " " + options.targetCpu;
+                    options.platform + " " + options.targetCpu + " " +
+                    options.strategies;
   bool isShared = !options.dialects && !options.acceptsGeneratedCode &&
                   !options.instrument && !options.timing;
   std::unique_ptr<Session> session = isShared ? sessions.take(key) : nullptr;

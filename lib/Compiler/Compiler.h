@@ -35,6 +35,8 @@ struct CompileOptions {
   std::string platform = "cpu";
   /// An LLVM CPU name. Empty means the host.
   std::string targetCpu;
+  /// The kernel strategies to use wherever they apply, separated by commas.
+  std::string strategies;
   /// How many threads may generate code. The code does not depend on it.
   unsigned threads = 1;
   /// While a stage is inspected, hears why passes chose as they did.

@@ -119,7 +119,12 @@ createBackend(const CompileOptions &options) {
   llvm::Expected<Target> target = Target::get(options.targetCpu);
   if (!target)
     return target.takeError();
-  return info->create(std::move(*target));
+  std::unique_ptr<Backend> backend = info->create(std::move(*target));
+  SmallVector<StringRef> names;
+  llvm::SplitString(options.strategies, names, ", ");
+  for (StringRef name : names)
+    backend->forcedStrategies.emplace_back(name);
+  return backend;
 }
 
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
@@ -128,6 +133,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> targetCpu{
       *this, "target-cpu",
       llvm::cl::desc("LLVM's name for the CPU; the host if empty")};
+  Option<std::string> strategies{
+      *this, "strategies",
+      llvm::cl::desc("Kernel strategies to use wherever they apply")};
 };
 
 void registerStages(const Twine &name, StringRef summary, Stage begin,
@@ -142,6 +150,7 @@ void registerStages(const Twine &name, StringRef summary, Stage begin,
         CompileOptions options;
         options.platform = given.platform;
         options.targetCpu = given.targetCpu;
+        options.strategies = given.strategies;
         if (llvm::Error error = buildPipeline(passes, begin, end, options))
           return report(toString(std::move(error)));
         return success();

@@ -39,6 +39,7 @@
 // HELP: --name=<identifier>
 // HELP: --partition
 // HELP: --platform
+// HELP: --strategy=<name,...>
 // HELP: --target-cpu
 // HELP: --help {{.*}}
 // HELP: --help-list {{.*}}

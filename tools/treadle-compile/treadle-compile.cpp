@@ -53,6 +53,11 @@ struct Flags {
       cl::desc("LLVM's name for the CPU (default: TREADLE_TARGET_CPU, or else "
                "the host)"),
       cl::cat(category)};
+  cl::opt<std::string> strategy{
+      "strategy", cl::value_desc("name,..."),
+      cl::desc("Kernel strategies to use wherever they apply (default: "
+               "TREADLE_STRATEGY)"),
+      cl::cat(category)};
   cl::opt<int> devices{
       "devices", cl::init(1), cl::value_desc("N"),
       cl::desc("Divide the program between N devices, as its shardings say"),
@@ -179,6 +184,8 @@ Error compile(const Flags &flags) {
       return error;
   if (flags.targetCpu.getNumOccurrences() != 0)
     options.targetCpu = flags.targetCpu;
+  if (flags.strategy.getNumOccurrences() != 0)
+    options.strategies = flags.strategy;
   if (flags.dump.getNumOccurrences() != 0)
     options.dumpFolder = flags.dump;
   if (flags.explain) {

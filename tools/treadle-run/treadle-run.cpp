@@ -17,6 +17,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 
+#include <cstdlib>
 #include <getopt.h>
 
 using namespace treadle;
@@ -36,6 +37,8 @@ Options:
   --devices N       Divide the program between N devices, as its shardings say.
                     The arrays in and out are whole
   --threads N       Default: TREADLE_THREADS, or else every usable CPU
+  --strategy A,B    Kernel strategies to use wherever they apply (default:
+                    TREADLE_STRATEGY)
   --benchmark       Run repeatedly, and print the compile and run times
   --profile FILE    Run once more, write a trace of that for Perfetto, and print
                     the slowest kernels
@@ -87,6 +90,7 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       {"platform", required_argument, nullptr, 'p'},
       {"devices", required_argument, nullptr, 'd'},
       {"threads", required_argument, nullptr, 't'},
+      {"strategy", required_argument, nullptr, 's'},
       {"benchmark", no_argument, nullptr, 'b'},
       {"profile", required_argument, nullptr, 'P'},
       {"help", no_argument, nullptr, 'h'},
@@ -115,6 +119,10 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       break;
     case 't':
       TREADLE_RETURN_IF_ERROR(parseCount("--threads", options.threads));
+      break;
+    case 's':
+      // Every compilation reads this, also those of a graph's nodes.
+      setenv("TREADLE_STRATEGY", optarg, /*overwrite=*/1);
       break;
     case 'b':
       options.benchmark = true;

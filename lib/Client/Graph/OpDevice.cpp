@@ -166,11 +166,12 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
                      .deviceOrdinal = options.ordinal,
                      .targetCpu = options.targetCpu,
                      .partitions = options.partitions};
+  CompileOptions compiling = getCompileOptions(build);
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<const CompiledKernel> compiled,
       cache->get(
-          {absl::StrCat(kernel.digest, " ", getCompileOptions(build).targetCpu,
-                        " ", absl::StrJoin(types, " ")),
+          {absl::StrCat(kernel.digest, " ", compiling.targetCpu, " ",
+                        compiling.strategies, " ", absl::StrJoin(types, " ")),
            [&](size_t leaf) { return fetchBytes(leaves[leaf]); },
            [&](CompilationDevice::GetConstant getConstant) {
              return lowering.lower(kernel, types, getConstant);

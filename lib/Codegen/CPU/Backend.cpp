@@ -2,8 +2,9 @@
 
 #include "Codegen/Backend.h"
 
-#include "Codegen/CPU/ContractionTiling.h"
+#include "Codegen/CPU/MatmulBlocking.h"
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Tuning.h"
 #include "Conversion/Exec/Passes.h"
 #include "treadle/Dialect/Treadle/Sharding/Passes.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -24,7 +25,7 @@ struct CpuBackend : Backend {
     OpPassManager &functions = passes.nest<func::FuncOp>();
     functions.addPass(createChooseLayoutsPass({getPanelBytes(target)}));
     functions.addPass(createAosToSoaPass());
-    functions.addPass(createSplitReductionsPass());
+    functions.addPass(createSplitReductionsPass(kSplitReductions));
   }
 
   void addFusePasses(OpPassManager &passes) const override {
@@ -33,11 +34,11 @@ struct CpuBackend : Backend {
     if (target.hasFma)
       functions.addPass(createFuseMultiplyAddPass());
     functions.addPass(createFusePass());
-    functions.addPass(createFuseTilesPass({target.l2Bytes}));
+    functions.addPass(createTileAndFusePass({target.l2Bytes}));
   }
 
   void addSchedulePasses(OpPassManager &passes) const override {
-    passes.addNestedPass<func::FuncOp>(createAlternateStatePass());
+    passes.addNestedPass<func::FuncOp>(createDoubleBufferPass());
   }
 
   void addBufferPasses(OpPassManager &passes) const override {
@@ -45,7 +46,7 @@ struct CpuBackend : Backend {
   }
 
   void addKernelPasses(OpPassManager &passes) const override {
-    passes.addPass(createEmitKernelsPass());
+    passes.addPass(createEmitKernelsPass({/*targetCpu=*/"", forcedStrategies}));
   }
 
   void addDescribePasses(OpPassManager &passes) const override {

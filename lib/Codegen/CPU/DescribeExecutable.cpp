@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Tuning.h"
 #include "Codegen/Host/DataBuilder.h"
 #include "Codegen/Host/HostProgram.h"
 
@@ -22,14 +23,6 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
-
-/// The instructions that pay for handing work to another thread.
-static constexpr double kGrainCost = 8000;
-/// A call is a good part of a kernel that costs no more than this.
-static constexpr double kMaxInlinedCost = 200;
-static constexpr int64_t kMaxInlinedKernels = 64;
-/// Larger kernels are started through the runtime, where a profile sees them.
-static constexpr double kMaxUnprofiledCost = 4000;
 
 namespace {
 

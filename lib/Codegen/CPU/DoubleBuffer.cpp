@@ -15,7 +15,7 @@
 #include "mlir/IR/IRMapping.h"
 
 namespace treadle::codegen::cpu {
-#define GEN_PASS_DEF_ALTERNATESTATEPASS
+#define GEN_PASS_DEF_DOUBLEBUFFERPASS
 #include "Codegen/CPU/Passes.h.inc"
 } // namespace treadle::codegen::cpu
 
@@ -80,11 +80,13 @@ static void unrollByTwo(WhileOp loop) {
 }
 
 namespace {
-struct DoubleBufferPass : cpu::impl::AlternateStatePassBase<DoubleBufferPass> {
+struct DoubleBufferPass : cpu::impl::DoubleBufferPassBase<DoubleBufferPass> {
   void runOnOperation() override {
-    getOperation().walk([](WhileOp loop) {
-      if (isWorthDoubleBuffering(loop))
+    getOperation().walk([&](WhileOp loop) {
+      if (isWorthDoubleBuffering(loop)) {
         unrollByTwo(loop);
+        ++numUnrolled;
+      }
     });
   }
 };

@@ -54,8 +54,9 @@ static int64_t getNativeLanes(FusionOp fusion, const Target &target) {
   return target.vectorBytes / widest;
 }
 
-Strategies::Strategies(FusionOp fusion, const Target &target, int64_t tiles)
-    : StrategyList(fusion), target(target), tiles(tiles),
+Strategies::Strategies(FusionOp fusion, const Target &target,
+                       const KernelOptions &options)
+    : StrategyList(fusion), target(target), options(options),
       lanes(getNativeLanes(fusion, target)) {}
 
 void Strategies::addParallelLoop(StringRef name, ArrayRef<int64_t> shape,
@@ -67,13 +68,10 @@ void Strategies::addParallelLoop(StringRef name, ArrayRef<int64_t> shape,
 
 FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
                                    ForcedStrategies forced,
-                                   const TileOptions &tiling) {
+                                   const KernelOptions &options) {
   if (failed(checkFusion(fusion)))
     return failure();
-  DialectRegistry models;
-  registerKernelModels(models);
-  fusion.getContext()->appendDialectRegistry(models);
-  Strategies strategies(fusion, target, tiling.tiles);
+  Strategies strategies(fusion, target, options);
   Operation *anchor = getAnchorOp(fusion);
   if (anchor)
     addStrategiesOf(anchor, strategies);
@@ -84,7 +82,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   // work units, if it is large enough.
   bool isParallel = false;
   auto build = [&](const Strategies::Strategy &strategy, Kernel &kernel) {
-    KernelBuilder builder(kernel, fusion, target, isParallel, tiling);
+    KernelBuilder builder(kernel, fusion, target, isParallel, options);
     LogicalResult built = strategy.build(builder);
     builder.create<LLVM::ReturnOp>(ValueRange());
     kernel.cost = builder.getCost();
@@ -95,7 +93,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   if (failed(best))
     return failure();
   auto &[serial, strategy] = *best;
-  isParallel = tiling.tiles == 1 && serial.cost >= kMinParallelCost;
+  isParallel = options.tiles == 1 && serial.cost >= kMinParallelCost;
   Kernel parallel;
   static_cast<BuiltKernel &>(parallel) = serial;
   return std::move(

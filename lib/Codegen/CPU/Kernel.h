@@ -54,19 +54,23 @@ struct Kernel : BuiltKernel {
   llvm::SmallVector<std::string> innerStrategies;
 };
 
-/// Set for the kernel of an inner fusion. Each call then computes one tile,
-/// whose number it is given in place of its first work unit.
-struct TileOptions {
+/// What a kernel depends on, apart from its fusion and the target.
+struct KernelOptions {
+  /// More than 1 for an inner fusion. Each call then computes one tile, whose
+  /// number it is given in place of its first work unit.
   int64_t tiles = 1;
   /// Bit `i` says that buffer `i` holds only the current tile.
   llvm::BitVector isTileOnly = {};
+  /// Whether a loop of the program runs it, so that it is worth more time to
+  /// compile.
+  bool isInLoop = false;
 };
 
 class KernelBuilder : public FusionEmitter {
 public:
   /// Unless `isParallel`, all of the work is one unit.
   KernelBuilder(Kernel &kernel, FusionOp fusion, const Target &target,
-                bool isParallel, const TileOptions &tiling = {});
+                bool isParallel, const KernelOptions &options = {});
 
   const Target &getTarget() const { return target; }
   int64_t getNumTiles() const { return numTiles; }
@@ -169,7 +173,6 @@ inline constexpr llvm::StringLiteral kStrategyNames[] = {
     "loop",
     "loop-transposed",
     "matmul-blocked",
-    "matmul-empty",
     "matmul-streamed",
     "reduce-columns",
     "reduce-in-registers",
@@ -188,13 +191,14 @@ inline constexpr llvm::StringLiteral kStrategyNames[] = {
 /// The strategies for one fusion, and what they need to know of it.
 class Strategies : public StrategyList<Kernel, KernelBuilder> {
 public:
-  Strategies(FusionOp fusion, const Target &target, int64_t tiles);
+  Strategies(FusionOp fusion, const Target &target,
+             const KernelOptions &options);
 
   void addParallelLoop(llvm::StringRef name, llvm::ArrayRef<int64_t> shape,
                        Body body) override;
 
   const Target &target;
-  const int64_t tiles;
+  const KernelOptions &options;
   /// How many of the fusion's widest elements fit in a vector register.
   const int64_t lanes;
 };
@@ -220,13 +224,13 @@ mlir::LogicalResult checkStrategyNames(mlir::Operation *root,
 /// error if no strategy applies.
 mlir::FailureOr<Kernel> buildKernel(FusionOp fusion, const Target &target,
                                     ForcedStrategies forced,
-                                    const TileOptions &tiling = {});
+                                    const KernelOptions &options = {});
 
 /// Gives the name and the kernel of an inner fusion, or null after reporting an
 /// error.
 using GetInnerKernel =
     llvm::function_ref<std::pair<llvm::StringRef, const Kernel *>(
-        FusionOp, const TileOptions &)>;
+        FusionOp, const KernelOptions &)>;
 /// Builds the kernel of a fusion with `tiles`, which calls the inner kernels.
 mlir::FailureOr<Kernel> buildTileKernel(FusionOp fusion, const Target &target,
                                         GetInnerKernel getInnerKernel);

@@ -69,11 +69,11 @@ static Block *createBody(Kernel &kernel, FusionOp fusion) {
 
 KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
                              const Target &target, bool isParallel,
-                             const TileOptions &tiling)
+                             const KernelOptions &options)
     : FusionEmitter(createBody(kernel, fusion), fusion.getLoc(),
                     target.vectorBytes),
       kernel(kernel), target(target), isParallel(isParallel),
-      numTiles(tiling.tiles),
+      numTiles(options.tiles),
       tile(variable(kernel.function->getArgument(1), 0, numTiles - 1)) {
   Value table = kernel.function->getArgument(0);
   Buffer pointers{table, table.getType()};
@@ -81,7 +81,7 @@ KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
   for (Value tensor : getTensors(fusion))
     buffers.push_back(describeBuffer(
         pointers.load(*this, static_cast<int64_t>(buffers.size())), tensor));
-  for (unsigned number : tiling.isTileOnly.set_bits()) {
+  for (unsigned number : options.isTileOnly.set_bits()) {
     Buffer &buffer = buffers[number];
     buffer.size /= numTiles;
     buffer.origin = tile * buffer.size;

@@ -8,24 +8,23 @@ using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
 const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion,
-                                               const TileOptions &tiling) {
-  std::tuple key(numbering.get(fusion), tiling.tiles,
-                 std::vector<unsigned>(tiling.isTileOnly.set_bits_begin(),
-                                       tiling.isTileOnly.set_bits_end()));
+                                               const KernelOptions &options) {
+  std::tuple key(numbering.get(fusion), options.tiles,
+                 std::vector<unsigned>(options.isTileOnly.set_bits_begin(),
+                                       options.isTileOnly.set_bits_end()));
   if (auto known = entries.find(key); known != entries.end())
     return &known->second;
 
-  auto getInnerKernel =
-      [&](FusionOp inner,
-          const TileOptions &options) -> std::pair<StringRef, const Kernel *> {
-    const Entry *entry = get(inner, options);
+  auto getInnerKernel = [&](FusionOp inner, const KernelOptions &innerOptions)
+      -> std::pair<StringRef, const Kernel *> {
+    const Entry *entry = get(inner, innerOptions);
     if (!entry)
       return {};
     return {LLVM::LLVMFuncOp(entry->function).getSymName(), &entry->kernel};
   };
   FailureOr<Kernel> kernel =
       fusion.getTiles() ? buildTileKernel(fusion, target, getInnerKernel)
-                        : buildKernel(fusion, target, forced, tiling);
+                        : buildKernel(fusion, target, forced, options);
   if (failed(kernel))
     return nullptr;
   for (const Microkernel &microkernel : kernel->microkernels) {

@@ -19,7 +19,7 @@ class KernelLibrary {
 public:
   /// The kernels and their microkernels are added to `functions`.
   KernelLibrary(mlir::Block &functions, const Target &target,
-                ForcedStrategies forced = {})
+                ForcedStrategies forced)
       : functions(functions), target(target), forced(forced) {}
 
   struct Entry {
@@ -29,13 +29,13 @@ public:
 
   /// Builds the fusion's kernel unless an equal fusion has one. Returns null
   /// after reporting an error.
-  const Entry *get(FusionOp fusion, const TileOptions &tiling = {});
+  const Entry *get(FusionOp fusion, const KernelOptions &options = {});
 
 private:
   mlir::Block &functions;
   const Target &target;
   ForcedStrategies forced;
-  /// The key is the fusion's number and its TileOptions.
+  /// The key is the fusion's number, `tiles` and `isTileOnly`.
   std::map<std::tuple<size_t, int64_t, std::vector<unsigned>>, Entry> entries;
   FusionNumbering numbering;
   llvm::StringSet<> microkernels;

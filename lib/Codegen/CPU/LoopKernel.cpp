@@ -88,7 +88,7 @@ void cpu::addLoopStrategies(Strategies &strategies) {
   SmallVector<VectorPlan> plans =
       getVectorPlans(shape, getLoopLanes(strategies));
   // A pointwise fusion is best as one long row, so no other plan is tried.
-  if (strategies.tiles == 1 && isPointwise(strategies.fusion))
+  if (strategies.options.tiles == 1 && isPointwise(strategies.fusion))
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/ContractionTiling.h"
+#include "Codegen/CPU/MatmulBlocking.h"
 
 #include "Codegen/CPU/Tuning.h"
 

@@ -618,7 +618,7 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
   if (getNumElements(op.getLhs()) == 0) {
     ArrayRef<int64_t> shape = getShape(op);
     VectorPlan plan = getVectorPlans(shape, strategies.lanes).front();
-    return strategies.add("matmul-empty", [=](KernelBuilder &builder) {
+    return strategies.add("loop", [=](KernelBuilder &builder) {
       return builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
         buildEmptyMatmul(builder, op, index);
       });
@@ -626,7 +626,7 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
   }
   // A count of instructions cannot see memory bandwidth, so the shape decides.
   bool prefersStreamed =
-      strategies.tiles == 1 &&
+      strategies.options.tiles == 1 &&
       isBoundByRhs(getMatmulShape(MatmulIndexing(op), strategies.target),
                    strategies.target);
   auto build = [=](bool isStreamed) {

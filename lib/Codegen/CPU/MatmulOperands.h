@@ -11,8 +11,8 @@
 #define TREADLE_CODEGEN_CPU_MATMULOPERANDS_H
 
 #include "Codegen/AnchorOps.h"
-#include "Codegen/CPU/ContractionTiling.h"
 #include "Codegen/CPU/Kernel.h"
+#include "Codegen/CPU/MatmulBlocking.h"
 
 #include <array>
 #include <optional>

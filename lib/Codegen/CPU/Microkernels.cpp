@@ -106,11 +106,11 @@ StringRef cpu::getPairIntrinsic(const Target &target, bool isFloat) {
       {true, 64, "avx512bf16", "llvm.x86.avx512bf16.dpbf16ps.512"},
       {false, 64, "avx512bw", "llvm.x86.avx512.pmaddw.d.512"},
       {false, 32, "avx2", "llvm.x86.avx2.pmadd.wd"},
-      {false, 16, "sse", "llvm.x86.sse2.pmadd.wd"}};
+      {false, 16, "sse2", "llvm.x86.sse2.pmadd.wd"}};
   for (const Instruction &instruction : kInstructions)
     if (instruction.isFloat == isFloat &&
         instruction.vectorBytes == target.vectorBytes &&
-        StringRef(target.features).contains(("+" + instruction.feature).str()))
+        target.hasFeature(instruction.feature))
       return instruction.intrinsic;
   return {};
 }

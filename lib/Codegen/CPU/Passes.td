@@ -5,44 +5,58 @@
 
 include "mlir/Pass/PassBase.td"
 
-class CPU_TargetPass<string name>
+class CPU_TargetPass<string name, list<Option> moreOptions = []>
     : Pass<"treadle-cpu-" # name, "::mlir::ModuleOp"> {
   let options = [
     Option<"targetCpu", "target-cpu", "std::string", "",
            "LLVM's name for a CPU, in place of the module's target">,
-  ];
+  ] # moreOptions;
 }
 
-def FuseTilesPass : Pass<"treadle-cpu-fuse-tiles", "::mlir::func::FuncOp"> {
+def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> {
   let summary = "Join reductions of rows with the fusions around them";
   let description = [{
-    Each group becomes a fusion whose tiles fit the cache. Softmax and layer
-    norm are then one kernel each, and attention never stores its scores.
+    Each group becomes one fusion with `tiles`, which are sized for the L2 cache.
+    Softmax and layer norm are then one kernel each. So is attention, if a head
+    has at most 128 elements and the rows divide into suitable tiles, and it then
+    never stores all of its scores. Tensors that fit in half of L2 are left alone.
   }];
   let options = [
     Option<"cacheBytes", "cache-bytes", "int64_t", "1048576",
            "Size of the second-level cache of a core">,
   ];
+  let statistics = [
+    Statistic<"numTiled", "tiled", "Fusions with tiles formed">,
+  ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect",
                            "::mlir::scf::SCFDialect"];
 }
 
-def AlternateStatePass
-    : Pass<"treadle-cpu-alternate-state", "::mlir::func::FuncOp"> {
-  let summary = "Unroll a loop whose state cannot be computed in place";
+def DoubleBufferPass
+    : Pass<"treadle-cpu-double-buffer", "::mlir::func::FuncOp"> {
+  let summary = "Unroll a loop by 2 if its state cannot be updated in place";
   let description = [{
-    A stencil's step writes to other memory than it reads. With a second step
-    in the body, under the loop's own condition, that one writes back, and the
-    state is copied at most once. Both steps share their kernels.
+    A stencil's step cannot write where it reads, so its result would be copied
+    back in each iteration. A second step is added to the body, guarded by the
+    loop's own condition. The two steps write to each other's input, so the state
+    is copied at most once, and they share their kernels.
   }];
+  let statistics = [Statistic<"numUnrolled", "unrolled", "Loops unrolled">];
 }
 
-def EmitKernelsPass : CPU_TargetPass<"emit-kernels"> {
+def EmitKernelsPass : CPU_TargetPass<"emit-kernels", [
+    ListOption<"strategies", "strategies", "std::string",
+               "Kernel strategies to use wherever they apply">]> {
   let summary = "Generate a function for each `exec.kernel`";
   let description = [{
     The function has loops of `scf` and `vector`. The kernel gets an
-    `#exec.cpu_launch`, which says how to call it.
+    `#exec.cpu_launch`, which says how to call it, and the name of the strategy
+    that built it. `--debug-only=treadle-strategy` shows each candidate's cost.
   }];
+  let statistics = [
+    Statistic<"numKernels", "kernels", "Kernels built">,
+    Statistic<"numParallel", "parallel", "Kernels with several work units">,
+  ];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect",

@@ -342,10 +342,10 @@ void Reduction::addStrategies(Strategies &strategies) {
     for (VectorPlan plan : getVectorPlans(reducedShape, lanes))
       if (plan.lanes > 1 && plan.last == reducedShape.size())
         add("reduce-rows", &Reduction::buildRows, plan, /*isPreferred=*/true);
-  if (!blockDim && lanes >= kMinTransposedLanes)
+  int64_t numResults = llvm::product_of(keptShape);
+  if (!blockDim && lanes >= kMinTransposedLanes && numResults > 1)
     add("reduce-rows-transposed", &Reduction::buildRowsTransposed, lanes,
-        !commutes &&
-            llvm::product_of(keptShape) >= kMinTransposedVectors * lanes);
+        !commutes && numResults >= kMinTransposedVectors * lanes);
   // More lanes would cost more to combine than they save.
   while (lanes * lanes > count)
     lanes /= 2;

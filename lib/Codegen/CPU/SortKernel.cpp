@@ -278,7 +278,7 @@ void cpu::addStrategies(Strategies &strategies, SortOp op) {
   Value input = op.getInputs().front();
   bool isScalar = getNumElements(input) <= kMaxScalarSortElements &&
                   getShape(input)[op.getDimension()] <= kMaxScalarSortRow &&
-                  !op->getParentOfType<WhileOp>();
+                  !strategies.options.isInLoop;
   int64_t lanes = isScalar ? 1 : strategies.lanes;
   SmallVector<int64_t> rows(getShape(op.getResult(0)));
   rows[op.getDimension()] = 1;

@@ -7,7 +7,7 @@
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 namespace treadle::codegen::cpu {
-#define GEN_PASS_DEF_FUSETILESPASS
+#define GEN_PASS_DEF_TILEANDFUSEPASS
 #include "Codegen/CPU/Passes.h.inc"
 } // namespace treadle::codegen::cpu
 
@@ -127,12 +127,12 @@ int64_t TilesForTheCache::countTiles(ArrayRef<FusionOp> group, int64_t rows) {
 }
 
 namespace {
-struct TileAndFusePass : cpu::impl::FuseTilesPassBase<TileAndFusePass> {
+struct TileAndFusePass : cpu::impl::TileAndFusePassBase<TileAndFusePass> {
   using Base::Base;
 
   void runOnOperation() override {
     TilesForTheCache policy(cacheBytes);
-    tileAndFuse(getOperation().getBody(), policy);
+    numTiled += tileAndFuse(getOperation().getBody(), policy);
   }
 };
 } // namespace

@@ -73,7 +73,7 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
     }
 
     SmallVector<Value> tensors = getTensors(inner);
-    TileOptions options{tiles};
+    KernelOptions options{tiles};
     Buffer table = builder.allocateStack(pointers.begin()->second.getType(),
                                          std::ssize(tensors));
     for (auto [slot, tensor] : llvm::enumerate(tensors)) {

@@ -9,6 +9,8 @@
 #ifndef TREADLE_CODEGEN_CPU_TUNING_H
 #define TREADLE_CODEGEN_CPU_TUNING_H
 
+#include "treadle/Dialect/Treadle/Transforms/Passes.h"
+
 #include <cstdint>
 
 namespace treadle::codegen::cpu {
@@ -23,6 +25,23 @@ inline constexpr double kMinParallelCost = 20000;
 inline constexpr int64_t kWantedUnits = 128;
 /// Iterations of an innermost loop in one unit, to pay for finding its index.
 inline constexpr int64_t kIterationsPerUnit = 32;
+/// The least cost that pays for handing some work units to another thread.
+inline constexpr double kGrainCost = 8000;
+/// A costlier kernel is started through the runtime, where a profile sees it.
+inline constexpr double kMaxUnprofiledCost = 4000;
+/// In a loop, a kernel is inlined if its call would be a good part of its cost.
+/// The limit on their number bounds the time that LLVM takes on the loop.
+inline constexpr double kMaxInlinedCost = 200;
+inline constexpr int64_t kMaxInlinedKernels = 64;
+/// A long reduction with few results is split into blocks for up to 64 threads,
+/// each long enough to pay for a work unit. The pass describes the fields.
+inline constexpr SplitReductionsPassOptions kSplitReductions = {
+    .enoughRows = 8,
+    .wantedBlocks = 64,
+    .minSteps = 64,
+    .minRowSteps = 16384,
+    .wantedSums = 32768,
+    .minProducts = 4096};
 
 //===----------------------------------------------------------------------===//
 // Loops

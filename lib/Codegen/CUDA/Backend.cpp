@@ -4,6 +4,7 @@
 
 #include "Codegen/CUDA/PTX.h"
 #include "Codegen/CUDA/Passes.h"
+#include "Codegen/CUDA/Tuning.h"
 #include "Conversion/Exec/Passes.h"
 #include "treadle/Dialect/Treadle/Sharding/Passes.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -24,13 +25,8 @@ struct CudaBackend : Backend {
   void addLayoutPasses(OpPassManager &passes) const override {
     OpPassManager &functions = passes.nest<func::FuncOp>();
     functions.addPass(createChooseLayoutsPass({/*panelBytes=*/0}));
-    functions.addPass(createPrepareProductsPass());
-    functions.addPass(createSplitReductionsPass({.enoughRows = 256,
-                                                 .wantedBlocks = 256,
-                                                 .minSteps = 128,
-                                                 .minRowSteps = 4096,
-                                                 .wantedSums = 1 << 20,
-                                                 .minProducts = 512}));
+    functions.addPass(createPrepareMatmulsPass());
+    functions.addPass(createSplitReductionsPass(kSplitReductions));
     functions.addPass(createSortScattersPass());
   }
 
@@ -38,7 +34,7 @@ struct CudaBackend : Backend {
     OpPassManager &functions = passes.nest<func::FuncOp>();
     functions.addPass(createFuseMultiplyAddPass());
     functions.addPass(createFusePass());
-    functions.addPass(createFuseRowsPass());
+    functions.addPass(createTileAndFusePass());
   }
 
   void addBufferPasses(OpPassManager &passes) const override {
@@ -47,7 +43,7 @@ struct CudaBackend : Backend {
   }
 
   void addKernelPasses(OpPassManager &passes) const override {
-    passes.addPass(createEmitKernelsPass());
+    passes.addPass(createEmitKernelsPass({forcedStrategies}));
   }
 
   void addDescribePasses(OpPassManager &passes) const override {

@@ -7,6 +7,7 @@
 
 #include "Codegen/CUDA/LibraryMatmul.h"
 #include "Codegen/CUDA/Passes.h"
+#include "Codegen/CUDA/Tuning.h"
 #include "Codegen/Host/DataBuilder.h"
 #include "Codegen/Host/HostProgram.h"
 #include "treadle/CallTargets.h"
@@ -23,11 +24,6 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
-
-/// What a launch takes of the host's time, in instructions.
-static constexpr double kLaunchCost = 20000;
-/// What NVIDIA recommends for cuBLASLt on the GPUs that can use the most.
-static constexpr int64_t kLibraryWorkspaceBytes = int64_t{32} << 20;
 
 namespace {
 
@@ -64,7 +60,9 @@ LogicalResult CudaProgram::addKernel(exec::KernelOp kernel) {
   if (!launches || !llvm::all_of(launches, llvm::IsaPred<exec::GpuLaunchAttr>))
     return kernel.emitOpError("expected a list of #exec.gpu_launch");
   FusionOp fusion = kernel.getFusion();
-  DictionaryAttr matmul = describeLibraryMatmul(fusion);
+  DictionaryAttr matmul = kernel.getStrategy() == kLibraryStrategy
+                              ? describeLibraryMatmul(fusion)
+                              : nullptr;
   Builder b(kernel);
   SmallVector<int64_t, 1> &calls = launchCalls[kernel];
   for (auto launch : launches.getAsRange<exec::GpuLaunchAttr>()) {

@@ -34,15 +34,22 @@ namespace {
 struct EmitKernelsPass : cuda::impl::EmitKernelsPassBase<EmitKernelsPass> {
   using Base::Base;
 
+  void getDependentDialects(DialectRegistry &registry) const override {
+    EmitKernelsPassBase::getDependentDialects(registry);
+    registerKernelModels(registry);
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(exec::checkIsPlanned(module)))
+    if (failed(exec::checkIsPlanned(module)) ||
+        failed(cuda::checkStrategyNames(module, *strategies)))
       return signalPassFailure();
     gpu::GPUModuleOp functions = createGpuModule(module);
     Builder b(module);
     size_t number = 0;
     for (auto op : module.getOps<exec::KernelOp>()) {
-      FailureOr<KernelSequence> sequence = buildKernels(op.getFusion());
+      FailureOr<KernelSequence> sequence =
+          buildKernels(op.getFusion(), *strategies);
       if (failed(sequence))
         return signalPassFailure();
       std::string stem = getKernelName(op.getFusion(), number++);
@@ -57,6 +64,8 @@ struct EmitKernelsPass : cuda::impl::EmitKernelsPassBase<EmitKernelsPass> {
             name, kernel.grid.blocks, kernel.grid.threads, kernel.sharedBytes,
             kernel.grid.steps, sequence->scratchBytes));
       }
+      ++numKernels;
+      numFunctions += launches.size();
       op.setStrategy(sequence->strategy);
       op.setLaunchesAttr(b.getArrayAttr(launches));
     }

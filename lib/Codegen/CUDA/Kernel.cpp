@@ -93,9 +93,6 @@ FailureOr<KernelSequence> cuda::buildKernels(FusionOp fusion,
   if (size_t count = getTensors(fusion).size(); count > kMaxTensors)
     return emitError(fusion.getLoc(), "a CUDA kernel takes at most ")
            << kMaxTensors << " tensors, but this one needs " << count;
-  DialectRegistry models;
-  registerKernelModels(models);
-  fusion.getContext()->appendDialectRegistry(models);
   Strategies strategies(fusion);
   Operation *anchor = getAnchorOp(fusion);
   if (fusion.getTiles())

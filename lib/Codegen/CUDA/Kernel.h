@@ -104,7 +104,7 @@ private:
 
 /// Every strategy that our own ops add. docs/gpu.md describes them.
 inline constexpr llvm::StringLiteral kStrategyNames[] = {
-    "loop",          "loop-transposed",  "matmul-empty",     "matmul-fma",
+    "loop",          "loop-transposed",  "matmul-cublaslt",  "matmul-fma",
     "matmul-mma",    "reduce-by-thread", "reduce-columns",   "reduce-rows",
     "scan-by-block", "scan-by-thread",   "scatter-in-order", "scatter-sorted",
     "sort-bitonic",  "tile-and-fuse",    "update-slice"};
@@ -166,7 +166,7 @@ mlir::LogicalResult checkStrategyNames(mlir::Operation *root,
 
 /// Reports an error if no strategy applies to the fusion.
 mlir::FailureOr<KernelSequence> buildKernels(FusionOp fusion,
-                                             ForcedStrategies forced = {});
+                                             ForcedStrategies forced);
 
 } // namespace treadle::codegen::cuda
 

@@ -3,6 +3,7 @@
 #include "Codegen/CUDA/LibraryMatmul.h"
 
 #include "Codegen/CUDA/Microkernels.h"
+#include "Codegen/CUDA/Tuning.h"
 #include "Codegen/Host/DataBuilder.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 
@@ -13,10 +14,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 
 using List = ArrayRef<int64_t>;
-
-/// Below this, fusing what follows gains more than a better kernel would.
-static constexpr double kMinMultiplies = 1 << 24;
-static constexpr int64_t kMinSide = 16;
 
 /// The one stride at which a group of factors runs through a tensor.
 static std::optional<int64_t> getStride(const ContractionFactors &factors,
@@ -60,7 +57,8 @@ DictionaryAttr cuda::describeLibraryMatmul(ContractOp op) {
   double multiplies =
       static_cast<double>(getNumElements(op)) * static_cast<double>(k);
   if (!isa<FloatType>(operand) || (result != operand && !result.isF32()) ||
-      multiplies < kMinMultiplies || std::min({m, n, k}) < kMinSide ||
+      multiplies < kMinLibraryMultiplies ||
+      std::min({m, n, k}) < kMinLibrarySide ||
       !llvm::isInt<32>(std::max({batch, m, n, k})))
     return {};
   auto lhs = describeMatrix(factors, op.getLhs(), op.getLhsFactors(), factors.m,

@@ -7,6 +7,9 @@
 
 namespace treadle::codegen::cuda {
 
+/// The strategy that calls cuBLASLt, and has a kernel of ours to fall back on.
+inline constexpr llvm::StringLiteral kLibraryStrategy = "matmul-cublaslt";
+
 /// The attributes with which TREADLE_CUDA_LAUNCH offers a matmul to cuBLASLt.
 /// Null unless the contraction is large, of floats, and a batch of strided
 /// matrices.

@@ -24,12 +24,13 @@
 // accumulators, and fetches 8 elements of A and 8 of B in each of 4 iterations.
 //
 // "matmul-fma" and "matmul-mma" differ only in the microkernel, which
-// Microkernels.cpp builds. For a large plain matmul this kernel is the
-// fallback, and the runtime calls cuBLASLt if it loads.
+// Microkernels.cpp builds. "matmul-cublaslt" builds one of them too,
+// which the runtime launches only if cuBLASLt does not load.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CUDA/Kernel.h"
+#include "Codegen/CUDA/LibraryMatmul.h"
 #include "Codegen/CUDA/Microkernels.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -288,7 +289,7 @@ void Matmul::build() {
 void cuda::addStrategies(Strategies &strategies, ContractOp op) {
   if (getNumElements(op.getLhs()) == 0)
     return strategies.addElementwise(
-        "matmul-empty", getShape(op),
+        "loop", getShape(op),
         [=](KernelBuilder &builder, ArrayRef<Index> index) {
           buildEmptyMatmul(builder, op, index);
         });
@@ -297,14 +298,18 @@ void cuda::addStrategies(Strategies &strategies, ContractOp op) {
   Type accumulator = MatmulIndexing(op).accumulatorType;
   bool allowsMma = accumulator.isF32() &&
                    (element.isF16() || element.isBF16() || allowsTF32(op));
+  auto build = [=](bool usesMma) {
+    return [=](KernelSequence &sequence) {
+      Matmul(sequence, fusion, op,
+             usesMma ? createMmaMicrokernel(element)
+                     : createFmaMicrokernel(accumulator))
+          .build();
+    };
+  };
+  bool allowsLibrary = describeLibraryMatmul(fusion) != nullptr;
+  if (allowsLibrary)
+    strategies.add(kLibraryStrategy, build(allowsMma));
   if (allowsMma)
-    strategies.add("matmul-mma", [=](KernelSequence &sequence) {
-      Matmul(sequence, fusion, op, createMmaMicrokernel(element)).build();
-    });
-  strategies.add(
-      "matmul-fma",
-      [=](KernelSequence &sequence) {
-        Matmul(sequence, fusion, op, createFmaMicrokernel(accumulator)).build();
-      },
-      /*isPreferred=*/!allowsMma);
+    strategies.add("matmul-mma", build(true), /*isPreferred=*/!allowsLibrary);
+  strategies.add("matmul-fma", build(false), !allowsLibrary && !allowsMma);
 }

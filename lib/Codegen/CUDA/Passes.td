@@ -16,23 +16,28 @@ def SortScattersPass : CUDA_Pass<"sort-scatters"> {
     One thread can then apply all the updates to an element, in their original
     order. With atomics the result would vary from run to run.
   }];
+  let statistics = [Statistic<"numSorted", "sorted", "Scatters sorted">];
 }
 
-def PrepareProductsPass : CUDA_Pass<"prepare-products"> {
-  let summary = "Set large products aside for cuBLASLt";
+def PrepareMatmulsPass : CUDA_Pass<"prepare-matmuls"> {
+  let summary = "Set large matmuls aside for cuBLASLt";
   let description = [{
-    A large product of plain matrices becomes a fusion of its own, which either
-    the library or our kernel can compute. One with a very long sum is first
-    split into a batch of shorter ones, which keeps it accurate.
+    A large matmul of plain matrices becomes a fusion of its own, which either
+    the library or our kernel can compute. One with a very long K is first split
+    into a batch of shorter ones (split-K), which keeps it accurate.
   }];
+  let statistics = [Statistic<"numMatmuls", "matmuls", "Matmuls set aside">];
 }
 
-def FuseRowsPass : CUDA_Pass<"fuse-rows"> {
+def TileAndFusePass : CUDA_Pass<"tile-and-fuse"> {
   let summary = "Join reductions of rows with the fusions that use them";
   let description = [{
     Each group becomes a fusion with a tile for each row. Softmax and layer norm
     are then one kernel each.
   }];
+  let statistics = [
+    Statistic<"numTiled", "tiled", "Fusions with tiles formed">,
+  ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect",
                            "::mlir::scf::SCFDialect"];
 }
@@ -40,8 +45,18 @@ def FuseRowsPass : CUDA_Pass<"fuse-rows"> {
 def EmitKernelsPass : CUDA_Pass<"emit-kernels", "::mlir::ModuleOp"> {
   let summary = "Generate the functions of each `exec.kernel`, in a `gpu.module`";
   let description = [{
-    The kernel gets an `#exec.gpu_launch` for each of its functions.
+    The kernel gets an `#exec.gpu_launch` for each of its functions, and the
+    name of the strategy that built them. `--debug-only=treadle-strategy` shows
+    each candidate's cost.
   }];
+  let options = [
+    ListOption<"strategies", "strategies", "std::string",
+               "Kernel strategies to use wherever they apply">,
+  ];
+  let statistics = [
+    Statistic<"numKernels", "kernels", "Kernels built">,
+    Statistic<"numFunctions", "functions", "GPU functions that they have">,
+  ];
   let dependentDialects = ["::mlir::gpu::GPUDialect",
                            "::mlir::LLVM::LLVMDialect",
                            "::mlir::NVVM::NVVMDialect",

@@ -9,7 +9,7 @@
 #include "Dialect/Treadle/Transforms/SplitReductions.h"
 
 namespace treadle::codegen::cuda {
-#define GEN_PASS_DEF_PREPAREPRODUCTSPASS
+#define GEN_PASS_DEF_PREPAREMATMULSPASS
 #include "Codegen/CUDA/Passes.h.inc"
 } // namespace treadle::codegen::cuda
 
@@ -37,11 +37,11 @@ static bool isCandidate(ContractOp op) {
 
 namespace {
 struct PrepareMatmulsPass
-    : cuda::impl::PrepareProductsPassBase<PrepareMatmulsPass> {
+    : cuda::impl::PrepareMatmulsPassBase<PrepareMatmulsPass> {
   void runOnOperation() override {
     // Split-K comes first. It gives a batch of shorter matmuls, and a sum of
     // them.
-    getOperation().walk([](ContractOp op) {
+    getOperation().walk([&](ContractOp op) {
       if (!isCandidate(op))
         return;
       ContractionFactors factors(op);
@@ -50,13 +50,14 @@ struct PrepareMatmulsPass
                                                   isCoarse ? kMaxCoarseLibraryK
                                                            : kMaxLibraryK));
     });
-    getOperation().walk([](ContractOp op) {
+    getOperation().walk([&](ContractOp op) {
       if (!isCandidate(op))
         return;
       OpBuilder builder(op);
       TensorBuilder b(builder, op.getLoc());
       op.replaceAllUsesWith(isolate(b, op));
       op.erase();
+      ++numMatmuls;
     });
   }
 };

@@ -1,6 +1,7 @@
 //===- SortScatters.cpp - Sort updates by where they land -----------------===//
 
 #include "Codegen/CUDA/Passes.h"
+#include "Codegen/CUDA/Tuning.h"
 #include "Dialect/Treadle/Transforms/ScatterPieces.h"
 
 namespace treadle::codegen::cuda {
@@ -13,10 +14,8 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-/// The updates that one thread applies sooner than they could be sorted.
-static constexpr int64_t kMaxStepsInOrder = 32;
-
-static void sortScatter(ScatterOp op) {
+/// Returns whether it was worth sorting.
+static bool sortScatter(ScatterOp op) {
   OpBuilder builder(op);
   TensorBuilder b(builder, op.getLoc());
   ScatterPieces pieces(b, op);
@@ -24,17 +23,23 @@ static void sortScatter(ScatterOp op) {
       pieces.getPieceShape().drop_front(pieces.countIndependentDims()));
   if (op.getIsSorted() || !pieces.hasPlaces() ||
       pieces.countMeetingWindows() <= 1 || steps <= kMaxStepsInOrder)
-    return;
+    return false;
   auto [keys, rows] = pieces.sortPieces();
   ScatterOp sorted = pieces.scatterRows(rows, keys);
   sorted.getBody().takeBody(op.getBody());
   sorted.setIsSorted(true);
   op.replaceAllUsesWith(sorted);
   op.erase();
+  return true;
 }
 
 namespace {
-struct SortScatters : cuda::impl::SortScattersPassBase<SortScatters> {
-  void runOnOperation() override { getOperation().walk(sortScatter); }
+struct SortScattersPass : cuda::impl::SortScattersPassBase<SortScattersPass> {
+  void runOnOperation() override {
+    getOperation().walk([&](ScatterOp op) {
+      if (sortScatter(op))
+        ++numSorted;
+    });
+  }
 };
 } // namespace

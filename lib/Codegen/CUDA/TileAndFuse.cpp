@@ -6,7 +6,7 @@
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 namespace treadle::codegen::cuda {
-#define GEN_PASS_DEF_FUSEROWSPASS
+#define GEN_PASS_DEF_TILEANDFUSEPASS
 #include "Codegen/CUDA/Passes.h.inc"
 } // namespace treadle::codegen::cuda
 
@@ -45,10 +45,10 @@ struct TileForEachRow : TileAndFusePolicy {
   int64_t countTiles(ArrayRef<FusionOp>, int64_t rows) override { return rows; }
 };
 
-struct TileAndFusePass : cuda::impl::FuseRowsPassBase<TileAndFusePass> {
+struct TileAndFusePass : cuda::impl::TileAndFusePassBase<TileAndFusePass> {
   void runOnOperation() override {
     TileForEachRow policy;
-    tileAndFuse(getOperation().getBody(), policy);
+    numTiled += tileAndFuse(getOperation().getBody(), policy);
   }
 };
 

@@ -9,6 +9,8 @@
 #ifndef TREADLE_CODEGEN_CUDA_TUNING_H
 #define TREADLE_CODEGEN_CUDA_TUNING_H
 
+#include "treadle/Dialect/Treadle/Transforms/Passes.h"
+
 #include <cstdint>
 
 namespace treadle::codegen::cuda {
@@ -31,9 +33,11 @@ inline constexpr double kBarrierCost = 16, kShuffleCost = 2;
 /// A masked or strided vector access is split into scalar ones. This makes it
 /// lose to the scalar variant that every strategy has.
 inline constexpr double kSplitVectorCost = 1e6;
+/// What a launch takes of the host's time, in the host's instructions.
+inline constexpr double kLaunchCost = 20000;
 
 //===----------------------------------------------------------------------===//
-// Loops, reductions, scans and sorts
+// Loops, reductions, scatters, scans and sorts
 //===----------------------------------------------------------------------===//
 
 /// With a shorter side, most of a 32 x 32 square of a transpose would be idle.
@@ -48,6 +52,17 @@ struct ColumnShape {
 };
 inline constexpr ColumnShape kColumnShapes[] = {
     {32, 8}, {32, 32}, {8, 32}, {8, 128}};
+/// A long reduction with few results is split until it fills a large GPU. The
+/// pass describes the fields.
+inline constexpr SplitReductionsPassOptions kSplitReductions = {
+    .enoughRows = 256,
+    .wantedBlocks = 256,
+    .minSteps = 128,
+    .minRowSteps = 4096,
+    .wantedSums = 1 << 20,
+    .minProducts = 512};
+/// One thread applies this many updates sooner than they could be sorted.
+inline constexpr int64_t kMaxStepsInOrder = 32;
 /// What "scan-by-block" tries. More items for each thread need fewer shuffles.
 struct ScanShape {
   int64_t threads, items;
@@ -71,6 +86,11 @@ inline constexpr int64_t kFmaBk = 16;
 /// Each level of a SumTree needs another copy of a thread's accumulators, so
 /// only a K longer than this gets one.
 inline constexpr int64_t kMaxChainedK = 1024;
+/// Below these sizes, fusing an epilogue gains more than cuBLASLt would.
+inline constexpr double kMinLibraryMultiplies = 1 << 24;
+inline constexpr int64_t kMinLibrarySide = 16;
+/// What NVIDIA recommends for cuBLASLt on the GPUs that can use the most.
+inline constexpr int64_t kLibraryWorkspaceBytes = int64_t{32} << 20;
 /// cuBLASLt may add all of K in one chain, so a longer K is split (split-K).
 /// The second limit is for TF32 and 16-bit results, whose rounding hides more
 /// error.

@@ -1,4 +1,4 @@
-// RUN: treadle-opt %s --treadle-cuda-prepare-products | FileCheck %s
+// RUN: treadle-opt %s --treadle-cuda-prepare-matmuls | FileCheck %s
 
 // CHECK-LABEL: @large_and_plain
 // CHECK-NEXT: treadle.fusion

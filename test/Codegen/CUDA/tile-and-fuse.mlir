@@ -1,5 +1,5 @@
 // RUN: rm -rf %t && split-file %s %t
-// RUN: treadle-opt %t/softmax --treadle-fuse --treadle-cuda-fuse-rows | FileCheck %s --check-prefix=FUSED
+// RUN: treadle-opt %t/softmax --treadle-fuse --treadle-cuda-tile-and-fuse | FileCheck %s --check-prefix=FUSED
 // FUSED: func.func
 // FUSED-NEXT: treadle.fusion (%arg0) tiles 512 : (tensor<512x1024xf32>) -> tensor<512x1024xf32>
 // FUSED-COUNT-3: treadle.fusion
@@ -16,7 +16,7 @@
 // PTX-NOT: .entry
 
 // Each row needs the sums of all rows.
-// RUN: treadle-opt %t/crossed --treadle-fuse --treadle-cuda-fuse-rows | FileCheck %s --check-prefix=APART
+// RUN: treadle-opt %t/crossed --treadle-fuse --treadle-cuda-tile-and-fuse | FileCheck %s --check-prefix=APART
 // APART-NOT: tiles
 
 //--- softmax

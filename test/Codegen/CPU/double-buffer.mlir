@@ -1,4 +1,4 @@
-// RUN: treadle-opt %s --treadle-fuse --treadle-cpu-alternate-state --treadle-plan-buffers | FileCheck %s
+// RUN: treadle-opt %s --treadle-fuse --treadle-cpu-double-buffer --treadle-plan-buffers | FileCheck %s
 
 !state = tensor<65536xf32>
 

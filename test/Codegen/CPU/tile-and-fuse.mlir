@@ -1,4 +1,4 @@
-// RUN: treadle-opt %s --treadle-fuse --treadle-cpu-fuse-tiles --treadle-plan-buffers | FileCheck %s
+// RUN: treadle-opt %s --treadle-fuse --treadle-cpu-tile-and-fuse --treadle-plan-buffers | FileCheck %s
 
 !tokens = tensor<4x1024x32xf32>
 !scores = tensor<4x1024x1024xf32>
