@@ -50,43 +50,26 @@ treadle::upgradeDescriptor(std::shared_ptr<const TreadleExecutable> stored) {
   return {upgraded, &descriptor};
 }
 
-namespace {
+static void setString(CallSite &site, const std::string &name,
+                      std::string text) {
+  site.attributes[name] = {TreadleStringAttribute, TreadleU8, std::move(text)};
+}
 
-class CallUpgrader {
-public:
-  explicit CallUpgrader(CallSite &site) : site(site) {}
+static void setArray(CallSite &site, const char *name,
+                     std::span<const int64_t> values) {
+  site.attributes[name] = {
+      TreadleArrayAttribute, TreadleI64,
+      std::string(reinterpret_cast<const char *>(values.data()),
+                  values.size_bytes())};
+}
 
-  /// Returns false for a target that is not Treadle's.
-  bool upgrade();
+static void setScalar(CallSite &site, const char *name, int64_t value) {
+  setArray(site, name, {&value, 1});
+  site.attributes[name].kind = TreadleScalarAttribute;
+}
 
-private:
-  void setString(absl::string_view name, absl::string_view text) {
-    site.attributes[std::string(name)] = {TreadleStringAttribute, TreadleU8,
-                                          std::string(text)};
-  }
-  void setArray(const char *name, std::span<const int64_t> values) {
-    site.attributes[name] = {
-        TreadleArrayAttribute, TreadleI64,
-        std::string(reinterpret_cast<const char *>(values.data()),
-                    values.size_bytes())};
-  }
-  void setScalar(const char *name, int64_t value) {
-    setArray(name, {&value, 1});
-    site.attributes[name].kind = TreadleScalarAttribute;
-  }
-
-  std::vector<int64_t> readWords(size_t most = SIZE_MAX) const;
-  void upgradeNumber(const char *name);
-  void upgradeRandomState();
-  void upgradeCollective();
-  void upgradeLaunch();
-
-  CallSite &site;
-};
-
-} // namespace
-
-std::vector<int64_t> CallUpgrader::readWords(size_t most) const {
+static std::vector<int64_t> readWords(const CallSite &site,
+                                      size_t most = SIZE_MAX) {
   std::vector<int64_t> words(
       std::min(site.config.size() / sizeof(int64_t), most));
   std::copy_n(site.config.data(), words.size() * sizeof(int64_t),
@@ -94,13 +77,13 @@ std::vector<int64_t> CallUpgrader::readWords(size_t most) const {
   return words;
 }
 
-void CallUpgrader::upgradeNumber(const char *name) {
+static void upgradeNumber(CallSite &site, const char *name) {
   if (int64_t number = 0; absl::SimpleAtoi(site.config, &number))
-    setScalar(name, number);
+    setScalar(site, name, number);
 }
 
 /// Two seeds and a step, in decimal.
-void CallUpgrader::upgradeRandomState() {
+static void upgradeRandomState(CallSite &site) {
   std::vector<int64_t> numbers;
   for (absl::string_view text : absl::StrSplit(site.config, ' ')) {
     uint64_t large = 0;
@@ -111,45 +94,49 @@ void CallUpgrader::upgradeRandomState() {
   }
   if (numbers.size() != 3)
     return;
-  setArray("seeds", std::span(numbers).first(2));
-  setScalar("step", numbers[2]);
+  setArray(site, "seeds", std::span(numbers).first(2));
+  setScalar(site, "step", numbers[2]);
 }
 
 /// Words for the reduction, the number of groups, their size, and each device.
-void CallUpgrader::upgradeCollective() {
+static void upgradeCollective(CallSite &site) {
   static constexpr const char *kReductions[] = {"add", "mul", "min", "max",
                                                 "and", "or",  "xor"};
-  std::vector<int64_t> words = readWords();
-  if (words.size() < 3)
+  std::vector<int64_t> words = readWords(site);
+  int64_t numDevices = 0;
+  if (words.size() < 3 || site.config.size() % sizeof(int64_t) != 0 ||
+      __builtin_mul_overflow(words[1], words[2], &numDevices) ||
+      numDevices != std::ssize(words) - 3)
     return;
   if (words[0] >= 1 && words[0] <= std::ssize(kReductions))
-    setString("reduction", kReductions[words[0] - 1]);
-  setScalar("group_size", words[2]);
-  setArray("devices", std::span(words).subspan(3));
+    setString(site, "reduction", kReductions[words[0] - 1]);
+  setScalar(site, "group_size", words[2]);
+  setArray(site, "devices", std::span(words).subspan(3));
 }
 
 /// Words for the attributes in the order below, and then the function's name.
-void CallUpgrader::upgradeLaunch() {
+static void upgradeLaunch(CallSite &site) {
   constexpr size_t kWords = 22;
-  std::vector<int64_t> all = readWords(kWords);
+  std::vector<int64_t> all = readWords(site, kWords);
   if (all.size() < kWords)
     return;
   const int64_t *word = all.data();
   for (const char *name :
        {"blocks", "threads", "shared_bytes", "steps", "num_buffers"})
-    setScalar(name, *word++);
-  setString("function", site.config.substr(kWords * sizeof(int64_t)));
+    setScalar(site, name, *word++);
+  setString(site, "function", site.config.substr(kWords * sizeof(int64_t)));
   // A batch of 0 said that there is no matmul.
   if (*word == 0)
     return;
-  setArray("matmul", {word, 4});
-  setScalar("allows_tf32", word[4]);
-  setArray("lhs", {word + 5, 4});
-  setArray("rhs", {word + 9, 4});
-  setArray("result", {word + 13, 4});
+  setArray(site, "matmul", {word, 4});
+  setScalar(site, "allows_tf32", word[4]);
+  setArray(site, "lhs", {word + 5, 4});
+  setArray(site, "rhs", {word + 9, 4});
+  setArray(site, "result", {word + 13, 4});
 }
 
-bool CallUpgrader::upgrade() {
+/// Returns false for a target that is not Treadle's.
+static bool upgradeConfig(CallSite &site) {
   auto isAnyOf = [&](std::initializer_list<absl::string_view> targets) {
     return std::ranges::count(targets, site.target) != 0;
   };
@@ -162,26 +149,26 @@ bool CallUpgrader::upgrade() {
         absl::StrSplit(std::string(routine->options), ' ', absl::SkipEmpty());
     if (options.size() == site.config.size())
       for (size_t i = 0; i < options.size(); ++i)
-        setString(options[i], site.config.substr(i, 1));
-  } else if (isAnyOf({TREADLE_CHECK})) {
-    setString("message", site.config);
+        setString(site, options[i], site.config.substr(i, 1));
+  } else if (name == TREADLE_CHECK) {
+    setString(site, "message", site.config);
   } else if (isAnyOf({TREADLE_SEND, TREADLE_RECEIVE})) {
-    upgradeNumber("channel");
+    upgradeNumber(site, "channel");
   } else if (isAnyOf({TREADLE_FFT, TREADLE_IFFT})) {
-    upgradeNumber("dimension");
-  } else if (isAnyOf({TREADLE_RANDOM_STATE})) {
-    upgradeRandomState();
+    upgradeNumber(site, "dimension");
+  } else if (name == TREADLE_RANDOM_STATE) {
+    upgradeRandomState(site);
   } else if (isAnyOf({TREADLE_ALL_GATHER, TREADLE_ALL_REDUCE,
                       TREADLE_ALL_TO_ALL, TREADLE_COLLECTIVE_BROADCAST,
                       TREADLE_PERMUTE, TREADLE_RECEIVE_FROM,
                       TREADLE_REDUCE_SCATTER, TREADLE_SEND_TO})) {
-    upgradeCollective();
-  } else if (isAnyOf({TREADLE_CUDA_LOAD})) {
-    setString("ptx", site.config);
-  } else if (isAnyOf({TREADLE_CUDA_CONSTANTS})) {
-    setString("bytes", site.config);
-  } else if (isAnyOf({TREADLE_CUDA_LAUNCH})) {
-    upgradeLaunch();
+    upgradeCollective(site);
+  } else if (name == TREADLE_CUDA_LOAD) {
+    setString(site, "ptx", site.config);
+  } else if (name == TREADLE_CUDA_CONSTANTS) {
+    setString(site, "bytes", site.config);
+  } else if (name == TREADLE_CUDA_LAUNCH) {
+    upgradeLaunch(site);
   } else {
     return false;
   }
@@ -190,7 +177,7 @@ bool CallUpgrader::upgrade() {
 
 void treadle::upgradeCall(CallSite &site) {
   if (site.attributes.size() != site.attributes.count("config") ||
-      !CallUpgrader(site).upgrade())
+      !upgradeConfig(site))
     return;
   site.attributes.erase("config");
   site.config = {};
