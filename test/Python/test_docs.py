@@ -182,7 +182,9 @@ def test_examples_in_the_reference_are_valid(build_folder):
         inputs = "%x: <type = tensor<8xf32>>, %index: <type = tensor<i32>>"
         types = {"%t": "8xf32", "%y": "5xcomplex<f32>" if "fft" in text else "8xf32", "%i": "i32", "%more": "i1"}
         outputs = ", ".join(
-            f"{name}: <type = tensor<{type}>>" for name, type in types.items() if f"{name} =" not in text
+            f"{name}: <type = tensor<{type}>>"
+            for name, type in types.items()
+            if f"writes({name})" in text and f"{name} =" not in text
         )
         return f"{kernels}exec.program @main({inputs}) -> ({outputs}) arena 256 {{\n{text}}}"
 

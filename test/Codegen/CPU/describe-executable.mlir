@@ -22,6 +22,7 @@
 // CHECK: constant(640 : i64)
 module @model {
   exec.program @main(%x: <type = tensor<2x3xf32>>, %y: <type = tensor<ui8>>) -> (%z: <type = tensor<2x3xi1>>) arena 640 {
+    exec.call "fill" reads() writes(%z) : () -> tensor<2x3xi1>
   }
 }
 

@@ -188,6 +188,7 @@ exec.kernel @reverse(%x: tensor<32xf32>) {
 exec.program @buffers_c2(%x: <type = tensor<32xf32>>) -> (%y: <type = tensor<32xf32>>) arena 256 {
   // expected-error @below {{expected result 0 to have a result's or a temporary's buffer of its own (buffers_c2)}}
   exec.dispatch @reverse reads(%y) writes(%x)
+  exec.dispatch @reverse reads(%x) writes(%y)
 }
 
 // -----
@@ -212,3 +213,41 @@ exec.program @switch_c1(%x: <type = tensor<32xf32>>) -> (%y: <type = tensor<32xf
 
 // expected-error @below {{unknown attribute "exec.targte"}}
 module attributes {exec.targte} {}
+
+// -----
+
+// expected-error @below {{expected a partition below 1, but got 7 (program_c3)}}
+exec.program @no_such_partition() -> () arena 0 attributes {partition = 7} {
+}
+
+// -----
+
+// Result 0 holds an argument, result 1 is empty, and result 2 is only read.
+// expected-error @below {{never writes result 2 (program_c8)}}
+exec.program @program_c8(%x: <type = tensor<f32>, aliases = 0>)
+    -> (%a: <type = tensor<f32>>, %b: <type = tensor<0xf32>>, %c: <type = tensor<f32>>) arena 0 {
+  exec.call "f" reads(%c) writes() : (tensor<f32>) -> ()
+}
+
+// -----
+
+exec.kernel @kernel_c2(%x: tensor<4xcomplex<f32>>) {
+  %0 = treadle.fusion (%x) : (tensor<4xcomplex<f32>>) -> tensor<4xcomplex<f32>> body(%a: tensor<4xcomplex<f32>>) {
+    // expected-error @below {{but got 'tensor<4xcomplex<f32>>' (kernel_c2)}}
+    %r = treadle.add %a, %a : tensor<4xcomplex<f32>>
+    treadle.yield %r : tensor<4xcomplex<f32>>
+  }
+  exec.return %0 : tensor<4xcomplex<f32>>
+}
+
+// -----
+
+exec.kernel @small_type_within(%x: tensor<4xi8>) {
+  %0 = treadle.fusion (%x) : (tensor<4xi8>) -> tensor<4xi8> body(%a: tensor<4xi8>) {
+    // expected-error @below {{but got 'tensor<4xi4>' (kernel_c2)}}
+    %small = treadle.convert %a : tensor<4xi8> -> tensor<4xi4>
+    %r = treadle.convert %small : tensor<4xi4> -> tensor<4xi8>
+    treadle.yield %r : tensor<4xi8>
+  }
+  exec.return %0 : tensor<4xi8>
+}

@@ -21,8 +21,6 @@ static ProgramOp getParameterOwner(Value buffer) {
              : ProgramOp();
 }
 
-/// The size is -1 for a value whose definition is not valid, so that the
-/// verifier of its user refuses it.
 int64_t getBufferBytes(Value buffer) {
   Type type;
   if (auto temporary = buffer.getDefiningOp<TemporaryOp>())
@@ -40,6 +38,13 @@ LogicalResult checkIsPlanned(Operation *module) {
     if (!isa<KernelOp, ProgramOp>(op))
       return op.emitOpError("cannot be here: expected only programs and "
                             "kernels, as buffer planning leaves them");
+  return success();
+}
+
+LogicalResult checkNameIsFree(const SymbolTable &symbols, StringRef name) {
+  if (Operation *owner = symbols.lookup(name))
+    return owner->emitOpError("must be renamed, as generated code is called '")
+           << name << "'";
   return success();
 }
 
@@ -105,7 +110,17 @@ LogicalResult KernelOp::verifyRegions() {
       !llvm::equal(fusion.getResults(), body.back().getOperands()))
     return emitOpError("expected one fusion of its arguments, and a return of "
                        "that fusion's results (kernel_c1)");
-  return success();
+  WalkResult walk = fusion.walk([](Operation *op) -> WalkResult {
+    for (TypeRange types :
+         {TypeRange(op->getOperands()), TypeRange(op->getResults())})
+      for (Type type : types)
+        if (isComplex(type) || isSmall(type))
+          return op->emitOpError("expected no complex or small type in a "
+                                 "kernel, but got ")
+                 << type << " (kernel_c2)";
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
 }
 
 LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbols) {

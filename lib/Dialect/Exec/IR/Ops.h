@@ -22,11 +22,16 @@ namespace treadle::exec {
 /// Every temporary starts at a multiple of this, which is a cache line.
 inline constexpr int64_t kBufferAlignment = 64;
 
+/// Returns -1 for a value whose definition is not valid, so that the verifier
+/// of its user refuses it.
 int64_t getBufferBytes(mlir::Value buffer);
 
 /// Reports an error unless the module holds programs and kernels, and nothing
 /// else. That is how buffer planning leaves it.
 mlir::LogicalResult checkIsPlanned(mlir::Operation *module);
+/// Reports an error at the kernel or program that has this name, if any does.
+mlir::LogicalResult checkNameIsFree(const mlir::SymbolTable &symbols,
+                                    llvm::StringRef name);
 
 } // namespace treadle::exec
 

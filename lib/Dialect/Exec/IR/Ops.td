@@ -44,11 +44,13 @@ def ProgramOp : Exec_Op<"program", [IsolatedFromAbove, NoTerminator, SingleBlock
     - (program_c2) An argument aliases only a result of its size that no other
       aliases. The body then uses the result's buffer, and not the argument's.
     - (program_c3) With several partitions, every parameter has shards for them.
-      A device assignment has an entry for each device.
+      A device assignment has an entry for each device, and `partition` names
+      one that exists.
     - (program_c4) The body holds only ops of this dialect.
     - (program_c5) Every temporary lies within the arena, and is aligned.
     - (program_c6) The first op that uses a temporary only writes it.
     - (program_c7) Temporaries that are live at the same time do not overlap.
+    - (program_c8) Some op writes each result, unless that is empty or aliased.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, Exec_Parameters:$inputs,
                        Exec_Parameters:$outputs, Exec_Count:$arena_bytes,
@@ -124,6 +126,8 @@ def KernelOp : Exec_Op<"kernel", [IsolatedFromAbove, Symbol]> {
     ```
 
     - (kernel_c1) The body is one fusion of its arguments, and returns its results.
+    - (kernel_c2) It has no complex numbers and no small types. The stage
+      `simplify` replaces those by the types that they are stored as.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, OptionalAttr<StrAttr>:$strategy,
     OptionalAttr<TypedArrayAttrBase<

@@ -5,6 +5,7 @@
 #include "Dialect/Treadle/IR/Signature.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <map>
 
@@ -147,6 +148,10 @@ LogicalResult ProgramOp::verify() {
                                               getReplicas(), getPartitions()))
     return emitOpError("expected a device for each replica and partition "
                        "(program_c3)");
+  if (getPartition() >= getPartitions())
+    return emitOpError("expected a partition below ")
+           << getPartitions() << ", but got " << *getPartition()
+           << " (program_c3)";
 
   size_t numInputs = getInputs().size();
   DenseSet<int64_t> aliased;
@@ -172,6 +177,29 @@ LogicalResult ProgramOp::verify() {
 // The buffer plan
 //===----------------------------------------------------------------------===//
 
+static bool isWrite(OpOperand &use) {
+  return TypeSwitch<Operation *, bool>(use.getOwner())
+      .Case<CallOp, DispatchOp>([&](auto op) {
+        return use.getOperandNumber() >= op.getReads().size();
+      })
+      .Default(false);
+}
+
+/// A result that nothing writes would show the caller stale memory.
+static LogicalResult verifyResultsAreWritten(ProgramOp program) {
+  DenseSet<int64_t> aliased;
+  for (auto input : program.getInputs().getAsRange<ParameterAttr>())
+    aliased.insert(input.getAliases());
+  for (auto [number, result] :
+       llvm::enumerate(program.getBody()->getArguments().drop_front(
+           program.getInputs().size())))
+    if (getBufferBytes(result) != 0 && !aliased.contains(number) &&
+        llvm::none_of(result.getUses(), isWrite))
+      return program.emitOpError("never writes result ")
+             << number << " (program_c8)";
+  return success();
+}
+
 static LogicalResult verifyTemporary(const LiveRange &range,
                                      int64_t arenaBytes) {
   TemporaryOp buffer = range.buffer;
@@ -181,12 +209,10 @@ static LogicalResult verifyTemporary(const LiveRange &range,
            << kBufferAlignment << ", with " << range.bytes
            << " bytes after it in an arena of " << arenaBytes << ", but got "
            << buffer.getOffset() << " (program_c5)";
-  bool isRead = true;
-  if (auto dispatch = dyn_cast<DispatchOp>(range.firstUser))
-    isRead = llvm::is_contained(dispatch.getReads(), buffer.getResult());
-  else if (auto call = dyn_cast<CallOp>(range.firstUser))
-    isRead = llvm::is_contained(call.getReads(), buffer.getResult());
-  if (!isRead)
+  // An op lists what it reads before what it writes.
+  if (isWrite(
+          *llvm::find_if(range.firstUser->getOpOperands(),
+                         [&](OpOperand &use) { return use.get() == buffer; })))
     return success();
   return range.firstUser
       ->emitOpError("reads a temporary that nothing has written (program_c6)")
@@ -204,8 +230,9 @@ LogicalResult ProgramOp::verifyRegions() {
   if (walk.wasInterrupted())
     return failure();
 
-  // This sweeps over time. The ranges in `holders` are disjoint in memory, and
-  // each is the latest to have been given those bytes.
+  // Visit the temporaries as they become live. `holders` has, by offset, the
+  // last one to have been put at each place, so its entries are disjoint. A new
+  // temporary evicts those that it overlaps, all of which must be dead.
   Liveness liveness(*this);
   std::map<int64_t, const LiveRange *> holders;
   for (const LiveRange &range : liveness.ranges) {
@@ -229,7 +256,7 @@ LogicalResult ProgramOp::verifyRegions() {
     }
     holders[begin] = &range;
   }
-  return success();
+  return verifyResultsAreWritten(*this);
 }
 
 } // namespace treadle::exec
