@@ -2,6 +2,8 @@
 
 #include "Conversion/Exec/ArenaLayout.h"
 
+#include "Dialect/Exec/IR/Ops.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -9,8 +11,6 @@
 #include <set>
 
 using namespace treadle;
-
-static constexpr int64_t kCacheLineBytes = 64;
 
 namespace {
 
@@ -75,7 +75,7 @@ int64_t treadle::layOutArena(llvm::ArrayRef<ArenaSlot *> slots) {
   for (ArenaSlot *slot : slots)
     order.emplace(slot->first, slot);
   auto getPadded = [](ArenaSlot *slot) -> int64_t {
-    return llvm::alignTo(slot->bytes, kCacheLineBytes);
+    return llvm::alignTo(slot->bytes, exec::kBufferAlignment);
   };
 
   Arena arena;

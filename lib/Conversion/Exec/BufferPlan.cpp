@@ -96,6 +96,9 @@ LogicalResult BufferPlanner::number(Block &block) {
         if (failed(number(region.front())))
           return failure();
       clock += 2;
+    } else if (!hasContiguousChunks(&op)) {
+      return op.emitOpError("must work along dimension 0 before buffers are "
+                            "planned; run treadle-lower-collectives");
     } else if (!isRuntimeCall(&op) &&
                !isa<FusionOp, ReshapeOp, ConstantOp, YieldOp, func::ReturnOp>(
                    op)) {

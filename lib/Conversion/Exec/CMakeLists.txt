@@ -7,7 +7,6 @@ target_sources(TreadleDialect PRIVATE
   ArenaLayout.cpp
   BufferPlan.cpp
   PlanBuffers.cpp
-  ProgramSignature.cpp
   RuntimeCalls.cpp
   TripCount.cpp)
 add_dependencies(TreadleDialect TreadleExecPassesIncGen)

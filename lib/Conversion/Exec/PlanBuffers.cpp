@@ -7,15 +7,14 @@
 
 #include "Conversion/Exec/BufferPlan.h"
 #include "Conversion/Exec/Passes.h"
-#include "Conversion/Exec/ProgramSignature.h"
 #include "Conversion/Exec/RuntimeCalls.h"
 #include "Conversion/Exec/TripCount.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
+#include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/Transforms/FusionNumbering.h"
+#include "Dialect/Treadle/Transforms/StorageTypes.h"
 #include "Dialect/Treadle/Transforms/Upgrade.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace treadle {
 #define GEN_PASS_DEF_PLANBUFFERSPASS
@@ -25,76 +24,126 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
+static exec::ShardsAttr getShardsAttr(Builder b, const ShardLayout &shards) {
+  return b.getAttr<exec::ShardsAttr>(
+      b.getDenseI64ArrayAttr(shards.wholeShape),
+      b.getDenseI64ArrayAttr(shards.grid),
+      b.getDenseI64ArrayAttr(shards.shardOfPartition),
+      shards.numPartials > 1 ? b.getDenseI64ArrayAttr(shards.partialOfPartition)
+                             : DenseI64ArrayAttr());
+}
+
+static Attribute getParameterAttr(Type type, DictionaryAttr attributes,
+                                  exec::ShardsAttr shards) {
+  if (!attributes)
+    attributes = DictionaryAttr::get(type.getContext());
+  auto getText = [&](StringRef name) {
+    auto text = attributes.getAs<StringAttr>(name);
+    return text ? text.getValue() : "";
+  };
+  auto alias = attributes.getAs<IntegerAttr>(kAliasesAttrName);
+  return exec::ParameterAttr::get(
+      type.getContext(), cast<RankedTensorType>(type),
+      attributes.getAs<DenseI64ArrayAttr>(kLayoutAttrName), shards,
+      getText(kNameAttrName), getText(kMemoryKindAttrName),
+      alias ? static_cast<int64_t>(alias.getValue().getZExtValue()) : -1,
+      alias && attributes.contains(kMustAliasAttrName));
+}
+
+/// Its signature gathers what attributes of the function and of its module say.
+static exec::ProgramOp buildEmptyProgram(func::FuncOp function,
+                                         int64_t arenaBytes) {
+  OpBuilder builder(function);
+  Operation *module = function->getParentOp();
+  int64_t partitions = countPartitions(module);
+  FunctionType type = getDeclaredType(function);
+  SmallVector<Attribute> inputs, outputs;
+  for (auto [i, input] : llvm::enumerate(type.getInputs()))
+    inputs.push_back(getParameterAttr(
+        input, function.getArgAttrDict(i),
+        partitions > 1 ? getShardsAttr(builder, getArgumentShards(function, i))
+                       : nullptr));
+  for (auto [i, output] : llvm::enumerate(type.getResults()))
+    outputs.push_back(getParameterAttr(
+        output, function.getResultAttrDict(i),
+        partitions > 1 ? getShardsAttr(builder, getResultShards(function, i))
+                       : nullptr));
+
+  IntegerAttr partition;
+  if (auto given = module->getAttrOfType<IntegerAttr>(kPartitionAttrName))
+    partition =
+        builder.getI64IntegerAttr(given.getValue().getLimitedValue(INT32_MAX));
+  SmallVector<int64_t> assignment = getDeviceAssignment(module);
+  auto program = exec::ProgramOp::create(
+      builder, function.getLoc(), function.getSymName(),
+      builder.getArrayAttr(inputs), builder.getArrayAttr(outputs), arenaBytes,
+      function->getAttrOfType<StringAttr>(kArgumentNestingAttrName),
+      function->getAttrOfType<StringAttr>(kResultNestingAttrName),
+      countReplicas(module), partitions, partition,
+      assignment.empty() ? nullptr : builder.getDenseI64ArrayAttr(assignment));
+  Block &body = program.getRegion().emplaceBlock();
+  for (size_t i = 0; i < inputs.size() + outputs.size(); ++i)
+    body.addArgument(builder.getType<exec::BufferType>(), function.getLoc());
+  return program;
+}
+
 namespace {
 
-using TripCounts = DenseMap<WhileOp, int64_t>;
-
-/// Moves the first of each set of equal fusions into a kernel.
-class KernelOutliner {
-public:
-  explicit KernelOutliner(SymbolTable &symbols) : symbols(symbols) {}
-
-  /// A new kernel goes before `program`. The fusion's results keep their uses,
-  /// so the function that it is taken from is only fit to be erased.
-  exec::KernelOp getKernel(FusionOp fusion, exec::ProgramOp program);
-  size_t size() const { return kernels.size(); }
-
-private:
-  SymbolTable &symbols;
-  FusionNumbering numbering;
-  SmallVector<exec::KernelOp> kernels;
-};
-
-/// Writes the body of a program from that of a function and its buffer plan.
+/// Replaces the functions of a module with programs, which share kernels.
 class ProgramWriter {
 public:
-  ProgramWriter(exec::ProgramOp program, const BufferPlan &plan,
-                KernelOutliner &outliner, const TripCounts &tripCounts)
-      : b(program.getContext()), program(program), plan(plan),
-        outliner(outliner), tripCounts(tripCounts) {}
+  explicit ProgramWriter(ModuleOp module)
+      : b(module.getContext()), symbols(module) {}
 
-  /// Leaves the builder at the end of `target`.
-  LogicalResult write(Block &source, Block &target);
+  void replace(func::FuncOp function, const BufferPlan &functionPlan);
+
+  /// The loops that are to become `exec.repeat`.
+  DenseMap<WhileOp, int64_t> tripCounts;
+  SmallVector<exec::KernelOp> kernels;
 
 private:
+  exec::KernelOp getKernel(FusionOp fusion);
   Value getBuffer(Value tensor, Location loc);
   SmallVector<Value> getBuffers(ValueRange tensors, Location loc);
-  LogicalResult writeOp(Operation *op);
-  LogicalResult writeLoop(WhileOp loop);
-  LogicalResult writeSwitch(Operation *op, ArrayRef<Region *> branches);
+  void writeBlock(Block &source, Block &target);
+  void writeOp(Operation *op);
+  void writeLoop(WhileOp loop);
 
   OpBuilder b;
+  SymbolTable symbols;
+  FusionNumbering numbering;
+
+  // Of the function that is being replaced.
   exec::ProgramOp program;
-  const BufferPlan &plan;
-  KernelOutliner &outliner;
-  const TripCounts &tripCounts;
+  const BufferPlan *plan = nullptr;
   DenseMap<const PlannedBuffer *, Value> buffers;
 };
 
 } // namespace
 
-exec::KernelOp KernelOutliner::getKernel(FusionOp fusion,
-                                         exec::ProgramOp program) {
+/// The first of each set of equal fusions is moved into a kernel. Its results
+/// keep their uses in the function, which is about to be erased.
+exec::KernelOp ProgramWriter::getKernel(FusionOp fusion) {
   size_t number = numbering.get(fusion);
   if (number < kernels.size())
     return kernels[number];
   Location loc = fusion.getLoc();
-  OpBuilder b(program);
+  OpBuilder outer(program);
   auto kernel = exec::KernelOp::create(
-      b, loc, "kernel_" + std::to_string(number), nullptr, nullptr);
+      outer, loc, "kernel_" + std::to_string(number), nullptr, nullptr);
   symbols.insert(kernel);
   Block *body =
-      b.createBlock(&kernel.getBody(), {}, fusion.getOperandTypes(),
-                    SmallVector<Location>(fusion.getNumOperands(), loc));
+      outer.createBlock(&kernel.getBody(), {}, fusion.getOperandTypes(),
+                        SmallVector<Location>(fusion.getNumOperands(), loc));
   fusion->moveBefore(body, body->end());
   fusion->setOperands(body->getArguments());
-  exec::ReturnOp::create(b, loc, fusion.getResults());
+  exec::ReturnOp::create(outer, loc, fusion.getResults());
   return kernels.emplace_back(kernel);
 }
 
 /// A temporary or a constant is defined just before the op that first fills it.
 Value ProgramWriter::getBuffer(Value tensor, Location loc) {
-  const PlannedBuffer *planned = plan.bufferOf.at(tensor);
+  const PlannedBuffer *planned = plan->bufferOf.at(tensor);
   Value &buffer = buffers[planned];
   if (buffer)
     return buffer;
@@ -121,80 +170,68 @@ SmallVector<Value> ProgramWriter::getBuffers(ValueRange tensors, Location loc) {
       tensors, [&](Value tensor) { return getBuffer(tensor, loc); });
 }
 
-LogicalResult ProgramWriter::writeLoop(WhileOp loop) {
+void ProgramWriter::writeLoop(WhileOp loop) {
   Block &condition = loop.getCond().front(), &body = loop.getBody().front();
+  if (auto count = tripCounts.find(loop); count != tripCounts.end()) {
+    auto repeat = exec::RepeatOp::create(b, loop.getLoc(), count->second);
+    return writeBlock(body, repeat.getRegion().emplaceBlock());
+  }
   auto op = exec::WhileOp::create(b, loop.getLoc());
-  if (failed(write(condition, op.getBefore().emplaceBlock())))
-    return failure();
+  writeBlock(condition, op.getBefore().emplaceBlock());
   Value flag = getBuffer(condition.back().getOperand(0), loop.getLoc());
   exec::ConditionOp::create(b, loop.getLoc(), flag);
-  return write(body, op.getAfter().emplaceBlock());
+  writeBlock(body, op.getAfter().emplaceBlock());
 }
 
-LogicalResult ProgramWriter::writeSwitch(Operation *op,
-                                         ArrayRef<Region *> branches) {
-  Value selector = getBuffer(op->getOperand(0), op->getLoc());
-  auto choice =
-      exec::SwitchOp::create(b, op->getLoc(), selector, branches.size());
-  for (auto [source, target] : llvm::zip(branches, choice.getBranches()))
-    if (failed(write(source->front(), target.emplaceBlock())))
-      return failure();
-  return success();
-}
-
-LogicalResult ProgramWriter::writeOp(Operation *op) {
-  // A kernel is put down to the source line of its anchor op.
+void ProgramWriter::writeOp(Operation *op) {
+  // A dispatch has the source line of its kernel's anchor op.
   auto fusion = dyn_cast<FusionOp>(op);
   Operation *anchor = fusion ? getAnchorOp(fusion) : nullptr;
   Location loc = (anchor ? anchor : op)->getLoc();
   SmallVector<Value> reads = getBuffers(op->getOperands(), loc);
   SmallVector<Value> writes = getBuffers(op->getResults(), loc);
-  return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<ConstantOp, ReshapeOp>([](auto) { return success(); })
-      .Case([&](FusionOp) {
-        if (llvm::any_of(fusion.getResults(), getNumElements))
-          exec::DispatchOp::create(
-              b, loc, outliner.getKernel(fusion, program).getSymName(), reads,
-              writes);
-        return success();
-      })
-      .Case([&](WhileOp loop) {
-        auto count = tripCounts.find(loop);
-        if (count == tripCounts.end())
-          return writeLoop(loop);
-        auto repeat = exec::RepeatOp::create(b, loc, count->second);
-        return write(loop.getBody().front(), repeat.getRegion().emplaceBlock());
-      })
-      .Case([&](IfOp branch) {
-        return writeSwitch(op,
-                           {&branch.getElseRegion(), &branch.getThenRegion()});
-      })
-      .Case([&](CaseOp branch) {
-        return writeSwitch(op, llvm::to_vector(llvm::make_pointer_range(
-                                   branch.getBranches())));
-      })
-      .Default([&](Operation *) {
-        return success(buildRuntimeCall(b, op, reads, writes) != nullptr);
-      });
+  if (fusion && llvm::any_of(fusion.getResults(), getNumElements)) {
+    exec::DispatchOp::create(b, loc, getKernel(fusion).getSymName(), reads,
+                             writes);
+  } else if (auto loop = dyn_cast<WhileOp>(op)) {
+    writeLoop(loop);
+  } else if (isa<IfOp, CaseOp>(op)) {
+    auto choice = exec::SwitchOp::create(b, loc, reads[0], op->getNumRegions());
+    // False is 0, so the `else` region comes first.
+    for (auto [i, branch] : llvm::enumerate(choice.getBranches()))
+      writeBlock(op->getRegion(isa<IfOp>(op) ? 1 - i : i).front(),
+                 branch.emplaceBlock());
+  } else if (isRuntimeCall(op)) {
+    buildRuntimeCall(b, op, reads, writes);
+  }
 }
 
-LogicalResult ProgramWriter::write(Block &source, Block &target) {
+/// Leaves the builder at the end of `target`.
+void ProgramWriter::writeBlock(Block &source, Block &target) {
   for (Operation &op :
        llvm::make_early_inc_range(source.without_terminator())) {
     b.setInsertionPointToEnd(&target);
-    if (failed(writeOp(&op)))
-      return failure();
+    writeOp(&op);
   }
   b.setInsertionPointToEnd(&target);
-  return success();
+}
+
+void ProgramWriter::replace(func::FuncOp function,
+                            const BufferPlan &functionPlan) {
+  plan = &functionPlan;
+  program = buildEmptyProgram(function, plan->arenaBytes);
+  writeBlock(function.front(), *program.getBody());
+  symbols.erase(function);
+  symbols.insert(program);
+  buffers.clear();
+  tripCounts.clear();
 }
 
 namespace {
 struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
   using Base::Base;
 
-  LogicalResult convert(func::FuncOp function, SymbolTable &symbols,
-                        KernelOutliner &outliner) {
+  LogicalResult convert(func::FuncOp function, ProgramWriter &writer) {
     if (countPartitions(function) > 1 &&
         !getOperation()->hasAttr(kPartitionedAttrName))
       return function.emitOpError("must be partitioned before buffers are "
@@ -203,11 +240,10 @@ struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
       barrier.replaceAllUsesWith(barrier.getInputs());
       barrier.erase();
     });
-    TripCounts tripCounts;
     if (usesTripCounts)
       function.walk([&](WhileOp loop) {
         if (std::optional<int64_t> count = getTripCount(loop))
-          tripCounts[loop] = *count;
+          writer.tripCounts[loop] = *count;
       });
     BufferPlan plan;
     if (failed(verifyShardLayouts(function)) ||
@@ -215,15 +251,8 @@ struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
       return failure();
     numCopies += plan.numCopies;
     arenaBytes += plan.arenaBytes;
-
-    OpBuilder builder(function);
-    exec::ProgramOp program =
-        buildEmptyProgram(builder, function, plan.arenaBytes);
-    LogicalResult result = ProgramWriter(program, plan, outliner, tripCounts)
-                               .write(function.front(), *program.getBody());
-    symbols.erase(function);
-    symbols.insert(program);
-    return result;
+    writer.replace(function, plan);
+    return success();
   }
 
   void runOnOperation() override {
@@ -231,13 +260,16 @@ struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
     // A user may run this pass alone on stored IR.
     if (failed(upgradeStoredIR(module)))
       return signalPassFailure();
-    SymbolTable symbols(module);
-    KernelOutliner outliner(symbols);
+    ProgramWriter writer(module);
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
-      if (failed(convert(function, symbols, outliner)))
+      if (failed(convert(function, writer)))
         return signalPassFailure();
-    dropSignatureAttributes(module);
-    numKernels += outliner.size();
+    // The programs have taken these over.
+    for (StringRef name :
+         {kAssignmentAttrName, kPartitionAttrName, kPartitionedAttrName,
+          kPartitionsAttrName, kReplicasAttrName})
+      module->removeAttr(name);
+    numKernels += writer.kernels.size();
   }
 };
 } // namespace

@@ -53,8 +53,7 @@ static DictionaryAttr getCallConfig(Operation *op) {
   return config.getDictionary(b.getContext());
 }
 
-/// The runtime sees flat arrays, so it can cut and join only dimension 0.
-static bool hasContiguousChunks(Operation *op) {
+bool treadle::hasContiguousChunks(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
       .Case<AllGatherOp, ReduceScatterOp>(
           [](auto op) { return op.getDimension() == 0; })
@@ -62,14 +61,9 @@ static bool hasContiguousChunks(Operation *op) {
       .Default(true);
 }
 
-exec::CallOp treadle::buildRuntimeCall(OpBuilder &builder, Operation *op,
-                                       ValueRange reads, ValueRange writes) {
-  if (!hasContiguousChunks(op)) {
-    op->emitOpError("must work along dimension 0 before buffers are planned; "
-                    "run treadle-lower-collectives");
-    return {};
-  }
-  return exec::CallOp::create(builder, op->getLoc(), *getCallTarget(op), reads,
-                              writes, getCallConfig(op), getDeclaredType(op),
-                              /*has_effects=*/!isMemoryEffectFree(op));
+void treadle::buildRuntimeCall(OpBuilder &builder, Operation *op,
+                               ValueRange reads, ValueRange writes) {
+  exec::CallOp::create(builder, op->getLoc(), *getCallTarget(op), reads, writes,
+                       getCallConfig(op), getDeclaredType(op),
+                       /*has_effects=*/!isMemoryEffectFree(op));
 }

@@ -10,9 +10,11 @@ namespace treadle {
 /// Whether the op is an external call, a collective or `treadle.partition_id`.
 bool isRuntimeCall(mlir::Operation *op);
 
-/// Builds the call for such an op. Returns null after reporting an error.
-exec::CallOp buildRuntimeCall(mlir::OpBuilder &builder, mlir::Operation *op,
-                              mlir::ValueRange reads, mlir::ValueRange writes);
+/// The runtime sees flat arrays, so it can cut and join only dimension 0.
+bool hasContiguousChunks(mlir::Operation *op);
+
+void buildRuntimeCall(mlir::OpBuilder &builder, mlir::Operation *op,
+                      mlir::ValueRange reads, mlir::ValueRange writes);
 
 } // namespace treadle
 
