@@ -3,6 +3,7 @@
 #include "Client/Inspection.h"
 
 #include "Client/Compilation.h"
+#include "Codegen/KernelSummary.h"
 
 #include "absl/strings/str_format.h"
 #include "llvm/Support/xxhash.h"
@@ -47,9 +48,21 @@ treadle::printOptimized(const LocalExecutable &executable) {
 absl::StatusOr<ProgramCost>
 treadle::estimateCost(const LocalExecutable &executable) {
   ProgramCost cost;
-  if (llvm::Error error = inspectAfterStage(
-          getSource(executable), "buffers", getOptions(executable),
-          [&](mlir::Operation *module) { cost = estimateCost(module); }))
+  auto add = [&](const codegen::Work &work) {
+    cost.flops += work.flops;
+    cost.transcendentals += work.transcendentals;
+    cost.bytesAccessed += work.bytes;
+  };
+  auto count = [&](mlir::Operation *module) {
+    mlir::SymbolTable kernels(module);
+    module->walk([&](exec::CallOp call) { add(codegen::countWork(call)); });
+    module->walk([&](exec::DispatchOp dispatch) {
+      add(codegen::countWork(
+          kernels.lookup<exec::KernelOp>(dispatch.getKernel()).getFusion()));
+    });
+  };
+  if (llvm::Error error = inspectAfterStage(getSource(executable), "buffers",
+                                            getOptions(executable), count))
     return absl::InternalError(llvm::toString(std::move(error)));
   return cost;
 }

@@ -130,6 +130,16 @@ std::string codegen::describeKernel(FusionOp fusion) {
   return text;
 }
 
+std::string codegen::describePlace(FileLineColRange place) {
+  std::string file = escapeControls(place.getFilename());
+  // Bytecode has no lines.
+  if (place.getStartLine() == 0)
+    return file;
+  return (file + ":" + Twine(place.getStartLine()) + ":" +
+          Twine(place.getStartColumn()))
+      .str();
+}
+
 std::string codegen::describeSource(Location loc) {
   SmallVector<FileLineColRange, 2> frames;
   StringRef name, file;

@@ -12,7 +12,6 @@ treadle_mlir_library(TreadleCompiler
   Explain.cpp
   JIT.cpp
   Pipeline.cpp
-  ProgramCost.cpp
   SetTarget.cpp
   StageDump.cpp
   Tool.cpp

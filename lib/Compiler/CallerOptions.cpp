@@ -64,6 +64,16 @@ static LogicalResult checkPlannedModule(ModuleOp module, Stage next,
            << main.getReplicas() << " replicas of " << main.getPartitions()
            << " partitions, but " << options.replicas << " of "
            << options.partitions << " were asked for";
+  if (int64_t own = main.getPartition().value_or(options.partition);
+      options.partition != 0 && own != options.partition)
+    return main.emitError("the program is for partition ")
+           << own << ", but " << options.partition << " was asked for";
+  auto target =
+      module->getAttrOfType<exec::TargetAttr>(exec::TargetAttr::kAttributeName);
+  if (StringRef own = target && !target.getGpu().empty() ? "cuda" : "cpu";
+      next == Stage::Describe && own != options.platform)
+    return main.emitError("the kernels are for the platform '")
+           << own << "', but '" << options.platform << "' was asked for";
   return success();
 }
 

@@ -9,8 +9,8 @@
 namespace treadle {
 
 /// Puts the options that vary from call to call into the module, so that one
-/// pipeline serves them all. A module whose buffers are planned is past their
-/// reach, so it is verified, and refused if it does not agree with them.
+/// pipeline serves them all. They cannot change a module whose buffers are
+/// planned, so that is verified, and refused if it does not agree with them.
 mlir::LogicalResult applyCallerOptions(mlir::ModuleOp module,
                                        const CompileOptions &options);
 

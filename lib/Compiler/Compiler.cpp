@@ -52,9 +52,13 @@ public:
     context.printOpOnDiagnostic(false);
   }
 
-  /// Reads the program, and runs the stages before `end` that it still needs.
-  Expected<OwningOpRef<ModuleOp>>
-  lower(Program program, const CompileOptions &options, Stage end);
+  /// Takes the module, and reports a failure as a diagnostic.
+  using Finish = function_ref<LogicalResult(OwningOpRef<ModuleOp>)>;
+
+  /// Reads the program, runs the stages before `end` that it still needs, and
+  /// then `finish`.
+  Error run(Program program, const CompileOptions &options, Stage end,
+            Finish finish);
   Error dump(Program program, const CompileOptions &options);
 
   /// A context never frees the constants and locations that it has seen.
@@ -91,8 +95,8 @@ OwningOpRef<ModuleOp> Session::read(Program program,
   return module;
 }
 
-Expected<OwningOpRef<ModuleOp>>
-Session::lower(Program program, const CompileOptions &options, Stage end) {
+Error Session::run(Program program, const CompileOptions &options, Stage end,
+                   Finish finish) {
   DiagnosticLog log(&context, program.name);
   ScopedDiagnosticHandler remarks(&context, [&](Diagnostic &remark) {
     if (!options.onRemark || remark.getSeverity() != DiagnosticSeverity::Remark)
@@ -121,9 +125,10 @@ Session::lower(Program program, const CompileOptions &options, Stage end) {
     if (options.timing)
       passes->enableTiming(*options.timing);
   }
-  if (failed(passes->run(*module)) || log.hasErrors())
+  if (failed(passes->run(*module)) || log.hasErrors() ||
+      failed(finish(std::move(module))) || log.hasErrors())
     return log.takeError();
-  return module;
+  return Error::success();
 }
 
 Error Session::dump(Program program, const CompileOptions &options) {
@@ -149,20 +154,6 @@ static bool isTinyProgram(ModuleOp module) {
          llvm::sys::Process::GetEnv("TREADLE_QUICK_COMPILE") != "0";
 }
 
-/// The emitter runs the last stage itself, on parts of the module in parallel.
-static Expected<ObjectFiles> compileIn(Session &session, Program program,
-                                       const CompileOptions &options) {
-  auto module = session.lower(program, options, Stage::LLVM);
-  if (!module)
-    return module.takeError();
-  DiagnosticLog log(&session.context, program.name);
-  FailureOr<ObjectFiles> objects =
-      session.emitter.emit(**module, options.threads, isTinyProgram(**module));
-  if (failed(objects) || log.hasErrors())
-    return log.takeError();
-  return std::move(*objects);
-}
-
 Expected<ObjectFiles> compile(Program program, const CompileOptions &options) {
   if (Error error = dumpIfAsked(program, options))
     return error;
@@ -175,8 +166,15 @@ Expected<ObjectFiles> compile(Program program, const CompileOptions &options) {
   std::unique_ptr<Session> session = isShared ? sessions.take(key) : nullptr;
   if (!session)
     session = std::make_unique<Session>(options);
-  Expected<ObjectFiles> objects = compileIn(*session, program, options);
-  if (objects && isShared && session->isWorthKeeping())
+  // The emitter runs the last stage itself, on parts of the module in parallel.
+  ObjectFiles objects;
+  if (Error error = session->run(
+          program, options, Stage::LLVM, [&](OwningOpRef<ModuleOp> module) {
+            return session->emitter.emit(*module, options.threads,
+                                         isTinyProgram(*module), objects);
+          }))
+    return error;
+  if (isShared && session->isWorthKeeping())
     sessions.put(key, std::move(session));
   return objects;
 }
@@ -187,23 +185,21 @@ static Expected<std::string> compileWhole(Program program,
                                           StringRef symbol) {
   if (Error error = dumpIfAsked(program, options))
     return error;
-  Session session(options);
-  auto module = session.lower(program, options, Stage::End);
-  if (!module)
-    return module.takeError();
-  if (!symbol.empty())
-    addDescriptorName(**module, symbol);
-  TimingScope timer = startTimer(options, "LLVM");
-  DiagnosticLog log(&session.context, program.name);
-  FailureOr<Target> target = Target::of(**module);
   FailureOr<std::string> code;
-  if (succeeded(target))
-    code = host::generateMachineCode(
-        std::move(*module), *target,
-        {.format = format,
-         .verifies = options.verifyEach || options.acceptsGeneratedCode});
-  if (failed(code) || log.hasErrors())
-    return log.takeError();
+  auto generate = [&](OwningOpRef<ModuleOp> module) -> LogicalResult {
+    if (!symbol.empty())
+      addDescriptorName(*module, symbol);
+    TimingScope timer = startTimer(options, "LLVM");
+    if (FailureOr<Target> target = Target::of(*module); succeeded(target))
+      code = host::generateMachineCode(
+          std::move(module), *target,
+          {.format = format,
+           .verifies = options.verifyEach || options.acceptsGeneratedCode});
+    return code;
+  };
+  if (Error error =
+          Session(options).run(program, options, Stage::End, generate))
+    return error;
   return std::move(*code);
 }
 
@@ -219,28 +215,30 @@ Error inspectAfterStage(Program program, StringRef name,
   Expected<Stage> stage = parseStage(name);
   if (!stage)
     return stage.takeError();
-  Session session(options);
-  auto module = session.lower(program, options, getNextStage(*stage));
-  if (!module)
-    return module.takeError();
-  inspect(**module);
-  return Error::success();
+  return Session(options).run(program, options, getNextStage(*stage),
+                              [&](OwningOpRef<ModuleOp> module) {
+                                inspect(*module);
+                                return success();
+                              });
 }
 
 static Expected<std::string> compileToPTX(Program program,
                                           const CompileOptions &options) {
   if (options.platform != "cuda")
     return llvm::createStringError("there is PTX only for the platform 'cuda'");
-  Session session(options);
-  auto module = session.lower(program, options, Stage::Describe);
-  if (!module)
-    return module.takeError();
-  DiagnosticLog log(&session.context, program.name);
-  PassManager passes(&session.context);
-  cuda::buildPTXPipeline(passes);
-  if (failed(passes.run(**module)))
-    return log.takeError();
-  return cuda::getEmbeddedPTX(**module).str();
+  std::string ptx;
+  auto generate = [&](OwningOpRef<ModuleOp> module) {
+    PassManager passes(module->getContext());
+    cuda::buildPTXPipeline(passes);
+    if (failed(passes.run(*module)))
+      return failure();
+    ptx = cuda::getEmbeddedPTX(*module).str();
+    return success();
+  };
+  if (Error error =
+          Session(options).run(program, options, Stage::Describe, generate))
+    return error;
+  return ptx;
 }
 
 Expected<std::string> printAfterStage(Program program, StringRef stage,

@@ -2,6 +2,7 @@
 
 #include "Compiler/Diagnostics.h"
 
+#include "Codegen/KernelSummary.h"
 #include "Dialect/PlainText.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -32,13 +33,6 @@ Origin getOrigin(Location location) {
   return origin;
 }
 
-void print(raw_ostream &os, FileLineColRange frame) {
-  os << escapeControls(frame.getFilename());
-  // Bytecode has no lines.
-  if (frame.getStartLine() != 0)
-    os << ':' << frame.getStartLine() << ':' << frame.getStartColumn();
-}
-
 } // namespace
 
 DiagnosticLog::DiagnosticLog(MLIRContext *context, StringRef programName)
@@ -60,7 +54,7 @@ void DiagnosticLog::record(const Diagnostic &diagnostic, StringRef severity) {
   if (origin.frames.empty())
     os << escapeControls(programName);
   else
-    print(os, origin.frames.front());
+    os << codegen::describePlace(origin.frames.front());
   os << ": " << severity << ": "
      << escapeControls(diagnostic.str(), /*hasLines=*/true);
   if (!origin.name.empty())
@@ -69,7 +63,7 @@ void DiagnosticLog::record(const Diagnostic &diagnostic, StringRef severity) {
     return;
   for (FileLineColRange caller :
        origin.frames.getArrayRef().drop_front().take_front(kMostCallers))
-    print(os << "\n  called from ", caller);
+    os << "\n  called from " << codegen::describePlace(caller);
 }
 
 llvm::Error DiagnosticLog::takeError() {

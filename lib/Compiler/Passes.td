@@ -22,6 +22,9 @@ def ApplyLayoutsPass : Compiler_Pass<"apply-layouts"> {
 
 def SetTargetPass : Compiler_Pass<"set-target"> {
   let summary = "Give the module an `#exec.target`";
+  let description = [{
+    A module that has a different one is refused.
+  }];
   let options = [
     Option<"targetCpu", "target-cpu", "std::string", "",
            "LLVM's name for the CPU; the host if empty">,

@@ -14,6 +14,7 @@
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -99,27 +100,19 @@ constexpr StageInfo kStages[] = {
 };
 static_assert(std::size(kStages) == static_cast<size_t>(Stage::End));
 
-struct BackendInfo {
-  StringLiteral platform;
-  std::unique_ptr<Backend> (*create)(Target);
-};
-
-constexpr BackendInfo kBackends[] = {{"cpu", cpu::createBackend},
-                                     {"cuda", cuda::createBackend}};
-
 llvm::Expected<std::unique_ptr<Backend>>
 createBackend(const CompileOptions &options) {
-  const auto *info = llvm::find_if(kBackends, [&](const BackendInfo &backend) {
-    return backend.platform == options.platform;
-  });
-  if (info == std::end(kBackends))
+  auto *create = options.platform == "cpu"    ? cpu::createBackend
+                 : options.platform == "cuda" ? cuda::createBackend
+                                              : nullptr;
+  if (!create)
     return llvm::createStringError("cannot compile for the platform '" +
                                    options.platform +
                                    "'; expected 'cpu' or 'cuda'");
   llvm::Expected<Target> target = Target::get(options.targetCpu);
   if (!target)
     return target.takeError();
-  std::unique_ptr<Backend> backend = info->create(std::move(*target));
+  std::unique_ptr<Backend> backend = create(std::move(*target));
   SmallVector<StringRef> names;
   llvm::SplitString(options.strategies, names, ", ");
   for (StringRef name : names)
@@ -199,10 +192,11 @@ llvm::Error buildPipeline(OpPassManager &passes, Stage begin, Stage end,
 
 Stage findResumeStage(ModuleOp module) {
   if (!module.getOps<exec::ProgramOp>().empty())
-    return llvm::all_of(module.getOps(),
-                        llvm::IsaPred<exec::KernelOp, exec::ProgramOp>)
-               ? Stage::Kernels
-               : Stage::Describe;
+    return llvm::any_of(
+               module.getOps(),
+               llvm::IsaPred<LLVM::LLVMFuncOp, gpu::BinaryOp, gpu::GPUModuleOp>)
+               ? Stage::Describe
+               : Stage::Kernels;
   if (llvm::none_of(module.getOps<LLVM::GlobalOp>(), [](LLVM::GlobalOp global) {
         return global.getSymNameAttr() &&
                global.getSymName() == TREADLE_EXECUTABLE_SYMBOL;
@@ -214,9 +208,9 @@ Stage findResumeStage(ModuleOp module) {
 
 void registerCompilerPasses() {
   registerTreadleCompilerPasses();
-  cpu::registerCodegenPasses();
-  cuda::registerCodegenPasses();
-  host::registerCodegenPasses();
+  cpu::registerPasses();
+  cuda::registerPasses();
+  host::registerPasses();
   for (auto [number, info] : llvm::enumerate(kStages)) {
     auto stage = static_cast<Stage>(number);
     registerStages("treadle-stage-" + info.name, info.summary, stage,

@@ -37,8 +37,8 @@ llvm::Expected<Stage> parseStage(llvm::StringRef name);
 llvm::Error buildPipeline(mlir::OpPassManager &passes, Stage begin, Stage end,
                           const CompileOptions &options);
 
-/// Where compiling goes on with a module that some stages may have run on. The
-/// stages on tensors can all run again, so for such a module it is the first.
+/// The first stage that a module still needs. The stages on tensors can all run
+/// again, so a module that is still on tensors starts from `Import`.
 Stage findResumeStage(mlir::ModuleOp module);
 
 /// Registers the passes that generate code, each stage as the pipeline

@@ -21,7 +21,15 @@ struct SetTargetPass : impl::SetTargetPassBase<SetTargetPass> {
       return signalPassFailure();
     }
     target->gpu = gpu;
-    target->attachTo(getOperation());
+    ModuleOp module = getOperation();
+    Attribute own = module->getAttr(exec::TargetAttr::kAttributeName);
+    target->attachTo(module);
+    Attribute wanted = module->getAttr(exec::TargetAttr::kAttributeName);
+    if (own && own != wanted) {
+      emitError(module.getLoc(), "the module is for ")
+          << own << ", but the options ask for " << wanted;
+      signalPassFailure();
+    }
   }
 };
 } // namespace

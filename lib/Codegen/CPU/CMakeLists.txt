@@ -17,7 +17,6 @@ treadle_mlir_library(TreadleCodegenCPU
   MatmulKernel.cpp
   MatmulOperands.cpp
   Microkernels.cpp
-  Passes.cpp
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp

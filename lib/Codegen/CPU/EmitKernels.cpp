@@ -72,6 +72,10 @@ struct EmitKernelsPass : cpu::impl::EmitKernelsPassBase<EmitKernelsPass> {
           static_cast<int64_t>(std::ceil(std::min(kernel.cost, 0x1p62))),
           kernel.scratchBytes)));
     }
+    SymbolTable symbols(module);
+    for (auto function : functions.getOps<LLVM::LLVMFuncOp>())
+      if (failed(exec::checkNameIsFree(symbols, function.getSymName())))
+        return signalPassFailure();
     module.getBody()->getOperations().splice(module.end(),
                                              functions.getOperations());
   }

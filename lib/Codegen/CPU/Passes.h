@@ -10,9 +10,8 @@
 namespace treadle::codegen::cpu {
 
 #define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
 #include "Codegen/CPU/Passes.h.inc"
-
-void registerCodegenPasses();
 
 } // namespace treadle::codegen::cpu
 

@@ -24,7 +24,6 @@ treadle_mlir_library(TreadleCodegenCUDA
   MatmulKernel.cpp
   Microkernels.cpp
   PTX.cpp
-  Passes.cpp
   PrepareMatmuls.cpp
   ReductionKernel.cpp
   ScanKernel.cpp

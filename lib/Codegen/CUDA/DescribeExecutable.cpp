@@ -133,7 +133,7 @@ struct DescribeExecutablePass
       emitError(module.getLoc(), "expected a gpu.binary with the kernels' PTX");
       return signalPassFailure();
     }
-    StringAttr ptx = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
+    StringAttr ptx = getEmbeddedPTX(module);
     binary.erase();
     FailureOr<Target> target = Target::of(module);
     if (failed(target) || failed(CudaProgram(module, ptx).lower(*target)))

@@ -19,7 +19,12 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-StringRef cuda::getEmbeddedPTX(ModuleOp module) {
+void cuda::buildPTXPipeline(OpPassManager &passes) {
+  passes.addNestedPass<gpu::GPUModuleOp>(createLowerToNVVMPass());
+  passes.addPass(createEmbedPTXPass());
+}
+
+StringAttr cuda::getEmbeddedPTX(ModuleOp module) {
   auto binary = module.lookupSymbol<gpu::BinaryOp>(kGpuModuleName);
   return cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
 }

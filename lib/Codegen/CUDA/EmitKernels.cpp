@@ -42,6 +42,7 @@ struct EmitKernelsPass : cuda::impl::EmitKernelsPassBase<EmitKernelsPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (failed(exec::checkIsPlanned(module)) ||
+        failed(exec::checkNameIsFree(SymbolTable(module), kGpuModuleName)) ||
         failed(cuda::checkStrategyNames(module, *strategies)))
       return signalPassFailure();
     gpu::GPUModuleOp functions = createGpuModule(module);

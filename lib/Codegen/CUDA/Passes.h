@@ -14,18 +14,17 @@
 namespace treadle::codegen::cuda {
 
 #define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
 #include "Codegen/CUDA/Passes.h.inc"
 
 /// Adds the passes that turn the `gpu.module` into a `gpu.binary`.
 void buildPTXPipeline(mlir::OpPassManager &passes);
 
-void registerCodegenPasses();
-
 /// Of the `gpu.module`, and then of the `gpu.binary` that replaces it.
 inline constexpr llvm::StringLiteral kGpuModuleName = "kernels";
 
 /// Of a module that `treadle-cuda-embed-ptx` has just run on.
-llvm::StringRef getEmbeddedPTX(mlir::ModuleOp module);
+mlir::StringAttr getEmbeddedPTX(mlir::ModuleOp module);
 
 } // namespace treadle::codegen::cuda
 

@@ -15,7 +15,6 @@ treadle_mlir_library(TreadleCodegenHost
   LaneBuilder.cpp
   LowerToLLVM.cpp
   MachineCode.cpp
-  Passes.cpp
   SlowInstructions.cpp
   SplitModule.cpp
 

@@ -4,9 +4,6 @@
 
 #include "Codegen/Host/DataBuilder.h"
 #include "Codegen/KernelSummary.h"
-#include "Dialect/PlainText.h"
-
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -51,17 +48,10 @@ void Descriptor::addScratchNeed(int64_t bytes, int64_t threads) {
     scratchNeeds[threads] = std::max(scratchNeeds[threads], bytes);
 }
 
-/// The innermost place in the user's source, as in "model.py:12:8".
+/// The innermost place in the user's source.
 static std::string describeLocation(Location loc) {
   auto place = loc->findInstanceOf<FileLineColRange>();
-  if (!place)
-    return "";
-  std::string text = escapeControls(place.getFilename());
-  // Bytecode has no lines.
-  if (place.getStartLine() != 0)
-    text +=
-        llvm::formatv(":{0}:{1}", place.getStartLine(), place.getStartColumn());
-  return text;
+  return place ? describePlace(place) : "";
 }
 
 static ArrayRef<int64_t> getListOrEmpty(DenseI64ArrayAttr list) {

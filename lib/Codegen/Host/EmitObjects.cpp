@@ -29,8 +29,9 @@ ObjectEmitter::ObjectEmitter(MLIRContext *context, bool verifyEach)
     context->getOrLoadDialect(name);
 }
 
-FailureOr<std::vector<std::string>>
-ObjectEmitter::emit(ModuleOp module, unsigned threads, bool isQuick) {
+LogicalResult ObjectEmitter::emit(ModuleOp module, unsigned threads,
+                                  bool isQuick,
+                                  std::vector<std::string> &objects) {
   FailureOr<Target> target = Target::of(module);
   if (failed(target))
     return failure();
@@ -43,7 +44,7 @@ ObjectEmitter::emit(ModuleOp module, unsigned threads, bool isQuick) {
     passes.enableVerifier(verifyEach);
   }
 
-  std::vector<std::string> objects(parts.size());
+  objects.resize(parts.size());
   std::atomic<size_t> next = 0;
   std::atomic<bool> hasFailed = false;
   auto work = [&](size_t worker) {
@@ -73,9 +74,7 @@ ObjectEmitter::emit(ModuleOp module, unsigned threads, bool isQuick) {
     pool.wait();
     context->enableMultithreading(wasMultithreaded);
   }
-  if (hasFailed)
-    return failure();
-  return objects;
+  return failure(hasFailed);
 }
 
 } // namespace treadle::codegen::host

@@ -19,8 +19,8 @@ public:
 
   /// Empties `module`. The objects do not depend on `threads`. With
   /// `isQuick`, LLVM makes one object with the least effort.
-  mlir::FailureOr<std::vector<std::string>>
-  emit(mlir::ModuleOp module, unsigned threads, bool isQuick);
+  mlir::LogicalResult emit(mlir::ModuleOp module, unsigned threads,
+                           bool isQuick, std::vector<std::string> &objects);
 
 private:
   mlir::MLIRContext *context;

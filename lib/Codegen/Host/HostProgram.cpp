@@ -238,6 +238,20 @@ void HostBuilder::buildEntry() {
   LLVM::ReturnOp::create(b, status);
 }
 
+/// A splat is short in the IR, but the executable holds every element of it.
+static LogicalResult checkSplats(exec::ProgramOp program) {
+  int64_t bytes = 0;
+  WalkResult walk = program.walk([&](exec::ConstantOp constant) -> WalkResult {
+    if (constant.getValue().isSplat())
+      bytes += exec::getBufferBytes(constant);
+    if (bytes <= INT32_MAX)
+      return WalkResult::advance();
+    return constant.emitOpError("expected splats of less than 2 GiB in all; "
+                                "a kernel can fill a temporary instead");
+  });
+  return failure(walk.wasInterrupted());
+}
+
 LogicalResult HostProgram::lower(const Target &target) {
   main = symbols.lookup<exec::ProgramOp>("main");
   if (!main)
@@ -245,6 +259,8 @@ LogicalResult HostProgram::lower(const Target &target) {
   for (auto kernel : module.getOps<exec::KernelOp>())
     if (failed(addKernel(kernel)))
       return failure();
+  if (failed(checkSplats(main)))
+    return failure();
   main.walk([&](exec::ConstantOp constant) { addConstant(constant); });
 
   HostBuilder entry(*this, main.getLoc(), "treadle_entry",

@@ -31,4 +31,12 @@ struct LowerToLLVMPass : impl::LowerToLLVMPassBase<LowerToLLVMPass> {
 };
 
 } // namespace
+
+void buildLoweringPipeline(OpPassManager &passes) {
+  // Narrow floats go first, as their math functions become those of f32.
+  passes.addPass(createExpandNarrowFloatsPass());
+  passes.addPass(createExpandMathPass());
+  passes.addPass(createLowerToLLVMPass());
+}
+
 } // namespace treadle::codegen::host

@@ -10,13 +10,12 @@
 namespace treadle::codegen::host {
 
 #define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
 #include "Codegen/Host/Passes.h.inc"
 
 /// Adds the passes that leave only the LLVM dialect. They treat each function
 /// alone, so they can run on the parts of a module in parallel.
 void buildLoweringPipeline(mlir::OpPassManager &passes);
-
-void registerCodegenPasses();
 
 } // namespace treadle::codegen::host
 
