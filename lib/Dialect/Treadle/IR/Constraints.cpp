@@ -120,6 +120,10 @@ bool Constraint::region(StringRef what, Region &region, TypeRange arguments,
   if (!llvm::equal(block.getArgumentTypes(), arguments))
     return fail(what + " to take " + toString(arguments),
                 toString(block.getArgumentTypes()));
+  // MLIR checks the terminator's own operands only after this op.
+  if (llvm::is_contained(block.back().getOperands(), Value()))
+    return fail(what + " to yield " + toString(yielded),
+                "a value that was erased");
   return llvm::equal(block.back().getOperandTypes(), yielded) ||
          fail(what + " to yield " + toString(yielded),
               toString(block.back().getOperandTypes()));

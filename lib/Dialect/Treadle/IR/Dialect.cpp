@@ -37,8 +37,10 @@ struct ShardingAliases : OpAsmDialectInterface {
 struct TreadleInliner : DialectInlinerInterface {
   using DialectInlinerInterface::DialectInlinerInterface;
 
-  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const override {
-    return true;
+  /// Every region of our ops is a single block.
+  bool isLegalToInline(Region *, Region *callee, bool,
+                       IRMapping &) const override {
+    return callee->hasOneBlock();
   }
 
   /// Inlining would drop the shardings on the callee's arguments and results.

@@ -61,3 +61,25 @@ func.func private @pinned(%x: tensor<f32> {treadle.sharding = #treadle.sharding<
   %0 = treadle.exp %x : tensor<f32>
   return %0 : tensor<f32>
 }
+
+// A region of the dialect cannot hold a callee of several blocks.
+// CHECK-LABEL: func @several_blocks
+// CHECK-NEXT: treadle.if
+// CHECK-NEXT: call @branching
+func.func @several_blocks(%x: tensor<f32>, %p: tensor<i1>, %q: i1) -> tensor<f32> {
+  %0 = treadle.if %p : (tensor<i1>) -> tensor<f32> {
+    %1 = func.call @branching(%x, %q) : (tensor<f32>, i1) -> tensor<f32>
+    treadle.yield %1 : tensor<f32>
+  } else {
+    treadle.yield %x : tensor<f32>
+  }
+  return %0 : tensor<f32>
+}
+func.func private @branching(%x: tensor<f32>, %q: i1) -> tensor<f32> {
+  cf.cond_br %q, ^same, ^other
+^same:
+  return %x : tensor<f32>
+^other:
+  %0 = treadle.exp %x : tensor<f32>
+  return %0 : tensor<f32>
+}
