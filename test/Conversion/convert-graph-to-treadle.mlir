@@ -154,3 +154,18 @@ graph.function @body {
   %y:2 = graph.node "Mul" "y" (%a, %b) -> 1
   graph.return (%y#0, %b)
 }
+
+// -----
+
+// A shape may come from a scatter. Two updates meet at 1, and those at -1 and 3 are dropped.
+// CHECK-LABEL: func.func @main
+// CHECK-SAME: -> tensor<1x4x2xf32>
+graph.function @main {
+^bb0(%x: !graph.data):
+  %ids:2 = graph.node "Const" "ids" () {value = dense<[1, -1, 0, 2, 3, 1]> : tensor<6xi32>} -> 1
+  %terms:2 = graph.node "Const" "terms" () {value = dense<[3, 7, 1, 2, 9, 1]> : tensor<6xi32>} -> 1
+  %count:2 = graph.node "Const" "count" () {value = dense<3> : tensor<i32>} -> 1
+  %shape:2 = graph.node "UnsortedSegmentSum" "shape" (%terms#0, %ids#0, %count#0) -> 1
+  %y:2 = graph.node "Reshape" "y" (%x, %shape#0) -> 1
+  graph.return (%y#0)
+}

@@ -1,6 +1,7 @@
 //===- ConvertToLinalg.cpp - Leave nothing of the dialect -----------------===//
 
 #include "Conversion/Linalg/Lowerings.h"
+#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/Transforms/Inline.h"
 #include "Dialect/Treadle/Transforms/Upgrade.h"
 #include "treadle/Conversion/Linalg/Passes.h"
@@ -30,7 +31,7 @@ static bool needsLowering(Operation *op) {
 static Operation *findElementOwner(Operation *op) {
   Operation *owner = nullptr;
   while ((op = op->getParentOp()))
-    if (isa<IndexingOpInterface, ReduceWindowOp, SelectAndScatterOp>(op))
+    if (hasScalarRegions(op))
       owner = op;
   return owner;
 }

@@ -1,6 +1,7 @@
 //===- SequentialOps.cpp - Ops that become loops and branches -------------===//
 
 #include "Conversion/Linalg/Lowerings.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/SliceGeometry.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -33,7 +34,7 @@ Lowered lowerToLinalg(ScalarBuilder &b, IfOp op) {
 }
 
 Lowered lowerToLinalg(ScalarBuilder &b, CaseOp op) {
-  auto cases = llvm::to_vector(llvm::seq<int64_t>(op.getNumRegions() - 1));
+  Integers cases = range(op.getNumRegions() - 1);
   Value index = b.make<arith::IndexCastOp>(b.getOpBuilder().getIndexType(),
                                            b.read(op.getIndex(), {}));
   auto branch = b.make<scf::IndexSwitchOp>(op.getResultTypes(), index, cases,
@@ -73,9 +74,8 @@ static Lowered
 buildRows(ScalarBuilder &b, ValueRange inputs, int64_t dimension,
           bool isReversed, ValueRange initial,
           function_ref<Lowered(ArrayRef<Index>, ValueRange)> step) {
-  SmallVector<int64_t> rows(getShape(inputs[0]));
-  int64_t length = rows[dimension];
-  rows.erase(rows.begin() + dimension);
+  Integers rows = without(getShape(inputs[0]), dimension);
+  int64_t length = getShape(inputs[0])[dimension];
   size_t count = inputs.size();
   Lowered empty = llvm::map_to_vector(
       inputs, [&](Value input) { return b.makeEmpty(input); });
@@ -176,8 +176,7 @@ Lowered lowerToLinalg(ScalarBuilder &b, ScatterOp op) {
   // The windows are applied in order, so the loops over them go outside.
   ArrayRef<int64_t> shape = getShape(op.getUpdates().front());
   SliceGeometry geometry(op);
-  Integers order = geometry.batchSliceDims;
-  order.append(geometry.windowSliceDims);
+  Integers order = join(geometry.batchSliceDims, geometry.windowSliceDims);
   auto step = [&](ArrayRef<Index> loops, ValueRange tensors) {
     Indices index(loops.size());
     for (auto [dim, coordinate] : llvm::zip_equal(order, loops))
@@ -191,9 +190,7 @@ Lowered lowerToLinalg(ScalarBuilder &b, ScatterOp op) {
     };
     return b.chooseEach(fits, update, [&] { return Lowered(tensors); });
   };
-  return b.fold(
-      llvm::map_to_vector(order, [&](int64_t dim) { return shape[dim]; }),
-      op.getInputs(), step);
+  return b.fold(lookUp(shape, order), op.getInputs(), step);
 }
 
 } // namespace treadle

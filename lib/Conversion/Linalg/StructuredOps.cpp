@@ -1,6 +1,7 @@
 //===- StructuredOps.cpp - Ops that become linalg.generic -----------------===//
 
 #include "Conversion/Linalg/Lowerings.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -96,10 +97,6 @@ Lowered GenericBuilder::build(
   return generic.getResults();
 }
 
-static SmallVector<int64_t> countTo(size_t end) {
-  return llvm::to_vector(llvm::seq<int64_t>(end));
-}
-
 static Value fill(ScalarBuilder &b, ArrayRef<int64_t> shape, Value element) {
   Value empty = b.make<tensor::EmptyOp>(shape, element.getType());
   return b.make<linalg::FillOp>(element, empty).getResult(0);
@@ -124,7 +121,7 @@ Lowered lowerToGeneric(ScalarBuilder &b, Operation *op) {
   Lowered outputs = llvm::map_to_vector(
       op->getResults(), [&](Value result) { return b.makeEmpty(result); });
   GenericBuilder generic(b.getOpBuilder(), op->getLoc(), shape);
-  return generic.build(outputs, countTo(shape.size()),
+  return generic.build(outputs, range(shape.size()),
                        [&](ArrayRef<Index> index, ValueRange) {
                          return buildAnyElements(generic, op, index);
                        });
@@ -137,10 +134,7 @@ Lowered lowerToLinalg(ScalarBuilder &b, ReduceOp op) {
   ArrayRef<int64_t> shape = getShape(op.getInputs().front());
   if (llvm::is_contained(shape, 0))
     return outputs;
-  SmallVector<int64_t> kept = countTo(shape.size());
-  llvm::erase_if(kept, [&](int64_t dim) {
-    return llvm::is_contained(op.getDimensions(), dim);
-  });
+  Integers kept = without(range(shape.size()), op.getDimensions());
   GenericBuilder generic(b.getOpBuilder(), op.getLoc(), shape);
   return generic.build(
       outputs, kept, [&](ArrayRef<Index> index, ValueRange partial) {
@@ -177,8 +171,8 @@ static Value sumProducts(ScalarBuilder &b, ContractOp op, Type type) {
   auto step = [&](ArrayRef<Index> index, ValueRange sum) -> Lowered {
     auto read = [&](Value operand, ArrayRef<int64_t> own) {
       Indices source;
-      for (int64_t factor : own)
-        source.push_back(index[llvm::find(factors, factor) - factors.begin()]);
+      for (int64_t loop : findPositions(factors, own))
+        source.push_back(index[loop]);
       return readWidened(generic, operand, source, type);
     };
     Value lhs = read(op.getLhs(), op.getLhsFactors());
@@ -187,7 +181,7 @@ static Value sumProducts(ScalarBuilder &b, ContractOp op, Type type) {
       return {b.make<arith::AddFOp>(sum[0], b.make<arith::MulFOp>(lhs, rhs))};
     return {b.make<arith::AddIOp>(sum[0], b.make<arith::MulIOp>(lhs, rhs))};
   };
-  return generic.build(zeros, countTo(getShape(op).size()), step)[0];
+  return generic.build(zeros, range(getShape(op).size()), step)[0];
 }
 
 Lowered lowerToLinalg(ScalarBuilder &b, ContractOp op) {
@@ -197,7 +191,7 @@ Lowered lowerToLinalg(ScalarBuilder &b, ContractOp op) {
   Value sums = sumProducts(b, op, b.getOpBuilder().getF32Type());
   GenericBuilder generic(b.getOpBuilder(), op.getLoc(), getShape(op));
   return generic.build(
-      b.makeEmpty(op), countTo(getShape(op).size()),
+      b.makeEmpty(op), range(getShape(op).size()),
       [&](ArrayRef<Index> index, ValueRange) -> Lowered {
         return {b.make<arith::TruncFOp>(type, generic.read(sums, index))};
       });

@@ -5,6 +5,7 @@
 #include "Dialect/Treadle/IR/Constraints.h"
 
 #include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace mlir;
 
@@ -21,6 +22,21 @@ Integers join(Sizes first, Sizes second, Sizes third) {
   llvm::append_range(all, second);
   llvm::append_range(all, third);
   return all;
+}
+
+Integers without(Sizes list, Sizes dropped) {
+  Integers kept;
+  for (auto [position, entry] : llvm::enumerate(list))
+    if (!llvm::is_contained(dropped, int64_t(position)))
+      kept.push_back(entry);
+  return kept;
+}
+
+std::pair<Integers, Integers> deinterleave(Sizes list) {
+  Integers even, odd;
+  for (auto [position, entry] : llvm::enumerate(list))
+    (position % 2 == 0 ? even : odd).push_back(entry);
+  return {even, odd};
 }
 
 bool requireShape(Array array, Sizes shape, const Twine &what) {
@@ -56,6 +72,16 @@ Integers broadcastShapes(ArrayBuilder &b, Sizes lhs, Sizes rhs) {
     size = left == 1 ? right : left;
   }
   return shape;
+}
+
+Integers lookUp(Sizes list, Sizes positions) {
+  return llvm::map_to_vector(positions, [&](int64_t i) { return list[i]; });
+}
+
+Integers findPositions(Sizes list, Sizes wanted) {
+  return llvm::map_to_vector(wanted, [&](int64_t entry) -> int64_t {
+    return llvm::find(list, entry) - list.begin();
+  });
 }
 
 } // namespace treadle

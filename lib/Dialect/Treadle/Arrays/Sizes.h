@@ -5,6 +5,8 @@
 
 #include "treadle/Dialect/Treadle/Arrays/Array.h"
 
+#include <utility>
+
 namespace treadle {
 
 /// Returns the integers in [0, count), or in [begin, end).
@@ -12,6 +14,10 @@ Integers range(int64_t count);
 Integers range(int64_t begin, int64_t end);
 /// Concatenates lists.
 Integers join(Sizes first, Sizes second, Sizes third = {});
+/// Returns the entries of `list` whose positions are not among `dropped`.
+Integers without(Sizes list, Sizes dropped);
+/// Returns the even and the odd entries, such as the low and high paddings.
+std::pair<Integers, Integers> deinterleave(Sizes list);
 
 /// These saturate far beyond any tensor's size, so that sizes from a file
 /// cannot overflow before they are checked.
@@ -23,6 +29,11 @@ int64_t product(Sizes sizes);
 bool requireShape(Array array, Sizes shape, const llvm::Twine &what);
 /// Returns the shape that both broadcast to by NumPy's rule, or fails.
 Integers broadcastShapes(ArrayBuilder &b, Sizes lhs, Sizes rhs);
+
+/// Returns the entries of `list` at `positions`, in that order.
+Integers lookUp(Sizes list, Sizes positions);
+/// Returns where each of `wanted` stands in `list`.
+Integers findPositions(Sizes list, Sizes wanted);
 
 } // namespace treadle
 

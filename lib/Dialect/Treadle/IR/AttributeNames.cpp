@@ -1,6 +1,7 @@
 //===- AttributeNames.cpp - The `treadle.` attributes that exist ----------===//
 
-#include "Dialect/Treadle/IR/AttributeNames.h"
+#include "Dialect/Treadle/IR/ShardLayout.h"
+#include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -75,21 +76,10 @@ constexpr KnownAttributes kKnownAttributes[] = {
 
 } // namespace
 
-static std::pair<Place, StringRef> findPlace(Operation *op,
-                                             AttributeOwner owner) {
-  if (owner == AttributeOwner::Argument)
-    return {kOnArgument, "an argument"};
-  if (owner == AttributeOwner::Result)
-    return {kOnResult, "a result"};
-  if (isa<ModuleOp>(op))
-    return {kOnModule, "a module"};
-  if (isa<FunctionOpInterface>(op))
-    return {kOnFunction, "a function"};
-  return {kOnOtherOp, "this op"};
-}
-
-LogicalResult verifyKnownAttribute(Operation *op, AttributeOwner owner,
-                                   NamedAttribute attribute) {
+/// Refuses a name that no pass reads, one in a place where none reads it, and a
+/// value of the wrong kind. Each would otherwise be ignored.
+static LogicalResult verifyKnown(Operation *op, NamedAttribute attribute,
+                                 Place place, StringRef description) {
   StringRef name = attribute.getName().getValue();
   const auto *known =
       llvm::find_if(kKnownAttributes, [&](const KnownAttributes &row) {
@@ -98,8 +88,7 @@ LogicalResult verifyKnownAttribute(Operation *op, AttributeOwner owner,
       });
   if (known == std::end(kKnownAttributes))
     return emitError(op->getLoc()) << "unknown attribute '" << name << "'";
-  if (auto [place, description] = findPlace(op, owner);
-      !(known->places & place))
+  if (!(known->places & place))
     return emitError(op->getLoc())
            << "attribute '" << name << "' has no meaning on " << description;
   if (!known->value.matches(attribute.getValue()))
@@ -107,6 +96,68 @@ LogicalResult verifyKnownAttribute(Operation *op, AttributeOwner owner,
            << "expected attribute '" << name << "' to be "
            << known->value.description << ", but got " << attribute.getValue();
   return success();
+}
+
+static LogicalResult verifySharding(Operation *op, Attribute value, Type type) {
+  auto sharding = dyn_cast<ShardingAttr>(value);
+  if (!sharding)
+    return op->emitOpError("expected a sharding, but got ") << value;
+  return sharding.verifyFor(type, [&] { return op->emitOpError(); });
+}
+
+LogicalResult TreadleDialect::verifyOperationAttribute(Operation *op,
+                                                       NamedAttribute named) {
+  if (failed(isa<ModuleOp>(op) ? verifyKnown(op, named, kOnModule, "a module")
+             : isa<FunctionOpInterface>(op)
+                 ? verifyKnown(op, named, kOnFunction, "a function")
+                 : verifyKnown(op, named, kOnOtherOp, "this op")))
+    return failure();
+  if (named.getName() == kAssignmentAttrName)
+    return verifyDeviceAssignment(op);
+  if (named.getName() != ShardingAttr::kAttributeName)
+    return success();
+  auto list = dyn_cast<ArrayAttr>(named.getValue());
+  // An op with no results can still be pinned.
+  if (list && list.size() == 1 && op->getNumResults() == 0)
+    return verifySharding(op, list[0], NoneType::get(getContext()));
+  if (!list || list.size() != op->getNumResults())
+    return op->emitOpError("expected an array of ")
+           << op->getNumResults() << " shardings, but got " << named.getValue();
+  for (auto [sharding, type] : llvm::zip(list, op->getResultTypes()))
+    if (failed(verifySharding(op, sharding, type)))
+      return failure();
+  return success();
+}
+
+/// Verifies an attribute of a function's argument or result.
+static LogicalResult verifyInSignature(Operation *op, Place place,
+                                       unsigned position,
+                                       NamedAttribute named) {
+  bool isResult = place == kOnResult;
+  if (failed(
+          verifyKnown(op, named, place, isResult ? "a result" : "an argument")))
+    return failure();
+  if (named.getName() != ShardingAttr::kAttributeName)
+    return success();
+  auto function = cast<FunctionOpInterface>(op);
+  DictionaryAttr all = isResult ? function.getResultAttrDict(position)
+                                : function.getArgAttrDict(position);
+  ArrayRef<Type> types =
+      isResult ? function.getResultTypes() : function.getArgumentTypes();
+  auto whole = all.getAs<TypeAttr>(kWholeTypeAttrName);
+  return verifySharding(op, named.getValue(),
+                        whole ? whole.getValue() : types[position]);
+}
+
+LogicalResult TreadleDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                       unsigned position,
+                                                       NamedAttribute named) {
+  return verifyInSignature(op, kOnArgument, position, named);
+}
+
+LogicalResult TreadleDialect::verifyRegionResultAttribute(
+    Operation *op, unsigned, unsigned position, NamedAttribute named) {
+  return verifyInSignature(op, kOnResult, position, named);
 }
 
 } // namespace treadle

@@ -16,7 +16,6 @@ target_sources(TreadleDialect PRIVATE
   Indexing.cpp
   IndexingOps.cpp
   Interpreter.cpp
-  Kernels.cpp
   Permutable.cpp
   ReductionOps.cpp
   Rules/ElementwiseRules.cpp

@@ -4,6 +4,8 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
+#include "mlir/Transforms/RegionUtils.h"
+
 using namespace mlir;
 
 namespace treadle {
@@ -111,6 +113,13 @@ bool isBranch(Operation *op) {
 bool hasScalarRegions(Operation *op) {
   return op->hasTrait<ScalarRegions>() ||
          (op->getNumRegions() != 0 && isa<IndexingOpInterface>(op));
+}
+
+SetVector<Value> getUsedValues(Operation *op) {
+  SetVector<Value> used(llvm::from_range, op->getOperands());
+  if (!op->hasTrait<OpTrait::IsIsolatedFromAbove>())
+    getUsedValuesDefinedAbove(op->getRegions(), used);
+  return used;
 }
 
 SmallVector<Value> getForwardedValues(OpOperand &use) {

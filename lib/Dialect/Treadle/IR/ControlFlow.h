@@ -4,6 +4,7 @@
 #define TREADLE_DIALECT_TREADLE_IR_CONTROLFLOW_H
 
 #include "mlir/IR/Operation.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace treadle {
 
@@ -12,6 +13,9 @@ bool isBranch(mlir::Operation *op);
 
 /// Whether the op's regions compute on single elements, inside its kernel.
 bool hasScalarRegions(mlir::Operation *op);
+
+/// The op's operands, and the values from above that its regions use.
+llvm::SetVector<mlir::Value> getUsedValues(mlir::Operation *op);
 
 /// The results and block arguments that `use` may be forwarded to, if it is an
 /// operand of an op with RegionBranchOpInterface or of one of its terminators.

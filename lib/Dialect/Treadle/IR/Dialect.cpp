@@ -3,7 +3,7 @@
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "Dialect/BytecodeVersion.h"
-#include "Dialect/Treadle/IR/Rules/Rules.h"
+#include "Dialect/Treadle/IR/Rules/RuleModel.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -71,7 +71,9 @@ void TreadleDialect::initialize() {
   addShapeOps();
   addShardingOps();
   addWindowOps();
-  attachShardingRules(*getContext());
+  for (auto attach : {attachElementwiseRules, attachIndexedRules,
+                      attachReductionRules, attachViewRules, attachWindowRules})
+    attach(*getContext());
   addInterfaces<ShardingAliases, TreadleInliner>();
 }
 

@@ -1,6 +1,7 @@
 //===- GatherScatterOps.cpp - Gather and scatter --------------------------===//
 
 #include "Dialect/BytecodeVersion.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/Syntax.h"
 
@@ -24,23 +25,11 @@ namespace {
 struct Slices {
   template <typename Op>
   Slices(Op op, ArrayRef<int64_t> offsetDims, ArrayRef<int64_t> collapsedDims)
-      : offsetDims(offsetDims), lostDims(collapsedDims) {
-    llvm::append_range(lostDims, op.getInputBatchingDims());
-    for (auto [dimension, size] : llvm::enumerate(getShape(op.getIndices())))
-      if (int64_t(dimension) != op.getIndexVectorDim())
-        batch.push_back(size);
-  }
+      : offsetDims(offsetDims),
+        lostDims(join(collapsedDims, op.getInputBatchingDims())),
+        batch(without(getShape(op.getIndices()), op.getIndexVectorDim())) {}
 
   int64_t getRank() const { return batch.size() + offsetDims.size(); }
-
-  /// The entries of `sizes` for the input dimensions that a slice keeps.
-  SmallVector<int64_t> getKept(ArrayRef<int64_t> sizes) const {
-    SmallVector<int64_t> kept;
-    for (auto [dimension, size] : llvm::enumerate(sizes))
-      if (!llvm::is_contained(lostDims, int64_t(dimension)))
-        kept.push_back(size);
-    return kept;
-  }
 
   /// The shape of all the slices together.
   SmallVector<int64_t> interleave(ArrayRef<int64_t> window) const {
@@ -54,6 +43,7 @@ struct Slices {
   bool verify(Op op, ArrayRef<int64_t> input) const;
 
   ArrayRef<int64_t> offsetDims;
+  /// The dimensions of the input that a slice does not have.
   SmallVector<int64_t> lostDims;
   SmallVector<int64_t> batch;
 };
@@ -68,8 +58,7 @@ bool Slices::verify(Op op, ArrayRef<int64_t> input) const {
            .within("index_vector_dim", vectorDim, 0, indices.size()))
     return false;
 
-  SmallVector<int64_t> started(op.getIndexMap());
-  llvm::append_range(started, op.getInputBatchingDims());
+  Integers started = join(op.getIndexMap(), op.getInputBatchingDims());
   ArrayRef<int64_t> batching = op.getIndicesBatchingDims();
   if (!c2.entries("index_map", op.getIndexMap(),
                   vectorDim < std::ssize(indices) ? indices[vectorDim] : 1) ||
@@ -102,8 +91,8 @@ LogicalResult GatherOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
                                          Adaptor op,
                                          SmallVectorImpl<Type> &types) {
   Slices slices(op, op.getOffsetDims(), op.getCollapsedDims());
-  types = withShape(op.getInput(),
-                    slices.interleave(slices.getKept(op.getSliceSizes())));
+  types = withShape(op.getInput(), slices.interleave(without(op.getSliceSizes(),
+                                                             slices.lostDims)));
   return success();
 }
 
@@ -141,15 +130,14 @@ LogicalResult ScatterOp::verify() {
   if (!slices.verify(*this, input) ||
       !c2.equal("the updates' rank", update.size(), slices.getRank()))
     return failure();
-  SmallVector<int64_t> window;
-  for (int64_t dimension : getWindowDims())
-    window.push_back(update[dimension]);
-  return success(c2.fits("the window", window, slices.getKept(input)) &&
-                 c2.equal("the updates", getUpdates().getTypes(),
-                          withShape(getInputs(), slices.interleave(window))) &&
-                 Constraint(*this, "scatter_c3")
-                     .combines("the body", getBody(), getInputs()) &&
-                 Constraint(*this, "scatter_c4").inferred());
+  Integers window = lookUp(update, getWindowDims());
+  return success(
+      c2.fits("the window", window, without(input, slices.lostDims)) &&
+      c2.equal("the updates", getUpdates().getTypes(),
+               withShape(getInputs(), slices.interleave(window))) &&
+      Constraint(*this, "scatter_c3")
+          .combines("the body", getBody(), getInputs()) &&
+      Constraint(*this, "scatter_c4").inferred());
 }
 
 LogicalResult ScatterOp::readProperties(DialectBytecodeReader &reader,

@@ -1,6 +1,7 @@
 //===- Indexing.cpp - How ops read and build elements ---------------------===//
 
 #include "treadle/Dialect/Treadle/IR/Indexing.h"
+#include "treadle/Dialect/Treadle/IR/Kernels.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -8,6 +9,7 @@ using namespace mlir;
 using namespace treadle;
 
 #include "treadle/Dialect/Treadle/IR/Indexing.cpp.inc"
+#include "treadle/Dialect/Treadle/IR/Kernels.cpp.inc"
 
 Type treadle::getScalarType(Type tensorOrElement) {
   Type element = getElementTypeOrSelf(tensorOrElement);

@@ -2,6 +2,8 @@
 
 #include "Dialect/Treadle/IR/Interpreter.h"
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/IR/SliceGeometry.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -31,11 +33,11 @@ static SmallVector<APInt> getAllBits(DenseElementsAttr tensor) {
   });
 }
 
-static int64_t getInteger(DenseElementsAttr tensor, int64_t position) {
-  APInt bits = getBitsAt(tensor, position);
-  return tensor.getElementType().isUnsignedInteger()
-             ? bits.getLimitedValue(INT64_MAX)
-             : bits.getSExtValue();
+static bool allHold(ArrayRef<ElementBuilder::Condition> conditions) {
+  return llvm::all_of(conditions, [](const auto &condition) {
+    int64_t at = condition.index.getConstantTerm();
+    return at >= condition.begin && at < condition.end;
+  });
 }
 
 namespace {
@@ -121,38 +123,25 @@ private:
     }
   }
 
-  /// Handles only the form that `scatterNd` builds: each index vector names the
-  /// leading dimensions, and each update covers all of the others.
+  /// Windows are applied in order. That is the row-major order of the updates
+  /// only if their batch dimensions come first.
   void runScatter(ScatterOp scatter) {
-    Value input = scatter.getInputs()[0], indices = scatter.getIndices();
-    int64_t depth = scatter.getIndexMap().size();
-    ArrayRef<int64_t> shape = getShape(input);
-    ArrayRef<int64_t> batch =
-        getShape(indices).take_front(scatter.getIndexVectorDim());
-    hasFailed =
-        results.size() != 1 || batch.size() + 1 != getShape(indices).size() ||
-        !llvm::equal(scatter.getIndexMap(), llvm::seq(depth)) ||
-        scatter.getInsertedDims() != scatter.getIndexMap() ||
-        !llvm::equal(
-            getShape(scatter.getUpdates()[0]),
-            llvm::concat<const int64_t>(batch, shape.drop_front(depth)));
+    SliceGeometry geometry(scatter);
+    hasFailed = results.size() != 1 ||
+                geometry.batchSliceDims != range(geometry.batchShape.size());
     if (hasFailed)
       return;
-    SmallVector<APInt> &all = results[0] = getAllBits(known.at(input));
-    int64_t width = llvm::product_of(shape.drop_front(depth));
-    for (auto [at, bits] :
-         llvm::enumerate(getAllBits(known.at(scatter.getUpdates()[0])))) {
-      int64_t row = 0;
-      for (int64_t axis = 0; axis < depth && row >= 0; ++axis) {
-        int64_t start =
-            getInteger(known.at(indices), at / width * depth + axis);
-        row =
-            start < 0 || start >= shape[axis] ? -1 : row * shape[axis] + start;
-      }
-      if (row >= 0) {
-        APInt &target = all[row * width + at % width];
-        target = combine(scatter.getBody(), target, bits);
-      }
+    Value updates = scatter.getUpdates()[0];
+    results[0] = getAllBits(known.at(scatter.getInputs()[0]));
+    for (auto [at, bits] : llvm::enumerate(getAllBits(known.at(updates)))) {
+      SmallVector<Condition> fits;
+      Indices index = geometry.readInputIndex(
+          *this, delinearize(Index(at), getShape(updates)), &fits);
+      if (!allHold(fits))
+        continue;
+      APInt &target =
+          results[0][linearize(index, geometry.inputShape).getConstantTerm()];
+      target = combine(scatter.getBody(), target, bits);
     }
   }
 
@@ -220,16 +209,16 @@ private:
   Index readIndex(Value tensor, ArrayRef<Index> index, int64_t min,
                   int64_t max) override {
     int64_t at = linearize(index, getShape(tensor)).getConstantTerm();
-    return std::clamp(getInteger(known.at(tensor), at), min, max);
+    APInt bits = getBitsAt(known.at(tensor), at);
+    bool isUnsigned = getElementTypeOrSelf(tensor).isUnsignedInteger();
+    return std::clamp<int64_t>(isUnsigned ? bits.getLimitedValue(INT64_MAX)
+                                          : bits.getSExtValue(),
+                               min, max);
   }
 
   Value choose(ArrayRef<Condition> conditions, function_ref<Value()> inside,
                function_ref<Value()> outside) override {
-    bool holds = llvm::all_of(conditions, [](const Condition &condition) {
-      int64_t at = condition.index.getConstantTerm();
-      return at >= condition.begin && at < condition.end;
-    });
-    return holds ? inside() : outside();
+    return allHold(conditions) ? inside() : outside();
   }
 
   Elements

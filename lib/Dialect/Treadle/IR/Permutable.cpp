@@ -1,6 +1,7 @@
 //===- Permutable.cpp - Ops that work in any layout -----------------------===//
 
 #include "treadle/Dialect/Treadle/IR/Permutable.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
@@ -43,9 +44,7 @@ void ConcatenateOp::permuteDimensions(ArrayRef<int64_t> permutation) {
 }
 
 void ReverseOp::permuteDimensions(ArrayRef<int64_t> permutation) {
-  SmallVector<int64_t> inverse = invertPermutationVector(permutation);
-  setDimensions(llvm::map_to_vector(getDimensions(),
-                                    [&](int64_t old) { return inverse[old]; }));
+  setDimensions(findPositions(permutation, getDimensions()));
 }
 
 bool ReduceWindowOp::canMoveDimension(int64_t dimension) {

@@ -1,5 +1,6 @@
 //===- ReductionOps.cpp - Ops that combine elements -----------------------===//
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/Syntax.h"
 
@@ -20,11 +21,8 @@ void TreadleDialect::addReductionOps() {
 LogicalResult ReduceOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
                                          Adaptor op,
                                          SmallVectorImpl<Type> &types) {
-  SmallVector<int64_t> shape;
-  for (auto [dimension, size] : llvm::enumerate(getShape(op.getInputs()[0])))
-    if (!llvm::is_contained(op.getDimensions(), int64_t(dimension)))
-      shape.push_back(size);
-  types = withShape(op.getInputs(), shape);
+  types = withShape(op.getInputs(),
+                    without(getShape(op.getInputs()[0]), op.getDimensions()));
   return success();
 }
 

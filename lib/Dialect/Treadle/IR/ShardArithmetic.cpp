@@ -2,6 +2,8 @@
 
 #include "Dialect/Treadle/IR/ShardArithmetic.h"
 
+#include "Dialect/Treadle/Arrays/Elementwise.h"
+
 using namespace mlir;
 
 namespace treadle {
@@ -12,15 +14,12 @@ Value ShardArithmetic::position(int64_t value, IntegersRef shape) {
 
 Value ShardArithmetic::toPosition(Value integers) {
   if (getElementTypeOrSelf(integers).isUnsignedInteger(64))
-    integers =
-        make<MinOp>(integers, this->integers(integers.getType(), INT64_MAX));
+    integers = min(Array(*this, integers), INT64_MAX);
   return convert(integers, builder.getI64Type());
 }
 
 Value ShardArithmetic::clamp(Value positions, int64_t min, int64_t max) {
-  IntegersRef shape = getShape(positions);
-  Value raised = make<MaxOp>(positions, position(min, shape));
-  return make<MinOp>(raised, position(max, shape));
+  return treadle::min(treadle::max(Array(*this, positions), min), max);
 }
 
 Value ShardArithmetic::affine(Value x, int64_t factor, int64_t term) {
@@ -34,11 +33,8 @@ Value ShardArithmetic::minus(Value positions, Value offset) {
 }
 
 Value ShardArithmetic::isWithin(Value positions, int64_t begin, int64_t end) {
-  IntegersRef shape = getShape(positions);
-  Value above =
-      make<CompareOp>(positions, position(begin, shape), Direction::GE);
-  Value below = make<CompareOp>(positions, position(end, shape), Direction::LT);
-  return make<AndOp>(above, below);
+  Array x(*this, positions), isAbove = x >= begin;
+  return isAbove & (x < end);
 }
 
 Value ShardArithmetic::identity(Combiner combiner, Type tensorOrElement) {
@@ -70,8 +66,7 @@ Value ShardArithmetic::choose(Value condition, IntegersRef dimensions,
 Value ShardArithmetic::mask(Value input, int64_t dimension, Value offset,
                             int64_t begin, int64_t end, Value otherwise) {
   int64_t size = getShape(input)[dimension];
-  Value indices =
-      make<IotaOp>(RankedTensorType::get(size, builder.getI64Type()), 0);
+  Value indices = iota(*this, size, 0, builder.getI64Type());
   indices = make<AddOp>(indices, broadcast(offset, size));
   return choose(isWithin(indices, begin, end), dimension, input, otherwise);
 }

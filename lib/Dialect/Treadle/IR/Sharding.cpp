@@ -2,10 +2,7 @@
 
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
-#include "Dialect/Treadle/IR/AttributeNames.h"
-#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "mlir/IR/DialectImplementation.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 
@@ -242,68 +239,6 @@ LogicalResult ShardingAttr::verifyFor(Type type, Report report) const {
     return report() << "expected a sharding of the rank of " << type
                     << ", but got one of rank " << getDimensions().size();
   return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Where they are attached
-//===----------------------------------------------------------------------===//
-
-static LogicalResult verifySharding(Operation *op, Attribute value, Type type) {
-  auto sharding = dyn_cast<ShardingAttr>(value);
-  if (!sharding)
-    return op->emitOpError("expected a sharding, but got ") << value;
-  return sharding.verifyFor(type, [&] { return op->emitOpError(); });
-}
-
-static Type getWholeType(DictionaryAttr attributes, Type own) {
-  auto whole = attributes.getAs<TypeAttr>(kWholeTypeAttrName);
-  return whole ? whole.getValue() : own;
-}
-
-LogicalResult TreadleDialect::verifyOperationAttribute(Operation *op,
-                                                       NamedAttribute named) {
-  if (failed(verifyKnownAttribute(op, AttributeOwner::Op, named)))
-    return failure();
-  if (named.getName() == kAssignmentAttrName)
-    return verifyDeviceAssignment(op);
-  if (named.getName() != ShardingAttr::kAttributeName)
-    return success();
-  auto list = dyn_cast<ArrayAttr>(named.getValue());
-  // An op with no results can still be pinned.
-  if (list && list.size() == 1 && op->getNumResults() == 0)
-    return verifySharding(op, list[0], NoneType::get(getContext()));
-  if (!list || list.size() != op->getNumResults())
-    return op->emitOpError("expected an array of ")
-           << op->getNumResults() << " shardings, but got " << named.getValue();
-  for (auto [sharding, type] : llvm::zip(list, op->getResultTypes()))
-    if (failed(verifySharding(op, sharding, type)))
-      return failure();
-  return success();
-}
-
-LogicalResult TreadleDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                       unsigned position,
-                                                       NamedAttribute named) {
-  if (failed(verifyKnownAttribute(op, AttributeOwner::Argument, named)))
-    return failure();
-  if (named.getName() != ShardingAttr::kAttributeName)
-    return success();
-  auto function = cast<FunctionOpInterface>(op);
-  return verifySharding(op, named.getValue(),
-                        getWholeType(function.getArgAttrDict(position),
-                                     function.getArgumentTypes()[position]));
-}
-
-LogicalResult TreadleDialect::verifyRegionResultAttribute(
-    Operation *op, unsigned, unsigned position, NamedAttribute named) {
-  if (failed(verifyKnownAttribute(op, AttributeOwner::Result, named)))
-    return failure();
-  if (named.getName() != ShardingAttr::kAttributeName)
-    return success();
-  auto function = cast<FunctionOpInterface>(op);
-  return verifySharding(op, named.getValue(),
-                        getWholeType(function.getResultAttrDict(position),
-                                     function.getResultTypes()[position]));
 }
 
 } // namespace treadle

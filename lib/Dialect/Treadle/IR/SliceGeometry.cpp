@@ -2,6 +2,8 @@
 
 #include "Dialect/Treadle/IR/SliceGeometry.h"
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
+
 using namespace mlir;
 
 namespace treadle {
@@ -29,10 +31,8 @@ SliceGeometry::SliceGeometry(Op op, Value input, Value slices,
     batchInputDims.push_back(pair < inputBatching.size() ? inputBatching[pair]
                                                          : -1);
   }
-  for (int64_t dim : llvm::seq(std::ssize(inputShape)))
-    if (!llvm::is_contained(collapsedDims, dim) &&
-        !llvm::is_contained(inputBatching, dim))
-      windowInputDims.push_back(dim);
+  windowInputDims =
+      without(range(inputShape.size()), join(collapsedDims, inputBatching));
   for (auto [dim, size] : llvm::zip_equal(windowInputDims, windowShape))
     extents[dim] = size;
 }

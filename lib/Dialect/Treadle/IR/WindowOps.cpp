@@ -1,5 +1,6 @@
 //===- WindowOps.cpp - Convolution and pooling ----------------------------===//
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/Syntax.h"
 
@@ -82,10 +83,10 @@ LogicalResult ConvolutionOp::verify() {
       !Constraint(*this, "convolution_c5").accumulates())
     return failure();
 
-  SmallVector<int64_t> result =
-      movement.countPositions(ArrayRef(input).slice(1, spatial), kernel);
-  result.insert(result.begin(), input.front() / batchGroups);
-  result.push_back(kernel.back());
+  Integers result =
+      join(input.front() / batchGroups,
+           movement.countPositions(ArrayRef(input).slice(1, spatial), kernel),
+           kernel.back());
   return success(Constraint(*this, "convolution_c6")
                      .equal("the result's shape", getShape(*this),
                             applyPermutation(result, invertPermutationVector(

@@ -8,7 +8,6 @@ target_sources(TreadleDialect PRIVATE
   Partition.cpp
   PartitionOp.cpp
   Place.cpp
-  Placement.cpp
   Propagate.cpp
   Reshard.cpp
   ShardedValues.cpp

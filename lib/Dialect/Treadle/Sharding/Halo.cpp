@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Treadle/Sharding/Halo.h"
+#include "Dialect/Treadle/Sharding/MeshBuilder.h"
 
 #include "Dialect/Treadle/IR/Constraints.h"
 

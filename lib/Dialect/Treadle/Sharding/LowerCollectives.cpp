@@ -6,7 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Treadle/IR/Combiners.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
@@ -96,16 +97,12 @@ Value CollectiveLowering::stack(Value input, int64_t dimension) {
   SmallVector<int64_t> shape(getShape(input));
   shape[dimension] /= members;
   shape.insert(shape.begin() + dimension, members);
-  auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
-  std::rotate(order.begin(), order.begin() + dimension,
-              order.begin() + dimension + 1);
-  return transpose(reshape(input, shape), order);
+  return moveAxis({*this, reshape(input, shape)}, dimension, 0);
 }
 
 Value CollectiveLowering::unstack(Value chunks, int64_t dimension) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(getShape(chunks).size()));
-  std::rotate(order.begin(), order.begin() + 1, order.begin() + dimension + 1);
-  return reshape(transpose(chunks, order), getShape(op->getResult(0)));
+  return reshape(moveAxis({*this, chunks}, 0, dimension),
+                 getShape(op->getResult(0)));
 }
 
 bool CollectiveLowering::keepsInput() const {
@@ -127,11 +124,6 @@ Value CollectiveLowering::lower() {
     return zeros(type);
   if (keepsInput())
     return input;
-  auto prepend = [](int64_t size, ArrayRef<int64_t> shape) {
-    SmallVector<int64_t> longer = {size};
-    llvm::append_range(longer, shape);
-    return longer;
-  };
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](AllReduceOp all) {
         return combine(input, type.getShape(), all.getCombiner());
@@ -140,15 +132,14 @@ Value CollectiveLowering::lower() {
         if (scatter.getDimension() == 0)
           return combine(input, type.getShape(), scatter.getCombiner());
         return reshape(combine(stack(input, scatter.getDimension()),
-                               prepend(1, type.getShape()),
-                               scatter.getCombiner()),
+                               join(1, type.getShape()), scatter.getCombiner()),
                        type.getShape());
       })
       .Case([&](AllGatherOp gather) -> Value {
         if (gather.getDimension() == 0)
           return {};
-        return unstack(clone(reshape(input, prepend(1, getShape(input))),
-                             type.clone(prepend(members, getShape(input)))),
+        return unstack(clone(reshape(input, join(1, getShape(input))),
+                             type.clone(join(members, getShape(input)))),
                        gather.getDimension());
       })
       .Case([&](AllToAllOp exchange) -> Value {

@@ -61,6 +61,33 @@ public:
   Devices &devices;
 };
 
+// Reshard.cpp
+
+/// The cost of a resharding: roughly the bytes that each partition receives.
+double estimateReshard(mlir::Type whole, const Layout &from, const Layout &to);
+
+mlir::Value reshard(MeshBuilder &b, mlir::Value shard, mlir::Type whole,
+                    const Layout &from, const Layout &to);
+
+// Halo.cpp
+
+/// A window on an operand, whose factor is sharded.
+struct CutWindow {
+  ShardingRule::Window window;
+  /// The unsharded sizes of the operand's dimension and of the factor.
+  int64_t size, steps;
+  MeshAttr mesh;
+  AxesRef axes;
+  /// Whether the operand is sharded along those axes too. If not, every
+  /// partition has the whole dimension.
+  bool isOperandCut;
+  mlir::Value padding;
+};
+
+/// The elements that this partition's steps read. Neighbours send those that it
+/// lacks.
+mlir::Value fetchWindow(MeshBuilder &b, mlir::Value shard, CutWindow cut);
+
 } // namespace treadle::sharding
 
 #endif // TREADLE_DIALECT_TREADLE_SHARDING_MESHBUILDER_H

@@ -8,8 +8,6 @@
 
 #include "Dialect/Treadle/Sharding/OpPlan.h"
 
-#include "Dialect/Treadle/Sharding/Reshard.h"
-
 using namespace mlir;
 
 namespace treadle::sharding {

@@ -4,15 +4,13 @@
 // has given each tensor a sharding. The pass reads the whole program op by op,
 // and builds beside it the program of one partition, which works on shards:
 // 1. OpPlan.cpp assigns mesh axes to the factors of the op's sharding rule, in
-// the
-//    way that moves the fewest bytes. That fixes the sharding that each operand
-//    must have, and the one that each result will have.
+//    the way that moves the fewest bytes. That fixes the sharding that each
+//    operand must have, and the one that each result will have.
 // 2. Reshard.cpp brings the operands into those shardings, with slices and
 //    collectives. Halo.cpp fetches what windows read from neighbouring shards.
 // 3. PartitionOp.cpp builds the op on the shards. If a reduced factor is
-// sharded,
-//    the results are partial, and resharding them adds an all-reduce or a
-//    reduce-scatter.
+//    sharded, the results are partial, and resharding them adds an all-reduce
+//    or a reduce-scatter.
 // ShardedValues maps each tensor to its shards, and caches its reshardings.
 //
 // For a matmul whose factor k is sharded over two devices,

@@ -1,9 +1,8 @@
 //===- PartitionOp.cpp - Builds one partition's part of an op -------------===//
 
 #include "Dialect/Treadle/Sharding/Annotations.h"
-#include "Dialect/Treadle/Sharding/Halo.h"
+#include "Dialect/Treadle/Sharding/MeshBuilder.h"
 #include "Dialect/Treadle/Sharding/OpPlan.h"
-#include "Dialect/Treadle/Sharding/Reshard.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Treadle/Sharding/Reshard.h"
+#include "Dialect/Treadle/Sharding/MeshBuilder.h"
 
 #include "Dialect/Treadle/IR/ShardLayout.h"
 

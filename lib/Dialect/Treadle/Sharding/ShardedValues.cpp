@@ -2,8 +2,6 @@
 
 #include "Dialect/Treadle/Sharding/ShardedValues.h"
 
-#include "Dialect/Treadle/Sharding/Reshard.h"
-
 using namespace mlir;
 
 namespace treadle::sharding {

@@ -11,7 +11,6 @@ target_sources(TreadleDialect PRIVATE
   FusionAnalysis.cpp
   FusionNumbering.cpp
   FusionPlan.cpp
-  HoistInvariants.cpp
   Inline.cpp
   PropagateLayouts.cpp
   ScatterPieces.cpp

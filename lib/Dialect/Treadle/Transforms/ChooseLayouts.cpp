@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
@@ -41,13 +42,6 @@ static constexpr int64_t kMaxUntiledK = 4;
 /// A packed copy lives as long as its loop, so it must not be large.
 static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
 
-/// Where each of `wanted` stands in `factors`.
-static Integers getPositions(IntegersRef factors, IntegersRef wanted) {
-  return llvm::map_to_vector(wanted, [&](int64_t factor) -> int64_t {
-    return llvm::find(factors, factor) - factors.begin();
-  });
-}
-
 /// The last factor of `group` whose size is more than 1, or -1 if there is
 /// none.
 static int64_t getInnermost(IntegersRef group,
@@ -73,7 +67,7 @@ static Value storeWithInnermost(TensorBuilder &b, Value operand, Integers &own,
   Integers before = own;
   llvm::erase(own, factor);
   own.push_back(factor);
-  return b.storeTransposed(operand, getPositions(before, own));
+  return b.storeTransposed(operand, findPositions(before, own));
 }
 
 /// Rewrites a contraction as a multiplication and a reduction. Those can fuse
@@ -99,7 +93,7 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
                      : result;
   auto spread = [&](Value operand, IntegersRef own) {
     return b.convert(
-        b.broadcast(operand, factors.getShape(all), getPositions(all, own)),
+        b.broadcast(operand, factors.getShape(all), findPositions(all, own)),
         element);
   };
   Value lhs = spread(op.getLhs(), op.getLhsFactors());
@@ -115,7 +109,7 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
       getNumElements(rhs) < getNumElements(op))
     rhs = storeWithInnermost(b, rhs, rhsFactors, channel);
   Value products = b.make<MulOp>(lhs, spread(rhs, rhsFactors));
-  return b.convert(b.sumAlong(products, getPositions(all, summed)), result);
+  return b.convert(b.sumAlong(products, findPositions(all, summed)), result);
 }
 
 /// The outermost loop around `op` that does not change `value`.
@@ -236,23 +230,20 @@ public:
     Integers packed = llvm::filter_to_vector(rhsFactors, [&](int64_t factor) {
       return factor != column && !llvm::is_contained(factors.k, factor);
     });
-    packed.append(factors.k);
-    packed.push_back(column);
+    packed = join(packed, factors.k, column);
     OpBuilder builder(loop ? loop.getOperation() : op);
     TensorBuilder b(builder, op.getLoc());
     Integers shape = factors.getShape(rhsFactors);
-    Integers order = getPositions(rhsFactors, packed);
+    Integers order = findPositions(rhsFactors, packed);
     rhs = weights ? b.make<ConstantOp>(transposeConstant(weights, shape, order))
                   : b.transpose(b.reshape(rhs, shape), order);
     rhsFactors = packed;
   }
 
   Value build(TensorBuilder &b) {
-    if (!llvm::is_sorted(getPositions(rhsFactors, factors.k))) {
-      Integers ordered = factors.batch;
-      ordered.append(factors.k);
-      ordered.append(factors.n);
-      rhs = b.transpose(rhs, getPositions(rhsFactors, ordered));
+    if (!llvm::is_sorted(findPositions(rhsFactors, factors.k))) {
+      Integers ordered = join(factors.batch, factors.k, factors.n);
+      rhs = b.transpose(rhs, findPositions(rhsFactors, ordered));
       rhsFactors = ordered;
     }
     Value sums = b.make<ContractOp>(
@@ -263,7 +254,7 @@ public:
       resultFactors = unsplitFactors;
     }
     return b.transpose(sums,
-                       getPositions(resultFactors, op.getResultFactors()));
+                       findPositions(resultFactors, op.getResultFactors()));
   }
 
 private:

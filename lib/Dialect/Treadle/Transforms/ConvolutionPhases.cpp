@@ -9,7 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Treadle/Transforms/ConvolutionPhases.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Transforms/ExpandWindows.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -93,7 +94,7 @@ Phase Phases::getPhase(size_t dim, int64_t phase) {
 }
 
 Value Phases::convolve(Value input, Value kernel) {
-  auto natural = llvm::to_vector(llvm::seq<int64_t>(std::ssize(phaseShape)));
+  Integers natural = range(phaseShape.size());
   SmallVector<int64_t> ones(dilations.size(), 1), none(dilations.size(), 0);
   auto plain = b.make<ConvolutionOp>(
       getTypeLike(op, phaseShape), input, kernel, natural, natural, natural,

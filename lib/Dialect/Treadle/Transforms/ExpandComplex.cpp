@@ -5,6 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/Expansions/ComplexMath.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
@@ -34,9 +36,7 @@ static Type getInterleavedType(Type type) {
   if (!isDouble(type))
     return tensor.clone(
         IntegerType::get(type.getContext(), 64, IntegerType::Unsigned));
-  SmallVector<int64_t> shape(tensor.getShape());
-  shape.push_back(2);
-  return tensor.clone(shape);
+  return tensor.clone(join(tensor.getShape(), 2));
 }
 
 namespace {
@@ -53,7 +53,6 @@ private:
   Parts split(Value value);
   Value join(Parts parts);
   Values flatten(ValueRange values);
-  Value stackParts(Value value);
   void expandDeviceSum(Operation *op);
   Value store(Value value);
   void load(Value value);
@@ -115,33 +114,19 @@ Value Expander::store(Value value) {
     return complex(re, im);
   if (!isDouble(value.getType()))
     return toUnsigned(getBits(re), 64) | toUnsigned(getBits(im), 64) << 32;
-  return stackParts(value);
-}
-
-/// The two parts, along a new last dimension.
-Value Expander::stackParts(Value value) {
-  auto [re, im] = split(value);
-  SmallVector<int64_t> shape(getShape(value));
-  shape.push_back(1);
-  return make<ConcatenateOp>(ValueRange{reshape(re, shape), reshape(im, shape)},
-                             shape.size() - 1);
+  return stack({re, im}, -1);
 }
 
 /// A sum over devices adds the real and the imaginary parts separately.
 void Expander::expandDeviceSum(Operation *op) {
-  Value result = op->getResult(0);
-  ArrayRef<int64_t> shape = getShape(result);
-  SmallVector<int64_t> stacked(shape);
-  stacked.push_back(2);
-  Value input = stackParts(op->getOperand(0));
+  auto [re, im] = split(op->getOperand(0));
+  Value input = stack({re, im}, -1), result = op->getResult(0);
   Operation *sum = builder.clone(*op);
   sum->setOperand(0, input);
-  sum->getResult(0).setType(getTypeLike(input, stacked));
-  auto read = [&](int64_t part) {
-    return array(
-        reshape(slice(sum->getResult(0), shape.size(), part, part + 1), shape));
-  };
-  result.replaceAllUsesWith(join({read(0), read(1)}));
+  sum->getResult(0).setType(
+      getTypeLike(input, treadle::join(getShape(result), 2)));
+  Array both = array(sum->getResult(0));
+  result.replaceAllUsesWith(join({pick(both, -1, 0), pick(both, -1, 1)}));
   op->erase();
 }
 
@@ -160,8 +145,7 @@ void Expander::load(Value value) {
       return array(part == 0 ? Value(make<RealOp>(value))
                              : make<ImagOp>(value));
     if (isDouble(type))
-      return array(reshape(slice(value, type.getRank(), part, part + 1),
-                           type.getShape()));
+      return pick(array(value), -1, part);
     return treadle::bitcast(toUnsigned(array(value) >> 32 * part, 32),
                             builder.getF32Type());
   };

@@ -7,8 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
-#include "Dialect/Treadle/Transforms/ConvolutionPhases.h"
 #include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
@@ -22,10 +22,6 @@ namespace treadle {
 
 #define GEN_PASS_DEF_EXPANDWINDOWSPASS
 #include "treadle/Dialect/Treadle/Transforms/Passes.h.inc"
-
-static Integers range(int64_t begin, int64_t end) {
-  return llvm::to_vector(llvm::seq(begin, end));
-}
 
 /// Dilates and pads the listed dimensions, with zeros if `value` is null.
 static Value pad(TensorBuilder &b, Value input, Value value,
@@ -57,17 +53,15 @@ struct Factored {
       : value(value),
         factors(applyPermutation(byLayout, invertPermutationVector(layout))) {}
 
-  int64_t find(int64_t factor) const {
-    return llvm::find(factors, factor) - factors.begin();
-  }
+  /// The dimension of each of the `wanted` factors.
   Integers find(IntegersRef wanted) const {
-    return llvm::map_to_vector(wanted, [&](int64_t one) { return find(one); });
+    return findPositions(factors, wanted);
   }
 
   /// Splits the dimension of `factor` into groups. The new, outer dimension
   /// gets the factor `group`.
   void split(TensorBuilder &b, int64_t factor, int64_t group, int64_t groups) {
-    int64_t dimension = find(factor);
+    int64_t dimension = find(factor).front();
     Integers shape(getShape(value));
     shape[dimension] /= groups;
     shape.insert(shape.begin() + dimension, groups);
@@ -100,12 +94,9 @@ static Values expand(TensorBuilder &b, ConvolutionOp op) {
   input.value = pad(b, input.value, {}, input.find(positions), op.getLow(),
                     op.getHigh(), op.getInputDilations());
 
-  Integers kernelFactors = taps;
-  kernelFactors.append({channel, feature});
-  Factored kernel(op.getKernel(), op.getKernelLayout(), kernelFactors);
-  Integers sizes = llvm::map_to_vector(taps, [&](int64_t tap) {
-    return getShape(kernel.value)[kernel.find(tap)];
-  });
+  Factored kernel(op.getKernel(), op.getKernelLayout(),
+                  join(taps, channel, feature));
+  Integers sizes = lookUp(getShape(kernel.value), kernel.find(taps));
 
   Integers shape = applyPermutation(getShape(op), op.getResultLayout());
   Integers groupedShape = shape, resultFactors = range(0, rank - 1);
@@ -122,8 +113,7 @@ static Values expand(TensorBuilder &b, ConvolutionOp op) {
   input.value = b.make<WindowsOp>(input.value, input.find(positions), sizes,
                                   op.getStrides(), op.getDilations());
   input.factors.append(taps);
-  Integers reversed = llvm::map_to_vector(
-      op.getReversed(), [&](int64_t i) { return input.find(taps[i]); });
+  Integers reversed = input.find(lookUp(taps, op.getReversed()));
   if (!reversed.empty())
     input.value = b.make<ReverseOp>(input.value, reversed);
 
@@ -146,12 +136,10 @@ static ReduceOp reduceWindows(TensorBuilder &b, Values inputs, ValueRange inits,
   Integers moving = range(0, rank);
   llvm::erase_if(moving,
                  [&](int64_t i) { return sizes[i] == 1 && strides[i] == 1; });
-  auto pick = [&](IntegersRef entries) {
-    return llvm::map_to_vector(moving, [&](int64_t i) { return entries[i]; });
-  };
   for (Value &input : inputs)
-    input = b.make<WindowsOp>(input, moving, pick(sizes), pick(strides),
-                              pick(dilations));
+    input =
+        b.make<WindowsOp>(input, moving, lookUp(sizes, moving),
+                          lookUp(strides, moving), lookUp(dilations, moving));
   return b.make<ReduceOp>(inputs, inits, range(rank, rank + moving.size()));
 }
 
@@ -191,17 +179,15 @@ static Values expand(TensorBuilder &b, ReduceWindowOp op) {
 }
 
 /// The body of the reduction that chooses an element of each window. It
-/// compares the next (value, position) with the one chosen so far. A position
-/// of
-/// -1 is padding, or means that none has been chosen.
-static Values choose(TensorBuilder &b, OpBuilder &builder, Region &select,
-                     ValueRange arguments) {
+/// compares the next (value, position) with the one chosen so far. The position
+/// is -1 for padding, and while none has been chosen.
+static Values choose(TensorBuilder &b, Region &select, ValueRange arguments) {
   Value held = arguments[0], heldAt = arguments[1];
   Value next = arguments[2], nextAt = arguments[3];
   IRMapping mapping;
   mapping.map(select.getArguments(), Values{held, next});
   for (Operation &op : select.front().without_terminator())
-    builder.clone(op, mapping);
+    b.getBuilder().clone(op, mapping);
   Value prefersHeld =
       mapping.lookupOrDefault(select.front().back().getOperand(0));
 
@@ -213,13 +199,13 @@ static Values choose(TensorBuilder &b, OpBuilder &builder, Region &select,
           b.make<SelectOp>(keep, heldAt, nextAt)};
 }
 
-static Values expand(TensorBuilder &b, OpBuilder &builder,
-                     SelectAndScatterOp op) {
+static Values expand(TensorBuilder &b, SelectAndScatterOp op) {
   IntegersRef shape = getShape(op);
   if (getNumElements(op.getSource()) == 0)
     return {b.broadcast(op.getInit(), shape)};
   int64_t count = getNumElements(op), rank = shape.size();
-  Type position = builder.getIntegerType(llvm::isInt<32>(count) ? 32 : 64);
+  Type position =
+      b.getBuilder().getIntegerType(llvm::isInt<32>(count) ? 32 : 64);
   Value flat = b.make<IotaOp>(RankedTensorType::get(count, position), 0);
   Values inputs = {op.getInput(), b.reshape(flat, shape)};
   Values inits = {op.getInit(), b.integers(getRankZeroType(position), -1)};
@@ -232,7 +218,7 @@ static Values expand(TensorBuilder &b, OpBuilder &builder,
       reduceWindows(b, inputs, inits, op.getSizes(), op.getStrides(), ones);
   Type value = inits[0].getType(), at = inits[1].getType();
   b.fill(chosen.getBody(), {value, at, value, at}, [&](ValueRange arguments) {
-    return choose(b, builder, op.getSelect(), arguments);
+    return choose(b, op.getSelect(), arguments);
   });
 
   // A window of nothing but padding gives -1, which the scatter drops.
@@ -256,7 +242,7 @@ static Values expand(Operation *op) {
     return expand(b, convolution);
   if (auto pooling = dyn_cast<ReduceWindowOp>(op))
     return expand(b, pooling);
-  return expand(b, builder, cast<SelectAndScatterOp>(op));
+  return expand(b, cast<SelectAndScatterOp>(op));
 }
 
 void expandWindows(Operation *op) {

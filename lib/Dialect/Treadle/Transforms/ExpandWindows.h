@@ -3,7 +3,7 @@
 #ifndef TREADLE_DIALECT_TREADLE_TRANSFORMS_EXPANDWINDOWS_H
 #define TREADLE_DIALECT_TREADLE_TRANSFORMS_EXPANDWINDOWS_H
 
-#include "treadle/Dialect/Treadle/IR/Ops.h"
+#include "Dialect/Treadle/IR/TensorBuilder.h"
 
 namespace treadle {
 
@@ -15,6 +15,18 @@ void expandWindows(mlir::Operation *op);
 /// element to the end of a dimension, returns that dimension. Such an op
 /// becomes a scan.
 std::optional<int64_t> matchCumulative(ReduceWindowOp op);
+
+// ConvolutionPhases.cpp
+
+/// Whether `op` dilates its input, as a transposed convolution and the gradient
+/// of a strided one do, and is large enough for `splitIntoPhases` to pay.
+bool hasPhases(ConvolutionOp op);
+
+/// Interleaves the results of convolutions of the undilated input, each with
+/// the taps that meet its elements. `expand` gives the value of each of those.
+mlir::Value
+splitIntoPhases(TensorBuilder &b, ConvolutionOp op,
+                llvm::function_ref<mlir::Value(ConvolutionOp)> expand);
 
 } // namespace treadle
 

@@ -1,5 +1,6 @@
 //===- ExtractSortKeys.cpp - Compute each sort key once -------------------===//
 
+#include "Dialect/Treadle/Arrays/Elementwise.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "treadle/Dialect/Treadle/IR/Aliases.h"
@@ -87,13 +88,11 @@ Value KeyFunction::build(TensorBuilder &b, Value first) {
 }
 
 /// Signed integers that are ordered as the floats are in their total order.
-static Value buildOrderedBits(TensorBuilder &b, Value floats) {
-  unsigned width = getElementTypeOrSelf(floats).getIntOrFloatBitWidth();
-  Value bits = b.bitcast(floats, IntegerType::get(floats.getContext(), width));
-  Value isNegative = b.make<CompareOp>(bits, b.zeros(bits.getType()),
-                                       Direction::LT, /*total_order=*/false);
-  Value magnitude = b.integers(bits.getType(), llvm::maxIntN(width));
-  return b.make<SelectOp>(isNegative, b.make<XorOp>(bits, magnitude), bits);
+static Value buildOrderedBits(Array floats) {
+  Array bits = bitcast(
+      floats, floats.builder().getBuilder().getIntegerType(floats.width()));
+  Array isNegative = bits < 0;
+  return select(isNegative, bits ^ llvm::maxIntN(bits.width()), bits);
 }
 
 /// Returns whether the sort was replaced.
@@ -116,7 +115,7 @@ static bool extractKey(SortOp op) {
   OpBuilder builder(op);
   TensorBuilder b(builder, op.getLoc());
   Value key = function.build(b, compare.getLhs());
-  SmallVector<Value> inputs = {isTotal ? buildOrderedBits(b, key) : key};
+  SmallVector<Value> inputs = {isTotal ? buildOrderedBits({b, key}) : key};
   llvm::append_range(inputs, op.getInputs());
   auto keyed = b.make<SortOp>(withShape(inputs, getShape(op.getResult(0))),
                               inputs, op.getDimension());

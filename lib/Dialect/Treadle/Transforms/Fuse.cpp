@@ -2,7 +2,6 @@
 
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
-#include "Dialect/Treadle/Transforms/SiblingFusions.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 

@@ -10,18 +10,17 @@
 // known when its turn comes. Each op meets one of three fates:
 // 1. A view or a cheap op is duplicated into every kernel that reads it.
 // 2. Any other op joins the earliest kernel that reads it, if that kernel
-// computes
-//    each of its elements at most once. It becomes another output of that
-//    kernel if others read it too. `findObstacle` lists what can prevent this.
+//    computes each of its elements at most once. It becomes another output of
+//    that kernel if others read it too. `findObstacle` lists what prevents it.
 // 3. Otherwise it is the root of a new kernel, and its result is stored.
 // A kernel has at most one anchor op, which is one that needs loops of its own.
 // It runs where its root stood, and its other readers come later, so no cycle
 // forms.
 //
-//   %e = exp %x                kernel A: joins its first reader, and is stored
-//   %s = reduce add %e [1]     kernel A: a root, as B would repeat it per
-//   column %b = broadcast %s [0]      kernel B: a view %y = div %e, %b kernel
-//   B: a root, since it is returned
+//   %e = exp %x              kernel A: joins its first reader, and is stored
+//   %s = reduce add %e [1]   kernel A: a root, as B would repeat it per column
+//   %b = broadcast %s [0]    kernel B: a view
+//   %y = div %e, %b          kernel B: a root, since it is returned
 //
 // The plan leaves the IR unchanged. Fuse.cpp makes a `treadle.fusion` of each
 // group, and SiblingFusions.cpp then merges fusions that read the same tensors.

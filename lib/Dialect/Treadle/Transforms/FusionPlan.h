@@ -34,6 +34,11 @@ struct FusionPlan {
 /// Takes time linear in the size of `body`, and leaves it unchanged.
 FusionPlan planFusions(mlir::Region &body);
 
+/// Sibling fusion. Merges fusions without an anchor op that have the same
+/// result type and the same large inputs, such as the two parts of a complex
+/// result, so that those inputs are read once. Returns the number of merges.
+size_t mergeSiblingFusions(mlir::Region &region);
+
 } // namespace treadle
 
 #endif // TREADLE_DIALECT_TREADLE_TRANSFORMS_FUSIONPLAN_H

@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -122,21 +123,12 @@ namespace {
 class ComponentRewriter {
 public:
   ComponentRewriter(int64_t rank, int64_t moved)
-      : order(llvm::to_vector(llvm::seq(rank))) {
-    std::rotate(&order[moved], &order[moved] + 1, order.end());
-    places = invertPermutationVector(order);
-  }
+      : order(join(without(range(rank), moved), moved)),
+        places(invertPermutationVector(order)) {}
 
   void rewrite(ArrayRef<Value> component);
 
 private:
-  SmallVector<int64_t> reorder(ArrayRef<int64_t> entries) const {
-    return applyPermutation(entries, order);
-  }
-  SmallVector<int64_t> renumber(ArrayRef<int64_t> dimensions) const {
-    return llvm::map_to_vector(dimensions,
-                               [&](int64_t old) { return places[old]; });
-  }
   void adaptLinkingOp(Operation *op);
   bool adaptReduction(ReduceOp op);
   bool adaptReader(OpOperand &use);
@@ -180,9 +172,9 @@ bool ComponentRewriter::adaptReader(OpOperand &use) {
   if (!convolution)
     return worksInAnyLayout(use.getOwner());
   if (&use == &convolution.getKernelMutable())
-    convolution.setKernelLayout(renumber(convolution.getKernelLayout()));
+    convolution.setKernelLayout(lookUp(places, convolution.getKernelLayout()));
   else
-    convolution.setInputLayout(renumber(convolution.getInputLayout()));
+    convolution.setInputLayout(lookUp(places, convolution.getInputLayout()));
   return true;
 }
 
@@ -198,10 +190,11 @@ void ComponentRewriter::rewrite(ArrayRef<Value> component) {
     Value before = tensor, after = tensor;
     if (convolution || worksInAnyLayout(producer)) {
       if (convolution)
-        convolution.setResultLayout(renumber(convolution.getResultLayout()));
+        convolution.setResultLayout(
+            lookUp(places, convolution.getResultLayout()));
       else if (tensor == producer->getResult(0))
         adaptLinkingOp(producer);
-      tensor.setType(getTypeLike(tensor, reorder(getShape(tensor))));
+      tensor.setType(getTypeLike(tensor, lookUp(getShape(tensor), order)));
       before = b.transpose(tensor, places);
     } else {
       after = b.transpose(tensor, order);

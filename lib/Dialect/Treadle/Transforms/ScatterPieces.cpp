@@ -2,6 +2,9 @@
 
 #include "Dialect/Treadle/Transforms/ScatterPieces.h"
 
+#include "Dialect/Treadle/Arrays/Elementwise.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+
 using namespace mlir;
 using namespace treadle;
 
@@ -39,8 +42,7 @@ Value ScatterPieces::getComponent(size_t component, Type integer) {
   if (vectorDim < std::ssize(getShape(indices)))
     entries = b.slice(indices, vectorDim, position, position + 1);
   return b.broadcast(b.convert(b.reshape(entries, batchShape), integer),
-                     pieceShape,
-                     llvm::to_vector(llvm::seq<int64_t>(batchShape.size())));
+                     pieceShape, range(batchShape.size()));
 }
 
 /// The number of each piece's place, or `numPlaces` if it is dropped.
@@ -52,30 +54,25 @@ Value ScatterPieces::getKeys() {
   Type integer = getInteger(areKeysNarrow &&
                             getElementBytes(op.getIndices().getType()) <= 4);
   auto type = RankedTensorType::get(pieceShape, integer);
-  Value keys = b.zeros(type), fits = b.integers(getBoolType(type), 1);
-  auto add = [&](Value term) { keys = b.make<AddOp>(keys, term); };
-  auto require = [&](Value start, Direction direction, int64_t bound) {
-    fits = b.make<AndOp>(
-        fits, b.make<CompareOp>(start, b.integers(type, bound), direction));
-  };
+  Array keys(b, b.zeros(type)), fits(b, b.integers(getBoolType(type), 1));
   for (int64_t dim : placedDims) {
-    keys = b.make<MulOp>(keys, b.integers(type, inputShape[dim]));
+    keys = keys * inputShape[dim];
     for (auto [batchDim, inputDim] : llvm::enumerate(batchInputDims))
       if (inputDim == dim)
-        add(b.make<IotaOp>(type, batchDim));
+        keys = keys + iota(b, pieceShape, batchDim, integer);
     for (auto [component, inputDim] : llvm::enumerate(indexMap)) {
       if (inputDim != dim)
         continue;
-      Value start = getComponent(component, integer);
-      require(start, Direction::GE, 0);
-      require(start, Direction::LE, inputShape[dim] - extents[dim]);
-      add(start);
+      Array start(b, getComponent(component, integer));
+      fits = fits & (start >= 0);
+      fits = fits & (start <= inputShape[dim] - extents[dim]);
+      keys = keys + start;
     }
     for (auto [cut, inputDim] : llvm::enumerate(cutDims))
       if (inputDim == dim)
-        add(b.make<IotaOp>(type, batchShape.size() + cut));
+        keys = keys + iota(b, pieceShape, batchShape.size() + cut, integer);
   }
-  keys = b.make<SelectOp>(fits, keys, b.integers(type, numPlaces));
+  keys = select(fits, keys, numPlaces);
   return b.reshape(b.convert(keys, getInteger(areKeysNarrow)),
                    llvm::product_of(pieceShape));
 }
@@ -97,23 +94,19 @@ Value ScatterPieces::getIndices(Value keys) {
 }
 
 Value ScatterPieces::getSorted(Value update, Value order) {
-  Integers shape = {getNumElements(order)}, slice = {1};
-  shape.append(restShape);
-  slice.append(restShape);
+  Integers shape = join(getNumElements(order), restShape);
   return b.make<GatherOp>(b.reshape(b.transpose(update, permutation), shape),
                           order, getRowDims(), Integers{0}, IntegersRef(),
                           IntegersRef(), Integers{0}, /*index_vector_dim=*/1,
-                          slice);
+                          join(1, restShape));
 }
 
 ScatterPieces::Sorted ScatterPieces::sortPieces() {
   Value keys = getKeys();
   int64_t count = getNumElements(keys);
-  Value positions = b.make<IotaOp>(
-      RankedTensorType::get(
-          count,
-          IntegerType::get(op.getContext(), llvm::isInt<32>(count) ? 32 : 64)),
-      0);
+  Value positions =
+      iota(b, count, 0,
+           b.getBuilder().getIntegerType(llvm::isInt<32>(count) ? 32 : 64));
   auto sort = b.make<SortOp>(ValueRange{keys, positions}, 0);
   Type key = getRankZeroType(keys.getType());
   Type position = getRankZeroType(positions.getType());
@@ -128,7 +121,7 @@ ScatterPieces::Sorted ScatterPieces::sortPieces() {
 }
 
 SmallVector<int64_t> ScatterPieces::getRowDims() const {
-  return llvm::to_vector(llvm::seq<int64_t>(1, std::ssize(restShape) + 1));
+  return range(1, restShape.size() + 1);
 }
 
 /// The input's dimensions that a row lacks.

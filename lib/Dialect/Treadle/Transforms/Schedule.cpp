@@ -7,12 +7,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 #include <set>
 
@@ -70,10 +70,7 @@ void BlockScheduler::addDependences() {
       nodes[producer].users.push_back(number);
       ++node.numProducers;
     };
-    SetVector<Value> used(llvm::from_range, node.op->getOperands());
-    if (!isa<FusionOp>(node.op))
-      getUsedValuesDefinedAbove(node.op->getRegions(), used);
-    for (Value value : used) {
+    for (Value value : getUsedValues(node.op)) {
       readers[getMemoryOwner(value)].push_back(number);
       if (auto found = numbers.find(value.getDefiningOp());
           found != numbers.end())

@@ -1,6 +1,5 @@
 //===- SiblingFusions.cpp - Merge loops that read the same tensors --------===//
 
-#include "Dialect/Treadle/Transforms/SiblingFusions.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
 

@@ -6,7 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Treadle/Arrays/Combinations.h"
 #include "Dialect/Treadle/Arrays/Elementwise.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/Transforms/ScatterPieces.h"
 #include "Dialect/Treadle/Transforms/Widening.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
@@ -65,22 +68,18 @@ static ScatterOp compactScatter(TensorBuilder &b, ScatterPieces &pieces) {
   Type key = getRankZeroType(sortedKeys.getType());
 
   // Equal keys are now adjacent, and the first of them holds their total.
-  Array previous(b, b.make<PadOp>(keys, b.integers(key, -1), IntegersRef{1},
-                                  IntegersRef{-1}, IntegersRef{0}));
+  Array previous = padAxis(keys, -1, 0, /*low=*/1, /*high=*/-1);
   Array isFirst = keys != previous;
-  Array positions(b, b.make<IotaOp>(sortedKeys.getType(), 0));
+  Array positions = iota(b, keys.shape(), 0, keys.element());
   Value starts = select(isFirst, positions, 0);
   auto firsts = b.make<ScanOp>(starts, b.zeros(key), 0, /*reverse=*/false);
-  b.fill(firsts.getBody(), {key, key}, [&](ValueRange pair) {
-    return Values{b.make<MaxOp>(pair[0], pair[1])};
-  });
+  fill(b, firsts.getBody(), keys.element(), apply<MaxOp>);
 
   Values touched = llvm::map_to_vector(op.getInputs(), [&](Value input) {
     return pieces.gatherRows(input, keys);
   });
   auto totals = b.make<ScatterOp>(
-      touched, rows, firsts.getResult(0),
-      llvm::to_vector(llvm::seq<int64_t>(1, std::ssize(getShape(rows[0])))),
+      touched, rows, firsts.getResult(0), range(1, getShape(rows[0]).size()),
       IntegersRef{0}, IntegersRef(), IntegersRef(), IntegersRef{0},
       /*index_vector_dim=*/1);
   totals.getBody().takeBody(op.getBody());

@@ -92,29 +92,6 @@ static void dropYielded(Region &region, const BitVector &dropped,
   rewriter.replaceOpWithNewOp<YieldOp>(yield, kept);
 }
 
-/// Rebuilds an op with new operands, and without the `dropped` results, which
-/// must be unused.
-static LogicalResult dropResults(Operation *op, const BitVector &dropped,
-                                 ValueRange operands,
-                                 PatternRewriter &rewriter) {
-  OperationState state(op->getLoc(), op->getName(), operands, {},
-                       op->getAttrs());
-  for (OpResult result : op->getResults())
-    if (!dropped[result.getResultNumber()])
-      state.addTypes(result.getType());
-  for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(region);
-  ValueRange kept = rewriter.create(state)->getResults();
-  for (OpResult result : op->getResults()) {
-    if (dropped[result.getResultNumber()])
-      continue;
-    rewriter.replaceAllUsesWith(result, kept.front());
-    kept = kept.drop_front();
-  }
-  rewriter.eraseOp(op);
-  return success();
-}
-
 template <typename Op>
 static LogicalResult dropUnusedResults(Op op, PatternRewriter &rewriter) {
   BitVector unused;
@@ -124,7 +101,8 @@ static LogicalResult dropUnusedResults(Op op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "every result is used");
   for (Region &branch : op->getRegions())
     dropYielded(branch, unused, rewriter);
-  return dropResults(op, unused, op->getOperands(), rewriter);
+  rewriter.eraseOpResults(op, unused);
+  return success();
 }
 
 /// Removes a loop-carried value that never changes, so that the regions use its
@@ -132,7 +110,6 @@ static LogicalResult dropUnusedResults(Op op, PatternRewriter &rewriter) {
 static LogicalResult dropNeedlessState(WhileOp op, PatternRewriter &rewriter) {
   Block &cond = op.getCond().front(), &body = op.getBody().front();
   BitVector dropped;
-  SmallVector<Value> inits;
   for (auto [i, init] : llvm::enumerate(op.getInits())) {
     Value next = body.getTerminator()->getOperand(i);
     Value views[] = {cond.getArgument(i), body.getArgument(i), op.getResult(i)};
@@ -140,19 +117,18 @@ static LogicalResult dropNeedlessState(WhileOp op, PatternRewriter &rewriter) {
         next == init || next == body.getArgument(i) ||
         getNumElements(init) == 0 ||
         llvm::all_of(views, [](Value view) { return view.use_empty(); }));
-    if (!dropped.back()) {
-      inits.push_back(init);
-      continue;
-    }
-    for (Value view : views)
-      rewriter.replaceAllUsesWith(view, init);
+    if (dropped.back())
+      for (Value view : views)
+        rewriter.replaceAllUsesWith(view, init);
   }
   if (dropped.none())
     return rewriter.notifyMatchFailure(op, "all of the state is needed");
   dropYielded(op.getBody(), dropped, rewriter);
   cond.eraseArguments(dropped);
   body.eraseArguments(dropped);
-  return dropResults(op, dropped, inits, rewriter);
+  // The inits go last, so that the driver sees which of them have become dead.
+  rewriter.eraseOpResults(op, dropped)->eraseOperands(dropped);
+  return success();
 }
 
 TREADLE_CANONICALIZE(BarrierOp, dropBarrierInsideBody)

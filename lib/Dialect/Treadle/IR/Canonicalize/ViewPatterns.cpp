@@ -1,5 +1,6 @@
 //===- ViewPatterns.cpp - Merge chains of views ---------------------------===//
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Canonicalize/Patterns.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -8,10 +9,6 @@
 using namespace mlir;
 
 namespace treadle {
-
-static Integers lookUp(ArrayRef<int64_t> table, ArrayRef<int64_t> positions) {
-  return llvm::map_to_vector(positions, [&](int64_t i) { return table[i]; });
-}
 
 /// The entries for the dimensions whose size is not 1.
 static Integers dropUnits(ArrayRef<int64_t> entries, ArrayRef<int64_t> shape) {

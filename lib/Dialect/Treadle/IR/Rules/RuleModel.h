@@ -3,7 +3,6 @@
 #ifndef TREADLE_DIALECT_TREADLE_IR_RULES_RULEMODEL_H
 #define TREADLE_DIALECT_TREADLE_IR_RULES_RULEMODEL_H
 
-#include "Dialect/Treadle/IR/Rules/Rules.h"
 #include "Dialect/Treadle/IR/ShardArithmetic.h"
 #include "treadle/Dialect/Treadle/IR/ShardingRule.h"
 
@@ -29,6 +28,13 @@ template <typename... Ops>
 void attachRules(mlir::MLIRContext &context) {
   (Ops::template attachInterface<RuleModel<Ops>>(context), ...);
 }
+
+/// Each attaches the rules of one file.
+void attachElementwiseRules(mlir::MLIRContext &context);
+void attachIndexedRules(mlir::MLIRContext &context);
+void attachReductionRules(mlir::MLIRContext &context);
+void attachViewRules(mlir::MLIRContext &context);
+void attachWindowRules(mlir::MLIRContext &context);
 
 /// Returns `list` with `value` in place of each entry whose dimension of the
 /// first operand is sharded. `dimensions` gives the entries' dimensions, by
