@@ -11,8 +11,8 @@
 // - A variable is an SSA value, which may be a vector, such as the indices that
 //   a gather has loaded. A special variable stands for the lane of a vector.
 // - An Index is a plain value. An AffineExpr is uniqued in the MLIRContext,
-// which
-//   takes a lock and never frees the many indices that a kernel tries out.
+//   which takes a lock, and which would never free the many indices that a
+//   kernel tries out.
 //
 //===----------------------------------------------------------------------===//
 

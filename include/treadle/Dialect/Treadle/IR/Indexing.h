@@ -26,9 +26,9 @@ enum class LoopKind : uint8_t {
   Sequence,
   /// Loops that walk rows in order, and give an element at each step.
   Scan,
-  /// No loops: the result is data that is already in memory, as a constant's
-  /// is.
-  /// Such an op is never part of a fusion.
+  /// No loops: the result is data that is already in memory, such as a constant
+  /// that is not a splat. Kernels read it as an input, so the op is never part
+  /// of a fusion.
   Stored,
 };
 

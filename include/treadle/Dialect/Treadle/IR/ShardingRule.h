@@ -23,8 +23,8 @@ enum class FactorKind : uint8_t {
   Reduced,
   /// The op picks elements by their position along this factor, as a gather
   /// does. `buildShards` gives -0 where another partition holds the element,
-  /// and
-  /// the partial results are added. It must not read the padding of a shard.
+  /// and the partial results are then added. It must not read the padding of a
+  /// shard.
   Lookup,
   /// `buildShards` does its own communication along this factor, and gives
   /// every partition the whole results.
