@@ -15,7 +15,7 @@ using namespace treadle::codegen;
 
 /// The least cost of an elementwise op that is computed by an approximation.
 static constexpr int64_t kTranscendentalCost = 20;
-static constexpr size_t kMostListedOps = 6;
+static constexpr size_t kMaxListedOps = 6;
 
 static double countElements(Value tensor) {
   return static_cast<double>(getNumElements(tensor));
@@ -122,8 +122,8 @@ std::string codegen::describeKernel(FusionOp fusion) {
   }
   if (!names.empty())
     os << " + "
-       << llvm::join(names.getArrayRef().take_front(kMostListedOps), ", ")
-       << (names.size() > kMostListedOps ? ", ..." : "");
+       << llvm::join(names.getArrayRef().take_front(kMaxListedOps), ", ")
+       << (names.size() > kMaxListedOps ? ", ..." : "");
   os << " ->";
   for (Value result : fusion.getResults())
     os << ' ' << describeTensor(result);

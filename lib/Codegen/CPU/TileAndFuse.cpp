@@ -6,6 +6,9 @@
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_TILEANDFUSEPASS
 #include "Codegen/CPU/Passes.h.inc"

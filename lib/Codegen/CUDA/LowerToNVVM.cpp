@@ -6,6 +6,9 @@
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_LOWERTONVVMPASS
@@ -67,7 +70,7 @@ static Value callLibrary(Operation *op, StringRef name, SymbolTable &symbols) {
 }
 
 namespace {
-struct LowerToNVVM : cuda::impl::LowerToNVVMPassBase<LowerToNVVM> {
+struct LowerToNVVMPass : cuda::impl::LowerToNVVMPassBase<LowerToNVVMPass> {
   LogicalResult initialize(MLIRContext *context) override {
     lowering = std::make_shared<LLVMLowering>(
         context, [](LLVMTypeConverter &converter, RewritePatternSet &patterns) {

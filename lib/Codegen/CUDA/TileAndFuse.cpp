@@ -5,6 +5,9 @@
 #include "Codegen/CUDA/Tuning.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_TILEANDFUSEPASS
 #include "Codegen/CUDA/Passes.h.inc"
