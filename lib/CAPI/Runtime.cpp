@@ -14,13 +14,8 @@ TreadleStatus *capi::guard(std::initializer_list<Required> parameters,
     if (!pointer)
       status.Update(
           absl::InvalidArgumentError(absl::StrCat("'", name, "' is null")));
-  // The standard library throws when it runs out of memory or threads.
-  try {
-    if (status.ok())
-      status = body();
-  } catch (const std::exception &error) {
-    status = absl::ResourceExhaustedError(error.what());
-  }
+  if (status.ok())
+    status = catchExceptions(body);
   return status.ok() ? nullptr
                      : new TreadleStatus{status.raw_code(),
                                          std::string(status.message())};

@@ -24,7 +24,7 @@ constexpr int kMajorVersion = 0;
 constexpr int kMinorVersion = 93;
 
 /// The position of each function in PJRT_Api.
-enum class Entry {
+enum Entry {
   PJRT_Error_Destroy = 0,
   PJRT_Error_Message = 1,
   PJRT_Error_GetCode = 2,

@@ -1,6 +1,5 @@
 //===- BufferEntries.cpp - PJRT's buffers and transfers -------------------===//
 
-#include "PJRT/ElementTypes.h"
 #include "PJRT/Entries.h"
 #include "treadle/Runtime/Transfer.h"
 
@@ -8,6 +7,34 @@
 
 using namespace treadle;
 using namespace treadle::pjrt;
+
+/// Up to TreadleU4, the types are numbered alike on both sides.
+static_assert(TreadleBool == 1 && TreadleU4 == 22);
+
+/// PJRT's numbers for the rest. It has none for floats of 6 bits.
+static constexpr std::pair<int, TreadleElementType> kLaterTypes[] = {
+    {24, TreadleI2},     {25, TreadleU2},        {26, TreadleF8E4M3},
+    {27, TreadleF8E3M4}, {28, TreadleF8E8M0FNU}, {29, TreadleF4E2M1FN}};
+
+static absl::StatusOr<TreadleElementType> importElementType(int type) {
+  if (type >= TreadleBool && type <= TreadleU4)
+    return static_cast<TreadleElementType>(type);
+  for (auto [theirs, ours] : kLaterTypes)
+    if (theirs == type)
+      return ours;
+  return absl::UnimplementedError(
+      absl::StrCat("Treadle does not support the element type ",
+                   type == 30   ? "int1"
+                   : type == 31 ? "uint1"
+                                : absl::StrCat("number ", type)));
+}
+
+int pjrt::exportElementType(TreadleElementType type) {
+  for (auto [theirs, ours] : kLaterTypes)
+    if (ours == type)
+      return theirs;
+  return type <= TreadleU4 ? type : 0;
+}
 
 static absl::StatusOr<Strides>
 readLayout(const PJRT_Buffer_MemoryLayout *layout, const Shape &shape) {
@@ -86,92 +113,71 @@ static PJRT_Event *getReadyEvent(PJRT_Buffer &self) {
 }
 
 static void defineBufferProperties(PJRT_Api &api) {
-  defineQuery<PJRT_Buffer, int>(
-      api, Entry::PJRT_Buffer_ElementType, [](PJRT_Buffer &self) {
-        return exportElementType(self.shape.getElementType());
-      });
-  for (Entry entry :
-       {Entry::PJRT_Buffer_Dimensions, Entry::PJRT_Buffer_UnpaddedDimensions})
-    defineQuery<PJRT_Buffer, List<int64_t>>(api, entry, [](PJRT_Buffer &self) {
-      return toList(self.shape.getDimensions());
-    });
-  defineQuery<PJRT_Buffer, List<size_t>>(
-      api, Entry::PJRT_Buffer_DynamicDimensionIndices,
-      [](PJRT_Buffer &) { return List<size_t>{}; });
-  defineQuery<PJRT_Buffer, size_t>(
-      api, Entry::PJRT_Buffer_OnDeviceSizeInBytes,
-      [](PJRT_Buffer &self) { return self.shape.getByteSize(); });
-  defineQuery<PJRT_Buffer, PJRT_Device *>(
-      api, Entry::PJRT_Buffer_Device,
-      [](PJRT_Buffer &self) { return &self.device; });
-  defineQuery<PJRT_Buffer, PJRT_Memory *>(
-      api, Entry::PJRT_Buffer_Memory,
-      [](PJRT_Buffer &self) { return &self.memory; });
-  defineQuery<PJRT_Buffer, PJRT_Event *>(
-      api, Entry::PJRT_Buffer_ReadyEvent,
+  api.entries[PJRT_Buffer_ElementType] = query<int>([](PJRT_Buffer &self) {
+    return exportElementType(self.shape.getElementType());
+  });
+  for (Entry entry : {PJRT_Buffer_Dimensions, PJRT_Buffer_UnpaddedDimensions})
+    api.entries[entry] = query<List<int64_t>>(
+        [](PJRT_Buffer &self) { return toList(self.shape.getDimensions()); });
+  api.entries[PJRT_Buffer_DynamicDimensionIndices] =
+      query<List<size_t>>([](PJRT_Buffer &) { return List<size_t>{}; });
+  api.entries[PJRT_Buffer_OnDeviceSizeInBytes] =
+      query<size_t>([](PJRT_Buffer &self) { return self.shape.getByteSize(); });
+  api.entries[PJRT_Buffer_Device] =
+      query<PJRT_Device *>([](PJRT_Buffer &self) { return &self.device; });
+  api.entries[PJRT_Buffer_Memory] =
+      query<PJRT_Memory *>([](PJRT_Buffer &self) { return &self.memory; });
+  api.entries[PJRT_Buffer_ReadyEvent] = query<PJRT_Event *>(
       [](PJRT_Buffer &self) { return getReadyEvent(self); });
 }
 
 /// These let NumPy read a result without a copy.
 static void defineViews(PJRT_Api &api) {
-  defineQuery<PJRT_Buffer, bool>(
-      api, Entry::PJRT_Buffer_IsOnCpu,
+  api.entries[PJRT_Buffer_IsOnCpu] = query<bool>(
       [](PJRT_Buffer &self) { return self.device.device.isHost(); });
-  for (Entry entry : {Entry::PJRT_Buffer_UnsafePointer,
-                      Entry::PJRT_Buffer_OpaqueDeviceMemoryDataPointer})
-    defineQuery<PJRT_Buffer, void *>(
-        api, entry, [](PJRT_Buffer &self) { return getAddress(self); });
-  defineCommand<PJRT_Buffer>(
-      api, Entry::PJRT_Buffer_IncreaseExternalReferenceCount,
-      [](PJRT_Buffer &self) -> absl::Status {
+  for (Entry entry :
+       {PJRT_Buffer_UnsafePointer, PJRT_Buffer_OpaqueDeviceMemoryDataPointer})
+    api.entries[entry] =
+        query<void *>([](PJRT_Buffer &self) { return getAddress(self); });
+  api.entries[PJRT_Buffer_IncreaseExternalReferenceCount] =
+      command([](PJRT_Buffer &self) -> absl::Status {
         TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory,
                                  self.tensor->view());
         std::lock_guard lock(self.mutex);
         self.externalReferences.push_back(std::move(memory));
         return absl::OkStatus();
       });
-  defineCommand<PJRT_Buffer>(api,
-                             Entry::PJRT_Buffer_DecreaseExternalReferenceCount,
-                             [](PJRT_Buffer &self) {
-                               std::lock_guard lock(self.mutex);
-                               if (self.externalReferences.empty())
-                                 return absl::InvalidArgumentError(
-                                     "the buffer has no external reference");
-                               self.externalReferences.pop_back();
-                               return absl::OkStatus();
-                             });
+  api.entries[PJRT_Buffer_DecreaseExternalReferenceCount] =
+      command([](PJRT_Buffer &self) {
+        std::lock_guard lock(self.mutex);
+        if (self.externalReferences.empty())
+          return absl::InvalidArgumentError(
+              "the buffer has no external reference");
+        self.externalReferences.pop_back();
+        return absl::OkStatus();
+      });
 }
 
 void pjrt::defineBufferEntries(PJRT_Api &api) {
   defineBufferProperties(api);
   defineViews(api);
 
-  define<PJRT_Client_BufferFromHostBuffer_Args>(
-      api, Entry::PJRT_Client_BufferFromHostBuffer,
-      [](PJRT_Client_BufferFromHostBuffer_Args &call) {
-        return copyFromHost(call);
-      });
-  define<PJRT_Buffer_ToHostBuffer_Args>(
-      api, Entry::PJRT_Buffer_ToHostBuffer,
-      [](PJRT_Buffer_ToHostBuffer_Args &call) { return copyToHost(call); });
-  defineLookup<PJRT_Buffer, PJRT_Device *, PJRT_Buffer *>(
-      api, Entry::PJRT_Buffer_CopyToDevice,
-      [](PJRT_Buffer &self, PJRT_Device *target) {
+  api.entries[PJRT_Client_BufferFromHostBuffer] = wrap<copyFromHost>();
+  api.entries[PJRT_Buffer_ToHostBuffer] = wrap<copyToHost>();
+  api.entries[PJRT_Buffer_CopyToDevice] =
+      lookup<PJRT_Buffer *>([](PJRT_Buffer &self, PJRT_Device *target) {
         return copyToMemory(self, target->memories[0]);
       });
-  defineLookup<PJRT_Buffer, PJRT_Memory *, PJRT_Buffer *>(
-      api, Entry::PJRT_Buffer_CopyToMemory,
-      [](PJRT_Buffer &self, PJRT_Memory *target) {
+  api.entries[PJRT_Buffer_CopyToMemory] =
+      lookup<PJRT_Buffer *>([](PJRT_Buffer &self, PJRT_Memory *target) {
         return copyToMemory(self, *target);
       });
 
-  defineDestroy<PJRT_Buffer>(api, Entry::PJRT_Buffer_Destroy);
-  defineCommand<PJRT_Buffer>(api, Entry::PJRT_Buffer_Delete,
-                             [](PJRT_Buffer &self) {
-                               self.tensor->release();
-                               return absl::OkStatus();
-                             });
-  defineQuery<PJRT_Buffer, bool>(
-      api, Entry::PJRT_Buffer_IsDeleted,
-      [](PJRT_Buffer &self) { return self.tensor->isReleased(); });
+  api.entries[PJRT_Buffer_Destroy] = destroy<PJRT_Buffer>();
+  api.entries[PJRT_Buffer_Delete] = command([](PJRT_Buffer &self) {
+    self.tensor->release();
+    return absl::OkStatus();
+  });
+  api.entries[PJRT_Buffer_IsDeleted] =
+      query<bool>([](PJRT_Buffer &self) { return self.tensor->isReleased(); });
 }

@@ -2,9 +2,7 @@ add_library(TreadlePJRTEntries OBJECT
   BufferEntries.cpp
   Channels.cpp
   ClientEntries.cpp
-  CompileOptions.cpp
   DeviceEntries.cpp
-  ElementTypes.cpp
   EventEntries.cpp
   ExecutableEntries.cpp
   LaunchEntries.cpp
@@ -12,6 +10,8 @@ add_library(TreadlePJRTEntries OBJECT
   Plugin.cpp
   PythonHooks.cpp
   ShardingEntries.cpp)
-target_link_libraries(TreadlePJRTEntries PRIVATE TreadleClient)
+target_link_libraries(TreadlePJRTEntries PRIVATE TreadleClient TreadleXLASchema)
+target_include_directories(TreadlePJRTEntries SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/lib)
+add_dependencies(TreadlePJRTEntries TreadleXLASchema)
 set_source_files_properties(ClientEntries.cpp PROPERTIES
   COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")

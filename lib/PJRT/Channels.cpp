@@ -1,7 +1,5 @@
 //===- Channels.cpp - JAX's callbacks, as sends and receives --------------===//
 
-#include "PJRT/Channels.h"
-
 #include "PJRT/Entries.h"
 #include "Runtime/Run.h"
 
@@ -126,22 +124,18 @@ static absl::StatusOr<PJRT_Event *> addChunk(PJRT_CopyToDeviceStream &self,
 }
 
 void pjrt::defineChannelEntries(PJRT_Api &api) {
-  defineDestroy<PJRT_CopyToDeviceStream>(
-      api, Entry::PJRT_CopyToDeviceStream_Destroy);
-  defineLookup<PJRT_CopyToDeviceStream, PJRT_Chunk *, PJRT_Event *>(
-      api, Entry::PJRT_CopyToDeviceStream_AddChunk,
+  api.entries[PJRT_CopyToDeviceStream_Destroy] =
+      destroy<PJRT_CopyToDeviceStream>();
+  api.entries[PJRT_CopyToDeviceStream_AddChunk] = lookup<PJRT_Event *>(
       [](PJRT_CopyToDeviceStream &self, PJRT_Chunk *chunk) {
         return addChunk(self, *chunk);
       });
-  defineQuery<PJRT_CopyToDeviceStream, int64_t>(
-      api, Entry::PJRT_CopyToDeviceStream_TotalBytes,
+  api.entries[PJRT_CopyToDeviceStream_TotalBytes] = query<int64_t>(
       [](PJRT_CopyToDeviceStream &self) { return self.delivery->expected; });
-  defineQuery<PJRT_CopyToDeviceStream, int64_t>(
-      api, Entry::PJRT_CopyToDeviceStream_CurrentBytes,
-      [](PJRT_CopyToDeviceStream &self) {
+  api.entries[PJRT_CopyToDeviceStream_CurrentBytes] =
+      query<int64_t>([](PJRT_CopyToDeviceStream &self) {
         return self.delivery->bytes.size();
       });
-  defineQuery<PJRT_CopyToDeviceStream, int64_t>(
-      api, Entry::PJRT_CopyToDeviceStream_GranuleSize,
-      [](PJRT_CopyToDeviceStream &) { return 1; });
+  api.entries[PJRT_CopyToDeviceStream_GranuleSize] =
+      query<int64_t>([](PJRT_CopyToDeviceStream &) { return 1; });
 }

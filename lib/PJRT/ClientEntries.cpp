@@ -77,44 +77,30 @@ findDevice(const std::vector<PJRT_Device *> &devices, int index) {
 }
 
 void pjrt::defineClientEntries(PJRT_Api &api) {
-  define<PJRT_Client_DefaultDeviceAssignment_Args>(
-      api, Entry::PJRT_Client_DefaultDeviceAssignment,
-      [](PJRT_Client_DefaultDeviceAssignment_Args &call) {
-        return assignDevices(call);
-      });
-  define<PJRT_Client_Create_Args>(
-      api, Entry::PJRT_Client_Create,
-      [](PJRT_Client_Create_Args &call) { return createClient(call); });
+  api.entries[PJRT_Client_DefaultDeviceAssignment] = wrap<assignDevices>();
+  api.entries[PJRT_Client_Create] = wrap<createClient>();
   // JAX reports which processes are alive. We ignore that, as mpirun handles
   // processes that die.
-  defineCommand<PJRT_Client>(api, Entry::PJRT_Client_UpdateGlobalProcessInfo,
-                             [](PJRT_Client &) { return absl::OkStatus(); });
-  defineDestroy<PJRT_Client>(api, Entry::PJRT_Client_Destroy);
-  defineQuery<PJRT_Client, Text>(
-      api, Entry::PJRT_Client_PlatformName,
-      [](PJRT_Client &self) { return toList(self.name); });
-  defineQuery<PJRT_Client, Text>(
-      api, Entry::PJRT_Client_PlatformVersion,
-      [](PJRT_Client &self) { return toList(self.version); });
-  defineQuery<PJRT_Client, int>(
-      api, Entry::PJRT_Client_ProcessIndex, [](PJRT_Client &self) {
-        return self.client->getPlatform().getProcessIndex();
-      });
-  defineQuery<PJRT_Client, List<PJRT_Memory *>>(
-      api, Entry::PJRT_Client_AddressableMemories,
+  api.entries[PJRT_Client_UpdateGlobalProcessInfo] =
+      command([](PJRT_Client &) { return absl::OkStatus(); });
+  api.entries[PJRT_Client_Destroy] = destroy<PJRT_Client>();
+  api.entries[PJRT_Client_PlatformName] =
+      query<Text>([](PJRT_Client &self) { return toList(self.name); });
+  api.entries[PJRT_Client_PlatformVersion] =
+      query<Text>([](PJRT_Client &self) { return toList(self.version); });
+  api.entries[PJRT_Client_ProcessIndex] = query<int>([](PJRT_Client &self) {
+    return self.client->getPlatform().getProcessIndex();
+  });
+  api.entries[PJRT_Client_AddressableMemories] = query<List<PJRT_Memory *>>(
       [](PJRT_Client &self) { return toList(self.memories); });
-  defineQuery<PJRT_Client, List<PJRT_Device *>>(
-      api, Entry::PJRT_Client_Devices,
+  api.entries[PJRT_Client_Devices] = query<List<PJRT_Device *>>(
       [](PJRT_Client &self) { return toList(self.devices); });
-  defineQuery<PJRT_Client, List<PJRT_Device *>>(
-      api, Entry::PJRT_Client_AddressableDevices,
+  api.entries[PJRT_Client_AddressableDevices] = query<List<PJRT_Device *>>(
       [](PJRT_Client &self) { return toList(self.localDevices); });
-  defineLookup<PJRT_Client, int, PJRT_Device *>(
-      api, Entry::PJRT_Client_LookupDevice,
+  api.entries[PJRT_Client_LookupDevice] = lookup<PJRT_Device *>(
       [](PJRT_Client &self, int id) { return findDevice(self.devices, id); });
-  defineLookup<PJRT_Client, int, PJRT_Device *>(
-      api, Entry::PJRT_Client_LookupAddressableDevice,
-      [](PJRT_Client &self, int ordinal) {
+  api.entries[PJRT_Client_LookupAddressableDevice] =
+      lookup<PJRT_Device *>([](PJRT_Client &self, int ordinal) {
         return findDevice(self.localDevices, ordinal);
       });
 }

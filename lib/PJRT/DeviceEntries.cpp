@@ -34,61 +34,49 @@ static MemoryStats getMemoryStats(const Device &device) {
 }
 
 static void defineMemoryEntries(PJRT_Api &api) {
-  defineQuery<PJRT_Memory, int>(
-      api, Entry::PJRT_Memory_Id, [](PJRT_Memory &self) {
-        return self.owner->id * std::ssize(kMemoryKinds) + self.kind;
-      });
-  defineQuery<PJRT_Memory, Text>(
-      api, Entry::PJRT_Memory_Kind,
+  api.entries[PJRT_Memory_Id] = query<int>([](PJRT_Memory &self) {
+    return self.owner->id * std::ssize(kMemoryKinds) + self.kind;
+  });
+  api.entries[PJRT_Memory_Kind] = query<Text>(
       [](PJRT_Memory &self) { return toList(kMemoryKinds[self.kind]); });
-  defineQuery<PJRT_Memory, int>(api, Entry::PJRT_Memory_Kind_Id,
-                                [](PJRT_Memory &self) { return self.kind; });
-  for (Entry entry :
-       {Entry::PJRT_Memory_DebugString, Entry::PJRT_Memory_ToString})
-    defineQuery<PJRT_Memory, Text>(
-        api, entry, [](PJRT_Memory &self) { return toList(self.name); });
-  defineQuery<PJRT_Memory, List<PJRT_Device *>>(
-      api, Entry::PJRT_Memory_AddressableByDevices,
+  api.entries[PJRT_Memory_Kind_Id] =
+      query<int>([](PJRT_Memory &self) { return self.kind; });
+  for (Entry entry : {PJRT_Memory_DebugString, PJRT_Memory_ToString})
+    api.entries[entry] =
+        query<Text>([](PJRT_Memory &self) { return toList(self.name); });
+  api.entries[PJRT_Memory_AddressableByDevices] = query<List<PJRT_Device *>>(
       [](PJRT_Memory &self) { return List<PJRT_Device *>{&self.owner, 1}; });
 }
 
 void pjrt::defineDeviceEntries(PJRT_Api &api) {
-  defineQuery<PJRT_Device, int>(api, Entry::PJRT_DeviceDescription_Id,
-                                [](PJRT_Device &self) { return self.id; });
-  defineQuery<PJRT_Device, int>(
-      api, Entry::PJRT_Device_LocalHardwareId, [](PJRT_Device &self) {
-        return self.isLocal ? self.device.getOrdinal() : -1;
-      });
-  for (Entry entry : {Entry::PJRT_DeviceDescription_DebugString,
-                      Entry::PJRT_DeviceDescription_ToString})
-    defineQuery<PJRT_Device, Text>(
-        api, entry, [](PJRT_Device &self) { return toList(self.name); });
-  defineQuery<PJRT_Device, int>(api, Entry::PJRT_DeviceDescription_ProcessIndex,
-                                [](PJRT_Device &self) { return self.process; });
-  defineQuery<PJRT_Device, Attributes>(
-      api, Entry::PJRT_DeviceDescription_Attributes,
-      [](PJRT_Device &) { return Attributes{}; });
-  defineQuery<PJRT_Device, Owned<PJRT_NamedValue>>(
-      api, Entry::PJRT_Device_GetAttributes, [](PJRT_Device &) {
+  api.entries[PJRT_DeviceDescription_Id] =
+      query<int>([](PJRT_Device &self) { return self.id; });
+  api.entries[PJRT_Device_LocalHardwareId] = query<int>([](PJRT_Device &self) {
+    return self.isLocal ? self.device.getOrdinal() : -1;
+  });
+  for (Entry entry :
+       {PJRT_DeviceDescription_DebugString, PJRT_DeviceDescription_ToString})
+    api.entries[entry] =
+        query<Text>([](PJRT_Device &self) { return toList(self.name); });
+  api.entries[PJRT_DeviceDescription_ProcessIndex] =
+      query<int>([](PJRT_Device &self) { return self.process; });
+  api.entries[PJRT_DeviceDescription_Attributes] =
+      query<Attributes>([](PJRT_Device &) { return Attributes{}; });
+  api.entries[PJRT_Device_GetAttributes] =
+      query<Owned<PJRT_NamedValue>>([](PJRT_Device &) {
         return Owned<PJRT_NamedValue>{{}, nullptr, [](void *) {}};
       });
-  defineQuery<PJRT_Device, Text>(
-      api, Entry::PJRT_DeviceDescription_Kind,
-      [](PJRT_Device &self) { return toList(self.kind); });
-  defineQuery<PJRT_Device, PJRT_Device *>(
-      api, Entry::PJRT_Device_GetDescription,
-      [](PJRT_Device &self) { return &self; });
-  defineQuery<PJRT_Device, bool>(
-      api, Entry::PJRT_Device_IsAddressable,
-      [](PJRT_Device &self) { return self.isLocal; });
-  defineQuery<PJRT_Device, List<PJRT_Memory *>>(
-      api, Entry::PJRT_Device_AddressableMemories,
+  api.entries[PJRT_DeviceDescription_Kind] =
+      query<Text>([](PJRT_Device &self) { return toList(self.kind); });
+  api.entries[PJRT_Device_GetDescription] =
+      query<PJRT_Device *>([](PJRT_Device &self) { return &self; });
+  api.entries[PJRT_Device_IsAddressable] =
+      query<bool>([](PJRT_Device &self) { return self.isLocal; });
+  api.entries[PJRT_Device_AddressableMemories] = query<List<PJRT_Memory *>>(
       [](PJRT_Device &self) { return toList(self.memoryList); });
-  defineQuery<PJRT_Device, PJRT_Memory *>(
-      api, Entry::PJRT_Device_DefaultMemory,
+  api.entries[PJRT_Device_DefaultMemory] = query<PJRT_Memory *>(
       [](PJRT_Device &self) { return self.memoryList[0]; });
-  defineQuery<PJRT_Device, MemoryStats>(
-      api, Entry::PJRT_Device_MemoryStats,
+  api.entries[PJRT_Device_MemoryStats] = query<MemoryStats>(
       [](PJRT_Device &self) { return getMemoryStats(self.device); });
   defineMemoryEntries(api);
 }

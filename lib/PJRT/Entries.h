@@ -1,8 +1,8 @@
 //===- Entries.h - Puts C++ functions into the table ----------------------===//
 //
-// Each function of PJRT_Api is written as a lambda without captures. The
-// template arguments of `define` and its variants give the layout of its *_Args
-// struct.
+// Each function of PJRT_Api is written as a C++ function or as a lambda without
+// captures. The templates here turn one into a table entry, and derive the
+// layout of its *_Args struct from its parameters.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,8 +11,10 @@
 
 #include "PJRT/Handles.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/Runtime/ExternalCall.h"
 
 #include <ranges>
+#include <tuple>
 
 namespace treadle::pjrt {
 
@@ -28,56 +30,59 @@ List<std::ranges::range_value_t<Range>> toList(const Range &range) {
 
 inline absl::string_view toView(Text text) { return {text.data, text.size}; }
 
-/// `Body` takes a `Call` and returns a status.
-template <typename Call, typename Body>
+template <typename Result, typename... Parameters>
+std::tuple<std::remove_reference_t<Parameters>...>
+    getParameters(Result (*)(Parameters...));
+
+/// The type of one parameter of a function or a lambda, without its reference.
+template <typename Body, size_t Position = 0>
+using Parameter =
+    std::tuple_element_t<Position, decltype(getParameters(+Body()))>;
+
+/// `Body` takes the whole *_Args struct, and returns a status.
+template <typename Body>
 Function wrap(Body) {
   return [](Header *call) {
-    // The standard library throws when it runs out of memory or threads, and
-    // nothing may be thrown into the caller.
-    try {
-      return toError(Body()(*static_cast<Call *>(call)));
-    } catch (const std::exception &error) {
-      return toError(absl::ResourceExhaustedError(error.what()));
-    }
+    return toError(catchExceptions(
+        [&] { return Body()(*static_cast<Parameter<Body> *>(call)); }));
   };
 }
 
-template <typename Call, typename Body>
-void define(PJRT_Api &api, Entry entry, Body body) {
-  api.entries[static_cast<size_t>(entry)] = wrap<Call>(body);
+template <auto Body>
+Function wrap() {
+  return wrap([](Parameter<decltype(Body)> &call) { return Body(call); });
 }
 
-/// `Body` takes the handle and returns a status.
-template <typename Self, typename Body>
-void defineCommand(PJRT_Api &api, Entry entry, Body) {
-  define<Command<Self>>(api, entry,
-                        [](Command<Self> &call) { return Body()(*call.self); });
+/// `Body` takes the handle, and returns a status.
+template <typename Body>
+Function command(Body) {
+  return wrap(
+      [](Command<Parameter<Body>> &call) { return Body()(*call.self); });
 }
 
 template <typename Self>
-void defineDestroy(PJRT_Api &api, Entry entry) {
-  define<Command<Self>>(api, entry, [](Command<Self> &call) {
+Function destroy() {
+  return wrap([](Command<Self> &call) {
     delete call.self;
     return absl::OkStatus();
   });
 }
 
-/// `Body` takes the handle and returns a `Result` or a StatusOr of one.
-template <typename Self, typename Result, typename Body>
-void defineQuery(PJRT_Api &api, Entry entry, Body) {
-  using Call = Query<Self, Result>;
-  define<Call>(api, entry, [](Call &call) -> absl::Status {
+/// `Body` takes the handle, and returns a `Result` or a StatusOr of one.
+template <typename Result, typename Body>
+Function query(Body) {
+  return wrap([](Query<Parameter<Body>, Result> &call) -> absl::Status {
     TREADLE_ASSIGN_OR_RETURN(call.result,
                              absl::StatusOr<Result>(Body()(*call.self)));
     return absl::OkStatus();
   });
 }
 
-/// `Body` takes the handle and the input, and returns a StatusOr.
-template <typename Self, typename Input, typename Result, typename Body>
-void defineLookup(PJRT_Api &api, Entry entry, Body) {
-  using Call = Lookup<Self, Input, Result>;
-  define<Call>(api, entry, [](Call &call) -> absl::Status {
+/// `Body` takes the handle and one input, and returns a StatusOr.
+template <typename Result, typename Body>
+Function lookup(Body) {
+  using Call = Lookup<Parameter<Body>, Parameter<Body, 1>, Result>;
+  return wrap([](Call &call) -> absl::Status {
     TREADLE_ASSIGN_OR_RETURN(call.result, Body()(*call.self, call.input));
     return absl::OkStatus();
   });
@@ -87,12 +92,21 @@ void defineBufferEntries(PJRT_Api &api);
 void defineChannelEntries(PJRT_Api &api);
 void defineClientEntries(PJRT_Api &api);
 void defineDeviceEntries(PJRT_Api &api);
-void defineErrorEntries(PJRT_Api &api);
 void defineEventEntries(PJRT_Api &api);
 void defineExecutableEntries(PJRT_Api &api);
 void defineLaunchEntries(PJRT_Api &api);
 void defineLayoutEntries(PJRT_Api &api);
 void defineShardingEntries(PJRT_Api &api);
+
+/// Returns PJRT's number for an element type, or 0 if it has none.
+int exportElementType(TreadleElementType type);
+
+/// Null if the launch has no callbacks.
+std::shared_ptr<HostChannels>
+connectChannels(const PJRT_ExecuteOptions &options, size_t deviceCount);
+
+/// Whether a run on this thread is waiting for a callback to return.
+bool isInCallback();
 
 } // namespace treadle::pjrt
 

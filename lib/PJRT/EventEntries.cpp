@@ -5,37 +5,31 @@
 using namespace treadle;
 using namespace treadle::pjrt;
 
-void pjrt::defineErrorEntries(PJRT_Api &api) {
-  defineDestroy<PJRT_Error>(api, Entry::PJRT_Error_Destroy);
-  defineQuery<PJRT_Error, Text>(
-      api, Entry::PJRT_Error_Message,
+void pjrt::defineEventEntries(PJRT_Api &api) {
+  api.entries[PJRT_Error_Destroy] = destroy<PJRT_Error>();
+  api.entries[PJRT_Error_Message] = query<Text>(
       [](PJRT_Error &self) { return toList(self.status.message()); });
   // PJRT numbers its codes as Abseil does.
-  defineQuery<PJRT_Error, int>(
-      api, Entry::PJRT_Error_GetCode,
-      [](PJRT_Error &self) { return self.status.raw_code(); });
-}
+  api.entries[PJRT_Error_GetCode] =
+      query<int>([](PJRT_Error &self) { return self.status.raw_code(); });
 
-void pjrt::defineEventEntries(PJRT_Api &api) {
-  defineDestroy<PJRT_Event>(api, Entry::PJRT_Event_Destroy);
-  defineQuery<PJRT_Event, bool>(
-      api, Entry::PJRT_Event_IsReady,
+  api.entries[PJRT_Event_Destroy] = destroy<PJRT_Event>();
+  api.entries[PJRT_Event_IsReady] = query<bool>(
       [](PJRT_Event &self) { return !self.event || self.event->isReady(); });
-  for (Entry entry : {Entry::PJRT_Event_Error, Entry::PJRT_Event_Await})
-    defineCommand<PJRT_Event>(api, entry, [](PJRT_Event &self) {
+  for (Entry entry : {PJRT_Event_Error, PJRT_Event_Await})
+    api.entries[entry] = command([](PJRT_Event &self) {
       return self.event ? self.event->wait() : absl::OkStatus();
     });
-  define<PJRT_Event_OnReady_Args>(
-      api, Entry::PJRT_Event_OnReady, [](PJRT_Event_OnReady_Args &call) {
-        auto report = [callback = call.callback,
-                       state = call.state](const absl::Status &status) {
-          callback(toError(status), state);
-        };
-        // A copy, because the callback may destroy the handle.
-        if (std::shared_ptr<Event> event = call.self->event)
-          event->onReady(report);
-        else
-          report(absl::OkStatus());
-        return absl::OkStatus();
-      });
+  api.entries[PJRT_Event_OnReady] = wrap([](PJRT_Event_OnReady_Args &call) {
+    auto report = [callback = call.callback,
+                   state = call.state](const absl::Status &status) {
+      callback(toError(status), state);
+    };
+    // A copy, because the callback may destroy the handle.
+    if (std::shared_ptr<Event> event = call.self->event)
+      event->onReady(report);
+    else
+      report(absl::OkStatus());
+    return absl::OkStatus();
+  });
 }

@@ -1,13 +1,13 @@
 //===- ExecutableEntries.cpp - Compiling, storing and inspecting ----------===//
 
 #include "Client/Inspection.h"
-#include "PJRT/CompileOptions.h"
-#include "PJRT/ElementTypes.h"
 #include "PJRT/Entries.h"
 #include "PJRT/PythonHooks.h"
 #include "Runtime/Assignment.h"
 #include "Runtime/CPU/Scratch.h"
+#include "Runtime/Wire.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 using namespace treadle;
@@ -59,6 +59,49 @@ makeHandle(PJRT_Client &client,
           handle->outputMemoryKinds.texts[i], "', which the platform ",
           client.name, " does not support"));
   return handle.release();
+}
+
+// The numbers of fields in XLA's CompileOptionsProto and the messages in it.
+static constexpr uint64_t kBuildOptionsField = 3;
+static constexpr uint64_t kOverridesField = 7;
+static constexpr uint64_t kNameField = 1;
+static constexpr uint64_t kReplicasField = 4;
+static constexpr uint64_t kPartitionsField = 5;
+static constexpr uint64_t kAssignmentField = 9;
+
+/// XLA's options are ignored, but any other name is a mistake.
+static absl::Status checkOverride(const wire::Field &field) {
+  if (field.number != kOverridesField)
+    return absl::OkStatus();
+  TREADLE_ASSIGN_OR_RETURN(wire::Field name,
+                           wire::findField(field.bytes, kNameField));
+  if (absl::StartsWith(name.bytes, "xla_"))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("No such compile option: '", name.bytes, "'"));
+}
+
+/// Takes the wire form of a CompileOptionsProto.
+static absl::StatusOr<BuildOptions>
+readBuildOptions(absl::string_view message) {
+  TREADLE_RETURN_IF_ERROR(wire::forEachField(message, checkOverride));
+  TREADLE_ASSIGN_OR_RETURN(wire::Field build,
+                           wire::findField(message, kBuildOptionsField));
+  BuildOptions options;
+  auto read = [&](const wire::Field &field) -> absl::Status {
+    int count = std::clamp<uint64_t>(field.integer, 1, INT_MAX);
+    if (field.number == kReplicasField) {
+      options.replicas = count;
+    } else if (field.number == kPartitionsField) {
+      options.partitions = count;
+    } else if (field.number == kAssignmentField) {
+      TREADLE_ASSIGN_OR_RETURN(options.deviceAssignment,
+                               DeviceAssignment::deserialize(field.bytes));
+    }
+    return absl::OkStatus();
+  };
+  TREADLE_RETURN_IF_ERROR(wire::forEachField(build.bytes, read));
+  return options;
 }
 
 static absl::Status compileProgram(PJRT_Client_Compile_Args &call) {
@@ -113,7 +156,13 @@ static CompiledMemoryStats analyzePartition(const Executable &executable,
 }
 
 /// Reports the memory of the partition that needs the most.
-static CompiledMemoryStats analyzeMemory(const PJRT_LoadedExecutable &self) {
+static absl::Status
+analyzeMemory(Query<PJRT_LoadedExecutable, CompiledMemoryStats> &call) {
+  // Newer callers have more fields, and read them whatever our version is.
+  auto *start = reinterpret_cast<char *>(&call);
+  std::fill(start + std::min(sizeof(call), call.structSize),
+            start + call.structSize, 0);
+  const PJRT_LoadedExecutable &self = *call.self;
   const LocalExecutable &executable = *self.executable;
   // The threads are divided between the devices of one launch.
   int threads =
@@ -126,7 +175,8 @@ static CompiledMemoryStats analyzeMemory(const PJRT_LoadedExecutable &self) {
         stats.peak > most.peak)
       most = stats;
   most.device.code = executable.getCodeSize();
-  return most;
+  call.result = most;
+  return absl::OkStatus();
 }
 
 static absl::StatusOr<Attributes> analyzeCost(PJRT_LoadedExecutable &self) {
@@ -150,26 +200,15 @@ static absl::StatusOr<Attributes> analyzeCost(PJRT_LoadedExecutable &self) {
 }
 
 static void defineInspection(PJRT_Api &api) {
-  using StatsCall = Query<PJRT_LoadedExecutable, CompiledMemoryStats>;
-  define<StatsCall>(api, Entry::PJRT_Executable_GetCompiledMemoryStats,
-                    [](StatsCall &call) {
-                      // Newer callers have more fields, and read them whatever
-                      // our version is.
-                      auto *start = reinterpret_cast<char *>(&call);
-                      std::fill(start + std::min(sizeof(call), call.structSize),
-                                start + call.structSize, 0);
-                      call.result = analyzeMemory(*call.self);
-                      return absl::OkStatus();
-                    });
-  defineQuery<PJRT_LoadedExecutable, Attributes>(
-      api, Entry::PJRT_Executable_GetCostAnalysis,
+  api.entries[PJRT_Executable_GetCompiledMemoryStats] = wrap<analyzeMemory>();
+  api.entries[PJRT_Executable_GetCostAnalysis] = query<Attributes>(
       [](PJRT_LoadedExecutable &self) { return analyzeCost(self); });
-  defineQuery<PJRT_LoadedExecutable, OwnedBytes>(
-      api, Entry::PJRT_Executable_Serialize, [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_Serialize] =
+      query<OwnedBytes>([](PJRT_LoadedExecutable &self) {
         return toOwnedBytes(self.executable->serialize());
       });
-  defineQuery<PJRT_LoadedExecutable, Text>(
-      api, Entry::PJRT_Executable_Fingerprint, [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_Fingerprint] =
+      query<Text>([](PJRT_LoadedExecutable &self) {
         std::lock_guard lock(self.mutex);
         if (self.fingerprint.empty())
           self.fingerprint = publish(self.executable);
@@ -178,50 +217,39 @@ static void defineInspection(PJRT_Api &api) {
 }
 
 static void defineProperties(PJRT_Api &api) {
-  defineQuery<PJRT_LoadedExecutable, Text>(
-      api, Entry::PJRT_Executable_Name, [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_Name] =
+      query<Text>([](PJRT_LoadedExecutable &self) {
         return toList(std::string_view(self.executable->getDescriptor().name));
       });
-  defineQuery<PJRT_LoadedExecutable, size_t>(
-      api, Entry::PJRT_Executable_NumReplicas, [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_NumReplicas] =
+      query<size_t>([](PJRT_LoadedExecutable &self) {
         return self.executable->getBuildOptions().replicas;
       });
-  defineQuery<PJRT_LoadedExecutable, size_t>(
-      api, Entry::PJRT_Executable_NumPartitions,
-      [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_NumPartitions] =
+      query<size_t>([](PJRT_LoadedExecutable &self) {
         return self.executable->getBuildOptions().partitions;
       });
-  defineQuery<PJRT_LoadedExecutable, int64_t>(
-      api, Entry::PJRT_Executable_SizeOfGeneratedCodeInBytes,
-      [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_SizeOfGeneratedCodeInBytes] =
+      query<int64_t>([](PJRT_LoadedExecutable &self) {
         return self.executable->getCodeSize();
       });
-  defineQuery<PJRT_LoadedExecutable, size_t>(
-      api, Entry::PJRT_Executable_NumOutputs,
+  api.entries[PJRT_Executable_NumOutputs] = query<size_t>(
       [](PJRT_LoadedExecutable &self) { return self.outputTypes.size(); });
-  defineQuery<PJRT_LoadedExecutable, List<int>>(
-      api, Entry::PJRT_Executable_OutputElementTypes,
+  api.entries[PJRT_Executable_OutputElementTypes] = query<List<int>>(
       [](PJRT_LoadedExecutable &self) { return toList(self.outputTypes); });
-  defineQuery<PJRT_LoadedExecutable, OutputDimensions>(
-      api, Entry::PJRT_Executable_OutputDimensions,
-      [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_OutputDimensions] =
+      query<OutputDimensions>([](PJRT_LoadedExecutable &self) {
         return OutputDimensions{self.outputRanks.size(),
                                 self.outputDimensions.data(),
                                 self.outputRanks.data()};
       });
-  defineQuery<PJRT_LoadedExecutable, StringList>(
-      api, Entry::PJRT_Executable_OutputMemoryKinds,
-      [](PJRT_LoadedExecutable &self) {
-        const TextList &kinds = self.outputMemoryKinds;
-        return StringList{kinds.data.size(), kinds.data.data(),
-                          kinds.sizes.data()};
-      });
-  defineQuery<PJRT_LoadedExecutable, List<PJRT_Device *>>(
-      api, Entry::PJRT_LoadedExecutable_AddressableDevices,
-      [](PJRT_LoadedExecutable &self) { return toList(self.devices); });
-  defineQuery<PJRT_LoadedExecutable, OwnedBytes>(
-      api, Entry::PJRT_LoadedExecutable_GetDeviceAssignment,
-      [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Executable_OutputMemoryKinds] = query<StringList>(
+      [](PJRT_LoadedExecutable &self) { return self.outputMemoryKinds.get(); });
+  api.entries[PJRT_LoadedExecutable_AddressableDevices] =
+      query<List<PJRT_Device *>>(
+          [](PJRT_LoadedExecutable &self) { return toList(self.devices); });
+  api.entries[PJRT_LoadedExecutable_GetDeviceAssignment] =
+      query<OwnedBytes>([](PJRT_LoadedExecutable &self) {
         return toOwnedBytes(
             self.executable->getBuildOptions().deviceAssignment->serialize());
       });
@@ -230,30 +258,21 @@ static void defineProperties(PJRT_Api &api) {
 void pjrt::defineExecutableEntries(PJRT_Api &api) {
   defineProperties(api);
   defineInspection(api);
-  define<PJRT_Client_Compile_Args>(
-      api, Entry::PJRT_Client_Compile,
-      [](PJRT_Client_Compile_Args &call) { return compileProgram(call); });
-  define<PJRT_Executable_DeserializeAndLoad_Args>(
-      api, Entry::PJRT_Executable_DeserializeAndLoad,
-      [](PJRT_Executable_DeserializeAndLoad_Args &call) {
-        return deserialize(call);
-      });
-  defineQuery<PJRT_LoadedExecutable, PJRT_LoadedExecutable *>(
-      api, Entry::PJRT_LoadedExecutable_GetExecutable,
-      [](PJRT_LoadedExecutable &self) {
+  api.entries[PJRT_Client_Compile] = wrap<compileProgram>();
+  api.entries[PJRT_Executable_DeserializeAndLoad] = wrap<deserialize>();
+  api.entries[PJRT_LoadedExecutable_GetExecutable] =
+      query<PJRT_LoadedExecutable *>([](PJRT_LoadedExecutable &self) {
         return new PJRT_LoadedExecutable(self.devices, self.executable,
                                          self.threads);
       });
 
-  for (Entry entry :
-       {Entry::PJRT_Executable_Destroy, Entry::PJRT_LoadedExecutable_Destroy})
-    defineDestroy<PJRT_LoadedExecutable>(api, entry);
-  defineCommand<PJRT_LoadedExecutable>(api, Entry::PJRT_LoadedExecutable_Delete,
-                                       [](PJRT_LoadedExecutable &self) {
-                                         self.deleted = true;
-                                         return absl::OkStatus();
-                                       });
-  defineQuery<PJRT_LoadedExecutable, bool>(
-      api, Entry::PJRT_LoadedExecutable_IsDeleted,
+  for (Entry entry : {PJRT_Executable_Destroy, PJRT_LoadedExecutable_Destroy})
+    api.entries[entry] = destroy<PJRT_LoadedExecutable>();
+  api.entries[PJRT_LoadedExecutable_Delete] =
+      command([](PJRT_LoadedExecutable &self) {
+        self.deleted = true;
+        return absl::OkStatus();
+      });
+  api.entries[PJRT_LoadedExecutable_IsDeleted] = query<bool>(
       [](PJRT_LoadedExecutable &self) { return self.deleted.load(); });
 }

@@ -16,6 +16,7 @@ struct TextList {
     data.push_back(texts.emplace_back(std::move(text)).data());
     sizes.push_back(texts.back().size());
   }
+  StringList get() const { return {data.size(), data.data(), sizes.data()}; }
 
   std::deque<std::string> texts;
   std::vector<const char *> data;
@@ -36,7 +37,7 @@ inline constexpr std::string_view kMemoryKinds[] = {"device", "pinned_host",
 
 struct PJRT_Memory {
   PJRT_Device *owner;
-  /// An index into `memoryKinds`.
+  /// An index into `kMemoryKinds`.
   int kind;
   std::string name;
 };

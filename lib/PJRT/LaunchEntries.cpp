@@ -1,6 +1,5 @@
 //===- LaunchEntries.cpp - Executing --------------------------------------===//
 
-#include "PJRT/Channels.h"
 #include "PJRT/Entries.h"
 #include "PJRT/PythonHooks.h"
 
@@ -124,7 +123,5 @@ static absl::Status execute(PJRT_LoadedExecutable_Execute_Args &call) {
 }
 
 void pjrt::defineLaunchEntries(PJRT_Api &api) {
-  define<PJRT_LoadedExecutable_Execute_Args>(
-      api, Entry::PJRT_LoadedExecutable_Execute,
-      [](PJRT_LoadedExecutable_Execute_Args &call) { return execute(call); });
+  api.entries[PJRT_LoadedExecutable_Execute] = wrap<execute>();
 }

@@ -34,41 +34,34 @@ static const PJRT_Layouts_MemoryLayout *getRowMajor(size_t rank) {
 
 template <bool OfResults>
 static Function describeLayouts() {
-  using Call = Query<PJRT_LoadedExecutable, LayoutList>;
-  return wrap<Call>([](Call &call) {
-    const Executable &executable = *call.self->executable;
-    std::lock_guard lock(call.self->mutex);
-    std::vector<const PJRT_Layouts_MemoryLayout *> &list =
-        call.self->layouts[OfResults];
+  return query<LayoutList>([](PJRT_LoadedExecutable &self) {
+    const Executable &executable = *self.executable;
+    std::lock_guard lock(self.mutex);
+    auto &list = self.layouts[OfResults];
     if (list.empty())
       for (const Shape &shape : OfResults ? executable.getResultLeaves()
                                           : executable.getArgumentLeaves())
         list.push_back(getRowMajor(shape.getDimensions().size()));
-    call.result = {list.size(), list.data()};
-    return absl::OkStatus();
+    return LayoutList{list.size(), list.data()};
   });
 }
 
 void pjrt::defineLayoutEntries(PJRT_Api &api) {
-  using SerializeCall = Query<PJRT_Layouts_MemoryLayout, OwnedBytes>;
-  using BufferCall = Query<PJRT_Buffer, const PJRT_Layouts_MemoryLayout *>;
-  Function getDefault = wrap<PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args>(
-      [](PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args &call) {
+  Function getDefault =
+      wrap([](PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args &call) {
         call.layout = getRowMajor(call.dimensions.size);
         return absl::OkStatus();
       });
   static PJRT_Layouts_Extension extension{
       {sizeof(extension), PJRT_Extension_Base::kLayouts,
        static_cast<PJRT_Extension_Base *>(api.extensions)},
-      wrap<Header>([](Header &) { return absl::OkStatus(); }),
-      wrap<SerializeCall>([](SerializeCall &call) {
-        call.result = {toList(call.self->text), nullptr, [](void *) {}};
-        return absl::OkStatus();
+      wrap([](Header &) { return absl::OkStatus(); }),
+      query<OwnedBytes>([](PJRT_Layouts_MemoryLayout &self) {
+        return OwnedBytes{toList(self.text), nullptr, [](void *) {}};
       }),
       getDefault,
-      wrap<BufferCall>([](BufferCall &call) {
-        call.result = getRowMajor(call.self->shape.getDimensions().size());
-        return absl::OkStatus();
+      query<const PJRT_Layouts_MemoryLayout *>([](PJRT_Buffer &self) {
+        return getRowMajor(self.shape.getDimensions().size());
       }),
       getDefault,
       describeLayouts<true>(),

@@ -13,9 +13,9 @@ static constexpr int64_t kStableHloVersion[] = {1, 27, 4};
 /// that directly.
 static std::string describe(Entry entry) {
   switch (entry) {
-  case Entry::PJRT_Executable_OptimizedProgram:
+  case PJRT_Executable_OptimizedProgram:
     return "showing an executable as HLO";
-  case Entry::PJRT_Client_TopologyDescription:
+  case PJRT_Client_TopologyDescription:
     return "topology descriptions";
   default:
     return absl::StrCat("entry ", static_cast<int>(entry),
@@ -31,7 +31,7 @@ static std::string describe(Entry entry) {
 template <int... Slots>
 static void defineAllAsUnimplemented(PJRT_Api &api,
                                      std::integer_sequence<int, Slots...>) {
-  ((api.entries[Slots] = [](Header *) { return refuse(Entry{Slots}); }), ...);
+  ((api.entries[Slots] = [](Header *) { return refuse(Entry(Slots)); }), ...);
 }
 
 static PJRT_Api buildApi() {
@@ -41,11 +41,10 @@ static PJRT_Api buildApi() {
       {}};
   defineAllAsUnimplemented(api, std::make_integer_sequence<int, kEntryCount>());
 
-  define<Header>(api, Entry::PJRT_Plugin_Initialize,
-                 [](Header &) { return absl::OkStatus(); });
-  define<PJRT_Plugin_Attributes_Args>(
-      api, Entry::PJRT_Plugin_Attributes,
-      [](PJRT_Plugin_Attributes_Args &call) {
+  api.entries[PJRT_Plugin_Initialize] =
+      wrap([](Header &) { return absl::OkStatus(); });
+  api.entries[PJRT_Plugin_Attributes] =
+      wrap([](PJRT_Plugin_Attributes_Args &call) {
         static const PJRT_NamedValue attributes[] = {
             {{sizeof(PJRT_NamedValue), nullptr},
              toList(std::string_view("stablehlo_current_version")),
@@ -59,7 +58,6 @@ static PJRT_Api buildApi() {
   defineChannelEntries(api);
   defineClientEntries(api);
   defineDeviceEntries(api);
-  defineErrorEntries(api);
   defineEventEntries(api);
   defineExecutableEntries(api);
   defineLaunchEntries(api);

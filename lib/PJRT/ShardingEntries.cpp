@@ -1,35 +1,10 @@
 //===- ShardingEntries.cpp - Tells JAX how arrays are divided -------------===//
 
+#include "Import/XLA/OpSharding.pb.h"
 #include "PJRT/Entries.h"
-#include "Runtime/Wire.h"
 
 using namespace treadle;
 using namespace treadle::pjrt;
-
-namespace {
-/// The numbers of XLA's OpSharding.
-enum ShardingField : uint64_t {
-  TypeField = 1,
-  GridField = 3,
-  DevicesField = 4,
-  EndsReplicatedField = 6,
-  LastDimensionsField = 8
-};
-enum ShardingType : int64_t {
-  Replicated = 0,
-  Maximal = 1,
-  Tiled = 3,
-  Unreduced = 6
-};
-} // namespace
-
-static void appendPacked(std::string &message, uint64_t field,
-                         absl::Span<const int64_t> values) {
-  std::string packed;
-  for (int64_t value : values)
-    wire::appendVarint(packed, value);
-  wire::appendBytes(message, field, packed);
-}
 
 static std::string encodeSharding(const TreadleShardLayout &layout,
                                   int64_t partitions) {
@@ -48,36 +23,36 @@ static std::string encodeSharding(const TreadleShardLayout &layout,
   for (int64_t count : grid)
     copies /= count;
 
-  std::string message;
   if (copies == partitions)
-    return message;
+    return "";
   if (holders.size() == 1)
     grid = {1};
   else if (layout.numPartials > 1)
     grid.push_back(layout.numPartials);
   if (copies > 1)
     grid.push_back(copies);
-  wire::appendInteger(message, TypeField,
-                      holders.size() == 1 ? Maximal : Tiled);
-  appendPacked(message, GridField, grid);
-  appendPacked(message, DevicesField, holders);
-  if (layout.numPartials > 1)
-    appendPacked(message, LastDimensionsField,
-                 absl::Span<const int64_t>({Unreduced, Replicated})
-                     .first(copies > 1 ? 2 : 1));
-  else if (copies > 1)
-    wire::appendInteger(message, EndsReplicatedField, 1);
-  return message;
+  using Message = schema::OpSharding;
+  Message message;
+  message.set_type(holders.size() == 1 ? Message::MAXIMAL : Message::OTHER);
+  message.mutable_tile_assignment_dimensions()->Add(grid.begin(), grid.end());
+  message.mutable_tile_assignment_devices()->Add(holders.begin(),
+                                                 holders.end());
+  if (layout.numPartials == 1) {
+    message.set_replicate_on_last_tile_dim(copies > 1);
+  } else {
+    message.add_last_tile_dims(Message::UNREDUCED);
+    if (copies > 1)
+      message.add_last_tile_dims(Message::REPLICATED);
+  }
+  return message.SerializeAsString();
 }
 
 template <bool OfResults>
 static Function describeShardings() {
-  using Call = Query<PJRT_LoadedExecutable, StringList>;
-  return wrap<Call>([](Call &call) {
-    const TreadleExecutable &descriptor =
-        call.self->executable->getDescriptor();
-    std::lock_guard lock(call.self->mutex);
-    TextList &list = call.self->shardings[OfResults];
+  return query<StringList>([](PJRT_LoadedExecutable &self) {
+    const TreadleExecutable &descriptor = self.executable->getDescriptor();
+    std::lock_guard lock(self.mutex);
+    TextList &list = self.shardings[OfResults];
     if (list.texts.empty() && descriptor.partitions > 1)
       for (const TreadleShardLayout &layout :
            OfResults
@@ -85,8 +60,7 @@ static Function describeShardings() {
                : absl::MakeSpan(descriptor.argumentShards,
                                 descriptor.numArguments))
         list.add(encodeSharding(layout, descriptor.partitions));
-    call.result = {list.texts.size(), list.data.data(), list.sizes.data()};
-    return absl::OkStatus();
+    return list.get();
   });
 }
 

@@ -291,14 +291,9 @@ absl::Status Partitions::WholeRun::perform() {
 
 int32_t Partitions::enter(TreadleContext *context) {
   Run &run = *static_cast<Run *>(context);
-  absl::Status status;
-  // The standard library throws when it runs out of memory or threads.
-  try {
-    arch::KeepDenormals keep;
-    status = WholeRun(*run.executable.partitions, run).perform();
-  } catch (const std::exception &error) {
-    status = absl::ResourceExhaustedError(error.what());
-  }
+  arch::KeepDenormals keep;
+  absl::Status status = catchExceptions(
+      [&] { return WholeRun(*run.executable.partitions, run).perform(); });
   if (!status.ok())
     run.fail(status);
   return TreadleRunOk;

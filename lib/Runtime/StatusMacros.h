@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
+#include <exception>
 #include <utility>
 
 #define TREADLE_RETURN_IF_ERROR(expression)                                    \
@@ -24,5 +25,20 @@
     return TREADLE_JOIN(outcome, __LINE__).status();                           \
   target = *std::move(TREADLE_JOIN(outcome, __LINE__))
 // NOLINTEND(bugprone-macro-parentheses)
+
+namespace treadle {
+
+/// Calls `body` at a boundary that no exception may cross. The standard library
+/// throws when it runs out of memory or threads.
+template <typename Body>
+absl::Status catchExceptions(Body body) {
+  try {
+    return body();
+  } catch (const std::exception &error) {
+    return absl::ResourceExhaustedError(error.what());
+  }
+}
+
+} // namespace treadle
 
 #endif // TREADLE_RUNTIME_STATUSMACROS_H
