@@ -20,6 +20,9 @@ llvm::Error checkFraming(llvm::StringRef bytecode);
 /// themselves.
 void guardEntries(mlir::BytecodeReaderConfig &config);
 
+/// Lets `vhlo`, `sdy` or `stablehlo` read its attributes and types.
+void addDecoder(mlir::Dialect &dialect);
+
 } // namespace treadle
 
 #endif // TREADLE_IMPORT_BYTECODE_H

@@ -1,5 +1,4 @@
 treadle_mlir_library(TreadleImport
-  BooleanText.cpp
   BytecodeEntries.cpp
   BytecodeFraming.cpp
   Fields.cpp

@@ -1,14 +1,15 @@
 //===- ReadModule.cpp - From a file, as users save it, to a module --------===//
 
 #include "Import/ReadModule.h"
-#include "Import/BooleanText.h"
 #include "Import/Bytecode.h"
 #include "Import/Limits.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MathExtras.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -53,6 +54,45 @@ Expected<std::unique_ptr<MemoryBuffer>> openProgram(StringRef path) {
     return file.takeError();
   llvm::scope_exit close([&] { (void)fs::closeFile(*file); });
   return readOpened(*file, path);
+}
+
+/// The number of elements, if `rest` begins like `"> : tensor<3x5xi1>`.
+static std::optional<uint64_t> countBooleans(StringRef rest) {
+  for (StringRef token : {"\"", ">", ":", "tensor", "<"}) {
+    if (!rest.consume_front(token))
+      return std::nullopt;
+    rest = rest.ltrim();
+  }
+  uint64_t count = 1;
+  for (uint64_t size = 0;
+       !rest.consumeInteger(10, size) && rest.consume_front("x");)
+    count = llvm::SaturatingMultiply(count, size);
+  return rest.starts_with("i1>") ? std::optional(count) : std::nullopt;
+}
+
+/// A long constant is printed in hexadecimal. The MLIR in JAX gives each
+/// boolean a byte there, and ours expects a bit. This packs such constants in
+/// place, and pads them with spaces so that no location changes.
+static void packBooleanConstants(MutableArrayRef<char> text) {
+  static constexpr StringRef kOpening = "dense<\"0x";
+  StringRef all(text.data(), text.size());
+  for (size_t start = 0;
+       (start = all.find(kOpening, start)) != StringRef::npos;) {
+    start += kOpening.size();
+    StringRef digits = all.slice(start, all.find('"', start));
+    std::optional<uint64_t> count =
+        countBooleans(all.substr(start + digits.size()));
+    std::string bytes;
+    if (!count || *count < 2 || digits.size() % 2 != 0 ||
+        digits.size() / 2 != *count || !llvm::tryGetFromHex(digits, bytes))
+      continue;
+    llvm::SmallVector<uint8_t> bits(llvm::divideCeil(*count, 8));
+    for (auto [i, byte] : llvm::enumerate(bytes))
+      bits[i / 8] |= (byte != 0) << i % 8;
+    std::string packed = llvm::toHex(bits) + '"';
+    packed.resize(digits.size() + 1, ' ');
+    llvm::copy(packed, &text[start]);
+  }
 }
 
 std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,

@@ -6,9 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Import/StableHLO.h"
-#include "Import/StableHLOEncoding.h"
+#include "Import/Bytecode.h"
 #include "Import/StableHLOSyntax.h"
-#include "Import/StableHLOTable.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -43,9 +42,8 @@ struct ImportedDialect : Dialect {
     allowUnknownTypes();
   }
 
-  template <typename Decoder>
   static void attachReaders(MLIRContext *context, Concrete *dialect) {
-    dialect->template addInterfaces<Decoder>();
+    addDecoder(*dialect);
     for (const auto &[name, op] : getImportedOps())
       if (!op.attributes.empty() && name.starts_with(dialect->getNamespace()))
         OperationName(name, context).attachInterface<AttributeReader>();
@@ -140,11 +138,10 @@ void registerStableHLOReader(DialectRegistry &registry) {
     registry.insert<QuantDialect>();
   registry.insert<VHLODialect, StableHLODialect, CHLODialect, ShardyDialect,
                   MHLODialect, func::FuncDialect>();
-  registry.addExtension(&VHLODialect::attachReaders<VHLODecoder>);
-  registry.addExtension(&ShardyDialect::attachReaders<ShardyDecoder>);
-  registry.addExtension(+[](MLIRContext *, StableHLODialect *dialect) {
-    dialect->addInterfaces<TokenDecoder>();
-  });
+  registry.addExtension(&VHLODialect::attachReaders);
+  registry.addExtension(&ShardyDialect::attachReaders);
+  registry.addExtension(
+      +[](MLIRContext *, StableHLODialect *dialect) { addDecoder(*dialect); });
 }
 
 bool isImported(Operation *op) {

@@ -5,6 +5,7 @@
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/OperationSupport.h"
+#include "llvm/ADT/StringMap.h"
 
 namespace treadle {
 
@@ -20,8 +21,23 @@ bool isImported(mlir::Operation *op);
 /// written out.
 void flattenTextAttributes(mlir::Operation *op);
 
-/// The position of an imported op in StableHLOOps.def, if it has a row there.
-std::optional<size_t> findStableHLORow(mlir::OperationName name);
+struct ImportedAttribute {
+  llvm::StringRef name;
+  /// The attribute's name in the pretty syntax.
+  llvm::StringRef key;
+  /// The attribute's value if text leaves it out.
+  std::optional<int64_t> fallback;
+};
+
+/// Describes one bytecode version of an op, or its text form.
+struct ImportedOp {
+  /// Its position in StableHLOOps.def.
+  size_t row;
+  llvm::SmallVector<ImportedAttribute, 0> attributes;
+};
+
+/// Returns every op that can be imported, by its full name.
+const llvm::StringMap<ImportedOp> &getImportedOps();
 
 } // namespace treadle
 

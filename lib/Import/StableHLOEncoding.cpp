@@ -1,6 +1,11 @@
 //===- StableHLOEncoding.cpp - Attributes and types in bytecode -----------===//
+//
+// VHLO and Shardy are decoded to builtin attributes and types. Enums become
+// their numbers, and a record becomes the array of its fields.
+//
+//===----------------------------------------------------------------------===//
 
-#include "Import/StableHLOEncoding.h"
+#include "Import/Bytecode.h"
 #include "Import/Fields.h"
 
 using namespace mlir;
@@ -123,24 +128,15 @@ static Type readVHLOType(Fields &in) {
   return in.refuse("unknown VHLO type code ", code);
 }
 
-Attribute VHLODecoder::readAttribute(DialectBytecodeReader &reader) const {
-  Fields in(reader);
-  return in.finish(readVHLOAttribute(in));
-}
-
-Type VHLODecoder::readType(DialectBytecodeReader &reader) const {
-  Fields in(reader);
-  return in.finish(readVHLOType(in));
-}
-
-Type TokenDecoder::readType(DialectBytecodeReader &reader) const {
-  Fields in(reader);
+/// Shardy's ops use StableHLO's own token type, even in a portable artifact
+/// whose other types are VHLO's.
+static Type readTokenType(Fields &in) {
   if (uint64_t code = in.natural(); code != 0)
     return in.refuse("unknown StableHLO type code ", code);
-  return in.finish(in.opaque("token"));
+  return in.opaque("token");
 }
 
-Attribute ShardyDecoder::readAttribute(DialectBytecodeReader &reader) const {
+static Attribute readShardyAttribute(Fields &in) {
   // The layout of each attribute, as `Fields::record` takes it, indexed by the
   // attribute's code.
   static constexpr StringRef kLayouts[] = {
@@ -163,11 +159,33 @@ Attribute ShardyDecoder::readAttribute(DialectBytecodeReader &reader) const {
       "A",        // Such a sharding of each value
       "aAAAi",    // The same with a kind of reduction
   };
-  Fields in(reader);
   uint64_t code = in.natural();
   if (code >= std::size(kLayouts))
     return in.refuse("unknown Shardy attribute code ", code);
-  return in.finish(in.record(kLayouts[code]));
+  return in.record(kLayouts[code]);
 }
+
+namespace {
+struct Decoder : BytecodeDialectInterface {
+  explicit Decoder(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
+
+  Attribute readAttribute(DialectBytecodeReader &reader) const override {
+    Fields in(reader);
+    StringRef name = getDialect()->getNamespace();
+    return name == "vhlo"  ? in.finish(readVHLOAttribute(in))
+           : name == "sdy" ? in.finish(readShardyAttribute(in))
+                           : BytecodeDialectInterface::readAttribute(reader);
+  }
+  Type readType(DialectBytecodeReader &reader) const override {
+    Fields in(reader);
+    StringRef name = getDialect()->getNamespace();
+    return name == "vhlo"        ? in.finish(readVHLOType(in))
+           : name == "stablehlo" ? in.finish(readTokenType(in))
+                                 : BytecodeDialectInterface::readType(reader);
+  }
+};
+} // namespace
+
+void addDecoder(Dialect &dialect) { dialect.addInterfaces<Decoder>(); }
 
 } // namespace treadle

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Import/StableHLO.h"
 #include "Import/StableHLOSyntax.h"
-#include "Import/StableHLOTable.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"

@@ -1,6 +1,5 @@
 //===- StableHLOTable.cpp - The op table, by name -------------------------===//
 
-#include "Import/StableHLOTable.h"
 #include "Import/StableHLO.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -57,13 +56,6 @@ const llvm::StringMap<ImportedOp> &getImportedOps() {
     return byName;
   }();
   return ops;
-}
-
-std::optional<size_t> findStableHLORow(OperationName name) {
-  auto found = getImportedOps().find(name.getStringRef());
-  if (found == getImportedOps().end())
-    return std::nullopt;
-  return found->second.row;
 }
 
 } // namespace treadle

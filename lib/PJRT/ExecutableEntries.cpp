@@ -4,7 +4,7 @@
 #include "PJRT/Entries.h"
 #include "PJRT/PythonHooks.h"
 #include "Runtime/Assignment.h"
-#include "Runtime/CPU/Scratch.h"
+#include "Runtime/CPU/CpuDevice.h"
 #include "Runtime/Wire.h"
 
 #include "absl/strings/match.h"

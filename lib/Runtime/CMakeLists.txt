@@ -41,7 +41,6 @@ add_library(TreadleRuntime SHARED
   CPU/DeviceThreads.cpp
   CPU/HostAllocator.cpp
   CPU/MachineLimits.cpp
-  CPU/Scratch.cpp
   CPU/ThreadCount.cpp
   CPU/ThreadPool.cpp
   CPU/WorkerPlacement.cpp

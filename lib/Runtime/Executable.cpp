@@ -6,7 +6,7 @@
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Partitions.h"
 #include "Runtime/StatusMacros.h"
-#include "Runtime/System/SharedObject.h"
+#include "Runtime/System/OS.h"
 #include "Runtime/Upgrade.h"
 
 #include "absl/strings/str_cat.h"
@@ -256,7 +256,7 @@ absl::StatusOr<std::shared_ptr<const Executable>>
 Executable::loadFile(const std::string &path,
                      const std::shared_ptr<Platform> &platform,
                      int deviceOrdinal) {
-  auto descriptor = openSharedObject(path);
+  auto descriptor = os::openSharedObject(path);
   auto executable = descriptor.ok()
                         ? load(*std::move(descriptor), platform, deviceOrdinal)
                         : descriptor.status();

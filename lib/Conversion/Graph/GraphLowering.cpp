@@ -48,10 +48,6 @@ GraphLowering::GraphLowering(ModuleOp module, const LoweringOptions &options)
   body.emplaceBlock();
 }
 
-Value GraphLowering::getPlaceholder(Type type) {
-  return placeholders.addArgument(type, module.getLoc());
-}
-
 std::shared_ptr<List::Storage> GraphLowering::makeZeroStorage(Location loc) {
   return std::make_shared<List::Storage>(
       List::Storage{{}, [this, loc](RankedTensorType type) -> Value {

@@ -69,7 +69,6 @@ public:
 
   /// Storage that starts as zeros, and is usable anywhere in the program.
   std::shared_ptr<List::Storage> makeZeroStorage(mlir::Location loc);
-  mlir::Value getPlaceholder(mlir::Type type);
 
   std::vector<Variable> variables;
   Evaluator evaluator;
@@ -88,9 +87,6 @@ private:
   mlir::ModuleOp module;
   const LoweringOptions &options;
   mlir::SymbolTable symbols;
-  /// This block owns placeholder values. After a failure `body` may still use
-  /// them, so it is declared first.
-  mlir::Block placeholders;
   mlir::Region body;
   /// For each leaf of the arguments: its name, and its value if compiled in.
   llvm::SmallVector<std::pair<std::string, mlir::DenseElementsAttr>> leaves;

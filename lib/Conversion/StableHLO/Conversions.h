@@ -79,6 +79,9 @@ Conversion composite, customCall;
 Conversion dynamicConv, dynamicGather, dynamicPad, realDynamicSlice,
     setDimensionSize;
 
+// Effects.cpp
+Conversion infeed, outfeed, receive, replicaId, send, token;
+
 // LinearAlgebra.cpp
 Conversion cholesky, fft, triangularSolve;
 /// The conversion of a custom call to `target`, or null.

@@ -21,7 +21,7 @@ std::string getSourceName(Operation *op) {
   if (!name.consume_front("vhlo."))
     return name.str();
   // An unknown version stays in the name, so that the error shows it.
-  if (findStableHLORow(op->getName()))
+  if (getImportedOps().contains(op->getName().getStringRef()))
     name = name.rsplit("_v").first;
   return ("stablehlo." + name).str();
 }

@@ -89,6 +89,10 @@ private:
   ModuleConverter &module;
 };
 
+bool isToken(mlir::Type type);
+/// Returns the tensor type that stands for a token.
+mlir::Type getTokenTensor(mlir::MLIRContext *context);
+
 /// The number of tensors in a type, which may be a tuple.
 size_t countLeaves(mlir::Type type);
 

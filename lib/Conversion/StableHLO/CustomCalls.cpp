@@ -1,6 +1,7 @@
 //===- CustomCalls.cpp - Functions that are known by name -----------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "treadle/CallTargets.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -64,12 +65,11 @@ static Values dynamicReduceWindow(Converter &c) {
   size_t count = c.types.size();
   if (!c.hasOperands(2 * count + 5))
     return {};
-  Integers lists[5], edges[2];
+  Integers lists[5];
   for (auto [i, list] : llvm::enumerate(lists))
     list = c.evaluate(2 * count + i);
   auto &[sizes, strides, inputDilations, dilations, padding] = lists;
-  for (auto [position, edge] : llvm::enumerate(padding))
-    edges[position % 2].push_back(edge);
+  auto [low, high] = deinterleave(padding);
   ValueRange inputs = ValueRange(c.operands).take_front(count);
   ValueRange inits = ValueRange(c.operands).slice(count, count);
   auto isValid = [&](ArrayRef<int64_t> list, int64_t least) {
@@ -80,10 +80,10 @@ static Values dynamicReduceWindow(Converter &c) {
   };
   if (!isValid(sizes, 1) || !isValid(strides, 1) ||
       !isValid(inputDilations, 1) || !isValid(dilations, 1) ||
-      !isValid(edges[0], -kElementLimit) || !isValid(edges[1], -kElementLimit))
+      !isValid(low, -kElementLimit) || !isValid(high, -kElementLimit))
     return c.fail("expected a window for each dimension");
-  auto op = c.make<ReduceWindowOp>(inputs, inits, sizes, strides, edges[0],
-                                   edges[1], inputDilations, dilations);
+  auto op = c.make<ReduceWindowOp>(inputs, inits, sizes, strides, low, high,
+                                   inputDilations, dilations);
   SmallVector<Type> scalars(inits.getTypes());
   llvm::append_range(scalars, inits.getTypes());
   fillWithCall(c, op.getBody(), scalars);

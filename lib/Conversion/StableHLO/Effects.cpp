@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/StableHLO/Effects.h"
+#include "Conversion/StableHLO/Conversions.h"
 
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "treadle/CallTargets.h"

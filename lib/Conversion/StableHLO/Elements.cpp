@@ -1,6 +1,9 @@
 //===- Elements.cpp - Ops that expand into elementwise ops ----------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
+#include "Dialect/Treadle/Arrays/Combinations.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/Expansions/BatchNorm.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -59,7 +62,7 @@ void broadcastOperands(Converter &c) {
     int64_t own = getShape(operand).size();
     Integers dimensions = c.list("broadcast_dimensions");
     if (dimensions.empty() || own == rank)
-      dimensions = llvm::to_vector(llvm::seq(rank - own, rank));
+      dimensions = range(rank - own, rank);
     operand = c.broadcast(operand, c.type().getShape(), dimensions);
   }
 }
@@ -197,32 +200,24 @@ Values batchNormGrad(Converter &c) {
 /// Moves the converted body into a loop over the elements.
 static Values mapInLoop(Converter &c, Block &scalars, Value result) {
   int64_t count = c.type().getNumElements();
-  Type counter = getRankZeroType(c.getBuilder().getI64Type());
-  Type flat = c.type().clone(count);
   if (count == 0)
     return {c.zeros(c.type())};
-  auto loop = c.make<WhileOp>(Values{c.zeros(counter), c.zeros(flat)});
-  c.fill(loop.getCond(), {counter, flat}, [&](ValueRange state) -> Values {
-    return {Array(c, state[0]) < count};
-  });
-  c.fill(loop.getBody(), {counter, flat}, [&](ValueRange state) -> Values {
-    for (auto [operand, argument] :
-         llvm::zip(c.operands, scalars.getArguments())) {
-      Value element =
-          c.reshape(c.make<DynamicSliceOp>(getTypeLike(operand, 1),
-                                           c.reshape(operand, count), state[0]),
-                    {});
+  Array trips = full(c, {}, c.getBuilder().getI64Type(), count);
+  Array flat(c, c.zeros(c.type().clone(count)));
+  flat = repeat(trips, flat, [&](Array trip, ArrayRef<Array> state) {
+    for (auto [i, argument] : llvm::enumerate(scalars.getArguments())) {
+      Value element = treadle::reshape(
+          treadle::dynamicSlice(treadle::reshape(c.array(i), count), trip, 1),
+          {});
       argument.replaceAllUsesWith(element);
       if (result == argument)
         result = element;
     }
     Block *body = c.getBuilder().getInsertionBlock();
     body->getOperations().splice(body->end(), scalars.getOperations());
-    return {Array(c, state[0]) + 1,
-            c.make<DynamicUpdateSliceOp>(flat, state[1], c.reshape(result, 1),
-                                         state[0])};
-  });
-  return {c.reshape(loop.getResult(1), c.type().getShape())};
+    return Arrays{dynamicUpdate(state[0], expandDims({c, result}, 0), trip)};
+  })[0];
+  return {c.reshape(flat, c.type().getShape())};
 }
 
 /// Converts the body on scalars, and then gives its ops the whole shape.

@@ -3,9 +3,6 @@
 #include "Conversion/StableHLO/ModuleConverter.h"
 #include "Conversion/Passes.h"
 #include "Conversion/StableHLO/Conversions.h"
-#include "Conversion/StableHLO/Effects.h"
-#include "Conversion/StableHLO/Signature.h"
-#include "Conversion/StableHLO/Types.h"
 #include "Import/Limits.h"
 #include "Import/StableHLO.h"
 
@@ -77,8 +74,9 @@ static Row findRow(Operation *op) {
   // the same builtin type.
   if (isa<UnrealizedConversionCastOp>(op))
     return {atLeast(0), identity};
-  std::optional<size_t> position = findStableHLORow(op->getName());
-  return position ? kRows[*position] : Row{atLeast(0), unsupported};
+  auto found = getImportedOps().find(op->getName().getStringRef());
+  return found == getImportedOps().end() ? Row{atLeast(0), unsupported}
+                                         : kRows[found->second.row];
 }
 
 LogicalResult ModuleConverter::convertOp(Operation *op) {

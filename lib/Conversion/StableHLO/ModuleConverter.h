@@ -84,6 +84,23 @@ private:
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 1>> leaves;
 };
 
+// Types.cpp
+
+/// Appends the tensors in `type`, or refuses it. They may have dynamic sizes.
+mlir::LogicalResult flatten(mlir::Type type, mlir::Location loc,
+                            llvm::SmallVectorImpl<mlir::Type> &tensors);
+/// The same for the arguments of a region, which must have one block.
+mlir::LogicalResult
+flattenArguments(mlir::Region &region,
+                 llvm::SmallVectorImpl<mlir::Type> &tensors);
+
+// Signature.cpp
+
+/// Gives `target` the tuples, donations and memory kinds of the function that
+/// it came from. Refuses a layout that is not row-major.
+mlir::LogicalResult convertSignature(mlir::Operation *source,
+                                     mlir::func::FuncOp target);
+
 } // namespace treadle::stablehlo
 
 #endif // TREADLE_CONVERSION_STABLEHLO_MODULECONVERTER_H

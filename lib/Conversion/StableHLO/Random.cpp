@@ -2,7 +2,6 @@
 
 #include "Conversion/StableHLO/Conversions.h"
 #include "Dialect/Treadle/Expansions/RandomBits.h"
-#include "treadle/CallTargets.h"
 
 #include <numbers>
 
@@ -44,15 +43,8 @@ Values rng(Converter &c) {
     return c.fail("expected two real scalars of the result's type, but got " +
                   toString(ValueRange(c.operands).take_front(2).getTypes()));
   Type word = c.getBuilder().getIntegerType(64, /*isSigned=*/false);
-  NamedAttribute config[] = {
-      {"seeds", c.getBuilder().getDenseI64ArrayAttr({0, 0})},
-      {"step", c.getBuilder().getI64IntegerAttr(type.getNumElements())}};
-  Value state =
-      c.make<ExternalCallOp>(TypeRange(RankedTensorType::get(3, word)),
-                             TREADLE_RANDOM_STATE, ValueRange(), config,
-                             ArrayRef<int64_t>(), /*has_effects=*/true)
-          .getResult(0);
-  Array bits = generatePhilox({c, state}, type.clone(word)).bits;
+  Array state = takeRandomState(c, {0, 0}, type.getNumElements());
+  Array bits = generatePhilox(state, type.clone(word)).bits;
   Array a(c, c.broadcast(c.operands[0], type.getShape()));
   Array b(c, c.broadcast(c.operands[1], type.getShape()));
   if (element.isInteger(1))

@@ -1,6 +1,7 @@
 //===- Reductions.cpp - Ops that combine elements -------------------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
 using namespace mlir;
@@ -32,14 +33,6 @@ static Values promote(Converter &c, size_t first) {
   return promoted;
 }
 
-/// Splits pairs of edges into the low and the high ones.
-static std::pair<Integers, Integers> readPadding(Converter &c, size_t rank) {
-  Integers edges[2];
-  for (auto [position, edge] : llvm::enumerate(c.list("padding", 2 * rank, 0)))
-    edges[position % 2].push_back(edge);
-  return {edges[0], edges[1]};
-}
-
 Values reduce(Converter &c) {
   if (!c.hasOperands(2 * c.types.size()))
     return {};
@@ -53,7 +46,7 @@ Values reduceWindow(Converter &c) {
     return {};
   Values inputs = promote(c, 0), inits = promote(c, c.types.size());
   size_t rank = getShape(inputs[0]).size();
-  auto [low, high] = readPadding(c, rank);
+  auto [low, high] = deinterleave(c.list("padding", 2 * rank, 0));
   return c.withRegions(c.make<ReduceWindowOp>(
       c.types, inputs, inits, c.list("window_dimensions"),
       c.list("window_strides", rank, 1), low, high,
@@ -62,7 +55,7 @@ Values reduceWindow(Converter &c) {
 
 Values selectAndScatter(Converter &c) {
   size_t rank = getShape(c.operands[0]).size();
-  auto [low, high] = readPadding(c, rank);
+  auto [low, high] = deinterleave(c.list("padding", 2 * rank, 0));
   // Only the second body may compute in a wider type than the input has.
   auto wide = [&](size_t i) { return promote(c, c.operands[i], c.type()); };
   Value input = wide(0), source = wide(1), init = wide(2);
@@ -178,7 +171,7 @@ static Values buildProduct(Converter &c,
 static Values buildDot(Converter &c, std::array<Integers, 2> paired,
                        int64_t batchRank) {
   int64_t next = paired[0].size();
-  Integers factors[2], result = llvm::to_vector(llvm::seq(batchRank));
+  Integers factors[2], result = range(batchRank);
   for (int side : {0, 1}) {
     int64_t rank = getShape(c.operands[side]).size();
     factors[side].assign(rank, -1);
@@ -236,8 +229,7 @@ Values einsum(Converter &c) {
   // A lone operand is multiplied by one.
   if (terms.size() == 1) {
     terms.push_back("");
-    c.operands.push_back(fullLike(
-        Array(c, c.zeros(getRankZeroType(c.operands[0].getType()))), 1));
+    c.operands.push_back(scalarLike(c.array(0), 1));
   }
   Integers factors[2];
   for (int side : {0, 1}) {
@@ -261,21 +253,20 @@ Values einsum(Converter &c) {
 }
 
 Values convolution(Converter &c) {
-  auto readLayout = [&](std::string tensor) {
-    Integers layout = c.list(tensor + "_spatial_dimensions");
-    layout.insert(layout.begin(), c.integer(tensor + "_batch_dimension"));
-    layout.push_back(c.integer(tensor + "_feature_dimension"));
-    return layout;
+  auto readLayout = [&](const std::string &tensor) {
+    return join(c.integer(tensor + "_batch_dimension"),
+                c.list(tensor + "_spatial_dimensions"),
+                c.integer(tensor + "_feature_dimension"));
   };
-  Integers kernelLayout = c.list("kernel_spatial_dimensions");
-  size_t rank = kernelLayout.size();
-  kernelLayout.push_back(c.integer("kernel_input_feature_dimension"));
-  kernelLayout.push_back(c.integer("kernel_output_feature_dimension"));
+  Integers kernelLayout = join(c.list("kernel_spatial_dimensions"),
+                               c.integer("kernel_input_feature_dimension"),
+                               c.integer("kernel_output_feature_dimension"));
+  size_t rank = kernelLayout.size() - 2;
   Integers reversed;
   for (auto [dimension, flag] : llvm::enumerate(c.list("window_reversal")))
     if (flag)
       reversed.push_back(dimension);
-  auto [low, high] = readPadding(c, rank);
+  auto [low, high] = deinterleave(c.list("padding", 2 * rank, 0));
   return buildProduct(c, [&](Type type, Value input, Value kernel) {
     return c.make<ConvolutionOp>(
         type, input, kernel, readLayout("input"), kernelLayout,

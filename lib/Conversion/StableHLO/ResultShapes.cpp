@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -33,15 +34,6 @@ static Integers pick(ArrayRef<int64_t> shape, ArrayRef<int64_t> dimensions) {
                              [&](int64_t i) { return at(shape, i); });
 }
 
-static Integers without(ArrayRef<int64_t> shape, ArrayRef<int64_t> dropped,
-                        ArrayRef<int64_t> alsoDropped = {}) {
-  Integers kept;
-  for (auto [i, size] : llvm::enumerate(shape))
-    if (!llvm::is_contained(dropped, i) && !llvm::is_contained(alsoDropped, i))
-      kept.push_back(size);
-  return kept;
-}
-
 /// Result i is like operand i or, if that is a scalar, like a later one.
 static Integers likeOperand(Converter &c, size_t result) {
   for (size_t i = result; i < c.operands.size(); ++i)
@@ -64,9 +56,7 @@ static Integers ofBitcast(Converter &c, size_t) {
 }
 
 static Integers ofBroadcast(Converter &c, size_t) {
-  Integers shape = c.list("broadcast_sizes");
-  shape.append(shapeOf(c, 0));
-  return shape;
+  return join(c.list("broadcast_sizes"), shapeOf(c, 0));
 }
 
 static Integers ofTranspose(Converter &c, size_t) {
@@ -104,8 +94,8 @@ static Integers ofPad(Converter &c, size_t) {
 static Integers ofGather(Converter &c, size_t) {
   Integers shape = without(shapeOf(c, 1), c.integer("index_vector_dim"));
   Integers window =
-      without(c.list("slice_sizes"), c.list("collapsed_slice_dims"),
-              c.list("operand_batching_dims"));
+      without(c.list("slice_sizes"), join(c.list("collapsed_slice_dims"),
+                                          c.list("operand_batching_dims")));
   for (auto [dimension, size] : llvm::zip(c.list("offset_dims"), window))
     shape.insert(shape.begin() + std::min<size_t>(dimension, shape.size()),
                  size);
@@ -155,19 +145,18 @@ static Integers ofConvolution(Converter &c, size_t) {
 }
 
 static Integers ofDot(Converter &c, size_t) {
-  Integers shape = without(shapeOf(c, 0), std::ssize(shapeOf(c, 0)) - 1);
-  shape.append(without(shapeOf(c, 1), int64_t(0)));
-  return shape;
+  return join(without(shapeOf(c, 0), std::ssize(shapeOf(c, 0)) - 1),
+              without(shapeOf(c, 1), int64_t(0)));
 }
 
 static Integers ofDotGeneral(Converter &c, size_t) {
-  Integers batch = c.list("lhs_batching_dimensions"),
-           shape = pick(shapeOf(c, 0), batch);
-  shape.append(
-      without(shapeOf(c, 0), batch, c.list("lhs_contracting_dimensions")));
-  shape.append(without(shapeOf(c, 1), c.list("rhs_batching_dimensions"),
-                       c.list("rhs_contracting_dimensions")));
-  return shape;
+  auto getFree = [&](size_t operand, const std::string &side) {
+    return without(shapeOf(c, operand),
+                   join(c.list(side + "_batching_dimensions"),
+                        c.list(side + "_contracting_dimensions")));
+  };
+  return join(pick(shapeOf(c, 0), c.list("lhs_batching_dimensions")),
+              getFree(0, "lhs"), getFree(1, "rhs"));
 }
 
 static Integers ofFft(Converter &c, size_t) {

@@ -1,6 +1,8 @@
 //===- Shapes.cpp - Ops that make or move elements ------------------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 
@@ -53,15 +55,11 @@ Values getDimensionSize(Converter &c) {
 }
 
 Values broadcast(Converter &c) {
-  Integers shape = c.list("broadcast_sizes");
-  int64_t added = shape.size();
-  llvm::append_range(shape, getShape(c.operands[0]));
+  Integers shape = join(c.list("broadcast_sizes"), getShape(c.operands[0]));
   if (ArrayRef(shape) != c.type().getShape())
     return c.fail("expected a result of shape " + toString(shape) +
                   ", but got " + toString(c.type().getShape()));
-  return {
-      c.broadcast(c.operands[0], shape,
-                  llvm::to_vector(llvm::seq<int64_t>(added, shape.size())))};
+  return {broadcastTo(c.array(0), shape)};
 }
 
 Values broadcastInDim(Converter &c) {
@@ -121,8 +119,7 @@ Values gather(Converter &c) {
 /// Replaces one dimension of the input by the dimensions of the indices. Both
 /// start with the same batch dimensions.
 Values torchIndexSelect(Converter &c) {
-  Integers sizes(getShape(c.operands[0])), offsets;
-  int64_t rank = sizes.size(), indexRank = getShape(c.operands[1]).size();
+  int64_t rank = c.array(0).rank(), indexRank = c.array(1).rank();
   int64_t selected = c.integer("dim"), batch = c.integer("batch_dims");
   selected += selected < 0 ? rank : 0;
   batch += batch < 0 ? indexRank : 0;
@@ -130,16 +127,7 @@ Values torchIndexSelect(Converter &c) {
     return c.fail(
         "expected a dimension of the input after the batch, but got " +
         toString({selected, batch}));
-  for (int64_t i : llvm::seq(batch, rank))
-    if (i != selected)
-      offsets.push_back(i < selected ? i : i + indexRank - batch - 1);
-  for (int64_t i : llvm::seq(batch))
-    sizes[i] = std::min<int64_t>(sizes[i], 1);
-  sizes[selected] = 1;
-  Integers batching = llvm::to_vector(llvm::seq(batch));
-  return {c.make<GatherOp>(c.type(), c.operands[0], c.operands[1], offsets,
-                           ArrayRef(selected), batching, batching,
-                           ArrayRef(selected), indexRank, sizes)};
+  return {treadle::gather(c.array(0), c.array(1), selected, batch)};
 }
 
 } // namespace treadle::stablehlo

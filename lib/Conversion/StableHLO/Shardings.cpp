@@ -8,7 +8,6 @@
 #include "Conversion/StableHLO/Shardings.h"
 
 #include "Conversion/StableHLO/Conversions.h"
-#include "Conversion/StableHLO/Effects.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Import/XLA/OpSharding.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"

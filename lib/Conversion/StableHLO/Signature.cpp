@@ -1,6 +1,6 @@
 //===- Signature.cpp - What a function's attributes tell its callers ------===//
 
-#include "Conversion/StableHLO/Signature.h"
+#include "Conversion/StableHLO/ModuleConverter.h"
 
 #include "Conversion/StableHLO/Converter.h"
 #include "Dialect/Treadle/IR/Signature.h"

@@ -1,7 +1,6 @@
 //===- Structure.cpp - Control flow, calls and tuples ---------------------===//
 
 #include "Conversion/StableHLO/Conversions.h"
-#include "Conversion/StableHLO/Effects.h"
 
 using namespace mlir;
 

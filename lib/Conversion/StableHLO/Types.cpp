@@ -1,7 +1,7 @@
 //===- Types.cpp - Flattens imported types into tensors -------------------===//
 
-#include "Conversion/StableHLO/Types.h"
-#include "Conversion/StableHLO/Effects.h"
+#include "Conversion/StableHLO/Converter.h"
+#include "Conversion/StableHLO/ModuleConverter.h"
 
 using namespace mlir;
 

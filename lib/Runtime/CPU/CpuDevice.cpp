@@ -5,7 +5,6 @@
 #include "Runtime/CPU/CpuStream.h"
 #include "Runtime/CPU/DeviceThreads.h"
 #include "Runtime/CPU/HostAllocator.h"
-#include "Runtime/CPU/Scratch.h"
 #include "Runtime/CPU/ThreadCount.h"
 #include "Runtime/CachingAllocator.h"
 #include "Runtime/Run.h"
@@ -18,7 +17,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
+#include <algorithm>
 #include <cstring>
+#include <span>
 
 using namespace treadle;
 
@@ -78,6 +79,23 @@ absl::Status treadle::checkCpuFeatures(const TreadleExecutable &executable) {
   return absl::FailedPreconditionError(absl::StrCat(
       "'", executable.name, "' was compiled for ", executable.targetCpu,
       ", but this CPU lacks ", absl::StrJoin(missing, ", ")));
+}
+
+size_t treadle::countScratchBytes(const TreadleExecutable &executable,
+                                  int threads) {
+  auto getTotal = [&](TreadleScratchNeed need) {
+    size_t total = 0;
+    return __builtin_mul_overflow(roundUp(need.bytes, TREADLE_ALIGNMENT),
+                                  std::min<int64_t>(need.threads, threads),
+                                  &total)
+               ? SIZE_MAX
+               : total;
+  };
+  size_t most = getTotal({executable.scratchBytes, threads});
+  for (TreadleScratchNeed need :
+       std::span(executable.scratchNeeds, executable.numScratchNeeds))
+    most = std::max(most, getTotal(need));
+  return most;
 }
 
 absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {

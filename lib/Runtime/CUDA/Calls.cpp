@@ -2,7 +2,6 @@
 
 #include "Runtime/CUDA/Calls.h"
 
-#include "Runtime/CUDA/Nccl.h"
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"

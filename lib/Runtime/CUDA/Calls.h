@@ -18,6 +18,10 @@ struct RunState {
 
 RunState &getRunState(const CallFrame &frame);
 
+/// Binds a collective to NCCL. One that NCCL cannot do is copied through host
+/// memory.
+absl::StatusOr<CallHandler> bindGpuCollective(const CallSite &site);
+
 /// Only the first call does anything.
 absl::Status registerCalls();
 

@@ -6,8 +6,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Runtime/CUDA/Nccl.h"
-
 #include "Runtime/CUDA/Calls.h"
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Collectives/Team.h"

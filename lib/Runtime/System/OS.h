@@ -1,19 +1,25 @@
 //===- OS.h - What the runtime needs beyond POSIX -------------------------===//
 //
 // This folder is the runtime's only dependence on the operating system and the
-// instruction set. A port replaces Linux.cpp, which implements this header, and
-// Cgroups.cpp and SharedObject.cpp; see ISA.h for the processor. The rest of
-// the runtime uses standard C++ and POSIX, as test_sources.py checks.
+// instruction set. A port replaces Linux.cpp and SharedObject.cpp, which
+// implement this header, and Cgroups.cpp; see ISA.h for the processor. The rest
+// of the runtime uses standard C++ and POSIX, as test_sources.py checks.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TREADLE_RUNTIME_SYSTEM_OS_H
 #define TREADLE_RUNTIME_SYSTEM_OS_H
 
+#include "treadle/Runtime/ExecutableABI.h"
+
+#include "absl/status/statusor.h"
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -60,6 +66,11 @@ void unmapPages(std::byte *data, size_t bytes);
 
 /// Has `exit` call `handler` with its status and `argument`.
 void callOnExit(void (*handler)(int status, void *argument), void *argument);
+
+/// Loads an executable that was compiled ahead of time. Its code stays loaded
+/// for as long as the pointer lasts.
+absl::StatusOr<std::shared_ptr<const TreadleExecutable>>
+openSharedObject(const std::string &path);
 
 } // namespace treadle::os
 

@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Runtime/System/SharedObject.h"
+#include "Runtime/System/OS.h"
 
 #include "Runtime/StatusMacros.h"
 
@@ -107,7 +107,7 @@ static absl::Status copyChecked(const File &source, const File &target) {
 }
 
 absl::StatusOr<std::shared_ptr<const TreadleExecutable>>
-treadle::openSharedObject(const std::string &path) {
+os::openSharedObject(const std::string &path) {
   File source(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (source.descriptor < 0)
     return absl::ErrnoToStatus(errno, "cannot be opened");

@@ -27,9 +27,9 @@ class Branches {
 public:
   Branches(Node &n, Array selector, ArrayRef<CalleeAttr> callees)
       : n(n), variables(n.getGraph().variables), selector(selector),
-        holder(makeHolder(n, selector, callees.size())) {
+        holder(makeHolder(n, callees.size())) {
     std::vector<Variable> before = variables;
-    for (auto [callee, region] : llvm::zip(callees, holder.getBranches())) {
+    for (auto [callee, region] : llvm::zip(callees, holder->getRegions())) {
       outputs.push_back(n.getGraph().call(
           n, callee, n.getExpressions().drop_front(), &region.front()));
       states.push_back(std::exchange(variables, before));
@@ -50,7 +50,7 @@ public:
     SmallVector<Type> types;
     for (const Join &join : joins)
       types.push_back(join.values[0].getType());
-    for (auto [branch, region] : llvm::enumerate(holder.getBranches()))
+    for (auto [branch, region] : llvm::enumerate(holder->getRegions()))
       yield(n, region.front(),
             llvm::map_to_vector(
                 joins, [&](const Join &join) { return join.values[branch]; }));
@@ -150,7 +150,7 @@ private:
   Node &n;
   std::vector<Variable> &variables;
   Array selector;
-  CaseOp holder;
+  Operation *holder;
   /// The outputs of each branch, and the variables as it leaves them.
   SmallVector<Outputs> outputs;
   std::vector<std::vector<Variable>> states;

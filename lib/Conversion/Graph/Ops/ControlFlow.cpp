@@ -28,20 +28,18 @@ bool requireSameType(Node &n, Value first, Value second, const Twine &what) {
   return !n.hasFailed();
 }
 
-CaseOp makeHolder(Node &n, Value operand, size_t regions) {
-  OpBuilder builder(n.getLoc().getContext());
-  builder.setInsertionPointToEnd(n.getScope().block);
-  auto holder =
-      CaseOp::create(builder, n.getLoc(), TypeRange(), operand, regions);
-  for (Region &region : holder.getBranches())
-    region.emplaceBlock();
-  return holder;
+Operation *makeHolder(Node &n, size_t regions) {
+  OperationState holder(n.getLoc(), CaseOp::getOperationName());
+  for (; regions > 0; --regions)
+    holder.addRegion()->emplaceBlock();
+  n.getScope().block->push_back(Operation::create(holder));
+  return &n.getScope().block->back();
 }
 
-void moveRegions(CaseOp holder, Operation *op) {
-  for (auto [from, to] : llvm::zip(holder.getBranches(), op->getRegions()))
+void moveRegions(Operation *holder, Operation *op) {
+  for (auto [from, to] : llvm::zip(holder->getRegions(), op->getRegions()))
     to.takeBody(from);
-  holder.erase();
+  holder->erase();
 }
 
 void addControlFlowOps(OpRegistry &ops) {

@@ -28,8 +28,8 @@ bool requireSameType(Node &n, mlir::Value first, mlir::Value second,
 /// The result types of a branch or a loop are known only once its regions have
 /// been lowered. So the regions are built inside a temporary op, and then moved
 /// to the real one. After a failure they stay in the temporary op.
-CaseOp makeHolder(Node &n, mlir::Value operand, size_t regions);
-void moveRegions(CaseOp holder, mlir::Operation *op);
+mlir::Operation *makeHolder(Node &n, size_t regions);
+void moveRegions(mlir::Operation *holder, mlir::Operation *op);
 
 } // namespace treadle::graph
 

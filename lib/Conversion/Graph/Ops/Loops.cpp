@@ -42,10 +42,8 @@ class Loop {
 public:
   explicit Loop(Node &n)
       : n(n), graph(n.getGraph()), variables(graph.variables),
-        holder(makeHolder(n, graph.getPlaceholder(n.getBuilder().getI32Type()),
-                          2)),
-        blocks{&holder.getBranches()[kCond].front(),
-               &holder.getBranches()[kBody].front()} {}
+        holder(makeHolder(n, 2)), blocks{&holder->getRegion(kCond).front(),
+                                         &holder->getRegion(kBody).front()} {}
 
   Outputs build() {
     CalleeAttr cond = n.get<CalleeAttr>("cond"),
@@ -219,7 +217,7 @@ private:
   Node &n;
   GraphLowering &graph;
   std::vector<Variable> &variables;
-  CaseOp holder;
+  Operation *holder;
   Block *blocks[2];
   Outputs arguments[2];
   std::deque<Carried> state;

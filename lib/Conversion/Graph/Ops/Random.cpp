@@ -8,7 +8,6 @@
 
 #include "Conversion/Graph/Ops/Families.h"
 #include "Dialect/Treadle/Expansions/RandomBits.h"
-#include "treadle/CallTargets.h"
 
 #include <numbers>
 
@@ -20,10 +19,6 @@ constexpr int64_t kPhilox = 1, kAutomatic = 3;
 
 static Type getUnsigned(Node &n, unsigned width) {
   return n.getBuilder().getIntegerType(width, /*isSigned=*/false);
-}
-
-static Array joinWords(Array low, Array high) {
-  return toUnsigned(low, 64) | (toUnsigned(high, 64) << 32);
 }
 
 /// The even and the odd elements of the last axis.
@@ -47,23 +42,16 @@ struct Generator {
         reshape(constant(n, Sizes{0x02461e293ec8f720}, seed.element()), {});
     auto [low, high] = splitPairs(
         Generator{key, pick(seed, 0, 0), pick(seed, 0, 1)}.getWords(4));
-    Array mixed = joinWords(low, high);
+    Array mixed = joinHalves(low, high);
     return {pick(mixed, 0, 0), scalarLike(key, 0), pick(mixed, 0, 1)};
   }
 
   /// The runtime keeps a counter for the node, and moves it on by 256 for each
   /// element.
   static Generator fromState(Node &n, int64_t count) {
-    OpBuilder &b = n.getBuilder();
-    NamedAttribute config[] = {
-        {"seeds", b.getDenseI64ArrayAttr(
-                      {n.get<int64_t>("seed", 0), n.get<int64_t>("seed2", 0)})},
-        {"step", b.getI64IntegerAttr(count * 256)}};
-    Array state = n.verify(ExternalCallOp::create(
-        n.getBuilder(), n.getLoc(),
-        Type(RankedTensorType::get(3, getUnsigned(n, 64))),
-        TREADLE_RANDOM_STATE, ValueRange(), config,
-        /*aliases=*/{}, /*hasEffects=*/true))[0];
+    Array state = takeRandomState(
+        n, {n.get<int64_t>("seed", 0), n.get<int64_t>("seed2", 0)},
+        count * 256);
     return {pick(state, 0, 0), pick(state, 0, 1), pick(state, 0, 2)};
   }
 
@@ -84,17 +72,7 @@ struct Generator {
 
   /// The four words for each of `steps` from the counter, along a new axis.
   Array getBlocks(Array steps) const {
-    Node &n = Node::of(steps);
-    Array first = low + steps;
-    Array second = high + convert(first < low, first.element());
-    Array wholeKey = broadcastTo(key, steps.shape());
-    if (n.hasFailed())
-      return expandDims(steps, -1);
-    auto word = [&](Array x, int shift) { return toUnsigned(x >> shift, 32); };
-    auto words = philox4x32(
-        {word(first, 0), word(first, 32), word(second, 0), word(second, 32)},
-        {word(wholeKey, 0), word(wholeKey, 32)});
-    return stack({words[0], words[1], words[2], words[3]}, -1);
+    return stack(getPhiloxBlocks(key, low, high, steps), -1);
   }
 
   Array getWords(int64_t count) const {
@@ -119,7 +97,7 @@ static Array toUniform(Array words, Type element) {
     return words;
   if (real.isF64()) {
     auto [high, low] = splitPairs(words);
-    words = joinWords(low, high);
+    words = joinHalves(low, high);
   }
   Type bits = getUnsigned(n, real.getWidth());
   Array mantissa =
@@ -145,7 +123,7 @@ static Array toBits(Array words, Type element) {
   if (getWordsEach(element) == 1)
     return words;
   auto [low, high] = splitPairs(words);
-  return joinWords(low, high);
+  return joinHalves(low, high);
 }
 
 /// As in TensorFlow, each group of results reserves 256 words for each result,

@@ -228,13 +228,10 @@ int64_t getOutputCount(Node &n, StringRef attribute) {
 
 /// The amounts before and after each axis, from input 1.
 static std::pair<Integers, Integers> getPaddings(Node &n) {
-  std::pair<Integers, Integers> sides;
-  for (auto [position, amount] :
-       llvm::enumerate(n.integers(1, 2 * n[0].rank()))) {
+  Integers amounts = n.integers(1, 2 * n[0].rank());
+  for (int64_t amount : amounts)
     n.require(amount >= 0, "a padding is negative");
-    (position % 2 == 0 ? sides.first : sides.second).push_back(amount);
-  }
-  return sides;
+  return deinterleave(amounts);
 }
 
 static Outputs lowerPad(Node &n) {

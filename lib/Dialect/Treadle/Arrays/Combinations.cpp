@@ -66,10 +66,7 @@ static Array widenFor(Combiner combiner, Array x) {
 
 Array buildReduce(Array x, Sizes dimensions, Combiner combiner) {
   ArrayBuilder &b = x.builder();
-  Integers shape;
-  for (auto [axis, size] : llvm::enumerate(x.shape()))
-    if (!llvm::is_contained(dimensions, int64_t(axis)))
-      shape.push_back(size);
+  Integers shape = without(x.shape(), dimensions);
   Value init = scalarLike(x, getInitialValue(b, combiner));
   auto op = b.make<ReduceOp>(x.type().clone(shape), Value(x), init, dimensions);
   fill(b, op.getBody(), x.element(), getFunction(combiner));
@@ -128,8 +125,7 @@ Array argReduce(Array x, int64_t axis, Combiner combiner, Type index) {
       !b.require(index.isInteger(), "expected an integer type for the result"))
     return x;
   axis = x.axis(axis);
-  Integers shape =
-      join(x.shape().take_front(axis), x.shape().drop_front(axis + 1));
+  Integers shape = without(x.shape(), axis);
   x = replaceNaN(x, getInitialValue(b, combiner));
   Array positions =
       iota(b, x.shape(), axis, llvm::isInt<32>(x.size(axis)) ? Type() : index);
@@ -219,30 +215,27 @@ Array contract(Array lhs, Sizes lhsFactors, Array rhs, Sizes rhsFactors,
   }
   // First the axes that broadcast are dropped. Then a factor that occurs in
   // only one operand, and not in the result, is summed away.
-  auto dropIf = [&](int side, function_ref<bool(int64_t, int64_t)> test) {
-    auto &[array, factors] = sides[side];
-    Integers axes, kept;
+  if (!b.require(std::cmp_equal(lhsFactors.size(), lhs.rank()) &&
+                     std::cmp_equal(rhsFactors.size(), rhs.rank()),
+                 "the operands have the wrong ranks"))
+    return lhs;
+  for (auto &[array, factors] : sides) {
+    Integers axes;
     for (auto [axis, factor, size] : llvm::enumerate(factors, array.shape()))
-      test(factor, size) ? axes.push_back(axis) : kept.push_back(factor);
+      if (size != sizes[factor])
+        axes.push_back(axis);
+    array = reshape(array, without(array.shape(), axes));
+    factors = without(factors, axes);
+  }
+  for (int side : {0, 1}) {
+    auto &[array, factors] = sides[side];
+    Integers axes;
+    for (auto [axis, factor] : llvm::enumerate(factors))
+      if (!llvm::is_contained(sides[!side].second, factor) &&
+          !llvm::is_contained(resultFactors, factor))
+        axes.push_back(axis);
     array = sum(array, axes);
-    factors = kept;
-  };
-  if (b.require(std::cmp_equal(lhsFactors.size(), lhs.rank()) &&
-                    std::cmp_equal(rhsFactors.size(), rhs.rank()),
-                "the operands have the wrong ranks")) {
-    for (auto &[array, factors] : sides)
-      for (int64_t axis = array.rank() - 1; axis >= 0; --axis)
-        if (array.size(axis) == 1 && sizes[factors[axis]] != 1) {
-          array = dropAxis(array, axis);
-          factors.erase(factors.begin() + axis);
-          if (b.hasFailed())
-            return lhs;
-        }
-    for (int side : {0, 1})
-      dropIf(side, [&](int64_t factor, int64_t) {
-        return !llvm::is_contained(sides[!side].second, factor) &&
-               !llvm::is_contained(resultFactors, factor);
-      });
+    factors = without(factors, axes);
   }
   return b.build<ContractOp>(
       llvm::map_to_vector(resultFactors,

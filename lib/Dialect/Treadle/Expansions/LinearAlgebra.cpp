@@ -34,8 +34,7 @@ Array fourierTransform(Array x, int64_t rank, bool isInverse,
 
 Values callLapack(ArrayBuilder &b, StringRef routine, StringRef options,
                   ValueRange operands, TypeRange results, int64_t batchRank) {
-  Integers swap = llvm::to_vector(llvm::seq(batchRank));
-  swap.append({batchRank + 1, batchRank});
+  Integers swap = join(range(batchRank), batchRank + 1, batchRank);
   auto flip = [&](Value array) -> Value {
     if (getShape(array).size() != swap.size())
       return array;
@@ -83,9 +82,8 @@ struct Matrices {
         least(std::min(rows, columns)) {}
 
   RankedTensorType getType(ArrayRef<int64_t> sizes, Type element = {}) const {
-    Integers shape(batch);
-    shape.append(sizes.begin(), sizes.end());
-    return RankedTensorType::get(shape, element ? element : a.element());
+    return RankedTensorType::get(join(batch, sizes),
+                                 element ? element : a.element());
   }
   Type getIntegers(ArrayRef<int64_t> sizes = {}) const {
     return getType(sizes, IntegerType::get(original.getContext(), 32));
@@ -162,20 +160,15 @@ Array getPermutation(Array swaps, int64_t rows) {
   if (swaps.size(-1) == 0)
     return start;
   Array last = scalarLike(swaps, swaps.size(-1) - 1);
-  auto loop = b.make<WhileOp>(Values{last, start});
-  fill(b, loop.getCond(), loop.getResultTypes(),
-       [](ArrayRef<Array> state) { return Arrays{state[0] >= 0}; });
-  fill(b, loop.getBody(), loop.getResultTypes(), [&](ArrayRef<Array> state) {
-    Array step = state[0], at = state[1];
-    Arrays starts(batch.size(), scalarLike(step, 0));
-    starts.push_back(step);
-    Array other =
-        broadcastTo(dynamicSlice(swaps, starts, join(batch, 1)), at.shape());
-    Array row = broadcastTo(step, at.shape());
-    return Arrays{step - 1,
-                  select(at == row, other, select(at == other, row, at))};
-  });
-  return {b, loop.getResult(1)};
+  return repeat(scalarLike(swaps, swaps.size(-1)), start,
+                [&](Array trip, ArrayRef<Array> state) {
+                  Array row = last - trip, at = state[0];
+                  Arrays starts(batch.size(), scalarLike(row, 0));
+                  starts.push_back(row);
+                  Array other = dynamicSlice(swaps, starts, join(batch, 1));
+                  return Arrays{
+                      select(at == row, other, select(at == other, row, at))};
+                })[0];
 }
 
 std::array<Array, 2> reflectors(Array a) {

@@ -9,12 +9,18 @@
 
 namespace treadle {
 
-/// The block ciphers of Salmon et al., "Parallel random numbers: as easy as 1,
-/// 2, 3". Each word is a tensor of ui32.
-std::array<Array, 2> threefry2x32(std::array<Array, 2> counter,
-                                  std::array<Array, 2> key);
-std::array<Array, 4> philox4x32(std::array<Array, 4> counter,
-                                std::array<Array, 2> key);
+/// Joins two tensors of ui32 into one of ui64.
+Array joinHalves(Array low, Array high);
+
+/// Returns the four ui32 words of the Philox block at each of `steps` after the
+/// 128-bit counter (`low`, `high`). The arguments are ui64, and broadcast.
+std::array<Array, 4> getPhiloxBlocks(Array key, Array low, Array high,
+                                     Array steps);
+
+/// Asks the runtime for a generator's state, as three ui64. It keeps a counter
+/// for each such call, and advances it by `step` on every run. Seeds that are
+/// both zero stand for random ones.
+Array takeRandomState(ArrayBuilder &b, Sizes seeds, int64_t step);
 
 struct RandomBits {
   Array state, bits;
