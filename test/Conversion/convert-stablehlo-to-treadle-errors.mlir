@@ -189,3 +189,18 @@ func.func @main(%x: tensor<4xf32>) {
   }) : (tensor<4xf32>) -> tensor<4xf32>
   return
 }
+
+// -----
+
+// A gather from an empty tensor is valid, but has no value to give a shape.
+func.func @main(%x: tensor<6xf32>) -> tensor<?xf32> {
+  %empty = stablehlo.constant dense<> : tensor<0xi32>
+  %index = stablehlo.constant dense<0> : tensor<1x1xi32>
+  %shape = "stablehlo.gather"(%empty, %index) {
+    dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>,
+    slice_sizes = array<i64: 0>
+  } : (tensor<0xi32>, tensor<1x1xi32>) -> tensor<1xi32>
+  // expected-error @+1 {{expected operand 1 to be integers that depend only on constants and shapes}}
+  %r = stablehlo.dynamic_reshape %x, %shape : (tensor<6xf32>, tensor<1xi32>) -> tensor<?xf32>
+  return %r : tensor<?xf32>
+}

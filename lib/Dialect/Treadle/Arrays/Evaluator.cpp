@@ -75,6 +75,8 @@ llvm::Error Evaluator::compute(Value root, int64_t stepsLeft, bool isOptional,
       } else if (isBranch(op)) {
         DenseElementsAttr chosen = known.at(needs[0]);
         known[value] = chosen;
+      } else if (isa<GatherOp>(op) && getNumElements(needs[0]) == 0) {
+        return refuse("it is gathered from an empty tensor");
       } else if ((stepsLeft -= countSteps(op)) < 0) {
         return refuse("it takes too long to compute there");
       } else if (failed(interpret(op, known))) {
