@@ -68,8 +68,10 @@ void broadcastOperands(Converter &c) {
 }
 
 Values absolute(Converter &c) { return {real(abs(c.array(0)))}; }
-Array isNegativeInfinity(Array x) { return x == -kInfinity; }
-Array isPositiveInfinity(Array x) { return x == kInfinity; }
+
+// Widened, since some small floats have no infinity to compare with.
+Array isNegativeInfinity(Array x) { return widen(x) == -kInfinity; }
+Array isPositiveInfinity(Array x) { return widen(x) == kInfinity; }
 
 Values square(Converter &c) {
   Array z = c.array(0);

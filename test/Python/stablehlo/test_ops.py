@@ -98,6 +98,16 @@ def test_lgamma_at_the_farthest_pole(run_op, dtype):
     assert run_op("chlo.lgamma", [x], [x])[0] == np.inf
 
 
+@pytest.mark.parametrize("name", ["is_inf", "is_neg_inf", "is_pos_inf"])
+def test_a_type_without_infinities_has_none(run_program, name):
+    text = f"""func.func @main(%x: tensor<3xf32>) -> tensor<3xi1> {{
+      %small = stablehlo.convert %x : (tensor<3xf32>) -> tensor<3xf4E2M1FN>
+      %r = "chlo.{name}"(%small) : (tensor<3xf4E2M1FN>) -> tensor<3xi1>
+      return %r : tensor<3xi1>
+    }}"""
+    assert run_program(text, np.float32([6, 0, -6]))[0].tolist() == [False] * 3
+
+
 def test_logistic_of_halves(run_op):
     x = np.linspace(-20, 20, 321).astype(np.float16)
     got = run_op("stablehlo.logistic", [x], [x])[0].astype(float)

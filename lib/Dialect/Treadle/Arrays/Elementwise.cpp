@@ -189,7 +189,8 @@ Array isFinite(Array x) {
   return b.build<IsFiniteOp>(x.shape(), b.getBuilder().getI1Type(), x);
 }
 
-Array isInfinite(Array x) { return abs(x) == kInfinity; }
+/// Widens, since some small floats have no infinity to compare with.
+Array isInfinite(Array x) { return abs(widen(x)) == kInfinity; }
 
 Array isNaN(Array x) { return compare(x, x, Direction::NE); }
 
