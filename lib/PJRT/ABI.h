@@ -199,6 +199,7 @@ struct Lookup : Command<Self> {
 };
 
 struct PJRT_NamedValue : Header {
+  static constexpr int kString = 0;
   static constexpr int kInt64 = 1;
   static constexpr int kInt64List = 2;
   static constexpr int kFloat = 3;
@@ -207,6 +208,7 @@ struct PJRT_NamedValue : Header {
   int kind;
   union {
     const int64_t *integers;
+    const char *text;
     int64_t integer;
     float number;
   };

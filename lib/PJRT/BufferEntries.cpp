@@ -80,10 +80,10 @@ static absl::Status copyToHost(PJRT_Buffer_ToHostBuffer_Args &call) {
         absl::StrCat("expected room for the ", shape.getByteSize(),
                      " bytes of ", shape.toString(), ", but got ", call.size));
   TREADLE_ASSIGN_OR_RETURN(Strides strides, readLayout(call.hostLayout, shape));
+  CallStream stream(call.self->device.device.getTransferStream());
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<Event> done,
-      download(call.self->device.device.getTransferStream(), call.self->tensor,
-               call.data, strides));
+      download(stream.get(), call.self->tensor, call.data, strides));
   call.done = new PJRT_Event{std::move(done)};
   return absl::OkStatus();
 }
@@ -91,8 +91,8 @@ static absl::Status copyToHost(PJRT_Buffer_ToHostBuffer_Args &call) {
 static absl::StatusOr<PJRT_Buffer *> copyToMemory(PJRT_Buffer &self,
                                                   PJRT_Memory &target) {
   auto result = std::make_shared<Tensor>(self.shape);
-  TREADLE_RETURN_IF_ERROR(
-      copy(target.owner->device.getTransferStream(), self.tensor, *result));
+  CallStream stream(target.owner->device.getTransferStream());
+  TREADLE_RETURN_IF_ERROR(copy(stream.get(), self.tensor, *result));
   return new PJRT_Buffer(target, std::move(result));
 }
 

@@ -33,9 +33,20 @@ struct pjrt::PJRT_CopyToDeviceStream {
   std::shared_ptr<Delivery> delivery;
 };
 
-static thread_local bool inCallback = false;
+static thread_local int callbackDepth = 0;
 
-bool pjrt::isInCallback() { return inCallback; }
+CallbackScope::CallbackScope() { ++callbackDepth; }
+CallbackScope::~CallbackScope() { --callbackDepth; }
+
+CallStream::CallStream(Stream &usual)
+    : usual(usual),
+      own(callbackDepth > 0 ? usual.getDevice().createStream() : nullptr) {}
+
+CallStream::~CallStream() {
+  // A failure of the work is in its event.
+  if (own)
+    own->synchronize().IgnoreError();
+}
 
 namespace {
 class Callbacks final : public HostChannels {
@@ -81,10 +92,9 @@ absl::Status Callbacks::send(int64_t channel, const CallFrame &frame) {
     return new PJRT_Error{
         {static_cast<absl::StatusCode>(code), {message, size}}};
   };
-  bool wasInCallback = std::exchange(inCallback, true);
+  CallbackScope scope;
   std::unique_ptr<PJRT_Error> error(found->second.function(
       &chunk, &makeError, size, /*isLast=*/true, found->second.state));
-  inCallback = wasInCallback;
   return error ? error->status : absl::OkStatus();
 }
 

@@ -6,27 +6,39 @@
 
 #include "absl/strings/str_cat.h"
 
+#include <climits>
+
 using namespace treadle;
 using namespace treadle::pjrt;
 
-static std::optional<int64_t> findOption(const PJRT_Client_Create_Args &call,
-                                         absl::string_view name) {
+static const PJRT_NamedValue *findOption(const PJRT_Client_Create_Args &call,
+                                         absl::string_view name, int kind) {
   for (const PJRT_NamedValue &option : call.options)
-    if (toView(option.name) == name)
-      return option.kind == PJRT_NamedValue::kInt64 ? option.integer : 0;
+    if (toView(option.name) == name && option.kind == kind)
+      return &option;
+  return nullptr;
+}
+
+static std::optional<int> findCount(const PJRT_Client_Create_Args &call,
+                                    absl::string_view name) {
+  if (const auto *option = findOption(call, name, PJRT_NamedValue::kInt64))
+    return std::clamp<int64_t>(option->integer, INT_MIN, INT_MAX);
   return std::nullopt;
 }
 
-/// The option "cuda", whatever its value, asks for that platform. The other two
-/// come from `jax.distributed`.
+/// The option "name" is the platform's name in JAX, and "treadle_cuda" asks for
+/// the GPUs. "node_id" and "num_nodes" come from `jax.distributed`.
 static absl::Status createClient(PJRT_Client_Create_Args &call) {
-  bool wantsCuda = findOption(call, "cuda").has_value();
-  int64_t process = findOption(call, "node_id").value_or(0);
-  int64_t processes = findOption(call, "num_nodes").value_or(1);
   auto handle = std::make_unique<PJRT_Client>();
-  TREADLE_ASSIGN_OR_RETURN(handle->client,
-                           Client::create(wantsCuda ? "cuda" : "cpu",
-                                          {.joinsProcesses = processes > 1}));
+  const auto *name = findOption(call, "name", PJRT_NamedValue::kString);
+  handle->name = name ? std::string(name->text, name->count) : "treadle";
+  int process = findCount(call, "node_id").value_or(0);
+  int processes = findCount(call, "num_nodes").value_or(1);
+  TREADLE_ASSIGN_OR_RETURN(
+      handle->client,
+      Client::create(handle->name == "treadle_cuda" ? "cuda" : "cpu",
+                     {.cpuDevices = findCount(call, "cpu_device_count"),
+                      .joinsProcesses = processes > 1}));
   const Platform &platform = handle->client->getPlatform();
   if (platform.getProcessIndex() != process ||
       platform.getProcessCount() != processes)
@@ -34,7 +46,6 @@ static absl::Status createClient(PJRT_Client_Create_Args &call) {
         absl::StrCat("this is process ", process, " of ", processes,
                      " to JAX, but ", platform.getProcessIndex(), " of ",
                      platform.getProcessCount(), " to mpirun"));
-  handle->name = wantsCuda ? "treadle_cuda" : "treadle";
   // It is part of the key of JAX's persistent cache.
   handle->version =
       "treadle " TREADLE_VERSION " for " + describeTarget(platform);

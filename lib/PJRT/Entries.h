@@ -105,8 +105,30 @@ int exportElementType(TreadleElementType type);
 std::shared_ptr<HostChannels>
 connectChannels(const PJRT_ExecuteOptions &options, size_t deviceCount);
 
-/// Whether a run on this thread is waiting for a callback to return.
-bool isInCallback();
+/// The stream for the work of one call. That is the device's own, except within
+/// a callback: there, the device's streams may be waiting for the run that is
+/// waiting for the callback. The work then gets a new stream, and is finished
+/// when this object is destroyed.
+class CallStream {
+public:
+  explicit CallStream(Stream &usual);
+  CallStream(CallStream &&) = default;
+  ~CallStream();
+
+  Stream &get() const { return own ? *own : usual; }
+
+private:
+  Stream &usual;
+  std::unique_ptr<Stream> own;
+};
+
+/// While one of these exists, this thread is within a callback.
+class CallbackScope {
+public:
+  CallbackScope();
+  CallbackScope(const CallbackScope &) = delete;
+  ~CallbackScope();
+};
 
 } // namespace treadle::pjrt
 

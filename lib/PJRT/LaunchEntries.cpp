@@ -98,15 +98,11 @@ static absl::Status execute(PJRT_LoadedExecutable_Execute_Args &call) {
                                                 : *self.devices[index];
   };
 
-  std::vector<std::unique_ptr<Stream>> ownStreams;
+  absl::InlinedVector<CallStream, 8> chosen;
   absl::InlinedVector<Stream *, 8> streams;
   for (size_t i = 0; i < call.deviceCount; ++i) {
-    Device &device = getDevice(i).device;
-    // A launch from within a callback gets a new stream. On the compute stream
-    // it would wait for the run that is waiting for the callback.
-    streams.push_back(isInCallback()
-                          ? ownStreams.emplace_back(device.createStream()).get()
-                          : &device.getComputeStream());
+    streams.push_back(
+        &chosen.emplace_back(getDevice(i).device.getComputeStream()).get());
     streams.back()->throttle(kMaxQueuedLaunches);
   }
   std::shared_ptr<HostChannels> channels =
@@ -117,8 +113,6 @@ static absl::Status execute(PJRT_LoadedExecutable_Execute_Args &call) {
     TREADLE_RETURN_IF_ERROR(keepFailureFromTokens(*streams[i], launches[i]));
   for (size_t i = 0; i < launches.size(); ++i)
     deliver(call, i, getDevice(i), launches[i]);
-  for (const std::unique_ptr<Stream> &stream : ownStreams)
-    TREADLE_RETURN_IF_ERROR(stream->synchronize());
   return absl::OkStatus();
 }
 

@@ -18,10 +18,10 @@ import treadle
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
-def test_private_api_is_used_in_one_module():
+def test_private_api_is_used_in_one_package():
     package = Path(treadle.__file__).parent
-    users = [path.name for path in package.rglob("*.py") if re.search(r"jax\._src|jaxlib", path.read_text())]
-    assert users == ["_jax.py"]
+    users = {path.parent.name for path in package.rglob("*.py") if re.search(r"jax\._src|jaxlib", path.read_text())}
+    assert users == {"_jax"}
 
 
 def test_donated_update_is_in_place():

@@ -6,7 +6,7 @@ import pytest
 
 def test_has_one_device():
     (device,) = jax.devices()
-    assert (device.platform, device.device_kind, device.id, device.process_index) == ("treadle", "cpu", 0, 0)
+    assert (device.platform, device.device_kind, device.id, device.process_index) == ("cpu", "cpu", 0, 0)
     assert repr(device) == "TreadleDevice(id=0)"
     assert device.default_memory().kind == "device"
     assert device.default_memory().addressable_by_devices() == [device]

@@ -43,7 +43,7 @@ def test_jax_program(run):
     code = """if True:
         import pathlib, jax, numpy as np
         x = jax.random.normal(jax.random.key(0), (31, 31))
-        assert x.device.platform == "treadle"
+        assert "treadle" in x.device.client.platform_version
         np.testing.assert_allclose(jax.numpy.fft.fft(x), np.fft.fft(np.float64(x)), atol=1e-4)
         np.testing.assert_allclose(jax.numpy.linalg.svdvals(x), np.linalg.svdvals(np.float64(x)), atol=1e-4)
         print(pathlib.Path("/proc/self/maps").read_text())

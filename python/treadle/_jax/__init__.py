@@ -1,0 +1,71 @@
+"""Registers the platforms with JAX. Every use of JAX's private API is in this package.
+
+Treadle's CPU platform takes the name "cpu" when it runs without XLA, and JAX then enables nearly every feature for it.
+Beside XLA, and on a GPU, it has a name that JAX does not know, so these modules enable the features one by one.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import array, compilation_cache, source_info_util, stages, xla_bridge
+from jax._src.typing import DLDeviceType
+
+from treadle import _reports
+from treadle._capi import library
+from treadle._jax import callbacks, client, lowering, process
+from treadle._jax.patching import PLATFORMS, Disguise, is_treadle, patch
+
+# JAX makes the platform of the highest priority its default, and its own CPU platform has 0.
+_PRIORITY = -100
+
+
+def _enable_persistent_cache() -> None:
+    @patch(compilation_cache, "is_cache_used")
+    def is_used(original: Any, backend: Any) -> Any:
+        return original(Disguise(backend, platform="cpu") if backend.platform in PLATFORMS else backend)
+
+
+def _enable_as_text() -> None:
+    """Makes ``as_text`` print Treadle's IR. PJRT itself can show an executable only as XLA's HLO."""
+
+    @patch(stages.Executable, "as_text")
+    def as_text(original: Any, self: Any) -> Any:
+        executable = self.xla_extension_executable()
+        if not is_treadle(getattr(executable, "client", None)):
+            return original(self)
+        return library().treadleJaxPrint(executable.fingerprint).decode()
+
+
+def _enable_dlpack() -> None:
+    """JAX exports DLPack only from its own platforms, so beside XLA, export a view of our memory on XLA's."""
+
+    def is_on_our_cpu(value: Any) -> bool:
+        return [device.platform for device in value.sharding.device_set] == ["treadle"]
+
+    @patch(array.ArrayImpl, "__dlpack__")
+    def export(original: Any, self: Any, **options: Any) -> Any:
+        if is_on_our_cpu(self):
+            with jax.enable_x64():
+                self = jax.device_put(np.asarray(self), jax.local_devices(backend="cpu")[0], may_alias=True)
+        return original(self, **options)
+
+    @patch(array.ArrayImpl, "__dlpack_device__")
+    def locate(original: Any, self: Any) -> Any:
+        return (DLDeviceType.kDLCPU, 0) if is_on_our_cpu(self) else original(self)
+
+
+@functools.cache
+def register() -> None:
+    """Registers the platforms without loading them. A failure to load is raised only when one is asked for."""
+    for platform in PLATFORMS:
+        factory = functools.partial(client.create, platform)
+        xla_bridge.register_backend_factory(platform, factory, priority=_PRIORITY, fail_quietly=True)
+    source_info_util.register_exclusion(_reports.__file__)
+    lowering.register()
+    callbacks.register()
+    process.guard_forks()
+    _enable_persistent_cache()
+    _enable_as_text()
+    _enable_dlpack()
