@@ -97,7 +97,7 @@ def main() -> None:
 
     print(options.prompt + tokenizer.decode(tokens), end="\n\n")
     print("tokens:", *tokens)
-    print(f"compile time: {(compiled_at - start) * 1e3:.0f} ms on {jax.default_backend()}")
+    print(f"compile time: {(compiled_at - start) * 1e3:.0f} ms on {jax.devices()[0]!r}")
     print(f"run time:     {seconds * 1e3:.0f} ms, {len(tokens) / seconds:.1f} tokens a second")
 
 

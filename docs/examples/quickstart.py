@@ -77,7 +77,7 @@ def main() -> int:
     x, labels = make_spirals(rng, 512)
     layers = [(rng.normal(0, m**-0.5, (m, n)), rng.normal(0, 0.5, n)) for m, n in pairwise(WIDTHS)]
     args = jax.device_put((layers, x, labels))
-    print(f"Training a {'-'.join(map(str, WIDTHS))} network for {STEPS} steps on {jax.default_backend()}")
+    print(f"Training a {'-'.join(map(str, WIDTHS))} network for {STEPS} steps on {jax.devices()[0]!r}")
 
     lowered = jax.jit(train).lower(*args)
     start = time.perf_counter()

@@ -55,6 +55,9 @@ static absl::Status createClient(PJRT_Client_Create_Args &call) {
     PJRT_Device &added =
         *handle->ownedDevices.emplace_back(std::make_unique<PJRT_Device>(
             *device, id, id / count, id / count == process));
+    // Checkpoints name devices by this string, so it has to be XLA's.
+    if (handle->name == "cpu")
+      added.debugName = absl::StrCat("cpu:", id);
     handle->devices.push_back(&added);
     if (!added.isLocal)
       continue;

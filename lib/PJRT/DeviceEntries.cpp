@@ -54,10 +54,10 @@ void pjrt::defineDeviceEntries(PJRT_Api &api) {
   api.entries[PJRT_Device_LocalHardwareId] = query<int>([](PJRT_Device &self) {
     return self.isLocal ? self.device.getOrdinal() : -1;
   });
-  for (Entry entry :
-       {PJRT_DeviceDescription_DebugString, PJRT_DeviceDescription_ToString})
-    api.entries[entry] =
-        query<Text>([](PJRT_Device &self) { return toList(self.name); });
+  api.entries[PJRT_DeviceDescription_ToString] =
+      query<Text>([](PJRT_Device &self) { return toList(self.name); });
+  api.entries[PJRT_DeviceDescription_DebugString] =
+      query<Text>([](PJRT_Device &self) { return toList(self.debugName); });
   api.entries[PJRT_DeviceDescription_ProcessIndex] =
       query<int>([](PJRT_Device &self) { return self.process; });
   api.entries[PJRT_DeviceDescription_Attributes] =

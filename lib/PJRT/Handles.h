@@ -53,7 +53,9 @@ struct PJRT_Device {
   int process;
   bool isLocal;
   std::string kind;
+  /// Python's `repr` and `str` of the device.
   std::string name;
+  std::string debugName = name;
   /// The first is the default. A CPU also has the host's kinds, which are other
   /// names for the same memory.
   std::deque<PJRT_Memory> memories;

@@ -204,3 +204,11 @@ func.func @main(%x: tensor<6xf32>) -> tensor<?xf32> {
   %r = stablehlo.dynamic_reshape %x, %shape : (tensor<6xf32>, tensor<1xi32>) -> tensor<?xf32>
   return %r : tensor<?xf32>
 }
+
+// -----
+
+func.func @main(%x: tensor<3x4xf32>, %i: tensor<5x0xi32>) -> tensor<3x0xf32> {
+  // expected-error @below {{expected the indices to have the input's batch sizes}}
+  %0 = "stablehlo.torch_index_select"(%x, %i) {dim = 1, batch_dims = 1} : (tensor<3x4xf32>, tensor<5x0xi32>) -> tensor<3x0xf32>
+  return %0 : tensor<3x0xf32>
+}

@@ -85,6 +85,23 @@ def test_rule_and_export_for_cpu_beside_xla(python):
     assert result.stdout == "treadle [0 3 6]\n" * 2, result.stderr
 
 
+@pytest.mark.parametrize("platforms", ["treadle", "treadle,cpu"])
+def test_factorizations_call_lapack_under_either_name(python, platforms):
+    code = """
+        import re, jax, numpy as np
+        from jax.lax import linalg
+        def factor(a):
+            v = a[0]
+            return [
+                *(f(a) for f in (linalg.eig, linalg.eigh, linalg.hessenberg, linalg.lu, linalg.qr, linalg.schur)),
+                (linalg.svd(a), linalg.tridiagonal(a), linalg.tridiagonal_solve(v, v, v, a)),
+            ]
+        print(*sorted(set(re.findall(r"lapack_s([a-z]+)", jax.jit(factor).lower(np.eye(3, dtype="f4")).as_text()))))
+    """
+    result = python(code, JAX_PLATFORMS=platforms)
+    assert result.stdout == "gees geev gehrd geqrf gesdd getrf gtsv orgqr syevd sytrd\n", result.stderr
+
+
 @pytest.mark.parametrize("platforms", [["cpu"], ["treadle"], ["cuda", "cpu"], ["tpu", "treadle"]])
 def test_calls_an_export(platforms):
     exported = jax.export.export(jax.jit(jnp.sin), platforms=platforms)(X)

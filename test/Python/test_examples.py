@@ -22,13 +22,13 @@ def generate_tokens(platform):
     output = run_example("gpt2.py", "--platform", platform)
     if output.startswith("skipped:"):
         pytest.skip(output)
-    assert f"ms on {platform}" in output
+    assert f"ms on {platform.title()}Device" in output
     return re.search(r"^tokens: (.*)", output, re.MULTILINE)[1].split()
 
 
 def test_quickstart():
     output = run_example("quickstart.py")
-    for expected in ["on treadle", "compile time:", "run time:", "agrees with NumPy"]:
+    for expected in ["on TreadleDevice", "compile time:", "run time:", "agrees with NumPy"]:
         assert expected in output
     assert float(re.search(r"accuracy: +([\d.]+)%", output)[1]) > 95
 

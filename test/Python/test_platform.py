@@ -7,7 +7,8 @@ import pytest
 def test_has_one_device():
     (device,) = jax.devices()
     assert (device.platform, device.device_kind, device.id, device.process_index) == ("cpu", "cpu", 0, 0)
-    assert repr(device) == "TreadleDevice(id=0)"
+    # Orbax finds the devices of a checkpoint by their `str`, which must therefore be the same as on XLA.
+    assert (repr(device), str(device)) == ("TreadleDevice(id=0)", "cpu:0")
     assert device.default_memory().kind == "device"
     assert device.default_memory().addressable_by_devices() == [device]
 

@@ -62,7 +62,8 @@ def register() -> None:
     for platform in PLATFORMS:
         factory = functools.partial(client.create, platform)
         xla_bridge.register_backend_factory(platform, factory, priority=_PRIORITY, fail_quietly=True)
-    source_info_util.register_exclusion(_reports.__file__)
+    for ours in _reports.__file__, __path__[0]:
+        source_info_util.register_exclusion(ours)
     lowering.register()
     callbacks.register()
     process.guard_forks()

@@ -19,6 +19,7 @@ _FACTORIZATIONS = (
     linalg.householder_product_p,
     linalg.lu_p,
     linalg.ormqr_p,
+    linalg.svd_p,
     linalg.tridiagonal_solve_p,
 )
 

@@ -28,6 +28,25 @@ module @model {
 
 // -----
 
+// The descriptor asks for 0x1040 bytes of scratch memory on each of up to three
+// threads, and estimates a cycle for every two instructions.
+// CHECK: @[[SCRATCH:[a-z_0-9]+]]("@\10\00\00\00\00\00\00\03\00
+// CHECK: llvm.mlir.global external constant @treadle_executable()
+// CHECK: addressof @[[SCRATCH]]
+// CHECK: constant(500001 : i64)
+llvm.func @code(!llvm.ptr, i64, i64, !llvm.ptr)
+exec.kernel @copy(%x: tensor<f32>) {
+  %0 = treadle.fusion (%x) : (tensor<f32>) -> tensor<f32> body(%a: tensor<f32>) {
+    treadle.yield %a : tensor<f32>
+  }
+  exec.return %0 : tensor<f32>
+} strategy "loop" launches [#exec.cpu_launch<callee = @code, units = 3, cost = 1000003, scratch_bytes = 4160>]
+exec.program @main(%x: <type = tensor<f32>>) -> (%y: <type = tensor<f32>>) arena 0 {
+  exec.dispatch @copy reads(%x) writes(%y)
+}
+
+// -----
+
 // expected-error @below {{expected an exec.program named 'main'}}
 module {}
 

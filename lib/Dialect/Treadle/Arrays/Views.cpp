@@ -199,6 +199,11 @@ Array gather(Array x, Array indices, int64_t axis, int64_t batchRank) {
   Sizes picked = indices.shape().drop_front(batchRank);
   Integers shape =
       join(x.shape().take_front(axis), picked, x.shape().drop_front(axis + 1));
+  // The op's verifier checks these too, but an empty result needs no op.
+  b.require(isa<IntegerType>(indices.element()), "expected integer indices");
+  b.require(x.shape().take_front(batchRank) ==
+                indices.shape().take_front(batchRank),
+            "expected the indices to have the input's batch sizes");
   if (product(shape) == 0)
     return full(b, shape, x.element(), 0);
   b.require(x.size(axis) > 0, "cannot gather from an axis of size 0");
