@@ -76,12 +76,13 @@ add_subdirectory(Runtime/Library)
 add_subdirectory(Client)
 add_subdirectory(Client/Graph)
 add_subdirectory(PJRT)
+add_subdirectory(PJRT/FFI)
 
 # The client, its C API and the PJRT plugin, with one copy of the compiler.
 add_library(Treadle SHARED CAPI/Compiler.cpp CAPI/Graph.cpp
   $<TARGET_OBJECTS:TreadleClient> $<TARGET_OBJECTS:TreadleGraphClient>)
 target_link_libraries(Treadle PUBLIC TreadleRuntime
-  PRIVATE TreadleClient TreadleGraphClient TreadleMLIR TreadlePJRTEntries)
+  PRIVATE TreadleClient TreadleFFI TreadleGraphClient TreadleMLIR TreadlePJRTEntries)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 target_link_options(Treadle PRIVATE
   LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--no-undefined)

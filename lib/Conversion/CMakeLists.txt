@@ -15,6 +15,7 @@ treadle_mlir_library(TreadleConversion
   StableHLO/ModuleConverter.cpp
   StableHLO/Random.cpp
   StableHLO/Reductions.cpp
+  StableHLO/RegisteredCalls.cpp
   StableHLO/ResultShapes.cpp
   StableHLO/Shapes.cpp
   StableHLO/Shardings.cpp

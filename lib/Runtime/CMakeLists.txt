@@ -27,6 +27,7 @@ add_library(TreadleRuntime SHARED
   Transfer.cpp
   Upgrade.cpp
   Wire.cpp
+  ../CAPI/Calls.cpp
   ../CAPI/Profile.cpp
   ../CAPI/Runtime.cpp
   Collectives/Collective.cpp

@@ -8,7 +8,7 @@
 // RUN:   | FileCheck %s --check-prefix=ONE --implicit-check-not=sdy
 // RUN: treadle-opt %t/two_devices.bc --convert-stablehlo-to-treadle | FileCheck %s --check-prefix=TWO
 // RUN: treadle-opt %t/library.bc --convert-stablehlo-to-treadle | FileCheck %s --check-prefix=LIBRARY
-// RUN: not treadle-opt %t/custom.bc --convert-stablehlo-to-treadle 2>&1 | FileCheck %s --check-prefix=CUSTOM
+// RUN: treadle-opt %t/custom.bc --convert-stablehlo-to-treadle | FileCheck %s --check-prefix=CUSTOM
 
 //--- programs.py
 import jax
@@ -46,7 +46,7 @@ def library(x):
     return jnp.fft.fft(x)
 
 def custom(x):
-    # CUSTOM: programs.py:[[@LINE+1]]:{{.*}}'stablehlo.custom_call' op calls 'my_kernel', which is not supported
+    # CUSTOM: treadle.external_call "my_kernel"
     return jax.ffi.ffi_call("my_kernel", x)(x)
 
 x = jax.ShapeDtypeStruct([8], "float32")

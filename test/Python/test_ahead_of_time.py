@@ -197,3 +197,61 @@ def test_a_refused_library_that_stays_loaded_hides_no_later_one(build):
     with pytest.raises(treadle.Error, match="no symbol"):
         client.load("other.so")
     assert_allclose(client.load("model.so")(X)[0], np.sin(X))
+
+
+CALLS_C = r"""
+#include "model.h"
+#include "treadle/CAPI/Calls.h"
+#include <stdio.h>
+
+static TreadleStatus *scale(void *unit, const TreadleCall *call) {
+  const double *x = call->buffers[0], *factor = call->site->attributes[0].data;
+  double *y = call->buffers[1];
+  if (x[0] < 0)
+    return treadleStatusCreate(3, "the first element is negative");
+  for (int64_t i = 0; i < call->site->resultTypes[0].dimensions[0]; ++i)
+    y[i] = x[i] * *factor * *(double *)unit;
+  return NULL;
+}
+
+static void report(TreadleStatus *status) {
+  puts(status ? treadleStatusGetMessage(status) : "ok");
+  treadleStatusDestroy(status);
+}
+
+int main(void) {
+  static double unit = 10, x[100] = {-1}, y[100];
+  TreadlePlatform *platform;
+  TreadleProgram *program;
+  treadlePlatformCreate("cpu", NULL, &platform);
+  report(treadleProgramLoad(platform, &model_executable, &program));
+  report(treadleRegisterCall("scale", scale, &unit));
+  report(treadleRegisterCall("scale", scale, &unit));
+  report(treadleProgramLoad(platform, &model_executable, &program));
+  report(model_call(program, x, y));
+  x[0] = 2;
+  report(model_call(program, x, y));
+  printf("%g\n", y[0]);
+}
+"""
+
+
+def test_a_compiled_library_calls_a_function_of_its_host(build_folder, prefix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("model.mlir").write_text("""func.func @main(%x: tensor<100xf64>) -> tensor<100xf64> {
+      %y = stablehlo.custom_call @scale(%x) {api_version = 4 : i32, backend_config = {factor = 1.5 : f64}}
+        : (tensor<100xf64>) -> tensor<100xf64>
+      return %y : tensor<100xf64>
+    }""")
+    run(build_folder / "bin/treadle-compile", "model.mlir", "--emit", "shared", "-o", "model.so")
+    Path("main.c").write_text(CALLS_C)
+    link(prefix, "main.c", "./model.so")
+    assert run("./main").splitlines() == [
+        "model.mlir:2:12: 'scale': no such function is registered",
+        "ok",
+        "'scale' is already registered for 'cpu'",
+        "ok",
+        "model.mlir:2:12: 'scale': the first element is negative",
+        "ok",
+        "30",
+    ]

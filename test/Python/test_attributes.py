@@ -73,12 +73,13 @@ def test_ops_of_newer_stablehlo():
     assert count_ulps(jnp.log2(X), np.log2(np.float64(X))) <= 5
 
 
-def test_lapack_call_in_another_layout_is_refused():
+def test_lapack_call_in_another_layout_sees_that_layout():
     lapack.prepare_lapack_call("potrf_ffi", np.float32)
     a = np.float32([[4, 2], [0, 10]])
     call = jax.ffi.ffi_call("lapack_spotrf_ffi", (jax.typeof(a), jax.ShapeDtypeStruct((), np.int32)))
-    with pytest.raises(JaxRuntimeError, match="operand_layouts"):
-        call(a, uplo=np.uint8(ord("L")))
+    # LAPACK reads a row-major matrix as its transpose, so its lower triangle is the upper one here.
+    factor, _ = call(a, uplo=np.uint8(ord("L")))
+    assert_array_equal(factor, np.linalg.cholesky(np.float64([[4, 2], [2, 10]])).T)
 
 
 def test_layouts_of_results():

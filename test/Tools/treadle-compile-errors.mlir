@@ -51,7 +51,7 @@ func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
 
 //--- unsupported
 func.func @main(%x: tensor<2xf32>) {
-  %0 = stablehlo.custom_call @my_fft(%x) {has_side_effect = true} : (tensor<2xf32>) -> tensor<2xf32>
+  %0 = stablehlo.custom_call @my_fft(%x) {has_side_effect = true, called_computations = [@main]} : (tensor<2xf32>) -> tensor<2xf32>
     loc("jit(f)/fft"(callsite("f"("model.py":3:4) at "train.py":9:1)))
   return
 }

@@ -90,6 +90,9 @@ Conversion *findFactorization(llvm::StringRef target);
 // Random.cpp
 Conversion rng, rngBitGenerator;
 
+// RegisteredCalls.cpp
+Conversion registeredCall;
+
 // Shapes.cpp
 Conversion broadcast, broadcastInDim, concatenate, constant, dynamicSlice,
     dynamicUpdateSlice, gather, getDimensionSize, iota, pad, reshape, reverse,

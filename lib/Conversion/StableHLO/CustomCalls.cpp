@@ -159,14 +159,13 @@ Values customCall(Converter &c) {
           .Default(findBuiltin(target));
   if (!convert)
     convert = findFactorization(target);
-  if (!convert)
-    return c.fail("calls '" + target + "', which is not supported");
-  readOptions(c);
+  if (convert)
+    readOptions(c);
   // The last operands only give the shapes of the results, which are known by
   // now.
   c.operands.pop_back_n(
       std::min(c.list("indices_of_shape_operands").size(), c.operands.size()));
-  return convert(c);
+  return convert ? convert(c) : registeredCall(c);
 }
 
 } // namespace treadle::stablehlo

@@ -140,18 +140,26 @@ static bool hasLapackLayouts(Converter &c, StringRef name, TypeRange types,
   // The operands that gave the results their shapes have layouts too.
   if (Integers listed = c.list(name); !listed.empty())
     given.assign(ArrayRef(listed).take_front(given.size()));
-  if (given != wanted)
-    c.fail("supports only the layouts of LAPACK, with column-major matrices: "
-           "expected '" +
-           name + "' to be " + toString(wanted) + ", but got " +
-           toString(given));
-  return !c.hasFailed();
+  return given == wanted;
 }
 
-/// Converts one of the LAPACK custom calls that JAX emits for a CPU.
+/// Converts one of the LAPACK custom calls that JAX emits for a CPU. A call in
+/// any other form is left to whoever has registered its name.
 static Values lapackCall(Converter &c) {
   const LapackRoutine *found = findRoutine(c.string("call_target_name"));
   StringRef routine = found->name, names = found->options;
+  int64_t rank = 0;
+  for (Value operand : c.operands)
+    rank = std::max(rank, std::ssize(getShape(operand)));
+  if (rank < 2 || getShape(c.operands[0]).empty() ||
+      (routine == "gees" && c.integer("sort") != 'N') ||
+      (routine == "gehrd" &&
+       (c.integer("low") != 1 ||
+        c.integer("high") != getShape(c.operands[0]).back())) ||
+      !hasLapackLayouts(c, "operand_layouts", ValueRange(c.operands).getTypes(),
+                        rank) ||
+      !hasLapackLayouts(c, "result_layouts", c.types, rank))
+    return registeredCall(c);
   std::string options;
   for (StringRef name : llvm::split(names, ' ')) {
     if (name == "left")
@@ -161,21 +169,6 @@ static Values lapackCall(Converter &c) {
     else if (!name.empty())
       options += static_cast<char>(c.integer(name));
   }
-  int64_t rank = 0;
-  for (Value operand : c.operands)
-    rank = std::max(rank, std::ssize(getShape(operand)));
-  if (rank < 2 || getShape(c.operands[0]).empty())
-    return c.fail("expected a matrix, but got " +
-                  toString(ValueRange(c.operands).getTypes()));
-  if ((routine == "gees" && c.integer("sort") != 'N') ||
-      (routine == "gehrd" &&
-       (c.integer("low") != 1 ||
-        c.integer("high") != getShape(c.operands[0]).back())))
-    return c.fail("supports neither sorting nor a part of the matrix");
-  if (!hasLapackLayouts(c, "operand_layouts", ValueRange(c.operands).getTypes(),
-                        rank) ||
-      !hasLapackLayouts(c, "result_layouts", c.types, rank))
-    return {};
   return callLapack(c, routine, options, c.operands, c.types, rank - 2);
 }
 

@@ -14,7 +14,7 @@ from jax._src.typing import DLDeviceType
 
 from treadle import _reports
 from treadle._capi import library
-from treadle._jax import callbacks, client, lowering, process
+from treadle._jax import buffer_callbacks, callbacks, client, ffi, lowering, process
 from treadle._jax.patching import PLATFORMS, Disguise, is_treadle, patch
 
 # JAX makes the platform of the highest priority its default, and its own CPU platform has 0.
@@ -66,6 +66,8 @@ def register() -> None:
         source_info_util.register_exclusion(ours)
     lowering.register()
     callbacks.register()
+    buffer_callbacks.register()
+    ffi.register()
     process.guard_forks()
     _enable_persistent_cache()
     _enable_as_text()

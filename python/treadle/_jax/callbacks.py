@@ -4,6 +4,7 @@ from typing import Any
 
 from jax._src import callback, checkify, debugging, distributed, xla_bridge
 from jax._src.interpreters import mlir
+from jax.interpreters import mlir as public_mlir
 from jaxlib import xla_client
 
 from treadle._jax.patching import PLATFORMS, Disguise, lowers_for_treadle, patch
@@ -27,6 +28,9 @@ def register() -> None:
             # This lowering cannot call back for each shard, so it calls back once with the whole array.
             options["partitioned"] = False
         return original(ctx, *args, **options)
+
+    # Packages, and JAX's own spsolve, know the function by its public name.
+    vars(public_mlir)["emit_python_callback"] = callback.emit_python_callback
 
     rules: dict[Any, Any] = {
         debugging.debug_callback_p: debugging.debug_callback_lowering,

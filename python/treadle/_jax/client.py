@@ -12,7 +12,7 @@ from jaxlib import xla_client
 
 import treadle
 from treadle._capi import library
-from treadle._jax import lowering, process
+from treadle._jax import buffer_callbacks, ffi, lowering, process
 
 _SUPPORTED_VERSIONS = ("0.10.2", "0.11", "0.12")
 
@@ -52,6 +52,8 @@ def create(platform: str) -> xla_client.Client:
     atexit.register(library().treadleJaxLeaveProcesses)
 
     is_cpu = platform == "treadle" and _replaces_xla()
+    ffi.connect(replaces_xla=is_cpu)
+    buffer_callbacks.connect()
     options: dict[str, Any] = {"name": "cpu" if is_cpu else platform}
     if platform == "treadle" and (count := _find_device_count()) is not None:
         options["cpu_device_count"] = count

@@ -11,7 +11,7 @@ from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jax.extend.random import threefry2x32_p
 
-from treadle._jax.patching import PLATFORMS, lowers_for_treadle
+from treadle._jax.patching import PLATFORMS, Disguise, lowers_for_treadle
 
 # JAX has general rules for these, but its rules for "cpu" are better: they call LAPACK, which Treadle's library has.
 _FACTORIZATIONS = (
@@ -45,8 +45,21 @@ class _Rules(dict[Any, Any]):
         wants_cpu = primitive in _FACTORIZATIONS or primitive not in mlir._lowerings
         return super().__contains__(primitive) or (wants_cpu and primitive in mlir._platform_specific_lowerings["cpu"])
 
+    def get(self, primitive: Any, default: Any = None) -> Any:
+        return self[primitive] if primitive in self else default  # noqa: SIM401
+
     def __missing__(self, primitive: Any) -> Any:
-        return mlir._platform_specific_lowerings["cpu"][primitive]
+        entry = mlir._platform_specific_lowerings["cpu"][primitive]
+        if primitive in _FACTORIZATIONS:
+            return entry
+
+        # A package's rule may ask which platform it lowers for, and know only JAX's own.
+        def lower(ctx: Any, *args: Any, **options: Any) -> Any:
+            if lowers_for_treadle(ctx):
+                ctx = ctx.replace(module_context=Disguise(ctx.module_context, platforms=("cpu",)))
+            return entry.rule(ctx, *args, **options)
+
+        return dataclasses.replace(entry, rule=lower)
 
 
 def _lower_erfc(ctx: Any, x: Any, accuracy: Any = None) -> Any:

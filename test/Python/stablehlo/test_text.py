@@ -93,7 +93,6 @@ def test_text_saved_on_windows(run_program, refusal, build_folder, tmp_path):
         ("stablehlo.reverse %x, dims = 0 : tensor<2xf32>", "to be a list of integers"),
         ("stablehlo.slice %x [0:3] : (tensor<2xf32>) -> tensor<2xf32>", "limit"),
         ("stablehlo.compare LESS, %x, %x : tensor<2xf32>", "expected the name of a case"),
-        ("stablehlo.custom_call @mine(%x) : (tensor<2xf32>) -> tensor<2xf32>", "calls 'mine', which is not supported"),
         ("stablehlo.uniform_dequantize %x : tensor<2xf32>", "'stablehlo.uniform_dequantize' op is not supported"),
         ("stablehlo.dynamic_reshape %x, %x : tensor<2xf32>", "expected a size for each of 1 dimensions"),
         ("stablehlo.compare LT, %x, %x, SIGNED : tensor<2xf32>", "comparison type that does not suit"),
@@ -107,6 +106,12 @@ def test_wrong_text_is_refused_with_its_place(refusal, line, message):
     error = refusal(DOUBLE.replace("stablehlo.add %x, %x : tensor<2xf32>", line), np.float32([1, 2]))
     assert re.search(r"program\.mlir:2:\d+: error: ", error)
     assert message in error
+
+
+def test_a_target_that_nobody_registered_is_refused_with_its_place(refusal):
+    line = "stablehlo.custom_call @mine(%x) : (tensor<2xf32>) -> tensor<2xf32>"
+    error = refusal(DOUBLE.replace("stablehlo.add %x, %x : tensor<2xf32>", line), np.float32([1, 2]))
+    assert re.search(r"program\.mlir:2:\d+: 'mine': no such function is registered", error)
 
 
 def test_functions_must_agree_with_their_declarations(refusal):

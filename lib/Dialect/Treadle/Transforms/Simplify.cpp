@@ -44,6 +44,16 @@ static bool isCheapExpansion(Operation *op) {
          (isa<ElementwiseOpInterface>(op) || indexed.getIndexing().cost == 0);
 }
 
+/// A target that is not Treadle's own may fail on operands that a loop without
+/// trips would never have given it.
+static bool callsForeignTarget(Operation *op) {
+  WalkResult walk = op->walk([](ExternalCallOp call) {
+    return call.getTarget().starts_with("treadle.") ? WalkResult::advance()
+                                                    : WalkResult::interrupt();
+  });
+  return walk.wasInterrupted();
+}
+
 namespace {
 /// Hoists out of one region of a loop.
 class Hoister {
@@ -59,7 +69,7 @@ public:
                  staying.contains(value.getDefiningOp());
         },
         [&](Operation *op, Region *) {
-          return !staying.contains(op) && isPure(op);
+          return !staying.contains(op) && isPure(op) && !callsForeignTarget(op);
         },
         [&](Operation *op, Region *) {
           if (shouldStay(op))
