@@ -64,7 +64,7 @@ class Buffer:
         shape, dtype = ArrayType.from_c(type)
         self.shape, self.dtype, self.ndim, self.writeable = shape, np.dtype(dtype), len(shape), writeable
         size = math.prod(shape) * self.dtype.itemsize
-        memory = (ctypes.c_char * size).from_address(address) if address else bytearray()
+        memory: Any = (ctypes.c_char * size).from_address(address) if address else bytearray()
         self._array = np.ndarray(shape, dtype, memory)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -94,8 +94,8 @@ class ExecutionContext:
         raise jax.errors.JaxRuntimeError("XLA FFI GPU context is not available, as the callback runs on the host")
 
 
-@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.POINTER(_Call))
-def _call_back(_: int | None, pointer: Any) -> int | None:
+def _call_back(_: int | None, pointer: Any) -> Any:
+    """A TreadleCallFunction, which returns None or the address of a new status."""
     try:
         call, site = pointer.contents, pointer.contents.site.contents
         types = site.operand_types[: site.num_operands] + site.result_types[: site.num_results]
@@ -106,6 +106,9 @@ def _call_back(_: int | None, pointer: Any) -> int | None:
         message = f"the buffer callback failed: {traceback.format_exc()}"
         return library().treadleStatusCreate(_INTERNAL_ERROR, message.encode(errors="replace"))
     return None
+
+
+_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.POINTER(_Call))(_call_back)
 
 
 def _lower(ctx: Any, *args: Any, callback: Any, in_tree: Any, out_tree: Any, **options: Any) -> Any:
@@ -127,7 +130,7 @@ def _lower(ctx: Any, *args: Any, callback: Any, in_tree: Any, out_tree: Any, **o
 
 @functools.cache
 def connect() -> None:
-    library().treadleJaxRegisterCallback(_TARGET.encode(), _call_back)
+    library().treadleJaxRegisterCallback(_TARGET.encode(), _FUNCTION)
 
 
 def register() -> None:

@@ -26,7 +26,7 @@ def _check_version() -> None:
 def _find_device_count() -> int | None:
     """Returns what XLA's settings ask for. TREADLE_CPU_DEVICES, which the runtime reads, ranks between the two."""
     if (count := xla_bridge.num_cpu_devices.value) >= 0:
-        return count
+        return int(count)
     flags = re.findall(r"--xla_force_host_platform_device_count=['\"]?([^\s'\"]*)", os.environ.get("XLA_FLAGS", ""))
     if not flags or os.environ.get("TREADLE_CPU_DEVICES"):
         return None

@@ -53,7 +53,7 @@ class _Relay:
             else:
                 self._waiting.append(registration)
 
-    def _take_target(self, name: str | bytes, function: Any, platform: str, api_version: int, traits: int) -> None:
+    def _take_target(self, name: Any, function: Any, platform: str, api_version: int = 0, traits: int = 0) -> None:
         try:
             _jax.register_custom_call_target(name, function, platform, api_version, traits)
         except jax.errors.JaxRuntimeError:
