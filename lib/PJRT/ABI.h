@@ -108,6 +108,7 @@ enum Entry {
   PJRT_Executable_OutputElementTypes = 90,
   PJRT_Executable_OutputDimensions = 91,
   PJRT_Buffer_CopyToMemory = 92,
+  PJRT_Client_CreateViewOfDeviceBuffer = 93,
   PJRT_Executable_Fingerprint = 94,
   PJRT_Client_TopologyDescription = 95,
   PJRT_Executable_GetCompiledMemoryStats = 96,
@@ -271,6 +272,9 @@ struct PJRT_Buffer_MemoryLayout : Header {
 };
 
 struct PJRT_Client_BufferFromHostBuffer_Args : Command<PJRT_Client> {
+  /// A `hostLifetime`: `data` stays as it is until `doneWithHost` completes.
+  static constexpr int kImmutableZeroCopy = 2;
+
   const void *data;
   int elementType;
   List<int64_t> dimensions;
@@ -281,6 +285,20 @@ struct PJRT_Client_BufferFromHostBuffer_Args : Command<PJRT_Client> {
   const PJRT_Buffer_MemoryLayout *deviceLayout;
   PJRT_Event *doneWithHost;
   PJRT_Buffer *buffer;
+};
+
+struct PJRT_Client_CreateViewOfDeviceBuffer_Args : Command<PJRT_Client> {
+  void *data;
+  List<int64_t> dimensions;
+  int elementType;
+  const PJRT_Buffer_MemoryLayout *layout;
+  PJRT_Device *device;
+  /// May be null. It must not be called if the call fails.
+  void (*release)(void *data, void *state);
+  void *state;
+  intptr_t stream;
+  PJRT_Buffer *buffer;
+  PJRT_Memory *memory;
 };
 
 struct PJRT_Buffer_ToHostBuffer_Args : Command<PJRT_Buffer> {

@@ -36,35 +36,122 @@ int pjrt::exportElementType(TreadleElementType type) {
   return type <= TreadleU4 ? type : 0;
 }
 
-static absl::StatusOr<Strides>
-readLayout(const PJRT_Buffer_MemoryLayout *layout, const Shape &shape) {
+/// Returns `shape` in the given layout, or as it is if that is null.
+static absl::StatusOr<Shape>
+applyLayout(const Shape &shape, const PJRT_Buffer_MemoryLayout *layout) {
   if (!layout)
-    return shape.getRowMajorStrides();
+    return shape;
   if (layout->kind != PJRT_Buffer_MemoryLayout::kTiled ||
       layout->tileCount != 0)
     return absl::UnimplementedError(
         "Treadle does not support tiled or strided layouts");
-  return shape.getStrides({layout->values.data, layout->values.size});
+  return shape.withLayout({layout->values.data, layout->values.size});
 }
 
-/// This always copies, even where PJRT would let us use the host's memory in
-/// place, because our own memory is aligned and on huge pages.
-static absl::Status copyFromHost(PJRT_Client_BufferFromHostBuffer_Args &call) {
+static absl::StatusOr<Shape> readShape(int elementType,
+                                       List<int64_t> dimensions,
+                                       const PJRT_Buffer_MemoryLayout *layout) {
   TREADLE_ASSIGN_OR_RETURN(TreadleElementType type,
-                           importElementType(call.elementType));
+                           importElementType(elementType));
+  TREADLE_ASSIGN_OR_RETURN(
+      Shape shape, Shape::array(type, {dimensions.data, dimensions.size}));
+  return applyLayout(shape, layout);
+}
+
+/// Our kernels need only the alignment of an element. But native kernels that
+/// were written for XLA may rely on this one, and so may a program that changes
+/// a NumPy array after a call, as XLA copies any array that lacks it.
+static bool isAlignedForSharing(const void *data) {
+  return reinterpret_cast<uintptr_t>(data) % TREADLE_ALIGNMENT == 0;
+}
+
+/// XLA always copies an array of these types, because it packs their elements.
+static bool isNarrowerThanByte(TreadleElementType type) {
+  return type == TreadleI2 || type == TreadleU2 || type == TreadleI4 ||
+         type == TreadleU4 || type == TreadleF4E2M1FN;
+}
+
+static bool canShare(const PJRT_Client_BufferFromHostBuffer_Args &call,
+                     const Shape &shape) {
+  if (call.hostLifetime != call.kImmutableZeroCopy ||
+      !isAlignedForSharing(call.data) ||
+      isNarrowerThanByte(shape.getElementType()))
+    return false;
+  if (call.strides.size == 0)
+    return shape.getLayout().empty();
+  Strides dense = shape.getStrides();
+  if (call.strides.size != dense.size())
+    return false;
+  // The stride of a dimension with one element is never used.
+  for (size_t i = 0; i < dense.size(); ++i)
+    if (call.strides.data[i] != dense[i] && shape.getDimensions()[i] != 1)
+      return false;
+  return true;
+}
+
+static absl::Status takeFromHost(PJRT_Client_BufferFromHostBuffer_Args &call) {
   TREADLE_ASSIGN_OR_RETURN(
       Shape shape,
-      Shape::array(type, {call.dimensions.data, call.dimensions.size}));
-  TREADLE_ASSIGN_OR_RETURN(Strides deviceStrides,
-                           readLayout(call.deviceLayout, shape));
-  if (deviceStrides != shape.getRowMajorStrides())
-    return absl::UnimplementedError(
-        "Treadle keeps arrays in row-major order only");
+      readShape(call.elementType, call.dimensions, call.deviceLayout));
   PJRT_Memory &memory = call.memory ? *call.memory : call.device->memories[0];
-  TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Tensor> tensor,
-                           upload(memory.owner->device, shape, call.data,
-                                  {call.strides.data, call.strides.size}));
-  call.doneWithHost = new PJRT_Event;
+  Device &device = memory.owner->device;
+  std::shared_ptr<Tensor> tensor;
+  std::shared_ptr<Event> done;
+  if (device.isHost() && canShare(call, shape)) {
+    done = std::make_shared<Event>();
+    TREADLE_ASSIGN_OR_RETURN(
+        tensor, treadle::wrap(device, shape, const_cast<void *>(call.data),
+                              [done] { done->complete(absl::OkStatus()); }));
+  } else {
+    Strides strides = call.strides.size == 0
+                          ? shape.getRowMajorStrides()
+                          : Strides(call.strides.begin(), call.strides.end());
+    TREADLE_ASSIGN_OR_RETURN(tensor, upload(device, shape, call.data, strides));
+  }
+  call.doneWithHost = new PJRT_Event{std::move(done)};
+  call.buffer = new PJRT_Buffer(memory, std::move(tensor));
+  return absl::OkStatus();
+}
+
+/// jaxlib cannot copy a DLPack array into a plugin's memory. A CPU has no
+/// streams, so python/treadle/_jax/dlpack.py asks for a copy in that argument.
+static constexpr intptr_t kCopyIfNeeded = 1;
+static constexpr intptr_t kCopyAlways = 2;
+
+/// This is DLPack's import. JAX looks in an error for "is not aligned to".
+static absl::Status
+viewMemory(PJRT_Client_CreateViewOfDeviceBuffer_Args &call) {
+  TREADLE_ASSIGN_OR_RETURN(
+      Shape shape, readShape(call.elementType, call.dimensions, call.layout));
+  PJRT_Memory &memory = call.memory ? *call.memory : call.device->memories[0];
+  Device &device = memory.owner->device;
+  if (!device.isHost())
+    return absl::UnimplementedError(
+        "Treadle does not support views of another library's GPU memory");
+  // Left to `wrap`, this failure would release the memory.
+  if (!call.data && shape.getByteSize() != 0)
+    return absl::InvalidArgumentError(
+        absl::StrCat("the data of ", shape.toString(), " is null"));
+  auto release = [release = call.release, data = call.data,
+                  state = call.state] {
+    if (release)
+      release(data, state);
+  };
+  std::shared_ptr<Tensor> tensor;
+  if (call.stream != kCopyAlways && isAlignedForSharing(call.data)) {
+    TREADLE_ASSIGN_OR_RETURN(tensor,
+                             treadle::wrap(device, shape, call.data, release));
+  } else if (call.stream == kCopyAlways || call.stream == kCopyIfNeeded) {
+    TREADLE_ASSIGN_OR_RETURN(
+        Shape rowMajor, readShape(call.elementType, call.dimensions, nullptr));
+    TREADLE_ASSIGN_OR_RETURN(
+        tensor, upload(device, rowMajor, call.data, shape.getStrides()));
+    release();
+  } else {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the data of ", shape.toString(), " is not aligned to ",
+                     TREADLE_ALIGNMENT, " bytes."));
+  }
   call.buffer = new PJRT_Buffer(memory, std::move(tensor));
   return absl::OkStatus();
 }
@@ -79,11 +166,11 @@ static absl::Status copyToHost(PJRT_Buffer_ToHostBuffer_Args &call) {
     return absl::InvalidArgumentError(
         absl::StrCat("expected room for the ", shape.getByteSize(),
                      " bytes of ", shape.toString(), ", but got ", call.size));
-  TREADLE_ASSIGN_OR_RETURN(Strides strides, readLayout(call.hostLayout, shape));
+  TREADLE_ASSIGN_OR_RETURN(Shape onHost, applyLayout(shape, call.hostLayout));
   CallStream stream(call.self->device.device.getTransferStream());
-  TREADLE_ASSIGN_OR_RETURN(
-      std::shared_ptr<Event> done,
-      download(stream.get(), call.self->tensor, call.data, strides));
+  TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Event> done,
+                           download(stream.get(), call.self->tensor, call.data,
+                                    onHost.getStrides()));
   call.done = new PJRT_Event{std::move(done)};
   return absl::OkStatus();
 }
@@ -141,9 +228,9 @@ static void defineViews(PJRT_Api &api) {
         query<void *>([](PJRT_Buffer &self) { return getAddress(self); });
   api.entries[PJRT_Buffer_IncreaseExternalReferenceCount] =
       command([](PJRT_Buffer &self) -> absl::Status {
+        std::lock_guard lock(self.mutex);
         TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory,
                                  self.tensor->view());
-        std::lock_guard lock(self.mutex);
         self.externalReferences.push_back(std::move(memory));
         return absl::OkStatus();
       });
@@ -162,7 +249,8 @@ void pjrt::defineBufferEntries(PJRT_Api &api) {
   defineBufferProperties(api);
   defineViews(api);
 
-  api.entries[PJRT_Client_BufferFromHostBuffer] = wrap<copyFromHost>();
+  api.entries[PJRT_Client_BufferFromHostBuffer] = wrap<takeFromHost>();
+  api.entries[PJRT_Client_CreateViewOfDeviceBuffer] = wrap<viewMemory>();
   api.entries[PJRT_Buffer_ToHostBuffer] = wrap<copyToHost>();
   api.entries[PJRT_Buffer_CopyToDevice] =
       lookup<PJRT_Buffer *>([](PJRT_Buffer &self, PJRT_Device *target) {

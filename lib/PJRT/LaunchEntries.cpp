@@ -2,6 +2,7 @@
 
 #include "PJRT/Entries.h"
 #include "PJRT/PythonHooks.h"
+#include "treadle/Runtime/Transfer.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -12,10 +13,25 @@ using namespace treadle::pjrt;
 /// arguments, so a fast input pipeline would otherwise fill the memory.
 static constexpr size_t kMaxQueuedLaunches = 32;
 
-/// As with XLA on a CPU, an array that NumPy views is copied, and stays valid.
-static bool canDonate(const Tensor &tensor) {
-  absl::StatusOr<std::shared_ptr<Buffer>> buffer = tensor.getBuffer();
-  return buffer.ok() && !(*buffer)->isHeldExternally();
+/// Returns whether a run may overwrite the array. As with XLA on a CPU, one
+/// that NumPy views is copied by the run, and stays valid. One whose memory
+/// belongs to another library is first moved to memory of our own.
+static bool prepareDonation(PJRT_Buffer &array) {
+  std::lock_guard lock(array.mutex);
+  absl::StatusOr<std::shared_ptr<Buffer>> buffer = array.tensor->getBuffer();
+  if (!buffer.ok() || !array.externalReferences.empty())
+    return false;
+  if (!(*buffer)->isHeldExternally())
+    return true;
+  auto hold = array.tensor->hold(HoldKind::Overwrite);
+  if (!hold.ok())
+    return false;
+  // If this fails, the run reports that there is no memory for its own copy.
+  auto own = upload(array.device.device, array.shape,
+                    (*buffer)->materialize().value_or(nullptr));
+  if (own.ok())
+    array.tensor->setStorage(*(*own)->getStorage());
+  return own.ok();
 }
 
 static std::vector<Argument>
@@ -28,12 +44,15 @@ getArguments(const PJRT_LoadedExecutable_Execute_Args &call, size_t device) {
       call.self->parts[device]->getDescriptor();
   for (const TreadleAlias &alias :
        absl::MakeSpan(descriptor.aliases, descriptor.numAliases))
-    if (std::cmp_less(alias.argument, arguments.size()) &&
-        canDonate(*call.arguments[device][alias.argument]->tensor))
+    if (std::cmp_less(alias.argument, arguments.size()))
       arguments[alias.argument].ownership = Ownership::Donate;
   for (int64_t kept : call.options->nonDonatableInputs)
     if (static_cast<size_t>(kept) < arguments.size())
       arguments[kept].ownership = Ownership::Borrow;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    if (arguments[i].ownership == Ownership::Donate &&
+        !prepareDonation(*call.arguments[device][i]))
+      arguments[i].ownership = Ownership::Borrow;
   return arguments;
 }
 

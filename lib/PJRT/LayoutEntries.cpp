@@ -1,35 +1,42 @@
-//===- LayoutEntries.cpp - Tells JAX that arrays are row-major ------------===//
-//
-// JAX assumes row-major layouts without this extension, but it then crashes
-// when it stores an executable whose arguments have shardings.
-//
-//===----------------------------------------------------------------------===//
+//===- LayoutEntries.cpp - Tells JAX how arrays lie in memory -------------===//
 
 #include "PJRT/Entries.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+#include <map>
+#include <numeric>
 
 using namespace treadle;
 using namespace treadle::pjrt;
 
-/// There is one layout for each rank, which is never destroyed.
+/// There is one for each order of dimensions, which is never destroyed.
 struct pjrt::PJRT_Layouts_MemoryLayout {
   /// As in "{1,0}".
   std::string text;
 };
 
-static const PJRT_Layouts_MemoryLayout *getRowMajor(size_t rank) {
-  static std::mutex mutex;
-  static auto &byRank = *new std::map<size_t, PJRT_Layouts_MemoryLayout>;
-  std::lock_guard lock(mutex);
-  std::string &text = byRank[rank].text;
-  if (text.empty()) {
-    text = "{";
-    for (size_t dimension = rank; dimension-- > 0;)
-      absl::StrAppend(&text, dimension, dimension == 0 ? "" : ",");
-    text += "}";
+/// An empty `minorToMajor` is row-major.
+static const PJRT_Layouts_MemoryLayout *
+getLayout(size_t rank, absl::Span<const int64_t> minorToMajor = {}) {
+  std::vector<int64_t> order(minorToMajor.begin(), minorToMajor.end());
+  if (order.empty()) {
+    order.resize(rank);
+    std::iota(order.rbegin(), order.rend(), 0);
   }
-  return &byRank[rank];
+  static std::mutex mutex;
+  static auto &known =
+      *new std::map<std::vector<int64_t>, PJRT_Layouts_MemoryLayout>;
+  std::lock_guard lock(mutex);
+  PJRT_Layouts_MemoryLayout &layout = known[order];
+  if (layout.text.empty())
+    layout.text = absl::StrCat("{", absl::StrJoin(order, ","), "}");
+  return &layout;
+}
+
+static const PJRT_Layouts_MemoryLayout *getLayout(const Shape &shape) {
+  return getLayout(shape.getDimensions().size(), shape.getLayout());
 }
 
 template <bool OfResults>
@@ -41,7 +48,7 @@ static Function describeLayouts() {
     if (list.empty())
       for (const Shape &shape : OfResults ? executable.getResultLeaves()
                                           : executable.getArgumentLeaves())
-        list.push_back(getRowMajor(shape.getDimensions().size()));
+        list.push_back(getLayout(shape));
     return LayoutList{list.size(), list.data()};
   });
 }
@@ -49,7 +56,7 @@ static Function describeLayouts() {
 void pjrt::defineLayoutEntries(PJRT_Api &api) {
   Function getDefault =
       wrap([](PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args &call) {
-        call.layout = getRowMajor(call.dimensions.size);
+        call.layout = getLayout(call.dimensions.size);
         return absl::OkStatus();
       });
   static PJRT_Layouts_Extension extension{
@@ -60,9 +67,8 @@ void pjrt::defineLayoutEntries(PJRT_Api &api) {
         return OwnedBytes{toList(self.text), nullptr, [](void *) {}};
       }),
       getDefault,
-      query<const PJRT_Layouts_MemoryLayout *>([](PJRT_Buffer &self) {
-        return getRowMajor(self.shape.getDimensions().size());
-      }),
+      query<const PJRT_Layouts_MemoryLayout *>(
+          [](PJRT_Buffer &self) { return getLayout(self.shape); }),
       getDefault,
       describeLayouts<true>(),
       describeLayouts<false>()};

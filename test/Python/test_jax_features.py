@@ -26,7 +26,7 @@ def test_private_api_is_used_in_one_package():
 
 def test_donated_update_is_in_place():
     update = jax.jit(lambda x, i: x.at[i].add(1), donate_argnums=0)
-    x = jax.device_put(np.zeros(100_000, np.float32))
+    x = jnp.zeros(100_000, np.float32)
     address = x.unsafe_buffer_pointer()
     y = update(x, 7)
     assert x.is_deleted()

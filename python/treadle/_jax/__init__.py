@@ -7,14 +7,11 @@ Beside XLA, and on a GPU, it has a name that JAX does not know, so these modules
 import functools
 from typing import Any
 
-import jax
-import numpy as np
-from jax._src import array, compilation_cache, source_info_util, stages, xla_bridge
-from jax._src.typing import DLDeviceType
+from jax._src import compilation_cache, source_info_util, stages, xla_bridge
 
 from treadle import _reports
 from treadle._capi import library
-from treadle._jax import buffer_callbacks, callbacks, client, ffi, lowering, process
+from treadle._jax import buffer_callbacks, callbacks, client, dlpack, ffi, lowering, process
 from treadle._jax.patching import PLATFORMS, Disguise, is_treadle, patch
 
 # JAX makes the platform of the highest priority its default, and its own CPU platform has 0.
@@ -38,24 +35,6 @@ def _enable_as_text() -> None:
         return library().treadleJaxPrint(executable.fingerprint).decode()
 
 
-def _enable_dlpack() -> None:
-    """JAX exports DLPack only from its own platforms, so beside XLA, export a view of our memory on XLA's."""
-
-    def is_on_our_cpu(value: Any) -> bool:
-        return [device.platform for device in value.sharding.device_set] == ["treadle"]
-
-    @patch(array.ArrayImpl, "__dlpack__")
-    def export(original: Any, self: Any, **options: Any) -> Any:
-        if is_on_our_cpu(self):
-            with jax.enable_x64():
-                self = jax.device_put(np.asarray(self), jax.local_devices(backend="cpu")[0], may_alias=True)
-        return original(self, **options)
-
-    @patch(array.ArrayImpl, "__dlpack_device__")
-    def locate(original: Any, self: Any) -> Any:
-        return (DLDeviceType.kDLCPU, 0) if is_on_our_cpu(self) else original(self)
-
-
 @functools.cache
 def register() -> None:
     """Registers the platforms without loading them. A failure to load is raised only when one is asked for."""
@@ -68,7 +47,7 @@ def register() -> None:
     callbacks.register()
     buffer_callbacks.register()
     ffi.register()
+    dlpack.register()
     process.guard_forks()
     _enable_persistent_cache()
     _enable_as_text()
-    _enable_dlpack()
