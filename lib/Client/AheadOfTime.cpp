@@ -79,7 +79,7 @@ static std::string writeHeader(StringRef name,
       TreadleTensorType whole = type;
       if (executable.partitions > 1)
         whole = {type.elementType, static_cast<int32_t>(shards[number].rank),
-                 shards[number].dimensions, nullptr};
+                 shards[number].dimensions, type.layout};
       signature +=
           formatv(" *   {0}: {1}\n", array, Shape::array(whole)->toString());
       parameters += formatv(",\n    {0}{1} *{2}", qualifier,

@@ -12,10 +12,12 @@ namespace treadle {
 /// CPU.
 std::shared_ptr<Allocator> getHostAllocator(const Device &device);
 
-/// These two copy only for a device that has memory of its own.
+/// These two copy only for a device that has memory of its own, or to change
+/// the layout: the array is given that of `wanted`, if it is otherwise alike.
 absl::StatusOr<TensorHandle> placeOn(Device &device,
-                                     std::shared_ptr<const HostTensor> array);
-/// `tensor` must have been written already.
+                                     std::shared_ptr<const HostTensor> array,
+                                     const Shape &wanted);
+/// `tensor` must have been written already. The result is row-major.
 absl::StatusOr<std::shared_ptr<const HostTensor>>
 bringToHost(Device &device, const std::shared_ptr<Tensor> &tensor);
 

@@ -11,15 +11,13 @@
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Verifier.h"
+#include "treadle/Dialect/Treadle/IR/Ops.h"
 
 using namespace mlir;
 
 namespace treadle {
 #define GEN_PASS_DEF_APPLYLAYOUTSPASS
 #include "Compiler/Passes.h.inc"
-
-static constexpr StringLiteral kArgumentLayouts = "treadle.argument_layouts";
-static constexpr StringLiteral kResultLayouts = "treadle.result_layouts";
 
 static void attachCallerOptions(ModuleOp module,
                                 const CompileOptions &options) {
@@ -32,8 +30,8 @@ static void attachCallerOptions(ModuleOp module,
       module->setAttr(name, b.getArrayAttr(entries));
   };
   attach(kInputShapesAttrName, options.inputShapes);
-  attach(kArgumentLayouts, options.argumentLayouts);
-  attach(kResultLayouts, options.resultLayouts);
+  attach(kArgumentLayoutsAttrName, options.argumentLayouts);
+  attach(kResultLayoutsAttrName, options.resultLayouts);
   if (options.replicas != 1)
     module->setAttr(kReplicasAttrName, b.getI64IntegerAttr(options.replicas));
   if (options.onRemark)
@@ -87,6 +85,39 @@ LogicalResult applyCallerOptions(ModuleOp module,
   return success();
 }
 
+/// Returns the layout in which `value` needs none of the transposes that make
+/// it, or nothing if that is row-major.
+static SmallVector<int64_t> findLayoutWithoutTransposes(Value value) {
+  auto order = llvm::to_vector(llvm::seq<int64_t>(getShape(value).size()));
+  for (TransposeOp op; (op = value.getDefiningOp<TransposeOp>());
+       value = op.getInput())
+    order =
+        applyPermutation(order, invertPermutationVector(op.getPermutation()));
+  return llvm::is_sorted(order) ? SmallVector<int64_t>()
+                                : llvm::to_vector(llvm::reverse(order));
+}
+
+/// Settles the layouts of the results that are left to the compiler. One that
+/// aliases an argument stays row-major, so that it can be passed back in. So do
+/// all, if each partition is compiled alone and might choose differently.
+static void chooseResultLayouts(ModuleOp module, func::FuncOp main) {
+  auto given = module->getAttrOfType<ArrayAttr>(kResultLayoutsAttrName);
+  if (!given || module->hasAttr(kPartitionAttrName))
+    return;
+  DenseSet<unsigned> aliased;
+  for (unsigned argument : llvm::seq(main.getNumArguments()))
+    if (std::optional<unsigned> result = getAliasedResult(main, argument))
+      aliased.insert(*result);
+  Builder b(module);
+  SmallVector<Attribute> layouts(given.getValue());
+  for (auto [layout, result] :
+       llvm::zip(layouts, main.front().getTerminator()->getOpOperands()))
+    if (isa<UnitAttr>(layout) && !aliased.contains(result.getOperandNumber()))
+      layout =
+          b.getDenseI64ArrayAttr(findLayoutWithoutTransposes(result.get()));
+  module->setAttr(kResultLayoutsAttrName, b.getArrayAttr(layouts));
+}
+
 namespace {
 struct ApplyLayoutsPass : impl::ApplyLayoutsPassBase<ApplyLayoutsPass> {
   void runOnOperation() override {
@@ -108,8 +139,9 @@ struct ApplyLayoutsPass : impl::ApplyLayoutsPassBase<ApplyLayoutsPass> {
           setLayout(main, i, layout.asArrayRef());
       }
     };
-    apply(kArgumentLayouts, main.getArgumentTypes(), setArgumentLayout);
-    apply(kResultLayouts, main.getResultTypes(), setResultLayout);
+    apply(kArgumentLayoutsAttrName, main.getArgumentTypes(), setArgumentLayout);
+    chooseResultLayouts(module, main);
+    apply(kResultLayoutsAttrName, main.getResultTypes(), setResultLayout);
   }
 };
 } // namespace

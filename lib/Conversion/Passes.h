@@ -11,6 +11,13 @@ namespace treadle {
 /// i64. A program with dynamic sizes is specialised to these.
 inline constexpr llvm::StringLiteral kInputShapesAttrName =
     "treadle.input_shapes";
+/// On a module: the order in memory of the dimensions of each argument, or each
+/// result, of `main`, fastest first. An empty or missing one is row-major,
+/// and a unit attribute leaves the choice to the compiler.
+inline constexpr llvm::StringLiteral kArgumentLayoutsAttrName =
+    "treadle.argument_layouts";
+inline constexpr llvm::StringLiteral kResultLayoutsAttrName =
+    "treadle.result_layouts";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -4,6 +4,7 @@ import ctypes
 import math
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -33,10 +34,11 @@ class ArrayType(NamedTuple):
         return cls(tuple(type.dimensions[: type.rank]), _DTYPES[type.element_type])
 
 
-def describe(array: NDArray[Any]) -> TensorType:
+def describe(array: NDArray[Any], layout: Sequence[int] = ()) -> TensorType:
     if array.dtype not in _CODES:
         raise TypeError(f"Treadle does not support the element type {array.dtype}")
-    return TensorType(_CODES[array.dtype], array.ndim, (ctypes.c_int64 * array.ndim)(*array.shape))
+    sizes = ctypes.c_int64 * array.ndim
+    return TensorType(_CODES[array.dtype], array.ndim, sizes(*array.shape), sizes(*layout) if layout else None)
 
 
 def to_numpy(value: ArrayLike) -> NDArray[Any]:
@@ -124,15 +126,15 @@ class Array:
         return Array(copy, ArrayType(self.shape, self.dtype), self._on_host)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        """On a CPU this is a view, and the array cannot be donated while it lasts."""
+        """Of a row-major array on a CPU this is a view, and the array cannot be donated while it lasts."""
         self.event.wait()
         size = math.prod(self.shape) * self.dtype.itemsize
-        if self._on_host and size:
+        if self._on_host and size and not library().treadleTensorGetType(self._handle).layout:
             data = np.asarray(_View(self._handle, size, self._loan))
             if self._loan and not self._loan[1].flags.writeable:
                 data.flags.writeable = False
         elif copy is False and size:
-            raise ValueError("NumPy cannot view the memory of this device")
+            raise ValueError("NumPy cannot view the memory of this device, or an array that is not row-major")
         else:
             data = np.empty(size, np.uint8)
             library().treadleTensorDownload(self._handle, data.ctypes.data, size)
@@ -145,10 +147,12 @@ class Array:
         return _DLPACK_CPU, 0
 
 
-def place(platform: Handle, on_host: bool, device: int, array: NDArray[Any], copy: bool | None) -> Array:
-    """``copy`` is as in NumPy: always, never, or where it cannot be avoided."""
-    tensor, c_type, type = Handle("Tensor"), ctypes.byref(describe(array)), ArrayType(array.shape, array.dtype)
-    if not copy and on_host and array.flags.c_contiguous and array.flags.aligned:
+def place(
+    platform: Handle, on_host: bool, device: int, array: NDArray[Any], copy: bool | None, layout: Sequence[int] = ()
+) -> Array:
+    """``copy`` is as in NumPy: always, never, or where it cannot be avoided. An empty ``layout`` is row-major."""
+    tensor, c_type, type = Handle("Tensor"), ctypes.byref(describe(array, layout)), ArrayType(array.shape, array.dtype)
+    if not copy and not layout and on_host and array.flags.c_contiguous and array.flags.aligned:
         released = Handle("Event")
         library().treadleTensorWrap(platform, device, c_type, array.ctypes.data, released.out, tensor.out)
         return Array(tensor, type, on_host, (Event(released), array))

@@ -94,6 +94,11 @@ class Program:
         self.client, self._handle = client, handle
         executable = library().treadleProgramGetExecutable(handle).contents
         self.argument_types = tuple(map(ArrayType.from_c, executable.argument_types[: executable.num_arguments]))
+        self._layouts = {
+            position: type.layout[: type.rank]
+            for position, type in enumerate(executable.argument_types[: executable.num_arguments])
+            if type.layout
+        }
         self.result_types = tuple(map(ArrayType.from_c, executable.result_types[: executable.num_results]))
 
     def __call__(self, *arguments: ArrayLike, device: int = -1) -> list[NDArray[Any]]:
@@ -118,7 +123,10 @@ class Program:
             dtype = self.argument_types[position].dtype
             if np.result_type(dtype, value) == dtype:
                 value = np.asarray(value, dtype)
-        return self.client.put(value, device, copy=copy)
+        array, layout = to_numpy(value), self._layouts.get(position, ())
+        # The launch reports an array of the wrong rank.
+        layout = layout if len(layout) == array.ndim else ()
+        return place(self.client._handle, self.client.platform == "cpu", device, array, copy, layout)
 
     def _launch(self, values: Sequence[ArrayLike], device: int, donate: Collection[int], copy: bool | None) -> Launch:
         count = len(values)

@@ -7,7 +7,6 @@ import pytest
 import scipy.special
 from jax import lax
 from jax.errors import JaxRuntimeError
-from jax.experimental.layout import Format, Layout
 from jaxlib import lapack
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -80,13 +79,6 @@ def test_lapack_call_in_another_layout_sees_that_layout():
     # LAPACK reads a row-major matrix as its transpose, so its lower triangle is the upper one here.
     factor, _ = call(a, uplo=np.uint8(ord("L")))
     assert_array_equal(factor, np.linalg.cholesky(np.float64([[4, 2], [2, 10]])).T)
-
-
-def test_layouts_of_results():
-    x = jnp.asarray(X)
-    assert_array_equal(jax.jit(lambda x: x + 1, out_shardings=Format(Layout((0, 1)), x.sharding))(x), X + 1)
-    with pytest.raises(JaxRuntimeError, match=r"the layout '\{0,1.*' of result 0 is not supported"):
-        jax.jit(lambda x: x + 1, out_shardings=Format(Layout((1, 0)), x.sharding))(x)
 
 
 def test_memory_kinds_of_results():

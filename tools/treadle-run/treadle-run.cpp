@@ -159,8 +159,12 @@ static absl::StatusOr<HostTensors> runOnce(const Executable &executable,
                                            const HostTensors &inputs,
                                            const Options &options) {
   std::vector<Argument> arguments;
-  for (const auto &input : inputs) {
-    TREADLE_ASSIGN_OR_RETURN(TensorHandle placed, placeOn(device, input));
+  absl::Span<const Shape> wanted = executable.getArgumentLeaves();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    TREADLE_ASSIGN_OR_RETURN(
+        TensorHandle placed,
+        placeOn(device, inputs[i],
+                i < wanted.size() ? wanted[i] : inputs[i]->shape));
     arguments.emplace_back(std::move(placed));
   }
   // Nothing here serves an infeed or an outfeed, so waiting would be for ever.

@@ -97,7 +97,7 @@ flattenArguments(mlir::Region &region,
 // Signature.cpp
 
 /// Gives `target` the tuples, donations and memory kinds of the function that
-/// it came from. Refuses a layout that is not row-major.
+/// it came from, and gives the module its layouts.
 mlir::LogicalResult convertSignature(mlir::Operation *source,
                                      mlir::func::FuncOp target);
 

@@ -2,8 +2,11 @@
 
 #include "Conversion/StableHLO/ModuleConverter.h"
 
+#include "Conversion/Passes.h"
 #include "Conversion/StableHLO/Converter.h"
 #include "Dialect/Treadle/IR/Signature.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
@@ -42,31 +45,74 @@ static void convertDonations(ArrayAttr attributes, func::FuncOp target) {
   aliasBySize(target, donors);
 }
 
-/// A mode is "default", "auto", or an order of the dimensions, fastest first,
-/// as in "{1,0}". After a colon it can have tiles, and the bits of an element.
-static LogicalResult checkLayoutModes(Operation *source, StringRef list,
-                                      StringRef role) {
+/// Reads an order of dimensions, fastest first, as in "{1,0}". After a colon it
+/// can have the bits of an element, or tiles, which are refused.
+static FailureOr<SmallVector<int64_t>> parseLayout(StringRef text, Type type) {
+  auto [listed, details] = text.trim("{}").split(':');
+  SmallVector<StringRef> dimensions;
+  listed.split(dimensions, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  SmallVector<int64_t> order;
+  for (StringRef dimension : dimensions)
+    if (dimension.trim().getAsInteger(10, order.emplace_back()))
+      return failure();
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (details.contains('T') || !isPermutationVector(order) ||
+      std::ssize(order) != (tensor ? tensor.getRank() : 0))
+    return failure();
+  return order;
+}
+
+/// Records the layouts that the attributes in `list` ask for in the module's
+/// attribute `name`, because they are applied to shards, after partitioning.
+/// They replace the caller's, whose client then reports any difference.
+static LogicalResult convertLayouts(Operation *source, StringRef list,
+                                    TypeRange types, StringRef role,
+                                    StringRef name) {
   auto attributes = source->getAttrOfType<ArrayAttr>(list);
   if (!attributes)
     return success();
-  for (auto [position, attribute] : llvm::enumerate(attributes)) {
+  Builder builder(source);
+  Operation *module = source->getParentOp();
+  SmallVector<Attribute> layouts;
+  if (auto given = module->getAttrOfType<ArrayAttr>(name))
+    llvm::append_range(layouts, given);
+  bool hasGiven = !layouts.empty(),
+       isMain = getName(source->getAttr("sym_name")) == "main";
+  size_t leaves = 0;
+  for (auto [position, entry] : llvm::enumerate(llvm::zip(attributes, types))) {
+    auto [attribute, type] = entry;
+    leaves += countLeaves(type);
     auto entries = dyn_cast<DictionaryAttr>(attribute);
     StringRef mode =
         getName(entries ? entries.get("mhlo.layout_mode") : nullptr);
-    if (mode.empty() || mode == "default" || mode == "auto")
+    if (mode.empty() || mode == "default")
       continue;
-    auto [order, details] = mode.trim("{}").split(':');
-    SmallVector<StringRef> dimensions;
-    order.split(dimensions, ',', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
-    bool isRowMajor = llvm::all_of(
-        llvm::enumerate(llvm::reverse(dimensions)), [](auto entry) {
-          return entry.value().trim() == std::to_string(entry.index());
-        });
-    if (!isRowMajor || details.contains('T'))
+    auto record = [&](Attribute layout) {
+      layouts.resize(std::max(layouts.size(), leaves),
+                     builder.getDenseI64ArrayAttr({}));
+      layouts[leaves - 1] = layout;
+    };
+    if (mode == "auto") {
+      if (isMain && !hasGiven && isa<RankedTensorType>(type))
+        record(builder.getUnitAttr());
+      continue;
+    }
+    FailureOr<SmallVector<int64_t>> order = parseLayout(mode, type);
+    if (failed(order))
       return emitError(source->getLoc())
-             << "the layout '" << mode << "' of " << role << ' ' << position
-             << " is not supported: arrays are row-major";
+             << "expected the layout of " << role << ' ' << position
+             << " to be an order of the dimensions of " << type
+             << " without tiles, but got '" << mode << "'";
+    bool isRowMajor = llvm::is_sorted(llvm::reverse(*order));
+    if (!isMain && !isRowMajor)
+      return emitError(source->getLoc(),
+                       "expected only 'main' to have layouts");
+    if (isMain && !order->empty())
+      record(builder.getDenseI64ArrayAttr(isRowMajor ? ArrayRef<int64_t>()
+                                                     : *order));
   }
+  if (!layouts.empty())
+    module->setAttr(name, builder.getArrayAttr(layouts));
   return success();
 }
 
@@ -96,10 +142,12 @@ static LogicalResult convertMemoryKinds(Operation *source,
 }
 
 LogicalResult convertSignature(Operation *source, func::FuncOp target) {
-  if (failed(checkLayoutModes(source, "arg_attrs", "argument")) ||
-      failed(checkLayoutModes(source, "res_attrs", "result")))
-    return failure();
   Block &body = source->getRegion(0).front();
+  if (failed(convertLayouts(source, "arg_attrs", body.getArgumentTypes(),
+                            "argument", kArgumentLayoutsAttrName)) ||
+      failed(convertLayouts(source, "res_attrs", body.back().getOperandTypes(),
+                            "result", kResultLayoutsAttrName)))
+    return failure();
   auto keepTuples = [&](StringRef name, TypeRange types) {
     if (llvm::any_of(types, llvm::IsaPred<TupleType>))
       target->setAttr(
