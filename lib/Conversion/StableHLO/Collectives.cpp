@@ -139,22 +139,29 @@ static DenseIntElementsAttr readGroups(Converter &c, Numbering numbering,
   int64_t size = isPairs ? 2 : ids.size();
   if (matrix && !matrix.empty() && matrix.getType().getRank() == 2)
     size = matrix.getType().getDimSize(1);
+  // Only an all-reduce has groups of several sizes, which are padded with -1.
+  bool mayPad = getSourceName(c.source) == "stablehlo.all_reduce";
+  int64_t padding = mayPad ? llvm::count(ids, -1) : 0;
   for (int64_t id : ids)
-    if (id < 0 || id >= count)
+    if (id == -1 && !mayPad && !isPairs)
+      c.fail("expected '" + name + "' to be groups of one size");
+    else if (id < (mayPad ? -1 : 0) || id >= count)
       c.fail("expected '" + name + "' to hold numbers below " + Twine(count) +
              ", but got " + Twine(id));
-  if (std::ssize(ids) > 2 * count || ids.size() % size != 0)
+  if (std::ssize(ids) - padding > 2 * count || ids.size() % size != 0)
     c.fail("expected '" + name + "' to be groups of distinct numbers");
+  int64_t copies = replicas * partitions / count;
+  if (std::ssize(ids) * copies > 2 * MeshAttr::kMaxDevices)
+    c.fail("expected '" + name + "' to have less padding");
   if (c.hasFailed())
     return {};
 
   SmallVector<int64_t> devices;
-  int64_t copies = replicas * partitions / count;
   bool isJoined = numbering == Numbering::WholeReplicas;
   for (size_t first = 0; first < ids.size(); first += size)
     for (int64_t other : llvm::seq(copies))
       for (int64_t id : ArrayRef(ids).slice(first, size))
-        devices.push_back(numbering == Numbering::Devices ? id
+        devices.push_back(numbering == Numbering::Devices || id == -1 ? id
                           : numbering == Numbering::Partitions
                               ? other * partitions + id
                               : id * partitions + other);

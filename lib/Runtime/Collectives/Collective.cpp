@@ -97,11 +97,13 @@ static absl::Status readGroups(Collective &collective, const CallSite &site) {
   bool isBroadcast = site.target == TREADLE_COLLECTIVE_BROADCAST;
   bool hasPairs = collective.hasSources() && !isBroadcast;
   int64_t count = std::ssize(listed);
+  // The smaller groups of an all-reduce are padded with -1.
+  int64_t least = collective.kind == Kind::AllReduce ? -1 : 0;
   if (size < 1 || (hasPairs && size != 2) || count % size != 0 ||
       std::ranges::any_of(
           listed,
-          [](int64_t device) {
-            return device < 0 || device >= DeviceAssignment::kMaxCells;
+          [&](int64_t device) {
+            return device < least || device >= DeviceAssignment::kMaxCells;
           }))
     return absl::InvalidArgumentError(absl::StrCat(
         "expected ", hasPairs ? "pairs" : "equal groups", " of devices"));
@@ -112,7 +114,8 @@ static absl::Status readGroups(Collective &collective, const CallSite &site) {
   for (int64_t i = 0; i < count; ++i) {
     if (i % size == 0)
       collective.groups.emplace_back().sources.resize(isBroadcast ? size : 0);
-    TREADLE_RETURN_IF_ERROR(addToLastGroup(collective, devices[i]));
+    if (devices[i] != -1)
+      TREADLE_RETURN_IF_ERROR(addToLastGroup(collective, devices[i]));
   }
   return absl::OkStatus();
 }
@@ -132,8 +135,9 @@ static bool fits(Kind kind, const Shape &operand, const Shape &result,
 
 static absl::Status checkArrayTypes(const Collective &collective,
                                     const CallSite &site) {
-  size_t groupSize =
-      collective.groups.empty() ? 1 : collective.groups[0].members.size();
+  size_t groupSize = 1;
+  for (const Collective::Group &group : collective.groups)
+    groupSize = std::max(groupSize, group.members.size());
   auto isPair = [&](const Shape &operand, const Shape &result) {
     return fits(collective.kind, operand, result, groupSize);
   };

@@ -49,3 +49,25 @@ def test_replica_groups_as_mesh_axes(python):
     """
     process = python(code, TREADLE_CPU_DEVICES="6")
     assert process.returncode == 0, process.stderr
+
+
+def test_groups_of_several_sizes(python):
+    code = """
+        import jax, jax.numpy as jnp, numpy as np, pytest, treadle
+        from jax import P, lax
+        mesh = jax.make_mesh((4, 2), ("d", "e"), (jax.sharding.AxisType.Auto,) * 2)
+        def on_each(f, **options):
+            return jax.jit(jax.shard_map(f, mesh=mesh, in_specs=P("d"), out_specs=P("d"), check_vma=False, **options))
+        for groups in [[2], [3, 0, 1]], [[0], [1, 3], [2]]:
+            for dtype, size, options in (np.float32, 100_003, {}), (jnp.bfloat16, 3, {"axis_names": {"d"}}):
+                x = np.random.default_rng(0).integers(-20, 20, (4, size)).astype(np.float64)
+                pairs = (lax.psum, np.sum), (lax.pmax, np.max)
+                results = on_each(lambda x: [f(x, "d", axis_index_groups=groups) for f, _ in pairs], **options)
+                for result, (_, reduce) in zip(results(x.astype(dtype)), pairs):
+                    assert all((np.float64(result)[group] == reduce(x[group], 0)).all() for group in groups)
+        text = on_each(lambda x: lax.all_gather(x, "d", axis_index_groups=[[0, 1], [2, 3]])).lower(x).as_text()
+        with pytest.raises(treadle.Error, match="expected 'replica_groups' to be groups of one size"):
+            treadle.Client().compile(text.replace("[5, 7]]", "[5, -1]]"), devices=8)
+    """
+    process = python(code, TREADLE_CPU_DEVICES="8")
+    assert process.returncode == 0, process.stderr

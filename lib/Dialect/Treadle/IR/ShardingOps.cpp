@@ -143,15 +143,17 @@ LogicalResult PartitionIdOp::verify() {
                             TypeRange(getRankZeroType(number))));
 }
 
-/// Checks that every `step`th device, starting at `first`, is distinct.
+/// Checks that every `step`th device, starting at `first`, is distinct. With
+/// `mayPad`, an entry of -1 stands for no device.
 static bool areDistinct(const Constraint &constraint,
-                        DenseIntElementsAttr groups, int64_t first = 0,
-                        int64_t step = 1) {
+                        DenseIntElementsAttr groups, int64_t first,
+                        int64_t step, bool mayPad = false) {
   DenseSet<int64_t> seen;
   auto devices = groups.getValues<int64_t>();
   for (int64_t i = first; i < groups.size(); i += step)
-    if (devices[i] < 0 || devices[i] > INT32_MAX ||
-        !seen.insert(devices[i]).second)
+    if (!(mayPad && devices[i] == -1) &&
+        (devices[i] < 0 || devices[i] > INT32_MAX ||
+         !seen.insert(devices[i]).second))
       return constraint.fail("distinct devices", Twine(devices[i]));
   return true;
 }
@@ -159,7 +161,7 @@ static bool areDistinct(const Constraint &constraint,
 static bool verifyGroups(Operation *op, DenseIntElementsAttr groups) {
   Constraint constraint(op, "collective_c1");
   return constraint.within("the number of devices", groups.size(), 1) &&
-         areDistinct(constraint, groups);
+         areDistinct(constraint, groups, 0, 1, /*mayPad=*/isa<AllReduceOp>(op));
 }
 
 static bool verifyPairs(Operation *op, DenseIntElementsAttr pairs) {

@@ -58,10 +58,11 @@ LogicalResult CollectiveLowering::check() const {
     if (device >= devices)
       return op->emitOpError("expected one of ")
              << devices << " devices, but got device " << device;
+  int64_t listed = groups.size() - llvm::count(groups.getValues<int64_t>(), -1);
   if (isa<AllReduceOp, ReduceScatterOp, AllGatherOp, AllToAllOp>(op) &&
-      groups.size() != devices)
+      listed != devices)
     return op->emitOpError("expected groups of all ")
-           << devices << " devices, but got " << groups.size();
+           << devices << " devices, but got " << listed;
   return success();
 }
 

@@ -103,3 +103,13 @@ module attributes {treadle.partitions = 2, treadle.device_assignment = dense<[[0
 
 // expected-error @below {{expected an assignment of distinct devices, but got 3}}
 module attributes {treadle.partitions = 2, treadle.device_assignment = dense<3> : tensor<1x2xi64>} {}
+
+// -----
+
+// Only the groups of an all-reduce may be padded.
+func.func @padded_groups(%x: tensor<4xf32>) {
+  %sum = treadle.all_reduce add %x groups [[0, 1, 2], [3, -1, -1]] : tensor<4xf32>
+  // expected-error-re @below {{expected distinct devices, but got -1{{.*}}(collective_c1)}}
+  %first = treadle.collective_broadcast %x groups [[0, 1, 2], [3, -1, -1]] : tensor<4xf32>
+  return
+}
