@@ -13,6 +13,7 @@ treadle_mlir_library(TreadleCompiler
   JIT.cpp
   Pipeline.cpp
   SetTarget.cpp
+  ShardingProbe.cpp
   StageDump.cpp
   Tool.cpp
 

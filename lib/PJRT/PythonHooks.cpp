@@ -3,6 +3,7 @@
 #include "PJRT/PythonHooks.h"
 
 #include "Client/Inspection.h"
+#include "Compiler/ShardingProbe.h"
 #include "Runtime/Collectives/Processes.h"
 
 #include <csignal>
@@ -60,6 +61,12 @@ const char *treadleJaxPrint(const char *fingerprint) {
   static thread_local std::string text;
   text = printed.ok() ? *std::move(printed) : printed.status().ToString();
   return text.c_str();
+}
+
+const char *treadleJaxProbeShardings(const char *program) {
+  static thread_local std::string report;
+  report = probeShardings(program);
+  return report.c_str();
 }
 
 static void onInterrupt(int signal) {

@@ -22,6 +22,10 @@ extern "C" {
 /// It is valid until this thread's next call.
 const char *treadleJaxPrint(const char *fingerprint);
 
+/// Returns the report of `probeShardings`, which is valid until this thread's
+/// next call.
+const char *treadleJaxProbeShardings(const char *program);
+
 /// Records the current handler of SIGINT as Python's. If that handler is
 /// installed at a launch, it is wrapped in one that also wakes
 /// treadleJaxAwaitInterrupt.

@@ -95,6 +95,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleJaxCancelInterrupted": (None, c_double),
     "treadleJaxLeaveProcesses": (None,),
     "treadleJaxPrint": (c_char_p, c_char_p),
+    "treadleJaxProbeShardings": (c_char_p, c_char_p),
     "treadleJaxRegisterCallback": (_Status, c_char_p, _P),
     "treadleJaxRegisterHandlers": (_Status, c_char_p, _P),
     "treadleJaxRegisterType": (None, _P, _P),
