@@ -344,6 +344,21 @@ def test_handlers_reach_each_runtime(python, path, platforms, first):
     assert (result.stdout, result.stderr) == (f"True 4.0 [2. 1.]\nTrue {second} [2. 1.]\n", "")
 
 
+FORKED = """
+import os
+root = jax.jit(lambda x: call("root", x))
+assert root(np.float32([4])) == 2
+if os.fork() == 0:
+    os._exit(int(np.asarray(root(np.float32([9])))[0]))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_tasks_run_in_a_child_of_fork(python, path):
+    result = python(f"{PREAMBLE}\nregister({str(path)!r})\n{FORKED}")
+    assert result.stdout == "3\n", result.stderr
+
+
 SHARDED = """
 mesh, rows = jax.make_mesh((2,), ("i",), (jax.sharding.AxisType.Auto,)), jax.P("i")
 x = jax.device_put(np.zeros((4, 3), np.float32), jax.NamedSharding(mesh, rows))

@@ -72,13 +72,22 @@ def _lower_erfc(ctx: Any, x: Any, accuracy: Any = None) -> Any:
     return mlir.lower_fun(lax.composite(lambda x: 1 - lax.erf(x), "chlo.erfc"), multiple_results=False)(ctx, x)
 
 
-def _lower_exported_call(ctx: Any, *args: Any, exported: Any) -> Any:
-    """Lets Treadle's CPU call a function that was exported for its other name."""
-    (name,) = ctx.module_context.platforms
-    if name not in exported.platforms:
-        other = {"cpu": "treadle", "treadle": "cpu"}[name]
-        exported = dataclasses.replace(exported, platforms=tuple(name if p == other else p for p in exported.platforms))
-    return mlir._lowerings[_export.call_exported_p].rule(ctx, *args, exported=exported)
+def _share_exports_between_names() -> None:
+    """Lets Treadle's CPU call a function that was exported for its other name.
+
+    This replaces the general rule, as a rule for one platform would copy the function in an export for several.
+    """
+    general = mlir._lowerings[_export.call_exported_p]
+
+    def lower(ctx: Any, *args: Any, exported: Any) -> Any:
+        name = ctx.module_context.platforms[0]
+        if lowers_for_treadle(ctx) and name not in exported.platforms:
+            other = {"cpu": "treadle", "treadle": "cpu"}.get(name)
+            platforms = tuple(name if platform == other else platform for platform in exported.platforms)
+            exported = dataclasses.replace(exported, platforms=platforms)
+        return general.rule(ctx, *args, exported=exported)
+
+    mlir._lowerings[_export.call_exported_p] = dataclasses.replace(general, rule=lower)
 
 
 def _override(platform: str, primitive: Any, ours: Any) -> None:
@@ -97,12 +106,11 @@ def register_as_cpu() -> None:
     for primitive in _WORKAROUNDS:
         _override("cpu", primitive, mlir._lowerings[primitive].rule)
     _override("cpu", lax.erfc_p, _lower_erfc)
-    _override("cpu", _export.call_exported_p, _lower_exported_call)
 
 
 def register() -> None:
     for platform in PLATFORMS:
         mlir._platform_specific_lowerings[platform] = _Rules(mlir._platform_specific_lowerings[platform])
         mlir.register_lowering(lax.erfc_p, _lower_erfc, platform=platform)
-    _override("treadle", _export.call_exported_p, _lower_exported_call)
+    _share_exports_between_names()
     mlir._platforms_with_donation.extend(PLATFORMS)
