@@ -9,6 +9,7 @@ treadle_mlir_library(TreadleCodegen
   LLVMLowering.cpp
   LoopBuilder.cpp
   LoopNest.cpp
+  SourceSummary.cpp
   Strategies.cpp
   SumTree.cpp
   Target.cpp

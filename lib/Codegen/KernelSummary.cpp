@@ -2,12 +2,10 @@
 
 #include "Codegen/KernelSummary.h"
 
-#include "Dialect/PlainText.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -128,42 +126,4 @@ std::string codegen::describeKernel(FusionOp fusion) {
   for (Value result : fusion.getResults())
     os << ' ' << describeTensor(result);
   return text;
-}
-
-std::string codegen::describePlace(FileLineColRange place) {
-  std::string file = escapeControls(place.getFilename());
-  // Bytecode has no lines.
-  if (place.getStartLine() == 0)
-    return file;
-  return (file + ":" + Twine(place.getStartLine()) + ":" +
-          Twine(place.getStartColumn()))
-      .str();
-}
-
-std::string codegen::describeSource(Location loc) {
-  SmallVector<FileLineColRange, 2> frames;
-  StringRef name, file;
-  loc->walk([&](Location nested) {
-    if (auto named = dyn_cast<NameLoc>(nested); named && name.empty())
-      name = named.getName();
-    if (auto frame = dyn_cast<FileLineColRange>(nested)) {
-      file = frame.getFilename();
-      // Bytecode has no lines.
-      if (frame.getStartLine() != 0 && !llvm::is_contained(frames, frame))
-        frames.push_back(frame);
-    }
-    return frames.size() < 2 ? WalkResult::advance() : WalkResult::interrupt();
-  });
-  if (frames.empty())
-    return escapeControls(!name.empty()   ? name
-                          : !file.empty() ? file
-                                          : "unknown");
-  return escapeControls(llvm::join(
-      llvm::map_range(frames,
-                      [](FileLineColRange frame) {
-                        return (llvm::sys::path::filename(frame.getFilename()) +
-                                ":" + Twine(frame.getStartLine()))
-                            .str();
-                      }),
-      " from "));
 }

@@ -23,12 +23,6 @@ Work countWork(exec::CallOp call);
 /// As in "contract f32[8,64] f32[64,32] + add, tanh -> f32[8,32]".
 std::string describeKernel(FusionOp fusion);
 
-/// As in "model.py:12:8".
-std::string describePlace(mlir::FileLineColRange place);
-
-/// The source line with its caller, or else the name of the graph node.
-std::string describeSource(mlir::Location loc);
-
 } // namespace treadle::codegen
 
 #endif // TREADLE_CODEGEN_KERNELSUMMARY_H

@@ -2,7 +2,7 @@
 
 #include "Compiler/Diagnostics.h"
 
-#include "Codegen/KernelSummary.h"
+#include "Codegen/SourceSummary.h"
 #include "Dialect/PlainText.h"
 
 #include "llvm/ADT/SetVector.h"

@@ -2,7 +2,9 @@
 
 #include "Compiler/Explain.h"
 
+#include "Codegen/CPU/Grain.h"
 #include "Codegen/KernelSummary.h"
+#include "Codegen/SourceSummary.h"
 #include "Dialect/Exec/IR/Liveness.h"
 #include "Dialect/PlainText.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
@@ -20,11 +22,25 @@ using namespace treadle;
 using namespace treadle::codegen;
 
 static constexpr size_t kMaxListedBuffers = 20;
+/// These only rank the lines. The first is for a loop whose count is unknown.
+static constexpr double kAssumedTrips = 10;
+static constexpr double kFlopsAsCostlyAsAByte = 32;
 
 namespace {
 
 template <typename T>
 using ByText = llvm::MapVector<std::string, T, llvm::StringMap<unsigned>>;
+
+/// How often a line of the report occurs, and the cost of all occurrences.
+struct Occurrences {
+  int64_t count = 0;
+  double cost = 0;
+};
+
+struct SourceSection {
+  ByText<Occurrences> lines;
+  double cost = 0;
+};
 
 class Report {
 public:
@@ -34,14 +50,13 @@ public:
   std::string write(Operation *module);
 
 private:
-  void addLine(Operation *op, const Work &work, StringRef kind, StringRef flops,
-               const Twine &description);
+  void addLine(Operation *op, const Work &work, double cost, StringRef kind,
+               StringRef flops, const Twine &description);
   void addDispatch(exec::DispatchOp dispatch, exec::KernelOp kernel);
   void addCall(exec::CallOp call);
 
   std::vector<std::pair<std::string, std::string>> remarks;
-  /// By source, each distinct line and how often it occurs.
-  ByText<ByText<int64_t>> lines;
+  ByText<SourceSection> sections;
   Work total;
   int64_t numKernels = 0, numCalls = 0;
 };
@@ -56,25 +71,52 @@ static std::string getSource(Operation *op) {
   return describeSource(op->getLoc());
 }
 
-void Report::addLine(Operation *op, const Work &work, StringRef kind,
-                     StringRef flops, const Twine &description) {
+/// Stands in for a count of instructions, which only a CPU's kernels have.
+static double estimateCostOfWork(const Work &work) {
+  return work.bytes +
+         (work.flops + work.transcendentals) / kFlopsAsCostlyAsAByte;
+}
+
+void Report::addLine(Operation *op, const Work &work, double cost,
+                     StringRef kind, StringRef flops,
+                     const Twine &description) {
   total.flops += work.flops + work.transcendentals;
   total.bytes += work.bytes;
-  bool isInLoop = op->getParentOfType<exec::WhileOp>() ||
-                  op->getParentOfType<exec::RepeatOp>();
-  ++lines[getSource(op)]
-         [llvm::formatv("{0,-6} {1,10} {2,8}  {3}{4}", kind, flops,
-                        formatQuantity(work.bytes, "B"), description.str(),
-                        isInLoop ? ", on each trip of a loop" : "")];
+  bool isInLoop = false;
+  for (Operation *outer = op; outer; outer = outer->getParentOp()) {
+    if (!isa<exec::WhileOp, exec::RepeatOp>(outer))
+      continue;
+    auto repeat = dyn_cast<exec::RepeatOp>(outer);
+    cost *= repeat ? static_cast<double>(repeat.getTripCount()) : kAssumedTrips;
+    isInLoop = true;
+  }
+  SourceSection &section = sections[getSource(op)];
+  Occurrences &occurrences = section.lines[llvm::formatv(
+      "{0,-6} {1,10} {2,8}  {3}{4}", kind, flops,
+      formatQuantity(work.bytes, "B"), description.str(),
+      isInLoop ? ", on each trip of a loop" : "")];
+  ++occurrences.count;
+  occurrences.cost += cost;
+  section.cost += cost;
 }
 
 void Report::addDispatch(exec::DispatchOp dispatch, exec::KernelOp kernel) {
   ++numKernels;
   Work work = countWork(kernel.getFusion());
+  double cost = estimateCostOfWork(work);
   std::string description = describeKernel(kernel.getFusion());
   if (std::optional<StringRef> strategy = kernel.getStrategy())
     description += " (" + strategy->str() + ")";
-  addLine(dispatch, work, "kernel",
+  if (ArrayAttr launches = kernel.getLaunchesAttr();
+      launches && !launches.empty())
+    if (auto launch = dyn_cast<exec::CpuLaunchAttr>(launches[0])) {
+      cost = static_cast<double>(launch.getCost());
+      int64_t threads = cpu::getMaxThreads(launch);
+      description += threads == 1
+                         ? ", 1 thread"
+                         : ", up to " + std::to_string(threads) + " threads";
+    }
+  addLine(dispatch, work, cost, "kernel",
           formatQuantity(work.flops + work.transcendentals, "FLOP"),
           description);
 }
@@ -88,7 +130,8 @@ void Report::addCall(exec::CallOp call) {
     text += " ->";
   for (Type result : call.getType().getResults())
     text += " " + describeTensor(result);
-  addLine(call, countWork(call), "call", "", text);
+  Work work = countWork(call);
+  addLine(call, work, estimateCostOfWork(work), "call", "", text);
 }
 
 /// The first step at which the most bytes are live.
@@ -141,6 +184,17 @@ static void writeMemory(raw_ostream &os, exec::ProgramOp main) {
         alive.size() - kMaxListedBuffers);
 }
 
+/// Entries of equal cost stay in the order of the program.
+template <typename T>
+static auto rankByCost(const ByText<T> &entries) {
+  auto ranked = llvm::to_vector(llvm::make_pointer_range(entries));
+  llvm::sort(ranked, [](const auto *lhs, const auto *rhs) {
+    return std::pair(-lhs->second.cost, lhs) <
+           std::pair(-rhs->second.cost, rhs);
+  });
+  return ranked;
+}
+
 std::string Report::write(Operation *module) {
   SymbolTable symbols(module);
   auto main = symbols.lookup<exec::ProgramOp>("main");
@@ -152,7 +206,7 @@ std::string Report::write(Operation *module) {
                   symbols.lookup<exec::KernelOp>(dispatch.getKernel()));
   });
   for (const auto &[source, text] : remarks)
-    ++lines[source][text];
+    ++sections[source].lines[text].count;
 
   std::string text;
   llvm::raw_string_ostream os(text);
@@ -160,12 +214,13 @@ std::string Report::write(Operation *module) {
                       "each loop counted once.\n",
                       numKernels, numCalls, formatQuantity(total.flops, "FLOP"),
                       formatQuantity(total.bytes, "B"));
-  for (const auto &[source, entries] : lines) {
-    os << '\n' << source << '\n';
-    for (const auto &[line, count] : entries) {
+  for (const auto *section : rankByCost(sections)) {
+    os << '\n' << section->first << '\n';
+    for (const auto *entry : rankByCost(section->second.lines)) {
+      const auto &[line, occurrences] = *entry;
       os << "  " << line;
-      if (count > 1)
-        os << " (" << count << " times)";
+      if (occurrences.count > 1)
+        os << " (" << occurrences.count << " times)";
       os << '\n';
     }
   }

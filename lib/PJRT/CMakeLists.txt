@@ -8,6 +8,7 @@ add_library(TreadlePJRTEntries OBJECT
   LaunchEntries.cpp
   LayoutEntries.cpp
   Plugin.cpp
+  ProfilerEntries.cpp
   PythonHooks.cpp
   ShardingEntries.cpp)
 target_link_libraries(TreadlePJRTEntries PRIVATE TreadleClient TreadleXLASchema)

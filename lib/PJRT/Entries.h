@@ -96,6 +96,8 @@ void defineEventEntries(PJRT_Api &api);
 void defineExecutableEntries(PJRT_Api &api);
 void defineLaunchEntries(PJRT_Api &api);
 void defineLayoutEntries(PJRT_Api &api);
+/// This must come after `defineEventEntries`, whose errors it shares.
+void defineProfilerEntries(PJRT_Api &api);
 void defineShardingEntries(PJRT_Api &api);
 
 /// Returns PJRT's number for an element type, or 0 if it has none.

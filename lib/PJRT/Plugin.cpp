@@ -62,6 +62,7 @@ static PJRT_Api buildApi() {
   defineExecutableEntries(api);
   defineLaunchEntries(api);
   defineLayoutEntries(api);
+  defineProfilerEntries(api);
   defineShardingEntries(api);
   return api;
 }

@@ -24,9 +24,11 @@ add_library(TreadleRuntime SHARED
   Tensor.cpp
   Trace.cpp
   TraceReport.cpp
+  TraceText.cpp
   Transfer.cpp
   Upgrade.cpp
   Wire.cpp
+  XSpace.cpp
   ../CAPI/Calls.cpp
   ../CAPI/Profile.cpp
   ../CAPI/Runtime.cpp

@@ -111,7 +111,9 @@ readAttribute(const TreadleCallAttribute &attribute) {
 static absl::StatusOr<CallSite> readCall(const TreadleExternalCall &call) {
   if (!call.target)
     return reportMalformed("a call has no target");
-  CallSite site{call.target, "", call.location ? call.location : "", {}, {}};
+  absl::string_view lines = absl::NullSafeStringView(call.location);
+  CallSite site{
+      call.target, "", std::string(lines.substr(0, lines.find('\n'))), {}, {}};
   TREADLE_ASSIGN_OR_RETURN(
       auto attributes,
       readList(call.attributes, call.numAttributes, "attributes"));

@@ -39,8 +39,10 @@ absl::Status Run::enter() {
 
 absl::Status Run::enterAlone() {
   trace::Span span(stream.getId(), [&] {
-    return trace::Activity{trace::Kind::Run, getDescriptor().name,
-                           getDescriptor().location};
+    return trace::Activity{.kind = trace::Kind::Run,
+                           .name = getDescriptor().name,
+                           .source = getDescriptor().location,
+                           .device = stream.getDevice().getName()};
   });
   int32_t outcome = getDescriptor().entry(this);
   if (event.isCancelled() && (hasStopped || outcome == TreadleRunCancelled))
@@ -98,8 +100,9 @@ void Run::makeCall(TreadleContext *context, int64_t index,
     return;
   const BoundCall &call = run.executable.calls[index];
   trace::Span span(run.stream.getId(), [&] {
-    return trace::Activity{trace::Kind::Call, call.site.target,
-                           call.site.location};
+    run.threadsUsed = run.stream.getDevice().isHost() ? 1 : 0;
+    return trace::describeCall(call.site,
+                               run.getDescriptor().calls[index].location);
   });
   arch::KeepDenormals keep;
   absl::Status status;
@@ -113,6 +116,7 @@ void Run::makeCall(TreadleContext *context, int64_t index,
   } catch (const std::exception &error) {
     status = absl::UnknownError(error.what());
   }
+  span.setThreads(run.threadsUsed);
   if (!status.ok())
     run.fail(locate(call.site, status));
   // A handler that saw a cancellation may have left its results unfinished.

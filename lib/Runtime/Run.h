@@ -45,6 +45,8 @@ public:
   const int member;
   /// Device::execute may keep its own state for the run here.
   void *deviceState = nullptr;
+  /// The most threads that a parallel loop has had since a trace reset this.
+  int threadsUsed = 0;
 
 private:
   absl::Status enterAlone();

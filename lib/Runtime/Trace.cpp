@@ -2,19 +2,28 @@
 
 #include "Runtime/Trace.h"
 
+#include "Runtime/Run.h"
 #include "Runtime/System/OS.h"
+
+#include "absl/strings/str_cat.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <utility>
 
 using namespace treadle;
 using namespace treadle::trace;
 
 static constexpr size_t kMaxIntervals = 500'000;
+static constexpr size_t kMaxListedShapes = 6;
 /// A run hands over its kernels in batches, so timing one takes no lock.
 static constexpr size_t kStartsPerBatch = 1 << 14;
 
 namespace {
 struct Recorder {
   std::mutex mutex;
-  std::unique_ptr<Recording> recording;
+  std::vector<Recording *> recordings;
 };
 } // namespace
 
@@ -27,23 +36,18 @@ static Recorder &getRecorder() {
   return recorder;
 }
 
-absl::Status trace::start() {
+Recording::Recording() {
   Recorder &recorder = getRecorder();
   std::lock_guard lock(recorder.mutex);
-  if (recorder.recording)
-    return absl::FailedPreconditionError("a profile is already being recorded");
-  recorder.recording = std::make_unique<Recording>();
+  recorder.recordings.push_back(this);
   isRecording = true;
-  return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Recording>> trace::stop() {
+void Recording::stop() {
   Recorder &recorder = getRecorder();
   std::lock_guard lock(recorder.mutex);
-  if (!recorder.recording)
-    return absl::FailedPreconditionError("no profile is being recorded");
-  isRecording = false;
-  return std::move(recorder.recording);
+  std::erase(recorder.recordings, this);
+  isRecording = !recorder.recordings.empty();
 }
 
 bool trace::isOn() { return isRecording.load(std::memory_order_relaxed); }
@@ -52,6 +56,9 @@ using Entry = decltype(Recording::totals)::value_type;
 
 static void addInterval(Recording &recording, Entry &entry, StreamId stream,
                         Clock::time_point begin, Clock::time_point end) {
+  // Work may have begun under an earlier recording.
+  begin = std::max(begin, recording.begin);
+  end = std::max(end, begin);
   ++entry.second.count;
   entry.second.time += end - begin;
   if (recording.intervals.size() < kMaxIntervals)
@@ -62,24 +69,40 @@ static void addInterval(Recording &recording, Entry &entry, StreamId stream,
                                    begin, end});
 }
 
-void trace::record(Activity activity, StreamId stream,
+void trace::record(const Activity &activity, StreamId stream,
                    Clock::time_point begin) {
   Clock::time_point end = Clock::now();
   Recorder &recorder = getRecorder();
   std::lock_guard lock(recorder.mutex);
-  if (Recording *recording = recorder.recording.get())
-    addInterval(*recording,
-                *recording->totals.try_emplace(std::move(activity)).first,
+  for (Recording *recording : recorder.recordings)
+    addInterval(*recording, *recording->totals.try_emplace(activity).first,
                 stream, begin, end);
 }
 
-KernelTimer::KernelTimer(TreadleContext &context,
-                         const TreadleExecutable &executable, StreamId stream,
-                         int threads)
-    : executable(executable), stream(stream), threads(threads),
-      parallelFor(std::exchange(context.parallelFor, runLoop)),
+Activity trace::describeCall(const CallSite &site, const char *location) {
+  absl::string_view lines = absl::NullSafeStringView(location);
+  Activity call{Kind::Call, site.target,
+                std::string(lines.substr(lines.find('\n') + 1))};
+  auto addShapes = [&](const std::vector<Shape> &shapes) {
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      call.bytes += static_cast<int64_t>(shapes[i].getByteSize());
+      if (i <= kMaxListedShapes)
+        absl::StrAppend(&call.name, " ",
+                        i < kMaxListedShapes ? shapes[i].toString() : "...");
+    }
+  };
+  addShapes(site.operands);
+  if (!site.results.empty())
+    call.name += " ->";
+  addShapes(site.results);
+  return call;
+}
+
+KernelTimer::KernelTimer(Run &run, int availableThreads)
+    : run(run), availableThreads(availableThreads),
+      parallelFor(std::exchange(run.parallelFor, runLoop)),
       outer(std::exchange(innermostTimer, this)) {
-  context.kernelSite = -1;
+  run.kernelSite = -1;
 }
 
 KernelTimer::~KernelTimer() {
@@ -92,35 +115,39 @@ void KernelTimer::runLoop(TreadleContext *context, TreadleKernel kernel,
   KernelTimer &self = *innermostTimer;
   // A parallel loop that a library call starts has no kernel site.
   int64_t site = std::exchange(context->kernelSite, -1);
+  if (site < 0 || site >= self.run.getDescriptor().numKernelSites)
+    return self.parallelFor(context, kernel, buffers, units, grain);
+  self.run.threadsUsed = 1;
   Clock::time_point begin = Clock::now();
   self.parallelFor(context, kernel, buffers, units, grain);
-  if (site < 0 || site >= self.executable.numKernelSites)
-    return;
-  self.starts.push_back({site, begin, Clock::now()});
+  self.starts.push_back({site, self.run.threadsUsed, begin, Clock::now()});
   if (self.starts.size() == kStartsPerBatch)
     self.flush();
 }
 
 void KernelTimer::flush() {
-  std::vector<Start> batch = std::exchange(starts, {});
+  const TreadleExecutable &executable = run.getDescriptor();
   Recorder &recorder = getRecorder();
   std::lock_guard lock(recorder.mutex);
-  Recording *recording = recorder.recording.get();
-  if (!recording)
-    return;
-  recording->threads = std::max(recording->threads, threads);
-  std::vector<Entry *> entries(executable.numKernelSites);
-  for (const Start &start : batch) {
-    Entry *&entry = entries[start.site];
-    if (!entry) {
-      const TreadleKernelSite &site = executable.kernelSites[start.site];
-      entry = &*recording->totals
-                    .try_emplace({Kind::Kernel,
-                                  executable.kernelText + site.description,
-                                  executable.kernelText + site.location,
-                                  site.flops, site.bytes})
-                    .first;
+  for (Recording *recording : recorder.recordings) {
+    recording->threads = std::max(recording->threads, availableThreads);
+    std::vector<Entry *> entries(executable.numKernelSites);
+    for (const Start &start : starts) {
+      if (start.end < recording->begin)
+        continue;
+      Entry *&entry = entries[start.site];
+      if (!entry || entry->first.threads != start.threads) {
+        const TreadleKernelSite &site = executable.kernelSites[start.site];
+        entry = &*recording->totals
+                      .try_emplace({Kind::Kernel,
+                                    executable.kernelText + site.description,
+                                    executable.kernelText + site.location,
+                                    site.flops, site.bytes, start.threads})
+                      .first;
+      }
+      addInterval(*recording, *entry, run.stream.getId(), start.begin,
+                  start.end);
     }
-    addInterval(*recording, *entry, stream, start.begin, start.end);
   }
+  starts.clear();
 }

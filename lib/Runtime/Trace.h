@@ -5,12 +5,13 @@
 
 #include "treadle/Runtime/Event.h"
 #include "treadle/Runtime/ExecutableABI.h"
-
-#include "absl/status/statusor.h"
+#include "treadle/Runtime/ExternalCall.h"
 
 #include <chrono>
 #include <map>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace treadle::trace {
 
@@ -29,10 +30,25 @@ struct Activity {
   std::string name, source = {};
   /// These count one occurrence.
   int64_t flops = 0, bytes = 0;
+  /// The number of the host's threads that shared a kernel or a call, or 0.
+  int threads = 0;
+  /// The device of a run or a transfer.
+  std::string device = {};
 };
 
-/// What was recorded between `start` and `stop`.
+/// `location` is TreadleExternalCall::location.
+Activity describeCall(const CallSite &site, const char *location);
+
+/// Records the whole process from its construction until `stop`, after which
+/// its fields may be read. Recordings may overlap, and each gets everything.
 struct Recording {
+  Recording();
+  ~Recording() { stop(); }
+  Recording(const Recording &) = delete;
+  Recording &operator=(const Recording &) = delete;
+
+  void stop();
+
   struct Total {
     int64_t count = 0;
     Clock::duration time{};
@@ -44,7 +60,10 @@ struct Recording {
     Clock::time_point begin, end;
   };
 
-  Clock::time_point begin = Clock::now();
+  /// One moment, on both clocks.
+  const Clock::time_point begin = Clock::now();
+  const std::chrono::system_clock::time_point wallBegin =
+      std::chrono::system_clock::now();
   std::map<Activity, Total> totals;
   /// Only the earliest intervals are kept, to bound the memory.
   std::vector<Interval> intervals;
@@ -52,12 +71,10 @@ struct Recording {
   int threads = 0;
 };
 
-/// There is one recording at a time, of the whole process.
-absl::Status start();
-absl::StatusOr<std::unique_ptr<Recording>> stop();
+/// Whether any recording is going on.
 bool isOn();
 
-void record(Activity activity, StreamId stream, Clock::time_point begin);
+void record(const Activity &activity, StreamId stream, Clock::time_point begin);
 
 /// Records its own lifetime. `describe` is called only during a recording.
 class Span {
@@ -69,21 +86,25 @@ public:
   }
   ~Span() {
     if (open)
-      record(std::move(open->first), stream, open->second);
+      record(open->first, stream, open->second);
   }
   Span(const Span &) = delete;
   Span &operator=(const Span &) = delete;
+
+  void setThreads(int threads) {
+    if (open)
+      open->first.threads = threads;
+  }
 
 private:
   StreamId stream;
   std::optional<std::pair<Activity, Clock::time_point>> open;
 };
 
-/// While it lives, the kernels that `context` starts are recorded.
+/// While it lives, the kernels that `run` starts are recorded.
 class KernelTimer {
 public:
-  KernelTimer(TreadleContext &context, const TreadleExecutable &executable,
-              StreamId stream, int threads);
+  KernelTimer(Run &run, int availableThreads);
   ~KernelTimer();
   KernelTimer(const KernelTimer &) = delete;
   KernelTimer &operator=(const KernelTimer &) = delete;
@@ -91,6 +112,7 @@ public:
 private:
   struct Start {
     int64_t site;
+    int threads;
     Clock::time_point begin, end;
   };
 
@@ -98,9 +120,8 @@ private:
                       void *const *buffers, int64_t units, int64_t grain);
   void flush();
 
-  const TreadleExecutable &executable;
-  StreamId stream;
-  int threads;
+  Run &run;
+  int availableThreads;
   decltype(TreadleContext::parallelFor) parallelFor;
   /// If this run was started from another run's callback, this is the timer of
   /// that run.

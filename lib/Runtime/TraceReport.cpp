@@ -5,60 +5,29 @@
 #include "Runtime/CPU/MachineLimits.h"
 #include "Runtime/Quantities.h"
 #include "Runtime/StatusMacros.h"
+#include "Runtime/Trace.h"
+#include "Runtime/TraceText.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 
-#include <bit>
 #include <fstream>
-#include <set>
+#include <memory>
+#include <mutex>
+#include <utility>
 
 using namespace treadle;
 using namespace treadle::trace;
 
 static constexpr size_t kMaxRows = 25;
-static constexpr const char *kKindNames[] = {"run", "kernel", "call",
-                                             "transfer", "wait"};
+
+static std::mutex profileMutex;
+/// A plain pointer, so that nothing is destroyed while streams may still run.
+static Recording *currentProfile = nullptr;
 
 static double toSeconds(Clock::duration time) {
   return std::chrono::duration<double>(time).count();
-}
-
-/// Returns the length in bytes of the first character, or 0 if it is a control
-/// character or is not valid UTF-8.
-static size_t measurePlainCharacter(absl::string_view text) {
-  auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80)
-    return absl::ascii_isprint(lead);
-  size_t size = std::countl_one(lead);
-  if (size < 2 || size > 4 || size > text.size())
-    return 0;
-  uint32_t code = lead & (0x7f >> size);
-  for (char next : text.substr(1, size - 1)) {
-    if ((next & 0xc0) != 0x80)
-      return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  constexpr uint32_t kMinCodeOfSize[] = {0, 0, 0xa0, 0x800, 0x10000};
-  bool isSurrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kMinCodeOfSize[size] && code <= 0x10ffff && !isSurrogate ? size
-                                                                          : 0;
-}
-
-/// A file's name may hold any bytes, but must break neither a row nor the JSON.
-static std::string toPlainText(absl::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    size_t size = measurePlainCharacter(text);
-    if (size == 0)
-      absl::StrAppendFormat(&plain, "\\%02X", static_cast<uint8_t>(text[0]));
-    else
-      plain.append(text.data(), size);
-    text.remove_prefix(std::max<size_t>(size, 1));
-  }
-  return plain;
 }
 
 static std::string quoteJson(absl::string_view text) {
@@ -68,16 +37,18 @@ static std::string quoteJson(absl::string_view text) {
          '"';
 }
 
+/// The trace format groups tracks by process id, so streams use 1 and threads
+/// use 2.
+static int getProcessOfTrack(int64_t track) { return track > 0 ? 1 : 2; }
+
 static std::string formatEvents(const Recording &recording,
                                 const Recording::Interval &interval) {
   const Activity &activity = *interval.activity;
   double begin = 1e6 * toSeconds(interval.begin - recording.begin);
   double end = 1e6 * toSeconds(interval.end - recording.begin);
-  // The trace format groups tracks by process id, so streams use 1 and threads
-  // use 2.
   std::string common = absl::StrFormat(
       R"("name":%s,"cat":"%s","pid":%d,"tid":%d)", quoteJson(activity.name),
-      kKindNames[static_cast<int>(activity.kind)], interval.track > 0 ? 1 : 2,
+      getKindName(activity.kind), getProcessOfTrack(interval.track),
       std::abs(interval.track));
   // A stream's waits begin when they are enqueued, so they can overlap.
   if (activity.kind == Kind::Wait && interval.track > 0)
@@ -85,9 +56,9 @@ static std::string formatEvents(const Recording &recording,
         R"({%1$s,"ph":"b","id":%2$d,"ts":%3$.3f},{%1$s,"ph":"e","id":%2$d,"ts":%4$.3f})",
         common, &interval - recording.intervals.data(), begin, end);
   return absl::StrFormat(
-      R"({%s,"ph":"X","ts":%.3f,"dur":%.3f,"args":{"source":%s,"flops":%d,"bytes":%d}})",
+      R"({%s,"ph":"X","ts":%.3f,"dur":%.3f,"args":{"source":%s,"flops":%d,"bytes":%d,"threads":%d}})",
       common, begin, end - begin, quoteJson(activity.source), activity.flops,
-      activity.bytes);
+      activity.bytes, activity.threads);
 }
 
 static absl::Status writeEvents(const Recording &recording,
@@ -99,14 +70,12 @@ static absl::Status writeEvents(const Recording &recording,
   file << R"("traceEvents":[
 {"ph":"M","name":"process_name","pid":1,"args":{"name":"streams"}},
 {"ph":"M","name":"process_name","pid":2,"args":{"name":"threads"}})";
-  std::set<int64_t> streams;
-  for (const Recording::Interval &interval : recording.intervals) {
-    if (interval.track > 0 && streams.insert(interval.track).second)
-      file << absl::StreamFormat(
-          R"(,{"ph":"M","name":"thread_name","pid":1,"tid":%1$d,"args":{"name":"stream %1$d"}})",
-          interval.track);
+  for (const auto &[track, name] : nameTracks(recording))
+    file << absl::StreamFormat(
+        R"(,{"ph":"M","name":"thread_name","pid":%d,"tid":%d,"args":{"name":%s}})",
+        getProcessOfTrack(track), std::abs(track), quoteJson(name));
+  for (const Recording::Interval &interval : recording.intervals)
     file << ",\n" << formatEvents(recording, interval);
-  }
   if (!(file << "]}\n" << std::flush))
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot write ", path));
   return absl::OkStatus();
@@ -149,18 +118,19 @@ static std::string tabulate(const Recording &recording, MachineLimits limits) {
   std::ranges::sort(rows, std::greater(),
                     [](const auto &row) { return row.second.time; });
   auto formatShare = [](double part, double whole) {
-    return whole > 0 ? absl::StrFormat("%.0f%%", 100 * part / whole) : "";
+    return part > 0 && whole > 0 ? absl::StrFormat("%.0f%%", 100 * part / whole)
+                                 : "";
   };
-  text += "\n        ms  share   count  compute  memory  what\n";
+  text += "\n        ms  share  threads   count  compute  memory  what\n";
   for (const auto &[activity, total] :
        absl::MakeSpan(rows).subspan(0, kMaxRows)) {
     double seconds = toSeconds(total.time);
-    double each = activity.kind == Kind::Kernel
-                      ? seconds / static_cast<double>(total.count)
-                      : 0;
+    double each = seconds / static_cast<double>(total.count);
     absl::StrAppendFormat(
-        &text, "%10.3f %6s %7d %8s %7s  %s%s%s\n", 1e3 * seconds,
-        formatShare(seconds, toSeconds(runs.time)), total.count,
+        &text, "%10.3f %6s %8s %7d %8s %7s  %s%s%s\n", 1e3 * seconds,
+        formatShare(seconds, toSeconds(runs.time)),
+        activity.threads != 0 ? absl::StrCat(activity.threads) : "",
+        total.count,
         formatShare(static_cast<double>(activity.flops),
                     each * limits.flopsPerSecond),
         formatShare(static_cast<double>(activity.bytes),
@@ -173,8 +143,21 @@ static std::string tabulate(const Recording &recording, MachineLimits limits) {
   return text;
 }
 
+absl::Status trace::start() {
+  std::lock_guard lock(profileMutex);
+  if (currentProfile)
+    return absl::FailedPreconditionError("a profile is already being recorded");
+  currentProfile = new Recording;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> trace::finish(const char *path) {
-  TREADLE_ASSIGN_OR_RETURN(std::unique_ptr<Recording> recording, stop());
+  std::unique_lock lock(profileMutex);
+  std::unique_ptr<Recording> recording(std::exchange(currentProfile, nullptr));
+  lock.unlock();
+  if (!recording)
+    return absl::FailedPreconditionError("no profile is being recorded");
+  recording->stop();
   MachineLimits limits{};
   if (recording->threads != 0)
     limits = measureMachineLimits(recording->threads);

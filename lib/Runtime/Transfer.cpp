@@ -14,10 +14,13 @@ static int64_t estimateCopyCycles(const Shape &shape) {
   return shape.getByteSize() / 4;
 }
 
-static trace::Span traceTransfer(StreamId stream, const char *name,
-                                 int64_t bytes) {
+static trace::Span traceTransfer(const Device &device, StreamId stream,
+                                 const char *name, int64_t bytes) {
   return {stream, [&] {
-            return trace::Activity{trace::Kind::Transfer, name, "", 0, bytes};
+            return trace::Activity{.kind = trace::Kind::Transfer,
+                                   .name = name,
+                                   .bytes = bytes,
+                                   .device = device.getName()};
           }};
 }
 
@@ -69,8 +72,8 @@ treadle::upload(Device &device, const Shape &shape, const void *data,
       allocator ? allocator : device.getAllocator(), shape.getByteSize());
   TREADLE_ASSIGN_OR_RETURN(std::byte * target, buffer->materialize());
   const auto *source = static_cast<const std::byte *>(data);
-  trace::Span span =
-      traceTransfer(trace::kCallingThread, "upload", shape.getByteSize());
+  trace::Span span = traceTransfer(device, trace::kCallingThread, "upload",
+                                   shape.getByteSize());
   if (device.isHost()) {
     copyStrided(shape, source, hostStrides, target, shape.getStrides());
     return makeTensor(device, shape, std::move(buffer));
@@ -122,8 +125,8 @@ static absl::Status copyToHost(Stream &stream, const Shape &shape,
                                const Operand &operand, std::byte *target,
                                const Strides &strides) {
   TREADLE_ASSIGN_OR_RETURN(std::byte * source, operand.resolve());
-  trace::Span span =
-      traceTransfer(stream.getId(), "download", shape.getByteSize());
+  trace::Span span = traceTransfer(stream.getDevice(), stream.getId(),
+                                   "download", shape.getByteSize());
   std::vector<std::byte> dense;
   if (!operand.buffer->isOnHost()) {
     bool isDense = strides == shape.getStrides();
@@ -165,7 +168,8 @@ static absl::Status copyBuffer(Stream &stream, const Operand &source,
                                Buffer &target) {
   TREADLE_ASSIGN_OR_RETURN(std::byte * from, source.resolve());
   TREADLE_ASSIGN_OR_RETURN(std::byte * to, target.materialize());
-  trace::Span span = traceTransfer(stream.getId(), "copy", target.getSize());
+  trace::Span span = traceTransfer(stream.getDevice(), stream.getId(), "copy",
+                                   target.getSize());
   CopyDirection direction = target.isOnHost() ? CopyDirection::ToHost
                             : source.buffer->isOnHost()
                                 ? CopyDirection::ToDevice

@@ -1,7 +1,7 @@
 //===- Wire.h - The wire form of protocol buffers -------------------------===//
 //
-// The runtime reads a few fields of two of XLA's messages, and may not link the
-// protobuf library.
+// The runtime reads and writes a few fields of XLA's messages, and may not link
+// the protobuf library.
 //
 //===----------------------------------------------------------------------===//
 

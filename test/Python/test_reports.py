@@ -54,6 +54,77 @@ def test_explain_lists_calls_and_loops():
     assert re.search(r"call .* treadle\.fft .*on each trip of a loop", report)
 
 
+def test_explain_puts_the_costliest_first():
+    def function(x, w):
+        with jax.named_scope("small"):
+            small = x[0] + 1
+        with jax.named_scope("large"):
+            large = jnp.tanh(x)
+        with jax.named_scope("repeated"):
+            return small, large, jax.lax.while_loop(lambda w: w[0, 0] > 0.1, jnp.tanh, w[:50, :200] + 1)
+
+    report = treadle.explain(function, X, W)
+    # The loop's kernel has half the elements of the large one.
+    assert report.index("tanh -> f32[50,200]") < report.index(" in large\n") < report.index(" in small\n")
+
+
+def test_reports_name_the_users_frame_and_scopes():
+    library = {"jax": jax}
+    text = """
+def multiply(x, w):
+    with jax.named_scope("body"):
+        return jax.numpy.linalg.cholesky(x @ w @ w.T @ x.T)
+
+@jax.jit
+def solve(x, w):
+    return jax.lax.map(lambda x: multiply(x, w), x)
+"""
+    exec(compile(text, "/venv/site-packages/solvers/_core.py", "exec"), library)
+
+    @jax.jit
+    def function(x, w):
+        with jax.named_scope("step"):
+            return library["solve"](x, w)
+
+    line = inspect.getsourcelines(function)[1] + 3
+    origin = f"solvers/_core.py:4 from test_reports.py:{line} in step/body"
+    arguments = np.stack([X, X]), W
+    report = section(treadle.explain(function, *arguments), origin + "\n")
+    assert "contract f32[100,200] f32[200,300]" in report and "potrf f32[100,100] -> f32[100,100]" in report
+    with treadle.profile() as profile:
+        function(*arguments).block_until_ready()
+    for what in r"contract f32\[100,200\]", r"potrf f32\[100,100\] -> f32\[100,100\]":
+        assert re.search(rf"{what}.* at {origin}\n", profile.table), profile.table
+
+
+def test_a_scope_tells_the_backward_pass_from_the_forward_one():
+    report = treadle.explain(jax.grad(jax.named_scope("layer")(lambda x, w: jnp.tanh(x @ w).sum())), X, W)
+    assert " in jvp(layer)\n" in report and " in transpose(jvp(layer))\n" in report
+
+
+def test_reports_count_threads(python, tmp_path):
+    process = python(
+        f"""
+        import jax, numpy as np, treadle
+        def function(large, small, batch):
+            return large @ large, small + 1, jax.lax.linalg.cholesky(batch, symmetrize_input=False)
+        arguments = [np.ones(shape, np.float32) for shape in [(300, 300), (30_000,), (2, 64, 64)]]
+        print(treadle.explain(function, *arguments))
+        with treadle.profile({str(tmp_path / "trace.json")!r}) as profile:
+            jax.block_until_ready(jax.jit(function)(*arguments))
+        print(profile)
+        """,
+        TREADLE_THREADS="3",
+    )
+    assert process.returncode == 0, process.stderr
+    assert int(re.search(r"kernel .* contract .*, up to (\d+) threads", process.stdout)[1]) >= 3
+    assert re.search(r"kernel .* add -> f32\[30000\].*, 1 thread\n", process.stdout)
+    assert re.search(r"% +3 +1 +\d+% +\d+% +contract", process.stdout)
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    for what, threads in ("contract", 3), ("add -> f32[30000]", 1), ("potrf", 2):
+        assert [event["args"]["threads"] for event in events if what in event["name"]] == [threads]
+
+
 def test_profile_has_runs_kernels_and_transfers(tmp_path):
     function = jax.jit(model)
     function(X, W).block_until_ready()
@@ -108,8 +179,8 @@ def test_a_profile_keeps_a_file_name_of_any_bytes_as_text(tmp_path):
         }""")
     with treadle.profile(tmp_path / "trace.json") as profile:
         program()
-    name = r'é\0A"\FF\C3.py:1:2'
-    assert f"treadle.replica_id at {name}\n" in profile.table
+    name = r'é\0A"\FF\C3.py:1'
+    assert f"treadle.replica_id -> u32[] at {name}\n" in profile.table
     events = json.loads((tmp_path / "trace.json").read_bytes())["traceEvents"]
     assert [event["args"]["source"] for event in events if event.get("cat") == "call"] == [name]
 

@@ -121,7 +121,7 @@ typedef struct TreadleCallAttribute {
 /// CallTargets.h lists Treadle's own.
 typedef struct TreadleExternalCall {
   const char *target;
-  /// As in "model.py:12:8", or empty.
+  /// As in "model.py:12:8", or empty. Any second line is for profiles.
   const char *location;
   /// In version 1, these two are the size and the address of a string.
   int64_t numAttributes;

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Codegen/CPU/Grain.h"
 #include "Codegen/CPU/Passes.h"
 #include "Codegen/CPU/Tuning.h"
 #include "Codegen/Host/DataBuilder.h"
@@ -120,12 +121,7 @@ void CpuProgram::dispatch(HostBuilder &host, exec::DispatchOp op,
                                     LLVM::ZeroOp::create(b, pointer)});
     return;
   }
-  auto grain =
-      std::max<int64_t>(std::ceil(kGrainCost * static_cast<double>(units) /
-                                  std::max(kernelCost, kGrainCost)),
-                        1);
-  descriptor.addScratchNeed(launch.getScratchBytes(),
-                            std::max<int64_t>(units / grain, 1));
+  descriptor.addScratchNeed(launch.getScratchBytes(), getMaxThreads(launch));
   LLVM::StoreOp::create(
       b, host.number(descriptor.addKernelSite(kernel, op.getLoc())),
       host.offset(host.context, offsetof(TreadleContext, kernelSite)));
@@ -136,7 +132,7 @@ void CpuProgram::dispatch(HostBuilder &host, exec::DispatchOp op,
                                   {pointer, pointer, pointer, i64, i64}),
       ValueRange{host.loadField(offsetof(TreadleContext, parallelFor)),
                  host.context, LLVM::AddressOfOp::create(b, function), buffers,
-                 host.number(units), host.number(grain)});
+                 host.number(units), host.number(getGrain(launch))});
 }
 
 void CpuProgram::finish() {

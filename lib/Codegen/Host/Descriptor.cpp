@@ -4,6 +4,7 @@
 
 #include "Codegen/Host/DataBuilder.h"
 #include "Codegen/KernelSummary.h"
+#include "Codegen/SourceSummary.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -147,7 +148,8 @@ static Value emitCalls(DataBuilder &data, ArrayRef<Descriptor::Call> calls) {
     ArrayRef<NamedAttribute> config = calls[i].config.getValue();
     FunctionType type = calls[i].type;
     fields.set(&Call::target, calls[i].target);
-    fields.set(&Call::location, describeLocation(calls[i].loc));
+    fields.set(&Call::location, describeLocation(calls[i].loc) + '\n' +
+                                    describeSource(calls[i].loc));
     fields.set(&Call::numAttributes, config.size());
     fields.set(&Call::attributes,
                data.structs<TreadleCallAttribute>(

@@ -30,8 +30,11 @@ struct Workers {
                       void *const *buffers, int64_t units, int64_t grain) {
     auto *run = static_cast<Run *>(context);
     auto *self = static_cast<Workers *>(run->deviceState);
-    if (!run->shouldStop())
-      self->pool.parallelFor(kernel, buffers, units, grain, self->scratch);
+    if (run->shouldStop())
+      return;
+    int threads =
+        self->pool.parallelFor(kernel, buffers, units, grain, self->scratch);
+    run->threadsUsed = std::max(run->threadsUsed, threads);
   }
 
   ThreadPool &pool;
@@ -118,7 +121,7 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
   absl::Status status = [&] {
     std::optional<trace::KernelTimer> timer;
     if (trace::isOn())
-      timer.emplace(run, executable, run.stream.getId(), pool.getThreadCount());
+      timer.emplace(run, pool.getThreadCount());
     arch::FlushDenormals flush;
     return run.enter();
   }();

@@ -54,15 +54,15 @@ ThreadPool::~ThreadPool() {
     worker.join();
 }
 
-void ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
-                             int64_t units, int64_t grain, Scratch scratch) {
+int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
+                            int64_t units, int64_t grain, Scratch scratch) {
   if (units <= 0)
-    return;
+    return 0;
   int64_t grains = units <= grain ? 1 : units / std::max<int64_t>(grain, 1);
   int threads = std::min<int64_t>(grains, getThreadCount());
   if (threads == 1 || isBusy.exchange(true, std::memory_order_acquire)) {
     kernel(buffers, 0, units, resetScratch(scratch.base));
-    return;
+    return 1;
   }
 
   placement.makeRoomForCaller();
@@ -86,6 +86,7 @@ void ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
   while (!spinBriefly(isFinished))
     continue;
   isBusy.store(false, std::memory_order_release);
+  return threads;
 }
 
 void ThreadPool::runChunks(int thread) {

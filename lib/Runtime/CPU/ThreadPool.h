@@ -44,9 +44,9 @@ public:
 
   /// Implements TreadleContext::parallelFor. Thread-safe: while the workers are
   /// busy with one caller's loop, another caller runs its loop on its own
-  /// thread.
-  void parallelFor(TreadleKernel kernel, void *const *buffers, int64_t units,
-                   int64_t grain, Scratch scratch);
+  /// thread. Returns the number of threads that the loop was divided between.
+  int parallelFor(TreadleKernel kernel, void *const *buffers, int64_t units,
+                  int64_t grain, Scratch scratch);
 
 private:
   struct Loop {

@@ -8,11 +8,13 @@ from typing import Any
 
 import jax
 from jax._src import xla_bridge
+from jax._src.lib import _profiler
 from jaxlib import xla_client
 
 import treadle
 from treadle._capi import library
 from treadle._jax import buffer_callbacks, ffi, lowering, process
+from treadle._jax.patching import PLATFORMS
 
 _SUPPORTED_VERSIONS = ("0.10.2", "0.11", "0.12")
 
@@ -46,7 +48,10 @@ def create(platform: str) -> xla_client.Client:
     if not xla_client.pjrt_plugin_loaded(platform):
         # Load the library before JAX does, in a way that keeps TensorFlow's symbols out of it.
         library()
-        xla_client.load_pjrt_plugin_dynamically(platform, str(treadle.plugin_path()))
+        plugin = xla_client.load_pjrt_plugin_dynamically(platform, str(treadle.plugin_path()))
+        # The plugin's profiler records every platform, so a second would double each event.
+        if sum(map(xla_client.pjrt_plugin_loaded, PLATFORMS)) == 1:
+            _profiler.register_plugin_profiler(plugin)
     process.watch_interrupts()
     # This comes before JAX's own handler, which waits for processes that may be waiting for this one.
     atexit.register(library().treadleJaxLeaveProcesses)
