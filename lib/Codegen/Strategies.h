@@ -5,8 +5,9 @@
 // vectorised.
 //
 // Building a kernel's IR costs about a hundredth of compiling it. So each
-// candidate is built, its instructions are counted, and the cheapest is kept.
-// No rule has to foresee what a fused reshape or transpose does to the strides.
+// candidate that the op prefers is built, its instructions are counted, and the
+// cheapest is kept. No rule has to foresee what a fused reshape or transpose
+// does to the strides.
 //
 //===----------------------------------------------------------------------===//
 

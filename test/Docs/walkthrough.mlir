@@ -18,7 +18,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 
 // ## import
 //
-// Each StableHLO op becomes ops of the [`treadle` dialect](dialect.md). `lib/Import/StableHLOOps.def` has a row for each op, which names the function that converts it. That for `dot_general` is in `lib/Conversion/StableHLO/Reductions.cpp`.
+// Treadle does not link the StableHLO library: `lib/Import/ReadModule.cpp` reads the text or bytecode itself. Each StableHLO op then becomes ops of the [`treadle` dialect](dialect.md). `lib/Import/StableHLOOps.def` has a row for each op, which names the function that converts it. For `dot_general`, that is `dotGeneral` in `lib/Conversion/StableHLO/Reductions.cpp`.
 //
 // RUN: %{emit} import | FileCheck %s --check-prefix=IMPORT
 // IMPORT: %0 = treadle.transpose %arg1 permutation [1, 0] : tensor<64x256xf32> -> tensor<256x64xf32>
@@ -29,7 +29,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## shard
 //
-// Calls are inlined. A program with [shardings](sharding.md) would also be divided between its devices here.
+// Calls are inlined. A program with [shardings](sharding.md) would also be divided between its devices here. `lib/Dialect/Treadle/Sharding/Partition.cpp` shows that for a matmul.
 //
 // RUN: %{emit} shard | FileCheck %s --check-prefix=SHARD
 // SHARD: %2 = treadle.broadcast %arg2 dimensions [1] : tensor<64xf32> -> tensor<48x64xf32>
@@ -37,7 +37,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## simplify
 //
-// The canonicalization patterns in `lib/Dialect/Treadle/IR/Canonicalize` run. One of them absorbs the transpose into the contraction, which becomes `mk,nk->mn`.
+// The canonicalization patterns in `lib/Dialect/Treadle/IR/Canonicalize` run. One of them, in `ViewPatterns.cpp`, absorbs the transpose into the contraction, which becomes `mk,nk->mn`.
 //
 // RUN: %{emit} simplify | FileCheck %s --check-prefix=SIMPLIFY --implicit-check-not=transpose
 // SIMPLIFY: %0 = treadle.contract %arg0 [1, 0], %arg1 [2, 0] -> [1, 2] : {{.*}} -> tensor<48x64xf32>
@@ -45,7 +45,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 // ## layout
 //
 // RUN: %{emit} simplify > %t.simplified && %{emit} layout | diff - %t.simplified
-// This program does not change. A convolution would become a contraction here, constant weights would be packed for the kernel, and a long K would be split between threads.
+// This program does not change. A convolution would become a contraction here, constant weights would be packed for the kernel, and a long K would be split between threads. A small or thin contraction, such as a matrix times a vector, would become a multiplication and a reduction (`lib/Dialect/Treadle/Transforms/ChooseLayouts.cpp`).
 //
 // ## fuse
 //
@@ -66,7 +66,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## buffers
 //
-// Each tensor gets a place in memory (`lib/Conversion/Exec/BufferPlan.cpp`), and the program moves to the [`exec` dialect](reference/exec.md). The fusion is outlined into a kernel, and a dispatch runs it on buffers. It writes straight to the caller's result, so the arena, which holds intermediate tensors, is empty.
+// `lib/Conversion/Exec/BufferPlan.cpp` gives each tensor a place in memory, and `PlanBuffers.cpp` beside it converts the program to the [`exec` dialect](reference/exec.md). The fusion is outlined into a kernel, and a dispatch runs it on buffers. The kernel writes straight to the caller's result, so the arena, which holds intermediate tensors, is empty.
 //
 // RUN: %{emit} buffers | FileCheck %s --check-prefix=BUFFERS
 // BUFFERS: exec.kernel @kernel_0(%arg0: tensor<48x256xf32>, %arg1: tensor<64x256xf32>, %arg2: tensor<64xf32>) {
@@ -79,14 +79,14 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## kernels
 //
-// The module gets its target, and the kernel gets code. The anchor op offers [strategies](architecture.md#kernels), each of which is a loop nest. `lib/Codegen/CPU/Kernel.cpp` builds them all, and keeps the cheapest. The launch says that the work is in four units, which threads can share.
+// The module gets its target, and the kernel gets code. The anchor op offers [strategies](architecture.md#kernels), each of which is a loop nest. `lib/Codegen/CPU/Kernel.cpp` builds those that the op prefers, and keeps the cheapest. A contraction prefers just one, by its shape: `matmul-streamed` if a few rows multiply a matrix that exceeds L2, and otherwise `matmul-blocked`. The attribute `#exec.cpu_launch` says that the work is in four units, which threads can share.
 //
 // RUN: %{emit} kernels | FileCheck %s --check-prefixes=KERNELS,MICROKERNEL,LOOPS
 // KERNELS: module attributes {exec.target = #exec.target<{{.*}} cpu = "haswell", l1_bytes = 32768, l2_bytes = 524288>} {
 // KERNELS:   exec.kernel @kernel_0({{.*}}) {
 // KERNELS:   } strategy "matmul-blocked" launches [#exec.cpu_launch<callee = @contract_0, units = 4, {{.*}}>]
 //
-// `lib/Codegen/CPU/MatmulKernel.cpp` explains that strategy, and calls the operands A and B. Its innermost loop is a microkernel, from `Microkernels.cpp` beside it. This one keeps a block of 6 x 16 results in twelve vectors of accumulators. For each k, it loads two vectors of B, and multiplies them by an element of each of six rows of A.
+// `lib/Codegen/CPU/MatmulKernel.cpp` explains that strategy, and calls the operands A and B. `MatmulBlocking.cpp` chooses the block sizes from the shape, the registers and the caches. Here a cache block has all 48 rows, 16 columns and all 256 steps of K. The innermost loop is a microkernel, from `Microkernels.cpp`. This one keeps a block of 6 x 16 results in twelve vectors of accumulators. For each k, it loads two vectors of B, and multiplies them by an element of each of six rows of A.
 //
 // MICROKERNEL: llvm.func internal @matmul_6x16xf32{{.*}} {
 // MICROKERNEL:   {{.*}} = scf.for {{.*}} iter_args({{.*}}) {{.*}} {
@@ -97,7 +97,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 // MICROKERNEL:     {{.*}} = math.fma {{.*}} : vector<8xf32>
 // MICROKERNEL:     {{.*}} = math.fma {{.*}} : vector<8xf32>
 //
-// The kernel's function takes a table of its buffers, a range of work units, and scratch memory. Each unit is 16 columns of the result. It packs those columns of B into the scratch memory, which takes a transpose, as `w` has K last. It then calls the microkernel for each six rows. Last comes the epilogue, which the [element emitter](architecture.md#kernels) builds from the fusion's other ops.
+// The kernel's function takes a table of its buffers, a range of work units, and scratch memory. Each unit is 16 columns of the result. It packs those columns of B into the scratch memory, which takes a transpose, as `w` has K last. For each six rows, it then calls the microkernel, and runs the epilogue on the results while they are still in cache. The [element emitter](architecture.md#kernels) builds the epilogue from the fusion's other ops.
 //
 // LOOPS: llvm.func internal @contract_0(%arg0: !llvm.ptr, %arg1: i64, %arg2: i64, %arg3: !llvm.ptr) {
 // LOOPS:   scf.for %arg4 = %arg1 to %arg2 {{.*}} {
@@ -108,7 +108,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## describe
 //
-// The program becomes the entry point (`lib/Codegen/Host/HostProgram.cpp`). That fills the table of buffers, and makes an indirect call of the runtime's `parallelFor`, with the kernel's address and its four units. The descriptor is the `TreadleExecutable` of [`ExecutableABI.h`](../include/treadle/Runtime/ExecutableABI.h), from which the runtime learns the signature and finds the entry point.
+// The program becomes the entry point (`lib/Codegen/Host/HostProgram.cpp`). For each dispatch, `lib/Codegen/CPU/DescribeExecutable.cpp` emits code that fills the table of buffers and calls the runtime's `parallelFor`, with the kernel's address and its four units. A very small kernel would be called directly. The descriptor is the `TreadleExecutable` of [`ExecutableABI.h`](../include/treadle/Runtime/ExecutableABI.h), from which the runtime learns the signature and finds the entry point.
 //
 // RUN: %{emit} describe | FileCheck %s --check-prefix=DESCRIBE
 // DESCRIBE: llvm.func internal @treadle_entry(%arg0: !llvm.ptr) -> i32 {{.*}} {
@@ -119,7 +119,7 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## llvm
 //
-// Math functions and 16-bit floats would be expanded here. Then upstream's patterns leave only the LLVM dialect.
+// An activation such as `tanh` would have joined the epilogue as a `math.tanh`. `lib/Codegen/Host/ExpandMath.cpp` would replace it here with inline arithmetic from `Approximations.cpp`. Ops on 16-bit floats are expanded here too. Then upstream's patterns leave only the LLVM dialect.
 //
 // RUN: %{emit} llvm | FileCheck %s --check-prefix=LOWERED
 // LOWERED: {{.*}} = llvm.intr.fma({{.*}}) : (vector<8xf32>, vector<8xf32>, vector<8xf32>) -> vector<8xf32>
@@ -133,4 +133,8 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 // ASM: vfmadd231ps %ymm{{.*}}
 // ASM: vfmadd231ps %ymm{{.*}}
 //
-// The object code is then linked into the process by `lib/Compiler/JIT.cpp`, or written to a file. [The runtime](runtime.md) reads its descriptor, and calls the entry point for each run.
+// `lib/Compiler/Compiler.cpp` drives all of this. For the JIT, `lib/Codegen/Host/EmitObjects.cpp` splits the module before the `llvm` stage and compiles the parts in parallel, and `lib/Compiler/JIT.cpp` links them into the process. `lib/Client/AheadOfTime.cpp` instead compiles the module whole, and writes a file.
+//
+// ## Running
+//
+// [The runtime](runtime.md), in `lib/Runtime`, does the rest. `Executable.cpp` checks the descriptor when it loads the code. For each run, `Launch.cpp` checks the arguments and enqueues the run on a stream. `CPU/CpuDevice.cpp` then allocates the arena and the scratch memory, and `Run.cpp` calls the entry point. Its call of `parallelFor` reaches `CPU/ThreadPool.cpp`, which divides the four units between threads.

@@ -151,9 +151,9 @@ typedef struct TreadleScratchNeed {
 /// are divided between calls.
 ///
 /// `scratch` is as large as the descriptor asks for, and belongs to the calling
-/// thread. Its first eight bytes are zero unless all of it is as an earlier
-/// call of the same parallel loop left it, so a kernel can tell what it has
-/// already prepared there.
+/// thread. Either its first eight bytes are zero, or it is unchanged since an
+/// earlier call in the same parallel loop. So a kernel can record in those
+/// bytes what it has already prepared there.
 typedef void (*TreadleKernel)(void *const *buffers, int64_t begin, int64_t end,
                               void *scratch);
 

@@ -16,8 +16,8 @@
 // Unlike in BLIS, A is seldom packed. The microkernel finds A(i, k) through an
 // indirection table, as `rows[i][offsets[k]]`. For a plain matrix, offsets[k]
 // is k. For a 3 x 3 convolution of an image that is W wide with C channels, k
-// stands for (y, x, c) and offsets[k] is (y W + x) C + c, so the windows are
-// never copied (im2col).
+// stands for (y, x, c) and offsets[k] is (y W + x) C + c, so no im2col copy
+// of the windows is needed. MatmulArguments has the table's exact layout.
 //
 // For example, an f32 matmul of 96 x 40 by 40 x 64 on AVX2 has MR = 6, NR = 16,
 // MC = 48, NC = 16 and KC = 40. That makes 8 work units, each of which calls

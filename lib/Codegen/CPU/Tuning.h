@@ -113,13 +113,15 @@ inline constexpr double kPartialRowsPenalty = 1.05;
 inline constexpr int64_t kLhsPercentOfL1 = 30, kRhsPercentOfL2 = 25;
 /// KC if A is packed, which keeps the packed block in L2 beside that of B.
 inline constexpr int64_t kPackedKc = 256;
-/// The most NC. It is halved if the accumulators of a whole block are kept.
+/// The largest NC. It is halved if K has several blocks.
 inline constexpr int64_t kMaxNc = 512;
-/// MC is a few panels, which gives many work units. If each unit packs its own
-/// blocks of B, MC lies between the other two limits, to spread that work.
+/// MC is at most kPanelsPerMc panels, which gives many work units. If each unit
+/// packs its own blocks of B, MC may reach kMaxMc, to spread that cost. At or
+/// below kMinRepackedMc, it then shrinks only to make a second unit.
 inline constexpr int64_t kPanelsPerMc = 8;
 inline constexpr int64_t kMinRepackedMc = 64, kMaxMc = 192;
-/// Blocks are made smaller until there are this many work units.
+/// NC shrinks until there are this many work units. If that is not enough, MC
+/// shrinks too, but only until there are half as many.
 inline constexpr int64_t kWantedMatmulUnits = 8;
 /// With so few rows of A, a B that exceeds L2 is bound by memory bandwidth.
 inline constexpr int64_t kMaxStreamedRows = 16;

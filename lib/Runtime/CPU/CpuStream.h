@@ -12,9 +12,8 @@ namespace treadle {
 
 class CpuStream : public Stream {
 public:
-  /// Waking the stream's thread, and then the thread that waits for the result,
-  /// takes up to 200,000 cycles. So an idle stream runs work that is shorter
-  /// than this on the calling thread.
+  /// An idle stream runs work of fewer cycles than this on the calling thread.
+  /// That saves two wake-ups, which together take up to 200,000 cycles.
   static constexpr int64_t kInlineCycles = 1'000'000;
 
   explicit CpuStream(Device &device);

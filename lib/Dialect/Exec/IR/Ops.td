@@ -88,7 +88,7 @@ def TemporaryOp : Exec_Op<"temporary"> {
   }];
   let arguments = (ins Exec_Count:$offset,
                        TypeAttrOf<AnyRankedTensor>:$tensor_type);
-  let results = (outs Res<Exec_Buffer, "", [MemAlloc]>:$buffer);
+  let results = (outs Res<Exec_Buffer, "buffer", [MemAlloc]>:$buffer);
   let assemblyFormat = "`offset` $offset attr-dict `:` $tensor_type";
   let hasVerifier = 1;
 }
@@ -167,8 +167,8 @@ def DispatchOp : Exec_Op<"dispatch", [AttrSizedOperandSegments,
     - (buffers_c2) The written buffers are distinct results and temporaries.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
-                       Arg<Variadic<Exec_Buffer>, "", [MemRead]>:$reads,
-                       Arg<Variadic<Exec_Buffer>, "", [MemWrite]>:$writes);
+                       Arg<Variadic<Exec_Buffer>, "buffers", [MemRead]>:$reads,
+                       Arg<Variadic<Exec_Buffer>, "buffers", [MemWrite]>:$writes);
   let assemblyFormat = !strconcat("$kernel ", kBuffers, " attr-dict");
 }
 
@@ -223,7 +223,7 @@ def WhileOp : Exec_ControlOp<"while"> {
 
 def ConditionOp : Exec_Op<"condition", [HasParent<"WhileOp">, Terminator]> {
   let summary = "End the loop unless a boolean is true";
-  let arguments = (ins Arg<Exec_Buffer, "", [MemRead]>:$flag);
+  let arguments = (ins Arg<Exec_Buffer, "buffer", [MemRead]>:$flag);
   let assemblyFormat = "$flag attr-dict";
 }
 

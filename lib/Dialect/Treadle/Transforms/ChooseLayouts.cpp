@@ -1,7 +1,7 @@
 //===- ChooseLayouts.cpp - Give each contraction its best form ------------===//
 //
 // A contraction is a batch of m x k by k x n matmuls. See ContractionFactors.h.
-// If it is too small or too thin to fill a register tile, it becomes a
+// If it is too small or too thin to fill a register block, it becomes a
 // multiplication and a reduction. Otherwise it is put in the form that the
 // matmul kernels expect: n is innermost in the result, and the k factors have
 // the order of the right operand, which is packed ahead of time if it is
@@ -33,12 +33,12 @@ using namespace mlir;
 using namespace treadle;
 
 /// A matmul with fewer results, or with fewer multiplications, would not fill
-/// one register tile.
-static constexpr int64_t kMinTiledResults = 32;
-static constexpr int64_t kMinTiledMultiplies = 1024;
+/// one register block.
+static constexpr int64_t kMinMatmulResults = 32;
+static constexpr int64_t kMinMatmulMultiplies = 1024;
 /// Sums this short are unrolled in a plain loop. So are those of up to
 /// kMaxUnrolledReduction elements, if the rows or the columns are as few.
-static constexpr int64_t kMaxUntiledK = 4;
+static constexpr int64_t kMaxReductionK = 4;
 /// A packed copy lives as long as its loop, so it must not be large.
 static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
 
@@ -52,13 +52,14 @@ static int64_t getInnermost(IntegersRef group,
   return -1;
 }
 
-static bool isWorthTiling(const ContractionFactors &factors) {
+static bool isWorthAMatmul(const ContractionFactors &factors) {
   int64_t m = factors.getSize(factors.m), n = factors.getSize(factors.n);
   int64_t k = factors.getSize(factors.k);
-  if (k <= kMaxUntiledK || std::max(k, std::min(m, n)) <= kMaxUnrolledReduction)
+  if (k <= kMaxReductionK ||
+      std::max(k, std::min(m, n)) <= kMaxUnrolledReduction)
     return false;
-  return m > 1 && n > 1 && m * n >= kMinTiledResults &&
-         k >= kMinTiledMultiplies / (m * n);
+  return m > 1 && n > 1 && m * n >= kMinMatmulResults &&
+         k >= kMinMatmulMultiplies / (m * n);
 }
 
 /// Stores `operand` with `factor` innermost, and updates its factors.
@@ -103,7 +104,7 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
   Integers rhsFactors(op.getRhsFactors());
   int64_t channel = getInnermost(op.getResultFactors(), factors);
   if (isWindows(op.getLhs()) &&
-      factors.getSize(factors.m) >= kMinTiledResults &&
+      factors.getSize(factors.m) >= kMinMatmulResults &&
       llvm::is_contained(factors.batch, channel) &&
       channel != getInnermost(rhsFactors, factors) &&
       getNumElements(rhs) < getNumElements(op))
@@ -276,7 +277,7 @@ struct ChooseLayoutsPass
     if (getNumElements(op.getLhs()) == 0 || getNumElements(op.getRhs()) == 0)
       return b.zeros(op.getType());
     ContractionFactors factors(op);
-    bool isMatmul = isWorthTiling(factors);
+    bool isMatmul = isWorthAMatmul(factors);
     LDBG("treadle-choose-layouts")
         << "m = " << factors.getSize(factors.m)
         << ", n = " << factors.getSize(factors.n)

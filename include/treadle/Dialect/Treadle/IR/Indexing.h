@@ -17,7 +17,7 @@ enum class LoopKind : uint8_t {
   Loop,
   /// Loops that combine many operand elements into each result element.
   Reduction,
-  /// The tiled loops of a matmul.
+  /// The blocked loops of a matmul.
   Contraction,
   /// Loops over the updates, which change operands in place. The op names those
   /// operands through DestinationStyleOpInterface.

@@ -132,7 +132,7 @@ def ChooseLayoutsPass : Treadle_Pass<"choose-layouts"> {
   }];
   let options = [
     Option<"panelBytes", "panel-bytes", "int64_t", "256",
-           "Width of the matmul microkernel's register tile, or 0 not to pack">,
+           "Width of the matmul microkernel's register block, or 0 not to pack">,
   ];
   let statistics = [
     Statistic<"numMatmuls", "matmuls", "Contractions left to a matmul kernel">,
