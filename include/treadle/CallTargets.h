@@ -44,7 +44,7 @@
 
 /// Combines the members' operands in the group's order, and gives each member
 /// the same bits. A result may alias its operand, which no other collective
-/// allows.
+/// allows. Nor does any other allow -1 in `devices`, to pad a smaller group.
 ///
 /// `reduction` is "add", "mul", "min", "max", "and", "or" or "xor". The
 /// elements are bools, integers of 8 to 64 bits, f16, bf16, f32 or f64, and

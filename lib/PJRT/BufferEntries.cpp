@@ -106,7 +106,9 @@ static absl::Status takeFromHost(PJRT_Client_BufferFromHostBuffer_Args &call) {
     Strides strides = call.strides.size == 0
                           ? shape.getRowMajorStrides()
                           : Strides(call.strides.begin(), call.strides.end());
-    TREADLE_ASSIGN_OR_RETURN(tensor, upload(device, shape, call.data, strides));
+    CallStream stream(device.getTransferStream());
+    TREADLE_ASSIGN_OR_RETURN(tensor, upload(device, shape, call.data, strides,
+                                            nullptr, &stream.get()));
   }
   call.doneWithHost = new PJRT_Event{std::move(done)};
   call.buffer = new PJRT_Buffer(memory, std::move(tensor));

@@ -61,7 +61,7 @@ static absl::Status checkReach(const Stream &stream, const Buffer &buffer) {
 absl::StatusOr<std::shared_ptr<Tensor>>
 treadle::upload(Device &device, const Shape &shape, const void *data,
                 absl::Span<const int64_t> strides,
-                const std::shared_ptr<Allocator> &allocator) {
+                const std::shared_ptr<Allocator> &allocator, Stream *stream) {
   TREADLE_ASSIGN_OR_RETURN(Strides hostStrides,
                            describeHostArray(shape, data, strides));
   if (allocator && allocator->getPlatform() != device.getDescription().platform)
@@ -85,12 +85,13 @@ treadle::upload(Device &device, const Shape &shape, const void *data,
     copyStrided(shape, source, hostStrides, dense.data(), shape.getStrides());
     source = dense.data();
   }
-  Stream &stream = device.getTransferStream();
+  if (!stream)
+    stream = &device.getTransferStream();
   auto send = [&](Event &) {
-    return device.copy(stream, target, source, shape.getByteSize(),
+    return device.copy(*stream, target, source, shape.getByteSize(),
                        CopyDirection::ToDevice);
   };
-  TREADLE_RETURN_IF_ERROR(stream.enqueue(send, /*estimatedCycles=*/0)->wait());
+  TREADLE_RETURN_IF_ERROR(stream->enqueue(send, /*estimatedCycles=*/0)->wait());
   return makeTensor(device, shape, std::move(buffer));
 }
 

@@ -16,7 +16,7 @@ def on_both(python, tmp_path):
     def run_on(name, platform):
         file = tmp_path / f"{platform}.npz"
         code = f"import runpy, numpy; numpy.savez({str(file)!r}, **runpy.run_path({str(PROGRAMS / name)!r})['main']())"
-        done = python(code, JAX_PLATFORMS=platform)
+        done = python(code, JAX_PLATFORMS=platform, KERAS_BACKEND="jax", KERAS_HOME=str(tmp_path / platform))
         assert done.returncode == 0, done.stderr
         return dict(np.load(file))
 
@@ -48,3 +48,25 @@ def test_numpyro_samples_with_nuts(on_both):
     # With the same random bits and no adaptation, the chains stay together.
     for name in xla:
         np.testing.assert_allclose(ours[name], xla[name], atol=1e-6)
+
+
+def test_keras_fits(on_both):
+    ours, xla = on_both("fit.py")
+    assert ours["losses"][-1] < ours["losses"][0] / 2
+    np.testing.assert_allclose(ours["losses"], xla["losses"], rtol=1e-4)
+    np.testing.assert_allclose(ours["predictions"], xla["predictions"], atol=1e-4)
+
+
+def test_orbax_checkpoints_pass_between_xla_and_treadle(python, tmp_path):
+    """With no target tree, Orbax looks for the very devices that the arrays were saved from."""
+    code = f"""
+        import os, jax, orbax.checkpoint
+        step = int(os.environ["STEP"])
+        with orbax.checkpoint.StandardCheckpointer() as checkpointer:
+            state = checkpointer.restore(f"{tmp_path}/{{step - 1}}") if step else {{"w": jax.numpy.arange(3)}}
+            checkpointer.save(f"{tmp_path}/{{step}}", {{"w": state["w"] + 1}})
+        print(state["w"], *state["w"].devices())
+    """
+    for step, platform in enumerate(["cpu", "treadle", "cpu"]):
+        done = python(code, JAX_PLATFORMS=platform, STEP=str(step))
+        assert done.stdout == f"{np.arange(3) + step} cpu:0\n", done.stderr

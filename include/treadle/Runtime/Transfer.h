@@ -11,11 +11,13 @@
 
 namespace treadle {
 
-/// Copies host memory into a new tensor. `data` is not used after the call.
+/// Copies host memory into a new tensor. `data` is not used after the call. A
+/// GPU copies on `stream`, or by default on its transfer stream.
 absl::StatusOr<std::shared_ptr<Tensor>>
 upload(Device &device, const Shape &shape, const void *data,
        absl::Span<const int64_t> strides = {},
-       const std::shared_ptr<Allocator> &allocator = nullptr);
+       const std::shared_ptr<Allocator> &allocator = nullptr,
+       Stream *stream = nullptr);
 
 /// Makes a tensor on a CPU device whose storage is `data` itself, which must be
 /// aligned for its elements. `release` is called, from any thread, once nothing

@@ -120,6 +120,22 @@ def test_callbacks_donation_and_library_calls(on_gpu):
     """)
 
 
+def test_callback_uploads_while_the_caller_waits_to_download(on_gpu):
+    on_gpu("""
+        import threading
+        queued = threading.Event()
+
+        def callback(x):
+            queued.wait()
+            return jax.device_put(np.asarray(x) * 2, jax.devices("treadle_cuda")[0])
+
+        result = jax.jit(lambda x: jax.pure_callback(callback, x, x))(jnp.arange(3.0))
+        result.copy_to_host_async()
+        queued.set()
+        np.testing.assert_array_equal(result, [0, 2, 4])
+    """)
+
+
 def test_models_match_the_cpu(on_gpu):
     on_gpu(f"""
         import runpy

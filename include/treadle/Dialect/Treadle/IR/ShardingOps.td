@@ -127,7 +127,8 @@ def AllReduceOp : Treadle_CollectiveOp<"all_reduce", [kSameType]> {
     %r = treadle.all_reduce add %x groups [[0, 1], [2, 3]] : tensor<4xf32>
     ```
 
-    - (collective_c1) The groups are not empty, and name distinct devices.
+    - (collective_c1) The groups are not empty, and name distinct devices. An
+      all-reduce may pad its smaller groups with -1.
     - (collective_c2) Only integers and booleans have `and`, `or` and `xor`, and
       complex numbers have only `add`.
   }];
