@@ -5,6 +5,7 @@
 #include "Codegen/SourceSummary.h"
 #include "Dialect/PlainText.h"
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;

@@ -70,10 +70,13 @@ CallSite::getArray(absl::string_view name) const {
   return elements;
 }
 
+// A type cannot be put in parentheses.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TREADLE_INSTANTIATE(T)                                                 \
   template absl::StatusOr<T> CallSite::getScalar(absl::string_view) const;     \
   template absl::StatusOr<std::vector<T>> CallSite::getArray(                  \
       absl::string_view) const;
+// NOLINTEND(bugprone-macro-parentheses)
 TREADLE_INSTANTIATE(bool)
 TREADLE_INSTANTIATE(int8_t)
 TREADLE_INSTANTIATE(int16_t)

@@ -1,8 +1,8 @@
 //===- Targets.cpp - libFuzzer's way into each family of readers ----------===//
 
 #include "Client/Npz.h"
-#include "Compiler/CheckProgram.h"
 #include "Compiler/Diagnostics.h"
+#include "Compiler/Passes.h"
 #include "Conversion/Graph/LowerGraph.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Graph/IR/DeviceName.h"

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from stored_programs import check_collectives, check_library, open_sample
 
 import treadle
+from stored_programs import check_collectives, check_library, open_sample
 
 STORED = Path(__file__).parents[1] / "Stored"
 

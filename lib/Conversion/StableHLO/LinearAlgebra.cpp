@@ -4,6 +4,7 @@
 #include "Conversion/StableHLO/Conversions.h"
 #include "treadle/CallTargets.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;

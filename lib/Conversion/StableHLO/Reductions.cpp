@@ -4,6 +4,8 @@
 #include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 
 namespace treadle::stablehlo {

@@ -6,6 +6,7 @@
 #include "Runtime/CUDA/BlasLt.h"
 
 #include <map>
+#include <optional>
 #include <vector>
 
 namespace treadle::cuda {

@@ -248,7 +248,8 @@ def test_long_entry_point_is_cut_into_sections(tool):
             node(f"x{i + 1}", "Merge", f"switch{i}", f"down{i}"),
         ]
     assert (
-        "@section_0" in tool("treadle-compile", graph(*nodes), "--fetch", "x400", "--emit", "describe", "-o", "-").stdout
+        "@section_0"
+        in tool("treadle-compile", graph(*nodes), "--fetch", "x400", "--emit", "describe", "-o", "-").stdout
     )
     tool("treadle-run", "graph.pb", "--fetch", "x400", "--outputs", "out.npz", feeds={"x0": np.float32(1000)})
     assert np.load("out.npz")["x400"] == 1000 - sum(i % 3 for i in range(400))

@@ -3,6 +3,7 @@
 #include "Dialect/Graph/Transforms/Order.h"
 #include "Dialect/Graph/Transforms/Passes.h"
 
+#include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringMap.h"
 
 using namespace mlir;

@@ -8,6 +8,7 @@
 
 #include "Dialect/Graph/Transforms/Rebuild.h"
 
+#include "mlir/IR/Builders.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/MapVector.h"
 

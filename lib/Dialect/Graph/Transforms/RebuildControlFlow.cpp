@@ -8,6 +8,7 @@
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "Dialect/Graph/Transforms/Rebuild.h"
 
+#include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;

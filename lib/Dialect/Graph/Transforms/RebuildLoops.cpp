@@ -8,6 +8,7 @@
 
 #include "Dialect/Graph/Transforms/Rebuild.h"
 
+#include "mlir/IR/Builders.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;

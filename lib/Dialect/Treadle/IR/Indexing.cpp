@@ -3,6 +3,7 @@
 #include "treadle/Dialect/Treadle/IR/Indexing.h"
 #include "treadle/Dialect/Treadle/IR/Kernels.h"
 
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
