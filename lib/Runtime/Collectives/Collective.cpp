@@ -97,14 +97,14 @@ static absl::Status readGroups(Collective &collective, const CallSite &site) {
   bool isBroadcast = site.target == TREADLE_COLLECTIVE_BROADCAST;
   bool hasPairs = collective.hasSources() && !isBroadcast;
   int64_t count = std::ssize(listed);
-  // The smaller groups of an all-reduce are padded with -1.
-  int64_t least = collective.kind == Kind::AllReduce ? -1 : 0;
-  if (size < 1 || (hasPairs && size != 2) || count % size != 0 ||
-      std::ranges::any_of(
-          listed,
-          [&](int64_t device) {
-            return device < least || device >= DeviceAssignment::kMaxCells;
-          }))
+  bool isValid = size >= 1 && (!hasPairs || size == 2) && count % size == 0;
+  for (int64_t i = 0; isValid && i < count; ++i) {
+    // The smaller groups of an all-reduce are padded with -1.
+    bool mayPad = collective.kind == Kind::AllReduce && i % size != 0;
+    isValid = listed[i] >= (mayPad ? -1 : 0) &&
+              listed[i] < DeviceAssignment::kMaxCells;
+  }
+  if (!isValid)
     return absl::InvalidArgumentError(absl::StrCat(
         "expected ", hasPairs ? "pairs" : "equal groups", " of devices"));
 
