@@ -34,6 +34,21 @@
 #define TREADLE_RANDOM_STATE "treadle.random_state"
 
 //===----------------------------------------------------------------------===//
+// Routines
+//===----------------------------------------------------------------------===//
+
+/// Each operand is a number of `rows`, and a row of the result has the bytes of
+/// that row of each operand in turn.
+#define TREADLE_CONCATENATE "treadle.concatenate"
+/// Sorts each row of a matrix of integers, stably, in ascending order unless
+/// the bool `descending` is true. Gives the sorted keys and the position, as an
+/// i32, that each had in its row. Two more results of those types are its
+/// workspace.
+#define TREADLE_RADIX_SORT "treadle.radix_sort"
+/// Gives the first columns of those keys and positions, and has no workspace.
+#define TREADLE_TOP_K "treadle.top_k"
+
+//===----------------------------------------------------------------------===//
 // Collectives
 //===----------------------------------------------------------------------===//
 //

@@ -271,6 +271,20 @@ SmallVector<Value> SortKeys::getInputs() {
       keys, [&](size_t key) -> Value { return op.getInputs()[key]; });
 }
 
+std::optional<Direction> SortKeys::matchIntegerOrder() {
+  Block &body = op.getComparator().front();
+  auto compare = body.getTerminator()->getOperand(0).getDefiningOp<CompareOp>();
+  if (!compare || compare.getLhs() != body.getArgument(0) ||
+      compare.getRhs() != body.getArgument(1))
+    return std::nullopt;
+  auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(compare.getLhs()));
+  Direction direction = compare.getDirection();
+  if (!type || type.getWidth() == 1 ||
+      (direction != Direction::LT && direction != Direction::GT))
+    return std::nullopt;
+  return direction;
+}
+
 Value SortKeys::isLess(FusionEmitter &builder, ValueRange lhs, ValueRange rhs) {
   Elements arguments(op.getComparator().getNumArguments(), lhs.back());
   for (auto [column, key] : llvm::enumerate(keys)) {

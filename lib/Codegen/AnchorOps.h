@@ -159,6 +159,9 @@ public:
   explicit SortKeys(SortOp op);
 
   llvm::SmallVector<mlir::Value> getInputs();
+  /// Gives LT or GT if the comparator only compares the integers of the first
+  /// input in that way.
+  std::optional<Direction> matchIntegerOrder();
   /// Runs the comparator on two entries.
   mlir::Value isLess(FusionEmitter &builder, mlir::ValueRange lhs,
                      mlir::ValueRange rhs);

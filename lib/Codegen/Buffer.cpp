@@ -10,8 +10,14 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-/// Up to this stride, a contiguous load and a shuffle are faster than a gather.
-static constexpr int64_t kMaxShuffledStride = 4;
+/// Contiguous loads and shuffles beat a gather if they load at most this many
+/// elements for each lane. A gather of many lanes is slower, so it has a higher
+/// limit.
+static constexpr int64_t kMaxShuffledStride = 4, kMaxWideShuffledStride = 12,
+                         kMinWideLanes = 16;
+
+/// In a buffer of this many vectors, few loads reach past an end.
+static constexpr int64_t kMinUnmaskedSpans = 64;
 
 Type Buffer::getMemoryType() const {
   return element.isInteger(1) ? IntegerType::get(element.getContext(), 8)
@@ -76,7 +82,7 @@ static Value loadContiguous(LoopBuilder &builder, const Buffer &buffer,
                             const Index &first, int64_t lanes, Value mask) {
   Type type = getLaneType(buffer.getMemoryType(), lanes);
   Value address = buffer.getAddress(builder, first);
-  builder.addCost(lanes == 1 ? 1 : 2);
+  builder.addCost(lanes == 1 ? 1 : 2 * builder.countRegisters(type));
   if (!mask)
     return builder.create<LLVM::LoadOp>(
         type, address, getAlignment(buffer, first - buffer.origin));
@@ -84,31 +90,140 @@ static Value loadContiguous(LoopBuilder &builder, const Buffer &buffer,
       type, address, mask, builder.zero(type), getAlignment(buffer));
 }
 
-/// Loads the whole span that the lanes cover, and shuffles their elements out
-/// of it.
-static Value loadStrided(LoopBuilder &builder, const Buffer &buffer,
-                         const Index &position, int64_t stride) {
+static Index clamp(LoopBuilder &builder, const Buffer &buffer,
+                   const Index &position) {
+  return buffer.origin +
+         builder.min(builder.min(buffer.origin - position, 0) * -1,
+                     buffer.size - 1);
+}
+
+/// Loads a vector an element at a time, each from the nearest place in the
+/// buffer.
+static Value loadClamped(LoopBuilder &builder, const Buffer &buffer,
+                         const Index &position) {
+  Value positions = builder.materializeNarrow(position);
+  auto insert = [&](const Index &number, ValueRange vector) {
+    Value lane = builder.materialize(number);
+    Index own = builder.variable(
+        builder.create<LLVM::ExtractElementOp>(positions, lane),
+        position.getMin(), position.getMax());
+    Value element =
+        loadContiguous(builder, buffer, clamp(builder, buffer, own), 1, {});
+    return Elements{
+        builder.create<LLVM::InsertElementOp>(vector.front(), element, lane)};
+  };
   int64_t lanes = builder.getLanes();
-  Index spread = Index::lane(lanes) * stride;
-  Index lowest = position - spread + spread.getMin();
-  auto span =
-      static_cast<int64_t>(llvm::PowerOf2Ceil(std::abs(stride))) * lanes;
-  SmallVector<int64_t> picks, spanMask(span, lanes);
-  for (int64_t lane : llvm::seq(lanes)) {
-    picks.push_back(lane * stride - spread.getMin());
-    spanMask[picks.back()] = lane;
+  Value zeros = builder.zero(getLaneType(buffer.getMemoryType(), lanes));
+  return builder.loop(0, lanes, zeros, insert).front();
+}
+
+/// Builds a load at `position` that reads up to `count` elements from `first`
+/// on. `load` is told whether all of those are in the buffer. If not, it needs
+/// a mask.
+static Value loadWithin(LoopBuilder &builder, const Buffer &buffer,
+                        const Index &position, const Index &first,
+                        int64_t count, function_ref<Value(bool)> load) {
+  Index local = first - buffer.origin;
+  int64_t end = buffer.size - count + 1;
+  bool isInside = local.getMin() >= 0 && local.getMax() < end;
+  // AVX2 has no masked load of narrow elements, so LLVM would branch on each
+  // lane. And many masks cost more than one branch does.
+  bool hasCheapMasks = getElementBytes(buffer.element) >= 4 &&
+                       count <= kMaxShuffledStride * builder.getLanes();
+  if (isInside || hasCheapMasks || buffer.size < kMinUnmaskedSpans * count)
+    return load(isInside);
+  return builder
+      .branchMostly(
+          {local, 0, end}, 1, [&] { return Elements{load(true)}; },
+          [&] { return Elements{loadClamped(builder, buffer, position)}; })
+      .front();
+}
+
+/// Loads the elements at these distances from `base` into the first lanes of a
+/// vector of `width`. It loads vectors of that width, and merges each into
+/// those before it.
+static Value loadPicks(LoopBuilder &builder, const Buffer &buffer,
+                       const Index &base, ArrayRef<int64_t> picks,
+                       int64_t width, bool isInside) {
+  int64_t end = *llvm::max_element(picks) + 1;
+  Value picked;
+  for (int64_t start = *llvm::min_element(picks); start < end; start += width) {
+    // Unless some lanes are masked off, all that they reach is in the buffer.
+    Index first = base + start, lane = Index::lane(width);
+    Value mask;
+    if (!isInside && builder.getMask())
+      mask = builder.test({{first - buffer.origin + lane, 0, buffer.size}});
+    else if (!isInside && start + width > end)
+      mask = builder.test({{lane, 0, end - start}});
+    Value piece = loadContiguous(builder, buffer, first, width,
+                                 mask ? builder.splat(mask, width) : mask);
+
+    SmallVector<int64_t> sources(width, vector::ShuffleOp::kPoisonIndex);
+    for (auto [number, pick] : llvm::enumerate(picks))
+      if (pick < start + width)
+        sources[number] =
+            pick >= start ? pick - start : width + static_cast<int64_t>(number);
+    picked = builder.create<vector::ShuffleOp>(piece, picked ? picked : piece,
+                                               sources);
   }
-  Value mask;
-  if (Index local = lowest - buffer.origin;
-      builder.getMask() || local.getMin() < 0 ||
-      local.getMax() + span > buffer.size) {
-    Value active = getMaskOrAll(builder);
-    mask = builder.create<vector::ShuffleOp>(
-        active, builder.zero(active.getType()), spanMask);
+  return picked;
+}
+
+/// The first `lanes` lanes of several vectors of one length, end to end.
+static Value joinVectors(LoopBuilder &builder, Elements parts, int64_t lanes) {
+  auto join = [&](Value first, Value second, int64_t count) -> Value {
+    return builder.create<vector::ShuffleOp>(first, second,
+                                             llvm::to_vector(llvm::seq(count)));
+  };
+  parts.resize(llvm::PowerOf2Ceil(parts.size()), parts.back());
+  for (; parts.size() > 1; parts.truncate(parts.size() / 2))
+    for (size_t i = 0; i < parts.size(); i += 2)
+      parts[i / 2] = join(parts[i], parts[i + 1], 2 * getNumLanes(parts[i]));
+  return getNumLanes(parts[0]) == lanes ? parts[0]
+                                        : join(parts[0], parts[0], lanes);
+}
+
+/// If the lanes read at fixed distances from each other, and close together,
+/// loads all that they cover, and shuffles their elements out of it. That
+/// serves strides, reversals, and rows that are shorter than a vector.
+/// Otherwise returns null.
+static Value loadShuffled(LoopBuilder &builder, const Buffer &buffer,
+                          const Index &position) {
+  int64_t lanes = builder.getLanes();
+  Index offsets = position.filter(
+      [](const Index::Term &term) { return term.atom->isVarying(); });
+  if (!offsets.getValueInLane(0))
+    return {};
+  auto picks = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+    return offsets.getValueInLane(lane).value_or(0);
+  });
+
+  // LLVM selects good instructions only for shuffles of equal powers of two.
+  // Those of narrow elements stay within 16 bytes, as LLVM 22 never finishes
+  // some wider ones.
+  int64_t bytes = getElementBytes(buffer.element);
+  auto width = static_cast<int64_t>(llvm::PowerOf2Ceil(lanes));
+  if (bytes < 4)
+    width = std::min(width, 16 / bytes);
+  int64_t maxReach = width * (width < kMinWideLanes ? kMaxShuffledStride
+                                                    : kMaxWideShuffledStride);
+  SmallVector<ArrayRef<int64_t>> groups;
+  int64_t least = *llvm::min_element(picks), end = least;
+  for (int64_t lane = 0; lane < lanes; lane += width) {
+    groups.push_back(ArrayRef(picks).drop_front(lane).take_front(width));
+    auto [low, high] = std::ranges::minmax(groups.back());
+    if (high - low >= maxReach)
+      return {};
+    end = std::max(end, low + ((high - low) / width + 1) * width);
   }
-  builder.addCost(2.0 * static_cast<double>(std::abs(stride)));
-  Value all = loadContiguous(builder, buffer, lowest, span, mask);
-  return builder.create<vector::ShuffleOp>(all, all, picks);
+  Index base = position - offsets;
+  return loadWithin(
+      builder, buffer, position, base + least, end - least, [&](bool isInside) {
+        auto load = [&](ArrayRef<int64_t> group) {
+          return loadPicks(builder, buffer, base, group, width, isInside);
+        };
+        return joinVectors(builder, llvm::map_to_vector(groups, load), lanes);
+      });
 }
 
 static Value loadRaw(LoopBuilder &builder, const Buffer &buffer,
@@ -119,16 +234,23 @@ static Value loadRaw(LoopBuilder &builder, const Buffer &buffer,
     // A scalar load has no mask, so clamp it to the buffer in case no lane is
     // active.
     if (builder.isMaskConditional())
-      position = buffer.origin +
-                 builder.min(builder.min(buffer.origin - position, 0) * -1,
-                             buffer.size - 1);
+      position = clamp(builder, buffer, position);
     return loadContiguous(builder, buffer, position, 1, {});
   }
-  if (stride == 1)
-    return loadContiguous(builder, buffer, position - Index::lane(lanes), lanes,
-                          builder.getMask());
-  if (stride && std::abs(*stride) <= kMaxShuffledStride)
-    return loadStrided(builder, buffer, position, *stride);
+  if (stride == 1) {
+    Index first = position - Index::lane(lanes);
+    auto load = [&](bool isInside) {
+      return loadContiguous(builder, buffer, first, lanes,
+                            isInside ? Value() : builder.getMask());
+    };
+    // A `choose` discards the lanes that it has masked off, so they need not be
+    // zero.
+    return builder.isMaskConditional()
+               ? loadWithin(builder, buffer, position, first, lanes, load)
+               : load(false);
+  }
+  if (Value shuffled = loadShuffled(builder, buffer, position))
+    return shuffled;
   Type type = getLaneType(buffer.getMemoryType(), lanes);
   return builder.create<LLVM::masked_gather>(
       type, getAddresses(builder, buffer, position), getMaskOrAll(builder),
@@ -161,7 +283,7 @@ void Buffer::store(LoopBuilder &builder, const Index &position,
         getAlignment(*this));
     return;
   }
-  builder.addCost(lanes == 1 ? 1 : 3);
+  builder.addCost(lanes == 1 ? 1 : 3 * builder.countRegisters(value.getType()));
   Index first = position - Index::lane(lanes);
   Value address = getAddress(builder, first);
   if (lanes != 1 && builder.getMask())

@@ -11,6 +11,11 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
+/// Each reshape after a transpose repeats an index in every coordinate, so a
+/// chain of them would grow it exponentially. One with more atoms than this is
+/// made opaque. Nothing could have been proved about it anyway.
+static constexpr int64_t kMaxIndexAtoms = 128;
+
 void ElementEmitter::pin(Value tensor) {
   if (!pinned.insert(tensor).second)
     return;
@@ -74,9 +79,13 @@ std::pair<Value, unsigned> ElementEmitter::find(Value tensor,
       return {known->second, depth};
 
   Indices plain(index);
+  bool isHuge = key.second.countAtoms() > kMaxIndexAtoms;
   for (auto [coordinate, size] : llvm::zip_equal(plain, shape))
     if (size == 1)
       coordinate = 0;
+    else if (isHuge &&
+             coordinate.countAtoms() > std::ssize(coordinate.getTerms()))
+      coordinate = makeOpaque(coordinate);
   unsigned depth = getOutermostDepth(tensor, plain);
   hoist(depth, [&] { build(tensor, plain, key.second); });
   return {scopes[depth].elements.at(key), depth};

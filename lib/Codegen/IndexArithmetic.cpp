@@ -19,6 +19,17 @@ Index LoopBuilder::makeUnknown(int64_t extent) {
   return variable(zero(builder.getI64Type()), 0, extent - 1);
 }
 
+Index LoopBuilder::makeOpaque(const Index &index) {
+  unsigned depth = getVariableDepth(index);
+  if (!scopes[depth].opaqueIndices.contains(index))
+    hoist(depth, [&] {
+      Index opaque =
+          variable(materializeNarrow(index), index.getMin(), index.getMax());
+      scopes[depth].opaqueIndices[index] = opaque;
+    });
+  return scopes[depth].opaqueIndices[index];
+}
+
 unsigned LoopBuilder::getVariableDepth(const Index &index) const {
   unsigned depth = 0;
   index.anyLeaf([&](const IndexAtom &atom) {

@@ -63,7 +63,7 @@ void LoopBuilder::notifyOperationInserted(Operation *op,
       isa<arith::ConstantOp, scf::ForOp, scf::IfOp>(op) ||
       isa<LLVM::LLVMDialect>(op->getDialect()))
     return;
-  int64_t instructions = 1;
+  double instructions = 1;
   if (isa<arith::DivUIOp, arith::RemUIOp, arith::DivSIOp, arith::RemSIOp,
           arith::DivFOp>(op))
     instructions = 6;
@@ -73,9 +73,14 @@ void LoopBuilder::notifyOperationInserted(Operation *op,
   Value result = op->getResult(0);
   if (!getElementTypeOrSelf(result).isIntOrFloat())
     return;
-  int64_t bytes = getNumLanes(result) * getElementBytes(result.getType());
-  addCost(static_cast<double>(instructions *
-                              llvm::divideCeilSigned(bytes, vectorBytes)));
+  addCost(instructions * countRegisters(result.getType()));
+}
+
+double LoopBuilder::countRegisters(Type type) const {
+  auto vector = dyn_cast<VectorType>(type);
+  int64_t bytes =
+      (vector ? vector.getNumElements() : 1) * getElementBytes(type);
+  return static_cast<double>(llvm::divideCeilSigned(bytes, vectorBytes));
 }
 
 //===----------------------------------------------------------------------===//
@@ -342,6 +347,19 @@ Elements LoopBuilder::branch(Value condition, Build then, Build otherwise,
   op.getElseRegion().takeBody(draft.getElseRegion());
   draft.erase();
   return op.getResults();
+}
+
+Elements LoopBuilder::branchMostly(const Condition &condition,
+                                   double probability, Build then,
+                                   Build otherwise) {
+  auto weigh = [&](double weight, Build build) {
+    return [=, this] {
+      scopes.back().frequency *= 2 * weight;
+      return build();
+    };
+  };
+  return branch(test(condition), weigh(probability, then),
+                weigh(1 - probability, otherwise), /*guardsReads=*/false);
 }
 
 static bool alwaysHolds(const Condition &condition) {

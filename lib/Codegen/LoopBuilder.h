@@ -62,6 +62,9 @@ public:
   /// Wraps an integer in [min, max] as an index. It must have been built in the
   /// innermost scope.
   Index variable(mlir::Value value, int64_t min, int64_t max);
+  /// Builds the index, and returns it as a variable that hides how it was made.
+  /// Equal indices give the same variable.
+  Index makeOpaque(const Index &index);
   Index min(const Index &lhs, const Index &rhs);
   /// Builds the index as an i32 if it fits and that is cheaper, and otherwise
   /// as an i64.
@@ -93,6 +96,10 @@ public:
   /// out of bounds.
   Elements branch(mlir::Value condition, Build then, Build otherwise,
                   bool guardsReads = true);
+  /// Like `branch`, but weighs the cost of each side by its probability. Reads
+  /// may be hoisted out of it.
+  Elements branchMostly(const Condition &condition, double probability,
+                        Build then, Build otherwise);
   /// An i1 element that tells whether all conditions hold.
   mlir::Value test(llvm::ArrayRef<Condition> conditions);
   /// Runs `body` if all conditions, which are the same for all lanes, hold.
@@ -119,6 +126,8 @@ public:
   void addCost(double instructions) {
     cost += instructions * scopes.back().frequency;
   }
+  /// The vector registers that an element of this type takes.
+  double countRegisters(mlir::Type type) const;
   /// Builds code that is then thrown away, and returns its cost. This is how an
   /// analysis learns what the fused ops do to an index.
   double dryRun(llvm::function_ref<void()> build);
@@ -141,6 +150,8 @@ protected:
     double frequency = 1;
     /// The indices that have been built in this scope.
     std::map<Index, mlir::Value> indices;
+    /// The results of `makeOpaque`.
+    std::map<Index, Index> opaqueIndices;
     /// The elements that have been built, by tensor and row-major position.
     std::map<std::pair<void *, Index>, mlir::Value> elements;
     /// The results of `readIndex`, by element, type and clamping range.

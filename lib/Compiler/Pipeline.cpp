@@ -48,6 +48,7 @@ void addSimplify(OpPassManager &passes, const Backend &backend) {
   functions.addPass(createExpandComplexPass());
   functions.addPass(createExpandSmallTypesPass());
   functions.addPass(createSimplifyPass());
+  functions.addPass(createLocalizeAccessesPass());
 }
 
 void addLayout(OpPassManager &passes, const Backend &backend) {

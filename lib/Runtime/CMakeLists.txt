@@ -47,6 +47,8 @@ add_library(TreadleRuntime SHARED
   CPU/ThreadCount.cpp
   CPU/ThreadPool.cpp
   CPU/WorkerPlacement.cpp
+  Routines/Concatenate.cpp
+  Routines/Sort.cpp
   System/Cgroups.cpp
   System/Linux.cpp
   System/SharedObject.cpp

@@ -4,6 +4,7 @@
 
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Feeds.h"
+#include "Runtime/Routines/Routines.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
 #include "treadle/CallTargets.h"
@@ -103,14 +104,17 @@ struct Registry {
   Registry() {
     const std::pair<const char *, CallBinder> own[] = {
         {TREADLE_CHECK, bindCheck},
+        {TREADLE_CONCATENATE, bindConcatenate},
         {TREADLE_DCE_SINK, bindSink},
         {TREADLE_INFEED, bindFeed<&Feeds::infeed>},
         {TREADLE_OUTFEED, bindFeed<&Feeds::outfeed>},
         {TREADLE_PARTITION_ID, bindId<&Run::getPartition>},
+        {TREADLE_RADIX_SORT, bindRadixSort},
         {TREADLE_RANDOM_STATE, bindRandomState},
         {TREADLE_RECEIVE, bindChannel<&HostChannels::receive>},
         {TREADLE_REPLICA_ID, bindId<&Run::getReplica>},
-        {TREADLE_SEND, bindChannel<&HostChannels::send>}};
+        {TREADLE_SEND, bindChannel<&HostChannels::send>},
+        {TREADLE_TOP_K, bindTopK}};
     for (const auto &[target, binder] : own)
       clashes.Update(add(target, binder, "cpu"));
     for (const auto &[target, kind] : Collective::getTargets())

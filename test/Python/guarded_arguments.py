@@ -1,6 +1,7 @@
 """Runs each kind of kernel on read-only arrays next to unreadable pages, so that a stray access ends the process."""
 
 import ctypes
+import itertools
 import mmap
 
 import jax
@@ -26,6 +27,15 @@ PROGRAMS = {
     "gather": lambda x: (x[x[0].astype(int) * 99], x[:, x[0].astype(int) * 99]),
     "scatter": lambda x: x.at[x[:, 0].astype(int)].add(x),
 }
+# These load more elements than they use, and shuffle them.
+IMAGE_PROGRAMS = {
+    "flip": lambda x: x[:, ::-1],
+    "channels": lambda x: (x[..., ::-1], x.transpose(2, 0, 1), x[..., 2:] * x),
+    "pad": lambda x: (jnp.pad(x, [(2, 2), (5, 5), (0, 0)]), jnp.pad(x, [(0, 0), (4, 4), (0, 0)], "reflect")),
+    "reductions": lambda x: (x.max(2), x.max(0), x.reshape(61, -1).max(1)),
+    "pieces": lambda x: jnp.concatenate([x] * 9, 2),
+    "sort": lambda x: (jnp.sort(x.ravel()), lax.top_k(x.ravel(), 3)),
+}
 
 
 def guard(value, at_end):
@@ -41,9 +51,11 @@ def guard(value, at_end):
 
 # Unlike JAX, this client shares an array that is aligned only for its elements, so one of any size can end at a page.
 client = treadle.Client()
-for dtype in (np.float32, jnp.bfloat16, np.int8):
-    x = np.random.default_rng(0).integers(0, 3, (37, 67)).astype(dtype)
-    program = client.compile(jax.jit(lambda x: [run(x) for run in PROGRAMS.values()]).lower(x).as_text())
+for dtype, (shape, programs) in itertools.product(
+    (np.float32, jnp.bfloat16, np.int8), [((37, 67), PROGRAMS), ((61, 101, 3), IMAGE_PROGRAMS)]
+):
+    x = np.random.default_rng(0).integers(0, 3, shape).astype(dtype)
+    program = client.compile(jax.jit(lambda x, runs=programs: [run(x) for run in runs.values()]).lower(x).as_text())
     for at_end in (False, True):
         for guarded, plain in zip(program(guard(x, at_end)), program(x), strict=True):
             assert_array_equal(guarded, plain)

@@ -130,3 +130,16 @@ def test_scratch_is_for_the_threads_that_can_use_it_and_is_reported(check):
         assert 1 <= sort(5) < 8
     """
     check(code, TREADLE_THREADS="64")
+
+
+def test_a_large_constant_is_not_copied_by_each_layer(check):
+    check("""
+        jax.jit(lambda x: x + 1)(1.0)
+        table = np.random.default_rng(0).random((25_013, 1024), np.float32)
+        lowered = jax.jit(lambda at: jnp.asarray(table)[at]).lower(np.int32(0))
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        look_up = lowered.compile()
+        # JAX's bytecode, and the executable's source, object code and linked code.
+        assert (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 < 4.5 * table.nbytes
+        assert (look_up(np.int32(25_012)) == table[-1]).all()
+    """)

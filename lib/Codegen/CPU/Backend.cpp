@@ -25,6 +25,7 @@ struct CpuBackend : Backend {
     OpPassManager &functions = passes.nest<func::FuncOp>();
     functions.addPass(createChooseLayoutsPass({getPanelBytes(target)}));
     functions.addPass(createAosToSoaPass());
+    functions.addPass(createCallRoutinesPass());
     functions.addPass(createSplitReductionsPass(kSplitReductions));
   }
 

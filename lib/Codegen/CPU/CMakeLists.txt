@@ -6,6 +6,7 @@ add_public_tablegen_target(TreadleCodegenCPUIncGen)
 
 treadle_mlir_library(TreadleCodegenCPU
   Backend.cpp
+  CallRoutines.cpp
   DescribeExecutable.cpp
   DoubleBuffer.cpp
   EmitKernels.cpp

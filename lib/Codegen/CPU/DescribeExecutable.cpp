@@ -14,6 +14,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/AsmState.h"
 
 namespace treadle::codegen::cpu {
 #define GEN_PASS_DEF_DESCRIBEEXECUTABLEPASS
@@ -73,14 +74,27 @@ LogicalResult CpuProgram::addKernel(exec::KernelOp kernel) {
   return success();
 }
 
+/// The bytes of a constant. A large one is not copied: it becomes a resource
+/// that points into the attribute, which lives as long as the context does.
+static Attribute getInitializer(DenseElementsAttr value) {
+  Builder b(value.getContext());
+  ArrayRef<char> raw = value.getRawData();
+  if (std::ssize(raw) < kMinSharedConstantBytes ||
+      value.getElementType().isInteger(1))
+    return b.getStringAttr(getBytes(value));
+  return DenseResourceElementsAttr::get(
+      RankedTensorType::get(std::ssize(raw), b.getI8Type()), "constant",
+      UnmanagedAsmResourceBlob::allocateInferAlign(raw));
+}
+
 void CpuProgram::addConstant(exec::ConstantOp constant) {
-  std::string bytes = getBytes(cast<DenseElementsAttr>(constant.getValue()));
+  auto value = cast<DenseElementsAttr>(constant.getValue());
   OpBuilder b(constant.getContext());
   auto global = LLVM::GlobalOp::create(
       b, constant.getLoc(),
-      LLVM::LLVMArrayType::get(b.getI8Type(), bytes.size()),
+      LLVM::LLVMArrayType::get(b.getI8Type(), exec::getBufferBytes(constant)),
       /*isConstant=*/true, LLVM::Linkage::Private,
-      "constant_" + std::to_string(globals.size()), b.getStringAttr(bytes),
+      "constant_" + std::to_string(globals.size()), getInitializer(value),
       TREADLE_ALIGNMENT);
   symbols.insert(global);
   globals[constant] = global;

@@ -43,13 +43,15 @@ LogicalResult cpu::checkStrategyNames(Operation *root,
                                      addStrategiesOf);
 }
 
-static int64_t getNativeLanes(FusionOp fusion, const Target &target) {
-  // Narrow elements are mostly computed in 32 bits.
-  int64_t widest = 4;
+int64_t cpu::countLanes(FusionOp fusion, const Target &target,
+                        int64_t minIntegerBytes) {
+  int64_t widest = minIntegerBytes;
   fusion.getBody().walk([&](Operation *op) {
     for (Value operand : op->getOperands())
       if (getNumElements(operand) > 1)
-        widest = std::max(widest, getElementBytes(operand.getType()));
+        widest = std::max<int64_t>(
+            {widest, getElementBytes(operand.getType()),
+             isa<FloatType>(getElementTypeOrSelf(operand)) ? 4 : 1});
   });
   return target.vectorBytes / widest;
 }
@@ -57,7 +59,8 @@ static int64_t getNativeLanes(FusionOp fusion, const Target &target) {
 Strategies::Strategies(FusionOp fusion, const Target &target,
                        const KernelOptions &options)
     : StrategyList(fusion), target(target), options(options),
-      lanes(getNativeLanes(fusion, target)) {}
+      lanes(countLanes(fusion, target, /*minIntegerBytes=*/4)),
+      packedLanes(countLanes(fusion, target, /*minIntegerBytes=*/1)) {}
 
 void Strategies::addParallelLoop(StringRef name, ArrayRef<int64_t> shape,
                                  Body body) {

@@ -41,6 +41,12 @@ struct VectorPlan {
 llvm::SmallVector<VectorPlan> getVectorPlans(llvm::ArrayRef<int64_t> shape,
                                              int64_t lanes);
 
+/// How many of the fusion's widest elements fit in a vector register. An
+/// integer counts as at least `minIntegerBytes` wide, and a float as at least
+/// 32 bits.
+int64_t countLanes(FusionOp fusion, const Target &target,
+                   int64_t minIntegerBytes);
+
 /// A function of type TreadleKernel, and how to call it. Its buffers are the
 /// fusion's inputs, then its results.
 struct Kernel : BuiltKernel {
@@ -150,14 +156,12 @@ private:
   std::pair<int64_t, int64_t>
   findInterior(const Index &number, int64_t extent, int64_t lanes,
                llvm::function_ref<void(const Index &)> body);
-  /// Like `branch`, but weighs the cost of each side by its probability.
-  void branchMostly(const Condition &condition, double probability,
-                    llvm::function_ref<void()> then,
-                    llvm::function_ref<void()> otherwise);
 
   Kernel &kernel;
   const Target &target;
   bool isParallel;
+  /// Whether all of the fusion's elements are narrower than 32 bits.
+  bool isPacked;
   int64_t numTiles;
   Index tile;
   /// Whether the fusion has an op, such as a pad, that may call `choose`.
@@ -199,8 +203,12 @@ public:
 
   const Target &target;
   const KernelOptions &options;
-  /// How many of the fusion's widest elements fit in a vector register.
+  /// How many of the fusion's widest elements fit in a vector register, if each
+  /// takes at least the 32 bits of an index.
   const int64_t lanes;
+  /// The same without that minimum, which is more if all are narrow integers.
+  /// Such vectors suit contiguous accesses.
+  const int64_t packedLanes;
 };
 
 /// For a fusion that has no anchor op.

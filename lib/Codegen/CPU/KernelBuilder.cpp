@@ -73,6 +73,7 @@ KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
     : FusionEmitter(createBody(kernel, fusion), fusion.getLoc(),
                     target.vectorBytes),
       kernel(kernel), target(target), isParallel(isParallel),
+      isPacked(countLanes(fusion, target, 1) * 4 > target.vectorBytes),
       numTiles(options.tiles),
       tile(variable(kernel.function->getArgument(1), 0, numTiles - 1)) {
   Value table = kernel.function->getArgument(0);
@@ -257,28 +258,17 @@ KernelBuilder::buildVector(const Index &number, int64_t extent, int64_t lanes,
   // it.
   if (extent % lanes == 0)
     return buildUpTo(0, 1);
-  if (target.hasMaskRegisters || number.isConstant())
+  if ((target.hasMaskRegisters &&
+       (!isPacked || lanes * 4 <= target.vectorBytes)) ||
+      number.isConstant())
     return buildUpTo(position, extent);
-  // Masks are slow without mask registers, so only the last vector has one.
+  // Masks are slow without mask registers. So they are if their 32-bit
+  // positions take more registers than the data does. Then only the last vector
+  // has one.
   return branch(
       test({{number, 0, extent / lanes}}), [&] { return buildUpTo(0, 1); },
       [&] { return buildUpTo(Index::lane(lanes), extent % lanes); },
       /*guardsReads=*/false);
-}
-
-void KernelBuilder::branchMostly(const Condition &condition, double probability,
-                                 function_ref<void()> then,
-                                 function_ref<void()> otherwise) {
-  auto weigh = [&](double weight, function_ref<void()> build) {
-    return [=, this] {
-      scopes.back().frequency *= 2 * weight;
-      build();
-      return Elements();
-    };
-  };
-  branch(test(condition), weigh(probability, then),
-         weigh(1 - probability, otherwise),
-         /*guardsReads=*/false);
 }
 
 void KernelBuilder::atVector(const Index &number, int64_t extent, int64_t lanes,
@@ -288,15 +278,17 @@ void KernelBuilder::atVector(const Index &number, int64_t extent, int64_t lanes,
     body(position);
     return Elements();
   };
-  auto buildAny = [&] { buildVector(number, extent, lanes, buildAt); };
+  auto buildAny = [&] { return buildVector(number, extent, lanes, buildAt); };
   Index start = number * lanes;
-  if (run <= lanes || extent % run != 0 || number.isConstant())
-    return buildAny();
+  if (run <= lanes || extent % run != 0 || number.isConstant()) {
+    buildAny();
+    return;
+  }
   auto buildWithinRun = [&] {
     Index whole =
         variable(materialize(start.floorDiv(run)), 0, extent / run - 1);
     Index within = variable(materialize(start.mod(run)), 0, run - lanes);
-    withLanes(lanes, 0, 1, [&] {
+    return withLanes(lanes, 0, 1, [&] {
       return buildAt(whole * run + within + Index::lane(lanes));
     });
   };
@@ -305,9 +297,30 @@ void KernelBuilder::atVector(const Index &number, int64_t extent, int64_t lanes,
                buildWithinRun, buildAny);
 }
 
-Value KernelBuilder::choose(ArrayRef<Condition> conditions,
+/// Turns a condition on x / n into one on x, which is linear in the lane if a
+/// vector runs across rows of n.
+static ElementBuilder::Condition
+undoDivision(ElementBuilder::Condition condition) {
+  const Index &index = condition.index;
+  for (const Index::Term &term : index.getTerms()) {
+    const IndexAtom &atom = *term.atom;
+    if (atom.kind != IndexAtom::Kind::Quotient || term.factor != 1 ||
+        !atom.isVarying())
+      continue;
+    auto scale = [&](int64_t bound) {
+      return std::clamp(bound, index.getMin(), index.getMax() + 1) *
+             atom.number;
+    };
+    return {(index - Index(term)) * atom.number + atom.dividend,
+            scale(condition.begin), scale(condition.end)};
+  }
+  return condition;
+}
+
+Value KernelBuilder::choose(ArrayRef<Condition> given,
                             function_ref<Value()> inside,
                             function_ref<Value()> outside) {
+  auto conditions = llvm::map_to_vector(given, undoDivision);
   if (recordedConditions)
     llvm::append_range(*recordedConditions, conditions);
   return FusionEmitter::choose(conditions, inside, outside);
@@ -371,8 +384,12 @@ void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
   auto buildInterior = [&] {
     atVector(variable(materialize(number), begin, end - 1), extent, lanes,
              buildAt);
+    return Elements();
   };
-  branchMostly({number, begin, end}, fraction, buildInterior, buildAny);
+  branchMostly({number, begin, end}, fraction, buildInterior, [&] {
+    buildAny();
+    return Elements();
+  });
 }
 
 LogicalResult KernelBuilder::forEachVector(ArrayRef<int64_t> shape,

@@ -77,10 +77,34 @@ static int64_t getLoopLanes(const Strategies &strategies) {
   int64_t cost = 0;
   for (auto op : fusion.getBody().getOps<IndexingOpInterface>())
     cost += op.getIndexing().cost;
-  bool isUnrolled = !strategies.target.hasMaskRegisters &&
-                    cost >= kMinUnrolledCost &&
+  bool isUnrolled = cost >= kMinUnrolledCost &&
                     getNumElements(fusion.getResult(0)) >= kMinUnrolledElements;
   return isUnrolled ? 2 * strategies.lanes : strategies.lanes;
+}
+
+/// Plans with longer vectors than the native ones. They take longer to compile.
+static SmallVector<VectorPlan> getWidePlans(const Strategies &strategies,
+                                            ArrayRef<int64_t> shape,
+                                            ArrayRef<VectorPlan> native) {
+  SmallVector<VectorPlan> plans;
+  int64_t lanes = strategies.packedLanes;
+  for (VectorPlan plan : native) {
+    int64_t extent = plan.getExtent(shape);
+    if (plan.last != shape.size() || plan.first == plan.last)
+      continue;
+    if (lanes > plan.lanes && extent >= lanes)
+      plans.push_back({plan.first, plan.last, lanes});
+    // If a vector holds whole rows, such as the three channels of some pixels,
+    // each lane is always in the same column. Its loads are then shuffles.
+    int64_t row = extent / shape[plan.first];
+    int64_t most = std::min(
+        extent, std::max(lanes, kMaxRegistersPerVector * strategies.lanes));
+    if (!llvm::isPowerOf2_64(row) && 2 * row <= most)
+      plans.push_back(
+          {plan.first, plan.last,
+           row * static_cast<int64_t>(llvm::bit_floor<uint64_t>(most / row))});
+  }
+  return plans;
 }
 
 void cpu::addLoopStrategies(Strategies &strategies) {
@@ -92,12 +116,25 @@ void cpu::addLoopStrategies(Strategies &strategies) {
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};
-  for (VectorPlan plan : plans) {
+  auto addLoop = [&](VectorPlan plan, double penalty) {
     strategies.add("loop", [=](KernelBuilder &builder) {
-      return builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
-        builder.storeOutputs(index, shape);
-      });
+      LogicalResult built =
+          builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
+            builder.storeOutputs(index, shape);
+          });
+      if (int64_t extent = plan.getExtent(shape); extent % plan.lanes != 0)
+        builder.addCost(kRaggedRowCost *
+                        static_cast<double>(llvm::product_of(shape) / extent /
+                                            builder.getNumTiles()));
+      builder.addCost(penalty * builder.getCost());
+      return built;
     });
+  };
+  if (llvm::product_of(shape) >= kMinWideElements)
+    for (VectorPlan plan : getWidePlans(strategies, shape, plans))
+      addLoop(plan, kWidePenalty);
+  for (VectorPlan plan : plans) {
+    addLoop(plan, 0);
     if (plan.last != shape.size() && plan.lanes >= kMinTransposedLanes)
       strategies.add("loop-transposed", [=](KernelBuilder &builder) {
         return buildTransposed(builder, shape, plan.first, plan.lanes);

@@ -13,13 +13,25 @@ class CPU_TargetPass<string name, list<Option> moreOptions = []>
   ] # moreOptions;
 }
 
+def CallRoutinesPass : Pass<"treadle-cpu-call-routines", "::mlir::func::FuncOp"> {
+  let summary = "Leave long sorts and wide concatenations to the runtime";
+  let description = [{
+    A sort of long rows by one integer key becomes a call of the runtime's radix
+    sort, or of its selection if few elements are kept. The other inputs are then
+    gathered. A concatenation of many stored pieces becomes a call that copies
+    them one by one.
+  }];
+  let statistics = [Statistic<"numCalls", "calls", "Ops replaced by calls">];
+}
+
 def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> {
   let summary = "Join reductions of rows with the fusions around them";
   let description = [{
     Each group becomes one fusion with `tiles`, which are sized for the L2 cache.
     Softmax and layer norm are then one kernel each. So is attention, if a head
     has at most 128 elements and the rows divide into suitable tiles, and it then
-    never stores all of its scores. Tensors that fit in half of L2 are left alone.
+    never stores all of its scores. Nor does a sum over all pairs of points store
+    the pairs. Tensors that fit in half of L2 are left alone.
   }];
   let options = [
     Option<"cacheBytes", "cache-bytes", "int64_t", "1048576",
@@ -34,12 +46,13 @@ def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> 
 
 def DoubleBufferPass
     : Pass<"treadle-cpu-double-buffer", "::mlir::func::FuncOp"> {
-  let summary = "Unroll a loop by 2 if its state cannot be updated in place";
+  let summary = "Unroll a loop if its state cannot be updated in place";
   let description = [{
     A stencil's step cannot write where it reads, so its result would be copied
     back in each iteration. A second step is added to the body, guarded by the
     loop's own condition. The two steps write to each other's input, so the state
-    is copied at most once, and they share their kernels.
+    is copied at most once, and they share their kernels. If values of the state
+    change places, up to four steps bring each back to its own buffer.
   }];
   let statistics = [Statistic<"numUnrolled", "unrolled", "Loops unrolled">];
 }

@@ -325,7 +325,15 @@ void Reduction::addStrategies(Strategies &strategies) {
         isPreferred);
   };
   int64_t count = countElements(), lanes = strategies.lanes;
-  for (VectorPlan plan : getVectorPlans(keptShape, lanes)) {
+  auto getPlans = [&](ArrayRef<int64_t> shape) {
+    SmallVector<VectorPlan> plans = getVectorPlans(shape, lanes);
+    VectorPlan packed = getVectorPlans(shape, strategies.packedLanes).front();
+    if (packed.lanes > plans.front().lanes &&
+        count * llvm::product_of(keptShape) >= kMinWideElements)
+      plans.push_back(packed);
+    return plans;
+  };
+  for (VectorPlan plan : getPlans(keptShape)) {
     // All lanes take the same steps, so they cannot be in different blocks.
     if (blockDim && plan.first <= *blockDim && *blockDim < plan.last)
       continue;
@@ -339,7 +347,7 @@ void Reduction::addStrategies(Strategies &strategies) {
     return;
   bool commutes = getCombiner(body) != nullptr;
   if (commutes)
-    for (VectorPlan plan : getVectorPlans(reducedShape, lanes))
+    for (VectorPlan plan : getPlans(reducedShape))
       if (plan.lanes > 1 && plan.last == reducedShape.size())
         add("reduce-rows", &Reduction::buildRows, plan, /*isPreferred=*/true);
   int64_t numResults = llvm::product_of(keptShape);

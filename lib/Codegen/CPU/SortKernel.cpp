@@ -65,20 +65,15 @@ private:
 
 } // namespace
 
-static std::optional<Predicate> findIntegerOrder(SortOp op) {
-  Block &body = op.getComparator().front();
-  auto compare = body.getTerminator()->getOperand(0).getDefiningOp<CompareOp>();
-  if (!compare || compare.getLhs() != body.getArgument(0) ||
-      compare.getRhs() != body.getArgument(1))
+static std::optional<Predicate> findIntegerOrder(SortKeys &keys) {
+  std::optional<Direction> direction = keys.matchIntegerOrder();
+  if (!direction)
     return std::nullopt;
-  auto type = dyn_cast<IntegerType>(getElementTypeOrSelf(compare.getLhs()));
-  if (!type || type.getWidth() == 1)
-    return std::nullopt;
-  if (compare.getDirection() == Direction::LT)
-    return type.isUnsigned() ? Predicate::ult : Predicate::slt;
-  if (compare.getDirection() == Direction::GT)
-    return type.isUnsigned() ? Predicate::ugt : Predicate::sgt;
-  return std::nullopt;
+  bool isUnsigned =
+      getElementTypeOrSelf(keys.op.getResult(0)).isUnsignedInteger();
+  if (direction == Direction::LT)
+    return isUnsigned ? Predicate::ult : Predicate::slt;
+  return isUnsigned ? Predicate::ugt : Predicate::sgt;
 }
 
 /// The value of a key that sorts last under the predicate.
@@ -95,7 +90,7 @@ static int64_t getLastKey(Predicate predicate, unsigned width) {
 
 RowSorter::RowSorter(KernelBuilder &builder, SortOp op, int64_t maxLanes)
     : builder(builder), op(op), keys(op), length(keys.length),
-      predicate(findIntegerOrder(op)) {
+      predicate(findIntegerOrder(keys)) {
   auto padded = static_cast<int64_t>(llvm::PowerOf2Ceil(length));
   padded = std::max<int64_t>(padded, 4);
   lanes = std::min(maxLanes, padded / 2);

@@ -34,6 +34,29 @@ static int64_t getRowsBytes(FusionOp inner) {
   return bytes;
 }
 
+/// The number of results of a reduction along the dimensions before those that
+/// it reduces, or 0 for any other fusion.
+static int64_t getLeadingRows(FusionOp fusion) {
+  auto reduce = fusion ? getAnchorAs<ReduceOp>(fusion) : ReduceOp();
+  if (!reduce || reduce.getDimensions().empty())
+    return 0;
+  return llvm::product_of(
+      getShape(reduce.getInputs().front())
+          .take_front(*llvm::min_element(reduce.getDimensions())));
+}
+
+/// If a loop stores far more than it reads, as one over all pairs of points
+/// does, returns the rows of a reduction that reads it. Otherwise returns 0.
+static int64_t getRowsOfPairs(FusionOp loop) {
+  int64_t read = llvm::sum_of(llvm::map_range(loop.getInputs(), getByteSize));
+  if (getRowsBytes(loop) / kMinTiledExpansion < read)
+    return 0;
+  for (Operation *user : loop->getUsers())
+    if (int64_t rows = getLeadingRows(dyn_cast<FusionOp>(user)); rows > 1)
+      return rows;
+  return 0;
+}
+
 namespace {
 
 class TilesForTheCache : public TileAndFusePolicy {
@@ -42,7 +65,9 @@ public:
 
   int64_t countRows(FusionOp fusion) override {
     // A smaller tensor stays in the cache without tiling.
-    return getRowsBytes(fusion) < cacheBytes / 2 ? 0 : getOwnRows(fusion);
+    if (getRowsBytes(fusion) < cacheBytes / 2)
+      return 0;
+    return getAnchorOp(fusion) ? getOwnRows(fusion) : getRowsOfPairs(fusion);
   }
   bool accepts(ArrayRef<FusionOp> group, int64_t rows) override;
   bool mayScatterResults(FusionOp fusion) override {
@@ -79,8 +104,10 @@ bool TilesForTheCache::accepts(ArrayRef<FusionOp> group, int64_t rows) {
   if (!getAnchorOp(inner))
     return inner.getBody().getOps<TransposeOp>().empty() &&
            getNumElements(inner.getResult(0)) % rows == 0;
+  // A reduction that keeps its last dimension has fewer strategies in a tile.
+  // That is worth it only to avoid storing all pairs.
   if (getOwnRows(inner) != rows)
-    return false;
+    return !getAnchorOp(group.front()) && getLeadingRows(inner) == rows;
   auto contract = getAnchorAs<ContractOp>(inner);
   if (!contract)
     return true;

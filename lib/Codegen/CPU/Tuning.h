@@ -43,6 +43,9 @@ inline constexpr SplitReductionsPassOptions kSplitReductions = {
     .wantedSums = 32768,
     .minProducts = 4096};
 
+/// A smaller constant is cheaper to copy than to give a section of its own.
+inline constexpr int64_t kMinSharedConstantBytes = 65536;
+
 //===----------------------------------------------------------------------===//
 // Loops
 //===----------------------------------------------------------------------===//
@@ -52,6 +55,15 @@ inline constexpr SplitReductionsPassOptions kSplitReductions = {
 inline constexpr int64_t kMinUnrolledCost = 128;
 /// With fewer elements, that unrolling takes longer to compile than it saves.
 inline constexpr int64_t kMinUnrolledElements = 1 << 16;
+/// A loop may have vectors of several registers, or of narrow integers that
+/// fill a register. Those take longer to compile, so the tensor must have so
+/// many elements, and their cost counts as higher by this fraction.
+inline constexpr int64_t kMaxRegistersPerVector = 4, kMinWideElements = 16384;
+inline constexpr double kWidePenalty = 0.25;
+/// A row that ends in a partial vector costs this much more. If the loop works
+/// in place, the next row's first load overlaps that store, and has to wait for
+/// it.
+inline constexpr double kRaggedRowCost = 12;
 /// A loop over a pad or a concatenation gets a second body, without bounds
 /// tests, for its interior. That pays for its compile time only with rows of so
 /// many vectors, in a tensor of so many elements, and if it is mostly taken.
@@ -157,6 +169,21 @@ inline constexpr int64_t kWindowsAhead = 24;
 inline constexpr int64_t kMaxScalarSortElements = 256, kMaxScalarSortRow = 16;
 
 //===----------------------------------------------------------------------===//
+// The runtime's routines
+//===----------------------------------------------------------------------===//
+
+/// From this length on, a radix sort beats the bitonic network.
+inline constexpr int64_t kMinRadixRow = 4097;
+/// A top-k is a selection in a row of at least this length, and this many more
+/// keys for each that it keeps. Most keys then fail the first test.
+inline constexpr int64_t kMinSelectedRow = 1024, kSelectedRowPerKept = 64;
+/// A kernel looks for the right piece of a concatenation for each vector, so
+/// from this many pieces on they are copied one by one. A small result gains
+/// only compile time from that, and needs more pieces.
+inline constexpr int64_t kMinCopiedPieces = 8, kMinSmallCopiedPieces = 64;
+inline constexpr int64_t kMinCopiedElements = 4096;
+
+//===----------------------------------------------------------------------===//
 // Tile-and-fuse, and double buffering
 //===----------------------------------------------------------------------===//
 
@@ -167,6 +194,8 @@ inline constexpr int64_t kMaxTiledMatmulWidth = 128, kMinTiledMatmulRows = 48;
 inline constexpr int64_t kMinTiles = 8, kWantedTiles = 32;
 /// A smaller tile does not pay for the calls of its inner kernels.
 inline constexpr int64_t kMinTileBytes = 8192;
+/// A loop begins a group of tiles if it writes this many times what it reads.
+inline constexpr int64_t kMinTiledExpansion = 16;
 /// A tile should take this part of L2, and may never exceed that multiple.
 inline constexpr int64_t kTilePercentOfL2 = 25, kMaxTileMultipleOfL2 = 8;
 /// Shorter rows are computed one to a lane, so a tile has whole vectors of
@@ -176,6 +205,8 @@ inline constexpr int64_t kMinVectorizedRowBytes = 256, kRowsPerVector = 16;
 /// small. Otherwise the copy costs less than a second body takes to compile.
 inline constexpr int64_t kMinDoubleBufferedBytes = int64_t{32} * 1024;
 inline constexpr unsigned kMaxDoubleBufferedOps = 64;
+/// The body is repeated once for each buffer that a value passes through.
+inline constexpr unsigned kMaxRotatedBuffers = 4;
 
 } // namespace treadle::codegen::cpu
 

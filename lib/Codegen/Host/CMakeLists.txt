@@ -6,6 +6,8 @@ add_public_tablegen_target(TreadleCodegenHostIncGen)
 
 treadle_mlir_library(TreadleCodegenHost
   Approximations.cpp
+  ApproximationsF32.cpp
+  ApproximationsF64.cpp
   DataBuilder.cpp
   Descriptor.cpp
   EmitObjects.cpp

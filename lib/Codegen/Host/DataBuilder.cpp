@@ -89,28 +89,42 @@ Value DataBuilder::string(StringRef text) {
 Value DataBuilder::strings(ArrayRef<StringRef> texts) {
   if (texts.empty())
     return null();
-  return address(defineFields([&](SmallVectorImpl<Value> &values) {
+  return address(defineElements([&](SmallVectorImpl<Value> &values) {
                    for (StringRef text : texts)
                      values.push_back(string(text));
                  }).getSymName());
 }
 
-/// One struct of all the fields has the same layout as an array of structs.
-LLVM::GlobalOp
-DataBuilder::defineFields(function_ref<void(SmallVectorImpl<Value> &)> build) {
-  OpBuilder::InsertionGuard guard(b);
-  auto initializer = std::make_unique<Block>();
-  b.setInsertionPointToStart(initializer.get());
-  SmallVector<Value> fields;
-  build(fields);
+Value DataBuilder::pack(ArrayRef<Value> fields) {
   auto type = LLVM::LLVMStructType::getLiteral(
       b.getContext(), llvm::to_vector(ValueRange(fields).getTypes()));
   Value value = LLVM::ZeroOp::create(b, type);
   for (auto [position, field] : llvm::enumerate(fields))
     value = LLVM::InsertValueOp::create(b, value, field, int64_t(position));
-  LLVM::ReturnOp::create(b, value);
+  return value;
+}
 
-  LLVM::GlobalOp global = define(type, Attribute());
+/// LLVM copies a constant for each value that is inserted into it. So the
+/// elements are packed in a tree of small structs, which has the layout of
+/// their array.
+LLVM::GlobalOp DataBuilder::defineElements(
+    function_ref<void(SmallVectorImpl<Value> &)> build) {
+  constexpr size_t kMaxFields = 32;
+  OpBuilder::InsertionGuard guard(b);
+  auto initializer = std::make_unique<Block>();
+  b.setInsertionPointToStart(initializer.get());
+  SmallVector<Value> level;
+  build(level);
+  while (level.size() != 1) {
+    SmallVector<Value> above;
+    for (size_t i = 0; i == 0 || i < level.size(); i += kMaxFields)
+      above.push_back(
+          pack(ArrayRef(level).drop_front(i).take_front(kMaxFields)));
+    level = std::move(above);
+  }
+  LLVM::ReturnOp::create(b, level.front());
+
+  LLVM::GlobalOp global = define(level.front().getType(), Attribute());
   global.getInitializerRegion().push_back(initializer.release());
   return global;
 }

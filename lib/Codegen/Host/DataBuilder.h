@@ -64,12 +64,13 @@ public:
   mlir::LLVM::GlobalOp
   defineStructs(size_t count,
                 llvm::function_ref<void(Fields<Struct> &, size_t)> fill) {
-    return defineFields([&](llvm::SmallVectorImpl<mlir::Value> &values) {
+    return defineElements([&](llvm::SmallVectorImpl<mlir::Value> &values) {
       for (size_t i = 0; i < count; ++i) {
         Fields<Struct> fields(*this);
         fill(fields, i);
         assert(fields.bytes == sizeof(Struct) && "a field was left out");
-        llvm::append_range(values, llvm::make_second_range(fields.byOffset));
+        values.push_back(
+            pack(llvm::to_vector(llvm::make_second_range(fields.byOffset))));
       }
     });
   }
@@ -99,7 +100,8 @@ public:
 
 private:
   mlir::Value integer(int64_t value, size_t bytes);
-  mlir::LLVM::GlobalOp defineFields(
+  mlir::Value pack(llvm::ArrayRef<mlir::Value> fields);
+  mlir::LLVM::GlobalOp defineElements(
       llvm::function_ref<void(llvm::SmallVectorImpl<mlir::Value> &)> build);
   mlir::LLVM::GlobalOp define(mlir::Type type, mlir::Attribute value);
 

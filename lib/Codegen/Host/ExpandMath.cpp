@@ -5,6 +5,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -19,8 +20,9 @@ namespace {
 struct MathFunction {
   /// In the C library, for f64.
   StringRef name;
-  /// The inline form for f32, if there is one.
-  Value (*approximate)(LaneBuilder &, Value) = nullptr;
+  /// The inline forms, if there are any.
+  Value (*inlineF32)(LaneBuilder &, Value) = nullptr;
+  Value (*inlineF64)(LaneBuilder &, Value) = nullptr;
   /// SLEEF's suffix for its error bound.
   StringRef accuracy = "u10";
 };
@@ -28,20 +30,28 @@ struct MathFunction {
 std::optional<MathFunction> getMathFunction(Operation *op) {
   using F = MathFunction;
   return TypeSwitch<Operation *, std::optional<F>>(op)
-      .Case([](math::ExpOp) { return F{"exp", buildExp}; })
-      .Case([](math::ExpM1Op) { return F{"expm1", buildExpm1}; })
-      .Case([](math::TanhOp) { return F{"tanh", buildTanh}; })
-      .Case([](math::LogOp) { return F{"log", buildLog}; })
-      .Case([](math::Log1pOp) { return F{"log1p", buildLog1p}; })
-      .Case([](math::ErfOp) { return F{"erf", buildErf}; })
-      .Case([](math::ErfcOp) { return F{"erfc", buildErfc, "u15"}; })
-      .Case([](math::SinOp) { return F{"sin", buildSin}; })
-      .Case([](math::CosOp) { return F{"cos", buildCos}; })
+      .Case([](math::ExpOp) { return F{"exp", f32::buildExp, f64::buildExp}; })
+      .Case([](math::ExpM1Op) {
+        return F{"expm1", f32::buildExpm1, f64::buildExpm1};
+      })
+      .Case([](math::TanhOp) {
+        return F{"tanh", f32::buildTanh, f64::buildTanh};
+      })
+      .Case([](math::LogOp) { return F{"log", f32::buildLog, f64::buildLog}; })
+      .Case([](math::Log1pOp) {
+        return F{"log1p", f32::buildLog1p, f64::buildLog1p};
+      })
+      .Case([](math::ErfOp) { return F{"erf", f32::buildErf}; })
+      .Case([](math::ErfcOp) {
+        return F{"erfc", f32::buildErfc, nullptr, "u15"};
+      })
+      .Case([](math::SinOp) { return F{"sin", f32::buildSin, f64::buildSin}; })
+      .Case([](math::CosOp) { return F{"cos", f32::buildCos, f64::buildCos}; })
       .Case([](math::TanOp) { return F{"tan"}; })
       .Case([](math::Atan2Op) { return F{"atan2"}; })
       .Case([](math::CbrtOp) { return F{"cbrt"}; })
       .Case([](math::PowFOp) { return F{"pow"}; })
-      .Case([](arith::RemFOp) { return F{"fmod", nullptr, ""}; })
+      .Case([](arith::RemFOp) { return F{"fmod", nullptr, nullptr, ""}; })
       .Default(std::nullopt);
 }
 
@@ -56,12 +66,13 @@ public:
   Value build() {
     Value x = op->getOperand(0);
     bool isPeriodic = isa<math::SinOp, math::CosOp>(op);
-    if (element.isF32() && function.approximate) {
+    if (auto *approximate =
+            element.isF32() ? function.inlineF32 : function.inlineF64) {
       if (!isPeriodic)
-        return function.approximate(b, x);
+        return approximate(b, x);
       if (b.target.hasFma) {
-        Value usual = function.approximate(b, x);
-        return patch(usual, b.less(b.f32(kLargestAngle), b.abs(x)),
+        Value usual = approximate(b, x);
+        return patch(usual, b.less(b.like(x, kLargestAngle), b.abs(x)),
                      [&] { return callLibrary(); });
       }
     }
@@ -175,14 +186,50 @@ private:
   Type element;
 };
 
+bool isIntegerDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(
+      op);
+}
+
+/// x86 divides no vectors of integers. A float with more digits than the
+/// integers never rounds their quotient up to a whole number, so it gives the
+/// same result. Returns null for a constant divisor, which LLVM turns into a
+/// multiplication.
+Value divideAsFloats(Operation *op, const Target &target) {
+  LaneBuilder b(op, target);
+  Value x = op->getOperand(0), y = op->getOperand(1);
+  Type integer = getElementTypeOrSelf(x);
+  if (!b.isVector() || matchPattern(y, m_Constant()) ||
+      LaneBuilder::getWidth(x) > 32)
+    return {};
+  Type real = integer.isInteger(32) ? Type(b.getF64Type()) : b.getF32Type();
+  Value quotient = isa<arith::DivSIOp, arith::RemSIOp>(op)
+                       ? b.convert<arith::FPToSIOp>(
+                             b.div(b.convert<arith::SIToFPOp>(x, real),
+                                   b.convert<arith::SIToFPOp>(y, real)),
+                             integer)
+                       : b.convert<arith::FPToUIOp>(
+                             b.div(b.convert<arith::UIToFPOp>(x, real),
+                                   b.convert<arith::UIToFPOp>(y, real)),
+                             integer);
+  if (isa<arith::DivSIOp, arith::DivUIOp>(op))
+    return quotient;
+  return b.sub(x, arith::MulIOp::create(b, quotient, y));
+}
+
 /// Returns null for an op that LLVM handles well as it is.
 Value expand(Operation *op, const Target &target, SymbolTable &symbols) {
   if (std::optional<MathFunction> function = getMathFunction(op))
     return Expansion(op, *function, target, symbols).build();
   if (auto rsqrt = dyn_cast<math::RsqrtOp>(op)) {
     LaneBuilder b(op, target);
-    return buildRsqrt(b, rsqrt.getOperand());
+    Value x = rsqrt.getOperand();
+    return getElementTypeOrSelf(x).isF32()
+               ? f32::buildRsqrt(b, x)
+               : b.div(b.f64(1), math::SqrtOp::create(b, x));
   }
+  if (isIntegerDivision(op))
+    return divideAsFloats(op, target);
   return {};
 }
 
@@ -195,7 +242,7 @@ struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
       return signalPassFailure();
     SymbolTable symbols(getOperation());
     WalkResult result = getOperation().walk([&](Operation *op) -> WalkResult {
-      if (!isa<arith::RemFOp>(op) &&
+      if (!isa<arith::RemFOp>(op) && !isIntegerDivision(op) &&
           !isa_and_nonnull<math::MathDialect>(op->getDialect()))
         return WalkResult::advance();
       Type element = getElementTypeOrSelf(op->getOperand(0));

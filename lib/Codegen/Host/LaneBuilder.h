@@ -37,6 +37,14 @@ public:
     return splat(getIntegerAttr(getIntegerType(width), value));
   }
   Value f32(double value) { return constant(getF32Type(), value); }
+  Value f64(double value) { return constant(getF64Type(), value); }
+  /// A float of the type of `x`.
+  Value like(Value x, double value) {
+    return constant(mlir::getElementTypeOrSelf(x), value);
+  }
+  static unsigned getWidth(Value x) {
+    return mlir::getElementTypeOrSelf(x).getIntOrFloatBitWidth();
+  }
   Value i32(uint32_t value) { return integer(32, int32_t(value)); }
 
   /// An op that changes the element type.
@@ -45,10 +53,11 @@ public:
     return Op::create(*this, shaped(element), x);
   }
   Value toBits(Value x) {
-    return convert<mlir::arith::BitcastOp>(x, getI32Type());
+    return convert<mlir::arith::BitcastOp>(x, getIntegerType(getWidth(x)));
   }
   Value fromBits(Value x) {
-    return convert<mlir::arith::BitcastOp>(x, getF32Type());
+    return convert<mlir::arith::BitcastOp>(
+        x, getWidth(x) == 64 ? Type(getF64Type()) : getF32Type());
   }
 
   Value add(Value x, Value y) {
@@ -84,10 +93,10 @@ public:
     return mlir::arith::XOrIOp::create(*this, x, y);
   }
   Value shiftLeft(Value x, unsigned bits) {
-    return mlir::arith::ShLIOp::create(*this, x, i32(bits));
+    return mlir::arith::ShLIOp::create(*this, x, integer(getWidth(x), bits));
   }
   Value shiftRight(Value x, unsigned bits) {
-    return mlir::arith::ShRUIOp::create(*this, x, i32(bits));
+    return mlir::arith::ShRUIOp::create(*this, x, integer(getWidth(x), bits));
   }
 
   Value compare(mlir::arith::CmpFPredicate predicate, Value x, Value y) {

@@ -7,11 +7,13 @@
 #include "Codegen/LLVMErrors.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/PassInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -61,6 +63,63 @@ std::unique_ptr<TargetMachine> createMachine(const Target &target,
                                        : CodeGenOptLevel::Default));
 }
 
+/// Writes to a string, which can then be moved to the caller. LLVM's own
+/// seekable stream writes to a vector, which would have to be copied.
+class SeekableStringStream : public raw_pwrite_stream {
+public:
+  SeekableStringStream() : raw_pwrite_stream(/*Unbuffered=*/true) {}
+
+  std::string text;
+
+private:
+  void write_impl(const char *data, size_t size) override {
+    text.append(data, size);
+  }
+  void pwrite_impl(const char *data, size_t size, uint64_t offset) override {
+    text.replace(offset, size, data, size);
+  }
+  uint64_t current_pos() const override { return text.size(); }
+};
+
+/// Keeps large constants from being copied by each layer of LLVM. They are
+/// compiled as zeros, each in a section of its own, and filled in afterwards.
+class DeferredConstants {
+public:
+  /// Takes the bytes of each global whose value is a resource.
+  void takeFrom(mlir::ModuleOp module) {
+    for (auto global : module.getOps<mlir::LLVM::GlobalOp>()) {
+      auto value = dyn_cast_if_present<mlir::DenseResourceElementsAttr>(
+          global.getValueOrNull());
+      auto type = dyn_cast<mlir::LLVM::LLVMArrayType>(global.getType());
+      if (!value || !type || !type.getElementType().isInteger(8) ||
+          type.getNumElements() != value.getData().size() ||
+          !global.getConstant() || global.getSection())
+        continue;
+      std::string section = ".rodata.treadle." + utostr(bySection.size());
+      bySection[section] = value.getData();
+      numBytes += value.getData().size();
+      global.setSection(section);
+      global.setValueAttr(mlir::LLVM::ZeroAttr::get(module.getContext()));
+    }
+  }
+
+  void writeTo(std::string &code) const {
+    if (bySection.empty())
+      return;
+    auto file = cantFail(object::ObjectFile::createObjectFile({code, ""}));
+    for (const object::SectionRef &section : file->sections())
+      if (auto found = bySection.find(cantFail(section.getName()));
+          found != bySection.end())
+        copy(found->second,
+             &code[cantFail(section.getContents()).data() - code.data()]);
+  }
+
+  size_t numBytes = 0;
+
+private:
+  StringMap<ArrayRef<char>> bySection;
+};
+
 /// A target machine with its pipelines. Setting one up takes longer than
 /// compiling a small kernel, so they are reused, by one thread at a time.
 class CodeGenerator {
@@ -86,7 +145,9 @@ public:
 
   DataLayout getDataLayout() const { return machine->createDataLayout(); }
 
-  std::string compile(Module &module) {
+  /// The code is expected to be somewhat larger than `dataBytes`.
+  std::string compile(Module &module, size_t dataBytes) {
+    stream.text.reserve(dataBytes + dataBytes / 2);
     module.setTargetTriple(machine->getTargetTriple());
     module.setPICLevel(PICLevel::BigPIC);
     for (Function &function : module) {
@@ -101,9 +162,7 @@ public:
       module.print(stream, /*AAW=*/nullptr);
     else
       machinePasses.run(module);
-    std::string result(object.data(), object.size());
-    object = SmallVector<char, 0>();
-    return result;
+    return std::exchange(stream.text, {});
   }
 
 private:
@@ -143,8 +202,7 @@ private:
   FunctionPassManager kernelPasses;
   FunctionPassManager callerPasses;
 
-  SmallVector<char, 0> object;
-  raw_svector_ostream stream{object};
+  SeekableStringStream stream;
   TrimmedPassManager machinePasses;
 };
 
@@ -173,6 +231,9 @@ generateMachineCode(mlir::OwningOpRef<mlir::ModuleOp> module,
                      mlir::StringAttr::get(
                          location.getContext(),
                          generator->getDataLayout().getStringRepresentation()));
+  DeferredConstants constants;
+  if (options.format == CodeFormat::Object)
+    constants.takeFrom(*module);
   std::unique_ptr<Module> translated = mlir::translateModuleToLLVMIR(
       *module, context, "treadle", /*disableVerification=*/true);
   if (!translated)
@@ -182,10 +243,11 @@ generateMachineCode(mlir::OwningOpRef<mlir::ModuleOp> module,
       options.verifies && verifyModule(*translated, &stream))
     return mlir::emitError(location, "generated invalid LLVM IR: ") << errors;
 
-  std::string object = generator->compile(*translated);
+  std::string object = generator->compile(*translated, constants.numBytes);
   if (!errors.empty())
     return mlir::emitError(location, "cannot generate machine code: ")
            << errors;
+  constants.writeTo(object);
   if (isReusable)
     generators.put(key, std::move(generator));
   return object;

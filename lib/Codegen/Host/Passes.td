@@ -29,8 +29,9 @@ def ExpandNarrowFloatsPass : Host_TargetPass<"expand-narrow-floats"> {
 def ExpandMathPass : Host_TargetPass<"expand-math"> {
   let summary = "Turn math functions into polynomials and library calls";
   let description = [{
-    The common f32 functions are inlined. The others call SLEEF for vectors and
-    the C library for scalars.
+    The common functions are inlined. The others call SLEEF for vectors and the
+    C library for scalars. Vectors of integers of up to 32 bits are divided as
+    floats, which is exact.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",

@@ -65,7 +65,9 @@ private:
 
   void planBlock(Block &block, ArrayRef<PlannedBuffer *> destinations);
   void findDestinations(Block &block, ArrayRef<PlannedBuffer *> destinations);
+  Value findDyingInput(OpResult result);
   void planFusion(FusionOp fusion);
+  void planBranch(Operation *op);
   void planUpdates(Operation *op, ArrayRef<OpOperand *> bases);
   void planRegions(Operation *op);
   void planYield(Operation *yield, ArrayRef<PlannedBuffer *> destinations);
@@ -174,17 +176,45 @@ void BufferPlanner::findDestinations(Block &block,
        llvm::zip(block.getTerminator()->getOperands(), destinations))
     want(value, destination);
   for (Operation &op : llvm::reverse(block)) {
-    if (isa<ReshapeOp>(op))
-      want(op.getOperand(0), wanted.lookup(op.getResult(0)));
-    // An `else` region often yields a value from above as it is.
-    if (isa<IfOp>(op))
-      for (auto [result, value] : llvm::zip(
-               op.getResults(), op.getRegion(1).front().back().getOperands()))
-        want(value, wanted.lookup(result));
-    for (auto [result, base] : llvm::zip(op.getResults(), getOverwritten(&op)))
-      if (base)
-        want(base->get(), wanted.lookup(result));
+    for (OpResult result : op.getResults()) {
+      PlannedBuffer *destination = wanted.lookup(result);
+      Value source = destination ? getInPlaceSource(result) : Value();
+      if (destination && !source)
+        source = findDyingInput(result);
+      if (source)
+        want(source, destination);
+    }
   }
+}
+
+/// For a result of a fusion, an input that it can overwrite, and that is
+/// computed in the same block, has no destination yet, and is not needed
+/// afterwards.
+Value BufferPlanner::findDyingInput(OpResult result) {
+  auto fusion = dyn_cast<FusionOp>(result.getOwner());
+  if (!fusion)
+    return {};
+  auto diesHere = [&](Value input) {
+    // The memory of a reshape could be read later under another name.
+    for (; auto reshape = input.getDefiningOp<ReshapeOp>();
+         input = reshape.getInput())
+      if (!reshape.getInput().hasOneUse())
+        return false;
+    return isa<OpResult>(input) && input.getParentBlock() == fusion->getBlock();
+  };
+  std::optional<OverwriteAnalysis> analysis;
+  for (auto [number, input] : llvm::enumerate(fusion.getInputs())) {
+    if (wanted.contains(input) || getByteSize(input) != getByteSize(result) ||
+        !diesHere(input) ||
+        llvm::any_of(input.getUsers(), llvm::IsaPred<ReshapeOp>) ||
+        getLastUse(input, *fusion->getBlock()) != spans[fusion].end)
+      continue;
+    if (!analysis)
+      analysis.emplace(fusion);
+    if (analysis->canOverwrite(result.getResultNumber(), number))
+      return input;
+  }
+  return {};
 }
 
 void BufferPlanner::planFusion(FusionOp fusion) {
@@ -235,6 +265,21 @@ void BufferPlanner::planUpdates(Operation *op, ArrayRef<OpOperand *> bases) {
                               : "it is changed in place, but is still needed");
     }
     assign(result, buffer, op);
+  }
+}
+
+/// A result of a branch may take a buffer whose contents are last used in it.
+void BufferPlanner::planBranch(Operation *op) {
+  auto isAvailable = [&](PlannedBuffer *buffer) {
+    return buffer && buffer->writer == op->getBlock() &&
+           buffer->busyUntil <= spans[op].end;
+  };
+  for (Value result : op->getResults()) {
+    PlannedBuffer *buffer = wanted.lookup(result);
+    if (!isAvailable(buffer))
+      buffer = bufferOf.lookup(getInPlaceSource(result));
+    assign(result, isAvailable(buffer) ? buffer : createTemporary(result, op),
+           op);
   }
 }
 
@@ -309,13 +354,7 @@ void BufferPlanner::planBlock(Block &block,
     } else if (auto fusion = dyn_cast<FusionOp>(op)) {
       planFusion(fusion);
     } else {
-      // A branch may take a destination whose contents are last used in it.
-      for (Value result : op.getResults()) {
-        PlannedBuffer *buffer = wanted.lookup(result);
-        if (!buffer || buffer->busyUntil > spans[&op].end)
-          buffer = createTemporary(result, &op);
-        assign(result, buffer, &op);
-      }
+      planBranch(&op);
     }
     if (isControlFlow(op))
       planRegions(&op);

@@ -7,6 +7,7 @@
 
 #include <condition_variable>
 #include <new>
+#include <utility>
 
 using namespace treadle;
 
@@ -41,6 +42,26 @@ struct BufferPool {
 };
 } // namespace
 
+// The linker's --wrap option redirects OpenBLAS's own calls of these two to the
+// functions at the end of this file.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" void *__real_blas_memory_alloc(int position);
+extern "C" void __real_blas_memory_free(void *buffer);
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+/// The buffer that this thread has last used. It keeps that for as long as it
+/// has a permit, so that it need not lock the pool for each matrix.
+static thread_local void *spareBuffer = nullptr;
+
+static void returnToPool(void *buffer) {
+  if (!buffer)
+    return;
+  BufferPool &pool = BufferPool::get();
+  std::lock_guard lock(pool.mutex);
+  ++pool.idle;
+  __real_blas_memory_free(buffer);
+}
+
 library::BlasPermit::BlasPermit() {
   Permits &permits = Permits::get();
   std::unique_lock lock(permits.mutex);
@@ -49,6 +70,7 @@ library::BlasPermit::BlasPermit() {
 }
 
 library::BlasPermit::~BlasPermit() {
+  returnToPool(std::exchange(spareBuffer, nullptr));
   Permits &permits = Permits::get();
   std::lock_guard lock(permits.mutex);
   ++permits.left;
@@ -64,13 +86,11 @@ static void checkRoomForBuffer() {
   os::unmapPages(room, kMaxBufferBytes);
 }
 
-// The linker's --wrap option redirects OpenBLAS's own calls to these.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 
-extern "C" void *__real_blas_memory_alloc(int position);
-extern "C" void __real_blas_memory_free(void *buffer);
-
 extern "C" void *__wrap_blas_memory_alloc(int position) {
+  if (spareBuffer)
+    return std::exchange(spareBuffer, nullptr);
   BufferPool &pool = BufferPool::get();
   std::lock_guard lock(pool.mutex);
   if (pool.idle == 0)
@@ -81,10 +101,7 @@ extern "C" void *__wrap_blas_memory_alloc(int position) {
 }
 
 extern "C" void __wrap_blas_memory_free(void *buffer) {
-  BufferPool &pool = BufferPool::get();
-  std::lock_guard lock(pool.mutex);
-  ++pool.idle;
-  __real_blas_memory_free(buffer);
+  returnToPool(std::exchange(spareBuffer, buffer));
 }
 
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -7,6 +7,7 @@
 
 #include "Runtime/Library/Batch.h"
 #include "Runtime/Library/Library.h"
+#include "Runtime/Library/SmallMatrices.h"
 #include "Runtime/StatusMacros.h"
 #include "treadle/CallTargets.h"
 
@@ -68,13 +69,25 @@ struct Routines {
 
   static void getrf(const Problem &p) {
     int m = p.size('m'), n = p.size('n'), lda = p.leading('m');
-    TREADLE_LAPACK(getrf, &m, &n, p.inOut<T>(0, 0), &lda, p.out<int>(1),
-                   p.cleared<int>(2));
+    int *pivots = p.out<int>(1), &info = *p.cleared<int>(2);
+    T *a = p.inOut<T>(0, 0);
+    if constexpr (kIsReal)
+      if (m == n && small::withSize(n, [&](auto size) {
+            info =
+                small::factorLu<size>(reinterpret_cast<T(*)[size]>(a), pivots);
+          }))
+        return;
+    TREADLE_LAPACK(getrf, &m, &n, a, &lda, pivots, &info);
   }
 
   static void potrf(const Problem &p) {
     int n = p.size('n'), lda = p.leading('n'), &info = *p.cleared<int>(1);
     T *a = p.inOut<T>(0, 0);
+    if constexpr (kIsReal)
+      if (small::withSize(n, [&](auto size) {
+            info = small::factorCholesky<size>(a, *p.option(0) == 'L');
+          }))
+        return;
     TREADLE_LAPACK(potrf, p.option(0), &n, a, &lda, &info);
   }
 
@@ -300,7 +313,33 @@ struct Routines {
                    &n, &info);
   }
 
+  /// Every form of a small solve is forward substitution on other views.
+  static bool solveSmall(const Problem &p) {
+    int order = p.size('q');
+    bool isLeft = *p.option(0) == 'L';
+    int sides = p.size(isLeft ? 'n' : 'm');
+    if (sides < 1 || sides > small::kMaxSides)
+      return false;
+    return small::withSize(order, [&](auto size) {
+      small::View<const T> a{p.in<T>(0), 1, order};
+      small::View<T> b{p.inOut<T>(1, 0), 1, p.size('m')};
+      bool isTransposed = (*p.option(2) != 'N') == isLeft;
+      if (isTransposed)
+        std::swap(a.down, a.across);
+      if (!isLeft)
+        std::swap(b.down, b.across);
+      if ((*p.option(1) == 'L') == isTransposed) {
+        a = {&a(order - 1, order - 1), -a.down, -a.across};
+        b = {&b(order - 1, 0), -b.down, b.across};
+      }
+      small::solveLower<size>(a, *p.option(3) == 'U', b, sides);
+    });
+  }
+
   static void trsm(const Problem &p) {
+    if constexpr (kIsReal)
+      if (solveSmall(p))
+        return;
     auto solve = [&](auto *routine, auto one) {
       routine(CblasColMajor, *p.option(0) == 'L' ? CblasLeft : CblasRight,
               *p.option(1) == 'L' ? CblasLower : CblasUpper,

@@ -7,12 +7,12 @@
 // CHECK: ("haswell\00")
 // CHECK: ("{{.*}}+avx2,{{.*}}+fma,{{.*}}\00")
 // CHECK: @[[SHAPE:[a-z_0-9]+]]("\02\00\00\00\00\00\00\00\03\00
-// CHECK: @{{[a-z_0-9]+}}() {{.*}} !llvm.struct<(i32, i32, ptr, ptr, i32, i32, ptr, ptr)>
+// CHECK: @{{[a-z_0-9]+}}() {{.*}} !llvm.struct<(struct<(i32, i32, ptr, ptr)>, struct<(i32, i32, ptr, ptr)>)>
 // CHECK-NEXT: constant(11 : i32)
 // CHECK-NEXT: constant(2 : i32)
 // CHECK-NEXT: addressof @[[SHAPE]]
 // CHECK-NEXT: zero
-// CHECK-NEXT: constant(6 : i32)
+// CHECK: constant(6 : i32)
 // CHECK-NEXT: constant(0 : i32)
 // CHECK: @[[RESULTS:[a-z_0-9]+]]()
 // CHECK: addressof @[[SHAPE]]

@@ -34,3 +34,23 @@ func.func @in_place(%x: !state, %more: tensor<i1>) -> !state {
   }
   return %0 : !state
 }
+
+// After two steps of (previous, current), each is back in its own buffer. Only a last, odd step has copies.
+// CHECK-LABEL: @multistep
+// CHECK: } do {
+// CHECK-NEXT: exec.dispatch @[[STEP:.*]] reads(%result{{[01]}}, %result{{[01]}}) writes(%result0)
+// CHECK-NEXT: exec.switch
+// CHECK: }, {
+// CHECK-NEXT: exec.dispatch @[[STEP]] reads(%result{{[01]}}, %result{{[01]}}) writes(%result1)
+// CHECK-NEXT: }
+// CHECK-NEXT: }
+func.func @multistep(%x: !state, %y: !state, %more: tensor<i1>) -> (!state, !state) {
+  %0:2 = treadle.while (%x, %y) : (!state, !state) -> (!state, !state) cond(%previous: !state, %current: !state) {
+    treadle.yield %more : tensor<i1>
+  } body(%previous: !state, %current: !state) {
+    %mirrored = treadle.reverse %current dimensions [0] : !state -> !state
+    %next = treadle.sub %mirrored, %previous : !state
+    treadle.yield %current, %next : !state, !state
+  }
+  return %0#0, %0#1 : !state, !state
+}

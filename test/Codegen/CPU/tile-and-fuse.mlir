@@ -2,6 +2,8 @@
 
 !tokens = tensor<4x1024x32xf32>
 !scores = tensor<4x1024x1024xf32>
+!pairs = tensor<2053x2053xf32>
+!forces = tensor<2053x2053x3xf32>
 
 // The scores are never stored, and a tile is 64 of their rows: a quarter of the cache.
 // CHECK-LABEL: exec.kernel @kernel_0
@@ -38,4 +40,23 @@ func.func @crossed(%x: !scores) -> !scores {
   %spread = treadle.broadcast %sums dimensions [0, 2] : tensor<4x1024xf32> -> !scores
   %result = treadle.div %x, %spread : !scores
   return %result : !scores
+}
+
+// The weight of each pair of points is read for all three coordinates, so it is stored, but only a tile at a time.
+// CHECK: treadle.fusion ({{.*}}) tiles 2053
+// CHECK: exec.program @all_pairs{{.*}} arena 0
+func.func @all_pairs(%masses: tensor<2053xf32>, %points: tensor<2053x3xf32>) -> tensor<2053x3xf32> {
+  %zero = treadle.constant dense<0.0> : tensor<f32>
+  %rows = treadle.broadcast %masses dimensions [0] : tensor<2053xf32> -> !pairs
+  %columns = treadle.broadcast %masses dimensions [1] : tensor<2053xf32> -> !pairs
+  %weights = treadle.pow %rows, %columns : !pairs
+  %spread = treadle.broadcast %weights dimensions [0, 1] : !pairs -> !forces
+  %sources = treadle.broadcast %points dimensions [1, 2] : tensor<2053x3xf32> -> !forces
+  %forces = treadle.mul %spread, %sources : !forces
+  %result = treadle.reduce (%forces) inits (%zero) dimensions [1]
+      : (!forces, tensor<f32>) -> tensor<2053x3xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+    %r = treadle.add %a, %b : tensor<f32>
+    treadle.yield %r : tensor<f32>
+  }
+  return %result : tensor<2053x3xf32>
 }

@@ -61,13 +61,37 @@ llvm.func @native_width(%x: vector<4xf64>, %y: vector<4xf64>) -> vector<4xf64> {
 
 // CHECK-LABEL: @scalars
 // CHECK-NEXT: llvm.call @tanf(%arg0)
-// CHECK-NEXT: llvm.call @exp(%arg1)
+// CHECK-NEXT: llvm.call @cbrt(%arg1)
 // CHECK-NEXT: llvm.call @fmod(%arg1, %arg1)
 // CHECK-NEXT: math.fma
 llvm.func @scalars(%x: f32, %y: f64) {
   %0 = math.tan %x : f32
-  %1 = math.exp %y : f64
+  %1 = math.cbrt %y : f64
   %2 = arith.remf %y, %y : f64
   %3 = math.fma %x, %x, %x : f32
+  llvm.return
+}
+
+// CHECK-LABEL: @inline_f64
+// CHECK-NOT: llvm.call
+// CHECK: llvm.return
+llvm.func @inline_f64(%x: vector<4xf64>) -> vector<4xf64> {
+  %0 = math.exp %x : vector<4xf64>
+  %1 = math.log1p %0 : vector<4xf64>
+  %2 = math.tanh %1 : vector<4xf64>
+  llvm.return %2 : vector<4xf64>
+}
+
+// CHECK-LABEL: @integer_division
+// CHECK: arith.divf {{.*}} : vector<8xf64>
+// CHECK: arith.divf {{.*}} : vector<8xf32>
+// CHECK: arith.divsi {{.*}} : vector<8xi32>
+// CHECK: arith.divsi {{.*}} : vector<4xi64>
+llvm.func @integer_division(%x: vector<8xi32>, %short: vector<8xi16>, %long: vector<4xi64>) {
+  %seven = arith.constant dense<7> : vector<8xi32>
+  %0 = arith.divsi %x, %x : vector<8xi32>
+  %1 = arith.remui %short, %short : vector<8xi16>
+  %2 = arith.divsi %x, %seven : vector<8xi32>
+  %3 = arith.divsi %long, %long : vector<4xi64>
   llvm.return
 }

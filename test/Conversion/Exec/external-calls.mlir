@@ -1,7 +1,6 @@
 // RUN: treadle-opt %s --treadle-simplify --treadle-fuse --treadle-schedule --treadle-plan-buffers | FileCheck %s
 
 // CHECK-LABEL: @pure_calls_are_shared_and_dropped
-// CHECK-NEXT: exec.temporary
 // CHECK-NEXT: exec.call "f"
 // CHECK-NEXT: exec.dispatch
 // CHECK-NEXT: }

@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.special
@@ -74,6 +75,7 @@ def sampled_arguments(name, dtype, count):
 
 
 def main():
+    jax.config.update("jax_platforms", "treadle")
     types = [np.float32, np.float64, np.float16, jnp.bfloat16]
     print("| Function | f32 | f64 | f16 | bf16 |\n|---|---|---|---|---|")
     for name in FUNCTIONS:

@@ -37,6 +37,14 @@ CASES = {
     "large": ((4, 29, 31, 32), (3, 3, 32, 80), (1, 1), SAME),
     "phases": ((2, 9, 11, 48), (3, 4, 48, 40), (1, 1), [(2, 1), (-1, 4)], (2, 3)),
     "phases of a gradient": ((2, 23, 21, 64), (3, 3, 32, 80), (2, 2), [(0, 1), (1, 1)], None, None, 2),
+    "long stride": ((1, 31, 17), (41, 17, 5), (1,), [(40, 13)], (37,)),
+    "many phases": ((1, 29, 19, 5), (7, 5, 5, 7), (1, 1), [(3, 9), (-2, 4)], (7, 3)),
+    "phases without taps": ((2, 13, 17, 19), (2, 3, 19, 11), (1, 1), [(1, 6), (0, 0)], (5, 4)),
+    "phases with a stride": ((3, 131, 13), (17, 13, 37), (3,), [(5, 11)], (7,)),
+    "phases along one axis": ((1, 17, 23, 7), (5, 3, 7, 19), (1, 2), [(4, 4), (1, 0)], (5, 2), (1, 3)),
+    "depthwise phases": ((2, 23, 19, 33), (5, 4, 1, 33), (1, 1), [(4, 4), (3, 3)], (3, 2), None, 33),
+    "one pixel": ((3, 1, 1, 19), (7, 8, 19, 17), (1, 1), [(6, 6), (7, 7)]),
+    "few pixels": ((2, 2, 3, 74), (9, 11, 37, 10), (1, 2), [(8, 9), (5, 10)], (2, 1), None, 2),
 }
 EMPTY_CASES = {
     "no batch": ((0, 5, 5, 3), (3, 3, 3, 4), (1, 1), SAME),
@@ -86,7 +94,7 @@ def test_layouts(layouts, groups):
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.float16, bf16, np.float64])
-@pytest.mark.parametrize("name", ["3x3", "depthwise"])
+@pytest.mark.parametrize("name", ["3x3", "depthwise", "many phases", "few pixels"])
 def test_types(name, dtype):
     lhs, rhs, *options = CASES[name]
     x, w = whole(lhs, np.int64, largest=20), whole(rhs, np.int64, largest=20)
@@ -105,10 +113,11 @@ def test_residual_block():
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
-def test_a_weight_that_is_not_finite_meets_the_holes_of_the_input():
-    lhs, rhs, *options = CASES["phases"]
+@pytest.mark.parametrize("name", ["phases", "phases without taps", "phases along one axis", "one pixel", "few pixels"])
+def test_a_weight_that_is_not_finite_meets_the_holes_and_the_padding(name):
+    lhs, rhs, *options = CASES[name]
     x, w = whole(lhs), whole(rhs, seed=1)
-    w[1, 2, 3, 4], w[0, 0, 0, 7], x[1, 4, 5, 6] = np.inf, np.nan, np.inf
+    w[1, 2, 3, 4], w[0, 0, 0, 7], x[-1, -1, 0, 6] = np.inf, np.nan, np.inf
     assert_equal(run(lambda x, w: convolve(x, w, *options), x, w), reference.convolution(x, w, *options))
 
 

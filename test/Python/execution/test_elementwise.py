@@ -19,6 +19,7 @@ from harness import (
     edge_pairs,
     edge_values,
     flush,
+    generator,
     is_float,
     normal,
     run,
@@ -272,3 +273,13 @@ def test_threefry_matches_its_published_test_vector():
     count = np.array([0x243F6A88, 0x85A308D3], np.uint32)
     got = run(jax.extend.random.threefry_2x32, key, count)
     assert_equal(got, np.array([0xC4923A9C, 0x483DF7A0], np.uint32))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_quotients_next_to_whole_numbers(dtype):
+    info, rng = np.iinfo(dtype), generator(dtype.__name__)
+    x = rng.integers(info.min + 1, info.max, 1031, dtype)
+    y = np.maximum(rng.integers(1, info.max, 1031, dtype) >> rng.integers(0, info.bits, 1031, dtype), 1)
+    for near in (x, x - np.fmod(x, y), x - np.fmod(x, y) - np.sign(x - np.fmod(x, y))):
+        rest = np.fmod(near, y)
+        assert_equal(run(lambda x, y: (lax.div(x, y), lax.rem(x, y)), near, y), ((near - rest) // y, rest))

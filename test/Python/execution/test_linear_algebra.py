@@ -1,5 +1,7 @@
 """Fourier transforms against NumPy, and factorisations against what defines them."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -118,3 +120,44 @@ def test_tridiagonal_solve_pivots(perturb):
         lambda *xs: lax.linalg.tridiagonal_solve(*xs, perturb_singular=perturb), lower, diagonal, upper, b[..., None]
     )
     assert_near((np.diag(lower[1, 1:], -1) + np.diag(diagonal[1]) + np.diag(upper[1, :-1], 1)) @ x[1, :, 0], b[1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 8, 9])
+def test_small_matrices(n, dtype):
+    a = random((37, n, n), dtype)
+    a[0, :, n // 2] = 0
+    h = a @ adjoint(a) + np.eye(n, dtype=dtype)
+    (packed, _, order), factor, upper, failed = run(
+        lambda a, h: (
+            lax.linalg.lu(a),
+            jnp.linalg.cholesky(h),
+            jnp.linalg.cholesky(h, upper=True),
+            jnp.linalg.cholesky(-h),
+        ),
+        a,
+        h,
+    )
+    lower = np.tril(packed, -1) + np.eye(n, dtype=dtype)
+    assert np.abs(lower).max() <= 1
+    assert_near(lower @ np.triu(packed), np.take_along_axis(a, order[..., None], -2))
+    assert_near(factor, np.linalg.cholesky(h.astype(np.float64)))
+    assert_near(upper, adjoint(factor))
+    assert np.isnan(failed[:, -1]).all()
+
+
+@pytest.mark.parametrize(("n", "sides"), [(1, 1), (3, 2), (8, 16), (8, 17), (9, 3)])
+def test_every_form_of_a_small_triangular_solve(n, sides):
+    a, b = random((5, n, n), np.float32) / 4 + 2 * np.eye(n, dtype=np.float32), random((5, n, sides), np.float32)
+    forms = list(itertools.product([False, True], repeat=4))
+
+    def solve(a, b, left, lower, transposed, unit):
+        options = {"left_side": left, "lower": lower, "transpose_a": transposed, "unit_diagonal": unit}
+        return lax.linalg.triangular_solve(a, b if left else b.mT, **options)
+
+    solutions = run(lambda a, b: [solve(a, b, *form) for form in forms], a, b)
+    for x, (left, lower, transposed, unit) in zip(solutions, forms, strict=True):
+        t = (np.tril if lower else np.triu)(a.astype(np.float64))
+        t = np.where(np.eye(n, dtype=bool), 1, t) if unit else t
+        want = np.linalg.solve(t.mT if transposed == left else t, b)
+        assert_near(x if left else x.mT, want)

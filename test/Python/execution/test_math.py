@@ -8,11 +8,15 @@ from jax import lax
 import accuracy
 from harness import FLOATS, assert_equal, edge_pairs, edge_values, run
 
+# `result_accuracy` promises this.
+WITHIN_2_ULP_IN_F64 = {"cos", "exp", "expm1", "log", "log1p", "sin", "tan", "tanh"}
+
 
 def assert_accurate(name, *args, **options):
     errors = accuracy.errors(name, *args, **options)
     worst = errors.argmax()
-    assert errors[worst] <= 5, f"{name}{tuple(x[worst] for x in args)}"
+    bound = 2 if args[0].dtype == np.float64 and name in WITHIN_2_ULP_IN_F64 else 5
+    assert errors[worst] <= bound, f"{name}{tuple(x[worst] for x in args)}"
 
 
 def edge_arguments(name, dtype):
@@ -58,9 +62,26 @@ def test_ends_of_the_range(name, low, high):
     assert_accurate(name, np.linspace(low, high, 20_000, dtype=np.float32))
 
 
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [
+        ("exp", 708, 711),
+        ("exp", -710, -706),
+        ("expm1", 708, 711),
+        ("expm1", -1.5, 1.5),
+        ("tanh", 0, 1.5),
+        ("log", 0.5, 2),
+        ("log1p", -1, 1),
+    ],
+)
+def test_hardest_ranges_in_f64(name, low, high):
+    assert_accurate(name, np.linspace(low, high, 50_021))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["sin", "cos"])
-def test_near_multiples_of_half_pi(name):
-    assert_accurate(name, (np.arange(100_000) * (np.pi / 2)).astype(np.float32))
+def test_near_multiples_of_half_pi(name, dtype):
+    assert_accurate(name, (np.arange(100_000) * (np.pi / 2)).astype(dtype))
 
 
 def test_exact_points():

@@ -106,3 +106,39 @@ def test_top_k_of_many_orders_zeros_and_nans():
     x = -np.abs(normal(2003))
     x[[7, 100, 50, 60, 1999]] = -0.0, np.inf, 0.0, np.nan, -np.inf
     assert_equal(run(lambda x: lax.top_k(x, 4)[1], x), np.array([60, 100, 50, 7], np.int32))
+
+
+@pytest.mark.parametrize("shape", [(4096,), (4099,), (2, 40_009), (9, 4099)])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.uint64, np.int64, np.float32])
+def test_long_rows_with_every_bit_in_use(dtype, shape):
+    x = np.frombuffer(generator(shape).bytes(np.prod(shape) * np.dtype(dtype).itemsize), dtype).reshape(shape).copy()
+    x[..., ::7] = x[..., :1]
+    if is_float(dtype):
+        x[np.isnan(x) | (np.abs(x) < 1e-30)] = 0
+    ascending = np.argsort(x, stable=True)
+    descending = shape[-1] - 1 - np.argsort(x[..., ::-1], stable=True)[..., ::-1]
+    got = run(lambda x: (*sort_and_argsort(jnp, x), lax.top_k(x, 37)[1], lax.top_k(x, shape[-1] - 3)[1]), x)
+    assert_equal(got, (np.sort(x), ascending, descending[..., :37].astype("i4"), descending[..., :-3].astype("i4")))
+
+
+def test_long_columns():
+    check(lambda xp, x: sort_and_argsort(xp, x * 2, 1), varied((2, 4099, 3), np.int32))
+
+
+@pytest.mark.parametrize(("length", "k"), [(1087, 1), (1091, 1), (2111, 17), (2113, 17), (100_003, 101)])
+@pytest.mark.parametrize("pattern", ["ascending", "descending", "constant"])
+def test_top_k_of_ordered_input(pattern, length, k):
+    x = np.arange(length, dtype=np.int32) // 3 * {"ascending": 1, "descending": -1, "constant": 0}[pattern]
+    order = np.argsort(-x, stable=True)[:k].astype(np.int32)
+    assert_equal(run(lambda x: lax.top_k(x, k), x), (x[order], order))
+
+
+@pytest.mark.parametrize("count", [4, 5, 23])
+@pytest.mark.parametrize("shape", [(1, 3), (131, 3), (4099, 1)])
+def test_many_keys(shape, count):
+    types = [np.int32, np.int32, np.float32, np.uint8, np.bool_]
+    keys = [whole(shape, types[i % 5], seed=i, largest=1) for i in range(count)]
+    payload = normal(shape)
+    order = np.lexsort(keys[::-1], axis=0)
+    got = run(lambda *xs: lax.sort(xs, 0, num_keys=count), *keys, payload)
+    assert_equal(got, [np.take_along_axis(x, order, 0) for x in (*keys, payload)])

@@ -50,3 +50,12 @@ def test_attention_in_bf16():
     arrays = [normal((2, 256, 4, 32), bf16, seed) for seed in range(3)]
     want = attend(np, *(x.astype(np.float64) for x in arrays))
     assert_close(run(lambda *xs: attend(jnp, *xs), *arrays), want, 3e-2, floor=0.5)
+
+
+@pytest.mark.parametrize("count", [509, 2053])
+def test_forces_between_all_pairs(count):
+    def pull(xp, points):
+        apart = points[:, None] - points
+        return (apart / ((apart * apart).sum(-1, keepdims=True) + 0.1) ** 1.5).sum(1)
+
+    check_close(pull, normal((count, 3)), floor=count / 10)

@@ -167,21 +167,19 @@ def random_step(rng, shape):
         lambda xp, x: x[(slice(None),) * axis + (slice(start, None, step),)],
         lambda xp, x: xp.flip(x, axis),
         lambda xp, x: xp.roll(x, shift, axis),
-        lambda xp, x: (reference if xp is np else lax).pad(x, np.int32(9), config),
+        lambda xp, x: (reference if xp is np else lax).pad(x, x.dtype.type(9), config),
         lambda xp, x: xp.concatenate([x, -x], axis),
         lambda xp, x: xp.broadcast_to(xp.expand_dims(x, axis), (*shape[:axis], step, *shape[axis:])),
         lambda xp, x: x * 3 - xp.flip(x),
-        lambda xp, x: x + x.sum(axis, np.int32, keepdims=True),
+        lambda xp, x: x + x.sum(axis, x.dtype, keepdims=True),
     ]
     return steps[rng.integers(len(steps))]
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_random_chains(seed):
-    rng = generator(seed)
-    first = x = varied(tuple(rng.choice([1, 2, 3, 4, 6, 16, 17, 35], rng.integers(1, 4)).tolist()), np.int32)
+def check_random_chain(rng, first, most_steps):
+    x = first
     steps = []
-    for _ in range(rng.integers(2, 8)):
+    for _ in range(rng.integers(2, most_steps + 1)):
         steps.append(random_step(rng, x.shape))
         x = steps[-1](np, x)
 
@@ -193,6 +191,22 @@ def test_random_chains(seed):
     check(fn, first)
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_random_chains(seed):
+    rng = generator(seed)
+    check_random_chain(
+        rng, varied(tuple(rng.choice([1, 2, 3, 4, 6, 16, 17, 35], rng.integers(1, 4)).tolist()), np.int32), 7
+    )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_chains_on_images(seed):
+    """These are large enough for vectors of whole pixels, and of bytes that fill a register."""
+    rng = generator(seed)
+    shape = int(rng.choice([31, 64, 83])), int(rng.choice([96, 211])), int(rng.choice([1, 2, 3, 3, 5, 7, 11]))
+    check_random_chain(rng, varied(shape, [np.uint8, np.int16, np.int32][seed % 3]), 3)
+
+
 @pytest.mark.parametrize("shape", [(3, 31, 131), (40, 256), (5003,)], ids=str)
 def test_edges_of_long_rows(shape):
     def shift(xp, x):
@@ -200,3 +214,29 @@ def test_edges_of_long_rows(shape):
         return xp.roll(x, 1, -1) - xp.roll(x, (-19, 1), (-1, 0)), xp.pad(x + 1, widths)
 
     check(shift, varied(shape))
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.int16, np.float32, np.complex128])
+@pytest.mark.parametrize(
+    ("count", "rows", "widest"), [(7, 1031, 5), (8, 1031, 5), (67, 3, 71), (13, 19, 4099), (67, 1, 2)]
+)
+def test_concatenate_many_pieces(count, rows, widest, dtype):
+    widths = generator(count).integers(1, widest, count, endpoint=True)
+    pieces = [varied((rows, width), seed=i).astype(dtype) for i, width in enumerate(widths)]
+    check(lambda xp, *xs: (xp.concatenate(xs, 1), xp.concatenate([x.ravel() for x in xs])), *pieces)
+
+
+def test_a_long_chain_of_shuffles():
+    def fn(xp, x):
+        for _ in range(20):
+            x = x.reshape(8, 3, 20).transpose(0, 2, 1).reshape(8, 60)
+            x = x + x % 3
+        return x
+
+    check(fn, varied((8, 60), np.int32))
+
+
+@pytest.mark.parametrize("size", [16_381, 16_411, 200_003])
+def test_large_constants(size):
+    floats, flags, small = varied(size), varied(4 * size) > 0, varied(4 * size, np.uint8)
+    check(lambda xp, at: tuple(xp.asarray(table)[at] for table in (floats, flags, small)), np.array([0, 77, -1]))

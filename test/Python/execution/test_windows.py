@@ -95,3 +95,30 @@ def test_cumulative_ops(dtype, axis, reverse):
 
 def test_inexact_cumulative_sum_with_fused_work():
     check_close(lambda xp, x: xp.exp(x).cumsum(1) - x, normal((67, 4099)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, bf16])
+@pytest.mark.parametrize(
+    ("window", "stride"), [((2, 2), (2, 2)), ((3, 5), (2, 3)), ((2, 13), (5, 13)), ((11, 7), (2, 1))]
+)
+def test_gradient_of_a_pooled_sum(window, stride, dtype):
+    def pool(x):
+        return lax.reduce_window(
+            x, np.zeros((), x.dtype), lax.add, (*window, 1), (*stride, 1), [(1, 2), (0, 3), (0, 0)]
+        )
+
+    x = np.zeros((23, 29, 3), dtype)
+    g = whole(jax.eval_shape(pool, x).shape, dtype)
+    want = np.zeros((26, 32, 3))
+    for i, j in np.ndindex(g.shape[:2]):
+        want[i * stride[0] :, j * stride[1] :][: window[0], : window[1]] += g[i, j].astype(np.float64)
+    assert_equal(run(lambda x, g: jax.vjp(pool, x)[1](g)[0], x, g), want[1:24, :29].astype(dtype))
+
+
+@pytest.mark.parametrize("stride", [1, 2, 5, 7])
+@pytest.mark.parametrize("window", [3, 5, 13])
+def test_maximum_of_a_dilated_input(window, stride):
+    options = (1, window), (1, stride), [(0, 0), (4, -2)], (1, 5), (1, 1)
+    x = varied((3, 31))
+    got = run(lambda x: lax.reduce_window(x, -np.inf, lax.max, *options), x)
+    assert_equal(got, reference.reduce_window(x, -np.inf, np.maximum, *options))

@@ -148,6 +148,13 @@ int64_t Index::getMax() const {
   return max;
 }
 
+int64_t Index::countAtoms() const {
+  int64_t count = 0;
+  for (const Term &term : terms)
+    count += 1 + term.atom->dividend.countAtoms();
+  return count;
+}
+
 Index Index::filter(function_ref<bool(const Term &)> keep) const {
   Index kept;
   llvm::copy_if(terms, std::back_inserter(kept.terms), keep);
@@ -175,6 +182,19 @@ std::optional<int64_t> Index::getLaneStride() const {
       return std::nullopt;
   }
   return stride;
+}
+
+std::optional<int64_t> Index::getValueInLane(int64_t lane) const {
+  int64_t sum = constant;
+  for (const auto &[atom, factor] : terms) {
+    std::optional<int64_t> dividend = atom->dividend.getValueInLane(lane);
+    if (atom->kind == Kind::Variable || !dividend)
+      return std::nullopt;
+    sum += factor * (atom->kind == Kind::Lane       ? lane
+                     : atom->kind == Kind::Quotient ? *dividend / atom->number
+                                                    : *dividend % atom->number);
+  }
+  return sum;
 }
 
 /// Undoes delinearize: c * (x / c) + x % c becomes x.

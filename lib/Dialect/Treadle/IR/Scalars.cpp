@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -87,6 +88,10 @@ public:
   /// Integer division or remainder, with the value to give for a zero divisor.
   template <typename Signed, typename Unsigned>
   Value divide(Value byZero) {
+    // Later passes look for a constant divisor, which a guard would hide.
+    if (APInt known; matchPattern(y, m_ConstantInt(&known)) &&
+                     !known.isZero() && !known.isAllOnes())
+      return isUnsigned() ? make<Unsigned>(x, y) : make<Signed>(x, y);
     Value isZero = equals(y, 0);
     Value traps = isZero;
     if (!isUnsigned()) {

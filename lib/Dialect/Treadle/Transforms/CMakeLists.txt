@@ -1,7 +1,6 @@
 target_sources(TreadleDialect PRIVATE
   AosToSoa.cpp
   ChooseLayouts.cpp
-  ConvolutionPhases.cpp
   ExpandComplex.cpp
   ExpandSmallTypes.cpp
   ExpandWindows.cpp
@@ -12,6 +11,8 @@ target_sources(TreadleDialect PRIVATE
   FusionNumbering.cpp
   FusionPlan.cpp
   Inline.cpp
+  LocalizeAccesses.cpp
+  Polyphase.cpp
   PropagateLayouts.cpp
   ScatterPieces.cpp
   Schedule.cpp
@@ -19,6 +20,7 @@ target_sources(TreadleDialect PRIVATE
   Simplify.cpp
   SplitReductions.cpp
   StorageTypes.cpp
+  TransposedConvolution.cpp
   Upgrade.cpp
   WidenReductions.cpp
   WidenScatters.cpp

@@ -41,6 +41,9 @@ static constexpr int64_t kMinMatmulMultiplies = 1024;
 static constexpr int64_t kMaxReductionK = 4;
 /// A packed copy lives as long as its loop, so it must not be large.
 static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
+/// Adding up the lanes is a small part of a longer sum, and fewer results than
+/// this do not fill a vector.
+static constexpr int64_t kMaxTransposedK = 128, kMinTransposedColumns = 4;
 
 /// The last factor of `group` whose size is more than 1, or -1 if there is
 /// none.
@@ -69,6 +72,38 @@ static Value storeWithInnermost(TensorBuilder &b, Value operand, Integers &own,
   llvm::erase(own, factor);
   own.push_back(factor);
   return b.storeTransposed(operand, findPositions(before, own));
+}
+
+/// The outermost loop around `op` that does not change `value`.
+static LoopLikeOpInterface findInvariantLoop(Operation *op, Value value) {
+  LoopLikeOpInterface outermost;
+  for (auto loop = op->getParentOfType<LoopLikeOpInterface>();
+       loop && loop.isDefinedOutsideOfLoop(value);
+       loop = loop->getParentOfType<LoopLikeOpInterface>())
+    outermost = loop;
+  return outermost;
+}
+
+/// A product of a small matrix and a vector is fastest with one result in each
+/// lane, as no lanes then have to be added up. So if a loop does not change the
+/// matrix, it is stored that way before the loop.
+static void transposeInvariantMatrix(ContractOp op,
+                                     const ContractionFactors &factors) {
+  bool isLhs = getNumElements(op.getLhs()) > getNumElements(op.getRhs());
+  OpOperand &matrix = op->getOpOperand(isLhs ? 0 : 1);
+  Integers own(isLhs ? op.getLhsFactors() : op.getRhsFactors());
+  int64_t column = getInnermost(op.getResultFactors(), factors);
+  LoopLikeOpInterface loop = findInvariantLoop(op, matrix.get());
+  if (!loop || !llvm::is_contained(own, column) ||
+      !llvm::is_contained(factors.k, getInnermost(own, factors)) ||
+      factors.sizes.at(column) < kMinTransposedColumns ||
+      factors.getSize(factors.k) > kMaxTransposedK ||
+      getByteSize(matrix.get()) > kMaxPrepackedBytes)
+    return;
+  OpBuilder builder(loop);
+  TensorBuilder b(builder, op.getLoc());
+  matrix.set(storeWithInnermost(b, matrix.get(), own, column));
+  isLhs ? op.setLhsFactors(own) : op.setRhsFactors(own);
 }
 
 /// Rewrites a contraction as a multiplication and a reduction. Those can fuse
@@ -111,16 +146,6 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
     rhs = storeWithInnermost(b, rhs, rhsFactors, channel);
   Value products = b.make<MulOp>(lhs, spread(rhs, rhsFactors));
   return b.convert(b.sumAlong(products, findPositions(all, summed)), result);
-}
-
-/// The outermost loop around `op` that does not change `value`.
-static LoopLikeOpInterface findInvariantLoop(Operation *op, Value value) {
-  LoopLikeOpInterface outermost;
-  for (auto loop = op->getParentOfType<LoopLikeOpInterface>();
-       loop && loop.isDefinedOutsideOfLoop(value);
-       loop = loop->getParentOfType<LoopLikeOpInterface>())
-    outermost = loop;
-  return outermost;
 }
 
 /// If `value` is a constant, perhaps reshaped, that has no other use and is not
@@ -284,8 +309,10 @@ struct ChooseLayoutsPass
         << ", k = " << factors.getSize(factors.k) << " at " << op.getLoc()
         << (isMatmul ? ": a matmul" : ": a reduction");
     ++(isMatmul ? numMatmuls : numReductions);
-    if (!isMatmul)
+    if (!isMatmul) {
+      transposeInvariantMatrix(op, factors);
       return expandToReduction(b, op, factors);
+    }
     MatmulRewriter matmul(op);
     matmul.orient();
     if (panelBytes != 0)

@@ -54,6 +54,7 @@ private:
   Value join(Parts parts);
   Values flatten(ValueRange values);
   void expandDeviceSum(Operation *op);
+  void updateStored(DynamicUpdateSliceOp op);
   Value store(Value value);
   void load(Value value);
 
@@ -128,6 +129,19 @@ void Expander::expandDeviceSum(Operation *op) {
   Array both = array(sum->getResult(0));
   result.replaceAllUsesWith(join({pick(both, -1, 0), pick(both, -1, 1)}));
   op->erase();
+}
+
+/// Updates a tensor that is interleaved in memory as it is. Splitting it, and
+/// joining it again, would take two passes over all of it.
+void Expander::updateStored(DynamicUpdateSliceOp op) {
+  Arrays starts = llvm::map_to_vector(
+      op.getStarts(), [&](Value start) { return array(start); });
+  Value updated = dynamicUpdate(array(store(op.getInput())),
+                                array(store(op.getUpdate())), starts);
+  updated.setType(op.getType());
+  op.replaceAllUsesWith(updated);
+  op.erase();
+  load(updated);
 }
 
 /// Changes the type of a value to its storage type, and makes its users read
@@ -327,6 +341,10 @@ void Expander::expand(Operation *op) {
     op->setOperands(flatten(op->getOperands()));
   } else if (isa<AllReduceOp, ReduceScatterOp>(op)) {
     expandDeviceSum(op);
+  } else if (auto update = dyn_cast<DynamicUpdateSliceOp>(op);
+             update && interleaves && !update.getStarts().empty() &&
+             stored.contains(update.getInput())) {
+    updateStored(update);
   } else if (isABIBoundary(op)) {
     keepDeclaredType(op);
     for (OpOperand &operand : op->getOpOperands())

@@ -8,12 +8,15 @@
 
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
 #include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
+#include "Dialect/Treadle/Transforms/Polyphase.h"
 #include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/Support/DebugLog.h"
 
 using namespace mlir;
@@ -77,9 +80,8 @@ struct Factored {
 static Values expand(TensorBuilder &b, ConvolutionOp op) {
   if (getNumElements(op.getInput()) == 0 || getNumElements(op.getKernel()) == 0)
     return {b.zeros(op.getType())};
-  if (hasPhases(op))
-    return {splitIntoPhases(
-        b, op, [&](ConvolutionOp plain) { return expand(b, plain).front(); })};
+  if (Value sums = skipZeroProducts(b, op))
+    return {sums};
   int64_t rank = op.getType().getRank();
   int64_t batch = 0, channel = rank - 1, feature = rank, group = rank + 1;
   Integers positions = range(1, rank - 1), taps = range(rank + 2, 2 * rank);
@@ -161,7 +163,62 @@ std::optional<int64_t> matchCumulative(ReduceWindowOp op) {
   return found;
 }
 
+/// The gradient of a pooled sum is a pooled sum of a dilated input, and JAX
+/// writes that dilation as a pad. This moves it into the op's attributes.
+static void absorbDilation(TensorBuilder &b, ReduceWindowOp op) {
+  Value input = op.getInputs().front();
+  auto widening = input.getDefiningOp<ConvertOp>();
+  auto padding =
+      (widening ? widening.getInput() : input).getDefiningOp<PadOp>();
+  auto isAll = [](IntegersRef list, int64_t value) {
+    return llvm::count(list, value) == std::ssize(list);
+  };
+  if (op.getNumResults() != 1 || !padding || isAll(padding.getInterior(), 0) ||
+      !matchPattern(padding.getValue(), m_PosZeroFloat()) ||
+      !matchPattern(op.getInits().front(), m_PosZeroFloat()) ||
+      !isAll(op.getInputDilations(), 1) || !isAll(op.getLow(), 0) ||
+      !isAll(op.getHigh(), 0))
+    return;
+  op.getInputsMutable().assign(
+      b.convert(padding.getInput(), getElementTypeOrSelf(input)));
+  op.setLow(padding.getLow());
+  op.setHigh(padding.getHigh());
+  op.setInputDilations(llvm::map_to_vector(
+      padding.getInterior(), [](int64_t holes) { return holes + 1; }));
+}
+
+/// Reduces only the real elements of each window of a dilated input. The holes
+/// hold the init, which may be combined any number of times. Returns null if
+/// there are no holes to skip.
+static Value skipHoles(TensorBuilder &b, ReduceWindowOp op) {
+  Array input(b, op.getInputs().front()), init(b, op.getInits().front());
+  SmallVector<WindowAxis> axes;
+  for (int64_t dim : llvm::seq(input.rank()))
+    axes.push_back({input.size(dim), getShape(op.getResult(0))[dim],
+                    op.getSizes()[dim], op.getStrides()[dim],
+                    op.getDilations()[dim], op.getInputDilations()[dim],
+                    op.getLow()[dim]});
+  if (op.getNumResults() != 1 || input.count() == 0 ||
+      llvm::all_of(axes, [](WindowAxis axis) { return axis.getPeriod() == 1; }))
+    return {};
+  Polyphase polyphase(input, init, /*firstDim=*/0, axes);
+  int64_t rank = input.rank();
+  return polyphase.build([&](const PhaseClass &phases) {
+    if (llvm::is_contained(phases.taps, 0))
+      return broadcastTo(init, phases.getResultShape());
+    auto reduce = b.make<ReduceOp>(Values{polyphase.getWindows(phases)},
+                                   op.getInits(), range(rank, 2 * rank));
+    IRMapping mapping;
+    op.getBody().cloneInto(&reduce.getBody(), mapping);
+    return broadcastAlong({b, reduce.getResult(0)}, phases.getResultShape(),
+                          deinterleave(range(2 * rank)).first);
+  });
+}
+
 static Values expand(TensorBuilder &b, ReduceWindowOp op) {
+  absorbDilation(b, op);
+  if (Value pooled = skipHoles(b, op))
+    return {pooled};
   Operation *reduction;
   if (std::optional<int64_t> dimension = matchCumulative(op)) {
     reduction = b.make<ScanOp>(op.getInputs(), op.getInits(), *dimension,

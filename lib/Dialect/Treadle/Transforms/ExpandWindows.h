@@ -16,17 +16,11 @@ void expandWindows(mlir::Operation *op);
 /// becomes a scan.
 std::optional<int64_t> matchCumulative(ReduceWindowOp op);
 
-// ConvolutionPhases.cpp
+// TransposedConvolution.cpp
 
-/// Whether `op` dilates its input, as a transposed convolution and the gradient
-/// of a strided one do, and is large enough for `splitIntoPhases` to pay.
-bool hasPhases(ConvolutionOp op);
-
-/// Interleaves the results of convolutions of the undilated input, each with
-/// the taps that meet its elements. `expand` gives the value of each of those.
-mlir::Value
-splitIntoPhases(TensorBuilder &b, ConvolutionOp op,
-                llvm::function_ref<mlir::Value(ConvolutionOp)> expand);
+/// Computes a convolution without most of its products with the holes and the
+/// padding of its input. Returns null if that would not pay.
+mlir::Value skipZeroProducts(ArrayBuilder &b, ConvolutionOp op);
 
 } // namespace treadle
 

@@ -1,6 +1,7 @@
 //===- FusionAnalysis.cpp - What the kernel of a fusion does --------------===//
 
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 
@@ -54,6 +55,31 @@ SmallVector<OpOperand *> treadle::getOverwritten(Operation *op) {
       if (OpOperand *base = getUpdatedInput(fusion, result))
         bases.push_back(base);
   return bases;
+}
+
+Value treadle::getInPlaceSource(Value value) {
+  auto result = dyn_cast<OpResult>(value);
+  if (!result)
+    return {};
+  Operation *op = result.getOwner();
+  unsigned number = result.getResultNumber();
+  if (isa<BarrierOp, ViewLikeOpInterface>(op))
+    return op->getOperand(number);
+  if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
+    return loop.getInits()[number];
+  if (!isBranch(op)) {
+    SmallVector<OpOperand *> bases = getOverwritten(op);
+    return number < bases.size() && bases[number] ? bases[number]->get()
+                                                  : Value();
+  }
+  for (Region &region : op->getRegions()) {
+    Value source = region.front().getTerminator()->getOperand(number);
+    while (source && source.getParentRegion() == &region)
+      source = getInPlaceSource(source);
+    if (source)
+      return source;
+  }
+  return {};
 }
 
 Value treadle::getMemoryOwner(Value value) {

@@ -15,6 +15,11 @@ IndexingOpInterface getAnchorOp(FusionOp fusion);
 /// may be null. The list is empty for other ops.
 llvm::SmallVector<mlir::OpOperand *> getOverwritten(mlir::Operation *op);
 
+/// The value whose memory this one can take without a copy, or null if there is
+/// none. That is the operand of a view or an update. For a branch, it is the
+/// value from outside that a region yields, as it is or after updates.
+mlir::Value getInPlaceSource(mlir::Value value);
+
 /// Whether the operand is the destination of an op of the kind `Update`.
 bool isUpdatedInPlace(mlir::OpOperand &operand);
 

@@ -104,9 +104,10 @@ void BlockScheduler::addOverwrites() {
       replace(state, *result);
   }
   for (auto [number, node] : llvm::enumerate(nodes))
-    for (OpOperand *base : getOverwritten(node.op))
-      if (base)
-        overwriters[getMemoryOwner(base->get())] = number;
+    for (Value result : node.op->getResults())
+      if (Value source = getInPlaceSource(result);
+          source && getMemoryOwner(result) == result)
+        overwriters[getMemoryOwner(source)] = number;
   for (auto [value, overwriter] : overwriters) {
     for (size_t reader : readers.lookup(value)) {
       if (reader == overwriter)

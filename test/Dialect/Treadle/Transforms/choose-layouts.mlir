@@ -82,3 +82,33 @@ func.func @terms_follow_the_larger_operand(%a: tensor<512x3x32xf32>, %b: tensor<
       : (tensor<512x3x32xf32>, tensor<16x32x3xf32>) -> tensor<512x16xf32>
   return %0 : tensor<512x16xf32>
 }
+
+// CHECK-LABEL: @small_matrix_in_a_loop
+// CHECK: treadle.transpose {{.*}} -> tensor<127x23xf32>
+// CHECK: treadle.while
+func.func @small_matrix_in_a_loop(%w: tensor<23x127xf32>, %x: tensor<127xf32>, %more: tensor<i1>) -> tensor<127xf32> {
+  %0 = treadle.while (%x) : (tensor<127xf32>) -> tensor<127xf32> cond(%h: tensor<127xf32>) {
+    treadle.yield %more : tensor<i1>
+  } body(%h: tensor<127xf32>) {
+    %y = treadle.contract %w [0, 1], %h [1] -> [0] : (tensor<23x127xf32>, tensor<127xf32>) -> tensor<23xf32>
+    %zero = treadle.constant dense<0.0> : tensor<f32>
+    %next = treadle.pad %y, %zero low [0] high [104] interior [0] : (tensor<23xf32>, tensor<f32>) -> tensor<127xf32>
+    treadle.yield %next : tensor<127xf32>
+  }
+  return %0 : tensor<127xf32>
+}
+
+// CHECK-LABEL: @wide_matrix_in_a_loop
+// CHECK-NOT: treadle.transpose
+// CHECK: treadle.while
+func.func @wide_matrix_in_a_loop(%w: tensor<23x131xf32>, %x: tensor<131xf32>, %more: tensor<i1>) -> tensor<131xf32> {
+  %0 = treadle.while (%x) : (tensor<131xf32>) -> tensor<131xf32> cond(%h: tensor<131xf32>) {
+    treadle.yield %more : tensor<i1>
+  } body(%h: tensor<131xf32>) {
+    %y = treadle.contract %w [0, 1], %h [1] -> [0] : (tensor<23x131xf32>, tensor<131xf32>) -> tensor<23xf32>
+    %zero = treadle.constant dense<0.0> : tensor<f32>
+    %next = treadle.pad %y, %zero low [0] high [108] interior [0] : (tensor<23xf32>, tensor<f32>) -> tensor<131xf32>
+    treadle.yield %next : tensor<131xf32>
+  }
+  return %0 : tensor<131xf32>
+}

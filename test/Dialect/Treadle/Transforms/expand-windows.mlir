@@ -107,8 +107,8 @@ func.func @pooling_gradient(%x: tensor<3x5xf32>, %g: tensor<3x3xf32>, %s: tensor
 
 // No product meets a hole: one phase has two of the three taps, and the other has one.
 // CHECK-LABEL: @dilated_input
-// CHECK-DAG: treadle.contract {{.*}} : (tensor<1x4095x64x2xf32>, tensor<2x64x64xf32>)
-// CHECK-DAG: treadle.contract {{.*}} : (tensor<1x4095x64x1xf32>, tensor<1x64x64xf32>)
+// CHECK-DAG: treadle.contract {{.*}} : (tensor<1x4095x1x64x2xf32>, tensor<2x1x64x1x64xf32>)
+// CHECK-DAG: treadle.contract {{.*}} : (tensor<1x4095x1x64x1xf32>, tensor<1x1x64x1x64xf32>)
 // CHECK: treadle.concatenate
 func.func @dilated_input(%x: tensor<1x4096x64xf32>, %k: tensor<3x64x64xf32>) -> tensor<1x8189x64xf32> {
   %r = treadle.convolution %x [0, 1, 2], %k [0, 1, 2] -> [0, 1, 2]
@@ -116,4 +116,53 @@ func.func @dilated_input(%x: tensor<1x4096x64xf32>, %k: tensor<3x64x64xf32>) -> 
       reversed [] feature_groups 1 batch_groups 1
       : (tensor<1x4096x64xf32>, tensor<3x64x64xf32>) -> tensor<1x8189x64xf32>
   return %r : tensor<1x8189x64xf32>
+}
+
+// All 157 phases have two taps, so they are one contraction.
+// CHECK-LABEL: @long_stride
+// CHECK: treadle.contract {{.*}} : (tensor<1x32x1x17x2xf32>, tensor<2x157x17x1x1xf32>)
+// CHECK-NOT: treadle.contract
+func.func @long_stride(%x: tensor<1x31x17xf32>, %k: tensor<314x17x1xf32>) -> tensor<1x5024x1xf32> {
+  %r = treadle.convolution %x [0, 1, 2], %k [0, 1, 2] -> [0, 1, 2]
+      strides [1] low [313] high [313] input_dilations [157] dilations [1]
+      reversed [] feature_groups 1 batch_groups 1
+      : (tensor<1x31x17xf32>, tensor<314x17x1xf32>) -> tensor<1x5024x1xf32>
+  return %r : tensor<1x5024x1xf32>
+}
+
+// The holes cost less than more kernels would take to compile.
+// CHECK-LABEL: @little_work
+// CHECK: treadle.contract {{.*}} : (tensor<1x24x17x6xf32>, tensor<6x17x5xf32>)
+func.func @little_work(%x: tensor<1x7x17xf32>, %k: tensor<6x17x5xf32>) -> tensor<1x24x5xf32> {
+  %r = treadle.convolution %x [0, 1, 2], %k [0, 1, 2] -> [0, 1, 2]
+      strides [1] low [5] high [5] input_dilations [3] dilations [1]
+      reversed [] feature_groups 1 batch_groups 1
+      : (tensor<1x7x17xf32>, tensor<6x17x5xf32>) -> tensor<1x24x5xf32>
+  return %r : tensor<1x24x5xf32>
+}
+
+// No product meets the padding.
+// CHECK-LABEL: @one_pixel
+// CHECK: treadle.contract {{.*}} : (tensor<1x1x1x37xf32>, tensor<101x37x1x19xf32>)
+func.func @one_pixel(%x: tensor<1x1x37xf32>, %k: tensor<101x37x19xf32>) -> tensor<1x101x19xf32> {
+  %r = treadle.convolution %x [0, 1, 2], %k [0, 1, 2] -> [0, 1, 2]
+      strides [1] low [100] high [100] input_dilations [1] dilations [1]
+      reversed [] feature_groups 1 batch_groups 1
+      : (tensor<1x1x37xf32>, tensor<101x37x19xf32>) -> tensor<1x101x19xf32>
+  return %r : tensor<1x101x19xf32>
+}
+
+// Each window of 13 meets one element.
+// CHECK-LABEL: @gradient_of_a_pooled_sum
+// CHECK: treadle.reduce {{.*}} : (tensor<5x1xf32>, tensor<f32>) -> tensor<5xf32>
+func.func @gradient_of_a_pooled_sum(%g: tensor<5xf32>) -> tensor<65xf32> {
+  %zero = treadle.constant dense<0.0> : tensor<f32>
+  %dilated = treadle.pad %g, %zero low [12] high [12] interior [12] : (tensor<5xf32>, tensor<f32>) -> tensor<77xf32>
+  %r = treadle.reduce_window (%dilated) inits (%zero) sizes [13] strides [1] low [0] high [0]
+      input_dilations [1] dilations [1] : (tensor<77xf32>, tensor<f32>) -> tensor<65xf32>
+      body(%a: tensor<f32>, %b: tensor<f32>) {
+    %sum = treadle.add %a, %b : tensor<f32>
+    treadle.yield %sum : tensor<f32>
+  }
+  return %r : tensor<65xf32>
 }

@@ -68,6 +68,9 @@ public:
   llvm::ArrayRef<Term> getTerms() const { return terms; }
   bool isConstant() const { return terms.empty(); }
 
+  /// The number of atoms, with those in every dividend.
+  int64_t countAtoms() const;
+
   /// The sum of the terms that `keep` accepts, without the constant.
   Index filter(llvm::function_ref<bool(const Term &)> keep) const;
   /// Whether `test` accepts a variable or lane that this index is made from.
@@ -76,6 +79,9 @@ public:
   bool isVarying() const;
   /// The step from each lane to the next, if that is constant.
   std::optional<int64_t> getLaneStride() const;
+
+  /// The value in one lane, if the index depends on nothing but the lane.
+  std::optional<int64_t> getValueInLane(int64_t lane) const;
 
   explicit Index(Term term) : terms{std::move(term)} {}
 

@@ -89,6 +89,22 @@ def SimplifyPass : Treadle_Pass<"simplify"> {
   ];
 }
 
+def LocalizeAccessesPass : Treadle_Pass<"localize-accesses"> {
+  let summary = "Compute only on the part of a tensor that an access touches";
+  let description = [{
+    A `select` between updates of one tensor, as in a batched loop or branch,
+    becomes those updates with masked elements. A loop that sums updates of
+    zeros, as the gradient of a lookup does, applies them to its total instead.
+    Both then work in place. An elementwise op on a table that only a small
+    gather reads is applied to the gathered elements.
+  }];
+  let statistics = [
+    Statistic<"numSelects", "selects", "Selects moved into updates">,
+    Statistic<"numSums", "sums", "Totals of loops that are updated in place">,
+    Statistic<"numGathers", "gathers", "Gathers moved before elementwise ops">,
+  ];
+}
+
 def PropagateLayoutsPass : Treadle_Pass<"propagate-layouts"> {
   let summary = "Keep channels last from one convolution to the next";
   let description = [{
@@ -114,7 +130,8 @@ def ExtractSortKeysPass : Treadle_Pass<"extract-sort-keys"> {
   let description = [{
     A sort whose comparator is `f(a) < f(b)` gets `f` of its inputs as a new
     first input, and compares that alone. Floats that are compared in total
-    order become integer keys.
+    order become integer keys. A lexicographic sort by many keys becomes a loop of
+    stable sorts by one key, so that its code does not grow with their number.
   }];
   let statistics = [
     Statistic<"numKeyed", "sorts", "Sorts given a key">,

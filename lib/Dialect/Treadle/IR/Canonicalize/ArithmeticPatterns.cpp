@@ -136,16 +136,6 @@ static LogicalResult scatterNothing(ScatterOp op, PatternRewriter &rewriter) {
   return replace(rewriter, op, op.getInputs());
 }
 
-static LogicalResult dropEmptyPieces(ConcatenateOp op,
-                                     PatternRewriter &rewriter) {
-  if (isEmpty(op) || llvm::none_of(op.getInputs(), isEmpty))
-    return rewriter.notifyMatchFailure(op, "no input is empty, or all are");
-  SmallVector<Value> pieces(op.getInputs());
-  llvm::erase_if(pieces, isEmpty);
-  rewriter.replaceOpWithNewOp<ConcatenateOp>(op, pieces, op.getDimension());
-  return success();
-}
-
 namespace {
 /// The rewrites that are not tied to one kind of op.
 struct AnyOpPattern : RewritePattern {
@@ -173,7 +163,6 @@ void TreadleDialect::getCanonicalizationPatterns(
   patterns.add<AnyOpPattern>(getContext());
 }
 
-TREADLE_CANONICALIZE(ConcatenateOp, dropEmptyPieces)
 TREADLE_CANONICALIZE(DivOp, multiplyByInverse)
 TREADLE_CANONICALIZE(GatherOp, gatherNothing)
 TREADLE_CANONICALIZE(PadOp, padNothing)

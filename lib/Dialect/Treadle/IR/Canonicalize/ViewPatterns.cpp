@@ -173,6 +173,40 @@ static LogicalResult mergeIntoSlice(SliceOp op, PatternRewriter &rewriter) {
                       op, "the input cannot take the slice");
 }
 
+/// Whether the value is a concatenation that is only a piece of another along
+/// the same dimension.
+static bool isNestedPiece(Value value) {
+  auto inner = value.getDefiningOp<ConcatenateOp>();
+  auto outer = inner && value.hasOneUse()
+                   ? dyn_cast<ConcatenateOp>(*value.user_begin())
+                   : ConcatenateOp();
+  return outer && outer.getDimension() == inner.getDimension() &&
+         outer->getBlock() == inner->getBlock() && !hasSharding(inner);
+}
+
+/// Drops empty pieces, and merges a tree of concatenations, such as JAX makes
+/// of a long list. Only the root is rewritten, so that a chain takes linear
+/// time.
+static LogicalResult flattenPieces(ConcatenateOp op,
+                                   PatternRewriter &rewriter) {
+  if (getNumElements(op) == 0 || isNestedPiece(op))
+    return rewriter.notifyMatchFailure(op,
+                                       "it is empty, or a piece of another");
+  Values pieces;
+  for (Values rest(llvm::reverse(op.getInputs())); !rest.empty();) {
+    Value piece = rest.pop_back_val();
+    if (isNestedPiece(piece))
+      llvm::append_range(rest,
+                         llvm::reverse(piece.getDefiningOp()->getOperands()));
+    else if (getNumElements(piece) != 0)
+      pieces.push_back(piece);
+  }
+  if (llvm::equal(pieces, op.getInputs()))
+    return rewriter.notifyMatchFailure(op, "no piece is empty or nested");
+  rewriter.replaceOpWithNewOp<ConcatenateOp>(op, pieces, op.getDimension());
+  return success();
+}
+
 static LogicalResult makeSliceStatic(DynamicSliceOp op,
                                      PatternRewriter &rewriter) {
   if (getNumElements(op) == 0)
@@ -286,6 +320,7 @@ static LogicalResult distributeTranspose(TransposeOp op,
 }
 
 TREADLE_CANONICALIZE(BroadcastOp, mergeIntoBroadcast, makeReshape<BroadcastOp>)
+TREADLE_CANONICALIZE(ConcatenateOp, flattenPieces)
 TREADLE_CANONICALIZE(ContractOp, absorbOperandTranspose, contractNothing)
 TREADLE_CANONICALIZE(DynamicSliceOp, makeSliceStatic)
 TREADLE_CANONICALIZE(ReshapeOp, mergeIntoReshape)
