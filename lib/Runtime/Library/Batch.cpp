@@ -96,4 +96,12 @@ CallHandler forEachProblem(Batch batch, void (*solve)(const Problem &)) {
   };
 }
 
+CallHandler forEachProblemInTurn(Batch batch, void (*solve)(const Problem &)) {
+  return [batch = std::move(batch), solve](const CallFrame &frame) {
+    for (int64_t i = 0; i < batch.getCount() && !frame.isCancelled(); ++i)
+      solve({batch, frame, i});
+    return absl::OkStatus();
+  };
+}
+
 } // namespace treadle::library

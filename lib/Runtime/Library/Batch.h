@@ -77,6 +77,8 @@ struct Problem {
 
 /// Returns a handler that divides the batch's problems between threads.
 CallHandler forEachProblem(Batch batch, void (*solve)(const Problem &));
+/// Returns a handler that leaves the threads, and the permits, to `solve`.
+CallHandler forEachProblemInTurn(Batch batch, void (*solve)(const Problem &));
 
 } // namespace treadle::library
 

@@ -11,6 +11,7 @@ add_library(TreadleLibrary SHARED
   Fft.cpp
   FftPlan.cpp
   Lapack.cpp
+  LargeMatrices.cpp
   Library.cpp)
 target_include_directories(TreadleLibrary SYSTEM PRIVATE ${LAPACK_INCLUDE_DIR})
 target_compile_options(TreadleLibrary PRIVATE

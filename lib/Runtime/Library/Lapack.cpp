@@ -6,36 +6,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/Library/Batch.h"
+#include "Runtime/Library/LargeMatrices.h"
 #include "Runtime/Library/Library.h"
+#include "Runtime/Library/OpenBlas.h"
 #include "Runtime/Library/SmallMatrices.h"
 #include "Runtime/StatusMacros.h"
 #include "treadle/CallTargets.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-
-#include <complex>
-
-// NOLINTBEGIN(readability-identifier-naming)
-#define lapack_complex_float std::complex<float>
-#define lapack_complex_double std::complex<double>
-// NOLINTEND(readability-identifier-naming)
-#include <cblas.h>
-#include <lapack.h>
-
-/// Calls the routine for the type `T`, by its real and its complex name.
-#define TREADLE_LAPACK2(REAL, COMPLEX, ...)                                    \
-  [&] {                                                                        \
-    if constexpr (std::is_same_v<T, float>)                                    \
-      LAPACK_s##REAL(__VA_ARGS__);                                             \
-    else if constexpr (std::is_same_v<T, double>)                              \
-      LAPACK_d##REAL(__VA_ARGS__);                                             \
-    else if constexpr (std::is_same_v<T, std::complex<float>>)                 \
-      LAPACK_c##COMPLEX(__VA_ARGS__);                                          \
-    else                                                                       \
-      LAPACK_z##COMPLEX(__VA_ARGS__);                                          \
-  }()
-#define TREADLE_LAPACK(NAME, ...) TREADLE_LAPACK2(NAME, NAME, __VA_ARGS__)
 
 namespace treadle::library {
 namespace {
@@ -340,23 +319,8 @@ struct Routines {
     if constexpr (kIsReal)
       if (solveSmall(p))
         return;
-    auto solve = [&](auto *routine, auto one) {
-      routine(CblasColMajor, *p.option(0) == 'L' ? CblasLeft : CblasRight,
-              *p.option(1) == 'L' ? CblasLower : CblasUpper,
-              *p.option(2) == 'N'   ? CblasNoTrans
-              : *p.option(2) == 'T' ? CblasTrans
-                                    : CblasConjTrans,
-              *p.option(3) == 'U' ? CblasUnit : CblasNonUnit, p.size('m'),
-              p.size('n'), one, p.in<T>(0), p.leading('q'), p.inOut<T>(1, 0),
-              p.leading('m'));
-    };
-    T one = 1;
-    if constexpr (std::is_same_v<T, float>)
-      solve(cblas_strsm, one);
-    else if constexpr (std::is_same_v<T, double>)
-      solve(cblas_dtrsm, one);
-    else
-      solve(std::is_same_v<Real, float> ? cblas_ctrsm : cblas_ztrsm, &one);
+    p.inOut<T>(1, 0);
+    LargeMatrices<T>::solveSides(p, 0, p.size(*p.option(0) == 'L' ? 'n' : 'm'));
   }
 };
 
@@ -368,6 +332,8 @@ struct Routine {
   void (*solve)(const Problem &);
   /// Checks constraints on the sizes that the signature cannot express.
   bool (*fits)(const Batch &, absl::string_view options) = nullptr;
+  /// Does the work of `solve` on all threads.
+  void (*solveInBlocks)(const Problem &) = nullptr;
 };
 
 } // namespace
@@ -405,15 +371,17 @@ static constexpr Routine kRoutines[] = {
      fitsVectors},
     {"gesvd", "ANS", "Tmn -> Tmn Rk Tmu Tvn I", R::template svd<false>,
      fitsVectors},
-    {"getrf", "", "Tmn -> Tmn Ik I", R::getrf},
+    {"getrf", "", "Tmn -> Tmn Ik I", R::getrf, nullptr,
+     LargeMatrices<T>::getrf},
     {"gtsv", "", "Tn Tn Tn Tnr -> Tn Tn Tn Tnr I", R::gtsv},
     {"gttrs", "", "Tn Tn Tn Tnr -> Tnr", R::gttrs},
     {"orgqr", "", "Tmn Tr -> Tmn", R::orgqr, isTall},
     {"ormqr", "LR NC", "Tqs Tr Tmn -> Tmn", R::ormqr, fitsReflectors},
-    {"potrf", "LU", "Tnn -> Tnn I", R::potrf},
+    {"potrf", "LU", "Tnn -> Tnn I", R::potrf, nullptr, LargeMatrices<T>::potrf},
     {"syevd", "NV LU", "Tnn -> Tnn Rn I", R::syevd},
     {"sytrd", "LU", "Tnn -> Tnn Rn Rp Tp I", R::sytrd},
-    {"trsm", "LR LU NTC NU", "Tqq Tmn -> Tmn", R::trsm, hasSide}};
+    {"trsm", "LR LU NTC NU", "Tqq Tmn -> Tmn", R::trsm, hasSide,
+     LargeMatrices<T>::trsm}};
 
 static const Routine *findRoutines(const CallSite &site) {
   switch (site.operands.empty() ? TreadleBool
@@ -463,6 +431,8 @@ static absl::StatusOr<CallHandler> bindRoutine(const CallSite &site,
     return absl::InvalidArgumentError(absl::StrCat(
         "the sizes of ", Shape::tuple(site.operands).toString(), " -> ",
         Shape::tuple(site.results).toString(), " do not agree"));
+  if (routine.solveInBlocks && isWorthBlocks(batch))
+    return forEachProblemInTurn(std::move(batch), routine.solveInBlocks);
   return forEachProblem(std::move(batch), routine.solve);
 }
 

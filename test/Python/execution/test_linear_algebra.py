@@ -161,3 +161,33 @@ def test_every_form_of_a_small_triangular_solve(n, sides):
         t = np.where(np.eye(n, dtype=bool), 1, t) if unit else t
         want = np.linalg.solve(t.mT if transposed == left else t, b)
         assert_near(x if left else x.mT, want)
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(251, np.float32), (257, np.float32), (389, np.float64), (263, np.complex64)])
+def test_large_matrices(n, dtype):
+    a, wide = random((n, n), dtype), random((2, n, n + 131), dtype)
+    h = a @ adjoint(a) / n + np.eye(n, dtype=dtype)
+    indefinite = h - np.diag(np.arange(n) == n - 2).astype(dtype) * 9
+    factor, upper, failed, left, right, *lus = run(
+        lambda h, indefinite, wide: (
+            jnp.linalg.cholesky(h),
+            jnp.linalg.cholesky(h, upper=True),
+            jnp.linalg.cholesky(indefinite),
+            lax.linalg.triangular_solve(h, wide[0], left_side=True, lower=True),
+            lax.linalg.triangular_solve(h, wide[0].T, transpose_a=True, conjugate_a=True),
+            lax.linalg.lu(wide),
+            lax.linalg.lu(wide.mT),
+        ),
+        h,
+        indefinite,
+        wide,
+    )
+    exact = h.astype(np.result_type(dtype, np.float64))
+    assert_near(factor, np.linalg.cholesky(exact))
+    assert_near(upper, adjoint(factor))
+    assert np.isnan(failed[-1]).all()
+    assert_near(left, np.linalg.solve(np.tril(exact), wide[0]))
+    assert_near(right, wide[0].T @ np.linalg.inv(adjoint(np.triu(exact))))
+    for (packed, _, order), matrix in zip(lus, (wide, wide.mT), strict=True):
+        lower = np.tril(packed[..., :n], -1) + np.eye(matrix.shape[-2], n, dtype=dtype)
+        assert_near(lower @ np.triu(packed[..., :n, :]), np.take_along_axis(matrix, order[..., None], -2), n)
