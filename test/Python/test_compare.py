@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from check import check
+from sweep import find_difference
 
 HERE = Path(__file__).parent
 BENCH = HERE.parents[1] / "tools" / "bench"
@@ -91,3 +92,36 @@ def test_export_keeps_unused_arguments(tmp_path: Path) -> None:
     assert "%arg0: tensor<3xf32>, %arg1: tensor<100000xf32>" in (tmp_path / "good.mlir").read_text()
     assert np.array_equal(np.load(tmp_path / "good.inputs.npz")["arr_1"], X)
     assert np.array_equal(np.load(tmp_path / "good.expected.npz")["arr_0"], X * 2)
+
+
+def test_sweep_at_other_sizes():
+    command = [
+        sys.executable,
+        BENCH / "sweep.py",
+        "--only",
+        "loop_viterbi,image_flip",
+        "--seed",
+        "5",
+        "--seconds",
+        "0.01",
+    ]
+    assert "2 of 2 cases agree" in subprocess.check_output(command, text=True)
+
+
+def test_sweep_finds_a_difference():
+    assert find_difference([X], [np.nextafter(X, 3)], 0, 2e-4) is None
+    assert "1 of 100000 differ" in find_difference([X], [with_element(X, 1.9)], 0, 2e-4)
+
+
+def test_a_row_of_the_libraries_suite():
+    command = [
+        sys.executable,
+        BENCH / "compare.py",
+        "--suite",
+        "libraries",
+        "--only",
+        "sparse_bcoo_cg",
+        "--rounds",
+        "1",
+    ]
+    assert "1 of 1 ok" in subprocess.check_output(command, text=True)
