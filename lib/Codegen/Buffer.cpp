@@ -139,12 +139,12 @@ static Value loadWithin(LoopBuilder &builder, const Buffer &buffer,
       .front();
 }
 
-/// Loads the elements at these distances from `base` into the first lanes of a
-/// vector of `width`. It loads vectors of that width, and merges each into
-/// those before it.
+/// Loads the elements at these distances from `base`. It loads whole vectors,
+/// and merges each into those before it.
 static Value loadPicks(LoopBuilder &builder, const Buffer &buffer,
                        const Index &base, ArrayRef<int64_t> picks,
-                       int64_t width, bool isInside) {
+                       bool isInside) {
+  int64_t width = std::ssize(picks);
   int64_t end = *llvm::max_element(picks) + 1;
   Value picked;
   for (int64_t start = *llvm::min_element(picks); start < end; start += width) {
@@ -169,18 +169,15 @@ static Value loadPicks(LoopBuilder &builder, const Buffer &buffer,
   return picked;
 }
 
-/// The first `lanes` lanes of several vectors of one length, end to end.
-static Value joinVectors(LoopBuilder &builder, Elements parts, int64_t lanes) {
-  auto join = [&](Value first, Value second, int64_t count) -> Value {
-    return builder.create<vector::ShuffleOp>(first, second,
-                                             llvm::to_vector(llvm::seq(count)));
-  };
-  parts.resize(llvm::PowerOf2Ceil(parts.size()), parts.back());
-  for (; parts.size() > 1; parts.truncate(parts.size() / 2))
+/// Puts vectors of one length end to end. Their number is a power of two.
+static Value joinVectors(LoopBuilder &builder, Elements parts) {
+  for (; parts.size() > 1; parts.truncate(parts.size() / 2)) {
+    auto both = llvm::to_vector(llvm::seq(2 * getNumLanes(parts.front())));
     for (size_t i = 0; i < parts.size(); i += 2)
-      parts[i / 2] = join(parts[i], parts[i + 1], 2 * getNumLanes(parts[i]));
-  return getNumLanes(parts[0]) == lanes ? parts[0]
-                                        : join(parts[0], parts[0], lanes);
+      parts[i / 2] =
+          builder.create<vector::ShuffleOp>(parts[i], parts[i + 1], both);
+  }
+  return parts.front();
 }
 
 /// If the lanes read at fixed distances from each other, and close together,
@@ -192,25 +189,22 @@ static Value loadShuffled(LoopBuilder &builder, const Buffer &buffer,
   int64_t lanes = builder.getLanes();
   Index offsets = position.filter(
       [](const Index::Term &term) { return term.atom->isVarying(); });
-  if (!offsets.getValueInLane(0))
+  if (!offsets.getValueInLane(0) || !llvm::isPowerOf2_64(lanes))
     return {};
   auto picks = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
     return offsets.getValueInLane(lane).value_or(0);
   });
 
-  // LLVM selects good instructions only for shuffles of equal powers of two.
-  // Those of narrow elements stay within 16 bytes, as LLVM 22 never finishes
+  // Shuffles of narrow elements stay within 16 bytes, as LLVM 22 never finishes
   // some wider ones.
   int64_t bytes = getElementBytes(buffer.element);
-  auto width = static_cast<int64_t>(llvm::PowerOf2Ceil(lanes));
-  if (bytes < 4)
-    width = std::min(width, 16 / bytes);
+  int64_t width = bytes < 4 ? std::min(lanes, 16 / bytes) : lanes;
   int64_t maxReach = width * (width < kMinWideLanes ? kMaxShuffledStride
                                                     : kMaxWideShuffledStride);
   SmallVector<ArrayRef<int64_t>> groups;
   int64_t least = *llvm::min_element(picks), end = least;
   for (int64_t lane = 0; lane < lanes; lane += width) {
-    groups.push_back(ArrayRef(picks).drop_front(lane).take_front(width));
+    groups.push_back(ArrayRef(picks).slice(lane, width));
     auto [low, high] = std::ranges::minmax(groups.back());
     if (high - low >= maxReach)
       return {};
@@ -220,9 +214,9 @@ static Value loadShuffled(LoopBuilder &builder, const Buffer &buffer,
   return loadWithin(
       builder, buffer, position, base + least, end - least, [&](bool isInside) {
         auto load = [&](ArrayRef<int64_t> group) {
-          return loadPicks(builder, buffer, base, group, width, isInside);
+          return loadPicks(builder, buffer, base, group, isInside);
         };
-        return joinVectors(builder, llvm::map_to_vector(groups, load), lanes);
+        return joinVectors(builder, llvm::map_to_vector(groups, load));
       });
 }
 

@@ -8,7 +8,9 @@
 namespace treadle::codegen {
 
 /// An array in memory. Each access takes the cheapest form that its position
-/// allows (scalar, contiguous, strided or gathered) and obeys the mask.
+/// allows (scalar, contiguous, strided or gathered). A store obeys the mask. A
+/// load stays in the buffer, and what it gives a masked-off lane is
+/// unspecified, except that a contiguous one outside any `choose` gives zero.
 struct Buffer {
   mlir::Value load(LoopBuilder &builder, const Index &position) const;
   void store(LoopBuilder &builder, const Index &position,

@@ -7,8 +7,8 @@
 //   while cond(a): b = step(a); a = cond(b) ? step(b) : b
 //
 // Values of the state that change places, as (previous, current) do in a
-// multistep method, are treated alike. The loop is unrolled until each value is
-// back in the buffer where it began.
+// multistep method, are treated alike. The body is repeated once for each
+// buffer in the longest such rotation.
 //
 //===----------------------------------------------------------------------===//
 

@@ -23,6 +23,10 @@ struct VectorPlan {
   /// vectorised.
   size_t first, last;
   int64_t lanes;
+  /// How many consecutive vectors are built together. If they hold whole rows,
+  /// such as the three channels of 16 pixels, each lane is always in the same
+  /// column, and loads are shuffles.
+  int64_t period = 1;
 
   int64_t getExtent(llvm::ArrayRef<int64_t> shape) const {
     return llvm::product_of(shape.slice(first, last - first));
@@ -80,6 +84,8 @@ public:
 
   const Target &getTarget() const { return target; }
   int64_t getNumTiles() const { return numTiles; }
+  /// Whether the code built so far has a gather.
+  bool hasGather() const;
   const Index &getTile() const { return tile; }
   mlir::LogicalResult reject(const llvm::Twine &reason) {
     return kernel.reject(reason);
@@ -152,6 +158,8 @@ public:
 private:
   void atPlannedVector(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
                        llvm::ArrayRef<Index> collapsed, Body body);
+  void atPeriod(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
+                llvm::ArrayRef<Index> collapsed, Body body);
   void forEachIndexOfTile(llvm::ArrayRef<int64_t> shape, Body body);
   std::pair<int64_t, int64_t>
   findInterior(const Index &number, int64_t extent, int64_t lanes,

@@ -95,6 +95,12 @@ KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
   }
 }
 
+bool KernelBuilder::hasGather() const {
+  return kernel.function
+      ->walk([](LLVM::masked_gather) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 Buffer KernelBuilder::allocateStack(Type element, int64_t size) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(&kernel.function->getBody().front());
@@ -359,13 +365,50 @@ KernelBuilder::findInterior(const Index &number, int64_t extent, int64_t lanes,
 
 static SmallVector<int64_t> countVectors(ArrayRef<int64_t> shape,
                                          const VectorPlan &plan) {
-  return plan.collapse(
-      shape, llvm::divideCeilSigned(plan.getExtent(shape), plan.lanes));
+  return plan.collapse(shape, llvm::divideCeilSigned(plan.getExtent(shape),
+                                                     plan.lanes * plan.period));
+}
+
+void KernelBuilder::atPeriod(ArrayRef<int64_t> shape, const VectorPlan &plan,
+                             ArrayRef<Index> collapsed, Body body) {
+  const Index &number = collapsed[plan.first];
+  int64_t extent = plan.getExtent(shape), step = plan.lanes * plan.period;
+  int64_t numWhole = extent / step;
+  auto buildAt = [&](const Index &position) {
+    body(plan.expand(shape, collapsed, position));
+  };
+  auto buildWhole = [&] {
+    Index start = variable(materialize(number), 0, numWhole - 1) * step;
+    for (int64_t vector : llvm::seq(plan.period))
+      withLanes(plan.lanes, 0, 1, [&] {
+        buildAt(start + vector * plan.lanes + Index::lane(plan.lanes));
+        return Elements();
+      });
+    return Elements();
+  };
+  auto buildRest = [&] {
+    int64_t rest = extent % step;
+    loop(llvm::divideCeilSigned(rest, plan.lanes), [&](const Index &vector) {
+      atVector(vector, rest, plan.lanes, [&](const Index &position) {
+        buildAt(position + (extent - rest));
+      });
+    });
+    return Elements();
+  };
+  if (extent % step == 0)
+    buildWhole();
+  else
+    branchMostly({number, 0, numWhole},
+                 static_cast<double>(numWhole) /
+                     static_cast<double>(numWhole + 1),
+                 buildWhole, buildRest);
 }
 
 void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
                                     const VectorPlan &plan,
                                     ArrayRef<Index> collapsed, Body body) {
+  if (plan.period != 1)
+    return atPeriod(shape, plan, collapsed, body);
   const Index &number = collapsed[plan.first];
   int64_t extent = plan.getExtent(shape), lanes = plan.lanes;
   auto buildAt = [&](const Index &position) {
@@ -395,7 +438,8 @@ void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
 LogicalResult KernelBuilder::forEachVector(ArrayRef<int64_t> shape,
                                            const VectorPlan &plan, Body body) {
   int64_t extent = plan.getExtent(shape);
-  int64_t span = (extent % plan.lanes == 0 ? plan.lanes : extent) *
+  int64_t step = plan.lanes * plan.period;
+  int64_t span = (extent % step == 0 ? step : extent) *
                  llvm::product_of(shape.drop_front(plan.last));
   if (numTiles != 1 && llvm::product_of(shape) / numTiles % span != 0)
     return reject("would have a vector that lies in two tiles");

@@ -2,6 +2,8 @@
 
 #include "Codegen/CPU/Kernel.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
@@ -82,27 +84,24 @@ static int64_t getLoopLanes(const Strategies &strategies) {
   return isUnrolled ? 2 * strategies.lanes : strategies.lanes;
 }
 
-/// Plans with longer vectors than the native ones. They take longer to compile.
+/// Plans that do more in each step than the native ones, and take longer to
+/// compile.
 static SmallVector<VectorPlan> getWidePlans(const Strategies &strategies,
                                             ArrayRef<int64_t> shape,
                                             ArrayRef<VectorPlan> native) {
   SmallVector<VectorPlan> plans;
-  int64_t lanes = strategies.packedLanes;
+  int64_t packed = strategies.packedLanes;
   for (VectorPlan plan : native) {
     int64_t extent = plan.getExtent(shape);
     if (plan.last != shape.size() || plan.first == plan.last)
       continue;
-    if (lanes > plan.lanes && extent >= lanes)
-      plans.push_back({plan.first, plan.last, lanes});
-    // If a vector holds whole rows, such as the three channels of some pixels,
-    // each lane is always in the same column. Its loads are then shuffles.
+    if (packed > plan.lanes && extent >= packed)
+      plans.push_back({plan.first, plan.last, packed});
     int64_t row = extent / shape[plan.first];
-    int64_t most = std::min(
-        extent, std::max(lanes, kMaxRegistersPerVector * strategies.lanes));
-    if (!llvm::isPowerOf2_64(row) && 2 * row <= most)
-      plans.push_back(
-          {plan.first, plan.last,
-           row * static_cast<int64_t>(llvm::bit_floor<uint64_t>(most / row))});
+    int64_t lanes = std::clamp(kPeriodicLanes, strategies.lanes, packed);
+    int64_t period = row / std::gcd(row, lanes);
+    if (period > 1 && period <= kMaxPeriod && extent >= lanes * period)
+      plans.push_back({plan.first, plan.last, lanes, period});
   }
   return plans;
 }
@@ -116,25 +115,31 @@ void cpu::addLoopStrategies(Strategies &strategies) {
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};
-  auto addLoop = [&](VectorPlan plan, double penalty) {
+  auto addLoop = [&](VectorPlan plan, bool isWide) {
     strategies.add("loop", [=](KernelBuilder &builder) {
       LogicalResult built =
           builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
             builder.storeOutputs(index, shape);
           });
-      if (int64_t extent = plan.getExtent(shape); extent % plan.lanes != 0)
-        builder.addCost(kRaggedRowCost *
-                        static_cast<double>(llvm::product_of(shape) / extent /
-                                            builder.getNumTiles()));
-      builder.addCost(penalty * builder.getCost());
-      return built;
+      if (int64_t extent = plan.getExtent(shape); extent % plan.lanes != 0) {
+        int64_t numRows =
+            llvm::product_of(shape) / extent / builder.getNumTiles();
+        builder.addCost(kRaggedRowCost * static_cast<double>(numRows));
+      }
+      if (!isWide)
+        return built;
+      builder.addCost(kWidePenalty * builder.getCost());
+      // LLVM gathers narrow elements with code for each lane.
+      return plan.period == 1 && builder.hasGather()
+                 ? builder.reject("would gather too many narrow elements")
+                 : built;
     });
   };
   if (llvm::product_of(shape) >= kMinWideElements)
     for (VectorPlan plan : getWidePlans(strategies, shape, plans))
-      addLoop(plan, kWidePenalty);
+      addLoop(plan, /*isWide=*/true);
   for (VectorPlan plan : plans) {
-    addLoop(plan, 0);
+    addLoop(plan, /*isWide=*/false);
     if (plan.last != shape.size() && plan.lanes >= kMinTransposedLanes)
       strategies.add("loop-transposed", [=](KernelBuilder &builder) {
         return buildTransposed(builder, shape, plan.first, plan.lanes);

@@ -55,11 +55,14 @@ inline constexpr int64_t kMinSharedConstantBytes = 65536;
 inline constexpr int64_t kMinUnrolledCost = 128;
 /// With fewer elements, that unrolling takes longer to compile than it saves.
 inline constexpr int64_t kMinUnrolledElements = 1 << 16;
-/// A loop may have vectors of several registers, or of narrow integers that
-/// fill a register. Those take longer to compile, so the tensor must have so
+/// A loop may have vectors of narrow integers that fill a register, or a period
+/// of several vectors. Those take longer to compile, so the tensor must have so
 /// many elements, and their cost counts as higher by this fraction.
-inline constexpr int64_t kMaxRegistersPerVector = 4, kMinWideElements = 16384;
+inline constexpr int64_t kMinWideElements = 16384;
 inline constexpr double kWidePenalty = 0.25;
+/// The most vectors in a period, and the lanes of each if they are bytes, which
+/// are shuffled 16 at a time.
+inline constexpr int64_t kMaxPeriod = 7, kPeriodicLanes = 16;
 /// A row that ends in a partial vector costs this much more. If the loop works
 /// in place, the next row's first load overlaps that store, and has to wait for
 /// it.

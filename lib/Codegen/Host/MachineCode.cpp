@@ -99,6 +99,8 @@ public:
       bySection[section] = value.getData();
       numBytes += value.getData().size();
       global.setSection(section);
+      // Otherwise LLVM would fold loads from it to zero.
+      global.setExternallyInitialized(true);
       global.setValueAttr(mlir::LLVM::ZeroAttr::get(module.getContext()));
     }
   }

@@ -40,7 +40,7 @@ CASES = {
     "long stride": ((1, 31, 17), (41, 17, 5), (1,), [(40, 13)], (37,)),
     "many phases": ((1, 29, 19, 5), (7, 5, 5, 7), (1, 1), [(3, 9), (-2, 4)], (7, 3)),
     "phases without taps": ((2, 13, 17, 19), (2, 3, 19, 11), (1, 1), [(1, 6), (0, 0)], (5, 4)),
-    "phases with a stride": ((3, 131, 13), (17, 13, 37), (3,), [(5, 11)], (7,)),
+    "phases with a stride": ((3, 131, 13), (17, 13, 37), (2,), [(5, 11)], (7,)),
     "phases along one axis": ((1, 17, 23, 7), (5, 3, 7, 19), (1, 2), [(4, 4), (1, 0)], (5, 2), (1, 3)),
     "depthwise phases": ((2, 23, 19, 33), (5, 4, 1, 33), (1, 1), [(4, 4), (3, 3)], (3, 2), None, 33),
     "one pixel": ((3, 1, 1, 19), (7, 8, 19, 17), (1, 1), [(6, 6), (7, 7)]),
@@ -164,3 +164,16 @@ def test_gradients_of_a_channels_first_chain():
     x, w = x.astype(np.float64), w.astype(np.float64)
     assert np.vdot(dx, u) == np.vdot(g, np.subtract(*linear(u, w, w)))
     assert np.vdot(dw, v) == np.vdot(g, next(linear(x, v, w)) + np.subtract(*linear(x, w, v)))
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs", "options"),
+    [
+        ((8, 1, 1, 64), (8, 8, 64, 64), ((1, 1), [(7, 7)] * 2, (2003, 2003))),
+        ((8, 2, 2, 64), (8, 8, 64, 64), ((1, 1), [(7, -1996)] * 2, (2003, 2003))),
+        ((1, 401, 1), (3203, 1, 1), ((149,), [(1601, 1601)], (163,))),
+    ],
+)
+def test_phases_that_the_result_lacks_take_no_memory(lhs, rhs, options):
+    compiled = jax.jit(lambda x, w: convolve(x, w, *options)).lower(whole(lhs), whole(rhs)).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 2 << 20

@@ -153,3 +153,17 @@ def test_a_donated_array_is_normalised_in_place(size):
     weights = np.exp(x.astype(np.float64))
     assert_close(np.asarray(jax.jit(normalise, donate_argnums=0)(jnp.array(x))), weights / weights.sum())
     assert temporary_bytes(normalise, x, donate_argnums=0) < x.nbytes // 8
+
+
+def test_the_products_of_a_loop_share_one_copy_of_their_matrix():
+    def fn(xp, w, x):
+        def step(_, x):
+            for _ in range(5):
+                x = xp.tanh(w @ x)[:67]
+            return x
+
+        return loop(xp, 3, step, x)
+
+    w, x = normal((1031, 67)) / 8, normal(67)
+    assert_close(run(lambda *xs: fn(jnp, *xs), w, x), fn(np, w.astype(np.float64), x), floor=10)
+    assert temporary_bytes(lambda *xs: fn(jnp, *xs), w, x) < 2 * w.nbytes

@@ -1,5 +1,6 @@
 """Ops that only move elements, alone and in chains."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
@@ -238,5 +239,10 @@ def test_a_long_chain_of_shuffles():
 
 @pytest.mark.parametrize("size", [16_381, 16_411, 200_003])
 def test_large_constants(size):
+    table = varied(size, np.int32)
+    total = run(
+        lambda n: lax.fori_loop(0, n, lambda i, total: total + jnp.asarray(table)[i], np.int32(0)), np.int32(101)
+    )
+    assert_equal(total, table[:101].sum(dtype=np.int32))
     floats, flags, small = varied(size), varied(4 * size) > 0, varied(4 * size, np.uint8)
     check(lambda xp, at: tuple(xp.asarray(table)[at] for table in (floats, flags, small)), np.array([0, 77, -1]))

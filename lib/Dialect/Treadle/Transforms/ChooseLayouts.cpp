@@ -84,11 +84,16 @@ static LoopLikeOpInterface findInvariantLoop(Operation *op, Value value) {
   return outermost;
 }
 
+using MatrixCopies = DenseMap<std::tuple<Operation *, Value, int64_t>, Value>;
+
 /// A product of a small matrix and a vector is fastest with one result in each
 /// lane, as no lanes then have to be added up. So if a loop does not change the
 /// matrix, it is stored that way before the loop.
+/// `copies` has those that exist, by their loop, matrix and innermost
+/// dimension.
 static void transposeInvariantMatrix(ContractOp op,
-                                     const ContractionFactors &factors) {
+                                     const ContractionFactors &factors,
+                                     MatrixCopies &copies) {
   bool isLhs = getNumElements(op.getLhs()) > getNumElements(op.getRhs());
   OpOperand &matrix = op->getOpOperand(isLhs ? 0 : 1);
   Integers own(isLhs ? op.getLhsFactors() : op.getRhsFactors());
@@ -102,7 +107,13 @@ static void transposeInvariantMatrix(ContractOp op,
     return;
   OpBuilder builder(loop);
   TensorBuilder b(builder, op.getLoc());
-  matrix.set(storeWithInnermost(b, matrix.get(), own, column));
+  int64_t *position = llvm::find(own, column);
+  Value &copy = copies[{loop, matrix.get(), position - own.begin()}];
+  if (copy)
+    std::rotate(position, position + 1, own.end());
+  else
+    copy = storeWithInnermost(b, matrix.get(), own, column);
+  matrix.set(copy);
   isLhs ? op.setLhsFactors(own) : op.setRhsFactors(own);
 }
 
@@ -296,7 +307,7 @@ struct ChooseLayoutsPass
     : treadle::impl::ChooseLayoutsPassBase<ChooseLayoutsPass> {
   using Base::Base;
 
-  Value rewrite(ContractOp op) {
+  Value rewrite(ContractOp op, MatrixCopies &copies) {
     OpBuilder builder(op);
     TensorBuilder b(builder, op.getLoc());
     if (getNumElements(op.getLhs()) == 0 || getNumElements(op.getRhs()) == 0)
@@ -310,7 +321,8 @@ struct ChooseLayoutsPass
         << (isMatmul ? ": a matmul" : ": a reduction");
     ++(isMatmul ? numMatmuls : numReductions);
     if (!isMatmul) {
-      transposeInvariantMatrix(op, factors);
+      if (panelBytes != 0)
+        transposeInvariantMatrix(op, factors, copies);
       return expandToReduction(b, op, factors);
     }
     MatmulRewriter matmul(op);
@@ -322,8 +334,9 @@ struct ChooseLayoutsPass
   }
 
   void runOnOperation() override {
+    MatrixCopies copies;
     getOperation().walk([&](ContractOp op) {
-      op.replaceAllUsesWith(rewrite(op));
+      op.replaceAllUsesWith(rewrite(op, copies));
       op.erase();
     });
     // Erase the originals of the constants that were packed.

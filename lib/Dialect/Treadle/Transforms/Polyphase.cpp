@@ -7,6 +7,16 @@
 using namespace mlir;
 using namespace treadle;
 
+/// Whole periods of windows are computed, whatever the stride. So the result
+/// must have a period of them, and a stride may not discard most.
+int64_t WindowAxis::getPeriod() const {
+  constexpr int64_t kMaxStride = 2;
+  bool isWorthIt = dilation == 1 && stride <= kMaxStride &&
+                   2 * stride <= inputDilation &&
+                   inputDilation <= resultSize * stride;
+  return isWorthIt ? inputDilation : 1;
+}
+
 Integers PhaseClass::getResultShape() const {
   Integers shape;
   for (auto [count, phases] : llvm::zip(positions, numPhases))

@@ -28,9 +28,7 @@ namespace treadle {
 /// How windows move along one dimension of an input.
 struct WindowAxis {
   /// The number of phases. It is 1 if the holes are better left in place.
-  int64_t getPeriod() const {
-    return dilation == 1 && stride < inputDilation ? inputDilation : 1;
-  }
+  int64_t getPeriod() const;
 
   int64_t inputSize, resultSize;
   int64_t taps = 1, stride = 1, dilation = 1, inputDilation = 1, low = 0;
