@@ -98,8 +98,9 @@ static Value emitShards(DataBuilder &data,
   return data.structs<Layout>(parameters.size(), [&](auto &fields, size_t i) {
     exec::ShardsAttr shards = parameters[i].getShards();
     ArrayRef<int64_t> partial = getListOrEmpty(shards.getPartial());
-    fields.set(&Layout::rank, shards.getWhole().size());
-    fields.set(&Layout::dimensions, data.array<int64_t>(shards.getWhole()));
+    fields.set(&Layout::rank, shards.getWhole().getRank());
+    fields.set(&Layout::dimensions,
+               data.array<int64_t>(shards.getWhole().getShape()));
     fields.set(&Layout::grid, data.array<int64_t>(shards.getGrid()));
     fields.set(&Layout::shardOfPartition,
                data.array<int64_t>(shards.getShard()));

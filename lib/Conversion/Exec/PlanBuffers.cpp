@@ -24,9 +24,10 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
-static exec::ShardsAttr getShardsAttr(Builder b, const ShardLayout &shards) {
+static exec::ShardsAttr getShardsAttr(Type shard, const ShardLayout &shards) {
+  Builder b(shard.getContext());
   return b.getAttr<exec::ShardsAttr>(
-      b.getDenseI64ArrayAttr(shards.wholeShape),
+      cast<RankedTensorType>(shard).clone(shards.wholeShape),
       b.getDenseI64ArrayAttr(shards.grid),
       b.getDenseI64ArrayAttr(shards.shardOfPartition),
       shards.numPartials > 1 ? b.getDenseI64ArrayAttr(shards.partialOfPartition)
@@ -61,12 +62,12 @@ static exec::ProgramOp buildEmptyProgram(func::FuncOp function,
   for (auto [i, input] : llvm::enumerate(type.getInputs()))
     inputs.push_back(getParameterAttr(
         input, function.getArgAttrDict(i),
-        partitions > 1 ? getShardsAttr(builder, getArgumentShards(function, i))
+        partitions > 1 ? getShardsAttr(input, getArgumentShards(function, i))
                        : nullptr));
   for (auto [i, output] : llvm::enumerate(type.getResults()))
     outputs.push_back(getParameterAttr(
         output, function.getResultAttrDict(i),
-        partitions > 1 ? getShardsAttr(builder, getResultShards(function, i))
+        partitions > 1 ? getShardsAttr(output, getResultShards(function, i))
                        : nullptr));
 
   IntegerAttr partition;

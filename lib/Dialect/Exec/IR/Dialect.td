@@ -62,11 +62,11 @@ def Exec_TargetAttr : Exec_Attr<"Target", "target"> {
 def Exec_ShardsAttr : Exec_Attr<"Shards", "shards"> {
   let summary = "How an array is divided between partitions";
   let description = [{
-    An array of the shape `whole` is cut into a `grid` of shards. `shard` has the
+    An array of the type `whole` is cut into a `grid` of shards. `shard` has the
     row-major number of the one that each partition holds, or -1 for none. If the
     array is a sum of partial results, `partial` says whose shard that is.
   }];
-  let parameters = (ins "::mlir::DenseI64ArrayAttr":$whole,
+  let parameters = (ins "::mlir::RankedTensorType":$whole,
                         "::mlir::DenseI64ArrayAttr":$grid,
                         "::mlir::DenseI64ArrayAttr":$shard,
                         OptionalParameter<"::mlir::DenseI64ArrayAttr">:$partial);

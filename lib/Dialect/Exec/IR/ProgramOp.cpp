@@ -118,11 +118,14 @@ static bool isValidArray(ParameterAttr parameter) {
 }
 
 /// The runtime checks the numbers in these lists when it loads the executable.
-static bool fitsPartitions(ShardsAttr shards, int64_t partitions) {
+static bool fitsPartitions(ParameterAttr parameter, int64_t partitions) {
+  ShardsAttr shards = parameter.getShards();
   if (!shards)
     return partitions == 1;
   return partitions > 1 &&
-         shards.getWhole().size() == shards.getGrid().size() &&
+         shards.getWhole().getElementType() ==
+             parameter.getType().getElementType() &&
+         shards.getWhole().getRank() == shards.getGrid().size() &&
          shards.getShard().size() == partitions &&
          (!shards.getPartial() || shards.getPartial().size() == partitions);
 }
@@ -138,7 +141,7 @@ LogicalResult ProgramOp::verify() {
       return emitOpError("expected a static tensor and an order of its "
                          "dimensions, but got ")
              << parameter << " (program_c1)";
-    if (!fitsPartitions(parameter.getShards(), getPartitions()))
+    if (!fitsPartitions(parameter, getPartitions()))
       return emitOpError("expected shards for ")
              << getPartitions() << " partitions, but got " << parameter
              << " (program_c3)";
