@@ -4,10 +4,11 @@ Parsing MLIR's headers for every file would take a quarter of an hour. So files 
 headers they include for themselves, and each group shares a precompiled header of just those.
 """
 
+import re
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 
@@ -64,9 +65,17 @@ def is_built(folder: Path, build_flags: dict[Path, Flags]) -> bool:
     return 2 * sum(source in build_flags for source in sources) >= len(sources)
 
 
+def find_first_includes(sources: Iterable[Path]) -> set[Path]:
+    """A header that a source includes before all else is checked with that source."""
+    found = (re.search(r'^#include ["<](.*)[">]', source.read_text(), re.MULTILINE) for source in sources)
+    return {ROOT / folder / first[1] for first in found if first for folder in ("include", "lib")}
+
+
 def check(files: list[Path], build_flags: dict[Path, Flags], pool: Executor) -> Iterator[Outcome]:
     """Takes the files to check, and the flags of each source of the build."""
     flags_of = dict(find_flags(files, build_flags))
+    for header in find_first_includes(file for file in flags_of if file.suffix == ".cpp"):
+        flags_of.pop(header, None)
     groups = defaultdict(list)
     for file, headers in zip(flags_of, pool.map(find_large_headers, flags_of, flags_of.values()), strict=True):
         groups[headers].append(file)

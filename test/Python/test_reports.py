@@ -18,7 +18,8 @@ X, W = np.ones((100, 200), np.float32), np.ones((200, 300), np.float32)
 def model(x, w):
     product = x @ w
     top = product.max(-1, keepdims=True)
-    return jnp.exp(product - top)
+    # Reversed, the result cannot take the place of the product, which so stays in the arena.
+    return jnp.exp(product[::-1] - top)
 
 
 def source(offset):

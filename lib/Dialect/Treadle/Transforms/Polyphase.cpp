@@ -3,6 +3,7 @@
 #include "Dialect/Treadle/Transforms/Polyphase.h"
 
 #include "Dialect/Treadle/Arrays/Views.h"
+#include "Dialect/Treadle/IR/Constraints.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -32,12 +33,12 @@ static int64_t getReadStride(const WindowAxis &axis) {
 
 /// The number of elements that `count` windows of `taps` cover.
 static int64_t getReach(const WindowAxis &axis, int64_t count, int64_t taps) {
-  return (count - 1) * getReadStride(axis) + (taps - 1) * axis.dilation + 1;
+  return (count - 1) * getReadStride(axis) + getSpan(taps, axis.dilation);
 }
 
 /// The number of interleaved results from the first wanted one to the last.
-static int64_t getSpan(const WindowAxis &axis) {
-  return (axis.resultSize - 1) * (axis.stride / getReadStride(axis)) + 1;
+static int64_t countInterleaved(const WindowAxis &axis) {
+  return getSpan(axis.resultSize, axis.stride / getReadStride(axis));
 }
 
 Polyphase::Polyphase(Array input, Array padding, int64_t firstDim,
@@ -48,8 +49,8 @@ Polyphase::Polyphase(Array input, Array padding, int64_t firstDim,
     int64_t period = axis.getPeriod();
     int64_t first = llvm::divideCeilSigned(-axis.low, period);
     offsets.push_back(-axis.low - (first - 1) * period - 1);
-    all.positions.push_back(
-        llvm::divideCeilSigned(offsets.back() + getSpan(axis), period));
+    all.positions.push_back(llvm::divideCeilSigned(
+        offsets.back() + countInterleaved(axis), period));
     all.firstPhase.push_back(0);
     all.numPhases.push_back(period);
     all.taps.push_back(llvm::divideCeilSigned(axis.taps, period));
@@ -58,7 +59,7 @@ Polyphase::Polyphase(Array input, Array padding, int64_t firstDim,
     int64_t step = axis.inputDilation / period;
     low[dim] = -first;
     high[dim] = getReach(axis, all.positions.back(), all.taps.back()) + first -
-                ((axis.inputSize - 1) * step + 1);
+                getSpan(axis.inputSize, step);
     interior[dim] = step - 1;
   }
   padded = pad(input, padding, low, high, interior);
@@ -106,7 +107,7 @@ Array Polyphase::interleave(Array byPhase) const {
   for (auto [number, axis] : llvm::enumerate(axes)) {
     size_t dim = firstDim + number;
     starts[dim] = offsets[number];
-    limits[dim] = offsets[number] + getSpan(axis);
+    limits[dim] = offsets[number] + countInterleaved(axis);
     strides[dim] = axis.stride / getReadStride(axis);
   }
   return slice(reshape(byPhase, merged), starts, limits, strides);

@@ -206,7 +206,7 @@ Array TransposedConvolution::overlapAdd(Array products) {
     Array sums = rows == 1 ? dropAxis(shifted, dim) : sum(shifted, dim);
 
     int64_t low = axis.low - (axis.taps - 1);
-    int64_t span = (axis.resultSize - 1) * axis.stride + 1;
+    int64_t span = getSpan(axis.resultSize, axis.stride);
     sums = padAxis(sums, 0, dim, low, span - length - low);
     Integers strides(sums.rank(), 1);
     strides[dim] = axis.stride;
