@@ -169,17 +169,6 @@ static Value loadPicks(LoopBuilder &builder, const Buffer &buffer,
   return picked;
 }
 
-/// Puts vectors of one length end to end. Their number is a power of two.
-static Value joinVectors(LoopBuilder &builder, Elements parts) {
-  for (; parts.size() > 1; parts.truncate(parts.size() / 2)) {
-    auto both = llvm::to_vector(llvm::seq(2 * getNumLanes(parts.front())));
-    for (size_t i = 0; i < parts.size(); i += 2)
-      parts[i / 2] =
-          builder.create<vector::ShuffleOp>(parts[i], parts[i + 1], both);
-  }
-  return parts.front();
-}
-
 /// If the lanes read at fixed distances from each other, and close together,
 /// loads all that they cover, and shuffles their elements out of it. That
 /// serves strides, reversals, and rows that are shorter than a vector.
@@ -216,7 +205,8 @@ static Value loadShuffled(LoopBuilder &builder, const Buffer &buffer,
         auto load = [&](ArrayRef<int64_t> group) {
           return loadPicks(builder, buffer, base, group, isInside);
         };
-        return joinVectors(builder, llvm::map_to_vector(groups, load));
+        return joinVectors(builder.getOpBuilder(), buffer.pointer.getLoc(),
+                           llvm::map_to_vector(groups, load));
       });
 }
 

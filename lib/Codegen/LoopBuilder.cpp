@@ -29,6 +29,18 @@ Type codegen::getLaneType(Type scalar, int64_t lanes) {
   return lanes == 1 ? scalar : VectorType::get(lanes, scalar);
 }
 
+Value codegen::joinVectors(OpBuilder &builder, Location loc, Elements parts) {
+  // Joining equal lengths keeps each step a single shuffle.
+  parts.resize(llvm::PowerOf2Ceil(parts.size()), parts.back());
+  for (; parts.size() > 1; parts.truncate(parts.size() / 2)) {
+    auto both = llvm::to_vector(llvm::seq(2 * getNumLanes(parts.front())));
+    for (size_t i = 0; i < parts.size(); i += 2)
+      parts[i / 2] =
+          vector::ShuffleOp::create(builder, loc, parts[i], parts[i + 1], both);
+  }
+  return parts.front();
+}
+
 LoopBuilder::LoopBuilder(Block *block, Location loc, int64_t vectorBytes)
     : builder(OpBuilder::atBlockEnd(block, this)), loc(loc), scopes(1),
       vectorBytes(vectorBytes) {}

@@ -200,6 +200,10 @@ mlir::Value convertWidth(LoopBuilder &builder, mlir::Value value,
 int64_t getNumLanes(mlir::Value element);
 /// A vector of `scalar`, or `scalar` itself for one lane.
 mlir::Type getLaneType(mlir::Type scalar, int64_t lanes);
+/// Puts vectors of one length end to end. The last is repeated until their
+/// number is a power of two.
+mlir::Value joinVectors(mlir::OpBuilder &builder, mlir::Location loc,
+                        Elements parts);
 
 } // namespace treadle::codegen
 

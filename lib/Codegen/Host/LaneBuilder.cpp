@@ -2,6 +2,7 @@
 
 #include "Codegen/Host/LaneBuilder.h"
 
+#include "Codegen/LoopBuilder.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -29,21 +30,12 @@ Value LaneBuilder::mapPieces(ValueRange operands, int64_t lanes,
     return vector::ShuffleOp::create(*this, vector, vector, mask);
   };
 
-  SmallVector<Value> pieces;
+  Elements pieces;
   for (int64_t begin = 0; begin < getNumLanes(); begin += lanes)
     pieces.push_back(build(llvm::map_to_vector(operands, [&](Value operand) {
       return slice(operand, begin, lanes);
     })));
-
-  // Joining equal lengths keeps each step a single shuffle.
-  pieces.resize(llvm::PowerOf2Ceil(pieces.size()), pieces.back());
-  for (; pieces.size() > 1; pieces.truncate(pieces.size() / 2)) {
-    auto both = llvm::to_vector(llvm::seq<int64_t>(2 * length(pieces.front())));
-    for (size_t i = 0; i < pieces.size(); i += 2)
-      pieces[i / 2] =
-          vector::ShuffleOp::create(*this, pieces[i], pieces[i + 1], both);
-  }
-  return slice(pieces.front(), 0, getNumLanes());
+  return slice(joinVectors(*this, getLoc(), pieces), 0, getNumLanes());
 }
 
 } // namespace treadle::codegen::host

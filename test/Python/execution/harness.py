@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 bf16 = jnp.dtype(jnp.bfloat16).type
 FLOATS = [np.float16, bf16, np.float32, np.float64]
@@ -77,6 +78,20 @@ def check_close(fn, *args, tolerance=1e-5, floor=0):
     """`fn(jnp, *args)` on Treadle is close to `fn(np, *args)` in float64."""
     wide = [x.astype(np.float64) if is_float(x.dtype) else x for x in args]
     assert_close(run(lambda *xs: fn(jnp, *xs), *args), fn(np, *wide), tolerance, floor)
+
+
+def repeat(xp, count, body, state):
+    if xp is jnp:
+        return lax.fori_loop(0, count, body, state)
+    for i in range(count):
+        state = body(np.int32(i), state)
+    return state
+
+
+def switch(xp, index, branches, *operands):
+    if xp is jnp:
+        return lax.switch(index, branches, *operands)
+    return branches[np.clip(index, 0, len(branches) - 1)](*operands)
 
 
 def generator(*seed):

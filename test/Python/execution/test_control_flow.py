@@ -6,18 +6,10 @@ import numpy as np
 import pytest
 from jax import lax
 
-from harness import assert_close, assert_equal, check, normal, run, varied, whole
+from harness import assert_close, assert_equal, check, normal, repeat, run, switch, varied, whole
 
 # State in registers, in one small kernel, and shared between threads.
 SIZES = [1, 19, 200_003]
-
-
-def repeat(xp, count, body, state):
-    if xp is jnp:
-        return lax.fori_loop(0, count, body, state)
-    for i in range(count):
-        state = body(np.int32(i), state)
-    return state
 
 
 def scan(xp, step, state, xs):
@@ -28,12 +20,6 @@ def scan(xp, step, state, xs):
         state, output = step(state, x)
         outputs.append(output)
     return state, np.stack(outputs)
-
-
-def switch(xp, index, branches, *operands):
-    if xp is jnp:
-        return lax.switch(index, branches, *operands)
-    return branches[np.clip(index, 0, len(branches) - 1)](*operands)
 
 
 def update(xp, x, index, value):

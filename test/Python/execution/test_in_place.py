@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from harness import assert_close, assert_equal, generator, normal, run, varied
+from harness import assert_close, assert_equal, generator, normal, repeat, run, switch, varied
 
 SIZE = 20_011
 
@@ -26,18 +26,6 @@ def changed(xp, x, where, how, values):
     return x
 
 
-def loop(xp, count, body, state):
-    if xp is jnp:
-        return lax.fori_loop(0, count, body, state)
-    for i in range(count):
-        state = body(i, state)
-    return state
-
-
-def switch(xp, index, branches, x):
-    return lax.switch(index, branches, x) if xp is jnp else branches[index](x)
-
-
 def test_updates_under_successive_and_nested_branches():
     def fn(xp, x):
         def step(i, x):
@@ -51,7 +39,7 @@ def test_updates_under_successive_and_nested_branches():
             x = switch(xp, i % 2, [lambda x: x, add], x)
             return switch(xp, i % 3, [add, lambda x: switch(xp, i // 3 % 2, [write, add], x), write], x)
 
-        return loop(xp, 13, step, x)
+        return repeat(xp, 13, step, x)
 
     x = varied(SIZE)
     assert_equal(run(lambda x: fn(jnp, x), x), fn(np, x))
@@ -68,7 +56,7 @@ def test_state_that_changes_places(count, steps):
         def multistep(i, state):
             return *state[1:], xp.roll(state[-1], 1) - state[0]
 
-        return loop(xp, steps, rotate, state), loop(xp, steps, multistep, state)
+        return repeat(xp, steps, rotate, state), repeat(xp, steps, multistep, state)
 
     state = [varied(SIZE, seed=seed) for seed in range(count)]
     assert_equal(run(lambda *xs: fn(jnp, *xs), np.int32(steps), *state), fn(np, steps, *state))
@@ -78,7 +66,7 @@ def test_state_that_changes_places(count, steps):
 @pytest.mark.parametrize(("how", "dtype"), [("set", np.float32), ("add", np.float32), ("max", np.uint8)])
 def test_updates_in_a_batched_loop(how, dtype, width):
     def fill(xp, x, places, count):
-        return loop(xp, count, lambda i, x: changed(xp, x, (places + i) % width, how, 70), x)
+        return repeat(xp, count, lambda i, x: changed(xp, x, (places + i) % width, how, 70), x)
 
     x, counts = varied((3, width), dtype), np.array([0, 5, 2], np.int32)
     if dtype == np.float32:
@@ -162,7 +150,7 @@ def test_the_products_of_a_loop_share_one_copy_of_their_matrix():
                 x = xp.tanh(w @ x)[:67]
             return x
 
-        return loop(xp, 3, step, x)
+        return repeat(xp, 3, step, x)
 
     w, x = normal((1031, 67)) / 8, normal(67)
     assert_close(run(lambda *xs: fn(jnp, *xs), w, x), fn(np, w.astype(np.float64), x), floor=10)
