@@ -2,6 +2,8 @@
 
 #include "Codegen/CPU/KernelLibrary.h"
 
+#include "Codegen/Host/SplitModule.h"
+
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
@@ -32,6 +34,8 @@ const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion,
       continue;
     LLVM::LLVMFuncOp function = microkernel.build(fusion.getLoc(), target);
     function.setSymName(microkernel.name);
+    function->setDiscardableAttr(host::kMicrokernelAttrName,
+                                 UnitAttr::get(fusion.getContext()));
     functions.push_back(function);
   }
   LLVM::LLVMFuncOp function = kernel->function.release();

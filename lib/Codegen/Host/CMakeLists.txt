@@ -17,6 +17,7 @@ treadle_mlir_library(TreadleCodegenHost
   LaneBuilder.cpp
   LowerToLLVM.cpp
   MachineCode.cpp
+  MachinePasses.cpp
   SlowInstructions.cpp
   SplitModule.cpp
 

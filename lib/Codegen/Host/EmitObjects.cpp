@@ -10,10 +10,39 @@
 #include "llvm/Support/ThreadPool.h"
 
 #include <atomic>
+#include <mutex>
 
 using namespace mlir;
 
 namespace treadle::codegen::host {
+
+namespace {
+
+/// The object file of each microkernel that this process has compiled. There
+/// are a few hundred at most, of some kilobytes each. Thread-safe.
+class MicrokernelCache {
+public:
+  /// Returns an empty string if the microkernel has not been compiled.
+  std::string lookup(const Target &target, StringRef name) {
+    std::scoped_lock lock(mutex);
+    return objects.lookup(getKey(target, name));
+  }
+
+  void insert(const Target &target, StringRef name, const std::string &object) {
+    std::scoped_lock lock(mutex);
+    objects.try_emplace(getKey(target, name), object);
+  }
+
+private:
+  static std::string getKey(const Target &target, StringRef name) {
+    return (name + " " + target.cpu + target.features).str();
+  }
+
+  std::mutex mutex;
+  llvm::StringMap<std::string> objects;
+};
+
+} // namespace
 
 ObjectEmitter::ObjectEmitter(MLIRContext *context, bool verifyEach)
     : context(context), verifyEach(verifyEach) {
@@ -36,7 +65,18 @@ LogicalResult ObjectEmitter::emit(ModuleOp module, unsigned threads,
   if (failed(target))
     return failure();
   std::vector<Part> parts = splitModule(module, /*single=*/isQuick);
-  size_t workers = std::max<size_t>(1, std::min<size_t>(threads, parts.size()));
+  static auto &microkernels = *new MicrokernelCache;
+  objects.assign(parts.size(), {});
+  SmallVector<size_t> missing;
+  for (auto [number, part] : llvm::enumerate(parts)) {
+    if (!part.microkernel.empty())
+      objects[number] = microkernels.lookup(*target, part.microkernel);
+    if (objects[number].empty())
+      missing.push_back(number);
+  }
+
+  size_t workers =
+      std::max<size_t>(1, std::min<size_t>(threads, missing.size()));
   while (lowerings.size() < workers) {
     PassManager &passes =
         *lowerings.emplace_back(std::make_unique<PassManager>(context));
@@ -44,20 +84,23 @@ LogicalResult ObjectEmitter::emit(ModuleOp module, unsigned threads,
     passes.enableVerifier(verifyEach);
   }
 
-  objects.resize(parts.size());
   std::atomic<size_t> next = 0;
   std::atomic<bool> hasFailed = false;
   auto work = [&](size_t worker) {
-    for (size_t i = next++; i < parts.size() && !hasFailed; i = next++) {
+    for (size_t i = next++; i < missing.size() && !hasFailed; i = next++) {
+      Part &part = parts[missing[i]];
       FailureOr<std::string> object;
-      if (succeeded(lowerings[worker]->run(*parts[i].module)))
+      if (succeeded(lowerings[worker]->run(*part.module)))
         object = generateMachineCode(
-            std::move(parts[i].module), *target,
-            {.isCold = parts[i].isCold || isQuick, .verifies = verifyEach});
-      if (succeeded(object))
-        objects[i] = std::move(*object);
-      else
+            std::move(part.module), *target,
+            {.isCold = part.isCold || isQuick, .verifies = verifyEach});
+      if (failed(object)) {
         hasFailed = true;
+        return;
+      }
+      if (!part.microkernel.empty())
+        microkernels.insert(*target, part.microkernel, *object);
+      objects[missing[i]] = std::move(*object);
     }
   };
 

@@ -3,18 +3,17 @@
 #include "Codegen/Host/MachineCode.h"
 
 #include "Codegen/Host/IdlePool.h"
+#include "Codegen/Host/MachinePasses.h"
 #include "Codegen/Host/SlowInstructions.h"
 #include "Codegen/LLVMErrors.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Object/ObjectFile.h"
-#include "llvm/PassInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -35,19 +34,6 @@ constexpr StringLiteral kCallerPasses =
     "lower-expect,sroa,early-cse,simplifycfg,loop(loop-rotate,loop-deletion),"
     "instsimplify,simplifycfg,sroa,early-cse<memssa>,gvn,dse,loop-mssa(licm),"
     "adce,simplifycfg";
-
-/// Leaves a pass out of LLVM's pipeline for machine code. MergeICmps costs
-/// compile time and finds nothing in a kernel, and LLVM's own switch for it is
-/// global to the process.
-class TrimmedPassManager : public legacy::PassManager {
-public:
-  void add(Pass *pass) override {
-    std::unique_ptr<Pass> owner(pass);
-    const PassInfo *info = Pass::lookupPassInfo(pass->getPassID());
-    if (!info || info->getPassArgument() != "mergeicmps")
-      PassManager::add(owner.release());
-  }
-};
 
 std::unique_ptr<TargetMachine> createMachine(const Target &target,
                                              bool isCold) {
@@ -130,7 +116,7 @@ public:
       : machine(createMachine(target, options.isCold)), builder(machine.get()),
         format(options.format),
         vectorBits(std::to_string(target.vectorBytes * 8)),
-        hasMaskRegisters(target.hasMaskRegisters) {
+        hasMaskRegisters(target.hasMaskRegisters), machinePasses(target) {
     builder.registerModuleAnalyses(moduleAnalyses);
     builder.registerFunctionAnalyses(functionAnalyses);
     builder.registerLoopAnalyses(loopAnalyses);
@@ -205,7 +191,7 @@ private:
   FunctionPassManager callerPasses;
 
   SeekableStringStream stream;
-  TrimmedPassManager machinePasses;
+  MachinePasses machinePasses;
 };
 
 } // namespace

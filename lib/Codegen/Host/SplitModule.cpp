@@ -78,7 +78,7 @@ void distribute(SmallVector<Symbol *> members, int64_t partCost, bool isCold,
   std::optional<int64_t> filled;
   for (Symbol *member : members) {
     if (!filled || (*filled >= partCost && remaining >= partCost / 2)) {
-      parts.push_back({ModuleOp::create(member->op->getLoc()), isCold});
+      parts.push_back({ModuleOp::create(member->op->getLoc()), isCold, {}});
       filled = 0;
     }
     member->part = parts.size() - 1;
@@ -88,11 +88,15 @@ void distribute(SmallVector<Symbol *> members, int64_t partCost, bool isCold,
 }
 
 std::vector<Part> assignParts(Symbols &symbols, bool single) {
-  SmallVector<Symbol *> hot, cold;
+  SmallVector<Symbol *> hot, cold, microkernels;
   int64_t totalCost = 0, coldCost = 0;
   for (auto &[name, symbol] : symbols) {
     if (symbol.isCopied)
       continue;
+    if (!single && symbol.op->hasAttr(kMicrokernelAttrName)) {
+      microkernels.push_back(&symbol);
+      continue;
+    }
     addInlinedCallees(symbol, symbols);
     (symbol.isCold ? cold : hot).push_back(&symbol);
     totalCost += symbol.cost;
@@ -106,6 +110,11 @@ std::vector<Part> assignParts(Symbols &symbols, bool single) {
                          ? totalCost + 1
                          : std::max(kSmallestPartCost, totalCost / kMaxParts);
   std::vector<Part> parts;
+  for (Symbol *symbol : microkernels) {
+    symbol->part = parts.size();
+    parts.push_back({ModuleOp::create(symbol->op->getLoc()), /*isCold=*/false,
+                     SymbolTable::getSymbolName(symbol->op).str()});
+  }
   distribute(cold, partCost, /*isCold=*/true, parts);
   distribute(hot, partCost, /*isCold=*/false, parts);
   return parts;

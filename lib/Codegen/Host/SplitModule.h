@@ -9,10 +9,17 @@
 
 namespace treadle::codegen::host {
 
+/// Marks a function that calls no other, and whose name encodes all that its
+/// code depends on apart from the target.
+inline constexpr llvm::StringLiteral kMicrokernelAttrName =
+    "treadle.microkernel";
+
 struct Part {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// Holds only code that is not worth optimising.
   bool isCold = false;
+  /// If the part is one microkernel, its name.
+  std::string microkernel;
 };
 
 /// Moves the functions and globals of `module` into parts, costliest first.

@@ -60,6 +60,7 @@ constexpr KnownAttributes kKnownAttributes[] = {
     {"estimated_cycles partition partitions replicas", kOnModule,
      kIntegerValue},
     {"explain partitioned", kOnModule, kUnitValue},
+    {"microkernel", kOnFunction, kUnitValue},
     {"argument_layouts input_shapes result_layouts", kOnModule, kArrayValue},
 
     // Only IR of version 1 has the rest. Upgrade.cpp converts or drops those of

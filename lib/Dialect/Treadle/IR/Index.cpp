@@ -204,20 +204,33 @@ static Index recombine(const Index &index) {
       continue;
     const Index &dividend = term.atom->dividend;
     int64_t divisor = term.atom->number;
-    Index multiple = dividend.floorDiv(divisor) * (divisor * term.factor);
-    if (llvm::any_of(index.getTerms(), [&](const Index::Term &other) {
-          return Index(other) == multiple;
-        }))
-      return recombine(index - Index(term) - multiple + dividend * term.factor);
+    auto isQuotient = [&](const Index::Term &other) {
+      return other.factor == divisor * term.factor &&
+             other.atom->kind == Kind::Quotient &&
+             Index({other.atom, 1}) == dividend.floorDiv(divisor);
+    };
+    const auto *quotient = llvm::find_if(index.getTerms(), isQuotient);
+    if (quotient != index.getTerms().end())
+      return recombine(index - Index(term) - Index(*quotient) +
+                       dividend * term.factor);
   }
   return index;
 }
 
+/// Adds by halves, as each sum copies the terms of its operands.
+static Index sumCoordinates(ArrayRef<Index> index, ArrayRef<int64_t> shape,
+                            int64_t stride) {
+  if (shape.size() <= 1)
+    return shape.empty() || shape.front() == 1 ? 0 : index.front() * stride;
+  size_t half = shape.size() / 2;
+  return sumCoordinates(index.take_front(half), shape.take_front(half),
+                        stride * llvm::product_of(shape.drop_front(half))) +
+         sumCoordinates(index.drop_front(half), shape.drop_front(half), stride);
+}
+
 Index treadle::linearize(ArrayRef<Index> index, ArrayRef<int64_t> shape) {
-  Index position;
-  for (auto [coordinate, size] : llvm::zip_equal(index, shape))
-    position = position * size + (size == 1 ? Index(0) : coordinate);
-  return recombine(position);
+  assert(index.size() == shape.size() && "expected one coordinate a dimension");
+  return recombine(sumCoordinates(index, shape, 1));
 }
 
 Indices treadle::delinearize(const Index &position, ArrayRef<int64_t> shape) {
