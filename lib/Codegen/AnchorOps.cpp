@@ -234,15 +234,20 @@ Index ScatterIndexing::locate(Indices start, ArrayRef<Index> window) const {
   return linearize(addOffset(std::move(start), window), inputShape);
 }
 
+Elements ScatterIndexing::readUpdates(FusionEmitter &builder,
+                                      ArrayRef<Index> batch,
+                                      ArrayRef<Index> window) {
+  Indices source = mergeIndices(windowSliceDims, window, batch);
+  return llvm::map_to_vector(op.getUpdates(), [&](Value update) {
+    return builder.read(update, source);
+  });
+}
+
 Elements ScatterIndexing::combine(FusionEmitter &builder, ValueRange current,
                                   ArrayRef<Index> batch,
                                   ArrayRef<Index> window) {
-  Indices source = mergeIndices(windowSliceDims, window, batch);
-  return builder.combine(
-      op.getBody(), current,
-      llvm::map_to_vector(op.getUpdates(), [&](Value update) {
-        return builder.read(update, source);
-      }));
+  return builder.combine(op.getBody(), current,
+                         readUpdates(builder, batch, window));
 }
 
 void ScatterIndexing::update(FusionEmitter &builder, const Indices &start,

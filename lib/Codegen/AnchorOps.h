@@ -140,6 +140,8 @@ public:
 
   /// The row-major position in the input of an element of a window.
   Index locate(Indices start, llvm::ArrayRef<Index> window) const;
+  Elements readUpdates(FusionEmitter &builder, llvm::ArrayRef<Index> batch,
+                       llvm::ArrayRef<Index> window);
   /// Combines the updates into `current`.
   Elements combine(FusionEmitter &builder, mlir::ValueRange current,
                    llvm::ArrayRef<Index> batch, llvm::ArrayRef<Index> window);

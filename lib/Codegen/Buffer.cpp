@@ -65,7 +65,9 @@ static Value getAddresses(LoopBuilder &builder, const Buffer &buffer,
                           const Index &position) {
   Index offsets = position.filter(
       [](const Index::Term &term) { return term.atom->isVarying(); });
-  builder.addCost(3.0 * static_cast<double>(builder.getLanes()));
+  // No CPU gathers narrow elements, so each is extracted, loaded and inserted.
+  double perLane = getElementBytes(buffer.element) < 4 ? 10 : 3;
+  builder.addCost(perLane * static_cast<double>(builder.getLanes()));
   return advance(builder, buffer,
                  buffer.getAddress(builder, position - offsets),
                  builder.materializeNarrow(offsets));

@@ -21,6 +21,7 @@ treadle_mlir_library(TreadleCodegenCPU
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp
+  SplitScatters.cpp
   TileAndFuse.cpp
   TileKernel.cpp
   UpdateKernel.cpp

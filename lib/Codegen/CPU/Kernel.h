@@ -86,6 +86,8 @@ public:
   int64_t getNumTiles() const { return numTiles; }
   /// Whether the code built so far has a gather.
   bool hasGather() const;
+  /// Makes each access of a large tensor cost more for each line it touches.
+  void chargeCacheLines() { chargesLines = true; }
   const Index &getTile() const { return tile; }
   mlir::LogicalResult reject(const llvm::Twine &reason) {
     return kernel.reject(reason);
@@ -128,6 +130,14 @@ public:
   /// code of its own, in which its loads are contiguous.
   void atVector(const Index &number, int64_t extent, int64_t lanes,
                 llvm::function_ref<void(const Index &)> body, int64_t run = 0);
+
+  /// Visits the vectors of a block of size `block` in a row of size `extent`.
+  /// It begins at `first`, which is a multiple of the lanes. `body` gets the
+  /// position in the block, and that in the row.
+  void forEachVectorOfBlock(
+      const Index &first, int64_t block, int64_t extent, int64_t lanes,
+      llvm::function_ref<void(const Index &, const Index &)> body,
+      int64_t run = 0);
 
   /// Does a dry run of `build`, and prefetches what it would read and write in
   /// tensors of `size` elements.
@@ -174,7 +184,7 @@ private:
   Index tile;
   /// Whether the fusion has an op, such as a pad, that may call `choose`.
   bool mayChoose = false;
-  bool isPrefetching = false;
+  bool isPrefetching = false, chargesLines = false;
   /// These are non-null during a dry run that records accesses or conditions.
   llvm::SmallVectorImpl<Place> *recordedAccesses = nullptr;
   llvm::SmallVectorImpl<Condition> *recordedConditions = nullptr;
@@ -195,6 +205,7 @@ inline constexpr llvm::StringLiteral kStrategyNames[] = {
     "scan-along-row",
     "scatter-by-columns",
     "scatter-by-pages",
+    "scatter-elements",
     "scatter-in-order",
     "sort-bitonic",
     "tile-and-fuse",

@@ -119,9 +119,29 @@ Buffer KernelBuilder::allocateScratch(Type element, int64_t size) {
   return buffer;
 }
 
+/// The cache lines that the lanes touch. If that depends on more than the lane,
+/// each is taken to have its own.
+static int64_t countLines(const Buffer &buffer, const Index &position,
+                          int64_t lanes) {
+  Index offsets = position.filter(
+      [](const Index::Term &term) { return term.atom->isVarying(); });
+  llvm::SmallDenseSet<int64_t, 16> lines;
+  for (int64_t lane : llvm::seq(lanes)) {
+    std::optional<int64_t> offset = offsets.getValueInLane(lane);
+    if (!offset)
+      return lanes;
+    lines.insert(*offset * getElementBytes(buffer.element) / kCacheLineBytes);
+  }
+  return lines.size();
+}
+
 void KernelBuilder::notifyAccess(const Buffer &buffer, const Index &position) {
   if (recordedAccesses)
     recordedAccesses->push_back({buffer, position});
+  if (chargesLines &&
+      buffer.size * getElementBytes(buffer.element) > target.l1Bytes)
+    addCost(kCacheLineCost *
+            static_cast<double>(countLines(buffer, position, getLanes())));
   if (isPrefetching && position.getLaneStride() == 1 &&
       buffer.size * getElementBytes(buffer.element) > target.l2Bytes)
     buffer.prefetch(*this, position - Index::lane(getLanes()));
@@ -301,6 +321,21 @@ void KernelBuilder::atVector(const Index &number, int64_t extent, int64_t lanes,
   branchMostly({start.mod(run), 0, run - lanes + 1},
                static_cast<double>(run - lanes + 1) / static_cast<double>(run),
                buildWithinRun, buildAny);
+}
+
+void KernelBuilder::forEachVectorOfBlock(
+    const Index &first, int64_t block, int64_t extent, int64_t lanes,
+    function_ref<void(const Index &, const Index &)> body, int64_t run) {
+  Index firstVector = first.floorDiv(lanes);
+  loop(min(block / lanes, llvm::divideCeilSigned(extent, lanes) - firstVector),
+       [&](const Index &vector) {
+         atVector(
+             firstVector + vector, extent, lanes,
+             [&](const Index &position) {
+               body(vector * lanes + Index::lane(lanes), position);
+             },
+             run);
+       });
 }
 
 /// Turns a condition on x / n into one on x, which is linear in the lane if a

@@ -9,19 +9,28 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-/// Computes vectors along `dim`, and transposes a square of them in registers
+/// Whether the plan's rows would be long enough without its first dimension.
+static bool collapsesNeedlessly(VectorPlan plan, ArrayRef<int64_t> shape) {
+  return ++plan.first < plan.last &&
+         plan.getExtent(shape) >= kMinTransposedRowVectors * plan.lanes;
+}
+
+/// Computes vectors by `plan`, and transposes a square of them in registers
 /// before storing it. Both the loads and the stores of a transpose are then
 /// contiguous.
 static LogicalResult buildTransposed(KernelBuilder &builder,
-                                     ArrayRef<int64_t> shape, size_t dim,
-                                     int64_t lanes) {
+                                     ArrayRef<int64_t> shape, VectorPlan plan) {
   if (failed(builder.rejectTiles()))
     return failure();
-  VectorPlan inner{dim + 1, shape.size(), lanes};
-  int64_t numRows = shape[dim];
-  int64_t numColumns = inner.getExtent(shape);
+  size_t dim = plan.first;
+  int64_t lanes = plan.lanes, numRows = plan.getExtent(shape);
+  SmallVector<int64_t> matrices = plan.collapse(shape, numRows);
+  VectorPlan inner{dim + 1, matrices.size(), lanes};
+  while (collapsesNeedlessly(inner, matrices))
+    ++inner.first;
+  int64_t numColumns = inner.getExtent(matrices);
   SmallVector<int64_t> squares =
-      inner.collapse(shape, llvm::divideCeilSigned(numColumns, lanes));
+      inner.collapse(matrices, llvm::divideCeilSigned(numColumns, lanes));
   squares[dim] = llvm::divideCeilSigned(numRows, lanes);
 
   SmallVector<Buffer> computed;
@@ -31,9 +40,7 @@ static LogicalResult buildTransposed(KernelBuilder &builder,
 
   builder.forEachIndex(squares, [&](ArrayRef<Index> square) {
     auto getIndex = [&](const Index &row, const Index &column) {
-      Indices index = inner.expand(shape, square, column);
-      index[dim] = row;
-      return index;
+      return plan.expand(shape, inner.expand(matrices, square, column), row);
     };
     Index firstRow = square[dim] * lanes;
     Index firstColumn = square.back() * lanes;
@@ -73,15 +80,18 @@ static bool isPointwise(FusionOp fusion) {
   });
 }
 
-/// Unrolls an expensive loop by 2, by giving its vectors two registers each.
+/// Unrolls an expensive loop, by giving its vectors several registers each.
 static int64_t getLoopLanes(const Strategies &strategies) {
   FusionOp fusion = strategies.fusion;
   int64_t cost = 0;
   for (auto op : fusion.getBody().getOps<IndexingOpInterface>())
     cost += op.getIndexing().cost;
-  bool isUnrolled = cost >= kMinUnrolledCost &&
-                    getNumElements(fusion.getResult(0)) >= kMinUnrolledElements;
-  return isUnrolled ? 2 * strategies.lanes : strategies.lanes;
+  if (cost < kMinUnrolledCost ||
+      getNumElements(fusion.getResult(0)) < kMinUnrolledWork / cost ||
+      (cost < kMinLongChainCost && !isPointwise(fusion)))
+    return strategies.lanes;
+  return strategies.lanes *
+         (cost < kMinLongChainCost ? strategies.target.vectorRegisters / 8 : 2);
 }
 
 /// Plans that do more in each step than the native ones, and take longer to
@@ -106,6 +116,21 @@ static SmallVector<VectorPlan> getWidePlans(const Strategies &strategies,
   return plans;
 }
 
+/// Plans that fill a vector exactly with several short outer dimensions.
+static SmallVector<VectorPlan> getJoinedPlans(ArrayRef<int64_t> shape,
+                                              int64_t lanes) {
+  SmallVector<VectorPlan> plans;
+  for (size_t first : llvm::seq(shape.size())) {
+    VectorPlan plan{first, first + 1, lanes};
+    while (plan.last < shape.size() && plan.getExtent(shape) < lanes)
+      ++plan.last;
+    if (shape[first] > 1 && plan.last > first + 1 && plan.last < shape.size() &&
+        plan.getExtent(shape) == lanes)
+      plans.push_back(plan);
+  }
+  return plans;
+}
+
 void cpu::addLoopStrategies(Strategies &strategies) {
   ArrayRef<int64_t> shape = getShape(strategies.fusion->getResult(0));
   SmallVector<VectorPlan> plans =
@@ -115,8 +140,18 @@ void cpu::addLoopStrategies(Strategies &strategies) {
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};
+  FusionOp fusion = strategies.fusion;
+  bool isLargeTranspose =
+      !fusion.getBody().getOps<TransposeOp>().empty() &&
+      getByteSize(fusion.getResult(0)) > strategies.target.l2Bytes / 2;
+  if (isLargeTranspose)
+    llvm::erase_if(plans, [&](VectorPlan plan) {
+      return collapsesNeedlessly(plan, shape);
+    });
   auto addLoop = [&](VectorPlan plan, bool isWide) {
     strategies.add("loop", [=](KernelBuilder &builder) {
+      if (isLargeTranspose)
+        builder.chargeCacheLines();
       LogicalResult built =
           builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
             builder.storeOutputs(index, shape);
@@ -135,14 +170,22 @@ void cpu::addLoopStrategies(Strategies &strategies) {
                  : built;
     });
   };
+  auto addTransposed = [&](VectorPlan plan) {
+    strategies.add("loop-transposed", [=](KernelBuilder &builder) {
+      if (isLargeTranspose)
+        builder.chargeCacheLines();
+      return buildTransposed(builder, shape, plan);
+    });
+  };
   if (llvm::product_of(shape) >= kMinWideElements)
     for (VectorPlan plan : getWidePlans(strategies, shape, plans))
       addLoop(plan, /*isWide=*/true);
   for (VectorPlan plan : plans) {
     addLoop(plan, /*isWide=*/false);
     if (plan.last != shape.size() && plan.lanes >= kMinTransposedLanes)
-      strategies.add("loop-transposed", [=](KernelBuilder &builder) {
-        return buildTransposed(builder, shape, plan.first, plan.lanes);
-      });
+      addTransposed(plan);
   }
+  if (isLargeTranspose)
+    for (VectorPlan plan : getJoinedPlans(shape, strategies.lanes))
+      addTransposed(plan);
 }

@@ -91,7 +91,10 @@ private:
 
   void forEachVector(const Index &first, int64_t block, int64_t extent,
                      int64_t run,
-                     function_ref<void(const Index &, const Index &)> body);
+                     function_ref<void(const Index &, const Index &)> body) {
+    builder.forEachVectorOfBlock(first, block, extent, lanes, body, run);
+  }
+  Index getShift(const Index &n);
   /// KC, or less in the last block.
   Index countK(const Point &origin) {
     return builder.min(blocking.kc, shape.k - origin.k);
@@ -148,25 +151,6 @@ Matmul::Matmul(KernelBuilder &builder, ContractOp op)
 //===----------------------------------------------------------------------===//
 // Packing, and the indirection table
 //===----------------------------------------------------------------------===//
-
-/// Visits the vectors of a block of size `block` in a row of size `extent`. It
-/// begins at `first`, which is a multiple of the lanes. `body` gets the
-/// position in the block, and that in the row.
-void Matmul::forEachVector(
-    const Index &first, int64_t block, int64_t extent, int64_t run,
-    function_ref<void(const Index &, const Index &)> body) {
-  Index firstVector = first.floorDiv(lanes);
-  Index count =
-      builder.min(block / lanes, divideCeilSigned(extent, lanes) - firstVector);
-  builder.loop(count, [&](const Index &vector) {
-    builder.atVector(
-        firstVector + vector, extent, lanes,
-        [&](const Index &position) {
-          body(vector * lanes + Index::lane(lanes), position);
-        },
-        run);
-  });
-}
 
 /// Fills the indirection table, as MatmulArguments describes it.
 void Matmul::fillOffsets(const Point &origin) {
@@ -361,13 +345,24 @@ void Matmul::prefetchResults(const Point &origin, const Index &panel) {
 // The loop nest, from the inside out
 //===----------------------------------------------------------------------===//
 
+/// If B is read in place and NR does not divide N, its last panel is moved back
+/// so that it ends with the row. Returns by how much the panel that has column
+/// `n` is moved.
+Index Matmul::getShift(const Index &n) {
+  int64_t nr = blocking.registers.getNr();
+  if (blocking.packsRhs || shape.n % nr == 0)
+    return 0;
+  return builder.min(n.floorDiv(shape.n / nr * nr), 1) * (nr - shape.n % nr);
+}
+
 /// Runs the epilogue on the MR x NC accumulators of the row panel at `origin`.
 void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
   auto finishRow = [&](const Index &row) {
     auto finishVector = [&](const Index &column, const Index &n) {
+      Index slot = column + getShift(origin.n + column - Index::lane(lanes));
       finish(builder, toWhole({origin.batch, origin.m + row, n, 0}),
              accumulators.load(builder,
-                               firstAccumulator + row * blocking.nc + column));
+                               firstAccumulator + row * blocking.nc + slot));
     };
     forEachVector(origin.n, blocking.nc, shape.n, /*run=*/0, finishVector);
   };
@@ -402,12 +397,13 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
   ElementBuilder::Condition isLast{origin.k, shape.k - blocking.kc,
                                    destination.isFinal ? shape.k : 0};
   builder.loop(numPanels, [&](const Index &panel) {
+    Index n = origin.n + panel * nr;
     Place source =
         blocking.packsRhs
             ? Place{packedRhs,
                     getPackedBlock(origin) + panel * (nr * blocking.kc)}
-            : *locate(rhs, toWhole({origin.batch, 0, origin.n + panel * nr,
-                                    origin.k}));
+            : *locate(rhs,
+                      toWhole({origin.batch, 0, n - getShift(n), origin.k}));
     builder.when(isLast, [&] { prefetchResults(start, panel); });
     Value target = destination.accumulators.getAddress(
         builder, firstAccumulator + panel * nr);

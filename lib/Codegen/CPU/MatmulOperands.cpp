@@ -206,15 +206,17 @@ bool MatmulOperands::isLhsContiguousAlongK() {
 
 std::optional<int64_t> MatmulOperands::getRhsStride(int64_t columns) {
   std::optional<int64_t> stride;
-  if (whole.n % columns != 0)
+  if (whole.n < columns)
     return stride;
   builder.dryRun([&] {
     Index batch = builder.makeUnknown(whole.batch),
           k = builder.makeUnknown(whole.k);
-    Index panel = builder.makeUnknown(whole.n / columns),
-          column = builder.makeUnknown(columns);
+    // Unless the panels are aligned, the whole row must be contiguous.
+    int64_t run = whole.n % columns == 0 ? columns : whole.n;
+    Index panel = builder.makeUnknown(whole.n / run),
+          column = builder.makeUnknown(run);
     std::optional<Place> place =
-        locate(rhs, {batch, 0, panel * columns + column, k});
+        locate(rhs, {batch, 0, panel * run + column, k});
     if (!place)
       return;
     int64_t step = 0;

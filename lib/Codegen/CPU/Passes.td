@@ -24,6 +24,18 @@ def CallRoutinesPass : Pass<"treadle-cpu-call-routines", "::mlir::func::FuncOp">
   let statistics = [Statistic<"numCalls", "calls", "Ops replaced by calls">];
 }
 
+def SplitScattersPass
+    : Pass<"treadle-cpu-split-scatters", "::mlir::func::FuncOp"> {
+  let summary = "Give each block of a long scatter its own copy of the result";
+  let description = [{
+    This applies to a sum, a maximum or the like, of windows that are too small
+    for threads to share. The blocks run in parallel, and a reduction combines
+    their copies, which together are no larger than the updates. The blocks
+    depend on shapes alone, so results do not depend on the number of threads.
+  }];
+  let statistics = [Statistic<"numSplit", "split", "Scatters split">];
+}
+
 def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> {
   let summary = "Join reductions of rows with the fusions around them";
   let description = [{

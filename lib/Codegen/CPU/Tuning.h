@@ -50,11 +50,12 @@ inline constexpr int64_t kMinSharedConstantBytes = 65536;
 // Loops
 //===----------------------------------------------------------------------===//
 
-/// A loop is unrolled by 2 from this cost of an element. One long dependency
-/// chain fills the reorder buffer, and a second one gives it other work.
-inline constexpr int64_t kMinUnrolledCost = 128;
-/// With fewer elements, that unrolling takes longer to compile than it saves.
-inline constexpr int64_t kMinUnrolledElements = 1 << 16;
+/// A loop is unrolled from this cost of an element, which is that of one math
+/// function. One dependency chain leaves the core waiting, and more give it
+/// other work. A long chain needs many registers, so it is unrolled only by 2.
+inline constexpr int64_t kMinUnrolledCost = 20, kMinLongChainCost = 128;
+/// With less cost in all, unrolling takes longer to compile than it saves.
+inline constexpr int64_t kMinUnrolledWork = 1 << 23;
 /// A loop may have vectors of narrow integers that fill a register, or a period
 /// of several vectors. Those take longer to compile, so the tensor must have so
 /// many elements, and their cost counts as higher by this fraction.
@@ -72,6 +73,12 @@ inline constexpr double kRaggedRowCost = 12;
 /// many vectors, in a tensor of so many elements, and if it is mostly taken.
 inline constexpr int64_t kMinInteriorVectors = 4, kMinInteriorElements = 4096;
 inline constexpr double kMinInteriorFraction = 0.5;
+/// A transpose that exceeds L2 pays this for each cache line that an access
+/// touches, as the rest of the line may be evicted before it is used.
+inline constexpr double kCacheLineCost = 4;
+/// Its vectors run across rows only if those have fewer vectors than this, as
+/// that takes a division for each dimension.
+inline constexpr int64_t kMinTransposedRowVectors = 4;
 /// A smaller square is not worth a call of the transpose microkernel.
 inline constexpr int64_t kMinTransposedLanes = 4;
 /// The cost of that microkernel for each row: a load, shuffles and a store.
@@ -165,6 +172,12 @@ inline constexpr int64_t kPageBytes = 4096;
 inline constexpr int64_t kMinWindowBytesPerUnit = 128, kMaxScatterUnits = 8;
 /// The windows that a thread filters at a time. Their list stays in L1.
 inline constexpr int64_t kWindowsPerList = 2048;
+/// Updates of single elements are listed this many at a time, if a row has
+/// enough of them for a vector or two.
+inline constexpr int64_t kElementsPerList = 256, kMinListedElements = 16;
+/// A scatter of small windows is cut into at most so many blocks, each with its
+/// own copy of the result. A block has enough elements to pay for a work unit.
+inline constexpr int64_t kMaxScatterBlocks = 64, kMinScatterBlock = 16384;
 /// The prefetch distance, in windows, that hides the latency of memory.
 inline constexpr int64_t kWindowsAhead = 24;
 /// A sort this small, outside any loop, is not vectorised. That would save a

@@ -1,9 +1,8 @@
 //===- UpdateKernel.cpp - Kernels that change part of a tensor in place ---===//
 //
 // A scatter applies its windows one after another, so its result is the same
-// for any number of threads, even where windows overlap. Its three strategies
-// differ in how they give each thread a part of the result that no other
-// writes.
+// for any number of threads, even where windows overlap. Its strategies differ
+// in how they give each thread a part of the result that no other writes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -97,6 +96,76 @@ static void buildScatter(KernelBuilder &builder, ScatterIndexing scatter,
                        });
 }
 
+/// The number of leading window dimensions that lie outside every indexed
+/// dimension of the input, as the rows do in `x[:, indices] += updates`.
+static size_t countOuterWindowDims(ScatterIndexing &scatter) {
+  return llvm::count_if(scatter.windowInputDims, [&](int64_t dim) {
+    return llvm::all_of(scatter.indexMap,
+                        [&](int64_t indexed) { return dim < indexed; });
+  });
+}
+
+/// For a scatter that writes single elements of each row. It runs in parallel
+/// over the rows. In each, it computes a list of positions and updates with
+/// vectors, so that the serial loop has only to apply them.
+static void buildScatterElements(KernelBuilder &builder,
+                                 ScatterIndexing scatter, int64_t lanes) {
+  size_t numIndependent = scatter.countIndependentDims();
+  ArrayRef<int64_t> meeting =
+      ArrayRef(scatter.batchShape).drop_front(numIndependent);
+  int64_t count = llvm::product_of(meeting);
+  int64_t size = getNumElements(scatter.op.getResult(0));
+  Type integer =
+      builder.getOpBuilder().getIntegerType(llvm::isInt<32>(size) ? 32 : 64);
+  Buffer positions = builder.allocateStack(integer, kElementsPerList);
+  auto updates = llvm::map_to_vector(
+      builder.getResultBuffers(), [&](const Buffer &result) {
+        return builder.allocateStack(result.element, kElementsPerList);
+      });
+
+  auto list = [&](ArrayRef<Index> row, const Index &number, const Index &slot) {
+    Indices batch(row.take_front(numIndependent));
+    batch.append(delinearize(number, meeting));
+    ArrayRef<Index> window = row.drop_front(numIndependent);
+    ScatterIndexing::Conditions fits;
+    Value position = builder.materializeNarrow(
+        scatter.locate(scatter.readStart(builder, batch, &fits), window));
+    positions.store(builder, slot,
+                    builder.select(builder.test(fits),
+                                   convertWidth(builder, position, integer),
+                                   builder.constant(integer, -1)));
+    builder.storeEach(updates, slot,
+                      scatter.readUpdates(builder, batch, window));
+  };
+  auto apply = [&](const Index &slot) {
+    Index position =
+        builder.variable(positions.load(builder, slot), -1, size - 1);
+    builder.when({{position, 0, size}}, [&] {
+      ArrayRef<Buffer> results = builder.getResultBuffers();
+      Elements current = builder.loadEach(results, position);
+      builder.storeEach(results, position,
+                        builder.combine(scatter.op.getBody(), current,
+                                        builder.loadEach(updates, slot)));
+    });
+  };
+  SmallVector<int64_t> rows(
+      ArrayRef(scatter.batchShape).take_front(numIndependent));
+  rows.append(scatter.windowShape);
+  builder.forEachIndex(rows, [&](ArrayRef<Index> row) {
+    builder.loop(llvm::divideCeilSigned(count, kElementsPerList),
+                 [&](const Index &round) {
+                   builder.forEachVectorOfBlock(
+                       round * kElementsPerList, kElementsPerList, count, lanes,
+                       [&](const Index &slot, const Index &number) {
+                         list(row, number, slot);
+                       });
+                   builder.loop(builder.min(kElementsPerList,
+                                            count - round * kElementsPerList),
+                                apply);
+                 });
+  });
+}
+
 /// The number of parts into which threads can divide the result, with one part
 /// for each `bytesPerPart` bytes of a window. It is 1 unless any two windows
 /// either coincide or are disjoint, and there is no batching dimension to
@@ -187,12 +256,25 @@ void cpu::addStrategies(Strategies &strategies, ScatterOp op) {
   if (getNumElements(op.getUpdates().front()) == 0)
     return strategies.add("scatter-in-order", [](KernelBuilder &) {});
   ScatterIndexing scatter(op);
+  bool hasElements =
+      llvm::product_of(ArrayRef(scatter.windowShape)
+                           .drop_front(countOuterWindowDims(scatter))) == 1;
+  bool prefersElements =
+      hasElements && scatter.countMeetingWindows() >= kMinListedElements &&
+      getNumElements(op.getUpdates().front()) >= kElementsPerList;
+  if (hasElements)
+    strategies.add(
+        "scatter-elements",
+        [=, lanes = strategies.lanes](KernelBuilder &builder) {
+          buildScatterElements(builder, scatter, lanes);
+        },
+        prefersElements);
   for (VectorPlan plan :
        getVectorPlans(scatter.windowShape, strategies.lanes)) {
     auto add = [&](StringRef name, auto *build, bool isPreferred) {
       strategies.add(
           name, [=](KernelBuilder &builder) { build(builder, scatter, plan); },
-          isPreferred);
+          isPreferred && !prefersElements);
     };
     // Costs are of serial code, so they cannot choose between these.
     bool hasColumns = plan.getExtent(scatter.windowShape) ==

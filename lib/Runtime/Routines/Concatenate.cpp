@@ -26,10 +26,14 @@ struct RowCopy {
   template <int64_t Chunk>
   void runByEnds() const {
     auto [from, to, fromStride, toStride, rows, bytes] = *this;
+    if (bytes == Chunk) {
+#pragma GCC unroll 4
+      for (; rows > 0; --rows, from += fromStride, to += toStride)
+        std::memcpy(to, from, Chunk);
+    }
     for (; rows > 0; --rows, from += fromStride, to += toStride) {
       std::memcpy(to, from, Chunk);
-      if (bytes != Chunk)
-        std::memcpy(to + bytes - Chunk, from + bytes - Chunk, Chunk);
+      std::memcpy(to + bytes - Chunk, from + bytes - Chunk, Chunk);
     }
   }
 

@@ -9,6 +9,7 @@
 #include "Dialect/Treadle/Transforms/ExpandWindows.h"
 #include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/Arrays/Views.h"
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/Polyphase.h"
 #include "treadle/Dialect/Treadle/IR/Aliases.h"
@@ -77,6 +78,39 @@ struct Factored {
 };
 } // namespace
 
+/// A matmul has features in the lanes of its vectors, so one with few features
+/// leaves most lanes idle. The taps of the last spatial dimension can fill
+/// them, as in the kn2row algorithm. Those products are stored and read back,
+/// so each must be a long enough sum.
+static bool putsTapsInLanes(ConvolutionOp op) {
+  constexpr int64_t kMaxFeatures = 6, kMinProducts = 48, kMinResults = 4096;
+  Integers kernel =
+      applyPermutation(getShape(op.getKernel()), op.getKernelLayout());
+  if (kernel.size() < 3 || op.getFeatureGroups() * op.getBatchGroups() != 1 ||
+      op.getStrides().back() != 1 || !op.getReversed().empty() ||
+      getElementBytes(op.getType()) < 4)
+    return false;
+  int64_t features = kernel.back(), taps = kernel[kernel.size() - 3];
+  int64_t positions = getShape(op)[op.getResultLayout().drop_back().back()];
+  return features <= kMaxFeatures && taps > 1 &&
+         taps * features > kMaxFeatures && taps <= kMaxUnrolledReduction &&
+         (taps - 1) * op.getDilations().back() <= positions &&
+         product(kernel) >= kMinProducts * taps * features &&
+         getNumElements(op) >= kMinResults;
+}
+
+/// Sums `products[..., position + tap * dilation, tap, feature]` over the taps.
+static Value sumDiagonals(TensorBuilder &b, Value products, int64_t dilation) {
+  IntegersRef shape = getShape(products);
+  int64_t dim = std::ssize(shape) - 3, taps = shape[dim + 1];
+  Value flat = b.reshape(
+      products, join(shape.take_front(dim), {shape[dim] * taps, shape.back()}));
+  return b.sumAlong(b.make<WindowsOp>(flat, Integers{dim}, Integers{taps},
+                                      /*strides=*/Integers{taps},
+                                      Integers{dilation * taps + 1}),
+                    dim + 2);
+}
+
 static Values expand(TensorBuilder &b, ConvolutionOp op) {
   if (getNumElements(op.getInput()) == 0 || getNumElements(op.getKernel()) == 0)
     return {b.zeros(op.getType())};
@@ -112,8 +146,17 @@ static Values expand(TensorBuilder &b, ConvolutionOp op) {
   }
   resultFactors.push_back(feature);
 
+  bool hasTapsInLanes = putsTapsInLanes(op);
+  if (hasTapsInLanes) {
+    int64_t width = getShape(input.value)[input.find(positions.back()).front()];
+    positions.pop_back();
+    groupedShape = join(IntegersRef(shape).drop_back(2),
+                        {width, sizes.pop_back_val(), shape.back()});
+    resultFactors.insert(resultFactors.end() - 1, taps.pop_back_val());
+  }
   input.value = b.make<WindowsOp>(input.value, input.find(positions), sizes,
-                                  op.getStrides(), op.getDilations());
+                                  op.getStrides().take_front(taps.size()),
+                                  op.getDilations().take_front(taps.size()));
   input.factors.append(taps);
   Integers reversed = input.find(lookUp(taps, op.getReversed()));
   if (!reversed.empty())
@@ -122,6 +165,8 @@ static Values expand(TensorBuilder &b, ConvolutionOp op) {
   Value sums = b.make<ContractOp>(getTypeLike(op, groupedShape), input.value,
                                   kernel.value, input.factors, kernel.factors,
                                   resultFactors, op.getPrecisionAttr());
+  if (hasTapsInLanes)
+    sums = sumDiagonals(b, sums, op.getDilations().back());
   return {b.transpose(b.reshape(sums, shape),
                       invertPermutationVector(op.getResultLayout()))};
 }
