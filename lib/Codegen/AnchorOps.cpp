@@ -202,7 +202,7 @@ Value MatmulIndexing::read(FusionEmitter &builder, OpOperand &operand,
 
 void MatmulIndexing::finish(FusionEmitter &builder, const MatmulPoint &point,
                             Value sum) {
-  Indices index = getIndex(op.getResultFactors(), point);
+  Indices index = getResultIndex(point);
   builder.bind(op, index,
                convertWidth(builder, sum, getScalarType(op.getType())));
   builder.storeOutputs(index, getShape(op));

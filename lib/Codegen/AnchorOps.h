@@ -108,6 +108,9 @@ public:
   explicit MatmulIndexing(ContractOp op);
 
   Indices getIndex(mlir::OpOperand &operand, const MatmulPoint &point);
+  Indices getResultIndex(const MatmulPoint &point) {
+    return getIndex(op.getResultFactors(), point);
+  }
   /// Reads an element of an operand, converted to `accumulatorType`.
   mlir::Value read(FusionEmitter &builder, mlir::OpOperand &operand,
                    const MatmulPoint &point);

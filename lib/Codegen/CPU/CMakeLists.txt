@@ -17,11 +17,13 @@ treadle_mlir_library(TreadleCodegenCPU
   MatmulBlocking.cpp
   MatmulKernel.cpp
   MatmulOperands.cpp
+  MatmulSparsity.cpp
   Microkernels.cpp
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp
   SplitScatters.cpp
+  Strips.cpp
   TileAndFuse.cpp
   TileKernel.cpp
   UpdateKernel.cpp

@@ -96,7 +96,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   if (failed(best))
     return failure();
   auto &[serial, strategy] = *best;
-  isParallel = options.tiles == 1 && serial.cost >= kMinParallelCost;
+  isParallel = !options.isInner() && serial.cost >= kMinParallelCost;
   Kernel parallel;
   static_cast<BuiltKernel &>(parallel) = serial;
   return std::move(

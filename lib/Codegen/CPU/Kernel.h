@@ -4,6 +4,7 @@
 #define TREADLE_CODEGEN_CPU_KERNEL_H
 
 #include "Codegen/CPU/Microkernels.h"
+#include "Codegen/CPU/Strips.h"
 #include "Codegen/CPU/Tuning.h"
 #include "Codegen/FusionEmitter.h"
 #include "Codegen/Strategies.h"
@@ -66,11 +67,13 @@ struct Kernel : BuiltKernel {
 
 /// What a kernel depends on, apart from its fusion and the target.
 struct KernelOptions {
-  /// More than 1 for an inner fusion. Each call then computes one tile, whose
-  /// number it is given in place of its first work unit.
-  int64_t tiles = 1;
-  /// Bit `i` says that buffer `i` holds only the current tile.
-  llvm::BitVector isTileOnly = {};
+  bool isInner() const { return strips.tiles != 1; }
+
+  /// For an inner fusion, each call computes one of these strips, whose number
+  /// it is given in place of its first work unit.
+  Strips strips = {};
+  /// Bit `i` says that buffer `i` holds only the current strip.
+  llvm::BitVector isStripOnly = {};
   /// Whether a loop of the program runs it, so that it is worth more time to
   /// compile.
   bool isInLoop = false;
@@ -83,35 +86,42 @@ public:
                 bool isParallel, const KernelOptions &options = {});
 
   const Target &getTarget() const { return target; }
-  int64_t getNumTiles() const { return numTiles; }
+  const Strips &getStrips() const { return strips; }
+  bool isInner() const { return strips.tiles != 1; }
+  /// The first tile of the current strip, and how many tiles that has.
+  Index getFirstTile() const;
+  Index countTiles();
   /// Whether the code built so far has a gather.
   bool hasGather() const;
   /// Makes each access of a large tensor cost more for each line it touches.
   void chargeCacheLines() { chargesLines = true; }
-  const Index &getTile() const { return tile; }
   mlir::LogicalResult reject(const llvm::Twine &reason) {
     return kernel.reject(reason);
   }
   /// Fails in an inner fusion, for a strategy that cannot compute just a tile.
   mlir::LogicalResult rejectTiles() {
-    return numTiles == 1 ? mlir::success() : reject("cannot compute one tile");
+    return isInner() ? reject("cannot compute one tile") : mlir::success();
   }
   /// Builds the parallel loop that an op has supplied through its interface.
   mlir::LogicalResult buildParallelLoop(FusionOp fusion,
                                         llvm::ArrayRef<int64_t> shape,
                                         const KernelStrategies::Body &body);
 
-  // A kernel calls one of the next four, once, for its outermost loops.
+  // A kernel calls one of the next five, once, for its outermost loops.
 
-  /// A parallel loop over `shape`, or over the part of it in the current tile.
+  /// A parallel loop over `shape`, or over the part of it in the current strip.
   /// It groups the iterations into work units.
   void forEachIndex(llvm::ArrayRef<int64_t> shape, Body body);
   /// Like forEachIndex, a vector at a time. Fails if a vector would lie in two
-  /// tiles.
+  /// strips.
   mlir::LogicalResult forEachVector(llvm::ArrayRef<int64_t> shape,
                                     const VectorPlan &plan, Body body);
+  /// The same, but `body` gets an index of the collapsed shape, which has the
+  /// number of a vector.
+  mlir::LogicalResult forEachVectorNumber(llvm::ArrayRef<int64_t> shape,
+                                          const VectorPlan &plan, Body body);
   /// A parallel loop in which each iteration is a work unit. It visits all of
-  /// `shape`, whatever the current tile.
+  /// `shape`, whatever the current strip.
   void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body);
   /// Declares that there are `units` work units, and returns the range
   /// [begin, end) of those that this call of the kernel must run.
@@ -170,7 +180,9 @@ private:
                        llvm::ArrayRef<Index> collapsed, Body body);
   void atPeriod(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
                 llvm::ArrayRef<Index> collapsed, Body body);
-  void forEachIndexOfTile(llvm::ArrayRef<int64_t> shape, Body body);
+  int64_t getTileStep() const;
+  void forEachIndexOfStrip(llvm::ArrayRef<int64_t> shape, int64_t perStep,
+                           Body body);
   std::pair<int64_t, int64_t>
   findInterior(const Index &number, int64_t extent, int64_t lanes,
                llvm::function_ref<void(const Index &)> body);
@@ -180,8 +192,8 @@ private:
   bool isParallel;
   /// Whether all of the fusion's elements are narrower than 32 bits.
   bool isPacked;
-  int64_t numTiles;
-  Index tile;
+  Strips strips;
+  Index strip;
   /// Whether the fusion has an op, such as a pad, that may call `choose`.
   bool mayChoose = false;
   bool isPrefetching = false, chargesLines = false;

@@ -74,18 +74,19 @@ KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
                     target.vectorBytes),
       kernel(kernel), target(target), isParallel(isParallel),
       isPacked(countLanes(fusion, target, 1) * 4 > target.vectorBytes),
-      numTiles(options.tiles),
-      tile(variable(kernel.function->getArgument(1), 0, numTiles - 1)) {
+      strips(options.strips),
+      strip(variable(kernel.function->getArgument(1), 0, strips.count() - 1)) {
   Value table = kernel.function->getArgument(0);
   Buffer pointers{table, table.getType()};
   SmallVector<Buffer> buffers;
   for (Value tensor : getTensors(fusion))
     buffers.push_back(describeBuffer(
         pointers.load(*this, static_cast<int64_t>(buffers.size())), tensor));
-  for (unsigned number : options.isTileOnly.set_bits()) {
+  for (unsigned number : options.isStripOnly.set_bits()) {
     Buffer &buffer = buffers[number];
-    buffer.size /= numTiles;
-    buffer.origin = tile * buffer.size;
+    int64_t perTile = buffer.size / strips.tiles;
+    buffer.size = perTile * strips.size;
+    buffer.origin = getFirstTile() * perTile;
   }
   enter(fusion, buffers);
   for (auto op : fusion.getBody().getOps<IndexingOpInterface>()) {
@@ -216,13 +217,34 @@ KernelBuilder::buildParallelLoop(FusionOp fusion, ArrayRef<int64_t> shape,
   return built;
 }
 
-void KernelBuilder::forEachIndexOfTile(ArrayRef<int64_t> shape, Body body) {
-  int64_t count = llvm::product_of(shape) / numTiles;
+Index KernelBuilder::getFirstTile() const {
+  int64_t perSection = strips.countPerSection();
+  return strip.floorDiv(perSection) * strips.section +
+         strip.mod(perSection) * strips.size;
+}
+
+Index KernelBuilder::countTiles() {
+  return min(strips.size, strips.section - strip.mod(strips.countPerSection()) *
+                                               strips.size);
+}
+
+/// Each strip starts at a multiple of this many tiles.
+int64_t KernelBuilder::getTileStep() const {
+  return strips.section == strips.tiles ? strips.size : 1;
+}
+
+/// `perStep` is the number of iterations for `getTileStep` tiles.
+void KernelBuilder::forEachIndexOfStrip(ArrayRef<int64_t> shape,
+                                        int64_t perStep, Body body) {
   ArrayRef<int64_t> outer = shape;
-  while (!outer.empty() && count % outer.back() == 0)
-    count /= outer.consume_back();
+  while (!outer.empty() && perStep % outer.back() == 0)
+    perStep /= outer.consume_back();
+  Index first = getFirstTile().floorDiv(getTileStep()) * perStep;
+  Index count = getTileStep() == 1
+                    ? countTiles() * perStep
+                    : min(perStep, llvm::product_of(outer) - first);
   loop(count, [&](const Index &step) {
-    Indices index = delinearize(tile * count + step, outer);
+    Indices index = delinearize(first + step, outer);
     loops(shape.drop_front(outer.size()), [&](ArrayRef<Index> inner) {
       llvm::append_range(index, inner);
       body(index);
@@ -231,8 +253,9 @@ void KernelBuilder::forEachIndexOfTile(ArrayRef<int64_t> shape, Body body) {
 }
 
 void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body) {
-  if (numTiles != 1)
-    return forEachIndexOfTile(shape, body);
+  if (isInner())
+    return forEachIndexOfStrip(
+        shape, llvm::product_of(shape) / strips.tiles * getTileStep(), body);
   if (!isParallel)
     return loops(shape, body);
   size_t numOuter = 0;
@@ -470,18 +493,34 @@ void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
   });
 }
 
+LogicalResult KernelBuilder::forEachVectorNumber(ArrayRef<int64_t> shape,
+                                                 const VectorPlan &plan,
+                                                 Body body) {
+  SmallVector<int64_t> counts = countVectors(shape, plan);
+  if (!isInner()) {
+    forEachIndex(counts, body);
+    return success();
+  }
+  // A strip may end after any vector, unless partial ones come before it. Then
+  // it must end with a row.
+  int64_t extent = plan.getExtent(shape), step = plan.lanes * plan.period;
+  int64_t trailing = llvm::product_of(shape.drop_front(plan.last));
+  int64_t total = llvm::product_of(shape);
+  int64_t run =
+      extent % step == 0 || extent * trailing == total ? step : extent;
+  int64_t elements = total / strips.tiles * getTileStep();
+  if (elements % (run * trailing) != 0)
+    return reject("would have a vector that lies in two strips");
+  forEachIndexOfStrip(counts,
+                      elements / run * llvm::divideCeilSigned(run, step), body);
+  return success();
+}
+
 LogicalResult KernelBuilder::forEachVector(ArrayRef<int64_t> shape,
                                            const VectorPlan &plan, Body body) {
-  int64_t extent = plan.getExtent(shape);
-  int64_t step = plan.lanes * plan.period;
-  int64_t span = (extent % step == 0 ? step : extent) *
-                 llvm::product_of(shape.drop_front(plan.last));
-  if (numTiles != 1 && llvm::product_of(shape) / numTiles % span != 0)
-    return reject("would have a vector that lies in two tiles");
-  forEachIndex(countVectors(shape, plan), [&](ArrayRef<Index> collapsed) {
+  return forEachVectorNumber(shape, plan, [&](ArrayRef<Index> collapsed) {
     atPlannedVector(shape, plan, collapsed, body);
   });
-  return success();
 }
 
 void KernelBuilder::loopOverVectors(ArrayRef<int64_t> shape,

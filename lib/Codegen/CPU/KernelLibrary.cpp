@@ -11,9 +11,9 @@ using namespace treadle::codegen::cpu;
 
 const KernelLibrary::Entry *KernelLibrary::get(FusionOp fusion,
                                                const KernelOptions &options) {
-  std::tuple key(numbering.get(fusion), options.tiles,
-                 std::vector<unsigned>(options.isTileOnly.set_bits_begin(),
-                                       options.isTileOnly.set_bits_end()));
+  std::tuple key(numbering.get(fusion), options.strips,
+                 std::vector<unsigned>(options.isStripOnly.set_bits_begin(),
+                                       options.isStripOnly.set_bits_end()));
   if (auto known = entries.find(key); known != entries.end())
     return &known->second;
 

@@ -36,7 +36,7 @@ private:
   const Target &target;
   ForcedStrategies forced;
   /// The key is the fusion's number, `tiles` and `isTileOnly`.
-  std::map<std::tuple<size_t, int64_t, std::vector<unsigned>>, Entry> entries;
+  std::map<std::tuple<size_t, Strips, std::vector<unsigned>>, Entry> entries;
   FusionNumbering numbering;
   llvm::StringSet<> microkernels;
 };

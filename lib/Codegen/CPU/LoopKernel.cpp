@@ -136,7 +136,7 @@ void cpu::addLoopStrategies(Strategies &strategies) {
   SmallVector<VectorPlan> plans =
       getVectorPlans(shape, getLoopLanes(strategies));
   // A pointwise fusion is best as one long row, so no other plan is tried.
-  if (strategies.options.tiles == 1 && isPointwise(strategies.fusion))
+  if (!strategies.options.isInner() && isPointwise(strategies.fusion))
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};
@@ -158,7 +158,7 @@ void cpu::addLoopStrategies(Strategies &strategies) {
           });
       if (int64_t extent = plan.getExtent(shape); extent % plan.lanes != 0) {
         int64_t numRows =
-            llvm::product_of(shape) / extent / builder.getNumTiles();
+            llvm::product_of(shape) / extent / builder.getStrips().count();
         builder.addCost(kRaggedRowCost * static_cast<double>(numRows));
       }
       if (!isWide)

@@ -31,6 +31,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/MatmulOperands.h"
+#include "Codegen/CPU/MatmulSparsity.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -63,7 +64,7 @@ public:
   LogicalResult build(bool isStreamed);
 
 private:
-  /// From a point in the current tile to one in the whole op.
+  /// From a point in the current strip to one in the whole op.
   Point toWhole(Point point) const {
     return {point.batch + first.batch, point.m + first.m, point.n, point.k};
   }
@@ -100,8 +101,10 @@ private:
     return builder.min(blocking.kc, shape.k - origin.k);
   }
   bool hasKBlocks() const { return blocking.kc < shape.k; }
-  /// If several tiles use one matrix B, each thread packs all of it once.
-  bool keepsRhs() const { return blocking.packsRhs && shape.m < whole.m; }
+  /// If several strips use one matrix B, each thread prepares all of it once.
+  bool sharesRhs() const { return shape.m < whole.m; }
+  bool keepsRhs() const { return blocking.packsRhs && sharesRhs(); }
+  void prepareSharedRhs(ArrayRef<int64_t> blocks);
   Index getPackedBlock(const Point &origin) const;
   Index getPackedRow(const Index &row) const {
     return row.floorDiv(lhsGroupRows) * lhsGroupStride + row.mod(lhsGroupRows);
@@ -110,10 +113,14 @@ private:
     return traversal.axis == &Point::k;
   }
 
-  /// The shape of the current tile, and its first point. Outside a fusion with
-  /// tiles, that is the whole op.
+  /// The shape of a full strip, and the first point of the current one. Outside
+  /// a fusion with tiles, that is the whole op.
   MatmulShape shape;
   Point first;
+  /// The batch and the rows that the current strip has.
+  Index numMatrices, numRows;
+  /// The products from this k on are known to be zero.
+  Index usedK;
 
   MatmulBlocking blocking{};
   /// The cheapest way to read each operand, which is how it is packed.
@@ -140,12 +147,17 @@ private:
 
 Matmul::Matmul(KernelBuilder &builder, ContractOp op)
     : MatmulOperands(builder, op), shape(whole) {
-  int64_t rows = whole.batch * whole.m / builder.getNumTiles();
-  shape.m = std::min(rows, whole.m);
-  shape.batch = rows / shape.m;
-  int64_t tilesPerMatrix = whole.m / shape.m;
-  first.batch = builder.getTile().floorDiv(tilesPerMatrix) * shape.batch;
-  first.m = builder.getTile().mod(tilesPerMatrix) * shape.m;
+  const Strips &strips = builder.getStrips();
+  int64_t perTile = whole.batch * whole.m / strips.tiles;
+  shape.m = std::min(perTile * strips.size, whole.m);
+  shape.batch = perTile * strips.size / shape.m;
+  Index row = builder.getFirstTile() * perTile;
+  first.batch = row.floorDiv(whole.m);
+  first.m = row.mod(whole.m);
+  numMatrices =
+      sharesRhs() ? 1 : builder.min(shape.batch, whole.batch - first.batch);
+  numRows = sharesRhs() ? builder.countTiles() * perTile : whole.m;
+  usedK = whole.k;
 }
 
 //===----------------------------------------------------------------------===//
@@ -174,7 +186,7 @@ void Matmul::packLhs(const Point &origin) {
   };
   if (isAlongK(lhsTraversal))
     return builder.loop(
-        builder.min(blocking.mc, shape.m - origin.m), [&](const Index &row) {
+        builder.min(blocking.mc, numRows - origin.m), [&](const Index &row) {
           forEachVector(origin.k, blocking.kc, shape.k, lhsTraversal.run,
                         [&](const Index &step, const Index &k) {
                           copy(row, origin.m + row, step, k);
@@ -183,7 +195,15 @@ void Matmul::packLhs(const Point &origin) {
   builder.loop(countK(origin), [&](const Index &step) {
     forEachVector(origin.m, blocking.mc, shape.m, lhsTraversal.run,
                   [&](const Index &row, const Index &m) {
-                    copy(row, m, step, origin.k + step);
+                    if (numRows.isConstant())
+                      return copy(row, m, step, origin.k + step);
+                    Index start = origin.m + row - Index::lane(lanes);
+                    builder.when({{numRows - start, 1, shape.m + 1}}, [&] {
+                      builder.withLanes(lanes, m - numRows, 0, [&] {
+                        copy(row, m, step, origin.k + step);
+                        return Elements();
+                      });
+                    });
                   });
   });
 }
@@ -329,7 +349,7 @@ void Matmul::prefetchResults(const Point &origin, const Index &panel) {
   RegisterBlock block = blocking.registers;
   int64_t step = kCacheLineBytes / getElementBytes(op.getType());
   builder.loop(
-      builder.min(block.mr, shape.m - origin.m), [&](const Index &row) {
+      builder.min(block.mr, numRows - origin.m), [&](const Index &row) {
         builder.loop(
             divideCeilSigned(block.getNr(), step), [&](const Index &line) {
               Index n = origin.n + panel * block.getNr() + line * step;
@@ -366,7 +386,7 @@ void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
     };
     forEachVector(origin.n, blocking.nc, shape.n, /*run=*/0, finishVector);
   };
-  builder.loop(builder.min(blocking.registers.mr, shape.m - origin.m),
+  builder.loop(builder.min(blocking.registers.mr, numRows - origin.m),
                finishRow);
 }
 
@@ -380,8 +400,8 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
   // Rows past the end of A repeat the last, and their results are ignored.
   builder.loop(mr, [&](const Index &row) {
     Index m = start.m + row;
-    if (shape.m % mr != 0)
-      m = builder.min(m, shape.m - 1);
+    if (numRows.mod(mr) != 0)
+      m = builder.min(m, numRows - 1);
     Place place = blocking.packsLhs
                       ? Place{packedLhs, getPackedRow(m - origin.m)}
                       : *locate(lhs, toWhole({origin.batch, m, 0, 0}));
@@ -396,7 +416,12 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
   Value isFirst = destination.isFirst;
   ElementBuilder::Condition isLast{origin.k, shape.k - blocking.kc,
                                    destination.isFinal ? shape.k : 0};
-  builder.loop(numPanels, [&](const Index &panel) {
+  // The microkernel takes at least one step.
+  Index count =
+      usedK.isConstant()
+          ? countK(origin)
+          : 1 - builder.min(1 - builder.min(blocking.kc, usedK - origin.k), 0);
+  auto multiplyPanel = [&](const Index &panel) {
     Index n = origin.n + panel * nr;
     Place source =
         blocking.packsRhs
@@ -412,7 +437,7 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
         variant,
         {.lhsRows = rowTable.pointer,
          .offsets = offsets.pointer,
-         .kCount = builder.materialize(countK(origin)),
+         .kCount = builder.materialize(count),
          .rhs = source.buffer.getAddress(builder, source.position),
          .rhsStride = builder.materialize(rhsStride),
          .result = target,
@@ -425,6 +450,12 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
              prefetch.calls != 0 ? getPrefetchAddress(start, panel) : target}));
     builder.addCost(kIssueWidth * blocking.cycles *
                     static_cast<double>(blocking.kc));
+  };
+  builder.loop(numPanels, [&](const Index &panel) {
+    whenAnyIsUsed(
+        *this, toWhole({origin.batch, start.m, origin.n + panel * nr, 0}),
+        [&] { return builder.min(mr, numRows - start.m); }, nr,
+        [&] { multiplyPanel(panel); });
   });
   builder.when(isLast, [&] { buildEpilogue(start, firstAccumulator); });
 }
@@ -446,7 +477,7 @@ void Matmul::prepareOnce(const Index &key, function_ref<void()> prepare) {
 void Matmul::forEachRowPanel(const Point &origin,
                              function_ref<void(const Index &)> body) {
   int64_t mr = blocking.registers.mr;
-  builder.loop(builder.min(blocking.mc / mr, divideCeilSigned(shape.m, mr) -
+  builder.loop(builder.min(blocking.mc / mr, (numRows + (mr - 1)).floorDiv(mr) -
                                                  origin.m.floorDiv(mr)),
                body);
 }
@@ -460,7 +491,7 @@ void Matmul::buildBlock(const Point &origin, const Destination &destination) {
   };
   // With one block along K, a thread's next work unit mostly has the same block
   // of B as its last one.
-  if (hasKBlocks() || keepsRhs())
+  if (hasKBlocks() || sharesRhs())
     prepare();
   else
     prepareOnce(blocking.packsRhs ? toWhole(origin).batch * shape.n + origin.n
@@ -523,6 +554,26 @@ void Matmul::buildUnit(const Point &origin) {
   });
 }
 
+/// Packs all of a B that several strips share, if this thread has not yet, and
+/// finds the zeros that this strip of A ends in.
+void Matmul::prepareSharedRhs(ArrayRef<int64_t> blocks) {
+  bool skipsZeros = maySkipZeros(*this);
+  if (!keepsRhs() && !skipsZeros)
+    return;
+  Buffer isFinite =
+      builder.allocateScratch(builder.getOpBuilder().getI1Type(), 1);
+  prepareOnce(first.batch, [&] {
+    if (keepsRhs())
+      builder.loops(blocks, [&](ArrayRef<Index> block) {
+        packRhs({0, 0, block[0] * blocking.nc, block[1] * blocking.kc});
+      });
+    if (skipsZeros)
+      isFinite.store(builder, 0, isRhsFinite(*this, first.batch));
+  });
+  if (skipsZeros)
+    usedK = findUsedK(*this, first, numRows, isFinite.load(builder, 0));
+}
+
 void Matmul::chooseVariant() {
   variant = {accumulatorType, blocking.registers, shape.isPaired};
   bool isLarge =
@@ -542,6 +593,11 @@ void Matmul::chooseVariant() {
 }
 
 LogicalResult Matmul::build(bool isStreamed) {
+  if (int64_t perTile = whole.batch * whole.m / builder.getStrips().tiles;
+      perTile * builder.getStrips().tiles != whole.batch * whole.m ||
+      (perTile % whole.m != 0 && whole.m % perTile != 0))
+    return builder.reject(
+        "needs tiles that lie in one matrix, or have whole ones");
   // A is best read along K and B along N, unless the other way is far cheaper.
   auto chooseTraversal = [&](OpOperand &operand, Axis usual, Axis other) {
     Traversal best = findTraversal(operand, usual);
@@ -561,7 +617,7 @@ LogicalResult Matmul::build(bool isStreamed) {
   bool isLhsAlongK = isAlongK(lhsTraversal);
   blocking = chooseBlocking(
       shape, builder.getTarget(),
-      {.isParallel = builder.getNumTiles() == 1,
+      {.isParallel = !builder.isInner(),
        .isStreamed = isStreamed,
        .packsLhs = !isLhsAlongK || !isLhsAddressable(),
        .getRhsStride = [&](int64_t columns) { return getRhsStride(columns); }});
@@ -596,16 +652,14 @@ LogicalResult Matmul::build(bool isStreamed) {
     zeros.store(builder, column.front(), builder.zero(accumulatorType));
   });
 
-  if (keepsRhs())
-    prepareOnce(first.batch, [&] {
-      builder.loops(rhsBlocks, [&](ArrayRef<Index> block) {
-        packRhs({0, 0, block[0] * blocking.nc, block[1] * blocking.kc});
-      });
-    });
+  if (sharesRhs())
+    prepareSharedRhs(rhsBlocks);
   builder.forEachUnit(
       {shape.batch, rhsBlocks[0], divideCeilSigned(shape.m, blocking.mc)},
       [&](ArrayRef<Index> unit) {
-        buildUnit({unit[0], unit[2] * blocking.mc, unit[1] * blocking.nc, 0});
+        builder.when({{numMatrices - unit[0], 1, shape.batch + 1}}, [&] {
+          buildUnit({unit[0], unit[2] * blocking.mc, unit[1] * blocking.nc, 0});
+        });
       });
   return success();
 }
@@ -622,7 +676,7 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
   }
   // A count of instructions cannot see memory bandwidth, so the shape decides.
   bool prefersStreamed =
-      strategies.options.tiles == 1 &&
+      !strategies.options.isInner() &&
       isBoundByRhs(getMatmulShape(MatmulIndexing(op), strategies.target),
                    strategies.target);
   auto build = [=](bool isStreamed) {

@@ -39,11 +39,10 @@ def SplitScattersPass
 def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> {
   let summary = "Join reductions of rows with the fusions around them";
   let description = [{
-    Each group becomes one fusion with `tiles`, which are sized for the L2 cache.
-    Softmax and layer norm are then one kernel each. So is attention, if a head
-    has at most 128 elements and the rows divide into suitable tiles, and it then
-    never stores all of its scores. Nor does a sum over all pairs of points store
-    the pairs. Tensors that fit in half of L2 are left alone.
+    Each group becomes one fusion with `tiles`, one for each row. Softmax and
+    layer norm are then one kernel each. So is attention, which then never stores
+    all of its scores. Nor does a sum over all pairs of points store the pairs.
+    Tensors that fit in half of L2 are left alone.
   }];
   let options = [
     Option<"cacheBytes", "cache-bytes", "int64_t", "1048576",

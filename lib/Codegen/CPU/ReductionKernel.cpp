@@ -266,9 +266,6 @@ LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
                                              int64_t lanes) {
   int64_t numRows = llvm::product_of(keptShape);
   int64_t count = llvm::product_of(reducedShape);
-  if (builder.getNumTiles() != 1 &&
-      numRows / builder.getNumTiles() % lanes != 0)
-    return builder.reject("would have a vector that lies in two tiles");
   SmallVector<Buffer> squares;
   for (Value result : op->getResults())
     squares.push_back(
@@ -276,8 +273,8 @@ LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
   Index lane = Index::lane(lanes);
   Accumulator accumulator(builder, body);
 
-  builder.forEachIndex(
-      llvm::divideCeilSigned(numRows, lanes), [&](ArrayRef<Index> number) {
+  return builder.forEachVectorNumber(
+      numRows, {0, 1, lanes}, [&](ArrayRef<Index> number) {
         Index first = number.front() * lanes;
         auto reduceSquare = [&](ArrayRef<Index> step, ValueRange partial) {
           const Index &vector = step.front();
@@ -312,7 +309,6 @@ LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
                                   applyInits(builder, partial));
                          });
       });
-  return success();
 }
 
 void Reduction::addStrategies(Strategies &strategies) {

@@ -2,6 +2,7 @@
 
 #include "Codegen/TileAndFuse.h"
 #include "Codegen/CPU/Passes.h"
+#include "Codegen/CPU/Strips.h"
 #include "Codegen/CPU/Tuning.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
@@ -22,16 +23,6 @@ using namespace treadle::codegen::cpu;
 template <typename Op>
 static Op getAnchorAs(FusionOp fusion) {
   return dyn_cast_or_null<Op>(getAnchorOp(fusion).getOperation());
-}
-
-/// The size of the largest tensor that the fusion goes through row by row.
-static int64_t getRowsBytes(FusionOp inner) {
-  int64_t bytes = 0;
-  for (Value result : inner.getResults())
-    bytes = std::max(bytes, getByteSize(result));
-  if (auto reduce = getAnchorAs<ReduceOp>(inner))
-    bytes = std::max(bytes, getByteSize(reduce.getInputs().front()));
-  return bytes;
 }
 
 /// The number of results of a reduction along the dimensions before those that
@@ -113,47 +104,28 @@ bool TilesForTheCache::accepts(ArrayRef<FusionOp> group, int64_t rows) {
     return true;
   ContractionFactors factors(contract);
   int64_t n = factors.getSize(factors.n), k = factors.getSize(factors.k);
+  auto isNarrow = [&](int64_t width, int64_t length) {
+    return width <= kMaxTiledMatmulWidth ||
+           (width * kMinTiledMatmulAspect <= length &&
+            length <= 2 * factors.getSize(factors.m));
+  };
   // Before the first reduction there may be one matmul, such as attention's Q
   // K^T.
   if (llvm::none_of(group, getAnchorAs<ReduceOp>))
-    return group.size() == 1 && k <= std::min(n, kMaxTiledMatmulWidth);
-  return std::min(n, k) <= kMaxTiledMatmulWidth;
+    return group.size() == 1 && k <= n && isNarrow(k, n);
+  return k <= kMaxTiledMatmulWidth || isNarrow(n, k);
 }
 
 int64_t TilesForTheCache::countTiles(ArrayRef<FusionOp> group, int64_t rows) {
   if (llvm::none_of(group, getAnchorAs<ReduceOp>))
     return 0;
-  int64_t rowBytes = 1;
-  SmallVector<int64_t> heights;
-  for (FusionOp inner : group) {
-    rowBytes = std::max(rowBytes, getRowsBytes(inner) / rows);
-    if (auto contract = getAnchorAs<ContractOp>(inner)) {
-      ContractionFactors factors(contract);
-      heights.push_back(factors.getSize(factors.m));
-    }
-  }
-  auto fits = [&](int64_t count) {
-    return rows % count == 0 && count * rowBytes >= kMinTileBytes &&
-           (rowBytes >= kMinVectorizedRowBytes ||
-            count % kRowsPerVector == 0) &&
-           llvm::all_of(heights, [&](int64_t height) {
-             return count % height == 0 ||
-                    (height % count == 0 && count >= kMinTiledMatmulRows);
-           });
+  auto fitsCache = [&](FusionOp inner) {
+    return getRowsBytes(inner) / rows <= kMaxStripMultipleOfL2 * cacheBytes;
   };
-  // Take the most rows that fit the wanted size. If no such count is allowed,
-  // take the least that is.
-  int64_t wanted = std::min(cacheBytes * kTilePercentOfL2 / 100 / rowBytes,
-                            rows / kWantedTiles);
-  for (int64_t count = wanted; count > 0; --count)
-    if (fits(count))
-      return rows / count;
-  int64_t limit =
-      std::min(kMaxTileMultipleOfL2 * cacheBytes / rowBytes, rows / kMinTiles);
-  for (int64_t count = wanted + 1; count <= limit; ++count)
-    if (fits(count))
-      return rows / count;
-  return 0;
+  bool pays = chooseStrips(group, rows, cacheBytes).count() >= kMinStrips &&
+              (getAnchorAs<ContractOp>(group.front()) ||
+               llvm::all_of(group, fitsCache));
+  return pays ? rows : 0;
 }
 
 namespace {

@@ -1,8 +1,8 @@
 //===- TileKernel.cpp - The kernel of a fusion with tiles -----------------===//
 //
-// Each inner fusion has a kernel of its own, which computes one tile. A thread
-// calls them all for one tile before it starts the next, and the tensors
-// between them stay in its scratch memory.
+// Each inner fusion has a kernel of its own, which computes one strip of tiles.
+// A thread calls them all for one strip before it starts the next, and the
+// tensors between them stay in its scratch memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,7 +35,9 @@ static Value findDyingInput(FusionOp inner, OpResult result,
 
 FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
                                        GetInnerKernel getInnerKernel) {
-  auto tiles = static_cast<int64_t>(*fusion.getTiles());
+  auto fusions = llvm::to_vector(fusion.getBody().getOps<FusionOp>());
+  Strips strips = chooseStrips(
+      fusions, static_cast<int64_t>(*fusion.getTiles()), target.l2Bytes);
   Kernel kernel;
   kernel.strategy = "tile-and-fuse";
   KernelBuilder builder(kernel, fusion, target, /*isParallel=*/true);
@@ -53,7 +55,7 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
   };
   SmallVector<Call> calls;
   DenseSet<Value> inScratch, overwritten;
-  for (FusionOp inner : fusion.getBody().getOps<FusionOp>()) {
+  for (FusionOp inner : fusions) {
     for (OpResult result : inner.getResults()) {
       if (pointers.contains(result))
         continue;
@@ -66,18 +68,19 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
           dying ? pointers.at(dying)
                 : builder
                       .allocateScratch(getScalarType(result.getType()),
-                                       getNumElements(result) / tiles)
+                                       getNumElements(result) / strips.tiles *
+                                           strips.size)
                       .pointer;
       pointers[result] = pointer;
       inScratch.insert(result);
     }
 
     SmallVector<Value> tensors = getTensors(inner);
-    KernelOptions options{tiles};
+    KernelOptions options{strips};
     Buffer table = builder.allocateStack(pointers.begin()->second.getType(),
                                          std::ssize(tensors));
     for (auto [slot, tensor] : llvm::enumerate(tensors)) {
-      options.isTileOnly.push_back(inScratch.contains(tensor));
+      options.isStripOnly.push_back(inScratch.contains(tensor));
       table.store(builder, static_cast<int64_t>(slot), pointers.at(tensor));
     }
     auto [name, callee] = getInnerKernel(inner, options);
@@ -88,15 +91,15 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
     scratch.store(builder, 0, builder.zero(i64));
     calls.push_back({name, table.pointer, scratch.pointer});
     kernel.innerStrategies.push_back(callee->strategy);
-    kernel.cost += callee->cost * static_cast<double>(tiles);
+    kernel.cost += callee->cost * static_cast<double>(strips.count());
   }
 
-  builder.forEachUnit(tiles, [&](ArrayRef<Index> tile) {
+  builder.forEachUnit(strips.count(), [&](ArrayRef<Index> strip) {
     for (const Call &call : calls)
       builder.create<LLVM::CallOp>(
           TypeRange(), call.name,
-          ValueRange{call.table, builder.materialize(tile.front()),
-                     builder.materialize(tile.front() + 1), call.scratch});
+          ValueRange{call.table, builder.materialize(strip.front()),
+                     builder.materialize(strip.front() + 1), call.scratch});
   });
   builder.create<LLVM::ReturnOp>(ValueRange());
   return kernel;

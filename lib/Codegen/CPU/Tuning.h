@@ -158,6 +158,9 @@ inline constexpr int64_t kMinPrefetchingPanels = 3;
 /// With fewer, unrolling takes longer to compile than it saves.
 inline constexpr int64_t kUnrollK = 4;
 inline constexpr double kMinUnrolledFmas = 1 << 16;
+/// A matmul looks for products that a mask hides if the masked matrix has sides
+/// of this length, and each of its elements stands for so many products.
+inline constexpr int64_t kMinMaskedSide = 256, kMinMaskedProducts = 16;
 /// Up to this K, the blocks along K are accurate enough without a SumTree.
 inline constexpr int64_t kMaxChainedK = 4096;
 
@@ -203,18 +206,22 @@ inline constexpr int64_t kMinCopiedElements = 4096;
 // Tile-and-fuse, and double buffering
 //===----------------------------------------------------------------------===//
 
-/// Each tile reads all of a matmul's B. That pays only if N or K is this small,
-/// and a tile has enough rows of A to reuse B.
-inline constexpr int64_t kMaxTiledMatmulWidth = 128, kMinTiledMatmulRows = 48;
-/// Tiles are the work units, so there must be enough for the threads.
-inline constexpr int64_t kMinTiles = 8, kWantedTiles = 32;
-/// A smaller tile does not pay for the calls of its inner kernels.
-inline constexpr int64_t kMinTileBytes = 8192;
+/// Each strip reads all of a matmul's B, and each thread packs it. That pays if
+/// N or K is this small, or if one of them is so many times the other, and M is
+/// about as large.
+inline constexpr int64_t kMaxTiledMatmulWidth = 128, kMinTiledMatmulAspect = 4;
+/// A strip has enough rows of A to reuse B, in whole panels if MR is 4 or 8.
+inline constexpr int64_t kMinStripRows = 48, kStripRowStep = 8;
+/// Strips are the work units, so there must be enough for the threads.
+inline constexpr int64_t kMinStrips = 8, kWantedStrips = 32;
+/// A smaller strip does not pay for the calls of its inner kernels.
+inline constexpr int64_t kMinStripBytes = 8192;
 /// A loop begins a group of tiles if it writes this many times what it reads.
 inline constexpr int64_t kMinTiledExpansion = 16;
-/// A tile should take this part of L2, and may never exceed that multiple.
-inline constexpr int64_t kTilePercentOfL2 = 25, kMaxTileMultipleOfL2 = 8;
-/// Shorter rows are computed one to a lane, so a tile has whole vectors of
+/// A strip should take this part of L2. One beyond that multiple is in no
+/// cache, so it serves only to keep a matmul's result from being stored.
+inline constexpr int64_t kStripPercentOfL2 = 25, kMaxStripMultipleOfL2 = 8;
+/// Shorter rows are computed one to a lane, so a strip has whole vectors of
 /// them.
 inline constexpr int64_t kMinVectorizedRowBytes = 256, kRowsPerVector = 16;
 /// A loop is double-buffered only for a state this large, and a body this

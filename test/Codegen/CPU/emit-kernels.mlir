@@ -84,3 +84,21 @@ module @loop {
     return %0 : tensor<4xf32>
   }
 }
+
+// -----
+
+// A microkernel is marked, so that a process compiles it once. A block of scores that the mask hides gets no call.
+// CHECK-LABEL: module @masked_scores
+// CHECK: llvm.func internal @matmul_{{.*}} attributes {treadle.microkernel}
+// CHECK: llvm.func internal @contract_0(
+// CHECK: vector.reduction <or>
+// CHECK: scf.if
+// CHECK: llvm.call @matmul_
+module @masked_scores {
+  func.func @main(%q: tensor<257x17xf32>, %mask: tensor<257x257xi1>) -> tensor<257x257xf32> {
+    %low = treadle.constant dense<-1.0e9> : tensor<257x257xf32>
+    %0 = treadle.contract %q [0, 2], %q [1, 2] -> [0, 1] : (tensor<257x17xf32>, tensor<257x17xf32>) -> tensor<257x257xf32>
+    %1 = treadle.select %mask, %0, %low : tensor<257x257xf32>
+    return %1 : tensor<257x257xf32>
+  }
+}

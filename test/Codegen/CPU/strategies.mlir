@@ -68,6 +68,13 @@
 // SCATTER-NOT: %arg{{[12]\b}}
 // SCATTER: arith.maximumf {{.*}} : vector<8xf32>
 
+// The positions are found with vectors, and only the additions are scalar.
+// RUN: %{force}scatter-elements %t/histogram | FileCheck %s --check-prefix=ELEMENTS
+// ELEMENTS: llvm.func internal @scatter_0
+// ELEMENTS: arith.select {{.*}} vector<8xi32>
+// ELEMENTS: scf.for
+// ELEMENTS: arith.addi {{.*}} : i32
+
 // A first loop lists the windows that start in this thread's pages, of 1,024 elements each.
 // RUN: %{force}scatter-by-pages %t/scatter | FileCheck %s --check-prefix=PAGES
 // PAGES: llvm.func internal @scatter_0

@@ -1,13 +1,13 @@
 // RUN: treadle-opt %s --treadle-fuse --treadle-cpu-tile-and-fuse --treadle-plan-buffers | FileCheck %s
 
-!tokens = tensor<4x1024x32xf32>
-!scores = tensor<4x1024x1024xf32>
+!tokens = tensor<4x1031x257xf32>
+!scores = tensor<4x1031x1031xf32>
 !pairs = tensor<2053x2053xf32>
 !forces = tensor<2053x2053x3xf32>
 
-// The scores are never stored, and a tile is 64 of their rows: a quarter of the cache.
+// The scores are never stored, at a prime length and with a wide head too.
 // CHECK-LABEL: exec.kernel @kernel_0
-// CHECK-NEXT: treadle.fusion ({{.*}}) tiles 64
+// CHECK-NEXT: treadle.fusion ({{.*}}) tiles 4124
 // CHECK: treadle.contract
 // CHECK: treadle.reduce
 // CHECK: treadle.div
@@ -17,11 +17,11 @@ func.func @attention(%q: !tokens, %k: !tokens, %v: !tokens) -> !tokens {
   %zero = treadle.constant dense<0.0> : tensor<f32>
   %scores = treadle.contract %q [0, 1, 3], %k [0, 2, 3] -> [0, 1, 2] : (!tokens, !tokens) -> !scores
   %sums = treadle.reduce (%scores) inits (%zero) dimensions [2]
-      : (!scores, tensor<f32>) -> tensor<4x1024xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+      : (!scores, tensor<f32>) -> tensor<4x1031xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
     %r = treadle.add %a, %b : tensor<f32>
     treadle.yield %r : tensor<f32>
   }
-  %spread = treadle.broadcast %sums dimensions [0, 1] : tensor<4x1024xf32> -> !scores
+  %spread = treadle.broadcast %sums dimensions [0, 1] : tensor<4x1031xf32> -> !scores
   %weights = treadle.div %scores, %spread : !scores
   %result = treadle.contract %weights [0, 1, 3], %v [0, 3, 2] -> [0, 1, 2] : (!scores, !tokens) -> !tokens
   return %result : !tokens
@@ -33,11 +33,11 @@ func.func @attention(%q: !tokens, %k: !tokens, %v: !tokens) -> !tokens {
 func.func @crossed(%x: !scores) -> !scores {
   %zero = treadle.constant dense<0.0> : tensor<f32>
   %sums = treadle.reduce (%x) inits (%zero) dimensions [2]
-      : (!scores, tensor<f32>) -> tensor<4x1024xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
+      : (!scores, tensor<f32>) -> tensor<4x1031xf32> body(%a: tensor<f32>, %b: tensor<f32>) {
     %r = treadle.add %a, %b : tensor<f32>
     treadle.yield %r : tensor<f32>
   }
-  %spread = treadle.broadcast %sums dimensions [0, 2] : tensor<4x1024xf32> -> !scores
+  %spread = treadle.broadcast %sums dimensions [0, 2] : tensor<4x1031xf32> -> !scores
   %result = treadle.div %x, %spread : !scores
   return %result : !scores
 }

@@ -76,6 +76,18 @@ func.func @main(%x: tensor<31x2053xf32> {treadle.aliases = 0}, %rows: tensor<67x
   return %0 : tensor<31x2053xf32>
 }
 
+//--- histogram
+func.func @main(%x: tensor<31xi32> {treadle.aliases = 0}, %bins: tensor<521xi32>) -> tensor<31xi32> {
+  %ones = treadle.constant dense<1> : tensor<521xi32>
+  %0 = treadle.scatter (%x)[%bins], (%ones) window_dims [] inserted_dims [0] batching_dims [] -> [] index_map [0]
+      index_vector_dim 1 : (tensor<31xi32>, tensor<521xi32>, tensor<521xi32>) -> tensor<31xi32>
+      body(%old: tensor<i32>, %new: tensor<i32>) {
+    %sum = treadle.add %old, %new : tensor<i32>
+    treadle.yield %sum : tensor<i32>
+  }
+  return %0 : tensor<31xi32>
+}
+
 //--- scan
 func.func @main(%x: tensor<67x131xf32>, %init: tensor<f32>) -> tensor<67x131xf32> {
   %0 = treadle.scan (%x) inits (%init) dimension 1 reverse false

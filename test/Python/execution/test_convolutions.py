@@ -35,6 +35,10 @@ CASES = {
     "3-D": ((1, 5, 6, 7, 3), (2, 3, 2, 3, 17), (1, 2, 1), [(1, 0), (1, 1), (0, 1)]),
     "deep": ((1, 7, 7, 257), (3, 3, 257, 67), (1, 1), SAME),
     "large": ((4, 29, 31, 32), (3, 3, 32, 80), (1, 1), SAME),
+    "few features": ((2, 29, 31, 17), (3, 3, 17, 3), (1, 1), SAME),
+    "few features, dilated": ((1, 43, 53, 29), (2, 5, 29, 6), (2, 1), [(0, 1), (-1, 7)], None, (3, 2)),
+    "few features, 1-D": ((3, 709, 53), (7, 53, 2), (1,), [(6, 0)]),
+    "not so few features": ((1, 29, 31, 17), (3, 3, 17, 7), (1, 1), SAME),
     "phases": ((2, 9, 11, 48), (3, 4, 48, 40), (1, 1), [(2, 1), (-1, 4)], (2, 3)),
     "phases of a gradient": ((2, 23, 21, 64), (3, 3, 32, 80), (2, 2), [(0, 1), (1, 1)], None, None, 2),
     "long stride": ((1, 31, 17), (41, 17, 5), (1,), [(40, 13)], (37,)),
@@ -113,11 +117,11 @@ def test_residual_block():
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
-@pytest.mark.parametrize("name", ["phases", "phases without taps", "phases along one axis", "one pixel", "few pixels"])
+@pytest.mark.parametrize("name", ["phases", "phases without taps", "phases along one axis", "one pixel", "few pixels", "few features"])
 def test_a_weight_that_is_not_finite_meets_the_holes_and_the_padding(name):
     lhs, rhs, *options = CASES[name]
     x, w = whole(lhs), whole(rhs, seed=1)
-    w[1, 2, 3, 4], w[0, 0, 0, 7], x[-1, -1, 0, 6] = np.inf, np.nan, np.inf
+    w[1, 2, 3, 1], w[0, 0, 0, -1], x[-1, -1, 0, 6] = np.inf, np.nan, np.inf
     assert_equal(run(lambda x, w: convolve(x, w, *options), x, w), reference.convolution(x, w, *options))
 
 

@@ -35,6 +35,8 @@ FORMS = {
     "batched": ((5, 37), (5, 19, 1), (1, 1), ((), (1,), (1,), (0,), (0,))),
     "batched across": ((3, 9, 4, 17), (4, 5, 3, 1), (1, 2, 1, 17), ((1, 4), (), (1,), (0, 2), (2, 0))),
     "no indices": ((7, 5), (0, 1), (1, 5), ((1,), (0,), (0,))),
+    "many points": ((7, 9), (3, 173, 2), (1, 1), ((), (0, 1), (1, 0))),
+    "batched columns": ((3, 7, 11), (3, 263, 1), (1, 5, 1), ((1,), (2,), (2,), (0,), (0,))),
     "large": ((1031, 67), (5003, 1), (1, 67), ((1,), (0,), (0,))),
 }
 SCATTERS = {
@@ -176,4 +178,18 @@ def test_extremes_of_single_elements(dtype):
     want = np.maximum(x, y), np.minimum(x, y)
     for extreme, is_negative in zip(want, (signs.all(0), signs.any(0)), strict=True):
         extreme[are_zeros] = np.where(is_negative, -0.0, 0.0)[are_zeros]
+    assert_equal(got, want, signed_zeros=True)
+
+
+@pytest.mark.parametrize("count", [32_767, 32_771, 2 * 65_537])
+@pytest.mark.parametrize(("window", "dtype"), [((), np.uint8), ((), np.float32), ((3,), np.float32)], ids=str)
+def test_blocks_of_a_long_scatter_have_their_own_copies(count, window, dtype):
+    """Row 0 is never updated, and keeps even the sign of its zero. Some indices are out of range."""
+    rows = generator(count).integers(1, 140, count)
+    x, updates = varied((131, *window), dtype), varied((count, *window), dtype, seed=1)
+    x[0] = -0.0
+    want = [x.copy(), x.copy()]
+    for meaning, result in zip((np.add, np.minimum), want, strict=True):
+        meaning.at(result, rows[rows < 131], updates[rows < 131])
+    got = run(lambda x, i, u: [x.at[i].add(u, mode="drop"), x.at[i].min(u, mode="drop")], x, rows, updates)
     assert_equal(got, want, signed_zeros=True)

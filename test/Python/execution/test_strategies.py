@@ -77,6 +77,7 @@ CASES = {
     "sort": Case(lambda xp, x: xp.sort(x, 1), normals((3, 2053))),
     "update": Case(update_slice, lambda: [*normals((67, 131), (13, 37))(), np.array(5, np.int32)]),
     "scatter": Case(scatter_add, scatter_arguments(67)),
+    "element scatter": Case(scatter_add, scatter_arguments(1)),
     "wide scatter": Case(scatter_add, scatter_arguments(2053)),
 }
 SUMS, SCANS = ["row sums", "column sums"], ["row scan", "column scan"]
@@ -99,7 +100,8 @@ ON_CPU = {
     "scan-along-row": SCANS,
     "scatter-by-columns": ["wide scatter"],
     "scatter-by-pages": ["scatter", "wide scatter"],
-    "scatter-in-order": ["scatter", "wide scatter"],
+    "scatter-elements": ["element scatter"],
+    "scatter-in-order": ["scatter", "wide scatter", "element scatter"],
 }
 ON_CUDA = {
     "matmul-cublaslt": ["large matmul"],

@@ -36,3 +36,8 @@ def test_several_transposed_operands_of_different_types():
 
 def test_split_into_heads():
     check(lambda xp, x: x[..., 60:120].reshape(2, 37, 3, 20).transpose(0, 2, 3, 1), varied((2, 37, 180)))
+
+
+@pytest.mark.parametrize("shape", [(3, *[2] * 15), (3, *[2] * 17), (5, 11, 13, 3, 17, 19), (4, 4, 131, 2, 67)], ids=str)
+def test_many_short_dimensions(shape):
+    check(lambda xp, x: x.T + 1, varied(shape))

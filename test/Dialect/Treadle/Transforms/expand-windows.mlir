@@ -166,3 +166,16 @@ func.func @gradient_of_a_pooled_sum(%g: tensor<5xf32>) -> tensor<65xf32> {
   }
   return %r : tensor<65xf32>
 }
+
+// The three taps along a row join the three features, and their products are summed along diagonals.
+// CHECK-LABEL: @few_features
+// CHECK: treadle.contract {{.*}} -> tensor<1x41x43x3x3xf32>
+// CHECK: treadle.windows {{.*}} sizes [3] strides [3] dilations [4]
+// CHECK: treadle.reduce
+func.func @few_features(%x: tensor<1x43x43x17xf32>, %k: tensor<3x3x17x3xf32>) -> tensor<1x41x41x3xf32> {
+  %r = treadle.convolution %x [0, 1, 2, 3], %k [0, 1, 2, 3] -> [0, 1, 2, 3]
+      strides [1, 1] low [0, 0] high [0, 0] input_dilations [1, 1] dilations [1, 1]
+      reversed [] feature_groups 1 batch_groups 1
+      : (tensor<1x43x43x17xf32>, tensor<3x3x17x3xf32>) -> tensor<1x41x41x3xf32>
+  return %r : tensor<1x41x41x3xf32>
+}
