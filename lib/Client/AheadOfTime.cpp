@@ -185,7 +185,7 @@ Error treadle::compileAheadOfTime(Program program, CompileOptions options,
   if (!object)
     return object.takeError();
   // This runs none of the code, which may be for another CPU.
-  auto executable = loadObjects({*object});
+  auto executable = loadObjects({.files = {*object}});
   if (!executable)
     return executable.takeError();
   Expected<std::string> code =

@@ -55,7 +55,7 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
   compileOptions.threads = platform->getThreadCount();
 
   Program source{{program.data(), program.size()}, options.name};
-  CompiledProgram compiled{std::string(program), {}};
+  CompiledProgram compiled;
   std::vector<std::shared_ptr<const TreadleExecutable>> code;
   // The descriptor of the first partition says whether its code runs on all
   // partitions.
@@ -68,6 +68,9 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
                              loadPartition(compiled.objects.back()));
   } while (code[0]->partition != -1 &&
            ++compileOptions.partition < code[0]->partitions);
+
+  // This comes last, when the compiler has freed its own copy of the constants.
+  compiled.source = std::string(program);
 
   // The compiled program may ask for a number of devices, or for particular
   // ones.

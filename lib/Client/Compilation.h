@@ -25,7 +25,7 @@ absl::StatusOr<BuildOptions> place(BuildOptions options,
 
 /// Links the objects of one partition into this process.
 absl::StatusOr<std::shared_ptr<const TreadleExecutable>>
-loadPartition(const ObjectFiles &objects);
+loadPartition(const ObjectCode &objects);
 
 } // namespace treadle
 

@@ -52,7 +52,7 @@ absl::StatusOr<BuildOptions> treadle::place(BuildOptions options,
 }
 
 absl::StatusOr<std::shared_ptr<const TreadleExecutable>>
-treadle::loadPartition(const ObjectFiles &objects) {
+treadle::loadPartition(const ObjectCode &objects) {
   return toStatusOr(loadObjects(objects),
                     absl::StatusCode::kFailedPrecondition);
 }
@@ -95,7 +95,7 @@ LocalExecutable::create(CompiledProgram program, BuildOptions options,
   if (!platform)
     return absl::InvalidArgumentError("the platform is null");
   std::vector<std::shared_ptr<const TreadleExecutable>> code;
-  for (const ObjectFiles &objects : program.objects) {
+  for (const ObjectCode &objects : program.objects) {
     TREADLE_ASSIGN_OR_RETURN(code.emplace_back(), loadPartition(objects));
   }
   TREADLE_ASSIGN_OR_RETURN(BuildOptions placed,
@@ -122,9 +122,12 @@ LocalExecutable::assemble(
 
 size_t LocalExecutable::getCodeSize() const {
   size_t size = 0;
-  for (const ObjectFiles &objects : program.objects)
-    for (const std::string &object : objects)
+  for (const ObjectCode &objects : program.objects) {
+    for (const std::string &object : objects.files)
       size += object.size();
+    for (const LinkedConstant &constant : objects.constants)
+      size += constant.getBytes().size();
+  }
   return size;
 }
 
@@ -138,6 +141,8 @@ static constexpr size_t kChecksumDigits = 16;
 
 namespace {
 enum StoredField : uint64_t { Name = 1, Assignment, Source, Code, TargetCpu };
+/// The fields of `Code`. A constant's bytes follow its symbol.
+enum CodeField : uint64_t { File = 1, Symbol, Bytes };
 } // namespace
 
 static std::string getChecksum(absl::string_view bytes) {
@@ -150,10 +155,15 @@ std::string LocalExecutable::serialize() const {
   wire::appendBytes(body, Name, options.name);
   wire::appendBytes(body, Assignment, options.deviceAssignment->serialize());
   wire::appendBytes(body, Source, program.source);
-  for (const ObjectFiles &objects : program.objects) {
+  for (const ObjectCode &objects : program.objects) {
     std::string code;
-    for (const std::string &object : objects)
-      wire::appendBytes(code, 1, object);
+    for (const std::string &object : objects.files)
+      wire::appendBytes(code, File, object);
+    for (const LinkedConstant &constant : objects.constants) {
+      std::string_view bytes = constant.getBytes();
+      wire::appendBytes(code, Symbol, constant.getSymbol());
+      wire::appendBytes(code, Bytes, {bytes.data(), bytes.size()});
+    }
     wire::appendBytes(body, Code, code);
   }
   if (options.targetCpu)
@@ -179,9 +189,16 @@ Client::deserialize(absl::string_view bytes,
     } else if (field.number == Source) {
       program.source = std::string(field.bytes);
     } else if (field.number == Code) {
-      ObjectFiles &objects = program.objects.emplace_back();
-      return wire::forEachField(field.bytes, [&](const wire::Field &object) {
-        objects.emplace_back(object.bytes);
+      ObjectCode &objects = program.objects.emplace_back();
+      std::string_view symbol;
+      return wire::forEachField(field.bytes, [&](const wire::Field &part) {
+        std::string_view contents(part.bytes.data(), part.bytes.size());
+        if (part.number == Symbol)
+          symbol = contents;
+        else if (part.number == Bytes)
+          objects.constants.emplace_back(symbol, contents);
+        else
+          objects.files.emplace_back(contents);
         return absl::OkStatus();
       });
     } else if (field.number == TargetCpu) {

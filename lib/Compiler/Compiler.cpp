@@ -154,7 +154,7 @@ static bool isTinyProgram(ModuleOp module) {
          llvm::sys::Process::GetEnv("TREADLE_QUICK_COMPILE") != "0";
 }
 
-Expected<ObjectFiles> compile(Program program, const CompileOptions &options) {
+Expected<ObjectCode> compile(Program program, const CompileOptions &options) {
   if (Error error = dumpIfAsked(program, options))
     return error;
   static auto &sessions = *new IdlePool<Session>;
@@ -167,7 +167,7 @@ Expected<ObjectFiles> compile(Program program, const CompileOptions &options) {
   if (!session)
     session = std::make_unique<Session>(options);
   // The emitter runs the last stage itself, on parts of the module in parallel.
-  ObjectFiles objects;
+  ObjectCode objects;
   if (Error error = session->run(
           program, options, Stage::LLVM, [&](OwningOpRef<ModuleOp> module) {
             return session->emitter.emit(*module, options.threads,

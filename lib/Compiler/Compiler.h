@@ -8,6 +8,8 @@
 #ifndef TREADLE_COMPILER_COMPILER_H
 #define TREADLE_COMPILER_COMPILER_H
 
+#include "treadle/Runtime/ObjectCode.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
@@ -75,11 +77,8 @@ struct Program {
   llvm::StringRef name;
 };
 
-/// Object files that together export one TreadleExecutable.
-using ObjectFiles = std::vector<std::string>;
-
-llvm::Expected<ObjectFiles> compile(Program program,
-                                    const CompileOptions &options);
+llvm::Expected<ObjectCode> compile(Program program,
+                                   const CompileOptions &options);
 
 /// Compiles to one object file, on one thread. Its descriptor also has the name
 /// `symbol`, unless that is empty.

@@ -58,18 +58,25 @@ struct Linker {
 } // namespace
 
 Expected<std::shared_ptr<const TreadleExecutable>>
-loadObjects(ArrayRef<std::string> objects) {
+loadObjects(const ObjectCode &objects) {
   Linker &linker = Linker::get();
   std::shared_ptr<orc::JITDylib> library(
       &linker.session.createBareJITDylib(std::to_string(linker.numLibraries++)),
-      [&linker](orc::JITDylib *library) {
+      [&linker, keptAlive = objects.constants](orc::JITDylib *library) {
         consumeError(linker.session.removeJITDylib(*library));
       });
   library->addGenerator(std::make_unique<LibrarySymbols>());
 
+  for (const LinkedConstant &constant : objects.constants)
+    if (Error error = library->define(orc::absoluteSymbols(
+            {{linker.session.intern(constant.getSymbol()),
+              {orc::ExecutorAddr::fromPtr(constant.getBytes().data()),
+               JITSymbolFlags::Exported}}})))
+      return error;
+
   // The descriptor leads to all that can run, so nothing reads the objects
   // once it has been looked up.
-  for (const std::string &object : objects)
+  for (const std::string &object : objects.files)
     if (Error error = linker.layer.add(
             *library, MemoryBuffer::getMemBuffer(
                           object, "program", /*RequiresNullTerminator=*/false)))

@@ -13,7 +13,7 @@ namespace treadle {
 /// Links what `compile` returned. The code stays in memory until the last copy
 /// of the pointer is dropped. None of it is run. Thread-safe.
 llvm::Expected<std::shared_ptr<const TreadleExecutable>>
-loadObjects(llvm::ArrayRef<std::string> objects);
+loadObjects(const ObjectCode &objects);
 
 } // namespace treadle
 

@@ -26,28 +26,28 @@ std::string makeProgram(int kernels) {
          "return " + results + " : " + types + "}";
 }
 
-ObjectFiles compileText(const std::string &text,
-                        const CompileOptions &options = {}) {
+ObjectCode compileText(const std::string &text,
+                       const CompileOptions &options = {}) {
   return llvm::ExitOnError()(compile({text, "test"}, options));
 }
 
-std::string getLoadError(const ObjectFiles &objects) {
+std::string getLoadError(const ObjectCode &objects) {
   return toString(loadObjects(objects).takeError());
 }
 
 TEST(Compiler, GivesTheSameObjectsAtAnyThreadCount) {
   std::string program = makeProgram(40);
   CompileOptions options;
-  ObjectFiles expected = compileText(program, options);
-  EXPECT_GT(expected.size(), 2U);
+  ObjectCode expected = compileText(program, options);
+  EXPECT_GT(expected.files.size(), 2U);
   for (unsigned threads : {1, 2, 5}) {
     options.threads = threads;
-    EXPECT_TRUE(compileText(program, options) == expected)
+    EXPECT_TRUE(compileText(program, options).files == expected.files)
         << threads << " threads";
   }
   std::string whole =
       llvm::cantFail(compileToObject({program, "test"}, options));
-  EXPECT_EQ(llvm::cantFail(loadObjects({whole}))->numResults,
+  EXPECT_EQ(llvm::cantFail(loadObjects({.files = {whole}}))->numResults,
             llvm::cantFail(loadObjects(expected))->numResults);
 }
 
@@ -68,9 +68,9 @@ TEST(Compiler, CompilesAndLinksFromSeveralThreads) {
 }
 
 TEST(JIT, RefusesWhatItCannotLink) {
-  EXPECT_NE(getLoadError({"not an object file"}), "");
-  ObjectFiles objects = compileText(makeProgram(40));
-  objects.erase(objects.begin() + 1);
+  EXPECT_NE(getLoadError({.files = {"not an object file"}}), "");
+  ObjectCode objects = compileText(makeProgram(40));
+  objects.files.erase(objects.files.begin() + 1);
   EXPECT_TRUE(
       llvm::StringRef(getLoadError(objects)).contains("Symbols not found"));
 }

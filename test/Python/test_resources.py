@@ -139,7 +139,12 @@ def test_a_large_constant_is_not_copied_by_each_layer(check):
         lowered = jax.jit(lambda at: jnp.asarray(table)[at]).lower(np.int32(0))
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         look_up = lowered.compile()
-        # JAX's bytecode, and the executable's source, object code and linked code.
-        assert (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 < 4.5 * table.nbytes
+        # JAX's bytecode, and the executable's source and constant.
+        assert (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 < 3.5 * table.nbytes
         assert (look_up(np.int32(25_012)) == table[-1]).all()
+
+        from jax.experimental.serialize_executable import deserialize_and_load, serialize
+        stored = serialize(look_up)
+        del look_up
+        assert (deserialize_and_load(*stored, execution_devices=jax.devices()[:1])(np.int32(7)) == table[7]).all()
     """)

@@ -4,6 +4,7 @@
 #define TREADLE_CLIENT_CLIENT_H
 
 #include "treadle/Runtime/Executable.h"
+#include "treadle/Runtime/ObjectCode.h"
 
 #include <map>
 
@@ -41,9 +42,8 @@ struct BuildOptions {
 struct CompiledProgram {
   /// The program as it was given to the compiler.
   std::string source;
-  /// Object files that together export one TreadleExecutable. There is one set
-  /// for all partitions, or one for each.
-  std::vector<std::vector<std::string>> objects;
+  /// There is one for all partitions, or one for each.
+  std::vector<ObjectCode> objects;
 };
 
 /// An executable that keeps its source, its object code and its build options,

@@ -44,6 +44,20 @@ private:
 
 } // namespace
 
+/// Leaves only a declaration of each.
+static std::vector<LinkedConstant> takeLargeConstants(ModuleOp module) {
+  std::vector<LinkedConstant> constants;
+  for (auto global : module.getOps<LLVM::GlobalOp>())
+    if (std::optional<ArrayRef<char>> bytes = getLargeConstant(global)) {
+      constants.emplace_back(global.getSymName(),
+                             std::string_view(bytes->data(), bytes->size()));
+      global.removeValueAttr();
+      global.setLinkage(LLVM::Linkage::External);
+      global.setDsoLocal(false);
+    }
+  return constants;
+}
+
 ObjectEmitter::ObjectEmitter(MLIRContext *context, bool verifyEach)
     : context(context), verifyEach(verifyEach) {
   // Dialects cannot be loaded once several threads use the context.
@@ -59,13 +73,14 @@ ObjectEmitter::ObjectEmitter(MLIRContext *context, bool verifyEach)
 }
 
 LogicalResult ObjectEmitter::emit(ModuleOp module, unsigned threads,
-                                  bool isQuick,
-                                  std::vector<std::string> &objects) {
+                                  bool isQuick, ObjectCode &code) {
   FailureOr<Target> target = Target::of(module);
   if (failed(target))
     return failure();
+  code.constants = takeLargeConstants(module);
   std::vector<Part> parts = splitModule(module, /*single=*/isQuick);
   static auto &microkernels = *new MicrokernelCache;
+  std::vector<std::string> &objects = code.files;
   objects.assign(parts.size(), {});
   SmallVector<size_t> missing;
   for (auto [number, part] : llvm::enumerate(parts)) {

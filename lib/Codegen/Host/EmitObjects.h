@@ -3,6 +3,8 @@
 #ifndef TREADLE_CODEGEN_HOST_EMITOBJECTS_H
 #define TREADLE_CODEGEN_HOST_EMITOBJECTS_H
 
+#include "treadle/Runtime/ObjectCode.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -20,7 +22,7 @@ public:
   /// Empties `module`. The objects do not depend on `threads`. With
   /// `isQuick`, LLVM makes one object with the least effort.
   mlir::LogicalResult emit(mlir::ModuleOp module, unsigned threads,
-                           bool isQuick, std::vector<std::string> &objects);
+                           bool isQuick, ObjectCode &code);
 
 private:
   mlir::MLIRContext *context;

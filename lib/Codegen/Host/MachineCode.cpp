@@ -67,23 +67,18 @@ private:
   uint64_t current_pos() const override { return text.size(); }
 };
 
-/// Keeps large constants from being copied by each layer of LLVM. They are
-/// compiled as zeros, each in a section of its own, and filled in afterwards.
+/// The large constants of an object file are compiled as zeros, each in a
+/// section of its own, and filled in afterwards.
 class DeferredConstants {
 public:
-  /// Takes the bytes of each global whose value is a resource.
   void takeFrom(mlir::ModuleOp module) {
     for (auto global : module.getOps<mlir::LLVM::GlobalOp>()) {
-      auto value = dyn_cast_if_present<mlir::DenseResourceElementsAttr>(
-          global.getValueOrNull());
-      auto type = dyn_cast<mlir::LLVM::LLVMArrayType>(global.getType());
-      if (!value || !type || !type.getElementType().isInteger(8) ||
-          type.getNumElements() != value.getData().size() ||
-          !global.getConstant() || global.getSection())
+      std::optional<ArrayRef<char>> bytes = getLargeConstant(global);
+      if (!bytes)
         continue;
       std::string section = ".rodata.treadle." + utostr(bySection.size());
-      bySection[section] = value.getData();
-      numBytes += value.getData().size();
+      bySection[section] = *bytes;
+      numBytes += bytes->size();
       global.setSection(section);
       // Otherwise LLVM would fold loads from it to zero.
       global.setExternallyInitialized(true);
@@ -195,6 +190,17 @@ private:
 };
 
 } // namespace
+
+std::optional<ArrayRef<char>> getLargeConstant(mlir::LLVM::GlobalOp global) {
+  auto value = dyn_cast_if_present<mlir::DenseResourceElementsAttr>(
+      global.getValueOrNull());
+  auto type = dyn_cast<mlir::LLVM::LLVMArrayType>(global.getType());
+  if (!value || !type || !type.getElementType().isInteger(8) ||
+      type.getNumElements() != value.getData().size() ||
+      !global.getConstant() || global.getSection())
+    return std::nullopt;
+  return value.getData();
+}
 
 mlir::FailureOr<std::string>
 generateMachineCode(mlir::OwningOpRef<mlir::ModuleOp> module,

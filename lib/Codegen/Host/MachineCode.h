@@ -4,6 +4,7 @@
 #define TREADLE_CODEGEN_HOST_MACHINECODE_H
 
 #include "Codegen/Target.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <string>
@@ -18,6 +19,11 @@ struct CodeOptions {
   bool isCold = false;
   bool verifies = false;
 };
+
+/// The bytes of a constant global whose value is a resource. They should not go
+/// through LLVM, each layer of which would copy them.
+std::optional<llvm::ArrayRef<char>>
+getLargeConstant(mlir::LLVM::GlobalOp global);
 
 /// Translates `module`, which is freed as early as possible, and compiles it to
 /// position-independent code. LLVM IR is printed after it has been optimised.

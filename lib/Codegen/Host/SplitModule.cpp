@@ -47,8 +47,11 @@ Symbol analyze(Operation *root) {
       ++symbol.cost;
   });
   auto function = dyn_cast<LLVM::LLVMFuncOp>(root);
+  auto global = dyn_cast<LLVM::GlobalOp>(root);
   symbol.isCopied =
-      function && (function.isExternal() || function.getAlwaysInline());
+      function
+          ? function.isExternal() || function.getAlwaysInline()
+          : global && !global.getValueOrNull() && !global.getInitializerBlock();
   symbol.isCold = !function || function.getOptimizeNone();
   symbol.cost = symbol.isCold ? symbol.cost / kColdOpsPerCost + 1
                               : symbol.cost + kFunctionCost;
