@@ -1,5 +1,7 @@
 """Small steps on large tensors give the right values, and need no second copy of the tensor."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -155,3 +157,16 @@ def test_the_products_of_a_loop_share_one_copy_of_their_matrix():
     w, x = normal((1031, 67)) / 8, normal(67)
     assert_close(run(lambda *xs: fn(jnp, *xs), w, x), fn(np, w.astype(np.float64), x), floor=10)
     assert temporary_bytes(lambda *xs: fn(jnp, *xs), w, x) < 2 * w.nbytes
+
+
+@pytest.mark.parametrize("dtype", [jnp.int4, jnp.uint4])
+def test_an_update_of_small_integers_touches_only_its_elements(dtype):
+    def write(x, at):
+        return lax.dynamic_update_slice(x, lax.dynamic_slice(x, [at], [3]) + dtype(5), [at + 7])
+
+    x = varied(SIZE, np.int8).astype(dtype)
+    want = x.copy()
+    want[18:21] = (x[11:14].astype(np.int8) + 5).astype(dtype)
+    assert_equal(run(write, x, np.int32(11)), want)
+    text = jax.jit(write, donate_argnums=0).lower(x, np.int32(11)).compile().as_text()
+    assert set(re.findall(rf"= treadle\.(\w+) .* tensor<{SIZE}x\w+>$", text, re.MULTILINE)) == {"dynamic_update_slice"}

@@ -5,6 +5,10 @@
 // for a moment. Then every small type is replaced by a byte, which turns them
 // into no-ops.
 //
+// As in the ABI, only the low bits of such a byte count. An op that computes
+// extends them, and leaves zeros above its results. One that moves elements
+// does neither, so an update of a large argument stays in place.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Expansions/SmallFloats.h"
@@ -12,6 +16,8 @@
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -48,21 +54,27 @@ static Array getLowBits(Array x) {
   return getByte(x) & llvm::maxUIntN(x.width());
 }
 
-/// Interprets the low bits of a byte as an element of a small integer type.
+/// The element of a small integer type that has the low bits of a byte.
 static Array fromLowBits(Array bits, Type element) {
-  Array byte = bitcast(bits, getByteType(element));
-  unsigned width = element.getIntOrFloatBitWidth(), spare = 8 - width;
-  return bitcast(isSigned(element) ? (byte << spare) >> spare
-                                   : byte & llvm::maxUIntN(width),
+  return bitcast(bitcast(bits, getByteType(element)) &
+                     llvm::maxUIntN(element.getIntOrFloatBitWidth()),
                  element);
+}
+
+/// A signed byte with the low `width` bits of `byte`, sign-extended.
+static Array extendSign(Array byte, unsigned width) {
+  Array bits = bitcast(byte, byte.builder().getBuilder().getI8Type());
+  return (bits << (8 - width)) >> (8 - width);
 }
 
 /// The same values in the type that ops compute in.
 static Array toComputeType(Array x) {
   if (!isSmall(x.element()))
     return x;
-  auto real = dyn_cast<FloatType>(x.element());
-  return real ? decodeSmallFloat(getByte(x), real) : getByte(x);
+  if (auto real = dyn_cast<FloatType>(x.element()))
+    return decodeSmallFloat(getByte(x), real);
+  return isSigned(x.element()) ? extendSign(getByte(x), x.width())
+                               : getLowBits(x);
 }
 
 /// Converts from a type that is not small.
@@ -89,8 +101,7 @@ static Array expandConstant(TensorBuilder &b, ConstantOp op) {
   Array bytes(b, b.make<ConstantOp>(DenseElementsAttr::getFromRawBuffer(
                      cast<ShapedType>(getByteTensorType(op.getType())),
                      op.getValue().getRawData())));
-  return isSigned(element) ? fromLowBits(bytes, element)
-                           : bitcast(bytes, element);
+  return bitcast(bytes, element);
 }
 
 /// Rebuilds the op on wider types, or returns null if it only moves elements.
@@ -115,11 +126,10 @@ static Value computeWidely(TensorBuilder &b, OpBuilder &builder,
     operands.push_back(isa<PopcountOp, ClzOp, ShiftRightLogicalOp>(op)
                            ? getLowBits(operand(i))
                            : toComputeType(operand(i)));
-  if (isa<ShiftRightArithmeticOp>(op) && !isSigned(element)) {
-    Type twin = builder.getIntegerType(element.getIntOrFloatBitWidth());
-    operands[0] = bitcast(getByte(fromLowBits({b, operands[0]}, twin)),
-                          getByteType(element));
-  }
+  if (isa<ShiftRightArithmeticOp>(op) && !isSigned(element))
+    operands[0] =
+        bitcast(extendSign({b, operands[0]}, element.getIntOrFloatBitWidth()),
+                getByteType(element));
   // A product of floats is summed in at least f32.
   Type wide = getComputeType(element);
   if (isa<ContractOp, ConvolutionOp>(op) && isa<FloatType>(wide) &&
@@ -134,26 +144,17 @@ static Value computeWidely(TensorBuilder &b, OpBuilder &builder,
   return narrow(computed, element);
 }
 
-/// In the ABI, only the low bits of a small integer count. Inside the program,
-/// its byte is sign- or zero-extended.
-static void normalizeInput(Value input, OpBuilder &builder) {
-  if (!isSmall(input.getType()) ||
-      !isa<IntegerType>(getElementTypeOrSelf(input)))
-    return;
-  builder.setInsertionPointAfterValue(input);
-  TensorBuilder b(builder, input.getLoc());
-  Array byte = getByte({b, input});
-  input.replaceAllUsesExcept(fromLowBits(byte, getElementTypeOrSelf(input)),
-                             Value(byte).getDefiningOp());
-}
-
-static void normalizeOutputs(Operation *op, OpBuilder &builder) {
-  builder.setInsertionPoint(op);
-  TensorBuilder b(builder, op->getLoc());
-  for (OpOperand &output : op->getOpOperands())
-    if (Type element = getElementTypeOrSelf(output.get());
-        isSmall(element) && isSigned(element))
-      output.set(getLowBits({b, output.get()}));
+/// An op that moves elements still computes with its indices.
+static void extendIndices(TensorBuilder &b, Operation *op) {
+  auto extend = [&](MutableOperandRange indices) {
+    for (OpOperand &index : indices)
+      index.set(toComputeType({b, index.get()}));
+  };
+  TypeSwitch<Operation *>(op)
+      .Case<GatherOp, ScatterOp>(
+          [&](auto op) { extend(op.getIndicesMutable()); })
+      .Case<DynamicSliceOp, DynamicUpdateSliceOp>(
+          [&](auto op) { extend(op.getStartsMutable()); });
 }
 
 namespace {
@@ -168,8 +169,6 @@ struct ExpandSmallTypesPass
       return markAllAnalysesPreserved();
 
     OpBuilder builder(function);
-    for (Value argument : function.getArguments())
-      normalizeInput(argument, builder);
     for (Operation *op : ops) {
       builder.setInsertionPoint(op);
       TensorBuilder b(builder, op->getLoc());
@@ -180,12 +179,11 @@ struct ExpandSmallTypesPass
       }
       if (isABIBoundary(op)) {
         keepDeclaredType(op);
-        normalizeOutputs(op, builder);
-        for (Value result : op->getResults())
-          normalizeInput(result, builder);
       } else if (Value expanded = computeWidely(b, builder, op)) {
         op->getResult(0).replaceAllUsesWith(expanded);
         op->erase();
+      } else {
+        extendIndices(b, op);
       }
     }
 

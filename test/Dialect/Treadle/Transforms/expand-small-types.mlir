@@ -22,3 +22,13 @@ func.func @wrap() -> (tensor<i4>, tensor<i32>) {
   %wide = treadle.convert %sum : tensor<i4> -> tensor<i32>
   return %sum, %wide : tensor<i4>, tensor<i32>
 }
+
+// An index is sign-extended, and the elements that it moves are not.
+// CHECK: func @index
+// CHECK: %[[START:.*]] = treadle.shift_right_arithmetic {{.*}} : tensor<i8>
+// CHECK-NEXT: %[[PART:.*]] = treadle.dynamic_slice %arg0[%[[START]]]
+// CHECK-NEXT: return %[[PART]]
+func.func @index(%x: tensor<9xi4>, %start: tensor<i4>) -> tensor<2xi4> {
+  %r = treadle.dynamic_slice %x[%start] : (tensor<9xi4>, tensor<i4>) -> tensor<2xi4>
+  return %r : tensor<2xi4>
+}
