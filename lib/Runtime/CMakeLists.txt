@@ -45,6 +45,7 @@ add_library(TreadleRuntime SHARED
   CPU/HostAllocator.cpp
   CPU/MachineLimits.cpp
   CPU/ThreadCount.cpp
+  CPU/ThreadGovernor.cpp
   CPU/ThreadPool.cpp
   CPU/WorkerPlacement.cpp
   Routines/Concatenate.cpp

@@ -16,6 +16,7 @@ add_executable(treadle-runtime-tests
   StressTest.cpp
   TensorTest.cpp
   ThreadCountTest.cpp
+  ThreadGovernorTest.cpp
   ThreadPoolTest.cpp)
 target_link_libraries(treadle-runtime-tests PRIVATE TreadleRuntime GTest::gtest_main)
 # Optimising GoogleTest's macros takes longer than running them.

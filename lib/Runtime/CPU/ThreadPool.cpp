@@ -54,13 +54,25 @@ ThreadPool::~ThreadPool() {
     worker.join();
 }
 
+/// Fails if another caller has the workers, or if they would not help.
+bool ThreadPool::claimWorkers(TreadleKernel kernel, int64_t grains) {
+  if (isBusy.exchange(true, std::memory_order_acquire))
+    return false;
+  if (governor.shouldShare(reinterpret_cast<const void *>(kernel), grains, [] {
+        return std::chrono::steady_clock::now().time_since_epoch();
+      }))
+    return true;
+  isBusy.store(false, std::memory_order_release);
+  return false;
+}
+
 int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
                             int64_t units, int64_t grain, Scratch scratch) {
   if (units <= 0)
     return 0;
   int64_t grains = units <= grain ? 1 : units / std::max<int64_t>(grain, 1);
   int threads = std::min<int64_t>(grains, getThreadCount());
-  if (threads == 1 || isBusy.exchange(true, std::memory_order_acquire)) {
+  if (threads == 1 || !claimWorkers(kernel, grains)) {
     kernel(buffers, 0, units, resetScratch(scratch.base));
     return 1;
   }

@@ -13,6 +13,7 @@
 #ifndef TREADLE_RUNTIME_CPU_THREADPOOL_H
 #define TREADLE_RUNTIME_CPU_THREADPOOL_H
 
+#include "Runtime/CPU/ThreadGovernor.h"
 #include "Runtime/CPU/WorkerPlacement.h"
 #include "Runtime/System/ISA.h"
 #include "treadle/Runtime/ExecutableABI.h"
@@ -69,6 +70,7 @@ private:
 
   explicit ThreadPool(int threads) : queues(threads) {}
 
+  bool claimWorkers(TreadleKernel kernel, int64_t grains);
   void wakeWorkers();
   uint32_t awaitWork(uint32_t seen);
   void serve(int thread);
@@ -80,6 +82,7 @@ private:
 
   alignas(arch::kFalseSharingBytes) std::atomic<bool> isBusy = false;
   WorkerPlacement placement;
+  ThreadGovernor governor;
   /// This does not change while any chunk is unfinished, so a worker reads it
   /// only after it has claimed one.
   alignas(arch::kFalseSharingBytes) Loop loop{};

@@ -1,0 +1,53 @@
+//===- ThreadGovernorTest.cpp - Threads are used where they help ----------===//
+
+#include "Runtime/CPU/ThreadGovernor.h"
+
+#include "gtest/gtest.h"
+
+using namespace treadle;
+using namespace std::chrono_literals;
+
+namespace {
+
+/// A loop of two kernels, on a clock of its own.
+struct SimulatedLoop {
+  using Time = ThreadGovernor::Time;
+
+  /// Returns the fraction of the kernels that were shared.
+  double run(Time alone, Time shared, int64_t grains = 8) {
+    constexpr int kKernels = 40000;
+    int numShared = 0;
+    for (int i = 0; i < kKernels; ++i) {
+      bool shares =
+          governor.shouldShare(&kernels[i % 2], grains, [&] { return now; });
+      numShared += shares;
+      // Now and then a run ends, and the next begins much later.
+      now += (shares ? shared : alone) + (i % 601 == 0 ? 20 * alone : 0us);
+    }
+    return static_cast<double>(numShared) / kKernels;
+  }
+
+  ThreadGovernor governor;
+  Time now = 1h;
+  std::array<char, 2> kernels{};
+};
+
+TEST(ThreadGovernorTest, FollowsTheFasterWay) {
+  SimulatedLoop loop;
+  EXPECT_GT(loop.run(/*alone=*/5us, /*shared=*/3us), 0.98);
+  EXPECT_LT(loop.run(/*alone=*/3us, /*shared=*/5us), 0.2);
+  EXPECT_LT(loop.run(/*alone=*/3us, /*shared=*/5us), 0.02);
+  EXPECT_GT(loop.run(/*alone=*/5us, /*shared=*/3us), 0.8);
+}
+
+TEST(ThreadGovernorTest, KeepsThreadsInATie) {
+  EXPECT_GT(SimulatedLoop().run(/*alone=*/4900ns, /*shared=*/5us), 0.98);
+}
+
+TEST(ThreadGovernorTest, NeverTriesLongKernelsAlone) {
+  EXPECT_LT(SimulatedLoop().run(30us, 39us, /*grains=*/64), 0.1);
+  EXPECT_EQ(SimulatedLoop().run(30us, 39us, /*grains=*/65), 1);
+  EXPECT_EQ(SimulatedLoop().run(30us, 41us), 1);
+}
+
+} // namespace
