@@ -14,12 +14,12 @@ struct SimulatedLoop {
   using Time = ThreadGovernor::Time;
 
   /// Returns the fraction of the kernels that were shared.
-  double run(Time alone, Time shared, int64_t grains = 8) {
+  double run(Time alone, Time shared, int threads = 2) {
     constexpr int kKernels = 40000;
     int numShared = 0;
     for (int i = 0; i < kKernels; ++i) {
-      bool shares =
-          governor.shouldShare(&kernels[i % 2], grains, [&] { return now; });
+      bool shares = governor.shouldShare(&kernels[i % 2], /*units=*/8, threads,
+                                         [&] { return now; });
       numShared += shares;
       // Now and then a run ends, and the next begins much later.
       now += (shares ? shared : alone) + (i % 601 == 0 ? 20 * alone : 0us);
@@ -45,9 +45,12 @@ TEST(ThreadGovernorTest, KeepsThreadsInATie) {
 }
 
 TEST(ThreadGovernorTest, NeverTriesLongKernelsAlone) {
-  EXPECT_LT(SimulatedLoop().run(30us, 39us, /*grains=*/64), 0.1);
-  EXPECT_EQ(SimulatedLoop().run(30us, 39us, /*grains=*/65), 1);
-  EXPECT_EQ(SimulatedLoop().run(30us, 41us), 1);
+  EXPECT_LT(SimulatedLoop().run(100us, 199us), 0.1);
+  EXPECT_EQ(SimulatedLoop().run(100us, 201us), 1);
+}
+
+TEST(ThreadGovernorTest, WaitsLongerWhereATrialMayCostMore) {
+  EXPECT_EQ(SimulatedLoop().run(3us, 5us, /*threads=*/400), 1);
 }
 
 } // namespace

@@ -3,15 +3,15 @@
 #include "Runtime/CPU/ThreadGovernor.h"
 
 #include <algorithm>
-#include <utility>
 
 using namespace treadle;
 using namespace std::chrono_literals;
 
-/// A longer kernel always gains from threads. Grains tell most such kernels at
-/// once, but those of a library's call can have any length.
-static constexpr int64_t kMaxShortGrains = 64;
-static constexpr ThreadGovernor::Time kMaxShortTime = 40us;
+/// A longer kernel always gains from threads.
+static constexpr ThreadGovernor::Time kMaxShortTime = 200us;
+/// Alone, a trip may be slower by the number of threads. So a loop has no trial
+/// before it has run this many trips for each thread.
+static constexpr int64_t kFirstTripsPerThread = 50;
 /// If the marker has not come again after so many kernels, its loop has ended.
 static constexpr int64_t kMaxKernelsInTrip = 64;
 /// Each way is tried for long enough that a sleeping worker joins in.
@@ -21,18 +21,17 @@ static constexpr int64_t kPauseMultiple = 100;
 /// Threads are given up only for a clear gain.
 static constexpr double kMaxSerialRatio = 0.95;
 
-bool ThreadGovernor::shouldShare(const void *kernel, int64_t grains,
+bool ThreadGovernor::shouldShare(const void *kernel, int64_t units, int threads,
                                  absl::FunctionRef<Time()> getTime) {
-  if (grains > kMaxShortGrains) {
-    marker = nullptr;
-    return true;
-  }
-  if (kernel == marker && grains == markerGrains) {
-    endTrip(getTime());
+  if (kernel == marker && units == markerUnits) {
+    if (--tripsBeforeTrials < 0)
+      endTrip(getTime());
+    kernelsInTrip = 0;
   } else if (!marker || kernelsInTrip == kMaxKernelsInTrip) {
     *this = {};
     marker = kernel;
-    markerGrains = grains;
+    markerUnits = units;
+    tripsBeforeTrials = kFirstTripsPerThread * threads;
   }
   ++kernelsInTrip;
   return shares != (phase == Phase::Other);
@@ -47,7 +46,6 @@ void ThreadGovernor::begin(Phase next, Time now) {
 void ThreadGovernor::endTrip(Time now) {
   samples[numTrips++ % samples.size()] = (now - tripStart) / kernelsInTrip;
   tripStart = now;
-  int64_t kernels = std::exchange(kernelsInTrip, 0);
   if (phase == Phase::Settled) {
     if (now >= nextTrial)
       begin(Phase::Current, now);
@@ -67,6 +65,6 @@ void ThreadGovernor::endTrip(Time now) {
   Time alone = shares ? pace : currentPace;
   Time shared = shares ? currentPace : pace;
   shares = alone > kMaxSerialRatio * shared;
-  nextTrial = now + kPauseMultiple * pace * kernels * numTrips;
+  nextTrial = now + kPauseMultiple * pace * kernelsInTrip * numTrips;
   begin(Phase::Settled, now);
 }

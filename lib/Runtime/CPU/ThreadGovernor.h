@@ -24,9 +24,9 @@ class ThreadGovernor {
 public:
   using Time = std::chrono::nanoseconds;
 
-  /// Called before each kernel that could use several threads. `kernel`
-  /// identifies its code, and `grains` measures its work.
-  bool shouldShare(const void *kernel, int64_t grains,
+  /// Called before each kernel that could be shared, by a pool of `threads`.
+  /// `kernel` and `units` identify it.
+  bool shouldShare(const void *kernel, int64_t units, int threads,
                    absl::FunctionRef<Time()> getTime);
 
 private:
@@ -38,8 +38,8 @@ private:
 
   /// A trip ends when this kernel comes again.
   const void *marker = nullptr;
-  int64_t markerGrains = 0;
-  int64_t kernelsInTrip = 0;
+  int64_t markerUnits = 0;
+  int64_t kernelsInTrip = 0, tripsBeforeTrials = 0;
   Time tripStart{}, phaseStart{}, nextTrial{};
 
   Phase phase = Phase::Settled;

@@ -55,12 +55,12 @@ ThreadPool::~ThreadPool() {
 }
 
 /// Fails if another caller has the workers, or if they would not help.
-bool ThreadPool::claimWorkers(TreadleKernel kernel, int64_t grains) {
+bool ThreadPool::claimWorkers(TreadleKernel kernel, int64_t units) {
   if (isBusy.exchange(true, std::memory_order_acquire))
     return false;
-  if (governor.shouldShare(reinterpret_cast<const void *>(kernel), grains, [] {
-        return std::chrono::steady_clock::now().time_since_epoch();
-      }))
+  if (governor.shouldShare(
+          reinterpret_cast<const void *>(kernel), units, getThreadCount(),
+          [] { return std::chrono::steady_clock::now().time_since_epoch(); }))
     return true;
   isBusy.store(false, std::memory_order_release);
   return false;
@@ -72,7 +72,7 @@ int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
     return 0;
   int64_t grains = units <= grain ? 1 : units / std::max<int64_t>(grain, 1);
   int threads = std::min<int64_t>(grains, getThreadCount());
-  if (threads == 1 || !claimWorkers(kernel, grains)) {
+  if (threads == 1 || !claimWorkers(kernel, units)) {
     kernel(buffers, 0, units, resetScratch(scratch.base));
     return 1;
   }

@@ -70,7 +70,7 @@ private:
 
   explicit ThreadPool(int threads) : queues(threads) {}
 
-  bool claimWorkers(TreadleKernel kernel, int64_t grains);
+  bool claimWorkers(TreadleKernel kernel, int64_t units);
   void wakeWorkers();
   uint32_t awaitWork(uint32_t seen);
   void serve(int thread);
