@@ -18,19 +18,61 @@
 using namespace treadle::library;
 
 /// The time of a butterfly is quadratic in its radix.
-static constexpr int64_t kMaxRadix = 40;
+static constexpr int64_t kMaxRadix = 101;
 
-std::complex<double> treadle::library::getRootOfUnity(int64_t turn,
-                                                      int64_t whole) {
-  // Quarter turns are applied exactly, so sine and cosine are needed only for a
-  // small angle.
+/// Quarter turns are applied exactly, so `getSmall` is asked only for angles of
+/// at most an eighth of a turn. It takes a fraction of `whole` quarter turns.
+static std::complex<double> composeRoot(int64_t turn, int64_t whole,
+                                        auto getSmall) {
   int64_t quarters = (8 * turn + whole) / (2 * whole);
-  std::complex<double> root =
-      std::polar(1.0, -std::numbers::pi / 2 *
-                          double(4 * turn - quarters * whole) / double(whole));
+  int64_t rest = 4 * turn - quarters * whole;
+  std::complex<double> root = rest < 0 ? conj(getSmall(-rest)) : getSmall(rest);
   for (; quarters % 4 != 0; --quarters)
     root = {root.imag(), -root.real()};
   return root;
+}
+
+std::complex<double> treadle::library::getRootOfUnity(int64_t turn,
+                                                      int64_t whole) {
+  return composeRoot(turn, whole, [&](int64_t part) {
+    return std::polar(1.0,
+                      -std::numbers::pi / 2 * double(part) / double(whole));
+  });
+}
+
+namespace {
+/// The roots of one order, of which up to eight share a sine and a cosine.
+class RootsOfUnity {
+public:
+  explicit RootsOfUnity(int64_t whole)
+      : whole(whole), shift(std::min(std::countr_zero<uint64_t>(whole), 2)) {
+    for (int64_t part = 0; 2 * part <= whole; part += 1 << shift)
+      small.push_back(getRootOfUnity(part, 4 * whole));
+  }
+
+  std::complex<double> operator()(int64_t turn) const {
+    return composeRoot(turn, whole,
+                       [&](int64_t part) { return small[part >> shift]; });
+  }
+
+private:
+  int64_t whole;
+  int shift;
+  std::vector<std::complex<double>> small;
+};
+} // namespace
+
+/// The least length from `least` on that is 16 times powers of 2, 3 and 5.
+static int64_t findSmoothLength(int64_t least) {
+  auto best = static_cast<int64_t>(std::bit_ceil<uint64_t>(least));
+  for (int64_t fives = 16; fives < best; fives *= 5)
+    for (int64_t threes = fives; threes < best; threes *= 3) {
+      int64_t length = threes;
+      while (length < least)
+        length *= 2;
+      best = std::min(best, length);
+    }
+  return best;
 }
 
 /// Factors the length into radices. Returns none if a prime factor is too
@@ -111,7 +153,7 @@ template <typename T>
 struct Sweep {
   using Vector [[gnu::vector_size(32)]] = T;
 
-  /// If `Radix` is 0, the radix is known only at run time.
+  /// If `Radix` is 0, the radix is odd, and known only at run time.
   template <size_t Radix, typename V>
   void applyAt(int64_t number, int64_t at) const {
     using Z = Numbers<T, V>;
@@ -127,12 +169,28 @@ struct Sweep {
       for (size_t i = 0; i < Radix; ++i)
         (i == 0 ? x[i] : x[i] * own[i - 1]).store(to, target + i * run);
     } else {
-      for (int64_t k = 0; k < radix; ++k) {
-        Z sum = Z::load(from, source);
-        for (int64_t i = 1, turn = k; i < radix;
-             ++i, turn += turn + k < radix ? k : k - radix)
-          sum = sum + Z::load(from, source + i * count * run) * roots[turn];
-        (k == 0 ? sum : sum * own[k - 1]).store(to, target + k * run);
+      // Inputs i and radix - i have conjugate roots, and so have such outputs.
+      // That leaves a quarter of the products.
+      std::array<Z, kMaxRadix / 2 + 1> sums, gaps;
+      Z first = Z::load(from, source), total = first;
+      for (int64_t i = 1; 2 * i < radix; ++i) {
+        Z low = Z::load(from, source + i * count * run);
+        Z high = Z::load(from, source + (radix - i) * count * run);
+        sums[i] = low + high;
+        gaps[i] = (high - low).timesMinusI();
+        total = total + sums[i];
+      }
+      total.store(to, target);
+      for (int64_t k = 1; 2 * k < radix; ++k) {
+        Z even = first, odd{};
+        const std::complex<T> *row = roots + (k - 1) * (radix / 2);
+        for (int64_t i = 1; 2 * i < radix; ++i) {
+          even = even + sums[i] * row[i - 1].real();
+          odd = odd + gaps[i] * row[i - 1].imag();
+        }
+        ((even + odd) * own[k - 1]).store(to, target + k * run);
+        ((even - odd) * own[radix - k - 1])
+            .store(to, target + (radix - k) * run);
       }
     }
   }
@@ -185,15 +243,17 @@ TREADLE_VECTOR_CLONES static void applySweep(const Sweep<double> &sweep) {
 template <typename T>
 FftPlan<T>::FftPlan(int64_t length) : length(length), padded(length) {
   if (length > 1 && findRadices(length).empty())
-    padded = static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length - 1));
+    padded = findSmoothLength(2 * length - 1);
+  RootsOfUnity getRoot(padded);
   int64_t rest = padded;
   for (int64_t radix : findRadices(padded)) {
     Pass &pass = passes.emplace_back(Pass{radix, {}, {}});
     for (int64_t number = 0; number < rest / radix; ++number)
       for (int64_t k = 1; k < radix; ++k)
-        pass.twiddles.emplace_back(getRootOfUnity(number * k, rest));
-    for (int64_t turn = 0; turn < radix; ++turn)
-      pass.roots.emplace_back(getRootOfUnity(turn, radix));
+        pass.twiddles.emplace_back(getRoot(number * k * (padded / rest)));
+    for (int64_t k = 1; 2 * k < radix; ++k)
+      for (int64_t i = 1; 2 * i < radix; ++i)
+        pass.roots.emplace_back(getRoot(i * k % radix * (padded / radix)));
     rest /= radix;
   }
   if (padded == length)
@@ -227,25 +287,44 @@ void FftPlan<T>::runPasses(SplitLines<T> &data, SplitLines<T> &spare,
   }
 }
 
+/// Multiplies element `i` of each line by `factors[i]`, and the imaginary parts
+/// by one sign before that and by another after.
+template <typename T>
+static void scaleRows(SplitLines<T> data, int64_t lines,
+                      const std::vector<std::complex<T>> &factors, T before,
+                      T after) {
+  auto scale = [=](int64_t at, const std::complex<T> &factor) {
+    T re = data.re[at], im = data.im[at] * before;
+    T real = factor.real(), imag = factor.imag();
+    data.re[at] = re * real - im * imag;
+    data.im[at] = (re * imag + im * real) * after;
+  };
+  // One line is a single loop, which the compiler can then vectorise.
+  const std::complex<T> *first = factors.data();
+  int64_t count = std::ssize(factors);
+  if (lines == 1)
+    for (int64_t i = 0; i < count; ++i)
+      scale(i, first[i]);
+  else
+    for (int64_t i = 0; i < count; ++i)
+      for (int64_t line = 0; line < lines; ++line)
+        scale(i * lines + line, first[i]);
+}
+
 template <typename T>
 void FftPlan<T>::run(SplitLines<T> &data, SplitLines<T> &spare,
                      int64_t lines) const {
   if (padded == length)
     return runPasses(data, spare, lines);
-  auto change = [&](int64_t count, auto compute) {
-    for (int64_t i = 0; i < count; ++i)
-      for (int64_t at = i * lines; at < (i + 1) * lines; ++at)
-        data.set(at, compute(i, data.get(at)));
-  };
   // Bluestein's method computes a convolution. Its inverse transform is done as
   // conj(fft(conj(x))).
-  change(length, [&](int64_t i, auto z) { return z * chirp[i]; });
+  scaleRows<T>(data, lines, chirp, /*before=*/1, /*after=*/1);
   for (T *part : {data.re, data.im})
     std::fill(part + length * lines, part + padded * lines, 0);
   runPasses(data, spare, lines);
-  change(padded, [&](int64_t i, auto z) { return conj(z * filter[i]); });
+  scaleRows<T>(data, lines, filter, /*before=*/1, /*after=*/-1);
   runPasses(data, spare, lines);
-  change(length, [&](int64_t i, auto z) { return conj(z) * chirp[i]; });
+  scaleRows<T>(data, lines, chirp, /*before=*/-1, /*after=*/1);
 }
 
 template class treadle::library::FftPlan<float>;

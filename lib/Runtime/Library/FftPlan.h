@@ -41,6 +41,7 @@ private:
     /// For each butterfly, the twiddle factors of all its outputs but the
     /// first.
     std::vector<std::complex<T>> twiddles;
+    /// The butterfly's matrix, for the inputs and outputs from 1 to radix / 2.
     std::vector<std::complex<T>> roots;
   };
 
