@@ -156,7 +156,7 @@ inline constexpr int64_t kMinPrefetchedBytes = int64_t{128} * 1024;
 inline constexpr int64_t kMinPrefetchingPanels = 3;
 /// The microkernel's loop over K is unrolled by this, from so many FMAs in all.
 /// With fewer, unrolling takes longer to compile than it saves.
-inline constexpr int64_t kUnrollK = 4;
+inline constexpr int64_t kUnrollK = 2;
 inline constexpr double kMinUnrolledFmas = 1 << 16;
 /// A matmul looks for products that a mask hides if the masked matrix has sides
 /// of this length, and each of its elements stands for so many products.

@@ -59,6 +59,34 @@ static void splitMaskedStore(IntrinsicInst &call) {
   call.eraseFromParent();
 }
 
+/// A masked load cannot take its value from a store that is still in flight, so
+/// one whose lanes make up a narrower vector becomes a load of that.
+static void narrowMaskedLoad(IntrinsicInst &call) {
+  auto *mask = dyn_cast<Constant>(call.getArgOperand(1));
+  if (!mask)
+    return;
+  auto *type = cast<FixedVectorType>(call.getType());
+  auto lanes = seq<int>(type->getNumElements());
+  auto loaded = filter_to_vector(lanes, [&](int lane) {
+    return mask->getAggregateElement(lane)->isOneValue();
+  });
+  if (!isPowerOf2_64(loaded.size()) ||
+      loaded.back() - loaded.front() + 1 != std::ssize(loaded))
+    return;
+  IRBuilder<> b(&call);
+  Value *part = b.CreateAlignedLoad(
+      FixedVectorType::get(type->getElementType(), loaded.size()),
+      b.CreateConstGEP1_32(type->getElementType(), call.getArgOperand(0),
+                           loaded.front()),
+      Align(1));
+  auto picks = map_to_vector(lanes, [&](int lane) {
+    return is_contained(loaded, lane) ? lane - loaded.front() : PoisonMaskElem;
+  });
+  call.replaceAllUsesWith(b.CreateSelect(
+      mask, b.CreateShuffleVector(part, picks), call.getArgOperand(2)));
+  call.eraseFromParent();
+}
+
 /// LLVM masks a store of a choice between a new value and what was there,
 /// unless the store is volatile.
 static void keepWhole(StoreInst &store) {
@@ -76,6 +104,8 @@ void treadle::codegen::host::avoidSlowInstructions(Function &function,
     Intrinsic::ID id = call ? call->getIntrinsicID() : Intrinsic::not_intrinsic;
     if (id == Intrinsic::maximum || id == Intrinsic::minimum)
       expandScalarExtreme(*call);
+    else if (id == Intrinsic::masked_load)
+      narrowMaskedLoad(*call);
     else if (id == Intrinsic::masked_store && !hasMaskRegisters)
       splitMaskedStore(*call);
     else if (isa<StoreInst>(instruction) && !hasMaskRegisters)
