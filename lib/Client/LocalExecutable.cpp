@@ -136,7 +136,7 @@ size_t LocalExecutable::getCodeSize() const {
 //===----------------------------------------------------------------------===//
 
 static constexpr absl::string_view kHeading =
-    "Treadle executable, format 1, version " TREADLE_VERSION "\n";
+    "Treadle executable, format 2, version " TREADLE_VERSION "\n";
 static constexpr size_t kChecksumDigits = 16;
 
 namespace {

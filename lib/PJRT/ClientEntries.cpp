@@ -49,6 +49,9 @@ static absl::Status createClient(PJRT_Client_Create_Args &call) {
   // It is part of the key of JAX's persistent cache.
   handle->version =
       "treadle " TREADLE_VERSION " for " + describeTarget(platform);
+  if (std::string libraries = platform.getDefaultDevice().describeLibraries();
+      !libraries.empty())
+    handle->version += ", with " + libraries;
   int count = platform.getDeviceCount();
   for (int id = 0; id < count * processes; ++id) {
     TREADLE_ASSIGN_OR_RETURN(Device * device, platform.getDevice(id % count));

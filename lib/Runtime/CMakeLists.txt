@@ -61,7 +61,10 @@ if(TREADLE_HAS_CUDA)
     CUDA/CudaDevice.cpp
     CUDA/CudaStream.cpp
     CUDA/Driver.cpp
+    CUDA/Graph.cpp
     CUDA/LaunchQueue.cpp
+    CUDA/Libraries.cpp
+    CUDA/Module.cpp
     CUDA/Nccl.cpp
     CUDA/Staging.cpp)
   target_include_directories(TreadleRuntime SYSTEM PRIVATE ${TREADLE_CUDA_INCLUDE_DIR})

@@ -72,7 +72,6 @@ def shell(prefix, build_folder, tmp_path, llvm_folder, mpi_variables, monkeypatc
         "CC": "clang-22",
         "CXX": "clang++-22",
         "LD_LIBRARY_PATH": str(build_folder / "emulator"),
-        "TREADLE_CUDA_KEEP_IR": "1",
     }
 
     def run(*command, text=None):

@@ -40,6 +40,16 @@ TEST(ThreadGovernorTest, FollowsTheFasterWay) {
   EXPECT_GT(loop.run(/*alone=*/5us, /*shared=*/3us), 0.8);
 }
 
+TEST(ThreadGovernorTest, SharesAKernelThatIsNoPartOfTheLoop) {
+  SimulatedLoop loop;
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_LT(loop.run(/*alone=*/3us, /*shared=*/5us), 0.1);
+    for (int i = 0; i < 5; ++i)
+      EXPECT_TRUE(loop.governor.shouldShare(&loop, /*units=*/8, /*threads=*/2,
+                                            [&] { return loop.now; }));
+  }
+}
+
 TEST(ThreadGovernorTest, KeepsThreadsInATie) {
   EXPECT_GT(SimulatedLoop().run(/*alone=*/4900ns, /*shared=*/5us), 0.98);
 }

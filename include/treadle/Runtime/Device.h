@@ -63,6 +63,10 @@ public:
 
   const std::shared_ptr<Feeds> &getFeeds() const { return feeds; }
 
+  /// Names the optional libraries that the device uses, or says that they are
+  /// missing.
+  virtual std::string describeLibraries() const { return ""; }
+
   /// Refuses code that was built for instructions this device lacks.
   virtual absl::Status
   checkTarget(const TreadleExecutable &executable) const = 0;

@@ -96,7 +96,7 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   if (failed(best))
     return failure();
   auto &[serial, strategy] = *best;
-  isParallel = !options.isInner() && serial.cost >= kMinParallelCost;
+  isParallel = !options.strips.isInner() && serial.cost >= kMinParallelCost;
   Kernel parallel;
   static_cast<BuiltKernel &>(parallel) = serial;
   return std::move(

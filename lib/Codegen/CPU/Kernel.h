@@ -67,8 +67,6 @@ struct Kernel : BuiltKernel {
 
 /// What a kernel depends on, apart from its fusion and the target.
 struct KernelOptions {
-  bool isInner() const { return strips.tiles != 1; }
-
   /// For an inner fusion, each call computes one of these strips, whose number
   /// it is given in place of its first work unit.
   Strips strips = {};
@@ -87,7 +85,7 @@ public:
 
   const Target &getTarget() const { return target; }
   const Strips &getStrips() const { return strips; }
-  bool isInner() const { return strips.tiles != 1; }
+  bool isInner() const { return strips.isInner(); }
   /// The first tile of the current strip, and how many tiles that has.
   Index getFirstTile() const;
   Index countTiles();

@@ -35,7 +35,7 @@ private:
   mlir::Block &functions;
   const Target &target;
   ForcedStrategies forced;
-  /// The key is the fusion's number, `tiles` and `isTileOnly`.
+  /// The key is the fusion's number, `strips` and `isStripOnly`.
   std::map<std::tuple<size_t, Strips, std::vector<unsigned>>, Entry> entries;
   FusionNumbering numbering;
   llvm::StringSet<> microkernels;

@@ -136,7 +136,7 @@ void cpu::addLoopStrategies(Strategies &strategies) {
   SmallVector<VectorPlan> plans =
       getVectorPlans(shape, getLoopLanes(strategies));
   // A pointwise fusion is best as one long row, so no other plan is tried.
-  if (!strategies.options.isInner() && isPointwise(strategies.fusion))
+  if (!strategies.options.strips.isInner() && isPointwise(strategies.fusion))
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};

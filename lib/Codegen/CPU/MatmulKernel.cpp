@@ -676,7 +676,7 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
   }
   // A count of instructions cannot see memory bandwidth, so the shape decides.
   bool prefersStreamed =
-      !strategies.options.isInner() &&
+      !strategies.options.strips.isInner() &&
       isBoundByRhs(getMatmulShape(MatmulIndexing(op), strategies.target),
                    strategies.target);
   auto build = [=](bool isStreamed) {

@@ -63,7 +63,7 @@ public:
   KernelBuilder &builder;
   /// The type of the elements that the microkernel takes.
   mlir::Type packedType;
-  /// The shape of the whole op, even if the kernel computes one tile of it.
+  /// The shape of the whole op, even if the kernel computes one strip of it.
   MatmulShape whole;
   int64_t lanes;
 

@@ -109,7 +109,8 @@ bool cpu::maySkipZeros(MatmulOperands &matmul) {
   return isa<FloatType>(matmul.accumulatorType) &&
          std::min(shape.m, matmul.factors.getSize(matmul.factors.k)) >=
              kMinMaskedSide &&
-         shape.n >= kMinMaskedProducts;
+         shape.n >= kMinMaskedProducts &&
+         shape.n <= matmul.factors.getSize(matmul.factors.k);
 }
 
 static Value isNotZero(LoopBuilder &builder, Value x) {

@@ -40,8 +40,8 @@ def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> 
   let summary = "Join reductions of rows with the fusions around them";
   let description = [{
     Each group becomes one fusion with `tiles`, one for each row. Softmax and
-    layer norm are then one kernel each. So is attention, which then never stores
-    all of its scores. Nor does a sum over all pairs of points store the pairs.
+    layer norm are then one kernel each. So is attention with more than a few
+    hundred queries, which then never stores all of its scores. Nor does a sum over all pairs of points store the pairs.
     Tensors that fit in half of L2 are left alone.
   }];
   let options = [

@@ -22,6 +22,8 @@ struct Strips {
     return llvm::divideCeilSigned(section, size);
   }
   int64_t count() const { return tiles / section * countPerSection(); }
+  /// Whether these are the strips of an inner fusion, and not the default.
+  bool isInner() const { return tiles != 1; }
   auto operator<=>(const Strips &) const = default;
 
   int64_t tiles = 1, section = 1, size = 1;

@@ -102,6 +102,14 @@ bool TilesForTheCache::accepts(ArrayRef<FusionOp> group, int64_t rows) {
   auto contract = getAnchorAs<ContractOp>(inner);
   if (!contract)
     return true;
+  // Matmuls whose matrices differ in height may leave only short strips.
+  int64_t size = chooseStrips(group, rows, cacheBytes).size;
+  for (FusionOp member : group)
+    if (auto matmul = getAnchorAs<ContractOp>(member)) {
+      ContractionFactors own(matmul);
+      if (size < std::min(kMinStripRows, own.getSize(own.m)))
+        return false;
+    }
   ContractionFactors factors(contract);
   int64_t n = factors.getSize(factors.n), k = factors.getSize(factors.k);
   auto isNarrow = [&](int64_t width, int64_t length) {

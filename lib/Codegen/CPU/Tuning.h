@@ -117,9 +117,9 @@ struct RegisterShape {
   int64_t rows, vectors;
 };
 inline constexpr RegisterShape kShapesFor32Registers[] = {
-    {6, 4}, {8, 3}, {8, 2}, {8, 1}, {4, 4}};
+    {6, 4}, {8, 3}, {8, 2}, {8, 1}, {5, 4}, {4, 4}};
 inline constexpr RegisterShape kShapesFor16Registers[] = {
-    {6, 2}, {4, 3}, {4, 2}, {8, 1}};
+    {6, 2}, {4, 3}, {5, 2}, {4, 2}, {8, 1}};
 /// The model of a core by which they are compared. Two FMAs and two loads issue
 /// in each cycle, and B streams from L2.
 inline constexpr double kIssueWidth = 2, kFmaLatency = 4;

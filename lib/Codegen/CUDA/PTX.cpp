@@ -6,13 +6,10 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
-#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/Base64.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -115,11 +112,6 @@ mlir::FailureOr<std::string> cuda::generatePTX(mlir::gpu::GPUModuleOp kernels,
     return refuse(toString(std::move(error)) + errors);
   optimize(*module, *machine);
 
-  std::string bitcode;
-  if (sys::Process::GetEnv("TREADLE_CUDA_KEEP_IR") == "1") {
-    raw_string_ostream stream(bitcode);
-    WriteBitcodeToFile(*module, stream);
-  }
   SmallString<0> ptx;
   {
     raw_svector_ostream stream(ptx);
@@ -130,7 +122,5 @@ mlir::FailureOr<std::string> cuda::generatePTX(mlir::gpu::GPUModuleOp kernels,
   }
   if (!errors.empty())
     return refuse(errors);
-  if (!bitcode.empty())
-    ptx.append({"// LLVM IR: ", encodeBase64(bitcode), "\n"});
   return std::string(ptx);
 }

@@ -12,8 +12,6 @@ namespace treadle::codegen::cuda {
 inline constexpr llvm::StringLiteral kArchitectures[] = {
     "sm_80", "sm_86", "sm_87", "sm_89", "sm_90"};
 
-/// With TREADLE_CUDA_KEEP_IR=1 the PTX ends in a comment that holds the
-/// optimised LLVM IR, which the tests' stand-in driver runs.
 mlir::FailureOr<std::string> generatePTX(mlir::gpu::GPUModuleOp module,
                                          llvm::StringRef architecture);
 

@@ -71,7 +71,6 @@ static constexpr StringLiteral kIdleOptimizations[] = {
     "post-RA-sched",
     "postra-machine-sink",
     "shrink-wrap",
-    "stack-coloring",
     "stack-slot-coloring",
     "tailduplication",
     "x86-avoid-sfb",

@@ -12,8 +12,6 @@ static constexpr ThreadGovernor::Time kMaxShortTime = 200us;
 /// Alone, a trip may be slower by the number of threads. So a loop has no trial
 /// before it has run this many trips for each thread.
 static constexpr int64_t kFirstTripsPerThread = 50;
-/// If the marker has not come again after so many kernels, its loop has ended.
-static constexpr int64_t kMaxKernelsInTrip = 64;
 /// Each way is tried for long enough that a sleeping worker joins in.
 static constexpr ThreadGovernor::Time kMinPhase = 150us;
 /// The time between trials, as a multiple of the time spent on the other way.
@@ -23,18 +21,22 @@ static constexpr double kMaxSerialRatio = 0.95;
 
 bool ThreadGovernor::shouldShare(const void *kernel, int64_t units, int threads,
                                  absl::FunctionRef<Time()> getTime) {
-  if (kernel == marker && units == markerUnits) {
+  Kernel next{kernel, units};
+  if (next == trip.front().kernel) {
     if (--tripsBeforeTrials < 0)
       endTrip(getTime());
+    if (isSharing())
+      std::fill(trip.begin() + kernelsInTrip, trip.end(), Step());
     kernelsInTrip = 0;
-  } else if (!marker || kernelsInTrip == kMaxKernelsInTrip) {
+  } else if (kernelsInTrip == 0 || kernelsInTrip == std::ssize(trip)) {
     *this = {};
-    marker = kernel;
-    markerUnits = units;
     tripsBeforeTrials = kFirstTripsPerThread * threads;
   }
-  ++kernelsInTrip;
-  return shares != (phase == Phase::Other);
+  Step &step = trip[kernelsInTrip++];
+  if (isSharing())
+    step = {next, /*repeats=*/step.kernel == next};
+  // The trial says nothing of a kernel that is no part of the loop.
+  return isSharing() || !step.repeats || step.kernel != next;
 }
 
 void ThreadGovernor::begin(Phase next, Time now) {

@@ -16,6 +16,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <utility>
 
 namespace treadle {
 
@@ -33,12 +34,20 @@ private:
   /// A trial times the way in use, and then the other.
   enum class Phase : uint8_t { Settled, Current, Other };
 
+  using Kernel = std::pair<const void *, int64_t>;
+  struct Step {
+    Kernel kernel;
+    /// Whether the trip before had the same kernel in this place.
+    bool repeats;
+  };
+
+  bool isSharing() const { return shares != (phase == Phase::Other); }
   void endTrip(Time now);
   void begin(Phase next, Time now);
 
-  /// A trip ends when this kernel comes again.
-  const void *marker = nullptr;
-  int64_t markerUnits = 0;
+  /// The last trip that was shared. A trip ends when its first kernel comes
+  /// again, and the loop has ended if that takes more kernels than fit here.
+  std::array<Step, 64> trip{};
   int64_t kernelsInTrip = 0, tripsBeforeTrials = 0;
   Time tripStart{}, phaseStart{}, nextTrial{};
 

@@ -2,6 +2,7 @@
 
 #include "Runtime/CUDA/BlasLt.h"
 
+#include "Runtime/CUDA/Libraries.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,7 @@ using namespace treadle::cuda;
 // clang-format off
 #define TREADLE_BLAS_FUNCTIONS(X) \
   X(cublasLtCreate) \
+  X(cublasLtGetVersion) \
   X(cublasLtMatmul) \
   X(cublasLtMatmulAlgoGetHeuristic) \
   X(cublasLtMatmulDescCreate) \
@@ -35,6 +37,9 @@ using namespace treadle::cuda;
   TREADLE_RETURN_IF_ERROR(                                                     \
       TREADLE_BLAS(function, object, attribute, &(value), sizeof(value)))
 
+/// Some versions put the batch in a dimension of the grid that has this limit.
+static constexpr int64_t kMaxBatch = 65535;
+
 namespace {
 struct Library {
   TREADLE_BLAS_FUNCTIONS(TREADLE_DECLARE_POINTER)
@@ -42,9 +47,13 @@ struct Library {
 } // namespace
 
 static std::optional<Library> loadLibrary() {
-  void *file = dlopen("libcublasLt.so.13", RTLD_NOW | RTLD_LOCAL);
+  // A library needs a driver of at least its own major version.
+  int version = 0;
+  driver.cuDriverGetVersion(&version);
+  void *file =
+      version >= 13000 ? openNvidiaLibrary("libcublasLt.so.13") : nullptr;
   if (!file)
-    file = dlopen("libcublasLt.so.12", RTLD_NOW | RTLD_LOCAL);
+    file = openNvidiaLibrary("libcublasLt.so.12");
   if (!file)
     return std::nullopt;
   Library library{};
@@ -61,6 +70,14 @@ static std::optional<Library> loadLibrary() {
 static const std::optional<Library> &getLibrary() {
   static const std::optional<Library> library = loadLibrary();
   return library;
+}
+
+std::string cuda::describeBlasLt() {
+  if (!getLibrary())
+    return "no cuBLASLt";
+  size_t version = getLibrary()->cublasLtGetVersion();
+  return absl::StrCat("cuBLASLt ", version / 10000, ".", version / 100 % 100,
+                      ".", version % 100);
 }
 
 static absl::Status checkBlas(cublasStatus_t status, const char *function) {
@@ -169,19 +186,24 @@ absl::StatusOr<bool> LibraryMatmul::prepare(const Matmul &matmul,
   if (status == CUBLAS_STATUS_NOT_SUPPORTED)
     return false;
   TREADLE_RETURN_IF_ERROR(checkBlas(status, "cublasLtMatmulAlgoGetHeuristic"));
-  return count != 0;
+  return count != 0 && algorithm.state == CUBLAS_STATUS_SUCCESS;
 }
 
-absl::StatusOr<std::unique_ptr<LibraryMatmul>>
-LibraryMatmul::create(CUdevice device, const Matmul &matmul,
-                      size_t workspaceBytes) {
-  if (!getLibrary() || !getHandle(device))
+std::unique_ptr<LibraryMatmul> LibraryMatmul::create(CUdevice device,
+                                                     const Matmul &matmul,
+                                                     size_t workspaceBytes) {
+  if (!getLibrary() || !getHandle(device)) {
+    warnOnce("cuBLASLt is missing or does not start, so large matmuls will be "
+             "slower; `pip install nvidia-cublas` has it for CUDA 13, and "
+             "`nvidia-cublas-cu12` for CUDA 12");
+    return nullptr;
+  }
+  if (matmul.batch > kMaxBatch)
     return nullptr;
   std::unique_ptr<LibraryMatmul> prepared(new LibraryMatmul);
   prepared->handle = getHandle(device);
-  TREADLE_ASSIGN_OR_RETURN(bool isPossible,
-                           prepared->prepare(matmul, workspaceBytes));
-  return isPossible ? std::move(prepared) : nullptr;
+  absl::StatusOr<bool> isPossible = prepared->prepare(matmul, workspaceBytes);
+  return isPossible.value_or(false) ? std::move(prepared) : nullptr;
 }
 
 // These only free host memory, and cannot fail.

@@ -24,12 +24,15 @@ struct Matmul {
   StridedMatrix lhs, rhs, result;
 };
 
+/// As in "cuBLASLt 13.0.2", or "no cuBLASLt".
+std::string describeBlasLt();
+
 /// The cuBLASLt algorithm for one matmul. The GPU's context must be current in
 /// every call. Thread-safe.
 class LibraryMatmul {
 public:
-  /// Null if the library is missing, or has no algorithm for this.
-  static absl::StatusOr<std::unique_ptr<LibraryMatmul>>
+  /// Null if the library is missing, fails, or has no algorithm for this.
+  static std::unique_ptr<LibraryMatmul>
   create(CUdevice device, const Matmul &matmul, size_t workspaceBytes);
   ~LibraryMatmul();
 

@@ -46,7 +46,7 @@ static absl::StatusOr<CallHandler> bindLoad(const CallSite &site) {
              const CallFrame &frame) -> absl::Status {
     RunState &state = getRunState(frame);
     TREADLE_ASSIGN_OR_RETURN(Module * module, modules->get(frame, [&] {
-      return Module::load(state.stream.context, state.device,
+      return Module::load(state.stream.context,
                           frame.site.attributes.at("ptx").bytes);
     }));
     state.launches.setModule(*module);

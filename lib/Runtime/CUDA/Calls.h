@@ -22,6 +22,9 @@ RunState &getRunState(const CallFrame &frame);
 /// memory.
 absl::StatusOr<CallHandler> bindGpuCollective(const CallSite &site);
 
+/// As in "NCCL 2.28.9", or "no NCCL".
+std::string describeNccl();
+
 /// Only the first call does anything.
 absl::Status registerCalls();
 

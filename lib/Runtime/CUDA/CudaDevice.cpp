@@ -3,6 +3,7 @@
 #include "Runtime/CUDA/CudaDevice.h"
 
 #include "Runtime/CPU/CpuDevice.h"
+#include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/CUDA/Calls.h"
 #include "Runtime/CachingAllocator.h"
 #include "Runtime/Run.h"
@@ -15,12 +16,15 @@ using namespace treadle::cuda;
 
 /// cuBLASLt requires this alignment of its workspace.
 static constexpr size_t kScratchAlignment = 256;
+/// Loads near the end of an array may be joined into one of this width.
+static constexpr size_t kWidestLoadBytes = 16;
 
 namespace {
 
 /// Takes memory from the driver's stream-ordered pool, on a stream that is
 /// otherwise idle. Unlike cuMemAlloc and cuMemFree, that never waits for the
-/// kernels of other streams.
+/// kernels of other streams. The pool keeps nothing that is freed, as the
+/// CachingAllocator above it frees only what it wants to give back.
 class PoolAllocator final : public Allocator {
 public:
   static absl::StatusOr<std::shared_ptr<Allocator>>
@@ -39,7 +43,7 @@ public:
   }
 
   absl::StatusOr<MemoryBlock> allocate(size_t size) override {
-    size = std::max<size_t>(size, 1);
+    size = roundUp(std::max<size_t>(size, 1), kWidestLoadBytes);
     CUdeviceptr address = 0;
     absl::Status status = context->run([&] {
       TREADLE_RETURN_IF_ERROR(
@@ -78,6 +82,9 @@ public:
   /// The driver compiles the PTX, but the entry point is code for the host.
   absl::Status checkTarget(const TreadleExecutable &executable) const override {
     return checkCpuFeatures(executable);
+  }
+  std::string describeLibraries() const override {
+    return absl::StrCat(describeBlasLt(), ", ", describeNccl());
   }
   absl::Status execute(Run &run) override;
   absl::Status copy(Stream &stream, void *target, const void *source,
@@ -137,6 +144,14 @@ createDevice(int ordinal, const PlatformOptions &options) {
   if (major < 8)
     return absl::FailedPreconditionError(absl::StrCat(
         "expected a GPU of sm_80 or later, but the ", name, " is ", chip));
+
+  int hasPools = 0;
+  TREADLE_RETURN_IF_ERROR(
+      TREADLE_CUDA(cuDeviceGetAttribute, &hasPools,
+                   CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, handle));
+  if (hasPools == 0 && !options.createAllocator)
+    return absl::FailedPreconditionError(
+        absl::StrCat("the driver has no memory pools for the ", name));
 
   TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Context> context,
                            Context::create(handle));

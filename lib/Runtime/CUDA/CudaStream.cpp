@@ -27,8 +27,7 @@ public:
   }
 
   absl::Status record(CUstream stream) {
-    TREADLE_RETURN_IF_ERROR(
-        TREADLE_CUDA(cuEventCreate, &handle, CU_EVENT_DISABLE_TIMING));
+    TREADLE_RETURN_IF_ERROR(cuda::createEvent(handle));
     return TREADLE_CUDA(cuEventRecord, handle, stream);
   }
 
@@ -133,8 +132,8 @@ void CudaStream::completeSubmissions() {
     Submission submission = std::move(submissions.front());
     lock.unlock();
     if (CUevent recorded = submission.event->handle) {
-      absl::Status reached = context->run(
-          [&] { return TREADLE_CUDA(cuEventSynchronize, recorded); });
+      absl::Status reached =
+          context->run([&] { return waitForEvent(recorded); });
       context->fail(reached);
       submission.status.Update(reached);
     }
@@ -156,6 +155,18 @@ absl::StatusOr<CUstream> CudaStream::getHandle() {
   return handle;
 }
 
+/// The context of the GPU that has this memory, which is mostly `own`.
+static absl::StatusOr<std::shared_ptr<Context>>
+findOwner(const void *address, const std::shared_ptr<Context> &own) {
+  int ordinal = 0;
+  CUdevice device = 0;
+  TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuPointerGetAttribute, &ordinal,
+                                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                       toDevicePointer(address)));
+  TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuDeviceGet, &device, ordinal));
+  return device == own->device ? own : Context::create(device);
+}
+
 absl::Status CudaStream::copy(void *target, const void *source, size_t bytes,
                               CopyDirection direction) {
   TREADLE_ASSIGN_OR_RETURN(CUstream stream, getHandle());
@@ -169,6 +180,12 @@ absl::Status CudaStream::copy(void *target, const void *source, size_t bytes,
   }
   if (bytes == 0 || target == source)
     return absl::OkStatus();
+  // Only this call can reach the memory of another GPU's pool.
+  TREADLE_ASSIGN_OR_RETURN(auto to, findOwner(target, context));
+  TREADLE_ASSIGN_OR_RETURN(auto from, findOwner(source, context));
+  if (to != context || from != context)
+    return TREADLE_CUDA(cuMemcpyPeerAsync, toDevicePointer(target), to->handle,
+                        toDevicePointer(source), from->handle, bytes, stream);
   return TREADLE_CUDA(cuMemcpyAsync, toDevicePointer(target),
                       toDevicePointer(source), bytes, stream);
 }

@@ -7,13 +7,17 @@
 
 #include "absl/strings/str_cat.h"
 
+#include <chrono>
 #include <dlfcn.h>
+#include <thread>
 
 using namespace treadle;
 using namespace treadle::cuda;
 
 /// This is the first driver that accepts PTX 8.1.
 static constexpr int kMinDriverVersion = 12010;
+/// A few times what it takes to sleep and to be woken.
+static constexpr std::chrono::microseconds kPollingTime(200);
 
 Driver cuda::driver;
 
@@ -66,6 +70,22 @@ static absl::Status load() {
 absl::Status cuda::loadDriver() {
   static const auto &status = *new absl::Status(load());
   return status;
+}
+
+absl::Status cuda::createEvent(CUevent &event) {
+  return TREADLE_CUDA(cuEventCreate, &event,
+                      CU_EVENT_DISABLE_TIMING | CU_EVENT_BLOCKING_SYNC);
+}
+
+absl::Status cuda::waitForEvent(CUevent event) {
+  auto deadline = std::chrono::steady_clock::now() + kPollingTime;
+  do {
+    if (CUresult result = driver.cuEventQuery(event);
+        result != CUDA_ERROR_NOT_READY)
+      return check(result, "cuEventQuery");
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return TREADLE_CUDA(cuEventSynchronize, event);
 }
 
 absl::StatusOr<std::shared_ptr<Context>> Context::create(CUdevice device) {

@@ -26,12 +26,18 @@
   X(cuDriverGetVersion) \
   X(cuEventCreate) \
   X(cuEventDestroy) \
+  X(cuEventQuery) \
   X(cuEventRecord) \
   X(cuEventSynchronize) \
   X(cuFuncSetAttribute) \
   X(cuGetErrorName) \
+  X(cuGraphAddChildGraphNode) \
+  X(cuGraphAddKernelNode) \
+  X(cuGraphCreate) \
   X(cuGraphDestroy) \
+  X(cuGraphExecChildGraphNodeSetParams) \
   X(cuGraphExecDestroy) \
+  X(cuGraphExecKernelNodeSetParams) \
   X(cuGraphInstantiateWithFlags) \
   X(cuGraphLaunch) \
   X(cuInit) \
@@ -41,10 +47,12 @@
   X(cuMemFreeHost) \
   X(cuMemHostAlloc) \
   X(cuMemcpyAsync) \
+  X(cuMemcpyPeerAsync) \
   X(cuMemsetD8Async) \
   X(cuModuleGetFunction) \
   X(cuModuleLoadDataEx) \
   X(cuModuleUnload) \
+  X(cuPointerGetAttribute) \
   X(cuStreamBeginCapture) \
   X(cuStreamCreate) \
   X(cuStreamDestroy) \
@@ -83,6 +91,11 @@ inline CUdeviceptr toDevicePointer(const void *address) {
   return reinterpret_cast<CUdeviceptr>(address);
 }
 
+/// Creates an event that `waitForEvent` can sleep on.
+absl::Status createEvent(CUevent &event);
+/// Polls for a moment, as sleeping would double the time of a small run.
+absl::Status waitForEvent(CUevent event);
+
 /// The primary context of a GPU, which other libraries in the process use too.
 /// Every object that was created in it holds a reference to it. Thread-safe.
 class Context {
@@ -116,11 +129,12 @@ public:
   /// The driver does not survive a fork, so a child leaves it alone.
   bool isInherited() const { return process.isInherited(); }
 
+  const CUdevice device;
+  const CUcontext handle;
+
 private:
   Context(CUdevice device, CUcontext handle) : device(device), handle(handle) {}
 
-  const CUdevice device;
-  const CUcontext handle;
   const ProcessTag process;
   mutable std::mutex mutex;
   absl::Status failure;

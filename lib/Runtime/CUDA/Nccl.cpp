@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/CUDA/Calls.h"
+#include "Runtime/CUDA/Libraries.h"
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/Run.h"
@@ -20,9 +21,13 @@ using namespace treadle;
 using namespace treadle::cuda;
 using Kind = Collective::Kind;
 
+/// Earlier versions write straight into a peer's buffers, which a GPU cannot
+/// reach if they come from a pool.
+static constexpr int kMinNcclVersion = 22300;
+
 namespace {
 
-/// The numbers and signatures are those of NCCL 2.10 and later, whose header is
+/// The numbers and signatures are those of NCCL 2.23 and later, whose header is
 /// no part of the CUDA Toolkit.
 struct Nccl {
   enum Type { I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16 };
@@ -47,6 +52,7 @@ struct Nccl {
   int (*allGather)(const void *operand, void *result, size_t operandCount, Type,
                    Communicator, CUstream);
   Transfer send, receive;
+  int version;
 };
 
 struct NcclReduction {
@@ -70,12 +76,15 @@ struct GpuCollective {
 } // namespace
 
 static std::optional<Nccl> loadNccl() {
-  void *file = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
+  void *file = openNvidiaLibrary("libnccl.so.2");
   auto find = [&]<typename T>(T &pointer, const char *name) {
     return file && (pointer = reinterpret_cast<T>(dlsym(file, name)));
   };
   Nccl nccl{};
-  if (find(nccl.getErrorString, "ncclGetErrorString") &&
+  int (*getVersion)(int *) = nullptr;
+  if (find(getVersion, "ncclGetVersion") && getVersion(&nccl.version) == 0 &&
+      nccl.version >= kMinNcclVersion &&
+      find(nccl.getErrorString, "ncclGetErrorString") &&
       find(nccl.commInitAll, "ncclCommInitAll") &&
       find(nccl.groupStart, "ncclGroupStart") &&
       find(nccl.groupEnd, "ncclGroupEnd") &&
@@ -85,6 +94,19 @@ static std::optional<Nccl> loadNccl() {
       find(nccl.receive, "ncclRecv"))
     return nccl;
   return std::nullopt;
+}
+
+static const std::optional<Nccl> &getNccl() {
+  static const std::optional<Nccl> nccl = loadNccl();
+  return nccl;
+}
+
+std::string cuda::describeNccl() {
+  const std::optional<Nccl> &nccl = getNccl();
+  if (!nccl)
+    return "no NCCL";
+  return absl::StrCat("NCCL ", nccl->version / 10000, ".",
+                      nccl->version / 100 % 100, ".", nccl->version % 100);
 }
 
 /// NCCL does not promise that a minimum or maximum keeps a NaN.
@@ -181,6 +203,21 @@ GpuCollective::submitAll(absl::Span<const Exchange *const> all) const {
   }
   const std::vector<Nccl::Communicator> &communicators = byDevices[devices];
 
+  // They must also run in that order, even if they are on different streams.
+  static auto &lastByDevice = *new std::map<int, CUevent>;
+  auto forEachMember = [&](auto act) {
+    absl::Status status;
+    for (size_t rank = 0; rank < all.size(); ++rank)
+      status.Update(getRunState(all[rank]->frame).stream.context->run([&] {
+        return act(streams[rank], lastByDevice[devices[rank]]);
+      }));
+    return status;
+  };
+  TREADLE_RETURN_IF_ERROR(forEachMember([](CUstream stream, CUevent &last) {
+    return last ? TREADLE_CUDA(cuStreamWaitEvent, stream, last, 0)
+                : createEvent(last);
+  }));
+
   TREADLE_RETURN_IF_ERROR(nccl.check(nccl.groupStart()));
   absl::Status status;
   for (size_t array = 0; array < all[0]->getArrayCount(); ++array)
@@ -188,6 +225,9 @@ GpuCollective::submitAll(absl::Span<const Exchange *const> all) const {
       status.Update(
           submit(*all[rank], array, communicators[rank], streams[rank]));
   status.Update(nccl.check(nccl.groupEnd()));
+  status.Update(forEachMember([](CUstream stream, CUevent last) {
+    return TREADLE_CUDA(cuEventRecord, last, stream);
+  }));
   return status;
 }
 
@@ -217,7 +257,11 @@ absl::Status GpuCollective::operator()(const CallFrame &frame) const {
 }
 
 absl::StatusOr<CallHandler> cuda::bindGpuCollective(const CallSite &site) {
-  static const std::optional<Nccl> nccl = loadNccl();
+  const std::optional<Nccl> &nccl = getNccl();
+  if (!nccl)
+    warnOnce(
+        "there is no NCCL 2.23 or later, so collectives go through the "
+        "host; `pip install nvidia-nccl-cu13` or `nvidia-nccl-cu12` has it");
   TREADLE_ASSIGN_OR_RETURN(CallHandler onHost, bindCollective(site));
   TREADLE_ASSIGN_OR_RETURN(Collective collective, Collective::read(site));
   // NCCL's send blocks until the matching receive, and ours must not.

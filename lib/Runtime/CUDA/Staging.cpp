@@ -29,10 +29,8 @@ absl::StatusOr<Staging::Slot *> Staging::take() {
   if (!slot.memory)
     TREADLE_RETURN_IF_ERROR(
         TREADLE_CUDA(cuMemHostAlloc, &slot.memory, kSlotBytes, 0));
-  TREADLE_RETURN_IF_ERROR(
-      slot.copied
-          ? TREADLE_CUDA(cuEventSynchronize, slot.copied)
-          : TREADLE_CUDA(cuEventCreate, &slot.copied, CU_EVENT_DISABLE_TIMING));
+  TREADLE_RETURN_IF_ERROR(slot.copied ? waitForEvent(slot.copied)
+                                      : createEvent(slot.copied));
   return &slot;
 }
 
@@ -78,7 +76,7 @@ absl::Status Staging::download(CUstream stream, void *target,
     if (done + kSlotBytes < bytes) {
       TREADLE_ASSIGN_OR_RETURN(next, start(done + kSlotBytes));
     }
-    TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuEventSynchronize, slot->copied));
+    TREADLE_RETURN_IF_ERROR(waitForEvent(slot->copied));
     if (bytes != 0)
       std::memcpy(static_cast<std::byte *>(target) + done, slot->memory,
                   getSize(done));

@@ -144,6 +144,8 @@ static void multiply(const Operation &operation, const Layout &a,
   }
 }
 
+size_t cublasLtGetVersion() { return 120103; }
+
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle) {
   if (getSetting("CUBLAS", 1) == 0)
     return CUBLAS_STATUS_NOT_INITIALIZED;
@@ -237,6 +239,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
                                 unwrap<Layout>(b), unwrap<Layout>(d)))
     return CUBLAS_STATUS_INVALID_VALUE;
   std::memcpy(&results[0].algo, preference, sizeof(Preference));
+  results[0].state = getSetting("CUBLAS", 1) == 2 ? CUBLAS_STATUS_NOT_SUPPORTED
+                                                  : CUBLAS_STATUS_SUCCESS;
   *count = 1;
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -271,12 +275,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t handle,
       toAddress(dataB) % needs.alignments[1] != 0 ||
       toAddress(dataD) % needs.alignments[3] != 0)
     return CUBLAS_STATUS_INVALID_VALUE;
+  // Some versions take no batch beyond the limit of a grid's third dimension.
+  if (getSetting("CUBLAS", 1) != 1 || d.batch > 65535)
+    return CUBLAS_STATUS_EXECUTION_FAILED;
   count("library products");
-  stream->add([=] {
-    std::byte *first = translate(toAddress(dataA), a.getBytes()),
-              *second = translate(toAddress(dataB), b.getBytes());
-    std::byte *result = translate(toAddress(dataD), d.getBytes()),
-              *scratch = translate(toAddress(workspace), workspaceBytes);
+  stream->add([=, device = stream->device] {
+    std::byte *first = translate(toAddress(dataA), a.getBytes(), device),
+              *second = translate(toAddress(dataB), b.getBytes(), device);
+    std::byte *result = translate(toAddress(dataD), d.getBytes(), device),
+              *scratch =
+                  translate(toAddress(workspace), workspaceBytes, device);
     if (first && second && result && scratch) {
       std::memset(scratch, 0xFF, workspaceBytes);
       multiply(operation, a, first, b, second, d, result);

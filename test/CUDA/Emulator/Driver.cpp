@@ -5,70 +5,24 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Block.h"
-#include "Engine.h"
-#include "Program.h"
+#include "Driver.h"
 
-#include <atomic>
+#include "PTX/Warp.h"
+
+#include "llvm/ADT/STLExtras.h"
+
 #include <cstring>
 #include <map>
 #include <mutex>
 
 using namespace treadle::emulator;
 
-#define REQUIRE(condition, result)                                             \
-  do {                                                                         \
-    if (!(condition))                                                          \
-      return CUDA_ERROR_##result;                                              \
-  } while (false)
 #define REQUIRE_DEVICE(device)                                                 \
   REQUIRE(isInitialized, NOT_INITIALIZED);                                     \
   REQUIRE((device) >= 0 && (device) < getDeviceCount(), INVALID_DEVICE)
-#define REQUIRE_CONTEXT()                                                      \
-  REQUIRE(!contexts.empty(), INVALID_CONTEXT);                                 \
-  if (CUresult fault = getFault())                                             \
-  return fault
-#define REQUIRE_STREAM(stream)                                                 \
-  REQUIRE_CONTEXT();                                                           \
-  REQUIRE((stream) && (stream)->context == contexts.back(), INVALID_HANDLE)
-#define REQUIRE_UNCAPTURED(stream)                                             \
-  REQUIRE_STREAM(stream);                                                      \
-  REQUIRE(!(stream)->captured, STREAM_CAPTURE_UNSUPPORTED)
 
 /// The least of the GPUs from sm_80 on.
 static constexpr int kMaxSharedBytes = 99 * 1024;
-
-// NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
-struct CUctx_st {
-  std::atomic<int> references;
-};
-
-struct CUevent_st {
-  CUcontext context;
-  Marker marker;
-};
-
-struct CUfunc_st {
-  CUcontext context;
-  std::string name;
-  /// Expires when the module is unloaded.
-  std::weak_ptr<Program> program;
-  int maxSharedBytes = 48 * 1024;
-};
-
-struct CUmod_st {
-  CUcontext context;
-  std::shared_ptr<Program> program;
-  std::map<std::string, CUfunc_st> functions;
-};
-
-struct CUgraph_st {
-  CUcontext context;
-  std::vector<Command> commands;
-};
-
-struct CUgraphExec_st : CUgraph_st {};
-// NOLINTEND(readability-identifier-naming)
 
 static std::atomic<bool> isInitialized;
 static CUctx_st primaryContexts[16];
@@ -78,11 +32,12 @@ static int getDeviceCount() {
   return std::min<int>(getSetting("DEVICES", 1), std::size(primaryContexts));
 }
 
-template <typename T>
-static CUresult destroy(T *object) {
-  REQUIRE(object, INVALID_HANDLE);
-  delete object;
-  return CUDA_SUCCESS;
+CUcontext treadle::emulator::getCurrentContext() {
+  return contexts.empty() ? nullptr : contexts.back();
+}
+
+int treadle::emulator::getDevice(CUcontext context) {
+  return static_cast<int>(context - primaryContexts);
 }
 
 extern "C" int64_t treadleEmulatorCount(const char *name) {
@@ -146,6 +101,10 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute,
                               CUdevice device) {
   REQUIRE_DEVICE(device);
+  if (attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) {
+    *value = static_cast<int>(getSetting("POOLS", 1));
+    return CUDA_SUCCESS;
+  }
   bool isMajor = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
   REQUIRE(isMajor || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
           NOT_SUPPORTED);
@@ -187,7 +146,7 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
   REQUIRE_CONTEXT();
   REQUIRE(flags == CU_STREAM_NON_BLOCKING, NOT_SUPPORTED);
-  *stream = new CUstream_st{contexts.back()};
+  *stream = new CUstream_st{contexts.back(), getDevice(contexts.back())};
   return CUDA_SUCCESS;
 }
 
@@ -208,8 +167,9 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent *event, unsigned) {
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
   REQUIRE_CONTEXT();
+  count("events that spin", (flags & CU_EVENT_BLOCKING_SYNC) == 0 ? 1 : 0);
   *event = new CUevent_st{contexts.back(), nullptr};
   return CUDA_SUCCESS;
 }
@@ -221,6 +181,13 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   REQUIRE(event && event->context == stream->context, INVALID_HANDLE);
   event->marker = mark(stream->queue);
   return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  REQUIRE_CONTEXT();
+  REQUIRE(event, INVALID_HANDLE);
+  REQUIRE(!event->marker || isReached(event->marker), NOT_READY);
+  return getFault();
 }
 
 CUresult cuEventSynchronize(CUevent event) {
@@ -238,7 +205,7 @@ CUresult cuEventSynchronize(CUevent event) {
 CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream stream) {
   REQUIRE_UNCAPTURED(stream);
   REQUIRE(bytes != 0, INVALID_VALUE);
-  std::optional<Address> base = reserve(bytes);
+  std::optional<Address> base = reserve(bytes, stream->device);
   REQUIRE(base, OUT_OF_MEMORY);
   count("allocations");
   *pointer = *base;
@@ -270,23 +237,29 @@ CUresult cuMemFreeHost(void *memory) {
   return CUDA_SUCCESS;
 }
 
-static void *locate(CUdeviceptr address, size_t bytes) {
+static void *locate(CUdeviceptr address, size_t bytes, int device) {
   auto *host = reinterpret_cast<void *>(address);
-  return isPinned(host, bytes) ? host : translate(address, bytes);
+  return isPinned(host, bytes) ? host : translate(address, bytes, device);
 }
 
 /// The driver would also take pageable memory, but then no longer overlap.
-CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes,
-                       CUstream stream) {
+CUresult cuMemcpyPeerAsync(CUdeviceptr target, CUcontext targetContext,
+                           CUdeviceptr source, CUcontext sourceContext,
+                           size_t bytes, CUstream stream) {
   REQUIRE_STREAM(stream);
-  for (CUdeviceptr address : {target, source})
-    REQUIRE(isDeviceAddress(address) || locate(address, bytes), INVALID_VALUE);
-  count(isDeviceAddress(target) ? "copies to the device"
-                                : "copies to the host");
+  int to = getDevice(targetContext), from = getDevice(sourceContext);
+  for (auto [address, device] : {std::pair(target, to), {source, from}})
+    REQUIRE(getOwner(address) == device ||
+                (!isDeviceAddress(address) && locate(address, bytes, device)),
+            INVALID_VALUE);
+  count(to != from                ? "copies between GPUs"
+        : isDeviceAddress(target) ? "copies to the device"
+                                  : "copies to the host");
   stream->add([=] {
-    void *to = locate(target, bytes), *from = locate(source, bytes);
-    if (to && from)
-      std::memcpy(to, from, bytes);
+    void *written = locate(target, bytes, to),
+         *read = locate(source, bytes, from);
+    if (written && read)
+      std::memcpy(written, read, bytes);
     else
       raiseFault(CUDA_ERROR_ILLEGAL_ADDRESS,
                  "a copy is out of bounds, or its memory is freed");
@@ -295,12 +268,28 @@ CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes,
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes,
+                       CUstream stream) {
+  REQUIRE_STREAM(stream);
+  return cuMemcpyPeerAsync(target, stream->context, source, stream->context,
+                           bytes, stream);
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute,
+                               CUdeviceptr pointer) {
+  // Memory from a pool belongs to no context.
+  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, NOT_SUPPORTED);
+  REQUIRE(isDeviceAddress(pointer), INVALID_VALUE);
+  *static_cast<int *>(value) = getOwner(pointer);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes,
                          CUstream stream) {
   REQUIRE_STREAM(stream);
   REQUIRE(isDeviceAddress(target), INVALID_VALUE);
-  stream->add([=] {
-    if (std::byte *memory = translate(target, bytes))
+  stream->add([=, device = stream->device] {
+    if (std::byte *memory = translate(target, bytes, device))
       std::memset(memory, value, bytes);
     else
       raiseFault(CUDA_ERROR_ILLEGAL_ADDRESS,
@@ -311,14 +300,15 @@ CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes,
 }
 
 //===----------------------------------------------------------------------===//
-// Kernels and graphs
+// Kernels
 //===----------------------------------------------------------------------===//
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image,
                             unsigned numOptions, CUjit_option *options,
                             void **values) {
   REQUIRE_CONTEXT();
-  auto program = Program::compile(static_cast<const char *>(image));
+  auto program = Program::parse(static_cast<const char *>(image),
+                                getDevice(contexts.back()));
   if (program) {
     *module = new CUmod_st{contexts.back(), std::move(*program), {}};
     return CUDA_SUCCESS;
@@ -360,70 +350,58 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return CUDA_SUCCESS;
 }
 
+CUresult treadle::emulator::prepareLaunch(const CUDA_KERNEL_NODE_PARAMS &launch,
+                                          Command &command) {
+  CUfunction function = launch.func;
+  REQUIRE(function && function->context == getCurrentContext(), INVALID_HANDLE);
+  REQUIRE(launch.gridDimY == 1 && launch.gridDimZ == 1 &&
+              launch.blockDimY == 1 && launch.blockDimZ == 1 && !launch.extra,
+          NOT_SUPPORTED);
+  const Kernel &kernel = function->program.lock()->kernels.at(function->name);
+  unsigned blocks = launch.gridDimX, threads = launch.blockDimX;
+  REQUIRE(
+      blocks >= 1 && blocks <= INT32_MAX && threads >= 1 &&
+          threads <= std::min(kernel.maxThreads, 1024U) &&
+          std::cmp_less_equal(launch.sharedMemBytes, function->maxSharedBytes),
+      INVALID_VALUE);
+  std::vector<uint64_t> uniforms = kernel.uniforms;
+  for (auto [number, parameter] : llvm::enumerate(kernel.parameters))
+    std::memcpy(&uniforms[~parameter.slot], launch.kernelParams[number],
+                parameter.bytes);
+  command = [=, &kernel, program = function->program,
+             device = getDevice(function->context),
+             sharedBytes = launch.sharedMemBytes,
+             grid = std::shared_ptr<Grid>(), done = 0U]() mutable {
+    std::shared_ptr<Program> loaded = program.lock();
+    if (!loaded) {
+      raiseFault(CUDA_ERROR_LAUNCH_FAILED, "a kernel's module is unloaded");
+      return true;
+    }
+    if (!grid) {
+      grid.reset(new Grid{
+          kernel, device, threads, {}, std::vector<std::byte>(sharedBytes)});
+      for (uint64_t value : uniforms)
+        grid->uniforms.emplace_back().fill(value);
+    }
+    // Blocks come from both ends, as their order is not defined either.
+    grid->runBlock(done % 2 == 0 ? blocks - 1 - done / 2 : done / 2);
+    return ++done == blocks;
+  };
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY,
                         unsigned gridZ, unsigned blockX, unsigned blockY,
                         unsigned blockZ, unsigned sharedBytes, CUstream stream,
                         void **parameters, void **extra) {
   REQUIRE_STREAM(stream);
-  REQUIRE(function && function->context == stream->context, INVALID_HANDLE);
-  REQUIRE(gridY == 1 && gridZ == 1 && blockY == 1 && blockZ == 1 && !extra,
-          NOT_SUPPORTED);
-  const Program::Kernel &kernel =
-      function->program.lock()->kernels.at(function->name);
-  REQUIRE(gridX >= 1 && gridX <= INT32_MAX && blockX >= 1 &&
-              blockX <= std::min(kernel.maxThreads, 1024U) &&
-              std::cmp_less_equal(sharedBytes, function->maxSharedBytes),
-          INVALID_VALUE);
-  KernelLaunch launch{function->name, kernel.entry, {},
-                      gridX,          blockX,       sharedBytes};
-  for (size_t bytes : kernel.parameterBytes)
-    std::memcpy(&launch.parameters.emplace_back(), *parameters++, bytes);
+  Command command;
+  if (CUresult result =
+          prepareLaunch({function, gridX, gridY, gridZ, blockX, blockY, blockZ,
+                         sharedBytes, parameters, extra, nullptr, nullptr},
+                        command))
+    return result;
   count("kernel launches");
-  stream->add([launch, program = function->program, done = 0U]() mutable {
-    // Blocks come from both ends, as their order is not defined either.
-    unsigned block = done % 2 == 0 ? launch.blocks - 1 - done / 2 : done / 2;
-    if (std::shared_ptr<Program> loaded = program.lock())
-      runBlock(launch, block);
-    else
-      raiseFault(CUDA_ERROR_LAUNCH_FAILED,
-                 "the module of " + launch.name + " is unloaded");
-    return ++done == launch.blocks;
-  });
+  stream->add(std::move(command));
   return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  REQUIRE_UNCAPTURED(stream);
-  stream->captured.emplace();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-  REQUIRE(stream && stream->captured, ILLEGAL_STATE);
-  *graph = new CUgraph_st{stream->context,
-                          *std::exchange(stream->captured, std::nullopt)};
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags) {
-  REQUIRE_CONTEXT();
-  REQUIRE(graph && flags == 0, INVALID_VALUE);
-  *executable = new CUgraphExec_st{*graph};
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-  REQUIRE_UNCAPTURED(stream);
-  REQUIRE(executable && executable->context == stream->context, INVALID_VALUE);
-  count("graph launches");
-  for (const Command &command : executable->commands)
-    stream->add(command);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
-
-CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  return destroy(executable);
 }

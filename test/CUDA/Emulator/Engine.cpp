@@ -100,6 +100,11 @@ Marker emulator::mark(const std::shared_ptr<Queue> &queue) {
   return marker;
 }
 
+bool emulator::isReached(const Marker &marker) {
+  std::lock_guard lock(getEngine().mutex);
+  return *marker;
+}
+
 void emulator::waitUntil(const Marker &marker) {
   std::unique_lock lock(getEngine().mutex);
   getEngine().advanced.wait(lock, [&] { return *marker; });
@@ -113,9 +118,9 @@ void emulator::raiseFault(CUresult result, const std::string &reason) {
 
 CUresult emulator::getFault() { return fault; }
 
-void emulator::count(const std::string &name) {
+void emulator::count(const std::string &name, int64_t amount) {
   std::lock_guard lock(getEngine().mutex);
-  ++getEngine().counts[name];
+  getEngine().counts[name] += amount;
 }
 
 int64_t emulator::getCount(const std::string &name) {

@@ -34,6 +34,7 @@ struct Queue {
 void submit(const std::shared_ptr<Queue> &queue, Command command,
             Marker awaited = nullptr);
 Marker mark(const std::shared_ptr<Queue> &queue);
+bool isReached(const Marker &marker);
 void waitUntil(const Marker &marker);
 
 /// Prints the reason. No command runs after it, and every call fails.
@@ -41,7 +42,7 @@ void raiseFault(CUresult result, const std::string &reason);
 CUresult getFault();
 
 /// For tests to read through `treadleEmulatorCount`.
-void count(const std::string &name);
+void count(const std::string &name, int64_t amount = 1);
 int64_t getCount(const std::string &name);
 
 } // namespace treadle::emulator
@@ -52,6 +53,7 @@ struct CUstream_st {
   void add(treadle::emulator::Command command);
 
   CUcontext context;
+  int device;
   std::shared_ptr<treadle::emulator::Queue> queue =
       std::make_shared<treadle::emulator::Queue>();
   std::optional<std::vector<treadle::emulator::Command>> captured = {};

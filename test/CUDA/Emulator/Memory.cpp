@@ -19,6 +19,7 @@ namespace {
 struct Allocation {
   std::byte *data;
   size_t bytes;
+  int device;
   std::atomic<bool> isUsable, isClaimed;
 };
 } // namespace
@@ -51,7 +52,7 @@ bool emulator::isDeviceAddress(Address address) {
   return address >> 60 == kTag >> 60;
 }
 
-std::optional<Address> emulator::reserve(size_t bytes) {
+std::optional<Address> emulator::reserve(size_t bytes, int device) {
   if (bytes > getMemoryLimit() || bytesInUse + bytes > getMemoryLimit() ||
       numAllocations >> kNumberBits)
     return std::nullopt;
@@ -59,6 +60,7 @@ std::optional<Address> emulator::reserve(size_t bytes) {
   Address base = kTag + (numAllocations++ << kOffsetBits);
   Allocation &allocation = getAllocation(base);
   allocation.bytes = bytes;
+  allocation.device = device;
   allocation.data = new (std::align_val_t(256)) std::byte[bytes];
   std::memset(allocation.data, 0xFF, bytes);
   return base;
@@ -79,8 +81,12 @@ void emulator::release(Address base) {
   bytesInUse -= allocation.bytes;
 }
 
-std::byte *emulator::translate(Address address, size_t bytes) {
-  if (!isDeviceAddress(address))
+int emulator::getOwner(Address address) {
+  return isDeviceAddress(address) ? getAllocation(address).device : -1;
+}
+
+std::byte *emulator::translate(Address address, size_t bytes, int device) {
+  if (!isDeviceAddress(address) || getOwner(address) != device)
     return nullptr;
   Allocation &allocation = getAllocation(address);
   size_t offset = address % (Address{1} << kOffsetBits);

@@ -16,7 +16,7 @@ using Address = uint64_t;
 bool isDeviceAddress(Address address);
 
 /// Nothing if the memory is exhausted. Its bytes are all ones, which is a NaN.
-std::optional<Address> reserve(size_t bytes);
+std::optional<Address> reserve(size_t bytes, int device);
 /// Memory can be used only between these two.
 void commit(Address base);
 void release(Address base);
@@ -24,8 +24,11 @@ void release(Address base);
 /// now on it is not.
 bool claimForRelease(Address base);
 
-/// Null unless all of it lies in one allocation that can be used.
-std::byte *translate(Address address, size_t bytes);
+/// Null unless all of it lies in one allocation that can be used, on the GPU
+/// `device`. Memory from a GPU's pool is out of its peers' reach.
+std::byte *translate(Address address, size_t bytes, int device);
+/// The GPU that an address was allocated on, or -1.
+int getOwner(Address address);
 
 void *allocatePinned(size_t bytes);
 bool freePinned(void *memory);

@@ -29,6 +29,7 @@ struct Communicator {
 
   int rank, size;
   CUcontext context;
+  int device;
 };
 
 struct Call {
@@ -54,8 +55,11 @@ using Calls = std::vector<Call>;
 
 static thread_local std::optional<Calls> openGroup;
 
-static std::byte *reach(const void *address, size_t bytes) {
-  std::byte *memory = translate(reinterpret_cast<Address>(address), bytes);
+static int getVersion() { return static_cast<int>(getSetting("NCCL", 22300)); }
+
+static std::byte *reach(const Call &call, const void *address, size_t bytes) {
+  std::byte *memory = translate(reinterpret_cast<Address>(address), bytes,
+                                call.communicator->device);
   if (!memory)
     raiseFault(CUDA_ERROR_ILLEGAL_ADDRESS, "a collective is out of bounds");
   return memory;
@@ -122,7 +126,7 @@ static void perform(const Calls &calls) {
   for (const Call &call : calls) {
     if (call.kind == Kind::Receive)
       continue;
-    std::byte *operand = reach(call.operand, operandBytes);
+    std::byte *operand = reach(call, call.operand, operandBytes);
     if (!operand)
       return;
     if (outcome.empty() || kind == Kind::AllGather)
@@ -135,7 +139,7 @@ static void perform(const Calls &calls) {
     size_t start =
         kind == Kind::ReduceScatter ? call.communicator->rank * bytes : 0;
     if (call.kind != Kind::Send)
-      if (std::byte *result = reach(call.result, resultBytes))
+      if (std::byte *result = reach(call, call.result, resultBytes))
         std::memcpy(result, &outcome[start], resultBytes);
   }
 }
@@ -143,6 +147,9 @@ static void perform(const Calls &calls) {
 /// It runs once all its streams have come to it, and holds them until then.
 static void submitTogether(const Calls &calls) {
   count("collectives");
+  if (getVersion() < 22300)
+    raiseFault(CUDA_ERROR_ILLEGAL_ADDRESS,
+               "NCCL before 2.23 writes straight to a peer's memory");
   const std::shared_ptr<Queue> &first = calls[0].stream->queue;
   for (const Call &call : calls)
     submit(first, nullptr, mark(call.stream->queue));
@@ -174,7 +181,7 @@ static std::optional<std::vector<Calls>> match(const Calls &calls) {
   std::map<std::tuple<const Communicator *, int, int>, std::vector<Calls>>
       lanes;
   for (const Call &call : calls) {
-    const auto &[rank, size, context] = *call.communicator;
+    const auto &[rank, size, context, device] = *call.communicator;
     bool sends = call.kind == Kind::Send, receives = call.kind == Kind::Receive;
     std::vector<Calls> &sides = lanes[{call.communicator->getFirst(),
                                        sends      ? rank
@@ -213,6 +220,11 @@ const char *ncclGetErrorString(int result) {
   return result == InvalidUsage ? "invalid usage" : "invalid argument";
 }
 
+int ncclGetVersion(int *version) {
+  *version = getVersion();
+  return Success;
+}
+
 int ncclCommInitAll(Communicator **all, int size, const int *devices) {
   std::vector<Communicator> made;
   for (int rank = 0; rank < size; ++rank) {
@@ -220,7 +232,7 @@ int ncclCommInitAll(Communicator **all, int size, const int *devices) {
     if (cuDevicePrimaryCtxRetain(&context, devices[rank]) != CUDA_SUCCESS ||
         std::count(devices, devices + size, devices[rank]) != 1)
       return InvalidArgument;
-    made.push_back({rank, size, context});
+    made.push_back({rank, size, context, devices[rank]});
   }
   count("communicators");
   auto &kept = *new std::vector(std::move(made));

@@ -1,4 +1,12 @@
 // RUN: treadle-opt %s --treadle-fuse --treadle-cpu-tile-and-fuse --treadle-plan-buffers | FileCheck %s
+// RUN: treadle-opt %s --treadle-fuse --treadle-cpu-tile-and-fuse --treadle-plan-buffers \
+// RUN:   --treadle-cpu-emit-kernels=target-cpu=haswell | FileCheck %s --check-prefix=ZEROS
+
+// Attention's second matmul looks for zeros at the end of its rows.
+// ZEROS: llvm.func internal @reduce_
+// ZEROS: llvm.func internal @contract_
+// ZEROS: scf.while
+// ZEROS: llvm.func internal @tiles_
 
 !tokens = tensor<4x1031x257xf32>
 !scores = tensor<4x1031x1031xf32>

@@ -13,7 +13,6 @@ def emulated():
         pytest.skip("Treadle was built without the CUDA Toolkit")
     return {
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(EMULATOR), os.environ.get("LD_LIBRARY_PATH")])),
-        "TREADLE_CUDA_KEEP_IR": "1",
         "JAX_PLATFORMS": "treadle_cuda,treadle",
     }
 

@@ -111,7 +111,6 @@ def test_on_an_emulated_gpu(tool, build_folder, monkeypatch, mode):
     if not (build_folder / "emulator").exists():
         pytest.skip("the emulated driver was not built")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(build_folder / "emulator"))
-    monkeypatch.setenv("TREADLE_CUDA_KEEP_IR", "1")
     source = DENSE.replace(b'input: "weights" device: ""', b'input: "weights" device: "/cpu:0"')
     options = ["--fetch", "y", "--platform", "cuda", "--outputs", "out.npz", *mode]
     result = tool("treadle-run", source, *options, feeds={"x": X[None]})

@@ -12,8 +12,6 @@ config.environment["PATH"] = os.pathsep.join(
     [config.test_exec_root, lit_config.params["llvm_tools"], os.environ["PATH"]]
 )
 
-# A program runs on a GPU too, where Treadle's emulator of one is on the library path.
-if "TREADLE_CUDA_KEEP_IR" in os.environ:
-    config.environment["TREADLE_CUDA_KEEP_IR"] = "1"
-    if any((Path(folder) / "libcuda.so.1").exists() for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":")):
-        config.available_features.add("cuda")
+# A program runs on a GPU too, where a driver, or Treadle's emulator of one, is on the library path.
+if any((Path(folder) / "libcuda.so.1").exists() for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":")):
+    config.available_features.add("cuda")

@@ -1,0 +1,49 @@
+//===- Libraries.cpp - Finds NVIDIA's optional libraries ------------------===//
+
+#include "Runtime/CUDA/Libraries.h"
+
+#include "absl/strings/str_split.h"
+
+#include <dlfcn.h>
+#include <filesystem>
+#include <iostream>
+#include <mutex>
+#include <set>
+
+using namespace treadle;
+namespace fs = std::filesystem;
+
+/// The folders that may be pip's `nvidia`: those that the user lists, and the
+/// one beside the Python package if this library is in it.
+static std::vector<fs::path> findPackageFolders() {
+  std::vector<fs::path> folders;
+  if (const char *listed = std::getenv("TREADLE_NVIDIA_PATH"))
+    for (absl::string_view folder :
+         absl::StrSplit(listed, ':', absl::SkipEmpty()))
+      folders.emplace_back(std::string(folder));
+  Dl_info own;
+  if (dladdr(reinterpret_cast<void *>(findPackageFolders), &own) != 0)
+    if (fs::path package = fs::path(own.dli_fname).parent_path().parent_path();
+        package.filename() == "treadle")
+      folders.push_back(package.parent_path() / "nvidia");
+  return folders;
+}
+
+void *cuda::openNvidiaLibrary(const std::string &name) {
+  std::vector<fs::path> candidates = {name};
+  for (const fs::path &folder : findPackageFolders())
+    for (const char *package : {"cu13", "cublas", "nccl"})
+      candidates.push_back(folder / package / "lib" / name);
+  for (const fs::path &candidate : candidates)
+    if (void *library = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL))
+      return library;
+  return nullptr;
+}
+
+void cuda::warnOnce(const std::string &message) {
+  static std::mutex mutex;
+  static auto &printed = *new std::set<std::string>;
+  std::lock_guard lock(mutex);
+  if (printed.insert(message).second)
+    std::cerr << "treadle: warning: " << message << '\n';
+}
