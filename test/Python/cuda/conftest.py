@@ -19,7 +19,7 @@ def emulated():
 
 @pytest.fixture
 def on_gpu(python, emulated):
-    """Runs code, which can call `count`, on the emulated GPU, and expects it to succeed."""
+    """Runs code, which can call `count`, on the emulated GPU, expects it to succeed, and gives its stderr."""
     prelude = """
         import ctypes, jax, jax.numpy as jnp, numpy as np, pytest
         count = lambda name: ctypes.CDLL("libcuda.so.1").treadleEmulatorCount(name.encode())
@@ -28,5 +28,6 @@ def on_gpu(python, emulated):
     def run(code, **variables):
         process = python(prelude + code, **emulated | variables)
         assert process.returncode == 0, process.stdout + process.stderr
+        return process.stderr
 
     return run

@@ -48,3 +48,21 @@ def test_whole_arrays(on_two_gpus):
         x = np.arange(10, dtype=np.float32).reshape(2, 5)
         np.testing.assert_array_equal(program(x)[0], x[:, ::-1])
     """)
+
+
+def test_an_nccl_that_writes_to_its_peers_is_not_used(on_two_gpus):
+    code = """
+        from sharded import *
+        check_collectives(5)
+        assert count("collectives") == 0
+    """
+    assert on_two_gpus(code, TREADLE_EMULATOR_NCCL="22209").count("no NCCL 2.23") == 1
+
+
+def test_a_copy_between_gpus_names_both(on_two_gpus):
+    on_two_gpus("""
+        x = np.arange(37, dtype=np.float32)
+        moved = jax.device_put(jax.device_put(x, jax.devices()[0]) + 1, jax.devices()[1])
+        np.testing.assert_array_equal(moved * 2, (x + 1) * 2)
+        assert count("copies between GPUs") == 1
+    """)

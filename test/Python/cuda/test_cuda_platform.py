@@ -16,6 +16,7 @@ import pytest
         ({"TREADLE_EMULATOR_DEVICES": "0"}, "the NVIDIA driver finds no GPU"),
         ({"TREADLE_EMULATOR_DRIVER": "11080"}, "CUDA 12.1 or later, but this one is for 11.8"),
         ({"TREADLE_EMULATOR_SM": "75"}, "sm_80 or later, but the Emulated GPU is sm_75"),
+        ({"TREADLE_EMULATOR_POOLS": "0"}, "the driver has no memory pools"),
     ],
 )
 def test_an_unusable_machine_leaves_the_other_platforms_working(on_gpu, variables, message):
@@ -48,15 +49,18 @@ def test_running_out_of_memory(on_gpu):
     on_gpu(code, TREADLE_EMULATOR_MEMORY=str(2**25))
 
 
-def test_a_failed_launch_reaches_whoever_waits(on_gpu):
-    code = """
-        y = jax.jit(jnp.sin)(np.ones(3))
-        np.asarray(y)
-    """
+def test_a_failed_launch_reaches_whoever_waits(on_gpu, tmp_path):
+    library = (Path(__file__).parents[2] / "Stored/library-cuda-1.so").read_bytes()
+    assert b"ld.param" in library
+    (tmp_path / "damaged.so").write_bytes(library.replace(b"ld.param", b"xx.param"))
     on_gpu(f"""
-        with pytest.raises(Exception, match="CUDA_ERROR_INVALID_PTX.*TREADLE_CUDA_KEEP_IR"):
-            exec({code.replace("        ", "")!r})
-    """, TREADLE_CUDA_KEEP_IR=None)  # fmt: skip
+        import pathlib, sys, treadle
+        sys.path.append({str(Path(__file__).parents[1])!r})
+        from stored_programs import check_library, open_sample
+        program = open_sample(treadle.Client("cuda"), pathlib.Path({str(tmp_path / "damaged.so")!r}))
+        with pytest.raises(Exception, match="CUDA_ERROR_INVALID_PTX"):
+            check_library(program)
+    """)
 
 
 def test_repeated_launches_become_graphs(on_gpu):

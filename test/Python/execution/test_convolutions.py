@@ -117,7 +117,9 @@ def test_residual_block():
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
-@pytest.mark.parametrize("name", ["phases", "phases without taps", "phases along one axis", "one pixel", "few pixels", "few features"])
+@pytest.mark.parametrize(
+    "name", ["phases", "phases without taps", "phases along one axis", "one pixel", "few pixels", "few features"]
+)
 def test_a_weight_that_is_not_finite_meets_the_holes_and_the_padding(name):
     lhs, rhs, *options = CASES[name]
     x, w = whole(lhs), whole(rhs, seed=1)

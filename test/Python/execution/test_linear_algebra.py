@@ -28,7 +28,9 @@ def assert_near(got, want, epsilons=100):
 
 
 @each_type
-@pytest.mark.parametrize("shape", [(1,), (3, 64), (2, 15, 14), (2, 1009), (37, 180), (19, 77, 2), (9, 2 * 101), (103, 9)])
+@pytest.mark.parametrize(
+    "shape", [(1,), (3, 64), (2, 15, 14), (2, 1009), (37, 180), (19, 77, 2), (9, 2 * 101), (103, 9)]
+)
 def test_fourier_transforms(shape, dtype):
     def transform(fft, x):
         if x.dtype.kind == "c":
