@@ -1,94 +1,147 @@
-"""Tries Treadle on this machine's GPU, and writes one report. It needs JAX and pytest, but no compiler."""
+"""Tries Treadle on this machine's GPU. It needs JAX and pytest, but no compiler.
+
+Each line is printed and added to the report as it comes, so a check that is stopped keeps what it found.
+"""
 
 import argparse
+import contextlib
+import importlib.util
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 ROOT = Path(__file__).resolve().parents[1]
-DESCRIBE = (
-    "import jax; d = jax.devices(); print(jax.__version__, d[0].client.platform_version, [x.device_kind for x in d])"
-)
+PYTEST = [sys.executable, "-m", "pytest", "--tb=short", "-p", "no:cacheprovider"]
+DESCRIBE = """
+import jax, numpy as np
+devices = jax.devices()
+print("JAX", jax.__version__, "|", *devices[0].client.platform_version.split(), "|", [d.device_kind for d in devices])
+assert jax.jit(lambda x: x + 1)(np.float32(2)) == 3
+"""
+# These have dense products, which a larger batch makes large enough for a GPU.
+DENSE = "transformer_train,gpt2_prefill,gpt2_decode,resnet50,attention_2048"
 
 
 @dataclass
-class Outcome:
-    name: str
-    verdict: str
-    seconds: float
-    output: str
+class Part:
+    jobs: dict[str, list[str]]
+    is_parallel: bool = False
 
 
-def run(name: str, arguments: list[str | Path], deadline: float) -> Outcome:
-    start = time.monotonic()
-    process = subprocess.Popen(
-        [sys.executable, *arguments],
-        cwd=ROOT,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-    )
-    try:
-        output = process.communicate(timeout=max(deadline - start, 0))[0]
-        verdict = "passed" if process.returncode == 0 else "FAILED"
-    except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)
-        output, verdict = process.communicate()[0], "RAN OUT OF TIME"
-    print(f"{name}: {verdict}", flush=True)
-    return Outcome(name, verdict, time.monotonic() - start, output)
+def list_parts() -> dict[str, Part]:
+    """The most valuable part comes first."""
+    execution = ROOT / "test/Python/execution"
+    files = [file for file in sorted(execution.glob("test_*.py")) if file.name != "test_configurations.py"]
+    stress = [sys.executable, "test/Python/cuda/stress.py"]
+    sanitizer = ["compute-sanitizer", "--error-exitcode=1", "--target-processes=all"]
+    models = [*PYTEST, "-q", "test/Python/cuda", "-k", "test_models_match_the_cpu"]
+    bench = [sys.executable, "tools/bench/compare.py", "--platform=treadle_cuda", "--peer=cuda", "--rounds=1"]
+    dense = [*bench, "--scale=16", f"--only={DENSE}"]
+    return {
+        "runtime": Part(
+            {"runtime": [*PYTEST, "-v", "-rs", "-m", "hardware", "test/Python/cuda"], "stress": [*stress, "5000"]},
+            is_parallel=True,
+        ),
+        "execution": Part({file.stem: [*PYTEST, "-q", str(file)] for file in files}, is_parallel=True),
+        "sanitizer": Part(
+            {tool: [*sanitizer, f"--tool={tool}", *models] for tool in ("memcheck", "racecheck")}, is_parallel=True
+        ),
+        "bench-f32": Part({"bench-f32": dense}),
+        "bench-tf32": Part({"bench-tf32": [*dense, "--precision=high"]}),
+        "bench-bf16": Part({"bench-bf16": [*bench, "--scale=16", "--suite=other_workloads", "--only=llama_bf16"]}),
+        "bench-small": Part({"bench-small": bench}),
+    }
 
 
-def check(options: argparse.Namespace) -> list[Outcome]:
-    start = time.monotonic()
-    tests_end, end = start + options.seconds * 0.4, start + options.seconds
-    outcomes = [run("device", ["-c", DESCRIBE], tests_end)]
-    if outcomes[0].verdict != "passed":
-        return outcomes
+class Check:
+    def __init__(self, report: TextIO, seconds: float) -> None:
+        self.report, self.lock, self.deadline = report, threading.Lock(), time.monotonic() + seconds
+        self.verdicts: dict[str, str] = {}
 
-    tests: dict[str, list[str | Path]] = {"stress": ["test/Python/cuda/stress.py", str(options.stress_steps)]}
-    for file in sorted(ROOT.glob(f"test/Python/execution/{options.tests}")):
-        if file.name != "test_configurations.py":
-            tests[file.stem] = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", file]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes += pool.map(lambda name: run(name, tests[name], tests_end), tests)
+    def say(self, line: str) -> None:
+        with self.lock:
+            for file in sys.stdout, self.report:
+                print(line, file=file, flush=True)
 
-    benchmark: list[str | Path] = ["tools/bench/compare.py", "--platform=treadle_cuda", "--peer=cuda", "--rounds=2"]
-    return [*outcomes, run("benchmark", benchmark + options.benchmark, end)]
+    def run(self, name: str, command: list[str]) -> None:
+        start = time.monotonic()
+        try:
+            self.verdicts[name] = self.follow(name, command) if start < self.deadline else "NOT STARTED"
+        except OSError as error:
+            self.verdicts[name] = f"FAILED: {error}"
+        self.say(f"==== {name}: {self.verdicts[name]} ({time.monotonic() - start:.0f} s)")
+
+    def follow(self, name: str, command: list[str]) -> str:
+        with subprocess.Popen(
+            command,
+            cwd=ROOT,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            start_new_session=True,
+        ) as process:
+
+            def stop() -> None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+            timer = threading.Timer(self.deadline - time.monotonic(), stop)
+            timer.start()
+            try:
+                for line in process.stdout or ():
+                    self.say(f"[{name}] {line.rstrip()}")
+                process.wait()
+            finally:
+                timer.cancel()
+                stop()
+        if process.returncode == 0:
+            return "passed"
+        return "RAN OUT OF TIME" if time.monotonic() >= self.deadline else "FAILED"
 
 
-def format_report(outcomes: list[Outcome]) -> str:
-    lines = [f"{outcome.name:24} {outcome.verdict:16} {outcome.seconds:5.0f} s" for outcome in outcomes]
-    lines += [f"\n==== {outcome.name}\n{outcome.output}" for outcome in outcomes]
-    return "\n".join(lines)
+@contextlib.contextmanager
+def installed(wheel: Path) -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder:
+        install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--target", folder, str(wheel)]
+        subprocess.run([sys.executable, *install], check=True)
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+        yield
 
 
 def main() -> None:
+    parts = list_parts()
     parser = argparse.ArgumentParser(prog="check-gpu", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--wheel", type=Path, help="try this wheel, and not the Treadle that is installed")
-    parser.add_argument("--report", type=Path, default=Path("gpu-report.txt"))
+    parser.add_argument("--report", type=Path, default=Path("gpu-report.txt"), help="the file to append to")
     parser.add_argument("--seconds", type=float, default=570, help="the time allowed in all (default: 570)")
-    parser.add_argument("--tests", default="test_*.py", metavar="GLOB", help="which files of execution tests")
-    parser.add_argument("--stress-steps", type=int, default=5000, metavar="N")
-    parser.add_argument("benchmark", nargs="*", help="after --, more arguments for tools/bench/compare.py")
     options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"unknown {', '.join(sorted(unknown))}; choose from {', '.join(parts)}")
 
     os.environ["JAX_PLATFORMS"] = os.environ["TREADLE_TEST_PLATFORM"] = "treadle_cuda"
-    with tempfile.TemporaryDirectory() as folder:
-        if options.wheel:
-            install = ["-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--target", folder, options.wheel]
-            subprocess.run([sys.executable, *install], check=True)
-            os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-        outcomes = check(options)
-    options.report.write_text(format_report(outcomes))
-    print(f"The report is in {options.report}")
-    sys.exit(any(outcome.verdict != "passed" for outcome in outcomes))
+    os.environ["PYTHONUNBUFFERED"] = "1"
+    # The wheel is installed apart, so it does not find the packages that JAX's CUDA plugin came with.
+    if nvidia := importlib.util.find_spec("nvidia"):
+        os.environ.setdefault("TREADLE_NVIDIA_PATH", ":".join(nvidia.submodule_search_locations or ()))
+    with options.report.open("a") as report, installed(options.wheel) if options.wheel else contextlib.nullcontext():
+        check = Check(report, options.seconds)
+        check.run("device", [sys.executable, "-c", DESCRIBE])
+        if check.verdicts["device"] == "passed":
+            for part in (parts[name] for name in options.parts or parts):
+                with ThreadPoolExecutor(len(os.sched_getaffinity(0)) if part.is_parallel else 1) as pool:
+                    list(pool.map(check.run, part.jobs, part.jobs.values()))
+        check.say("\n".join(["", *(f"{name:28} {verdict}" for name, verdict in check.verdicts.items())]))
+    sys.exit(any(verdict != "passed" for verdict in check.verdicts.values()))
 
 
 if __name__ == "__main__":

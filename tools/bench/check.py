@@ -32,7 +32,7 @@ def relative_error(got: np.ndarray, want: np.ndarray) -> float:
     return float(max(error.max() / size.max(), np.sqrt(np.sum(error**2) / np.sum(size**2))))
 
 
-def check(got: Sequence[np.ndarray], want: Sequence[np.ndarray]) -> tuple[float, str | None]:
+def check(got: Sequence[np.ndarray], want: Sequence[np.ndarray], has_tf32: bool = False) -> tuple[float, str | None]:
     """The worst error over the results, each taken on its own, and the first problem if there is one."""
     if len(got) != len(want):
         return math.inf, f"{len(got)} results, expected {len(want)}"
@@ -41,6 +41,8 @@ def check(got: Sequence[np.ndarray], want: Sequence[np.ndarray]) -> tuple[float,
         if (a.dtype, a.shape) != (b.dtype, b.shape):
             return math.inf, f"result {i} is {a.dtype}{list(a.shape)}, expected {b.dtype}{list(b.shape)}"
         error, tolerance = relative_error(a, b), TOLERANCE.get(b.dtype.name, 0.0)
+        if has_tf32 and b.dtype == np.float32:
+            tolerance = TOLERANCE["float16"]  # TF32 has the same significand.
         if not error <= tolerance:
             return error, f"result {i} ({b.dtype}) has error {error:.1e}, tolerance {tolerance:g}"
         worst = max(worst, error)

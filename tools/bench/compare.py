@@ -67,9 +67,8 @@ def run_once(
     """`command` is that of measure.py, or of a script like it, up to the file for its results."""
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.pickle")
-        no_caches = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XDG_CACHE_HOME": folder}
+        no_caches = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XDG_CACHE_HOME": folder, "CUDA_CACHE_DISABLE": "1"}
         env = os.environ | no_caches | {"JAX_PLATFORMS": platform, "XLA_FLAGS": ""} | variables
-        env["JAX_DEFAULT_MATMUL_PRECISION"] = "highest" if "cuda" in platform else "default"  # No TF32.
         command = [*command, str(result), str(scale)]
         try:
             done = subprocess.run(command, env=env, capture_output=True, errors="replace", timeout=timeout)
@@ -83,7 +82,16 @@ def run_once(
         return metrics, results
 
 
-def compare(module: str, name: str, peer: str, platform: str, rounds: int, timeout: float) -> Row:
+def compare(
+    module: str,
+    name: str,
+    peer: str,
+    platform: str,
+    rounds: int,
+    timeout: float,
+    scale: int = 1,
+    precision: str = "default",
+) -> Row:
     row, command = Row(name), [sys.executable, measure.__file__, module, name]
     turns = [("peer", peer, "", row.peer), ("tested", platform, "", row.tested)]
     if peer == "cpu":
@@ -92,12 +100,13 @@ def compare(module: str, name: str, peer: str, platform: str, rounds: int, timeo
         results = {}
         for side, side_platform, flags, history in turns:
             try:
-                metrics, results[side] = run_once(command, side_platform, {"XLA_FLAGS": flags}, timeout)
+                variables = {"XLA_FLAGS": flags, "JAX_DEFAULT_MATMUL_PRECISION": precision}
+                metrics, results[side] = run_once(command, side_platform, variables, timeout, scale)
             except RunFailed as failure:
                 row.problem = f"FAILED: {failure}"
                 return row
             history.append(metrics)
-        error, problem = check(results["tested"], results["peer"])
+        error, problem = check(results["tested"], results["peer"], has_tf32=precision == "high")
         if problem:
             row.problem = f"WRONG: {problem}"
             return row
@@ -149,7 +158,11 @@ def main() -> int:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every round's figures here")
     parser.add_argument("--rounds", type=int, default=4, help="an even number balances who goes first (default: 4)")
     parser.add_argument("--timeout", type=float, default=300, help="seconds allowed to each process (default: 300)")
+    parser.add_argument("--scale", type=int, default=1, help="multiplies each workload's batch or steps")
+    parser.add_argument("--precision", choices=["high", "highest"], help="of both sides' matmuls; high allows TF32")
     options = parser.parse_args()
+    # XLA:GPU uses TF32 by default, and Treadle does not.
+    precision = options.precision or ("highest" if "cuda" in options.platform + options.peer else "default")
 
     known = [*suite.names(options.suite), *measure.LATENCY]
     names = options.only.split(",") if options.only else known
@@ -160,8 +173,12 @@ def main() -> int:
 
     rows = []
     for name in names:
-        rows.append(compare(options.suite, name, options.peer, options.platform, options.rounds, options.timeout))
-        print(f"{name}: {rows[-1].problem or 'ok'} ({len(rows)} of {len(names)})", file=sys.stderr)
+        sides = options.peer, options.platform
+        rows.append(
+            row := compare(options.suite, name, *sides, options.rounds, options.timeout, options.scale, precision)
+        )
+        times = f"{row.peer_figure('run_ms') or 0:.3g} ms and {median(row.tested, 'run_ms') or 0:.3g} ms"
+        print(f"{name}: {row.problem or 'ok'} ({len(rows)} of {len(names)}), {times}", file=sys.stderr)
     print(table(rows, options.peer, options.platform))
     if options.json:
         report = {"suite": options.suite, "platform": options.platform, "geomeans": geomeans(rows)}

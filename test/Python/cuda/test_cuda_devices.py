@@ -1,5 +1,6 @@
 """Sharded programs on two emulated GPUs."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -7,10 +8,12 @@ import pytest
 
 @pytest.fixture
 def on_two_gpus(on_gpu):
-    folder = str(Path(__file__).parents[1] / "devices")
-    return lambda code, **variables: on_gpu(code, TREADLE_EMULATOR_DEVICES="2", PYTHONPATH=folder, **variables)
+    devices = str(Path(__file__).parents[1] / "devices")
+    path = os.pathsep.join(filter(None, [devices, os.environ.get("PYTHONPATH")]))
+    return lambda code, **variables: on_gpu(code, TREADLE_EMULATOR_DEVICES="2", PYTHONPATH=path, **variables)
 
 
+@pytest.mark.hardware
 def test_collectives_and_training(on_two_gpus):
     on_two_gpus("""
         from sharded import *
@@ -36,6 +39,7 @@ def test_without_nccl_collectives_go_through_the_host(on_two_gpus, emulated, tmp
     on_two_gpus(code, LD_LIBRARY_PATH=f"{tmp_path}:{emulated['LD_LIBRARY_PATH']}")
 
 
+@pytest.mark.hardware
 def test_whole_arrays(on_two_gpus):
     on_two_gpus("""
         import treadle
@@ -59,6 +63,7 @@ def test_an_nccl_that_writes_to_its_peers_is_not_used(on_two_gpus):
     assert on_two_gpus(code, TREADLE_EMULATOR_NCCL="22209").count("no NCCL 2.23") == 1
 
 
+@pytest.mark.hardware
 def test_a_copy_between_gpus_names_both(on_two_gpus):
     on_two_gpus("""
         x = np.arange(37, dtype=np.float32)

@@ -29,6 +29,7 @@ MATMULS = """
     ("feeds_back", "donates", "uploads"),
     [(False, False, False), (True, True, False), (True, False, False), (True, True, True)],
 )
+@pytest.mark.hardware
 def test_training_loops_replay_one_graph(on_gpu, feeds_back, donates, uploads):
     on_gpu(f"""{STEP}
         f = jax.jit(step, donate_argnums={(0,) if donates else ()})
@@ -58,7 +59,7 @@ def test_graphs_can_be_turned_off(on_gpu):
     on_gpu(code, TREADLE_CUDA_GRAPHS="0")
 
 
-@pytest.mark.parametrize("captures", [0, 1])
+@pytest.mark.parametrize("captures", [0, pytest.param(1, marks=pytest.mark.hardware)])
 def test_a_spoilt_capture_does_not_fail_the_run(on_gpu, captures):
     code = f"""{MATMULS}
         # The spoilt capture is one more call of the library, and is not tried again.

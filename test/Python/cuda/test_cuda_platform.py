@@ -63,6 +63,7 @@ def test_a_failed_launch_reaches_whoever_waits(on_gpu, tmp_path):
     """)
 
 
+@pytest.mark.hardware
 def test_repeated_launches_become_graphs(on_gpu):
     on_gpu("""
         @jax.jit
@@ -89,7 +90,7 @@ def test_repeated_launches_become_graphs(on_gpu):
     """)
 
 
-@pytest.mark.parametrize("has_library", [True, False])
+@pytest.mark.parametrize("has_library", [pytest.param(True, marks=pytest.mark.hardware), False])
 def test_large_products(on_gpu, has_library):
     code = f"""
         jax.config.update("jax_enable_x64", True)
@@ -109,6 +110,19 @@ def test_large_products(on_gpu, has_library):
     on_gpu(code, TREADLE_EMULATOR_CUBLAS=str(int(has_library)))
 
 
+@pytest.mark.hardware
+def test_only_high_precision_allows_tf32(on_gpu):
+    on_gpu("""
+        for size in 67, 263:  # The larger product is cuBLASLt's.
+            a, b = np.random.default_rng(0).normal(size=(2, size, size)).astype(np.float32)
+            want, magnitude = a.astype(float) @ b, np.abs(a).astype(float) @ np.abs(b)
+            for precision, bound in (None, 2**-20), ("high", 2**-9):
+                error = np.max(np.abs(np.asarray(jnp.matmul(a, b, precision=precision)) - want) / magnitude)
+                assert error < bound, (size, precision, error)
+    """)
+
+
+@pytest.mark.hardware
 def test_callbacks_donation_and_library_calls(on_gpu):
     on_gpu("""
         doubled = jax.jit(lambda x: jax.pure_callback(lambda y: np.asarray(y) * 2, x, x + 1) + 1)(jnp.arange(3.0))
@@ -124,6 +138,7 @@ def test_callbacks_donation_and_library_calls(on_gpu):
     """)
 
 
+@pytest.mark.hardware
 def test_callback_uploads_while_the_caller_waits_to_download(on_gpu):
     on_gpu("""
         import threading
@@ -140,6 +155,7 @@ def test_callback_uploads_while_the_caller_waits_to_download(on_gpu):
     """)
 
 
+@pytest.mark.hardware
 def test_models_match_the_cpu(on_gpu):
     on_gpu(f"""
         import runpy
@@ -153,6 +169,15 @@ def test_models_match_the_cpu(on_gpu):
 def test_stress(emulated):
     command = [sys.executable, Path(__file__).with_name("stress.py"), "60"]
     subprocess.run(command, env=os.environ | emulated | {"TREADLE_EMULATOR_DEVICES": "2"}, check=True, timeout=600)
+
+
+def test_a_hardware_check_that_is_stopped_keeps_what_it_found(emulated, tmp_path):
+    command = [sys.executable, Path(__file__).parents[3] / "tools/check_gpu.py", "--seconds=15", "runtime", "bench-f32"]
+    process = subprocess.run(command, env=os.environ | emulated, cwd=tmp_path, capture_output=True, text=True)
+    assert process.returncode == 1
+    assert (tmp_path / "gpu-report.txt").read_text() == process.stdout
+    for text in "Emulated GPU", "cuBLASLt", "==== device: passed", "[runtime] ", "==== bench-f32: NOT STARTED":
+        assert text in process.stdout
 
 
 def test_ahead_of_time(emulated, build_folder, tmp_path):
