@@ -1,6 +1,7 @@
 //===- LoopKernel.cpp - Kernels that are one loop nest --------------------===//
 
 #include "Codegen/CPU/Kernel.h"
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include <numeric>
 

@@ -2,6 +2,7 @@
 
 #include "Codegen/Host/SlowInstructions.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"

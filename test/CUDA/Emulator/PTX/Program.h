@@ -9,7 +9,7 @@
 #ifndef TREADLE_TEST_CUDA_EMULATOR_PTX_PROGRAM_H
 #define TREADLE_TEST_CUDA_EMULATOR_PTX_PROGRAM_H
 
-#include "Memory.h"
+#include "../Memory.h"
 
 #include "llvm/Support/Error.h"
 
