@@ -66,6 +66,16 @@ class Check:
     def __init__(self, report: TextIO, seconds: float) -> None:
         self.report, self.lock, self.deadline = report, threading.Lock(), time.monotonic() + seconds
         self.verdicts: dict[str, str] = {}
+        self.running: set[int] = set()
+        for number in signal.SIGALRM, signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, lambda *_: self.stop())
+        signal.setitimer(signal.ITIMER_REAL, seconds, 1)  # It repeats, for a job that was just starting.
+
+    def stop(self) -> None:
+        self.deadline = 0
+        for group in list(self.running):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
 
     def say(self, line: str) -> None:
         with self.lock:
@@ -89,20 +99,10 @@ class Check:
             errors="replace",
             start_new_session=True,
         ) as process:
-
-            def stop() -> None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-
-            timer = threading.Timer(self.deadline - time.monotonic(), stop)
-            timer.start()
-            try:
-                for line in process.stdout or ():
-                    self.say(f"[{name}] {line.rstrip()}")
-                process.wait()
-            finally:
-                timer.cancel()
-                stop()
+            self.running.add(process.pid)
+            for line in process.stdout or ():
+                self.say(f"[{name}] {line.rstrip()}")
+        self.running.remove(process.pid)
         if process.returncode == 0:
             return "passed"
         return "RAN OUT OF TIME" if time.monotonic() >= self.deadline else "FAILED"
@@ -141,6 +141,7 @@ def main() -> None:
                 with ThreadPoolExecutor(len(os.sched_getaffinity(0)) if part.is_parallel else 1) as pool:
                     list(pool.map(check.run, part.jobs, part.jobs.values()))
         check.say("\n".join(["", *(f"{name:28} {verdict}" for name, verdict in check.verdicts.items())]))
+    signal.setitimer(signal.ITIMER_REAL, 0)
     sys.exit(any(verdict != "passed" for verdict in check.verdicts.values()))
 
 

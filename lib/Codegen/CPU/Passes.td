@@ -41,7 +41,9 @@ def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> 
   let description = [{
     Each group becomes one fusion with `tiles`, one for each row. Softmax and
     layer norm are then one kernel each. So is attention with more than a few
-    hundred queries, which then never stores all of its scores. Nor does a sum over all pairs of points store the pairs.
+    hundred queries, if its heads are at most 128 wide or narrow beside its
+    length. It then never stores all of its scores. Nor does a sum over all
+    pairs of points store the pairs.
     Tensors that fit in half of L2 are left alone.
   }];
   let options = [

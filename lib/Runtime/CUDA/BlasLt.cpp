@@ -203,7 +203,13 @@ std::unique_ptr<LibraryMatmul> LibraryMatmul::create(CUdevice device,
   std::unique_ptr<LibraryMatmul> prepared(new LibraryMatmul);
   prepared->handle = getHandle(device);
   absl::StatusOr<bool> isPossible = prepared->prepare(matmul, workspaceBytes);
-  return isPossible.value_or(false) ? std::move(prepared) : nullptr;
+  if (isPossible.value_or(false))
+    return prepared;
+  warnOnce(std::string(isPossible.ok()
+                           ? "cuBLASLt has no algorithm for a matmul"
+                           : isPossible.status().message()) +
+           ", so a slower kernel is used");
+  return nullptr;
 }
 
 // These only free host memory, and cannot fail.

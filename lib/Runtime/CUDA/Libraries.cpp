@@ -23,20 +23,27 @@ static std::vector<fs::path> findPackageFolders() {
       folders.emplace_back(std::string(folder));
   Dl_info own;
   if (dladdr(reinterpret_cast<void *>(findPackageFolders), &own) != 0)
-    if (fs::path package = fs::path(own.dli_fname).parent_path().parent_path();
+    if (fs::path package = fs::path(own.dli_fname)
+                               .lexically_normal()
+                               .parent_path()
+                               .parent_path();
         package.filename() == "treadle")
       folders.push_back(package.parent_path() / "nvidia");
   return folders;
 }
 
-void *cuda::openNvidiaLibrary(const std::string &name) {
+void *cuda::openNvidiaLibrary(const std::string &name,
+                              bool (*isUsable)(void *library)) {
   std::vector<fs::path> candidates = {name};
   for (const fs::path &folder : findPackageFolders())
     for (const char *package : {"cu13", "cublas", "nccl"})
       candidates.push_back(folder / package / "lib" / name);
   for (const fs::path &candidate : candidates)
-    if (void *library = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL))
-      return library;
+    if (void *library = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+      if (!isUsable || isUsable(library))
+        return library;
+      dlclose(library);
+    }
   return nullptr;
 }
 

@@ -8,8 +8,9 @@
 namespace treadle::cuda {
 
 /// Opens a library on the loader's path, or else where pip puts NVIDIA's
-/// packages. Returns null if there is none.
-void *openNvidiaLibrary(const std::string &name);
+/// packages. Returns the first that `isUsable` accepts, or null.
+void *openNvidiaLibrary(const std::string &name,
+                        bool (*isUsable)(void *library) = nullptr);
 
 /// Prints a warning, unless the process has printed it before.
 void warnOnce(const std::string &message);

@@ -106,8 +106,12 @@ absl::Status Module::launch(CUstream stream,
       graphs.clear();
     auto [entry, isNew] = graphs.try_emplace(std::move(kernels));
     std::unique_ptr<Graph> &graph = entry->second;
-    if (!isNew && graph && graph->launch(stream, launches).ok())
-      return absl::OkStatus();
+    if (!isNew && graph) {
+      absl::Status status = graph->launch(stream, launches);
+      if (status.ok())
+        return status;
+      warnOnce(absl::StrCat(status.message(), ", so a CUDA graph is not used"));
+    }
     graph = isNew ? std::make_unique<Graph>() : nullptr;
   }
   for (const KernelLaunch &launch : launches)

@@ -75,16 +75,25 @@ struct GpuCollective {
 
 } // namespace
 
+static int getNcclVersion(void *file) {
+  auto get = reinterpret_cast<int (*)(int *)>(dlsym(file, "ncclGetVersion"));
+  int version = 0;
+  return get && get(&version) == 0 ? version : 0;
+}
+
 static std::optional<Nccl> loadNccl() {
-  void *file = openNvidiaLibrary("libnccl.so.2");
+  void *file = openNvidiaLibrary("libnccl.so.2", [](void *candidate) {
+    return getNcclVersion(candidate) >= kMinNcclVersion;
+  });
+  if (!file)
+    return std::nullopt;
   auto find = [&]<typename T>(T &pointer, const char *name) {
-    return file && (pointer = reinterpret_cast<T>(dlsym(file, name)));
+    pointer = reinterpret_cast<T>(dlsym(file, name));
+    return pointer != nullptr;
   };
   Nccl nccl{};
-  int (*getVersion)(int *) = nullptr;
-  if (find(getVersion, "ncclGetVersion") && getVersion(&nccl.version) == 0 &&
-      nccl.version >= kMinNcclVersion &&
-      find(nccl.getErrorString, "ncclGetErrorString") &&
+  nccl.version = getNcclVersion(file);
+  if (find(nccl.getErrorString, "ncclGetErrorString") &&
       find(nccl.commInitAll, "ncclCommInitAll") &&
       find(nccl.groupStart, "ncclGroupStart") &&
       find(nccl.groupEnd, "ncclGroupEnd") &&

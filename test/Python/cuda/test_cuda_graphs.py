@@ -65,15 +65,15 @@ def test_a_spoilt_capture_does_not_fail_the_run(on_gpu, captures):
         # The spoilt capture is one more call of the library, and is not tried again.
         assert (count("graph launches"), count("library products")) == {(2, 3) if captures else (0, 4)}
     """
-    on_gpu(code, TREADLE_EMULATOR_CAPTURES=str(captures))
+    assert on_gpu(code, TREADLE_EMULATOR_CAPTURES=str(captures)).count("a CUDA graph is not used") == 1 - captures
 
 
-@pytest.mark.parametrize(("mode", "warnings"), [(0, 1), (2, 0), (3, 1)])
-def test_a_failure_of_cublaslt_does_not_fail_the_run(on_gpu, mode, warnings):
+@pytest.mark.parametrize("mode", [0, 2, 3])
+def test_a_failure_of_cublaslt_does_not_fail_the_run(on_gpu, mode):
     code = f"""{MATMULS}
         assert count("library products") == 0
     """
-    assert on_gpu(code, TREADLE_EMULATOR_CUBLAS=str(mode)).count("treadle: warning:") == warnings
+    assert on_gpu(code, TREADLE_EMULATOR_CUBLAS=str(mode)).count("treadle: warning:") == 1
 
 
 def test_libraries_are_found_where_pip_puts_them(on_gpu, emulated, tmp_path):

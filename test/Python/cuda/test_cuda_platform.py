@@ -176,7 +176,7 @@ def test_a_hardware_check_that_is_stopped_keeps_what_it_found(emulated, tmp_path
     process = subprocess.run(command, env=os.environ | emulated, cwd=tmp_path, capture_output=True, text=True)
     assert process.returncode == 1
     assert (tmp_path / "gpu-report.txt").read_text() == process.stdout
-    for text in "Emulated GPU", "cuBLASLt", "==== device: passed", "[runtime] ", "==== bench-f32: NOT STARTED":
+    for text in "Emulated GPU", "with cuBLASLt", "==== device: passed", "[runtime] ", "==== bench-f32: NOT STARTED":
         assert text in process.stdout
 
 
