@@ -81,7 +81,7 @@ static bool isPointwise(FusionOp fusion) {
   });
 }
 
-/// Unrolls an expensive loop, by giving its vectors several registers each.
+/// Unrolls an expensive loop, by giving its vectors two registers each.
 static int64_t getLoopLanes(const Strategies &strategies) {
   FusionOp fusion = strategies.fusion;
   int64_t cost = 0;
@@ -91,8 +91,7 @@ static int64_t getLoopLanes(const Strategies &strategies) {
       getNumElements(fusion.getResult(0)) < kMinUnrolledWork / cost ||
       (cost < kMinLongChainCost && !isPointwise(fusion)))
     return strategies.lanes;
-  return strategies.lanes *
-         (cost < kMinLongChainCost ? strategies.target.vectorRegisters / 8 : 2);
+  return strategies.lanes * 2;
 }
 
 /// Plans that do more in each step than the native ones, and take longer to

@@ -52,7 +52,8 @@ inline constexpr int64_t kMinSharedConstantBytes = 65536;
 
 /// A loop is unrolled from this cost of an element, which is that of one math
 /// function. One dependency chain leaves the core waiting, and more give it
-/// other work. A long chain needs many registers, so it is unrolled only by 2.
+/// other work. The factor is 2: with 4, registers spill, which on some hosts
+/// takes four times as long. A body that is not pointwise needs a long chain.
 inline constexpr int64_t kMinUnrolledCost = 20, kMinLongChainCost = 128;
 /// With less cost in all, unrolling takes longer to compile than it saves.
 inline constexpr int64_t kMinUnrolledWork = 1 << 23;
