@@ -24,6 +24,7 @@ treadle_mlir_library(TreadleCodegenCUDA
   MatmulKernel.cpp
   Microkernels.cpp
   PTX.cpp
+  Panel.cpp
   PrepareMatmuls.cpp
   ReductionKernel.cpp
   ScanKernel.cpp

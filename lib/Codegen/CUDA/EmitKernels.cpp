@@ -30,6 +30,31 @@ static gpu::GPUModuleOp createGpuModule(ModuleOp module) {
   return functions;
 }
 
+/// For each kernel, the inputs that a result overwrites in some dispatch.
+using Overwritten = DenseSet<std::pair<StringRef, size_t>>;
+
+static Overwritten findOverwritten(ModuleOp module) {
+  Overwritten overwritten;
+  module.walk([&](exec::DispatchOp op) {
+    for (auto [number, buffer] : llvm::enumerate(op.getReads()))
+      if (llvm::is_contained(op.getWrites(), buffer))
+        overwritten.insert({op.getKernel(), number});
+  });
+  return overwritten;
+}
+
+/// Loads from the other inputs may then pass stores, and use the read-only
+/// cache. Results are not marked: LLVM would move their accesses across
+/// barriers.
+static void markReadOnly(gpu::GPUFuncOp function, exec::KernelOp op,
+                         const Overwritten &overwritten) {
+  for (unsigned input : llvm::seq(op.getFusion().getNumOperands()))
+    if (!overwritten.contains({op.getSymName(), input}))
+      for (StringRef name : {LLVM::LLVMDialect::getNoAliasAttrName(),
+                             LLVM::LLVMDialect::getReadonlyAttrName()})
+        function.setArgAttr(input, name, UnitAttr::get(op.getContext()));
+}
+
 namespace {
 struct EmitKernelsPass : cuda::impl::EmitKernelsPassBase<EmitKernelsPass> {
   using Base::Base;
@@ -47,6 +72,7 @@ struct EmitKernelsPass : cuda::impl::EmitKernelsPassBase<EmitKernelsPass> {
       return signalPassFailure();
     gpu::GPUModuleOp functions = createGpuModule(module);
     Builder b(module);
+    Overwritten overwritten = findOverwritten(module);
     size_t number = 0;
     for (auto op : module.getOps<exec::KernelOp>()) {
       FailureOr<KernelSequence> sequence =
@@ -60,6 +86,7 @@ struct EmitKernelsPass : cuda::impl::EmitKernelsPassBase<EmitKernelsPass> {
                                ? stem
                                : stem + "_" + std::to_string(launches.size());
         kernel.function->setName(name);
+        markReadOnly(*kernel.function, op, overwritten);
         functions.getBody()->push_back(kernel.function.release());
         launches.push_back(b.getAttr<exec::GpuLaunchAttr>(
             name, kernel.grid.blocks, kernel.grid.threads, kernel.sharedBytes,

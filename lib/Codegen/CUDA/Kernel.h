@@ -61,6 +61,8 @@ public:
   /// The fusion's inputs, then its results.
   llvm::ArrayRef<Buffer> getParameters() const { return parameters; }
 
+  int64_t getThreads() const { return kernel.grid.threads; }
+
   /// Runs `body` on the first `count` threads of the grid.
   void forEachThread(int64_t count,
                      llvm::function_ref<void(const Index &)> body);
@@ -123,6 +125,9 @@ public:
       const std::function<void(KernelBuilder &, llvm::ArrayRef<Index>)> &body);
 };
 
+/// The lanes that fill a vector of the widest of the fusion's tensors that have
+/// at least `count` elements.
+int64_t getMaxLanes(FusionOp fusion, int64_t count);
 /// The numbers of lanes worth trying for a run of `count` elements.
 llvm::SmallVector<int64_t, 2> getLaneCounts(FusionOp fusion, int64_t count);
 

@@ -21,12 +21,16 @@ Grid Grid::covering(int64_t count) {
   return {divideCeilSigned(count, threads), threads};
 }
 
-SmallVector<int64_t, 2> cuda::getLaneCounts(FusionOp fusion, int64_t count) {
+int64_t cuda::getMaxLanes(FusionOp fusion, int64_t count) {
   int64_t widest = 2;
   for (Value tensor : getTensors(fusion))
     if (getNumElements(tensor) >= count)
       widest = std::max(widest, getElementBytes(tensor.getType()));
-  int64_t lanes = std::gcd(kVectorBytes / widest, count);
+  return kVectorBytes / widest;
+}
+
+SmallVector<int64_t, 2> cuda::getLaneCounts(FusionOp fusion, int64_t count) {
+  int64_t lanes = std::gcd(getMaxLanes(fusion, count), count);
   if (lanes == 1)
     return {1};
   return {1, lanes};

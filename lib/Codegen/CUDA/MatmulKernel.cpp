@@ -1,31 +1,27 @@
 //===- MatmulKernel.cpp - GPU kernels around a contraction ----------------===//
 //
-// A contraction is a batch of matmuls C = A B, computed by the usual
-// shared-memory GEMM with register double buffering. Each thread block computes
-// BM x BN elements of C, with the accumulators in its threads' registers:
+// A contraction is a batch of matmuls C = A B, computed by the usual multistage
+// GEMM. Each thread block computes BM x BN elements of C, and each of its warps
+// has the accumulators of a part of those in registers:
 //
 //   for each batch, m in steps of BM, n in steps of BN:        // the grid
-//     fetch the first panels of A and B into registers
+//     begin to copy the first two BM x BK and BN x BK panels to shared memory
 //     for k in steps of BK:
-//       copy the fetched BM x BK and BN x BK panels to shared memory
-//       barrier
-//       fetch the next panels into registers    // overlaps the microkernel
+//       wait for this step's panels, and barrier
+//       begin to copy the panels that are two steps ahead
 //       microkernel: accumulators += A panel x B panel
-//       barrier
 //     copy the accumulators to shared memory
-//     run the epilogue, with adjacent threads on adjacent columns
+//     run the epilogue, with adjacent threads on adjacent vectors
 //
-// Panels are fetched through the element emitter, with zeros beyond the edges.
-// So any view of an operand costs no copy, and a convolution is an implicit
-// GEMM: its matrix of windows is never stored.
+// A convolution is an implicit GEMM: its matrix of windows is never stored.
 //
-// For example, an f32 matmul of 2048 x 64 by 64 x 1024 has BM = BN = 128 and BK
-// = 16. That makes 128 blocks of 256 threads. Each thread has 8 x 8
-// accumulators, and fetches 8 elements of A and 8 of B in each of 4 iterations.
+// For example, a bf16 matmul of 2048 x 64 by 64 x 2048 has BM = BN = 128 and BK
+// = 32. That makes 256 blocks of 8 warps, each with 64 x 32 accumulators. In
+// each of 2 steps, a thread copies 32 bytes of A and 32 of B.
 //
-// "matmul-fma" and "matmul-mma" differ only in the microkernel, which
-// Microkernels.cpp builds. "matmul-cublaslt" builds one of them too,
-// which the runtime launches only if cuBLASLt does not load.
+// "matmul-fma" and "matmul-mma" differ only in the microkernel.
+// "matmul-cublaslt" builds one of them too, which the runtime launches only if
+// cuBLASLt does not load.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,11 +30,6 @@
 #include "Codegen/CUDA/Microkernels.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
-#include <limits>
-#include <memory>
-#include <numeric>
 
 using namespace mlir;
 using namespace treadle;
@@ -48,242 +39,111 @@ using llvm::divideCeilSigned;
 
 namespace {
 
-/// How the threads of a block fetch the panel of one operand.
-struct Fetch {
-  /// Whether adjacent threads, and the lanes of a vector, go along K. Otherwise
-  /// they go along the rows.
-  bool isAlongK;
-  int64_t lanes;
-};
+struct Blocking {
+  Blocking(const ContractionFactors &factors, int64_t elementBytes);
 
-/// An operand. What is called its rows here are the rows of A, or the columns
-/// of B.
-struct Side {
-  OpOperand &operand;
-  Index MatmulPoint::*row;
-  int64_t extent;
-  SharedPanel panel;
-  Fetch fetch = {};
-};
+  int64_t countBlocks() const {
+    return batch * divideCeilSigned(m, bm) * divideCeilSigned(n, bn);
+  }
+  int64_t countThreads() const {
+    return bm / warpRows * (bn / warpColumns) * kWarpSize;
+  }
 
-class Matmul : MatmulIndexing {
-public:
-  Matmul(KernelSequence &sequence, FusionOp fusion, ContractOp op,
-         std::unique_ptr<Microkernel> chosen);
-
-  void build();
-
-private:
-  Grid chooseGrid();
-  Fetch chooseFetch(Side side);
-  /// Visits the vectors that this thread fetches. `body` gets their row in the
-  /// panel, and their step along K.
-  void forEachVector(const Side &side,
-                     function_ref<void(const Index &, const Index &)> body);
-  Elements fetch(const Side &side, const Index &firstK);
-  void copyToShared(const Side &side, ValueRange &vectors);
-  void buildEpilogue(ValueRange accumulators);
-
-  int64_t m, n, k;
-  std::unique_ptr<Microkernel> microkernel;
-  KernelBuilder builder;
-  MatmulPoint origin;
+  int64_t batch, m, n, k;
+  int64_t bm, bn, bk;
+  int64_t warpRows, warpColumns;
 };
 
 } // namespace
 
-Matmul::Matmul(KernelSequence &sequence, FusionOp fusion, ContractOp op,
-               std::unique_ptr<Microkernel> chosen)
-    : MatmulIndexing(op), m(factors.getSize(factors.m)),
-      n(factors.getSize(factors.n)), k(factors.getSize(factors.k)),
-      microkernel(std::move(chosen)), builder(sequence, fusion, chooseGrid()) {
-  Indices block =
-      delinearize(builder.block, {factors.getSize(factors.batch),
-                                  divideCeilSigned(m, microkernel->bm),
-                                  divideCeilSigned(n, microkernel->bn)});
-  origin = {block[0], block[1] * microkernel->bm, block[2] * microkernel->bn,
-            0};
-}
-
 /// Halves BM and BN while half of a side would be empty, and then while there
 /// are too few blocks.
-Grid Matmul::chooseGrid() {
-  int64_t &rows = microkernel->bm, &columns = microkernel->bn;
-  int64_t least = microkernel->getMinSide();
-  while (rows > least && rows / 2 >= m)
-    rows /= 2;
-  while (columns > least && columns / 2 >= n)
-    columns /= 2;
-  auto countBlocks = [&] {
-    return factors.getSize(factors.batch) * divideCeilSigned(m, rows) *
-           divideCeilSigned(n, columns);
+Blocking::Blocking(const ContractionFactors &factors, int64_t elementBytes)
+    : batch(factors.getSize(factors.batch)), m(factors.getSize(factors.m)),
+      n(factors.getSize(factors.n)), k(factors.getSize(factors.k)) {
+  auto fit = [](int64_t side, int64_t least, int64_t extent) {
+    return std::clamp<int64_t>(static_cast<int64_t>(llvm::PowerOf2Ceil(extent)),
+                               least, side);
   };
-  while (countBlocks() < kWantedBlocks && std::max(rows, columns) > kWarpSize)
-    (rows > columns ? rows : columns) /= 2;
-  return {countBlocks(), kBlockThreads};
+  int64_t most = elementBytes > 4 ? kMaxWideMatmulSide : kMaxMatmulSide;
+  bm = fit(most, kFragmentSide, m);
+  bn = fit(most, kFragmentSide, n);
+  while (countBlocks() < kMultiprocessors && std::max(bm, bn) > kWarpSize)
+    (bm > bn ? bm : bn) /= 2;
+
+  warpRows = std::min(bm, kMaxWarpRows);
+  warpColumns = std::min(bn, kMaxWarpColumns);
+  while (countThreads() < kMinMatmulThreads &&
+         std::max(warpRows, warpColumns) > kFragmentSide)
+    (warpRows > warpColumns ? warpRows : warpColumns) /= 2;
+
+  auto bytes = static_cast<int64_t>(llvm::bit_floor<uint64_t>(
+      kCopiedBytesPerThread * countThreads() / (bm + bn)));
+  bk = fit(std::max(bytes, kMinPanelBytes) / elementBytes,
+           kMinPanelBytes / elementBytes, k);
 }
 
-void Matmul::forEachVector(
-    const Side &side, function_ref<void(const Index &, const Index &)> body) {
-  auto [isAlongK, lanes] = side.fetch;
-  int64_t run = isAlongK ? microkernel->bk : side.panel.rows;
-  for (int64_t first = 0; first < side.panel.rows * microkernel->bk / lanes;
-       first += kBlockThreads) {
-    Index position = (builder.thread + first) * lanes;
-    Index outer = position.floorDiv(run), inner = position.mod(run);
-    body(isAlongK ? outer : inner, isAlongK ? inner : outer);
-  }
-}
+static void buildMatmul(KernelSequence &sequence, FusionOp fusion,
+                        ContractOp op, bool usesMma) {
+  MatmulIndexing matmul(op);
+  Microkernel microkernel(op, usesMma);
+  Blocking size(matmul.factors, getElementBytes(microkernel.panelType));
+  KernelBuilder builder(sequence, fusion,
+                        {size.countBlocks(), size.countThreads()});
+  Indices block =
+      delinearize(builder.block, {size.batch, divideCeilSigned(size.m, size.bm),
+                                  divideCeilSigned(size.n, size.bn)});
+  MatrixPart part{size.m, size.n, block[1] * size.bm, block[2] * size.bn};
+  Indices warp =
+      delinearize(builder.thread.floorDiv(kWarpSize),
+                  {size.bm / size.warpRows, size.bn / size.warpColumns});
+  WarpTile tile{size.warpRows, size.warpColumns, warp[0] * size.warpRows,
+                warp[1] * size.warpColumns};
 
-/// Loads this thread's part of a panel into registers. Elements outside the
-/// operand are zero.
-Elements Matmul::fetch(const Side &side, const Index &firstK) {
-  auto [isAlongK, lanes] = side.fetch;
-  Value zero = builder.zero(getLaneType(microkernel->fetchedType, lanes));
-  Elements vectors;
-  forEachVector(side, [&](const Index &row, const Index &step) {
-    MatmulPoint point = origin;
-    Index &position = point.*side.row;
-    position = position + row;
-    point.k = firstK + step;
-    auto read = [&](const Index &lane) {
-      Index &moving = isAlongK ? point.k : position;
-      moving = moving + lane;
-      Value source = side.operand.get();
-      return Elements{builder.splat(
-          convertWidth(builder,
-                       builder.read(source, getIndex(side.operand, point)),
-                       microkernel->fetchedType,
-                       getElementTypeOrSelf(source).isUnsignedInteger()),
-          lanes)};
+  int64_t steps = divideCeilSigned(size.k, size.bk);
+  Pipeline pipeline(builder, steps, kMatmulStepsAhead);
+  auto addOperand = [&](OpOperand &operand, int64_t extent, const Index &first,
+                        int64_t side) {
+    auto getIndex = [&, own = &operand](const Index &row, const Index &k) {
+      return matmul.getIndex(*own, {block[0], row, row, k});
     };
-    vectors.append(
-        builder.when({{position, 0, side.extent}, {point.k, 0, k}}, zero,
-                     [&] { return builder.buildVector(0, lanes, read); }));
-  });
-  return vectors;
-}
-
-/// Stores the vectors that `fetch` gave, and drops them from the front of
-/// `vectors`.
-void Matmul::copyToShared(const Side &side, ValueRange &vectors) {
-  auto [isAlongK, lanes] = side.fetch;
-  const SharedPanel &panel = side.panel;
-  int64_t stride = isAlongK ? panel.columnStride : panel.rowStride;
-  forEachVector(side, [&](const Index &row, const Index &step) {
-    Value vector = vectors.front();
-    vectors = vectors.drop_front();
-    Index slot = panel.getSlot(row, step);
-    if (lanes == 1 || (stride == 1 && !microkernel->rounds())) {
-      builder.buildVector(0, lanes, [&](const Index &lane) {
-        panel.buffer.store(builder, slot + lane,
-                           microkernel->round(builder, vector));
-        return Elements();
-      });
-      return;
-    }
-    for (int64_t lane : llvm::seq(lanes))
-      panel.buffer.store(
-          builder, slot + lane * stride,
-          microkernel->round(builder,
-                             builder.create<vector::ExtractOp>(vector, lane)));
-  });
-}
-
-/// Does a dry run of each way to fetch, and takes the cheapest.
-Fetch Matmul::chooseFetch(Side side) {
-  int64_t widest =
-      std::min(kVectorBytes / getElementBytes(microkernel->fetchedType),
-               side.panel.rows * microkernel->bk / kBlockThreads);
-  Fetch best = {};
-  double leastCost = std::numeric_limits<double>::infinity();
-  for (bool isAlongK : {true, false}) {
-    for (int64_t lanes :
-         {int64_t{1}, std::gcd(widest, isAlongK ? k : side.extent)}) {
-      side.fetch = {isAlongK, lanes};
-      double cost = builder.dryRun([&] {
-        // The first panel's indices may simplify differently from the others',
-        // so try both.
-        fetch(side, 0);
-        Index block = builder.makeUnknown(divideCeilSigned(k, microkernel->bk));
-        fetch(side, (block + 1) * microkernel->bk);
-      });
-      if (cost < leastCost) {
-        leastCost = cost;
-        best = side.fetch;
-      }
-    }
-  }
-  return best;
-}
-
-/// The accumulators pass through shared memory, so that the epilogue is one
-/// loop with coalesced accesses, whatever the microkernel's layout.
-void Matmul::buildEpilogue(ValueRange accumulators) {
-  int64_t rows = microkernel->bm, columns = microkernel->bn;
-  builder.releaseShared();
-  int64_t stride = columns + 4;
-  SharedPanel panel{builder.allocateShared(accumulatorType, rows * stride),
-                    rows, stride, 1};
-  microkernel->storeAccumulators(builder, accumulators, panel);
-  builder.barrier();
-  builder.distribute(
-      rows * columns, builder.thread, kBlockThreads, [&](const Index &number) {
-        Index row = number.floorDiv(columns), column = number.mod(columns);
-        MatmulPoint point{origin.batch, origin.m + row, origin.n + column, 0};
-        builder.when({{point.m, 0, m}, {point.n, 0, n}}, [&] {
-          finish(builder, point,
-                 panel.buffer.load(builder, panel.getSlot(row, column)));
-        });
-      });
-}
-
-void Matmul::build() {
-  Side a{lhs, &MatmulPoint::m, m,
-         microkernel->allocate(builder, microkernel->bm)};
-  Side b{rhs, &MatmulPoint::n, n,
-         microkernel->allocate(builder, microkernel->bn)};
-  a.fetch = chooseFetch(a);
-  b.fetch = chooseFetch(b);
-  auto fetchBoth = [&](const Index &block) {
-    Elements vectors = fetch(a, block * microkernel->bk);
-    vectors.append(fetch(b, block * microkernel->bk));
-    return vectors;
+    pipeline.add({operand.get(), extent, size.k, getIndex}, first,
+                 microkernel.describePanel(side, size.bk),
+                 microkernel.getColumnPadding());
   };
+  addOperand(matmul.lhs, size.m, part.firstRow, size.bm);
+  addOperand(matmul.rhs, size.n, part.firstColumn, size.bn);
+  pipeline.start();
 
-  // The loop's state is the fetched vectors, followed by the accumulators.
-  auto multiplyBlock = [&](ArrayRef<Index> block, ValueRange rest) {
-    copyToShared(a, rest);
-    copyToShared(b, rest);
-    builder.barrier();
-    Elements next = fetchBoth(block.front() + 1);
-    next.append(microkernel->multiply(builder, a.panel, b.panel, rest));
-    builder.barrier();
-    return next;
-  };
-  // Like Accumulator::reduce, but the fetched vectors are carried through every
-  // level of the tree.
-  auto sum = [&](auto &self, const SumTree &node,
-                 ValueRange fetched) -> Elements {
-    Elements state(fetched);
-    state.append(microkernel->getZeros(builder));
+  auto sum = [&](auto &self, const SumTree &node) -> Elements {
+    Elements zeros = microkernel.getZeros(builder, tile);
     if (node.isLeaf())
-      return node.forEachStep(state, multiplyBlock);
-    return node.forEachChild(
-        state, [&](const SumTree &child, ValueRange before) {
-          Elements next = self(self, child, before.take_front(fetched.size()));
-          for (size_t i : llvm::seq(fetched.size(), next.size()))
-            next[i] = builder.create<arith::AddFOp>(before[i], next[i]);
-          return next;
+      return node.forEachStep(zeros, [&](ArrayRef<Index> k, ValueRange before) {
+        return pipeline.run(k.front(), [&](ArrayRef<Panel> panels) {
+          return microkernel.multiply(builder, tile, panels[0], panels[1],
+                                      before);
         });
+      });
+    return node.forEachChild(zeros, [&](const SumTree &child, ValueRange old) {
+      Elements next = self(self, child);
+      for (auto [before, total] : llvm::zip_equal(old, next))
+        total = builder.create<arith::AddFOp>(before, total);
+      return next;
+    });
   };
-  Elements fetched = fetchBoth(0);
-  SumTree blocks(builder, divideCeilSigned(k, microkernel->bk),
-                 isa<FloatType>(accumulatorType)
-                     ? kMaxChainedK / microkernel->bk
-                     : kAnyChain);
-  Elements state = sum(sum, blocks, fetched);
-  buildEpilogue(ArrayRef(state).drop_front(fetched.size()));
+  bool isFloat = isa<FloatType>(matmul.accumulatorType);
+  int64_t chain = isCoarse(op) ? kMaxCoarseK : kMaxChainedK;
+  Elements sums =
+      sum(sum, SumTree(builder, steps, isFloat ? chain / size.bk : kAnyChain));
+  // A narrow result takes less shared memory once it is rounded.
+  if (isFloat)
+    for (Value &element : sums)
+      element = convertWidth(builder, element, op.getType().getElementType());
+  buildEpilogue(builder, tile, sums, size.bm, size.bn, part,
+                getMaxLanes(fusion, getNumElements(op)),
+                [&](const Index &m, const Index &n, Value element) {
+                  matmul.finish(builder, {block[0], m, n, 0}, element);
+                });
 }
 
 void cuda::addStrategies(Strategies &strategies, ContractOp op) {
@@ -294,22 +154,16 @@ void cuda::addStrategies(Strategies &strategies, ContractOp op) {
           buildEmptyMatmul(builder, op, index);
         });
   FusionOp fusion = strategies.fusion;
-  Type element = getElementTypeOrSelf(op.getLhs());
-  Type accumulator = MatmulIndexing(op).accumulatorType;
-  bool allowsMma = accumulator.isF32() &&
-                   (element.isF16() || element.isBF16() || allowsTF32(op));
   auto build = [=](bool usesMma) {
     return [=](KernelSequence &sequence) {
-      Matmul(sequence, fusion, op,
-             usesMma ? createMmaMicrokernel(element)
-                     : createFmaMicrokernel(accumulator))
-          .build();
+      buildMatmul(sequence, fusion, op, usesMma);
     };
   };
-  bool allowsLibrary = describeLibraryMatmul(fusion) != nullptr;
-  if (allowsLibrary)
-    strategies.add(kLibraryStrategy, build(allowsMma));
-  if (allowsMma)
-    strategies.add("matmul-mma", build(true), /*isPreferred=*/!allowsLibrary);
-  strategies.add("matmul-fma", build(false), !allowsLibrary && !allowsMma);
+  bool hasMma = allowsMma(op);
+  bool hasLibrary = describeLibraryMatmul(fusion) != nullptr;
+  if (hasLibrary)
+    strategies.add(kLibraryStrategy, build(hasMma));
+  if (hasMma)
+    strategies.add("matmul-mma", build(true), /*isPreferred=*/!hasLibrary);
+  strategies.add("matmul-fma", build(false), !hasLibrary && !hasMma);
 }

@@ -1,4 +1,4 @@
-//===- Microkernels.h - How a block multiplies panels in shared memory ----===//
+//===- Microkernels.h - How a warp multiplies panels in shared memory -----===//
 //
 // MatmulKernel.cpp shows the loop nest around this.
 //
@@ -7,63 +7,86 @@
 #ifndef TREADLE_CODEGEN_CUDA_MICROKERNELS_H
 #define TREADLE_CODEGEN_CUDA_MICROKERNELS_H
 
-#include "Codegen/CUDA/Kernel.h"
-
-#include <memory>
+#include "Codegen/CUDA/Panel.h"
 
 namespace treadle::codegen::cuda {
 
-/// A matrix in shared memory. In a panel of A or of B, `column` runs along K,
-/// so the rows of B's panel are the columns of B.
-struct SharedPanel {
-  Index getSlot(const Index &row, const Index &column) const {
-    return row * rowStride + column * columnStride;
-  }
+/// The sides of a WarpTile, and the depth of a panel, are multiples of this.
+inline constexpr int64_t kFragmentSide = 16;
 
-  Buffer buffer;
-  int64_t rows, rowStride, columnStride;
+/// The part of a block's product that one warp accumulates. It lies in the
+/// registers as `mma.m16n8` has it, whichever instructions compute it. Of each
+/// piece of 16 x 8, thread 4g + t has columns 2t and 2t + 1 of rows g and
+/// g + 8.
+struct WarpTile {
+  /// The threads that share a row. They are adjacent.
+  static constexpr int64_t kThreadsPerRow = 4;
+
+  int64_t countAccumulators() const { return rows * columns / kWarpSize; }
+  /// The rows and the columns that a thread has, counted in the block's
+  /// product.
+  Indices getRows(const KernelBuilder &builder) const;
+  Indices getColumns(const KernelBuilder &builder) const;
+  /// The number of the accumulator for an entry of each of those lists.
+  size_t getNumber(size_t row, size_t column) const {
+    return row * (columns / kThreadsPerRow) + column;
+  }
+  /// Stores a thread's accumulators in a panel of the block's product.
+  void store(KernelBuilder &builder, mlir::ValueRange accumulators,
+             const Panel &panel) const;
+
+  int64_t rows, columns;
+  Index firstRow, firstColumn;
 };
 
-/// Builds the innermost part of a matmul. The BM x BN accumulators are spread
-/// over the registers of the kBlockThreads threads of a block.
+/// Passes a block's product of `rows` x `columns` through shared memory, so
+/// that `finish` gets vectors that are coalesced in whichever direction it
+/// stores. It takes an element's row and column in the matrix, and its value.
+/// This reuses all shared memory, and every thread must reach it.
+void buildEpilogue(
+    KernelBuilder &builder, const WarpTile &tile, mlir::ValueRange accumulators,
+    int64_t rows, int64_t columns, const MatrixPart &part, int64_t maxLanes,
+    llvm::function_ref<void(const Index &, const Index &, mlir::Value)> finish);
+
+/// Builds the innermost part of a matmul. In the panel of A and in that of B,
+/// the columns run along K.
 class Microkernel {
 public:
-  virtual ~Microkernel() = default;
+  /// Without `usesMma` it multiplies with scalar instructions, for any type.
+  Microkernel(ContractOp op, bool usesMma);
 
-  /// BM and BN may be halved down to this.
-  virtual int64_t getMinSide() const = 0;
-  /// Allocates a panel of `side` x BK, in the layout that `multiply` reads.
-  virtual SharedPanel allocate(KernelBuilder &builder, int64_t side) const = 0;
-  /// Whether `round` changes a fetched scalar before it is stored in a panel.
-  virtual bool rounds() const { return false; }
-  virtual mlir::Value round(KernelBuilder &, mlir::Value fetched) const {
-    return fetched;
+  /// A panel for one of its operands.
+  Panel describePanel(int64_t rows, int64_t columns) const;
+  /// The padding that such a panel needs instead if it is column-major.
+  int64_t getColumnPadding() const;
+
+  Elements getZeros(KernelBuilder &builder, const WarpTile &tile) const {
+    return Elements(tile.countAccumulators(), builder.zero(accumulatorType));
   }
-
-  /// This thread's accumulators at the start.
-  virtual Elements getZeros(KernelBuilder &builder) const = 0;
   /// Adds the product of two panels to this thread's accumulators.
-  virtual Elements multiply(KernelBuilder &builder, const SharedPanel &lhs,
-                            const SharedPanel &rhs,
-                            mlir::ValueRange accumulators) const = 0;
-  /// Stores this thread's accumulators at their places in a BM x BN panel.
-  virtual void storeAccumulators(KernelBuilder &builder,
-                                 mlir::ValueRange accumulators,
-                                 const SharedPanel &panel) const = 0;
+  Elements multiply(KernelBuilder &builder, const WarpTile &tile,
+                    const Panel &lhs, const Panel &rhs,
+                    mlir::ValueRange accumulators) const;
+  /// The same where the warp has its rows of A in registers, as a WarpTile. It
+  /// needs tensor cores.
+  Elements multiply(KernelBuilder &builder, const WarpTile &tile,
+                    mlir::ValueRange lhs, const Panel &rhs,
+                    mlir::ValueRange accumulators) const;
 
-  int64_t bm = kMaxMatmulSide, bn = kMaxMatmulSide, bk = kFmaBk;
-  /// The type that the operands' elements are converted to as they are fetched.
-  mlir::Type fetchedType;
+  bool usesMma;
+  mlir::Type accumulatorType;
+  /// The type that the operands' elements have in a panel.
+  mlir::Type panelType;
 };
-
-/// Multiplies with scalar instructions, for any type.
-std::unique_ptr<Microkernel> createFmaMicrokernel(mlir::Type accumulatorType);
-/// Multiplies f16, bf16, or f32 as TF32, on tensor cores. It accumulates in
-/// f32.
-std::unique_ptr<Microkernel> createMmaMicrokernel(mlir::Type element);
 
 /// Whether the program lets the products of an f32 contraction be in TF32.
 bool allowsTF32(ContractOp op);
+/// Whether tensor cores can compute the contraction: from f16, bf16 or TF32,
+/// with sums in f32.
+bool allowsMma(ContractOp op);
+/// Whether it rounds so much that a long chain of sums in f32 adds no error to
+/// speak of.
+bool isCoarse(ContractOp op);
 
 } // namespace treadle::codegen::cuda
 

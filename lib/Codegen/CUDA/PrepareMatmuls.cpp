@@ -45,10 +45,9 @@ struct PrepareMatmulsPass
       if (!isCandidate(op))
         return;
       ContractionFactors factors(op);
-      bool isCoarse = allowsTF32(op) || getElementBytes(op.getType()) < 4;
       splitContraction(op, llvm::divideCeilSigned(factors.getSize(factors.k),
-                                                  isCoarse ? kMaxCoarseLibraryK
-                                                           : kMaxLibraryK));
+                                                  isCoarse(op) ? kMaxCoarseK
+                                                               : kMaxLibraryK));
     });
     getOperation().walk([&](ContractOp op) {
       if (!isCandidate(op))

@@ -19,13 +19,13 @@ namespace treadle::codegen::cuda {
 // Grids, and the cost model. Costs are in instructions of one warp.
 //===----------------------------------------------------------------------===//
 
-/// Eight warps, so that several blocks fit on a multiprocessor. The matmul's
-/// microkernels lay out exactly this many threads.
+/// Eight warps, so that several blocks fit on a multiprocessor.
 inline constexpr int64_t kBlockThreads = 256;
-/// The blocks that keep a large GPU busy.
-inline constexpr int64_t kWantedBlocks = 128;
+/// Those of an H100. Kernels are cut for a GPU this large, and the blocks of a
+/// smaller one take turns. So no sum's order depends on the GPU.
+inline constexpr int64_t kMultiprocessors = 132;
 /// The warps that such a GPU runs at once. Any more run one after another.
-inline constexpr double kConcurrentWarps = 2048;
+inline constexpr double kConcurrentWarps = 64 * kMultiprocessors;
 /// The cost of each 32-byte sector of global memory that a warp touches.
 inline constexpr double kSectorCost = 4;
 /// A barrier waits for the slowest warp, and a shuffle issues at half rate.
@@ -81,20 +81,28 @@ inline constexpr int64_t kMaxSortChunkBytes = int64_t{48} * 1024;
 /// The most BM and BN, for accumulators of 32 and of 64 bits. Each thread then
 /// has 64 or 32 registers of them.
 inline constexpr int64_t kMaxMatmulSide = 128, kMaxWideMatmulSide = 64;
-/// BK of "matmul-fma". It gives each thread at least one element to fetch.
-inline constexpr int64_t kFmaBk = 16;
+/// The largest part of that for one warp. It has 64 accumulators a thread.
+inline constexpr int64_t kMaxWarpRows = 64, kMaxWarpColumns = 32;
+/// A multiprocessor has four schedulers, and so wants four warps.
+inline constexpr int64_t kMinMatmulThreads = 128;
+/// BK is chosen so that a thread copies about four vectors in each step, but a
+/// row of a panel has at least two sectors.
+inline constexpr int64_t kCopiedBytesPerThread = 64, kMinPanelBytes = 64;
+/// Three stages of the largest panels leave room for a second block.
+inline constexpr int64_t kMatmulStepsAhead = 2;
 /// Each level of a SumTree needs another copy of a thread's accumulators, so
 /// only a K longer than this gets one.
 inline constexpr int64_t kMaxChainedK = 1024;
+/// The longest chain of sums for TF32 and for 16-bit results, whose rounding
+/// hides more error.
+inline constexpr int64_t kMaxCoarseK = 1 << 16;
 /// Below these sizes, fusing an epilogue gains more than cuBLASLt would.
 inline constexpr double kMinLibraryMultiplies = 1 << 24;
 inline constexpr int64_t kMinLibrarySide = 16;
 /// What NVIDIA recommends for cuBLASLt on the GPUs that can use the most.
 inline constexpr int64_t kLibraryWorkspaceBytes = int64_t{32} << 20;
 /// cuBLASLt may add all of K in one chain, so a longer K is split (split-K).
-/// The second limit is for TF32 and 16-bit results, whose rounding hides more
-/// error.
-inline constexpr int64_t kMaxLibraryK = 1 << 13, kMaxCoarseLibraryK = 1 << 16;
+inline constexpr int64_t kMaxLibraryK = 1 << 13;
 
 //===----------------------------------------------------------------------===//
 // Tile-and-fuse
