@@ -25,6 +25,9 @@ struct CudaBackend : Backend {
   void addLayoutPasses(OpPassManager &passes) const override {
     OpPassManager &functions = passes.nest<func::FuncOp>();
     functions.addPass(createChooseLayoutsPass({/*panelBytes=*/0}));
+    // Attention copies ops, and all the copies must round alike.
+    functions.addPass(createFuseMultiplyAddPass());
+    functions.addPass(createFuseAttentionPass());
     functions.addPass(createPrepareMatmulsPass());
     functions.addPass(createSplitReductionsPass(kSplitReductions));
     functions.addPass(createSortScattersPass());
@@ -32,7 +35,6 @@ struct CudaBackend : Backend {
 
   void addFusePasses(OpPassManager &passes) const override {
     OpPassManager &functions = passes.nest<func::FuncOp>();
-    functions.addPass(createFuseMultiplyAddPass());
     functions.addPass(createFusePass());
     functions.addPass(createTileAndFusePass());
   }

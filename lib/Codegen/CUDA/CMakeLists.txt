@@ -12,10 +12,13 @@ if(TREADLE_HAS_CUDA)
 endif()
 
 treadle_mlir_library(TreadleCodegenCUDA
+  Attention.cpp
+  AttentionKernel.cpp
   Backend.cpp
   DescribeExecutable.cpp
   EmbedPTX.cpp
   EmitKernels.cpp
+  FuseAttention.cpp
   Kernel.cpp
   KernelBuilder.cpp
   LibraryMatmul.cpp

@@ -9,6 +9,7 @@
 
 #include "Codegen/CUDA/Kernel.h"
 
+#include "Codegen/CUDA/Attention.h"
 #include "Codegen/LoopNest.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
@@ -88,19 +89,22 @@ static LogicalResult checkLaunchLimits(KernelSequence &sequence) {
 
 FailureOr<KernelSequence> cuda::buildKernels(FusionOp fusion,
                                              ForcedStrategies forced) {
-  if (failed(checkFusion(fusion)))
-    return failure();
   if (size_t count = getTensors(fusion).size(); count > kMaxTensors)
     return emitError(fusion.getLoc(), "a CUDA kernel takes at most ")
            << kMaxTensors << " tensors, but this one needs " << count;
   Strategies strategies(fusion);
   Operation *anchor = getAnchorOp(fusion);
-  if (fusion.getTiles())
-    addTileStrategies(strategies);
-  else if (anchor)
-    addStrategiesOf(anchor, strategies);
-  else
-    addLoopStrategies(strategies);
+  // Attention alone may have several anchor ops.
+  if (!addAttentionStrategy(strategies)) {
+    if (failed(checkFusion(fusion)))
+      return failure();
+    if (fusion.getTiles())
+      addTileStrategies(strategies);
+    else if (anchor)
+      addStrategiesOf(anchor, strategies);
+    else
+      addLoopStrategies(strategies);
+  }
   auto best = strategies.choose(
       anchor ? anchor : fusion, "CUDA", forced,
       [](const Strategies::Strategy &strategy, KernelSequence &sequence) {

@@ -106,10 +106,10 @@ private:
 
 /// Every strategy that our own ops add. docs/gpu.md describes them.
 inline constexpr llvm::StringLiteral kStrategyNames[] = {
-    "loop",          "loop-transposed",  "matmul-cublaslt",  "matmul-fma",
-    "matmul-mma",    "reduce-by-thread", "reduce-columns",   "reduce-rows",
-    "scan-by-block", "scan-by-thread",   "scatter-in-order", "scatter-sorted",
-    "sort-bitonic",  "tile-and-fuse",    "update-slice"};
+    "attention",      "loop",          "loop-transposed",  "matmul-cublaslt",
+    "matmul-fma",     "matmul-mma",    "reduce-by-thread", "reduce-columns",
+    "reduce-rows",    "scan-by-block", "scan-by-thread",   "scatter-in-order",
+    "scatter-sorted", "sort-bitonic",  "tile-and-fuse",    "update-slice"};
 
 /// The strategies for one fusion. Each adds its kernels to a sequence.
 class Strategies : public StrategyList<KernelSequence, KernelSequence> {

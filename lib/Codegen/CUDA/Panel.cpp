@@ -190,6 +190,11 @@ Panel Pipeline::getPanel(const Stream &stream, const Index &step) const {
   return panel;
 }
 
+SmallVector<Panel> Pipeline::getPanels(const Index &step) const {
+  return llvm::map_to_vector(
+      streams, [&](const Stream &stream) { return getPanel(stream, step); });
+}
+
 static int64_t countVectors(const Panel &panel, const Walk &walk) {
   return panel.rows * panel.columns / walk.lanes;
 }
@@ -264,9 +269,6 @@ Elements Pipeline::run(const Index &step,
   builder.create<NVVM::CpAsyncWaitGroupOp>(ahead - 1);
   builder.barrier();
   Elements results;
-  copy(step + ahead, [&] {
-    results = compute(llvm::map_to_vector(
-        streams, [&](const Stream &stream) { return getPanel(stream, step); }));
-  });
+  copy(step + ahead, [&] { results = compute(getPanels(step)); });
   return results;
 }

@@ -95,6 +95,8 @@ public:
            int64_t columnPadding);
   /// Begins the first copies.
   void start();
+  /// Each matrix's panel for that step.
+  llvm::SmallVector<Panel> getPanels(const Index &step) const;
   /// Builds one step. `compute` gets each matrix's panel. The steps must run in
   /// order, on every thread of the block.
   Elements run(const Index &step,

@@ -19,6 +19,18 @@ def SortScattersPass : CUDA_Pass<"sort-scatters"> {
   let statistics = [Statistic<"numSorted", "sorted", "Scatters sorted">];
 }
 
+def FuseAttentionPass : CUDA_Pass<"fuse-attention"> {
+  let summary = "Compute the scores of attention where they are used";
+  let description = [{
+    Each reduction or contraction that uses the scores becomes a fusion, which
+    computes them again from the queries and keys. So they are never stored,
+    in the forward pass or the backward one. The maximum, the sum and the
+    weighted values of a softmax share one fusion, and so do other consumers
+    that are independent and keep the same side of the scores.
+  }];
+  let statistics = [Statistic<"numFusions", "fusions", "Fusions formed">];
+}
+
 def PrepareMatmulsPass : CUDA_Pass<"prepare-matmuls"> {
   let summary = "Set large matmuls aside for cuBLASLt";
   let description = [{

@@ -105,6 +105,27 @@ inline constexpr int64_t kLibraryWorkspaceBytes = int64_t{32} << 20;
 inline constexpr int64_t kMaxLibraryK = 1 << 13;
 
 //===----------------------------------------------------------------------===//
+// Attention. Attention.h explains the terms.
+//===----------------------------------------------------------------------===//
+
+/// With a shorter side, the scores are hardly larger than the queries.
+inline constexpr int64_t kMinScoreSide = 64;
+/// A consumer whose rows are this many times as long as they are many needs
+/// enough of them in all to keep half of the multiprocessors busy.
+inline constexpr int64_t kMaxScoreAspect = 8;
+inline constexpr int64_t kMinScoreRows = kMultiprocessors / 2 * kMinScoreSide;
+/// The most instructions for an element of a mask that is computed again.
+inline constexpr int64_t kMaxMaskCost = 32;
+/// The rows of a block and the columns of a step, from the best to the worst.
+struct AttentionShape {
+  int64_t rows, columns;
+};
+inline constexpr AttentionShape kAttentionShapes[] = {
+    {128, 64}, {64, 64}, {128, 32}, {64, 32}, {64, 16}, {32, 16}, {16, 16}};
+/// Of a thread's 255 registers, accumulators may take this many.
+inline constexpr int64_t kMaxAttentionRegisters = 144;
+
+//===----------------------------------------------------------------------===//
 // Tile-and-fuse
 //===----------------------------------------------------------------------===//
 
