@@ -139,10 +139,13 @@ constexpr const LapackRoutine *findLapackRoutine(std::string_view name) {
 /// `shared_bytes`. Its parameters are the call's `num_buffers` buffers, the
 /// run's scratch memory, and the number of the step in 32 bits.
 ///
-/// With `matmul`, which is [batch, m, n, k], cuBLASLt may compute the result
-/// instead, in TF32 if `allows_tf32` is not 0. Each of `lhs`, `rhs` and
-/// `result` is then a TreadleElementType and the strides, in elements, of the
-/// batch, the rows and the columns.
+/// With `matmul`, cuBLASLt may compute the result instead, in TF32 if
+/// `allows_tf32` is not 0. `matmul` has the batch, m, n and k, the number of
+/// calls, the buffer of a bias or -1, and 1 if GELU follows. Each of `lhs`,
+/// `rhs` and `result` has a TreadleElementType, the strides in elements of the
+/// batch, the rows, the columns and the calls, and its buffer. A list may end
+/// after four numbers. There is then one call on buffers 0, 1 and 2, with no
+/// epilogue.
 #define TREADLE_CUDA_LAUNCH "treadle.cuda.launch"
 /// Waits for its operand, and copies it to its result, which is on the host.
 #define TREADLE_CUDA_READ "treadle.cuda.read"

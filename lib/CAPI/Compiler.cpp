@@ -16,6 +16,8 @@ static BuildOptions toBuildOptions(const TreadleCompileOptions *options) {
     build.targetCpu = options->targetCpu;
   if (options && options->devices != 0)
     build.partitions = options->devices;
+  if (options && options->allowsTF32 != 0)
+    build.allowsTF32 = true;
   return build;
 }
 

@@ -22,6 +22,7 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
   CompileOptions converted;
   if (options.targetCpu)
     converted.targetCpu = *options.targetCpu;
+  converted.allowsTF32 = options.allowsTF32.value_or(converted.allowsTF32);
   converted.dialects = options.dialects;
   converted.replicas = options.replicas;
   converted.partitions = options.partitions;

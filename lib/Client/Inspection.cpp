@@ -25,7 +25,8 @@ std::string treadle::describeTarget(const Platform &platform) {
   CompileOptions options;
   return absl::StrFormat(
       "%s %016x", options.targetCpu.empty() ? device.kind : options.targetCpu,
-      llvm::xxh3_64bits(device.architecture + options.strategies));
+      llvm::xxh3_64bits(device.architecture + options.strategies +
+                        (options.allowsTF32 ? " TF32" : "")));
 }
 
 static Program getSource(const LocalExecutable &executable) {

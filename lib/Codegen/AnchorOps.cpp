@@ -114,7 +114,7 @@ Indices ScanIndexing::getIndex(const Index &position) {
   return index;
 }
 
-void ScanIndexing::forEachStep(int64_t steps, int64_t lanes,
+void ScanIndexing::forEachStep(int64_t steps, int64_t lanes, ValueRange inits,
                                Accumulator::ScanStep step) {
   // An f64 scan whose results are all rounded to a narrower type is accurate
   // enough without a tree.
@@ -126,8 +126,7 @@ void ScanIndexing::forEachStep(int64_t steps, int64_t lanes,
   int64_t maxChain = llvm::all_of(op->getUsers(), isNarrowed)
                          ? kAnyChain
                          : accumulator.getMaxChain();
-  accumulator.scan(SumTree(builder, steps, maxChain),
-                   builder.readScalars(op.getInits()), lanes, step);
+  accumulator.scan(SumTree(builder, steps, maxChain), inits, lanes, step);
 }
 
 Elements ScanIndexing::readInputs(const Index &position) {
@@ -136,17 +135,20 @@ Elements ScanIndexing::readInputs(const Index &position) {
   });
 }
 
+Elements ScanIndexing::getTotal(ValueRange before, ValueRange partial) {
+  Elements values = accumulator.getValues(partial);
+  return before.empty() ? values : accumulator.merge(before, values);
+}
+
 void ScanIndexing::finish(const Index &position, ValueRange before,
                           ValueRange partial) {
   Indices index = getIndex(position);
-  Elements values = accumulator.getValues(partial);
-  builder.bind(op, index,
-               before.empty() ? values : accumulator.merge(before, values));
+  builder.bind(op, index, getTotal(before, partial));
   builder.storeOutputs(index, getShape(op.getResult(0)));
 }
 
 void ScanIndexing::scanInOrder() {
-  forEachStep(length, builder.getLanes(),
+  forEachStep(length, builder.getLanes(), builder.readScalars(op.getInits()),
               [&](const Index &step, ValueRange before, ValueRange partial) {
                 Elements next =
                     accumulator.merge(partial, readInputs(getPosition(step)));

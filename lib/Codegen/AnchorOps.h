@@ -71,10 +71,13 @@ public:
   ScanIndexing(FusionEmitter &builder, ScanOp op, llvm::ArrayRef<Index> row);
 
   /// Runs Accumulator::scan over that many steps.
-  void forEachStep(int64_t steps, int64_t lanes, Accumulator::ScanStep step);
+  void forEachStep(int64_t steps, int64_t lanes, mlir::ValueRange inits,
+                   Accumulator::ScanStep step);
   Elements readInputs(const Index &position);
-  /// Builds the epilogue for the element at `position`, and stores the outputs.
-  /// `before` and `partial` are as in Accumulator::ScanStep.
+  /// Combines the `before` and the partial result of an Accumulator::ScanStep.
+  Elements getTotal(mlir::ValueRange before, mlir::ValueRange partial);
+  /// Builds the epilogue for the element at `position`, which is that total,
+  /// and stores the outputs.
   void finish(const Index &position, mlir::ValueRange before,
               mlir::ValueRange partial);
   /// The position of the element that the scan reaches after `step` others.

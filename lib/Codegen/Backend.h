@@ -37,6 +37,8 @@ public:
 
   /// The kernel strategies to use wherever they apply.
   llvm::SmallVector<std::string> forcedStrategies;
+  /// Whether a GPU multiplies f32 as TF32 where the program names no precision.
+  bool allowsTF32 = false;
 
 protected:
   Target target;

@@ -81,6 +81,7 @@ private:
 CompileOptions::CompileOptions()
     : targetCpu(llvm::sys::Process::GetEnv("TREADLE_TARGET_CPU").value_or("")),
       strategies(llvm::sys::Process::GetEnv("TREADLE_STRATEGY").value_or("")),
+      allowsTF32(llvm::sys::Process::GetEnv("TREADLE_TF32") == "1"),
       verifyEach(llvm::sys::Process::GetEnv("TREADLE_VERIFY_EACH") == "1"),
       dumpFolder(llvm::sys::Process::GetEnv("TREADLE_DUMP").value_or("")) {}
 
@@ -160,7 +161,7 @@ Expected<ObjectCode> compile(Program program, const CompileOptions &options) {
   static auto &sessions = *new IdlePool<Session>;
   std::string key = (options.verifyEach ? "verify " : "trust ") +
                     options.platform + " " + options.targetCpu + " " +
-                    options.strategies;
+                    options.strategies + (options.allowsTF32 ? " TF32" : "");
   bool isShared = !options.dialects && !options.acceptsGeneratedCode &&
                   !options.instrument && !options.timing;
   std::unique_ptr<Session> session = isShared ? sessions.take(key) : nullptr;

@@ -39,6 +39,8 @@ struct CompileOptions {
   std::string targetCpu;
   /// The kernel strategies to use wherever they apply, separated by commas.
   std::string strategies;
+  /// Whether a GPU multiplies f32 as TF32 where the program names no precision.
+  bool allowsTF32;
   /// How many threads may generate code. The code does not depend on it.
   unsigned threads = 1;
   /// While a stage is inspected, hears why passes chose as they did.

@@ -108,14 +108,23 @@ void Report::addDispatch(exec::DispatchOp dispatch, exec::KernelOp kernel) {
   if (std::optional<StringRef> strategy = kernel.getStrategy())
     description += " (" + strategy->str() + ")";
   if (ArrayAttr launches = kernel.getLaunchesAttr();
-      launches && !launches.empty())
+      launches && !launches.empty()) {
     if (auto launch = dyn_cast<exec::CpuLaunchAttr>(launches[0])) {
       cost = static_cast<double>(launch.getCost());
       int64_t threads = cpu::getMaxThreads(launch);
       description += threads == 1
                          ? ", 1 thread"
                          : ", up to " + std::to_string(threads) + " threads";
+    } else {
+      auto blocks =
+          llvm::map_to_vector(launches.getAsRange<exec::GpuLaunchAttr>(),
+                              [](exec::GpuLaunchAttr each) {
+                                return std::to_string(each.getBlocks());
+                              });
+      description += ", " + llvm::join(blocks, " then ") +
+                     (blocks.back() == "1" ? " block" : " blocks");
     }
+  }
   addLine(dispatch, work, cost, "kernel",
           formatQuantity(work.flops + work.transcendentals, "FLOP"),
           description);

@@ -114,6 +114,7 @@ createBackend(const CompileOptions &options) {
   if (!target)
     return target.takeError();
   std::unique_ptr<Backend> backend = create(std::move(*target));
+  backend->allowsTF32 = options.allowsTF32;
   SmallVector<StringRef> names;
   llvm::SplitString(options.strategies, names, ", ");
   for (StringRef name : names)

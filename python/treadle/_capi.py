@@ -54,7 +54,13 @@ class PlatformOptions(ctypes.Structure):
 
 
 class CompileOptions(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("target_cpu", c_char_p), ("devices", c_int), _RESERVED)
+    _fields_ = (
+        ("name", c_char_p),
+        ("target_cpu", c_char_p),
+        ("devices", c_int),
+        ("allows_tf32", ctypes.c_uint64),
+        ("reserved", ctypes.c_uint64 * 7),
+    )
 
 
 class GraphOptions(ctypes.Structure):

@@ -43,17 +43,18 @@ class Client:
         return int(library().treadlePlatformGetDeviceCount(self._handle))
 
     def compile(
-        self, source: str | bytes | os.PathLike[str], *, target_cpu: str | None = None, devices: int = 1
+        self, source: str | bytes | os.PathLike[str], *, target_cpu: str | None = None, devices: int = 1, tf32: bool = False
     ) -> "Program":
         """Takes StableHLO or the treadle dialect as text or bytes, or a ``Path`` to a file of either.
 
         Its shardings divide it between ``devices`` devices. It still takes and returns whole arrays.
+        With ``tf32``, a GPU multiplies f32 as TF32 where the program names no precision.
         """
         name = None
         if isinstance(source, os.PathLike):
             name, source = os.fsencode(source), Path(source).read_bytes()
         data = source.encode() if isinstance(source, str) else bytes(source)
-        options = _capi.CompileOptions(name, c_string(target_cpu) if target_cpu else None, devices)
+        options = _capi.CompileOptions(name, c_string(target_cpu) if target_cpu else None, devices, tf32)
         handle = Handle("Program")
         library().treadleCompile(self._handle, data, len(data), ctypes.byref(options), handle.out)
         return Program(self, handle)

@@ -58,6 +58,10 @@ struct Flags {
       cl::desc("Kernel strategies to use wherever they apply (default: "
                "TREADLE_STRATEGY)"),
       cl::cat(category)};
+  cl::opt<bool> tf32{
+      "tf32",
+      cl::desc("Let a GPU multiply f32 as TF32 (default: TREADLE_TF32)"),
+      cl::cat(category)};
   cl::opt<int> devices{
       "devices", cl::init(1), cl::value_desc("N"),
       cl::desc("Divide the program between N devices, as its shardings say"),
@@ -184,6 +188,8 @@ Error compile(const Flags &flags) {
       return error;
   if (flags.targetCpu.getNumOccurrences() != 0)
     options.targetCpu = flags.targetCpu;
+  if (flags.tf32.getNumOccurrences() != 0)
+    options.allowsTF32 = flags.tf32;
   if (flags.strategy.getNumOccurrences() != 0)
     options.strategies = flags.strategy;
   if (flags.dump.getNumOccurrences() != 0)

@@ -39,6 +39,7 @@ Options:
   --threads N       Default: TREADLE_THREADS, or else every usable CPU
   --strategy A,B    Kernel strategies to use wherever they apply (default:
                     TREADLE_STRATEGY)
+  --tf32            Let a GPU multiply f32 as TF32 (default: TREADLE_TF32)
   --benchmark       Run repeatedly, and print the compile and run times
   --profile FILE    Run once more, write a trace of that for Perfetto, and print
                     the slowest kernels
@@ -91,6 +92,7 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       {"devices", required_argument, nullptr, 'd'},
       {"threads", required_argument, nullptr, 't'},
       {"strategy", required_argument, nullptr, 's'},
+      {"tf32", no_argument, nullptr, 'T'},
       {"benchmark", no_argument, nullptr, 'b'},
       {"profile", required_argument, nullptr, 'P'},
       {"help", no_argument, nullptr, 'h'},
@@ -123,6 +125,9 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
     case 's':
       // Every compilation reads this, also those of a graph's nodes.
       setenv("TREADLE_STRATEGY", optarg, /*overwrite=*/1);
+      break;
+    case 'T':
+      setenv("TREADLE_TF32", "1", /*overwrite=*/1);
       break;
     case 'b':
       options.benchmark = true;

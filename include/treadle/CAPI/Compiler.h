@@ -22,8 +22,10 @@ typedef struct TreadleCompileOptions {
   /// Over how many of the platform's devices to divide the program, which still
   /// takes and returns whole arrays. By default, 1.
   int devices;
+  /// 1 lets a GPU multiply f32 as TF32 where the program names no precision.
+  uint64_t allowsTF32;
   /// Room for later options. Leave it zero.
-  uint64_t reserved[8];
+  uint64_t reserved[7];
 } TreadleCompileOptions;
 
 /// Takes StableHLO or the treadle dialect, as text or bytecode. Graph.h has the

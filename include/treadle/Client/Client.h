@@ -37,6 +37,9 @@ struct BuildOptions {
   /// Further dialects that the program may use. Their ops are compiled through
   /// IndexingOpInterface, and sharded through ShardingRuleOpInterface.
   std::shared_ptr<const mlir::DialectRegistry> dialects = {};
+  /// Whether a GPU multiplies f32 as TF32 where the program names no precision.
+  /// Overrides TREADLE_TF32.
+  std::optional<bool> allowsTF32 = {};
 };
 
 struct CompiledProgram {

@@ -31,7 +31,8 @@ public:
   virtual ~Allocator() = default;
 
   /// Returns a block of at least `size` bytes that is aligned to
-  /// TREADLE_ALIGNMENT and is never null. Fails with ResourceExhausted.
+  /// TREADLE_ALIGNMENT and is never null. Fails with ResourceExhausted. On a
+  /// GPU, a kernel may read up to the next multiple of 16 bytes.
   virtual absl::StatusOr<MemoryBlock> allocate(size_t size) = 0;
   /// Frees a block, which must be exactly as `allocate` returned it.
   virtual void deallocate(MemoryBlock block) = 0;

@@ -171,7 +171,9 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
       std::shared_ptr<const CompiledKernel> compiled,
       cache->get(
           {absl::StrCat(kernel.digest, " ", compiling.targetCpu, " ",
-                        compiling.strategies, " ", absl::StrJoin(types, " ")),
+                        compiling.strategies,
+                        compiling.allowsTF32 ? " TF32 " : " ",
+                        absl::StrJoin(types, " ")),
            [&](size_t leaf) { return fetchBytes(leaves[leaf]); },
            [&](CompilationDevice::GetConstant getConstant) {
              return lowering.lower(kernel, types, getConstant);

@@ -44,7 +44,7 @@ static void buildAlongRow(KernelBuilder &builder, ScanOp op,
     return Elements{
         pick(sums, [&](int64_t) { return isReversed ? 0 : lanes - 1; })};
   };
-  scan.forEachStep(numVectors, lanes,
+  scan.forEachStep(numVectors, lanes, builder.readScalars(scan.op.getInits()),
                    [&](const Index &step, ValueRange before, ValueRange carry) {
                      return builder.buildVector(
                          isReversed ? numVectors - 1 - step : step, scan.length,

@@ -7,9 +7,8 @@
 
 #include "Codegen/CUDA/Attention.h"
 
+#include "Codegen/CUDA/Outline.h"
 #include "Dialect/Treadle/IR/Combiners.h"
-
-#include "mlir/Analysis/SliceAnalysis.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -49,18 +48,6 @@ static bool dependsOn(ArrayRef<Index> index, const Index &variable) {
              atom.compare(*variable.getTerms().front().atom) == 0;
     });
   });
-}
-
-SetVector<Operation *> cuda::getSliceFrom(Operation *first, Value value) {
-  BackwardSliceOptions options([&](Operation *op) {
-    return op->getBlock() == first->getBlock() && !op->isBeforeInBlock(first);
-  });
-  options.inclusive = options.omitBlockArguments = true;
-  options.omitUsesFromAbove = false;
-  SetVector<Operation *> slice;
-  if (Operation *last = value.getDefiningOp())
-    (void)getBackwardSlice(last, &slice, options);
-  return slice;
 }
 
 //===----------------------------------------------------------------------===//

@@ -127,11 +127,6 @@ private:
   ScoreIndices anyIndices;
 };
 
-/// The ops after `first` in its block that `value` depends on, in order.
-/// `first` is among them if `value` depends on it.
-llvm::SetVector<mlir::Operation *> getSliceFrom(mlir::Operation *first,
-                                                mlir::Value value);
-
 /// Adds the strategy "attention" and returns true, if the fusion is one group
 /// of consumers with their scores.
 bool addAttentionStrategy(Strategies &strategies);

@@ -18,6 +18,8 @@ struct CudaBackend : Backend {
   using Backend::Backend;
 
   void addSimplifyPasses(OpPassManager &passes) const override {
+    if (allowsTF32)
+      passes.addNestedPass<func::FuncOp>(createAllowTF32Pass());
     // NCCL would round a sum of 16-bit floats after each member.
     passes.addPass(createLowerCollectivesPass({.widensHalves = true}));
   }

@@ -12,6 +12,7 @@ if(TREADLE_HAS_CUDA)
 endif()
 
 treadle_mlir_library(TreadleCodegenCUDA
+  AllowTF32.cpp
   Attention.cpp
   AttentionKernel.cpp
   Backend.cpp
@@ -26,6 +27,7 @@ treadle_mlir_library(TreadleCodegenCUDA
   LowerToNVVM.cpp
   MatmulKernel.cpp
   Microkernels.cpp
+  Outline.cpp
   PTX.cpp
   Panel.cpp
   PrepareMatmuls.cpp

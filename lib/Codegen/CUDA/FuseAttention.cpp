@@ -1,12 +1,10 @@
 //===- FuseAttention.cpp - Give each consumer of scores its own copy ------===//
 
 #include "Codegen/CUDA/Attention.h"
+#include "Codegen/CUDA/Outline.h"
 #include "Codegen/CUDA/Passes.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
-#include "mlir/Analysis/TopologicalSortUtils.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Iterators.h"
 
 namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_FUSEATTENTIONPASS
@@ -79,7 +77,7 @@ static void addOperand(OpOperand &use, const Scores &scores,
 
 /// Replaces the consumers with a fusion that stands where the first did. The
 /// scores stay, for the other groups.
-static void outline(const Scores &scores, const ConsumerGroup &group) {
+static void fuse(const Scores &scores, const ConsumerGroup &group) {
   SetVector<Operation *> ops;
   for (const Consumer &consumer : group.consumers)
     ops.insert(consumer.op);
@@ -105,32 +103,7 @@ static void outline(const Scores &scores, const ConsumerGroup &group) {
     }
     outputs.push_back(output);
   }
-  ops = topologicalSort(ops);
-  SetVector<Value> inputs;
-  for (Operation *op : ops)
-    for (Value operand : op->getOperands())
-      if (!ops.contains(operand.getDefiningOp()))
-        inputs.insert(operand);
-
-  Operation *first = group.consumers.front().op;
-  for (Value input : inputs)
-    for (Operation *op : getSliceFrom(first, input))
-      op->moveBefore(first);
-  OpBuilder builder(first);
-  Location loc = group.consumers.back().op->getLoc();
-  auto fusion =
-      FusionOp::create(builder, loc, ValueRange(outputs), inputs.getArrayRef());
-  Block *body = builder.createBlock(&fusion.getBody());
-  IRMapping mapping;
-  for (Value input : inputs)
-    mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
-  for (Operation *op : ops)
-    builder.clone(*op, mapping);
-  YieldOp::create(builder, loc, llvm::map_to_vector(outputs, [&](Value output) {
-                    return mapping.lookup(output);
-                  }));
-  for (auto [output, result] : llvm::zip_equal(outputs, fusion.getResults()))
-    output.replaceAllUsesWith(result);
+  outline(ops, outputs, group.consumers.front().op);
 }
 
 namespace {
@@ -155,14 +128,10 @@ struct FuseAttentionPass
       for (const Consumer &consumer : scores->consumers)
         replaced.insert(consumer.op);
       for (; !scores->consumers.empty(); ++numFusions)
-        outline(*scores, scores->takeGroup());
+        fuse(*scores, scores->takeGroup());
     }
     if (!replaced.empty())
-      getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
-          [](Operation *op) {
-            if (isOpTriviallyDead(op))
-              op->erase();
-          });
+      eraseDeadOps(getOperation());
   }
 };
 } // namespace

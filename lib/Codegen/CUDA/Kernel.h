@@ -92,6 +92,8 @@ public:
   void notifyAccess(const Buffer &buffer, const Index &position) override;
 
   Index block, thread, step;
+  /// Whether the kernel moves enough data to need every multiprocessor.
+  bool isStreaming;
 
 private:
   mlir::Value shuffle(mlir::Value element, mlir::gpu::ShuffleMode mode,

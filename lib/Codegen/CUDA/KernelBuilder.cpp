@@ -2,6 +2,7 @@
 
 #include "Codegen/CUDA/Kernel.h"
 
+#include "Codegen/KernelSummary.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -57,6 +58,7 @@ KernelBuilder::KernelBuilder(KernelSequence &sequence, FusionOp fusion,
                     /*vectorBytes=*/4),
       sequence(sequence), kernel(sequence.kernels.back()) {
   narrowsScalars = true;
+  isStreaming = countWork(fusion).bytes >= kMinStreamedBytes;
   auto readId = [&](Value id, int64_t count) {
     return variable(create<arith::IndexCastOp>(builder.getI32Type(), id), 0,
                     count - 1);
@@ -77,10 +79,13 @@ KernelBuilder::KernelBuilder(KernelSequence &sequence, FusionOp fusion,
 KernelBuilder::~KernelBuilder() {
   create<gpu::ReturnOp>();
   const Grid &grid = kernel.grid;
-  auto warps = static_cast<double>(grid.blocks *
-                                   divideCeilSigned(grid.threads, kWarpSize));
-  sequence.cost += getCost() * static_cast<double>(grid.steps) *
-                   std::max(1.0, warps / kConcurrentWarps);
+  int64_t warps = divideCeilSigned(grid.blocks, kMultiprocessors) *
+                  divideCeilSigned(grid.threads, kWarpSize);
+  double turns = std::max(1.0, static_cast<double>(warps) / kResidentWarps);
+  if (isStreaming && grid.blocks < kMultiprocessors)
+    turns *= kMultiprocessors / static_cast<double>(grid.blocks);
+  sequence.cost +=
+      (kKernelCost + getCost() * turns) * static_cast<double>(grid.steps);
 }
 
 //===----------------------------------------------------------------------===//

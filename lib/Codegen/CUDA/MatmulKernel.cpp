@@ -68,7 +68,7 @@ Blocking::Blocking(const ContractionFactors &factors, int64_t elementBytes)
   int64_t most = elementBytes > 4 ? kMaxWideMatmulSide : kMaxMatmulSide;
   bm = fit(most, kFragmentSide, m);
   bn = fit(most, kFragmentSide, n);
-  while (countBlocks() < kMultiprocessors && std::max(bm, bn) > kWarpSize)
+  while (countBlocks() < kMultiprocessors && std::max(bm, bn) > kFragmentSide)
     (bm > bn ? bm : bn) /= 2;
 
   warpRows = std::min(bm, kMaxWarpRows);

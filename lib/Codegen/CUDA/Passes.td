@@ -10,11 +10,20 @@ class CUDA_Pass<string name, string op = "::mlir::func::FuncOp">
   let dependentDialects = ["::treadle::TreadleDialect"];
 }
 
+def AllowTF32Pass : CUDA_Pass<"allow-tf32"> {
+  let summary = "Give `precision high` to contractions and convolutions with none";
+  let description = [{
+    Those of f32 may then multiply in TF32. The pipeline has this pass only if
+    the user asks for it.
+  }];
+}
+
 def SortScattersPass : CUDA_Pass<"sort-scatters"> {
   let summary = "Sort the updates of large scatters by where they land";
   let description = [{
     One thread can then apply all the updates to an element, in their original
-    order. With atomics the result would vary from run to run.
+    order. With atomics the result would vary from run to run. Where there
+    are many, a segmented scan first combines those that land together.
   }];
   let statistics = [Statistic<"numSorted", "sorted", "Scatters sorted">];
 }
@@ -35,8 +44,9 @@ def PrepareMatmulsPass : CUDA_Pass<"prepare-matmuls"> {
   let summary = "Set large matmuls aside for cuBLASLt";
   let description = [{
     A large matmul of plain matrices becomes a fusion of its own, which either
-    the library or our kernel can compute. One with a very long K is first split
-    into a batch of shorter ones (split-K), which keeps it accurate.
+    the library or our kernel can compute. A bias and a GELU that follow it go
+    in too, where the library can take them. A matmul with a very long K is
+    first split into a batch of shorter ones (split-K), which keeps it accurate.
   }];
   let statistics = [Statistic<"numMatmuls", "matmuls", "Matmuls set aside">];
 }

@@ -2,11 +2,13 @@
 
 #include "Codegen/CUDA/LibraryMatmul.h"
 #include "Codegen/CUDA/Microkernels.h"
+#include "Codegen/CUDA/Outline.h"
 #include "Codegen/CUDA/Passes.h"
 #include "Codegen/CUDA/Tuning.h"
-#include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/Transforms/SplitReductions.h"
+
+#include "mlir/IR/Matchers.h"
 
 namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_PREPAREMATMULSPASS
@@ -18,21 +20,21 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cuda;
 
-/// Puts the op in a fusion of its own, which the fusion pass then leaves alone.
-static Value isolate(TensorBuilder &b, ContractOp op) {
-  auto fusion = b.make<FusionOp>(op->getResultTypes(), op->getOperands());
-  b.fill(fusion.getBody(), op->getOperandTypes(), [&](ValueRange operands) {
-    return Values{b.make<ContractOp>(
-        op.getType(), operands[0], operands[1], op.getLhsFactors(),
-        op.getRhsFactors(), op.getResultFactors(), op.getPrecisionAttr())};
-  });
-  return fusion.getResult(0);
+static std::optional<LibraryMatmul> matchCandidate(ContractOp op) {
+  if (op->getParentOfType<FusionOp>() ||
+      llvm::any_of(op->getOperands(), isWindows))
+    return std::nullopt;
+  return LibraryMatmul::match(op);
 }
 
-static bool isCandidate(ContractOp op) {
-  return !op->getParentOfType<FusionOp>() &&
-         llvm::none_of(op->getOperands(), isWindows) &&
-         describeLibraryMatmul(op);
+static void isolate(const LibraryMatmul &matmul) {
+  SetVector<Operation *> ops = matmul.ops;
+  for (Operation *op : llvm::drop_begin(matmul.ops))
+    for (Value operand : op->getOperands())
+      if (operand != matmul.bias && matchPattern(operand, m_Constant()))
+        ops.insert(operand.getDefiningOp());
+  Operation *last = matmul.ops.back();
+  outline(ops, last->getResults(), last);
 }
 
 namespace {
@@ -42,7 +44,7 @@ struct PrepareMatmulsPass
     // Split-K comes first. It gives a batch of shorter matmuls, and a sum of
     // them.
     getOperation().walk([&](ContractOp op) {
-      if (!isCandidate(op))
+      if (!matchCandidate(op))
         return;
       ContractionFactors factors(op);
       splitContraction(op, llvm::divideCeilSigned(factors.getSize(factors.k),
@@ -50,14 +52,12 @@ struct PrepareMatmulsPass
                                                                : kMaxLibraryK));
     });
     getOperation().walk([&](ContractOp op) {
-      if (!isCandidate(op))
-        return;
-      OpBuilder builder(op);
-      TensorBuilder b(builder, op.getLoc());
-      op.replaceAllUsesWith(isolate(b, op));
-      op.erase();
-      ++numMatmuls;
+      if (std::optional<LibraryMatmul> matmul = matchCandidate(op)) {
+        isolate(*matmul);
+        ++numMatmuls;
+      }
     });
+    eraseDeadOps(getOperation());
   }
 };
 } // namespace

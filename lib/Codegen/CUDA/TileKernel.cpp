@@ -90,10 +90,18 @@ void cuda::addTileStrategies(Strategies &strategies) {
     length = std::max(length, getNumElements(op.getInputs().front()) / numRows);
     allCommute &= getCombiner(op.getBody()) != nullptr;
   }
+  int64_t rowBytes = 0;
+  for (Value input : fusion.getInputs())
+    if (getNumElements(input) >= numRows * length)
+      rowBytes += length * getElementBytes(input.getType());
   for (int64_t lanes : getLaneCounts(fusion, length))
     for (int64_t parts : kTileParts)
       if (lanes == 1 || allCommute)
-        strategies.add("tile-and-fuse", [=](KernelSequence &sequence) {
-          buildRows(sequence, fusion, {1, parts, lanes});
-        });
+        strategies.add(
+            "tile-and-fuse",
+            [=](KernelSequence &sequence) {
+              buildRows(sequence, fusion, {1, parts, lanes});
+            },
+            /*isPreferred=*/rowBytes <= parts * kCachedBytesPerThread ||
+                parts == ArrayRef(kTileParts).back());
 }

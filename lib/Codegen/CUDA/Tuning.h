@@ -24,8 +24,16 @@ inline constexpr int64_t kBlockThreads = 256;
 /// Those of an H100. Kernels are cut for a GPU this large, and the blocks of a
 /// smaller one take turns. So no sum's order depends on the GPU.
 inline constexpr int64_t kMultiprocessors = 132;
-/// The warps that such a GPU runs at once. Any more run one after another.
-inline constexpr double kConcurrentWarps = 64 * kMultiprocessors;
+/// The warps that one of them runs at once. Any more run one after another.
+inline constexpr int64_t kResidentWarps = 64;
+/// Half as many are enough to hide the latency of memory.
+inline constexpr int64_t kWantedThreads =
+    kMultiprocessors * kResidentWarps / 2 * 32;
+/// A fusion that moves this much is bound by the bandwidth of memory, of which
+/// each multiprocessor gets only its own share.
+inline constexpr double kMinStreamedBytes = 1 << 21;
+/// The gap between two kernels on the GPU, which is some microseconds.
+inline constexpr double kKernelCost = 150;
 /// The cost of each 32-byte sector of global memory that a warp touches.
 inline constexpr double kSectorCost = 4;
 /// A barrier waits for the slowest warp, and a shuffle issues at half rate.
@@ -55,20 +63,25 @@ inline constexpr ColumnShape kColumnShapes[] = {
 /// A long reduction with few results is split until it fills a large GPU. The
 /// pass describes the fields.
 inline constexpr SplitReductionsPassOptions kSplitReductions = {
-    .enoughRows = 256,
-    .wantedBlocks = 256,
+    .enoughRows = 2 * kMultiprocessors,
+    .wantedBlocks = 8 * kMultiprocessors,
     .minSteps = 128,
     .minRowSteps = 4096,
     .wantedSums = 1 << 20,
-    .minProducts = 512};
+    .minProducts = 256};
 /// One thread applies this many updates sooner than they could be sorted.
 inline constexpr int64_t kMaxStepsInOrder = 32;
-/// What "scan-by-block" tries. More items for each thread need fewer shuffles.
+/// With more, the updates that land together are first combined by a scan.
+inline constexpr int64_t kMaxRunInOrder = 256;
+/// The threads for each row of a scan, and their items. More items need fewer
+/// shuffles.
 struct ScanShape {
   int64_t threads, items;
 };
 inline constexpr ScanShape kScanShapes[] = {
-    {32, 1}, {32, 4}, {kBlockThreads, 4}};
+    {1, 1}, {32, 1}, {32, 4}, {kBlockThreads, 4}};
+/// A shorter piece for one thread would leave as much work to the totals.
+inline constexpr int64_t kMinScanSpan = 16;
 /// The most entries that a block sorts in shared memory, and their most bytes,
 /// which leave room for a second block.
 inline constexpr int64_t kMaxSortChunk = 2048;
@@ -98,7 +111,10 @@ inline constexpr int64_t kMaxChainedK = 1024;
 inline constexpr int64_t kMaxCoarseK = 1 << 16;
 /// Below these sizes, fusing an epilogue gains more than cuBLASLt would.
 inline constexpr double kMinLibraryMultiplies = 1 << 24;
+/// Only one of M and N may be shorter than this, as in decoding.
 inline constexpr int64_t kMinLibrarySide = 16;
+/// Each call costs the host some microseconds, whenever an address changes.
+inline constexpr int64_t kMaxLibraryCalls = 16;
 /// What NVIDIA recommends for cuBLASLt on the GPUs that can use the most.
 inline constexpr int64_t kLibraryWorkspaceBytes = int64_t{32} << 20;
 /// cuBLASLt may add all of K in one chain, so a longer K is split (split-K).
@@ -130,7 +146,10 @@ inline constexpr int64_t kMaxAttentionRegisters = 144;
 //===----------------------------------------------------------------------===//
 
 /// The threads for each row that the kernel tries.
-inline constexpr int64_t kTileParts[] = {4, 32, 256};
+inline constexpr int64_t kTileParts[] = {4, 32, 256, 1024};
+/// A thread's share of L1. Where it has more of a row than this, the next inner
+/// fusion would read the row from memory again.
+inline constexpr int64_t kCachedBytesPerThread = 128;
 /// A longer row is better divided between several blocks.
 inline constexpr int64_t kMaxRowLength = 16384;
 /// The limit on one row of all the inner fusions' results. It leaves some of

@@ -4,11 +4,13 @@
 
 #include "Runtime/CUDA/Libraries.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/Runtime/Shape.h"
 
 #include "absl/strings/str_cat.h"
 
 #include <dlfcn.h>
 #include <map>
+#include <numeric>
 #include <optional>
 
 using namespace treadle;
@@ -117,6 +119,13 @@ static cudaDataType getDataType(const StridedMatrix &matrix) {
   }
 }
 
+/// How far the matrix of one call lies from that of the call before.
+static int64_t getCallBytes(const StridedMatrix &matrix) {
+  return matrix.callStride *
+         static_cast<int64_t>(getElementBytes(
+             static_cast<TreadleElementType>(matrix.elementType)));
+}
+
 /// cuBLASLt's matrices are column-major, so a row-major matrix is described as
 /// its transpose.
 static absl::Status describe(cublasLtMatrixLayout_t &layout,
@@ -136,9 +145,8 @@ static absl::Status describe(cublasLtMatrixLayout_t &layout,
 }
 
 /// The result is row-major, so cuBLASLt computes its transpose: C^T = B^T A^T.
-absl::StatusOr<bool> LibraryMatmul::prepare(const Matmul &matmul,
-                                            size_t workspaceBytes) {
-  isDouble = matmul.result.elementType == TreadleF64;
+absl::StatusOr<bool> LibraryMatmul::prepare(size_t workspaceBytes) {
+  bool isDouble = matmul.result.elementType == TreadleF64;
   cublasComputeType_t compute = isDouble ? CUBLAS_COMPUTE_64F
                                 : matmul.allowsTF32
                                     ? CUBLAS_COMPUTE_32F_FAST_TF32
@@ -154,6 +162,15 @@ absl::StatusOr<bool> LibraryMatmul::prepare(const Matmul &matmul,
     TREADLE_BLAS_SET(cublasLtMatmulDescSetAttribute, operation, attribute,
                      transposition);
   }
+  uint32_t epilogue = (matmul.bias >= 0 ? CUBLASLT_EPILOGUE_BIAS : 0) |
+                      (matmul.hasGelu ? CUBLASLT_EPILOGUE_GELU : 0);
+  if (epilogue != 0)
+    TREADLE_BLAS_SET(cublasLtMatmulDescSetAttribute, operation,
+                     CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+  // The search for an algorithm reads only the alignment of this address.
+  if (uintptr_t bias = TREADLE_ALIGNMENT; matmul.bias >= 0)
+    TREADLE_BLAS_SET(cublasLtMatmulDescSetAttribute, operation,
+                     CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
   auto batch = static_cast<int32_t>(matmul.batch);
   TREADLE_RETURN_IF_ERROR(
       describe(first, matmul.rhs, matmul.k, matmul.n, batch));
@@ -171,13 +188,17 @@ absl::StatusOr<bool> LibraryMatmul::prepare(const Matmul &matmul,
   uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
   TREADLE_BLAS_SET(cublasLtMatmulPreferenceSetAttribute, preference,
                    CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes);
-  uint32_t alignment = TREADLE_ALIGNMENT;
-  for (auto attribute : {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
-                         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
-                         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
-                         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
+  for (auto [attribute, matrix] :
+       {std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &matmul.rhs),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &matmul.lhs),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &matmul.result),
+        std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
+                  &matmul.result)}) {
+    uint32_t alignment =
+        std::gcd<int64_t>(TREADLE_ALIGNMENT, getCallBytes(*matrix));
     TREADLE_BLAS_SET(cublasLtMatmulPreferenceSetAttribute, preference,
                      attribute, alignment);
+  }
 
   int count = 0;
   cublasStatus_t status = getLibrary()->cublasLtMatmulAlgoGetHeuristic(
@@ -200,9 +221,9 @@ std::unique_ptr<LibraryMatmul> LibraryMatmul::create(CUdevice device,
   }
   if (matmul.batch > kMaxBatch)
     return nullptr;
-  std::unique_ptr<LibraryMatmul> prepared(new LibraryMatmul);
+  std::unique_ptr<LibraryMatmul> prepared(new LibraryMatmul(matmul));
   prepared->handle = getHandle(device);
-  absl::StatusOr<bool> isPossible = prepared->prepare(matmul, workspaceBytes);
+  absl::StatusOr<bool> isPossible = prepared->prepare(workspaceBytes);
   if (isPossible.value_or(false))
     return prepared;
   warnOnce(std::string(isPossible.ok()
@@ -228,12 +249,23 @@ absl::Status LibraryMatmul::launch(CUstream stream, void *const *buffers,
   static constexpr float kFloats[] = {0, 1};
   static constexpr double kDoubles[] = {0, 1};
   auto getScale = [&](int value) -> const void * {
-    if (isDouble)
+    if (matmul.result.elementType == TreadleF64)
       return &kDoubles[value];
     return &kFloats[value];
   };
-  return TREADLE_BLAS(cublasLtMatmul, handle, operation, getScale(1),
-                      buffers[1], first, buffers[0], second, getScale(0),
-                      buffers[2], result, buffers[2], result, &algorithm.algo,
-                      workspace.data(), workspace.size(), stream);
+  if (matmul.bias >= 0)
+    TREADLE_BLAS_SET(cublasLtMatmulDescSetAttribute, operation,
+                     CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[matmul.bias]);
+  for (int64_t call = 0; call < matmul.calls; ++call) {
+    auto locate = [&](const StridedMatrix &matrix) {
+      return static_cast<std::byte *>(buffers[matrix.buffer]) +
+             call * getCallBytes(matrix);
+    };
+    TREADLE_RETURN_IF_ERROR(TREADLE_BLAS(
+        cublasLtMatmul, handle, operation, getScale(1), locate(matmul.rhs),
+        first, locate(matmul.lhs), second, getScale(0), locate(matmul.result),
+        result, locate(matmul.result), result, &algorithm.algo,
+        workspace.data(), workspace.size(), stream));
+  }
+  return absl::OkStatus();
 }

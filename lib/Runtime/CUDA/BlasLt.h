@@ -14,13 +14,17 @@ namespace treadle::cuda {
 /// The strides are in elements, and that of the rows or of the columns is 1.
 struct StridedMatrix {
   int64_t elementType;
-  int64_t batchStride, rowStride, columnStride;
+  int64_t batchStride, rowStride, columnStride, callStride;
+  /// Which of the launch's buffers has it.
+  int64_t buffer;
 };
 
-/// A batch of matmuls of an m x k with a k x n matrix.
+/// Several calls, each a batch of matmuls of an m x k with a k x n matrix.
 struct Matmul {
-  int64_t batch, m, n, k;
-  bool allowsTF32;
+  int64_t batch, m, n, k, calls;
+  /// The buffer of a vector that is added to each row, or -1.
+  int64_t bias;
+  bool hasGelu, allowsTF32;
   StridedMatrix lhs, rhs, result;
 };
 
@@ -28,7 +32,7 @@ struct Matmul {
 std::string describeBlasLt();
 
 /// The cuBLASLt algorithm for one matmul. The GPU's context must be current in
-/// every call. Thread-safe.
+/// every call.
 class LibraryMatmul {
 public:
   /// Null if the library is missing, fails, or has no algorithm for this.
@@ -36,22 +40,21 @@ public:
   create(CUdevice device, const Matmul &matmul, size_t workspaceBytes);
   ~LibraryMatmul();
 
-  /// `buffers` are the two operands and the result.
   absl::Status launch(CUstream stream, void *const *buffers,
                       std::span<std::byte> workspace) const;
 
 private:
-  LibraryMatmul() = default;
+  explicit LibraryMatmul(const Matmul &matmul) : matmul(matmul) {}
 
   /// Tells whether there is an algorithm.
-  absl::StatusOr<bool> prepare(const Matmul &matmul, size_t workspaceBytes);
+  absl::StatusOr<bool> prepare(size_t workspaceBytes);
 
+  const Matmul matmul;
   cublasLtHandle_t handle = nullptr;
   cublasLtMatmulDesc_t operation = nullptr;
   cublasLtMatmulPreference_t preference = nullptr;
   cublasLtMatrixLayout_t first = nullptr, second = nullptr, result = nullptr;
   cublasLtMatmulHeuristicResult_t algorithm{};
-  bool isDouble = false;
 };
 
 } // namespace treadle::cuda

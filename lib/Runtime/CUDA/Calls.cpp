@@ -80,23 +80,36 @@ static absl::StatusOr<CallHandler> bindConstants(const CallSite &site) {
   };
 }
 
-static absl::StatusOr<Matmul> readMatmul(const CallSite &site) {
-  std::array<std::vector<int64_t>, 4> lists;
+static absl::StatusOr<Matmul> readMatmul(const CallSite &site,
+                                         int64_t numBuffers) {
+  // Each list starts with its defaults.
+  std::array<std::vector<int64_t>, 4> lists = {{{0, 0, 0, 0, 1, -1, 0},
+                                                {0, 0, 0, 0, 0, 0},
+                                                {0, 0, 0, 0, 0, 1},
+                                                {0, 0, 0, 0, 0, 2}}};
   auto list = lists.begin();
   for (const char *name : {"matmul", "lhs", "rhs", "result"}) {
-    TREADLE_ASSIGN_OR_RETURN(*list, site.getArray<int64_t>(name));
-    if ((list++)->size() != 4)
+    TREADLE_ASSIGN_OR_RETURN(auto given, site.getArray<int64_t>(name));
+    if (given.size() != 4 && given.size() != list->size())
+      return absl::InvalidArgumentError(absl::StrCat(
+          "expected 4 or ", list->size(), " numbers in '", name, "'"));
+    std::ranges::copy(given, list->begin());
+    if (int64_t buffer = (*list)[5];
+        buffer >= numBuffers || buffer < (list == lists.begin() ? -1 : 0))
       return absl::InvalidArgumentError(
-          absl::StrCat("expected four numbers in '", name, "'"));
+          absl::StrCat("'", name, "' names a buffer that the call lacks"));
+    ++list;
   }
   TREADLE_ASSIGN_OR_RETURN(int64_t allowsTF32,
                            site.getScalar<int64_t>("allows_tf32"));
   auto getMatrix = [&](size_t i) {
-    return StridedMatrix{lists[i][0], lists[i][1], lists[i][2], lists[i][3]};
+    const std::vector<int64_t> &own = lists[i];
+    return StridedMatrix{own[0], own[1], own[2], own[3], own[4], own[5]};
   };
-  const std::vector<int64_t> &sizes = lists[0];
-  return Matmul{sizes[0],        sizes[1],     sizes[2],     sizes[3],
-                allowsTF32 != 0, getMatrix(1), getMatrix(2), getMatrix(3)};
+  const std::vector<int64_t> &own = lists[0];
+  return Matmul{own[0],       own[1],       own[2],      own[3],
+                own[4],       own[5],       own[6] != 0, allowsTF32 != 0,
+                getMatrix(1), getMatrix(2), getMatrix(3)};
 }
 
 static absl::StatusOr<CallHandler> bindLaunch(const CallSite &site) {
@@ -112,7 +125,8 @@ static absl::StatusOr<CallHandler> bindLaunch(const CallSite &site) {
                              site.getScalar<int64_t>(attribute));
   }
   if (site.attributes.contains("matmul")) {
-    TREADLE_ASSIGN_OR_RETURN(kernel->matmul, readMatmul(site));
+    TREADLE_ASSIGN_OR_RETURN(kernel->matmul,
+                             readMatmul(site, kernel->numBuffers));
   }
   return [kernel](const CallFrame &frame) {
     RunState &state = getRunState(frame);

@@ -14,6 +14,8 @@ struct RunState {
   CudaStream &stream;
   CUdevice device;
   LaunchQueue launches;
+  /// Whether NCCL could take the last collective.
+  bool hasCommunicator = false;
 };
 
 RunState &getRunState(const CallFrame &frame);

@@ -58,7 +58,8 @@
   X(cuStreamDestroy) \
   X(cuStreamEndCapture) \
   X(cuStreamSynchronize) \
-  X(cuStreamWaitEvent)
+  X(cuStreamWaitEvent) \
+  X(cuThreadExchangeStreamCaptureMode)
 // clang-format on
 
 /// Calls a function of the driver, and gives its result as a status.
@@ -111,7 +112,14 @@ public:
     if (absl::Status status = TREADLE_CUDA(cuCtxPushCurrent, handle);
         !status.ok())
       return status;
-    absl::Status status = body();
+    // In the default mode, another library's capture would make our calls fail.
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    absl::Status status =
+        TREADLE_CUDA(cuThreadExchangeStreamCaptureMode, &mode);
+    if (status.ok()) {
+      status = body();
+      status.Update(TREADLE_CUDA(cuThreadExchangeStreamCaptureMode, &mode));
+    }
     CUcontext popped = nullptr;
     status.Update(TREADLE_CUDA(cuCtxPopCurrent, &popped));
     return status;

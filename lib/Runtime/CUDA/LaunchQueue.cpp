@@ -11,10 +11,12 @@ static constexpr size_t kMinLoopLaunches = 32, kMaxLaunches = 256;
 
 bool LaunchQueue::isDue(const Kernel &kernel) const {
   return kernels.size() >= kMaxLaunches ||
-         (kernels.size() >= kMinLoopLaunches && kernels.front() == &kernel);
+         (kernels.size() >= kMinLoopLaunches && firsts.contains(&kernel));
 }
 
 void LaunchQueue::add(const Kernel &kernel, void *const *buffers) {
+  if (kernels.empty())
+    firsts.insert(&kernel);
   kernels.push_back(&kernel);
   addresses.insert(addresses.end(), buffers, buffers + kernel.numBuffers);
   addresses.push_back(scratch.data());

@@ -5,6 +5,8 @@
 
 #include "Runtime/CUDA/Module.h"
 
+#include <set>
+
 namespace treadle::cuda {
 
 /// Queues a run's kernel launches until something else needs the stream, so
@@ -14,9 +16,9 @@ public:
   explicit LaunchQueue(std::span<std::byte> scratch) : scratch(scratch) {}
 
   void setModule(Module &loaded) { module = &loaded; }
-  /// Returns whether to flush before this launch. That is at the start of a
-  /// loop iteration, so that each batch of iterations has the same launches, or
-  /// else when the queue is long.
+  /// Returns whether to flush before this launch. That is when the queue is
+  /// long, or at a kernel that has begun a batch before. The batches of a loop
+  /// then repeat, however long its body is.
   bool isDue(const Kernel &kernel) const;
   void add(const Kernel &kernel, void *const *buffers);
   absl::Status flush(CUstream stream);
@@ -26,6 +28,7 @@ private:
   Module *module = nullptr;
   std::vector<const Kernel *> kernels;
   std::vector<void *> addresses;
+  std::set<const Kernel *> firsts;
 };
 
 } // namespace treadle::cuda

@@ -34,12 +34,15 @@ static std::vector<fs::path> findPackageFolders() {
 
 void *cuda::openNvidiaLibrary(const std::string &name,
                               bool (*isUsable)(void *library)) {
-  std::vector<fs::path> candidates = {name};
+  // Libraries that load later bind to our copy, so pip's, which they expect,
+  // comes before the system's.
+  std::vector<std::pair<fs::path, int>> candidates = {{name, RTLD_NOLOAD}};
   for (const fs::path &folder : findPackageFolders())
     for (const char *package : {"cu13", "cublas", "nccl"})
-      candidates.push_back(folder / package / "lib" / name);
-  for (const fs::path &candidate : candidates)
-    if (void *library = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+      candidates.emplace_back(folder / package / "lib" / name, 0);
+  candidates.emplace_back(name, 0);
+  for (const auto &[path, flags] : candidates)
+    if (void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | flags)) {
       if (!isUsable || isUsable(library))
         return library;
       dlclose(library);

@@ -40,7 +40,7 @@ Module::load(std::shared_ptr<Context> context, const std::string &ptx) {
 Module::~Module() {
   // A child of a fork must not touch the driver, even to free a graph.
   if (context->isInherited())
-    for (auto &[kernels, graph] : graphs)
+    for (auto &[key, graph] : graphs)
       std::ignore = graph.release();
   context->cleanUp([&] {
     graphs.clear();
@@ -102,9 +102,10 @@ absl::Status Module::launch(CUstream stream,
     addresses = addresses.subspan(count);
   }
   if (launches.size() >= kMinGraphLaunches && areGraphsOn()) {
-    if (graphs.size() >= kMaxGraphs)
+    std::pair key(stream, std::move(kernels));
+    if (graphs.size() >= kMaxGraphs && !graphs.contains(key))
       graphs.clear();
-    auto [entry, isNew] = graphs.try_emplace(std::move(kernels));
+    auto [entry, isNew] = graphs.try_emplace(std::move(key));
     std::unique_ptr<Graph> &graph = entry->second;
     if (!isNew && graph) {
       absl::Status status = graph->launch(stream, launches);

@@ -32,8 +32,11 @@ private:
   CUmodule handle = nullptr;
   std::mutex mutex;
   std::map<const Kernel *, Function> functions;
-  /// The graph is null if it has failed.
-  std::map<std::vector<const Kernel *>, std::unique_ptr<Graph>> graphs;
+  /// Each stream has its own, as the launches of one graph run in order. A
+  /// graph is null if it has failed.
+  std::map<std::pair<CUstream, std::vector<const Kernel *>>,
+           std::unique_ptr<Graph>>
+      graphs;
 };
 
 } // namespace treadle::cuda

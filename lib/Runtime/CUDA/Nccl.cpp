@@ -206,11 +206,21 @@ GpuCollective::submitAll(absl::Span<const Exchange *const> all) const {
       *new std::map<std::vector<int>, std::vector<Nccl::Communicator>>;
   if (!byDevices.contains(devices)) {
     std::vector<Nccl::Communicator> made(devices.size());
-    TREADLE_RETURN_IF_ERROR(nccl.check(
-        nccl.commInitAll(made.data(), devices.size(), devices.data())));
+    // It fails, for one, if NCCL was built for a newer driver.
+    if (absl::Status status = nccl.check(
+            nccl.commInitAll(made.data(), devices.size(), devices.data()));
+        !status.ok()) {
+      warnOnce(absl::StrCat(status.message(),
+                            ", so collectives go through the host"));
+      made.clear();
+    }
     byDevices[devices] = std::move(made);
   }
   const std::vector<Nccl::Communicator> &communicators = byDevices[devices];
+  for (const Exchange *member : all)
+    getRunState(member->frame).hasCommunicator = !communicators.empty();
+  if (communicators.empty())
+    return absl::OkStatus();
 
   // They must also run in that order, even if they are on different streams.
   static auto &lastByDevice = *new std::map<int, CUevent>;
@@ -261,8 +271,10 @@ absl::Status GpuCollective::operator()(const CallFrame &frame) const {
   Team &team = exchange->team;
   Rendezvous &rendezvous =
       team.findRendezvous(exchange->getMember(), exchange->group.members);
-  return team.arrive(rendezvous, *exchange,
-                     [&] { return submitAll(rendezvous.exchanges); });
+  TREADLE_RETURN_IF_ERROR(team.arrive(
+      rendezvous, *exchange, [&] { return submitAll(rendezvous.exchanges); }));
+  return getRunState(frame).hasCommunicator ? absl::OkStatus()
+                                            : callThroughHost(onHost, frame);
 }
 
 absl::StatusOr<CallHandler> cuda::bindGpuCollective(const CallSite &site) {

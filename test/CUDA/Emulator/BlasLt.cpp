@@ -9,8 +9,10 @@
 #include "Memory.h"
 #include "NarrowFloats.h"
 
+#include <cmath>
 #include <cstring>
 #include <cublasLt.h>
+#include <numbers>
 
 using namespace treadle::emulator;
 
@@ -38,6 +40,8 @@ struct Layout {
 struct Operation {
   cublasComputeType_t compute;
   int32_t transposeA = CUBLAS_OP_N, transposeB = CUBLAS_OP_N;
+  uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  Address bias = 0;
 };
 
 struct Preference {
@@ -104,7 +108,10 @@ static bool isValid(const Operation &operation, const Layout &a,
   };
   auto [m, k] = getShape(a, operation.transposeA);
   bool isDouble = operation.compute == CUBLAS_COMPUTE_64F;
-  return getShape(b, operation.transposeB) == std::pair(k, d.columns) &&
+  bool isKnown = operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
+                 (operation.epilogue & ~CUBLASLT_EPILOGUE_GELU_BIAS) == 0;
+  return isKnown &&
+         getShape(b, operation.transposeB) == std::pair(k, d.columns) &&
          m == d.rows && a.batch == d.batch && b.batch == d.batch &&
          a.type == b.type &&
          (d.type == a.type || (d.type == CUDA_R_32F && !isDouble)) &&
@@ -113,11 +120,16 @@ static bool isValid(const Operation &operation, const Layout &a,
           a.type == CUDA_R_32F);
 }
 
-/// D = op(A) op(B).
+static double computeGelu(double x) {
+  double inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+  return x * (1 + std::tanh(inner)) / 2;
+}
+
+/// D = op(A) op(B), and then the epilogue. A bias has an element for each row.
 static void multiply(const Operation &operation, const Layout &a,
                      const std::byte *dataA, const Layout &b,
-                     const std::byte *dataB, const Layout &d,
-                     std::byte *dataD) {
+                     const std::byte *dataB, const Layout &d, std::byte *dataD,
+                     const std::byte *bias) {
   bool isPlainA = operation.transposeA == CUBLAS_OP_N,
        isPlainB = operation.transposeB == CUBLAS_OP_N;
   int64_t depth = isPlainA ? a.columns : a.rows;
@@ -138,8 +150,13 @@ static void multiply(const Operation &operation, const Layout &a,
         for (int64_t row = 0; row < d.rows; ++row)
           sums[row] += left[k * d.rows + row] * right;
       }
-      for (int64_t row = 0; row < d.rows; ++row)
+      for (int64_t row = 0; row < d.rows; ++row) {
+        if (bias)
+          sums[row] += load(bias + d.getOffset(0, row, 0), d, {});
+        if ((operation.epilogue & CUBLASLT_EPILOGUE_GELU) != 0)
+          sums[row] = computeGelu(sums[row]);
         store(dataD + d.getOffset(matrix, row, column), d, sums[row]);
+      }
     }
   }
 }
@@ -174,6 +191,10 @@ cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
     return set(unwrap<Operation>(operation).transposeA, value, bytes);
   if (attribute == CUBLASLT_MATMUL_DESC_TRANSB)
     return set(unwrap<Operation>(operation).transposeB, value, bytes);
+  if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE)
+    return set(unwrap<Operation>(operation).epilogue, value, bytes);
+  if (attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER)
+    return set(unwrap<Operation>(operation).bias, value, bytes);
   return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
@@ -285,9 +306,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t handle,
     std::byte *result = translate(toAddress(dataD), d.getBytes(), device),
               *scratch =
                   translate(toAddress(workspace), workspaceBytes, device);
-    if (first && second && result && scratch) {
+    bool hasBias = (operation.epilogue & CUBLASLT_EPILOGUE_BIAS) != 0;
+    std::byte *bias =
+        hasBias ? translate(operation.bias, d.getOffset(0, d.rows, 0), device)
+                : nullptr;
+    if (first && second && result && scratch && (bias || !hasBias)) {
       std::memset(scratch, 0xFF, workspaceBytes);
-      multiply(operation, a, first, b, second, d, result);
+      multiply(operation, a, first, b, second, d, result, bias);
     } else {
       raiseFault(CUDA_ERROR_ILLEGAL_ADDRESS,
                  "a matrix product is out of bounds");

@@ -28,6 +28,12 @@ struct CUgraphExec_st {
 };
 // NOLINTEND(readability-identifier-naming)
 
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  thread_local CUstreamCaptureMode own = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(own, *mode);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
   REQUIRE_UNCAPTURED(stream);
   stream->captured.emplace();

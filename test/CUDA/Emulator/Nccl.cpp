@@ -226,6 +226,8 @@ int ncclGetVersion(int *version) {
 }
 
 int ncclCommInitAll(Communicator **all, int size, const int *devices) {
+  if (getSetting("COMMUNICATORS", 1) == 0)
+    return InvalidArgument;
   std::vector<Communicator> made;
   for (int rank = 0; rank < size; ++rank) {
     CUcontext context = nullptr;

@@ -5,6 +5,8 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cstring>
+#include <span>
+#include <utility>
 
 using namespace treadle::emulator;
 using llvm::StringRef;
@@ -175,7 +177,10 @@ static Action decodeLoadMatrix(Statement &statement) {
   for (StringRef required : {"sync", "aligned", "m8n8", "shared", "b16"})
     if (!statement.take(required))
       return nullptr;
-  size_t count = statement.takeOneOf({"x1", "x2", "x4"}).back() - '0';
+  StringRef number = statement.takeOneOf({"x1", "x2", "x4"});
+  if (number.empty())
+    return nullptr;
+  size_t count = number.back() - '0';
   bool isTransposed = statement.take("trans");
   statement.flow = Instruction::Flow::Converge;
   Access access(statement, 1, Space::Shared, 16, Use::Read);
@@ -215,19 +220,22 @@ static Action decodeAsyncCopy(Statement &statement) {
           if (copy.age <= pending)
             return false;
           Grid &grid = *warp.grid;
-          if (!grid.sharedUses.record(copy.target, copy.bytes, Use::Write,
+          std::span target(&grid.shared[copy.target - kSharedBase], copy.bytes);
+          if (std::cmp_not_equal(llvm::count(target, std::byte{0xFF}),
+                                 copy.bytes) ||
+              !grid.sharedUses.record(copy.target, copy.bytes, Use::Write,
                                       warp.firstThread + lane, grid.clock))
             throw Fault{CUDA_ERROR_LAUNCH_FAILED,
                         "shared memory is used while a copy to it is pending"};
-          std::memcpy(&grid.shared[copy.target - kSharedBase], copy.data.data(),
-                      copy.bytes);
+          std::memcpy(target.data(), copy.data.data(), copy.bytes);
           return true;
         });
       });
     };
   size_t bytes = statement.getLiteral(2);
-  if (statement.takeOneOf({"ca", "cg"}).empty() || !statement.take("shared") ||
-      !statement.take("global") || !llvm::is_contained({4U, 8U, 16U}, bytes))
+  if (!(statement.take("ca") || (bytes == 16 && statement.take("cg"))) ||
+      !statement.take("shared") || !statement.take("global") ||
+      !llvm::is_contained({4U, 8U, 16U}, bytes))
     return nullptr;
   Access to(statement, 0, Space::Shared, bytes, Use::Write);
   Access from(statement, 1, Space::Global, bytes, Use::Read);
@@ -237,10 +245,13 @@ static Action decodeAsyncCopy(Statement &statement) {
     Mask reading = 0;
     warp.forEachLane([&](unsigned lane) {
       PendingCopy copy{to.getAddress(warp, lane), bytes, {}, 0};
-      // What the source's size leaves of the target is filled with zeros.
+      // A size of 0 fills the target with zeros. This also refuses the form
+      // with a predicate, whose true is 1.
       if (auto read = static_cast<uint32_t>(warp[size][lane])) {
-        std::memcpy(copy.data.data(), from.locate(warp, lane),
-                    std::min<size_t>(read, bytes));
+        if (read != bytes)
+          throw Fault{CUDA_ERROR_LAUNCH_FAILED,
+                      "no emulation of a cp.async of that size"};
+        std::memcpy(copy.data.data(), from.locate(warp, lane), bytes);
         reading |= Mask{1} << lane;
       }
       std::memset(to.locate(warp, lane), 0xFF, bytes);

@@ -1,7 +1,8 @@
 //===- Floats.cpp - Instructions on floats, and conversions ---------------===//
 //
 // The approximate instructions are exact here. An operation on a float of 32 or
-// 16 bits is done in f64, which rounds to the same result, but for an FMA.
+// 16 bits is done in f64, which rounds to the same result. The exception is an
+// FMA of 16 bits, which is rounded twice.
 //
 //===----------------------------------------------------------------------===//
 
@@ -68,7 +69,8 @@ struct Format {
 /// The action that applies `compute` to `N` floats, or to both halves of pairs.
 template <size_t N>
 static Action mapFloats(Statement &s, Type type, auto compute) {
-  bool flushes = s.take("ftz");
+  // Of f64, only approximate instructions flush, and they are exact here.
+  bool flushes = type.bits != 16 && s.take("ftz");
   if (type.bits == 32 && !flushes)
     return s.map<N>(
         [=](auto... x) { return F32::write(compute(F32::read(x)...)); });
@@ -202,8 +204,11 @@ Action treadle::emulator::decodeConversion(Statement &s) {
   Type to = s.takeType(), from = s.takeType();
   if (to.isInteger() && from.isInteger())
     return s.map<1>([=](Bits x) { return to.extend(from.extend(x)); });
-  if (to.kind == Type::Kind::TF32 && s.take("rna"))
-    return s.map<1>([](Bits x) { return roundToTF32(float(F32::read(x))); });
+  if (to.kind == Type::Kind::TF32)
+    return s.take("rna") ? s.map<1>([](Bits x) {
+      return roundToTF32(float(F32::read(x)));
+    })
+                         : nullptr;
 
   bool flushes = s.take("ftz");
   Format source = Format::of(from, flushes), target = Format::of(to, flushes);

@@ -400,7 +400,8 @@ void Parser::parseInstruction(StringRef opcode, Instruction &instruction) {
   Statement statement{*kernel, opcode.split('.').first};
   opcode.split('.').second.split(statement.modifiers, '.');
   parseList(";", [&] { statement.arguments.push_back(parseArgument()); });
-  if (opcode == "bar.sync" && statement.getLiteral(0) == 0) {
+  if (opcode == "bar.sync" && statement.arguments.size() == 1 &&
+      statement.getLiteral(0) == 0) {
     instruction.flow = Flow::Barrier;
     kernel->hasBarrier = true;
     return;

@@ -2,6 +2,8 @@
 
 #include "PTX/Races.h"
 
+#include "PTX/Warp.h"
+
 using namespace treadle::emulator;
 
 static constexpr Address kPageBytes = 4096;
@@ -16,6 +18,8 @@ bool Shadow::record(Address address, size_t bytes, Use use, unsigned thread,
     lastStamps =
         pages.try_emplace(page, kPageBytes >> shift).first->second.data();
   }
+  if (clock.phase >> (32 - kThreadBits) != 0)
+    throw Fault{CUDA_ERROR_LAUNCH_FAILED, "too many barriers to emulate"};
   uint32_t now = clock.phase << kThreadBits, self = now | thread;
   uint32_t blockStart = isSharedByBlocks ? clock.blockStart << kThreadBits : 0;
   auto isOfOtherBlock = [&](uint32_t stamp) {

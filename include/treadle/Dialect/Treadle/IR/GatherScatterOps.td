@@ -73,8 +73,8 @@ def ScatterOp : Treadle_Op<"scatter", [Treadle_ScalarRegions,
     element of each input, and then an element of each update.
 
     With `is_sorted`, the program promises that equal windows are adjacent in the
-    updates, and that unequal ones do not overlap. If they are not, which of the
-    updates to an element take effect is unspecified.
+    updates, and that unequal ones do not overlap, unless they are dropped. If
+    they are not, which of the updates to an element take effect is unspecified.
 
     ```mlir
     %r = treadle.scatter (%x)[%ids], (%u) window_dims [] inserted_dims [0]

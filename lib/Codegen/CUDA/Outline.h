@@ -1,0 +1,26 @@
+//===- Outline.h - Make a fusion of chosen ops ----------------------------===//
+
+#ifndef TREADLE_CODEGEN_CUDA_OUTLINE_H
+#define TREADLE_CODEGEN_CUDA_OUTLINE_H
+
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace treadle::codegen::cuda {
+
+/// The ops from `first` on in its block that `value` depends on, in order.
+llvm::SetVector<mlir::Operation *> getSliceFrom(mlir::Operation *first,
+                                                mlir::Value value);
+
+/// Copies `ops` into a fusion before `place`, which the fusion pass then leaves
+/// alone. Its results take over the uses of `outputs`. Ops that its inputs
+/// depend on are moved before it, and so must have no effects.
+void outline(const llvm::SetVector<mlir::Operation *> &ops,
+             mlir::ValueRange outputs, mlir::Operation *place);
+
+/// Erases what that has left without a use.
+void eraseDeadOps(mlir::Operation *root);
+
+} // namespace treadle::codegen::cuda
+
+#endif // TREADLE_CODEGEN_CUDA_OUTLINE_H
