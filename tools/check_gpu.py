@@ -27,6 +27,8 @@ devices = jax.devices()
 print("JAX", jax.__version__, "|", *devices[0].client.platform_version.split(), "|", [d.device_kind for d in devices])
 assert jax.jit(lambda x: x + 1)(np.float32(2)) == 3
 """
+# Between them, these have every kind of kernel, a graph and a call of cuBLASLt.
+SANITIZED = "test_models_match_the_cpu or test_main_loops or test_repeated_launches or test_library_epilogues"
 # These have dense products, which a larger batch makes large enough for a GPU.
 DENSE = "transformer_train,gpt2_prefill,gpt2_decode,resnet50,attention_2048"
 
@@ -43,7 +45,7 @@ def list_parts() -> dict[str, Part]:
     files = [file for file in sorted(execution.glob("test_*.py")) if file.name != "test_configurations.py"]
     stress = [sys.executable, "test/Python/cuda/stress.py"]
     sanitizer = ["compute-sanitizer", "--error-exitcode=1", "--target-processes=all"]
-    models = [*PYTEST, "-q", "test/Python/cuda", "-k", "test_models_match_the_cpu"]
+    models = [*PYTEST, "-q", "test/Python/cuda", "-k", SANITIZED]
     bench = [sys.executable, "tools/bench/compare.py", "--platform=treadle_cuda", "--peer=cuda", "--rounds=1"]
     dense = [*bench, "--scale=16", f"--only={DENSE}"]
     return {

@@ -53,6 +53,17 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
   }
   CompileOptions compileOptions = getCompileOptions(options);
   compileOptions.platform = platform->getName();
+  // The code may run on any of the GPUs, so it is for the oldest.
+  for (int ordinal = 0; ordinal < platform->getDeviceCount(); ++ordinal) {
+    absl::StatusOr<Device *> device = platform->getDevice(ordinal);
+    if (!device.ok() || (*device)->isHost())
+      continue;
+    const std::string &own = (*device)->getDescription().architecture;
+    std::string &oldest = compileOptions.targetGpu;
+    if (oldest.empty() ||
+        std::pair(own.size(), own) < std::pair(oldest.size(), oldest))
+      oldest = own;
+  }
   compileOptions.threads = platform->getThreadCount();
 
   Program source{{program.data(), program.size()}, options.name};

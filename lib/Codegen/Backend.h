@@ -49,6 +49,9 @@ std::unique_ptr<Backend> createBackend(Target host);
 } // namespace cpu
 
 namespace cuda {
+/// The newest architecture that we generate PTX for and that a GPU of the given
+/// one runs. For an empty name, it is the oldest.
+llvm::Expected<llvm::StringRef> chooseArchitecture(llvm::StringRef gpu);
 std::unique_ptr<Backend> createBackend(Target host);
 } // namespace cuda
 

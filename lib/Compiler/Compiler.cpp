@@ -161,7 +161,8 @@ Expected<ObjectCode> compile(Program program, const CompileOptions &options) {
   static auto &sessions = *new IdlePool<Session>;
   std::string key = (options.verifyEach ? "verify " : "trust ") +
                     options.platform + " " + options.targetCpu + " " +
-                    options.strategies + (options.allowsTF32 ? " TF32" : "");
+                    options.targetGpu + " " + options.strategies +
+                    (options.allowsTF32 ? " TF32" : "");
   bool isShared = !options.dialects && !options.acceptsGeneratedCode &&
                   !options.instrument && !options.timing;
   std::unique_ptr<Session> session = isShared ? sessions.take(key) : nullptr;

@@ -37,6 +37,8 @@ struct CompileOptions {
   std::string platform = "cpu";
   /// An LLVM CPU name. Empty means the host.
   std::string targetCpu;
+  /// A GPU's architecture, as in "sm_90". Empty means the oldest.
+  std::string targetGpu;
   /// The kernel strategies to use wherever they apply, separated by commas.
   std::string strategies;
   /// Whether a GPU multiplies f32 as TF32 where the program names no precision.

@@ -113,6 +113,12 @@ createBackend(const CompileOptions &options) {
   llvm::Expected<Target> target = Target::get(options.targetCpu);
   if (!target)
     return target.takeError();
+  if (options.platform == "cuda") {
+    llvm::Expected<StringRef> gpu = cuda::chooseArchitecture(options.targetGpu);
+    if (!gpu)
+      return gpu.takeError();
+    target->gpu = *gpu;
+  }
   std::unique_ptr<Backend> backend = create(std::move(*target));
   backend->allowsTF32 = options.allowsTF32;
   SmallVector<StringRef> names;

@@ -1,6 +1,7 @@
 //===- BufferEntries.cpp - PJRT's buffers and transfers -------------------===//
 
 #include "PJRT/Entries.h"
+#include "PJRT/PythonHooks.h"
 #include "treadle/Runtime/Transfer.h"
 
 #include "absl/strings/str_cat.h"
@@ -115,8 +116,8 @@ static absl::Status takeFromHost(PJRT_Client_BufferFromHostBuffer_Args &call) {
   return absl::OkStatus();
 }
 
-/// jaxlib cannot copy a DLPack array into a plugin's memory. A CPU has no
-/// streams, so python/treadle/_jax/dlpack.py asks for a copy in that argument.
+/// jaxlib cannot copy a DLPack array into a plugin's memory. We lend it no
+/// stream, so python/treadle/_jax/dlpack.py asks for a copy in that argument.
 static constexpr intptr_t kCopyIfNeeded = 1;
 static constexpr intptr_t kCopyAlways = 2;
 
@@ -127,13 +128,12 @@ viewMemory(PJRT_Client_CreateViewOfDeviceBuffer_Args &call) {
       Shape shape, readShape(call.elementType, call.dimensions, call.layout));
   PJRT_Memory &memory = call.memory ? *call.memory : call.device->memories[0];
   Device &device = memory.owner->device;
-  if (!device.isHost())
-    return absl::UnimplementedError(
-        "Treadle does not support views of another library's GPU memory");
-  // Left to `wrap`, this failure would release the memory.
+  // Left to `wrap`, these failures would release the memory.
   if (!call.data && shape.getByteSize() != 0)
     return absl::InvalidArgumentError(
         absl::StrCat("the data of ", shape.toString(), " is null"));
+  if (!device.isHost() && shape.getByteSize() != 0)
+    TREADLE_RETURN_IF_ERROR(checkIsOn(device, call.data));
   auto release = [release = call.release, data = call.data,
                   state = call.state] {
     if (release)
@@ -146,8 +146,9 @@ viewMemory(PJRT_Client_CreateViewOfDeviceBuffer_Args &call) {
   } else if (call.stream == kCopyAlways || call.stream == kCopyIfNeeded) {
     TREADLE_ASSIGN_OR_RETURN(
         Shape rowMajor, readShape(call.elementType, call.dimensions, nullptr));
-    TREADLE_ASSIGN_OR_RETURN(
-        tensor, upload(device, rowMajor, call.data, shape.getStrides()));
+    TREADLE_ASSIGN_OR_RETURN(tensor,
+                             upload(device, device.isHost() ? rowMajor : shape,
+                                    call.data, shape.getStrides()));
     release();
   } else {
     return absl::InvalidArgumentError(
@@ -188,6 +189,7 @@ static absl::StatusOr<PJRT_Buffer *> copyToMemory(PJRT_Buffer &self,
 static absl::StatusOr<void *> getAddress(PJRT_Buffer &self) {
   TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Buffer> memory,
                            self.tensor->getBuffer());
+  noteAddressed(self.tensor);
   return memory->materialize();
 }
 

@@ -2,9 +2,11 @@
 
 #include "PJRT/PythonHooks.h"
 
+#include "CAPI/Handles.h"
 #include "Client/Inspection.h"
 #include "Compiler/ShardingProbe.h"
 #include "Runtime/Collectives/Processes.h"
+#include "Runtime/StatusMacros.h"
 
 #include <csignal>
 #include <semaphore.h>
@@ -45,6 +47,23 @@ pjrt::publish(const std::shared_ptr<const LocalExecutable> &executable) {
   }
   state.executables.emplace(fingerprint, executable);
   return fingerprint;
+}
+
+static thread_local std::weak_ptr<Tensor> lastAddressed;
+
+void pjrt::noteAddressed(const std::shared_ptr<Tensor> &tensor) {
+  lastAddressed = tensor;
+}
+
+TreadleStatus *treadleJaxViewLastBuffer(TreadleView **view) {
+  return capi::guard({{view, "view"}}, [&]() -> absl::Status {
+    std::shared_ptr<Tensor> tensor = lastAddressed.lock();
+    if (!tensor)
+      return absl::NotFoundError("the buffer has been deleted");
+    TREADLE_ASSIGN_OR_RETURN(auto memory, tensor->view());
+    *view = new TreadleView{std::move(memory)};
+    return absl::OkStatus();
+  });
 }
 
 const char *treadleJaxPrint(const char *fingerprint) {

@@ -3,6 +3,7 @@
 #ifndef TREADLE_PJRT_PYTHONHOOKS_H
 #define TREADLE_PJRT_PYTHONHOOKS_H
 
+#include "treadle/CAPI/Runtime.h"
 #include "treadle/Client/Client.h"
 
 namespace treadle::pjrt {
@@ -13,6 +14,9 @@ std::string publish(const std::shared_ptr<const LocalExecutable> &executable);
 /// Notes a launch that may never end, so that Ctrl-C can cancel it.
 void makeInterruptible(const std::shared_ptr<Event> &launch);
 
+/// Notes that this thread has asked for the address of a buffer.
+void noteAddressed(const std::shared_ptr<Tensor> &tensor);
+
 } // namespace treadle::pjrt
 
 // These are private to the package.
@@ -21,6 +25,10 @@ extern "C" {
 /// The IR from which an executable's kernels were made, or why there is none.
 /// It is valid until this thread's next call.
 const char *treadleJaxPrint(const char *fingerprint);
+
+/// Takes a view of the buffer whose address this thread asked for last. jaxlib
+/// has no other way to keep the memory of a plugin's GPU from being donated.
+TreadleStatus *treadleJaxViewLastBuffer(TreadleView **view);
 
 /// Returns the report of `probeShardings`, which is valid until this thread's
 /// next call.

@@ -79,8 +79,13 @@ treadle::upload(Device &device, const Shape &shape, const void *data,
     return makeTensor(device, shape, std::move(buffer));
   }
 
+  TREADLE_ASSIGN_OR_RETURN(bool isOnDevice, device.awaitForeignMemory(data));
   std::vector<std::byte> dense;
   if (hostStrides != shape.getStrides()) {
+    if (isOnDevice)
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected memory of ", device.getName(),
+                       " in the layout of ", shape.toString()));
     dense.resize(shape.getByteSize());
     copyStrided(shape, source, hostStrides, dense.data(), shape.getStrides());
     source = dense.data();
@@ -89,23 +94,33 @@ treadle::upload(Device &device, const Shape &shape, const void *data,
     stream = &device.getTransferStream();
   auto send = [&](Event &) {
     return device.copy(*stream, target, source, shape.getByteSize(),
-                       CopyDirection::ToDevice);
+                       isOnDevice ? CopyDirection::OnDevice
+                                  : CopyDirection::ToDevice);
   };
   TREADLE_RETURN_IF_ERROR(stream->enqueue(send, /*estimatedCycles=*/0)->wait());
   return makeTensor(device, shape, std::move(buffer));
 }
 
+absl::Status treadle::checkIsOn(Device &gpu, const void *data) {
+  TREADLE_ASSIGN_OR_RETURN(bool isOnDevice, gpu.awaitForeignMemory(data));
+  return isOnDevice ? absl::OkStatus()
+                    : absl::InvalidArgumentError(absl::StrCat(
+                          gpu.getName(), " cannot use host memory in place"));
+}
+
 absl::StatusOr<std::shared_ptr<Tensor>>
 treadle::wrap(Device &device, const Shape &shape, void *data,
               absl::AnyInvocable<void()> release) {
-  auto buffer = std::make_shared<Buffer>(
-      static_cast<std::byte *>(data), shape.getByteSize(), std::move(release));
+  auto buffer = std::make_shared<Buffer>(static_cast<std::byte *>(data),
+                                         shape.getByteSize(),
+                                         std::move(release), device.isHost());
   TREADLE_RETURN_IF_ERROR(describeHostArray(shape, data, {}).status());
-  if (!device.isHost())
-    return absl::InvalidArgumentError(
-        absl::StrCat(device.getName(), " cannot use host memory in place"));
+  if (!device.isHost() && shape.getByteSize() != 0)
+    TREADLE_RETURN_IF_ERROR(checkIsOn(device, data));
   size_t alignment =
-      std::min(getElementBytes(shape.getElementType()), alignof(double));
+      device.isHost()
+          ? std::min(getElementBytes(shape.getElementType()), alignof(double))
+          : TREADLE_ALIGNMENT;
   if (reinterpret_cast<uintptr_t>(data) % alignment != 0)
     return absl::InvalidArgumentError(
         absl::StrCat("expected the data of ", shape.toString(),

@@ -11,6 +11,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from treadle import _dlpack
 from treadle._capi import Handle, TensorType, library
 
 # In the order of TreadleElementType.
@@ -22,7 +23,8 @@ _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 
 # Python sees Ctrl-C only between calls into C, so a long wait is a series of short ones.
 WAIT_SECONDS = 0.05
-_DLPACK_CPU = 1
+# TREADLE_ALIGNMENT, which a GPU needs of memory that it uses in place.
+_ALIGNMENT = 64
 
 
 class ArrayType(NamedTuple):
@@ -34,11 +36,11 @@ class ArrayType(NamedTuple):
         return cls(tuple(type.dimensions[: type.rank]), _DTYPES[type.element_type])
 
 
-def describe(array: NDArray[Any], layout: Sequence[int] = ()) -> TensorType:
+def describe(array: NDArray[Any] | _dlpack.GpuMemory, layout: Sequence[int] = ()) -> TensorType:
     if array.dtype not in _CODES:
         raise TypeError(f"Treadle does not support the element type {array.dtype}")
-    sizes = ctypes.c_int64 * array.ndim
-    return TensorType(_CODES[array.dtype], array.ndim, sizes(*array.shape), sizes(*layout) if layout else None)
+    sizes = ctypes.c_int64 * len(array.shape)
+    return TensorType(_CODES[array.dtype], len(array.shape), sizes(*array.shape), sizes(*layout) if layout else None)
 
 
 def to_numpy(value: ArrayLike) -> NDArray[Any]:
@@ -75,10 +77,11 @@ class _View:
     def __init__(self, tensor: Handle, size: int, owner: object) -> None:
         self._handle, self._owner, address = Handle("View"), owner, ctypes.c_void_p()
         library().treadleTensorView(tensor, ctypes.byref(address), self._handle.out)
-        self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (address.value, False)}
+        self.address = address.value or 0
+        self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (self.address, False)}
 
 
-_Loan = tuple[Event, NDArray[Any]]
+_Loan = tuple[Event, Any]
 # Memory whose Array is gone, but which pending work may still read.
 _loans: deque[_Loan] = deque()
 
@@ -141,10 +144,46 @@ class Array:
         return np.array(data.view(self.dtype).reshape(self.shape), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return np.asarray(self).__dlpack__(**options)
+        if self._on_host or tuple(options.get("dl_device") or ())[:1] == (_dlpack.CPU,):
+            # NumPy takes no stream, and the wait has made one needless.
+            array = np.array(self, copy=None if options.get("copy") is not False else False)
+            return array.__dlpack__(**options | {"stream": None})
+        if tuple(options.get("dl_device") or self.__dlpack_device__()) != self.__dlpack_device__():
+            raise BufferError(f"this array is on GPU {self.device}, and to_device moves it")
+        source = self.to_device(self.device) if options.get("copy") else self
+        source.event.wait()
+        view, rank = _View(source._handle, 0, source._loan), len(self.shape)
+        layout = library().treadleTensorGetType(source._handle).layout
+        order = layout[:rank] if layout else range(rank)[::-1]
+        return _dlpack.export(view, view.address, self.device, self.shape, self.dtype, order)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU, 0
+        return (_dlpack.CPU, 0) if self._on_host else (_dlpack.CUDA, self.device)
+
+
+def take_from_gpu(platform: Handle, device: int, value: Any, copy: bool | None) -> Array | None:
+    """Places an array that is on a GPU, by default on the same one. For None, it must go through the host."""
+    if not hasattr(value, "__dlpack_device__"):
+        return None
+    try:
+        if value.__dlpack_device__()[0] != _dlpack.CUDA:
+            return None
+        memory = _dlpack.GpuMemory(value)
+    except BufferError:
+        if copy is False or not hasattr(value, "__array__"):
+            raise
+        return None
+    tensor, c_type, type = Handle("Tensor"), ctypes.byref(describe(memory)), ArrayType(memory.shape, memory.dtype)
+    moves = device not in (-1, memory.device)
+    if not copy and not moves and memory.address % _ALIGNMENT == 0:
+        released = Handle("Event")
+        library().treadleTensorWrap(platform, memory.device, c_type, memory.address, released.out, tensor.out)
+        return Array(tensor, type, False, (Event(released), memory))
+    if copy is False:
+        raise ValueError(f"an array on a GPU can be used in place only there, and at a multiple of {_ALIGNMENT} bytes")
+    library().treadleTensorUpload(platform, memory.device, c_type, memory.address, None, tensor.out)
+    array = Array(tensor, type, False)
+    return array.to_device(device) if moves else array
 
 
 def place(

@@ -105,6 +105,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleJaxRegisterCallback": (_Status, c_char_p, _P),
     "treadleJaxRegisterHandlers": (_Status, c_char_p, _P),
     "treadleJaxRegisterType": (None, _P, _P),
+    "treadleJaxViewLastBuffer": (_Status, _P),
     "treadleJaxWatchInterrupts": (None,),
     "treadlePlatformCreate": (_Status, c_char_p, _P, _P),
     "treadlePlatformDestroy": (None, _P),

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from treadle import _capi
-from treadle._arrays import WAIT_SECONDS, Array, ArrayType, Event, describe, place, to_numpy
+from treadle._arrays import WAIT_SECONDS, Array, ArrayType, Event, describe, place, take_from_gpu, to_numpy
 from treadle._capi import Error, Handle, c_string, library
 
 
@@ -43,7 +43,12 @@ class Client:
         return int(library().treadlePlatformGetDeviceCount(self._handle))
 
     def compile(
-        self, source: str | bytes | os.PathLike[str], *, target_cpu: str | None = None, devices: int = 1, tf32: bool = False
+        self,
+        source: str | bytes | os.PathLike[str],
+        *,
+        target_cpu: str | None = None,
+        devices: int = 1,
+        tf32: bool = False,
     ) -> "Program":
         """Takes StableHLO or the treadle dialect as text or bytes, or a ``Path`` to a file of either.
 
@@ -67,6 +72,8 @@ class Client:
 
     def put(self, value: ArrayLike, device: int = -1, *, copy: bool | None = True) -> Array:
         """Takes anything that NumPy or DLPack can. Unless it is copied, it must not change while work reads it."""
+        if self.platform == "cuda" and (taken := take_from_gpu(self._handle, device, value, copy)):
+            return taken
         return place(self._handle, self.platform == "cpu", device, to_numpy(value), copy)
 
     def infeed(self, *values: ArrayLike, device: int = -1) -> None:
@@ -119,6 +126,10 @@ class Program:
     def _place(self, position: int, value: ArrayLike, device: int, copy: bool | None) -> Array:
         if isinstance(value, Array):
             return value
+        if self.client.platform == "cuda" and position not in self._layouts:
+            taken = take_from_gpu(self.client._handle, max(device, 0), value, copy)
+            if taken:
+                return taken
         # A Python number has no dtype, so it takes the one that the program expects.
         if type(value) in (bool, int, float, complex) and position < len(self.argument_types):
             dtype = self.argument_types[position].dtype

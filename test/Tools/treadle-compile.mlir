@@ -41,6 +41,8 @@
 // HELP: --platform
 // HELP: --strategy=<name,...>
 // HELP: --target-cpu
+// HELP: --target-gpu=<name>
+// HELP: --tf32
 // HELP: --help {{.*}}
 // HELP: --help-list {{.*}}
 // HELP: --version

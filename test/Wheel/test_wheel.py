@@ -68,3 +68,26 @@ def test_tools(run, folder):
     for program in ("fft.mlir", "fft.so"):
         run("treadle-run", program, "--inputs", "x.npz", "--outputs", f"{program}.npz")
         np.testing.assert_allclose(np.load(folder / f"{program}.npz")["arr_0"], np.fft.rfft(np.float64(x)), atol=1e-5)
+
+
+def test_the_packed_hardware_check(folder):
+    """It has all that its parts import, and needs nothing of the checkout but the emulator."""
+    if not (ROOT / "build/emulator").exists():
+        pytest.skip("Treadle was built without the CUDA Toolkit")
+    archive = ROOT / "dist/check-gpu.tar.gz"
+    assert archive.stat().st_size < 60e6
+    shutil.unpack_archive(archive, folder, filter="data")
+    packed, python = folder / "check-gpu", folder / "venv/bin/python"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", f"pytest=={pytest.__version__}"], check=True)
+    environment = {"PATH": os.defpath, "PYTHON": str(python), "LD_LIBRARY_PATH": str(ROOT / "build/emulator")}
+    command = ["tools/check-gpu", "--wheel", *packed.glob("dist/*.whl"), "--seconds=20", "runtime"]
+    subprocess.run(command, cwd=packed, env=environment, timeout=120)
+    report = (packed / "gpu-report.txt").read_text()
+    assert "==== device: passed" in report
+    assert "PASSED" in report
+    assert "ERROR" not in report
+    for command in (
+        ["-m", "pytest", "--collect-only", "-q", "test/Python/execution"],
+        ["tools/bench/compare.py", "--help"],
+    ):
+        subprocess.run([python, *command], cwd=packed, env=environment, check=True, capture_output=True)

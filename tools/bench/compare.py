@@ -177,8 +177,13 @@ def main() -> int:
         rows.append(
             row := compare(options.suite, name, *sides, options.rounds, options.timeout, options.scale, precision)
         )
-        times = f"{row.peer_figure('run_ms') or 0:.3g} ms and {median(row.tested, 'run_ms') or 0:.3g} ms"
-        print(f"{name}: {row.problem or 'ok'} ({len(rows)} of {len(names)}), {times}", file=sys.stderr)
+        times = [
+            f"{side} {figure.removesuffix('_ms')} {value:.3g} ms"
+            for figure in ("run_ms", "compile_ms")
+            for side, value in zip(sides, (row.peer_figure(figure), median(row.tested, figure)), strict=True)
+            if value
+        ]
+        print(", ".join([f"{name}: {row.problem or 'ok'} ({len(rows)} of {len(names)})", *times]), file=sys.stderr)
     print(table(rows, options.peer, options.platform))
     if options.json:
         report = {"suite": options.suite, "platform": options.platform, "geomeans": geomeans(rows)}

@@ -59,6 +59,28 @@ def peak_rss_mb() -> float:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
 
 
+def feeding_back(compiled: Callable[..., Any], args: tuple[Any, ...]) -> Callable[[], Any]:
+    """As in training, a tree of results that is like an argument takes its place, so addresses change."""
+
+    def describe(tree: Any) -> Any:
+        leaves, structure = jax.tree.flatten(tree)
+        return structure, [(leaf.shape, leaf.dtype) for leaf in leaves]
+
+    def split(results: Any) -> list[Any]:
+        return [results, *(results if isinstance(results, tuple | list) else ())]
+
+    state, parts = list(args), [describe(part) for part in split(compiled(*args))]
+    sources = {i: parts.index(kind) for i, kind in enumerate(map(describe, args)) if len(kind[1]) > 1 and kind in parts}
+
+    def step() -> Any:
+        results = split(compiled(*state))
+        for position, source in sources.items():
+            state[position] = results[source]
+        return results[0]
+
+    return step
+
+
 def workload(module: str, name: str, scale: int) -> Measurement:
     fn, args = suite.load(module, name, scale)
     leaves, tree = jax.tree.flatten(args)
@@ -70,7 +92,9 @@ def workload(module: str, name: str, scale: int) -> Measurement:
     args = jax.tree.unflatten(tree, leaves)
     compile_ms, compiled = timed(jax.jit(fn).lower(*args).compile)
     first_ms = median_ms(lambda: compiled(*args), calls=1, seconds=0)
-    run_ms = steady_ms(lambda: compiled(*args))
+    run_ms = steady_ms(
+        feeding_back(compiled, args) if "cuda" in os.environ["JAX_PLATFORMS"] else lambda: compiled(*args)
+    )
     metrics = {"compile_ms": compile_ms, "first_ms": first_ms, "run_ms": run_ms, "rss_mb": peak_rss_mb()}
     return metrics, compiled(*args)
 

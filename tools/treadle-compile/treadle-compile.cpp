@@ -53,6 +53,10 @@ struct Flags {
       cl::desc("LLVM's name for the CPU (default: TREADLE_TARGET_CPU, or else "
                "the host)"),
       cl::cat(category)};
+  cl::opt<std::string> targetGpu{
+      "target-gpu", cl::value_desc("name"),
+      cl::desc("The oldest GPU that the code is for (default: sm_80)"),
+      cl::cat(category)};
   cl::opt<std::string> strategy{
       "strategy", cl::value_desc("name,..."),
       cl::desc("Kernel strategies to use wherever they apply (default: "
@@ -188,6 +192,7 @@ Error compile(const Flags &flags) {
       return error;
   if (flags.targetCpu.getNumOccurrences() != 0)
     options.targetCpu = flags.targetCpu;
+  options.targetGpu = flags.targetGpu;
   if (flags.tf32.getNumOccurrences() != 0)
     options.allowsTF32 = flags.tf32;
   if (flags.strategy.getNumOccurrences() != 0)

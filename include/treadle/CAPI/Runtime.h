@@ -104,13 +104,14 @@ TreadleStatus *treadleProgramLaunch(const TreadleProgram *program, int device,
 //===----------------------------------------------------------------------===//
 
 /// Copies `data`, which has these strides in bytes or, if they are null, the
-/// type's layout.
+/// type's layout. A GPU also takes its own memory, in the type's layout.
 TreadleStatus *treadleTensorUpload(TreadlePlatform *platform, int device,
                                    const TreadleTensorType *type,
                                    const void *data, const int64_t *strides,
                                    TreadleTensor **tensor);
-/// Uses `data` in place, on a CPU device, until `released` completes. That is
-/// after the tensor is destroyed and its pending readers have finished.
+/// Uses `data` in place until `released` completes. That is after the tensor is
+/// destroyed and its pending readers have finished. On a GPU, it must be that
+/// GPU's memory, at a multiple of TREADLE_ALIGNMENT.
 TreadleStatus *treadleTensorWrap(TreadlePlatform *platform, int device,
                                  const TreadleTensorType *type, void *data,
                                  TreadleEvent **released,

@@ -20,14 +20,16 @@ class Buffer {
 public:
   Buffer(std::shared_ptr<Allocator> allocator, size_t size)
       : allocator(std::move(allocator)), size(size) {}
-  /// Uses host memory that someone else owns, and calls `release` when done.
-  Buffer(std::byte *data, size_t size, absl::AnyInvocable<void()> release)
-      : size(size), data(data), release(std::move(release)) {}
+  /// Uses memory that someone else owns, and calls `release` when done.
+  Buffer(std::byte *data, size_t size, absl::AnyInvocable<void()> release,
+         bool isOnHost = true)
+      : size(size), data(data), release(std::move(release)),
+        isLentByHost(isOnHost) {}
   ~Buffer();
 
   size_t getSize() const { return size; }
   bool isOnHost() const {
-    return !allocator || allocator->getPlatform() == "cpu";
+    return allocator ? allocator->getPlatform() == "cpu" : isLentByHost;
   }
   /// Returns the address, and allocates the memory on the first call.
   absl::StatusOr<std::byte *> materialize();
@@ -43,6 +45,7 @@ private:
   std::atomic<std::byte *> data = nullptr;
   size_t capacity = 0;
   absl::AnyInvocable<void()> release;
+  const bool isLentByHost = false;
   std::atomic<int> views = 0;
 };
 

@@ -67,6 +67,13 @@ public:
   /// missing.
   virtual std::string describeLibraries() const { return ""; }
 
+  /// Tells whether memory that is not Treadle's is on this GPU, and not on the
+  /// host. If so, it first waits for the work that other libraries have put on
+  /// CUDA's default stream. It fails for the memory of another GPU.
+  virtual absl::StatusOr<bool> awaitForeignMemory(const void *) {
+    return false;
+  }
+
   /// Refuses code that was built for instructions this device lacks.
   virtual absl::Status
   checkTarget(const TreadleExecutable &executable) const = 0;

@@ -12,16 +12,22 @@
 namespace treadle {
 
 /// Copies host memory into a new tensor. `data` is not used after the call. A
-/// GPU copies on `stream`, or by default on its transfer stream.
+/// GPU copies on `stream`, or by default on its transfer stream. It also takes
+/// its own memory, in the shape's layout, once CUDA's default stream is idle.
 absl::StatusOr<std::shared_ptr<Tensor>>
 upload(Device &device, const Shape &shape, const void *data,
        absl::Span<const int64_t> strides = {},
        const std::shared_ptr<Allocator> &allocator = nullptr,
        Stream *stream = nullptr);
 
-/// Makes a tensor on a CPU device whose storage is `data` itself, which must be
-/// aligned for its elements. `release` is called, from any thread, once nothing
-/// uses the memory. On failure it is called at once.
+/// Fails unless `data` is in the memory of this GPU.
+absl::Status checkIsOn(Device &gpu, const void *data);
+
+/// Makes a tensor whose storage is `data` itself. On a CPU that must be aligned
+/// for its elements. On a GPU it must be the GPU's memory, aligned to
+/// TREADLE_ALIGNMENT, and this waits for CUDA's default stream. `release` is
+/// called, from any thread, once nothing uses the memory. On failure it is
+/// called at once.
 absl::StatusOr<std::shared_ptr<Tensor>>
 wrap(Device &device, const Shape &shape, void *data,
      absl::AnyInvocable<void()> release);

@@ -18,8 +18,7 @@ int64_t cpu::getRowsBytes(FusionOp inner) {
   int64_t bytes = 0;
   for (Value result : inner.getResults())
     bytes = std::max(bytes, getByteSize(result));
-  if (auto reduce =
-          dyn_cast_or_null<ReduceOp>(getAnchorOp(inner).getOperation()))
+  if (auto reduce = getAnchorAs<ReduceOp>(inner))
     bytes = std::max(bytes, getByteSize(reduce.getInputs().front()));
   return bytes;
 }
@@ -42,8 +41,7 @@ Strips cpu::chooseStrips(ArrayRef<FusionOp> fusions, int64_t tiles,
   int64_t tileBytes = 1, least = 1, part = tiles, whole = 1;
   for (FusionOp inner : fusions) {
     tileBytes = std::max(tileBytes, getRowsBytes(inner) / tiles);
-    auto contract =
-        dyn_cast_or_null<ContractOp>(getAnchorOp(inner).getOperation());
+    auto contract = getAnchorAs<ContractOp>(inner);
     if (!contract || getNumElements(contract) == 0)
       continue;
     ContractionFactors factors(contract);

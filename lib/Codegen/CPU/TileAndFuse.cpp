@@ -20,11 +20,6 @@ using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
 
-template <typename Op>
-static Op getAnchorAs(FusionOp fusion) {
-  return dyn_cast_or_null<Op>(getAnchorOp(fusion).getOperation());
-}
-
 /// The number of results of a reduction along the dimensions before those that
 /// it reduces, or 0 for any other fusion.
 static int64_t getLeadingRows(FusionOp fusion) {

@@ -450,10 +450,11 @@ bool Scores::chooseBlocking(ConsumerGroup &group) const {
       int64_t width = group.streams[group.streamOf.at(op)].getPaddedWidth();
       addAccumulators(microkernel, microkernel.usesMma ? width : 2 * width);
       if (!microkernel.usesMma)
-        bytes += countBytes(microkernel.describePanel(rows, columns));
-      epilogueBytes = std::max(
-          epilogueBytes,
-          countBytes({microkernel.accumulatorType, rows, width, true, 8}));
+        bytes += countBytes(
+            describeProductPanel(microkernel.panelType, rows, columns));
+      epilogueBytes = std::max(epilogueBytes,
+                               countBytes(describeProductPanel(
+                                   microkernel.accumulatorType, rows, width)));
     }
     bool isWorthItsRows =
         rows <= kMinScoreSide ||

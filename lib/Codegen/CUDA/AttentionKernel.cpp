@@ -237,7 +237,8 @@ void AttentionKernel::multiply(const Consumer &consumer, const Panel &other,
     totals = microkernel.multiply(builder, tile, own, other, totals);
     return;
   }
-  Panel panel = microkernel.describePanel(group.blockRows, group.stepColumns);
+  Panel panel = describeProductPanel(microkernel.panelType, group.blockRows,
+                                     group.stepColumns);
   panel.allocate(builder);
   getTile(group.stepColumns).store(builder, own, panel);
   builder.barrier();

@@ -58,8 +58,22 @@ struct CudaBackend : Backend {
 
 } // namespace
 
+llvm::Expected<StringRef> chooseArchitecture(StringRef gpu) {
+  auto getNumber = [](StringRef name) {
+    unsigned number = 0;
+    return name.consume_front("sm_") && !name.getAsInteger(10, number) ? number
+                                                                       : 0;
+  };
+  if (gpu.empty())
+    return kArchitectures[0];
+  for (StringRef known : llvm::reverse(kArchitectures))
+    if (getNumber(known) <= getNumber(gpu))
+      return known;
+  return llvm::createStringError("expected a GPU of " + kArchitectures[0] +
+                                 " or later, but got '" + gpu + "'");
+}
+
 std::unique_ptr<Backend> createBackend(Target host) {
-  host.gpu = kArchitectures[0];
   return std::make_unique<CudaBackend>(std::move(host));
 }
 

@@ -92,18 +92,19 @@ public:
   void notifyAccess(const Buffer &buffer, const Index &position) override;
 
   Index block, thread, step;
-  /// Whether the kernel moves enough data to need every multiprocessor.
-  bool isStreaming;
 
 private:
   mlir::Value shuffle(mlir::Value element, mlir::gpu::ShuffleMode mode,
                       int64_t distance);
+  double estimateTime() const;
 
   KernelSequence &sequence;
   Kernel &kernel;
   llvm::SmallVector<Buffer> parameters;
   mlir::Value shared;
   int64_t sharedInUse = 0, scratchInUse = 0;
+  /// What one warp reads and writes of global memory.
+  double numSectors = 0, numAccesses = 0;
 };
 
 /// Every strategy that our own ops add. docs/gpu.md describes them.

@@ -2,13 +2,13 @@
 
 #include "Codegen/CUDA/Kernel.h"
 
-#include "Codegen/KernelSummary.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/SmallSet.h"
 
+#include <cmath>
 #include <numeric>
 
 using namespace mlir;
@@ -58,7 +58,6 @@ KernelBuilder::KernelBuilder(KernelSequence &sequence, FusionOp fusion,
                     /*vectorBytes=*/4),
       sequence(sequence), kernel(sequence.kernels.back()) {
   narrowsScalars = true;
-  isStreaming = countWork(fusion).bytes >= kMinStreamedBytes;
   auto readId = [&](Value id, int64_t count) {
     return variable(create<arith::IndexCastOp>(builder.getI32Type(), id), 0,
                     count - 1);
@@ -79,13 +78,32 @@ KernelBuilder::KernelBuilder(KernelSequence &sequence, FusionOp fusion,
 KernelBuilder::~KernelBuilder() {
   create<gpu::ReturnOp>();
   const Grid &grid = kernel.grid;
-  int64_t warps = divideCeilSigned(grid.blocks, kMultiprocessors) *
-                  divideCeilSigned(grid.threads, kWarpSize);
-  double turns = std::max(1.0, static_cast<double>(warps) / kResidentWarps);
-  if (isStreaming && grid.blocks < kMultiprocessors)
-    turns *= kMultiprocessors / static_cast<double>(grid.blocks);
+  // `ptxas` does not see how much shared memory a launch takes, and would spill
+  // to make room for blocks that cannot be resident. With two small blocks,
+  // each thread can have all the registers that it can name.
+  if (grid.threads <= kBlockThreads / 2 &&
+      kernel.sharedBytes > kMaxSharedBytes / 2)
+    (*kernel.function)
+        ->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                  builder.getI32IntegerAttr(2));
   sequence.cost +=
-      (kKernelCost + getCost() * turns) * static_cast<double>(grid.steps);
+      (kKernelCost + estimateTime()) * static_cast<double>(grid.steps);
+}
+
+/// A kernel takes as long as one warp does, or as its busiest multiprocessor
+/// needs to issue the instructions and move the sectors of all its warps.
+double KernelBuilder::estimateTime() const {
+  auto blocks = static_cast<double>(kernel.grid.blocks);
+  auto warps =
+      static_cast<double>(divideCeilSigned(kernel.grid.threads, kWarpSize));
+  double latency =
+      getCost() - numSectors * kSectorCost + numAccesses * kAccessLatency;
+  double throughput =
+      getCost() * std::ceil(blocks / kMultiprocessors) * warps / kResidentWarps;
+  bool isStarved =
+      blocks < kMultiprocessors &&
+      blocks * warps * numSectors * kSectorBytes >= kMinStreamedBytes;
+  return std::max(latency, throughput) * (isStarved ? kStarvedFactor : 1);
 }
 
 //===----------------------------------------------------------------------===//
@@ -206,5 +224,8 @@ void KernelBuilder::notifyAccess(const Buffer &buffer, const Index &position) {
   for (int64_t lane : llvm::seq(std::min(kWarpSize, kernel.grid.threads)))
     sectors.insert(evaluate(position, atom, lane) *
                    getElementBytes(buffer.element) / kSectorBytes);
-  addCost(kSectorCost * static_cast<double>(sectors.size()));
+  auto count = static_cast<double>(sectors.size());
+  addCost(kSectorCost * count);
+  numSectors += count * scopes.back().frequency;
+  numAccesses += scopes.back().frequency;
 }

@@ -84,18 +84,18 @@ void cuda::buildEpilogue(
     int64_t rows, int64_t columns, const MatrixPart &part, int64_t maxLanes,
     function_ref<void(const Index &, const Index &, Value)> finish) {
   Type element = accumulators.front().getType();
-  Panel panel{element, rows, columns, /*isRowMajor=*/true, /*padding=*/0};
+  Panel panel = describeProductPanel(element, rows, columns);
+  int64_t perVector = kVectorBytes / getElementBytes(element);
   Walk walk = Walk::choose(
-      builder, panel, part, maxLanes,
+      builder, panel, part, std::min(maxLanes, perVector),
       [&](const Index &row, const Index &column, const Index &) {
         finish(row, column,
                builder.zero(getLaneType(element, builder.getLanes())));
         return Elements();
       });
-  // The rows of a piece then fall in different banks, and so do its pairs of
-  // columns.
   panel.isRowMajor = walk.isRowMajor;
-  panel.padding = walk.isRowMajor ? 8 : kVectorBytes / getElementBytes(element);
+  if (!walk.isRowMajor)
+    panel.padding = perVector;
 
   builder.barrier();
   builder.releaseShared();

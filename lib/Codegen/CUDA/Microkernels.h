@@ -39,6 +39,12 @@ struct WarpTile {
   Index firstRow, firstColumn;
 };
 
+/// A row-major panel that WarpTile::store writes with no bank conflict.
+inline Panel describeProductPanel(mlir::Type element, int64_t rows,
+                                  int64_t columns) {
+  return {element, rows, columns, /*isRowMajor=*/true, /*padding=*/8};
+}
+
 /// Passes a block's product of `rows` x `columns` through shared memory, so
 /// that `finish` gets vectors that are coalesced in whichever direction it
 /// stores. It takes an element's row and column in the matrix, and its value.

@@ -173,7 +173,6 @@ static void buildScan(KernelSequence &sequence, FusionOp fusion, ScanOp op,
       });
   auto scanTotals = [&](KernelBuilder &builder, ChunkScan &scan,
                         ArrayRef<Buffer> totals, const Index &row) {
-    builder.isStreaming = false;
     scan.count = numTotals;
     scan.read = [&](const Index &piece) {
       return builder.loadEach(totals, piece * numRows + row);

@@ -29,13 +29,15 @@ inline constexpr int64_t kResidentWarps = 64;
 /// Half as many are enough to hide the latency of memory.
 inline constexpr int64_t kWantedThreads =
     kMultiprocessors * kResidentWarps / 2 * 32;
-/// A fusion that moves this much is bound by the bandwidth of memory, of which
-/// each multiprocessor gets only its own share.
-inline constexpr double kMinStreamedBytes = 1 << 21;
+/// A kernel that moves this much needs every multiprocessor's path to memory.
+/// One with fewer blocks is chosen only if it is otherwise this much better.
+inline constexpr double kMinStreamedBytes = 1 << 21, kStarvedFactor = 4;
 /// The gap between two kernels on the GPU, which is some microseconds.
 inline constexpr double kKernelCost = 150;
 /// The cost of each 32-byte sector of global memory that a warp touches.
-inline constexpr double kSectorCost = 4;
+inline constexpr double kSectorCost = 8;
+/// What a warp waits for one access, if a few are in flight together.
+inline constexpr double kAccessLatency = 12;
 /// A barrier waits for the slowest warp, and a shuffle issues at half rate.
 inline constexpr double kBarrierCost = 16, kShuffleCost = 2;
 /// A masked or strided vector access is split into scalar ones. This makes it
@@ -68,7 +70,7 @@ inline constexpr SplitReductionsPassOptions kSplitReductions = {
     .minSteps = 128,
     .minRowSteps = 4096,
     .wantedSums = 1 << 20,
-    .minProducts = 256};
+    .minProducts = 512};
 /// One thread applies this many updates sooner than they could be sorted.
 inline constexpr int64_t kMaxStepsInOrder = 32;
 /// With more, the updates that land together are first combined by a scan.

@@ -86,6 +86,7 @@ public:
   std::string describeLibraries() const override {
     return absl::StrCat(describeBlasLt(), ", ", describeNccl());
   }
+  absl::StatusOr<bool> awaitForeignMemory(const void *data) override;
   absl::Status execute(Run &run) override;
   absl::Status copy(Stream &stream, void *target, const void *source,
                     size_t bytes, CopyDirection direction) override {
@@ -99,6 +100,28 @@ private:
 };
 
 } // namespace
+
+absl::StatusOr<bool> CudaDevice::awaitForeignMemory(const void *data) {
+  // The driver does not know ordinary host memory, and fails for it.
+  unsigned kind = CU_MEMORYTYPE_HOST;
+  TREADLE_RETURN_IF_ERROR(context->run([&]() -> absl::Status {
+    if (driver.cuPointerGetAttribute(&kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                     toDevicePointer(data)) != CUDA_SUCCESS)
+      kind = CU_MEMORYTYPE_HOST;
+    if (kind != CU_MEMORYTYPE_DEVICE)
+      return absl::OkStatus();
+    int ordinal = 0;
+    TREADLE_RETURN_IF_ERROR(TREADLE_CUDA(cuPointerGetAttribute, &ordinal,
+                                         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                         toDevicePointer(data)));
+    if (ordinal != getOrdinal())
+      return absl::InvalidArgumentError(
+          absl::StrCat("expected memory of ", getName(),
+                       ", but got that of cuda:", ordinal));
+    return TREADLE_CUDA(cuStreamSynchronize, CU_STREAM_LEGACY);
+  }));
+  return kind == CU_MEMORYTYPE_DEVICE;
+}
 
 absl::Status CudaDevice::execute(Run &run) {
   auto &stream = static_cast<CudaStream &>(run.stream);

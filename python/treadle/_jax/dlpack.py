@@ -4,11 +4,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import array
+from jax._src import array, dlpack, xla_bridge
 from jax._src.typing import DLDeviceType
 from jaxlib import _jax
 
-from treadle._jax.patching import is_treadle, patch
+from treadle import _dlpack
+from treadle._capi import Handle, library
+from treadle._jax.patching import Disguise, is_treadle, patch
 
 # What lib/PJRT/BufferEntries.cpp takes in place of a stream.
 _COPY_IF_NEEDED, _COPY_ALWAYS = 1, 2
@@ -42,6 +44,36 @@ def _enable_export_beside_xla() -> None:
         return (DLDeviceType.kDLCPU, 0) if is_on_our_cpu(self) else original(self)
 
 
+def _enable_gpus() -> None:
+    """JAX knows only XLA's platform for a GPU."""
+
+    def find_backend(platform: str) -> Any:
+        running = xla_bridge.backends()
+        is_ours = "treadle_cuda" in running and ("cuda" not in running or jax.default_backend() == "treadle_cuda")
+        return xla_bridge.get_backend("treadle_cuda" if platform == "cuda" and is_ours else platform)
+
+    vars(dlpack)["xla_bridge"] = Disguise(xla_bridge, get_backend=find_backend)
+
+    @patch(_jax, "buffer_to_dlpack_managed_tensor")
+    def export(original: Any, buffer: Any, *rest: Any, **options: Any) -> Any:
+        (device,) = buffer.devices()
+        if device.platform != "treadle_cuda":
+            return original(buffer, *rest, **options)
+        # After this wait, the consumer may use any stream.
+        address, view = buffer.block_until_ready().unsafe_buffer_pointer(), Handle("View")
+        library().treadleJaxViewLastBuffer(view.out)
+        order = buffer.format.layout.major_to_minor[::-1]
+        return _dlpack.export(view, address, device.local_hardware_id, buffer.shape, buffer.dtype, order)
+
+    @patch(array.ArrayImpl, "__dlpack_device__")
+    def locate(original: Any, self: Any) -> Any:
+        device, *others = self.sharding.device_set
+        if others or device.platform != "treadle_cuda":
+            return original(self)
+        return DLDeviceType.kDLCUDA, device.local_hardware_id
+
+
 def register() -> None:
+    _enable_gpus()
     _enable_copying_import()
     _enable_export_beside_xla()

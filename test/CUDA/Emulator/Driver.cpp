@@ -153,6 +153,12 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
 CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
 
 CUresult cuStreamSynchronize(CUstream stream) {
+  // Nothing is ever put on the default stream.
+  if (stream == CU_STREAM_LEGACY) {
+    REQUIRE_CONTEXT();
+    count("waits for the default stream");
+    return getFault();
+  }
   REQUIRE_UNCAPTURED(stream);
   count("stream synchronizations");
   waitUntil(mark(stream->queue));
@@ -278,9 +284,12 @@ CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes,
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute,
                                CUdeviceptr pointer) {
   // Memory from a pool belongs to no context.
-  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, NOT_SUPPORTED);
+  bool wantsKind = attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  REQUIRE(wantsKind || attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+          NOT_SUPPORTED);
   REQUIRE(isDeviceAddress(pointer), INVALID_VALUE);
-  *static_cast<int *>(value) = getOwner(pointer);
+  *static_cast<int *>(value) =
+      wantsKind ? CU_MEMORYTYPE_DEVICE : getOwner(pointer);
   return CUDA_SUCCESS;
 }
 

@@ -3,8 +3,13 @@
 
 // RUN: %{ptx} %t/aligned | FileCheck %s --check-prefix=ALIGNED
 // ALIGNED: .target sm_80
-// ALIGNED-COUNT-2: ld.global.v4.b32
+// ALIGNED-COUNT-2: ld.global.nc.v4.b32
 // ALIGNED: st.global.v4.b32
+
+// An input that the result overwrites is not read-only.
+// RUN: %{ptx} %t/in-place | FileCheck %s --check-prefix=IN-PLACE
+// IN-PLACE-DAG: ld.global.v4.b32
+// IN-PLACE-DAG: ld.global.nc.v4.b32
 
 // A vector would straddle the rows, so each thread takes one element.
 // RUN: %{ptx} %t/odd | FileCheck %s --check-prefix=ODD
@@ -28,6 +33,12 @@
 //--- aligned
 func.func @main(%x: tensor<512x1024xf32>, %y: tensor<512x1024xf32>) -> tensor<512x1024xf32> {
   %0 = treadle.add %x, %y : tensor<512x1024xf32>
+  return %0 : tensor<512x1024xf32>
+}
+
+//--- in-place
+func.func @main(%x: tensor<512x1024xf32> {tf.aliasing_output = 0 : i32}, %y: tensor<512x1024xf32>) -> tensor<512x1024xf32> {
+  %0 = stablehlo.add %x, %y : tensor<512x1024xf32>
   return %0 : tensor<512x1024xf32>
 }
 

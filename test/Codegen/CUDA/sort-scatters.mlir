@@ -23,3 +23,11 @@ func.func @few(%x: tensor<9x4xf32>, %ids: tensor<5xi32>, %u: tensor<5x4xf32>) ->
   }
   return %r : tensor<9x4xf32>
 }
+
+
+// RUN: sed 's/100/257/g; s/treadle.yield %%new/%%total = treadle.add %%old, %%new : tensor<f32> treadle.yield %%total/' %s \
+// RUN:   | treadle-opt --treadle-cuda-sort-scatters | FileCheck %s --check-prefix=LONG
+// RUN: sed 's/100/256/g; s/treadle.yield %%new/%%total = treadle.add %%old, %%new : tensor<f32> treadle.yield %%total/' %s \
+// RUN:   | treadle-opt --treadle-cuda-sort-scatters | FileCheck %s --implicit-check-not=treadle.scan
+// LONG: %[[TOTALS:.*]]:2 = treadle.scan
+// LONG: treadle.scatter {{.*}} (%[[TOTALS]]#1)

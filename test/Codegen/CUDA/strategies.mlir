@@ -38,9 +38,19 @@
 
 // RUN: %{force}matmul-mma %t/f16-matmul | FileCheck %s --check-prefix=MMA --implicit-check-not=math.fma
 // MMA: gpu.barrier
-// MMA: llvm.load {{.*}} : !llvm.ptr<1>
+// MMA: nvvm.ldmatrix
 // MMA: nvvm.mma.sync
 // MMA: gpu.barrier
+
+// The weights go from one product to the next in registers.
+// RUN: %{force}attention %S/Inputs/attention.mlir | FileCheck %s --check-prefix=ATTENTION --implicit-check-not=gpu.func
+// ATTENTION: gpu.func @contract_0
+// ATTENTION: nvvm.cp.async.wait.group
+// ATTENTION: nvvm.mma.sync
+// ATTENTION: gpu.shuffle xor
+// ATTENTION: math.exp
+// ATTENTION-NOT: llvm.store
+// ATTENTION: nvvm.mma.sync
 
 // The kernel is only a fallback. It is not offered to the library if another strategy is forced.
 // RUN: %{force}matmul-cublaslt %t/large-matmul | FileCheck %s --check-prefix=LIBRARY
@@ -72,8 +82,13 @@
 // SORTED: scf.while
 // SORTED: arith.maximumf
 
-// RUN: %{force}scan-by-thread %t/scan | FileCheck %s --check-prefix=SCAN --implicit-check-not=gpu.shuffle
-// SCAN: gpu.func @scan_0
+// So few rows are cut into pieces, whose totals a block scans.
+// RUN: %{force}scan-by-thread %t/scan | FileCheck %s --check-prefix=SCAN
+// SCAN: gpu.func @scan_0(
+// SCAN-NOT: gpu.shuffle
+// SCAN: gpu.func @scan_0_1(
+// SCAN: gpu.func @scan_0_2(
+// SCAN-NOT: gpu.shuffle
 // SCAN: scf.for {{.*}} iter_args
 
 // RUN: %{force}scan-by-block %t/scan | FileCheck %s --check-prefix=BLOCK
@@ -94,7 +109,7 @@
 // TILES: arith.divf
 
 // RUN: not %{force}matmul-blocked %t/matmul 2>&1 | FileCheck %s --check-prefix=UNKNOWN
-// UNKNOWN: unknown kernel strategy 'matmul-blocked'; expected one of loop, loop-transposed, matmul-cublaslt,
+// UNKNOWN: unknown kernel strategy 'matmul-blocked'; expected one of attention, loop, loop-transposed, matmul-cublaslt,
 
 // One row of the intermediate does not fit in shared memory.
 // RUN: not treadle-compile --platform cuda %s -o %t/object 2>&1 | FileCheck %s --check-prefix=NONE

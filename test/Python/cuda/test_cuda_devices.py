@@ -63,6 +63,15 @@ def test_an_nccl_that_writes_to_its_peers_is_not_used(on_two_gpus):
     assert on_two_gpus(code, TREADLE_EMULATOR_NCCL="22209").count("no NCCL 2.23") == 1
 
 
+def test_an_nccl_that_does_not_start_is_given_up(on_two_gpus):
+    code = """
+        from sharded import *
+        check_collectives(5)
+        assert count("collectives") == 0
+    """
+    assert on_two_gpus(code, TREADLE_EMULATOR_COMMUNICATORS="0").count("so collectives go through the host") == 1
+
+
 @pytest.mark.hardware
 def test_a_copy_between_gpus_names_both(on_two_gpus):
     on_two_gpus("""

@@ -46,6 +46,8 @@ def test_training_loops_replay_one_graph(on_gpu, feeds_back, donates, uploads):
                 state, want = result, expect(want, batch)
         np.testing.assert_array_equal(result, want if {feeds_back} else expect(want, batch))
         assert (count("graph instantiations"), count("graph launches")) == (1, 99)
+        assert count("events that spin") == 0
+        assert count("graph updates") > 0 or not {feeds_back and not donates}
     """)
 
 
@@ -85,3 +87,17 @@ def test_libraries_are_found_where_pip_puts_them(on_gpu, emulated, tmp_path):
         assert count("library products") == 3
     """
     on_gpu(code, LD_LIBRARY_PATH=str(tmp_path), TREADLE_NVIDIA_PATH=str(tmp_path / "nvidia"))
+
+
+@pytest.mark.parametrize("kernels", [251, 263])
+def test_a_loop_becomes_graphs_however_long_its_body(on_gpu, kernels):
+    on_gpu(f"""
+        def body(_, x):
+            for step in range({kernels}):
+                x = jax.lax.optimization_barrier(x + (step + 1))
+            return x
+
+        total = jax.jit(lambda x: jax.lax.fori_loop(0, 400, body, x))(np.arange(3, dtype=np.int32))
+        np.testing.assert_array_equal(total, np.arange(3) + 200 * {kernels * (kernels + 1)})
+        assert count("kernel launches") < 40 * {kernels} and count("graph instantiations") <= 4
+    """)

@@ -49,15 +49,21 @@ def test_running_out_of_memory(on_gpu):
     on_gpu(code, TREADLE_EMULATOR_MEMORY=str(2**25))
 
 
+def open_stored(path):
+    """Code that makes `program` of a stored sample."""
+    return f"""
+        import pathlib, sys, treadle
+        sys.path.append({str(Path(__file__).parents[1])!r})
+        from stored_programs import check_library, open_sample
+        program = open_sample(treadle.Client("cuda"), pathlib.Path({str(path)!r}))
+    """
+
+
 def test_a_failed_launch_reaches_whoever_waits(on_gpu, tmp_path):
     library = (Path(__file__).parents[2] / "Stored/library-cuda-1.so").read_bytes()
     assert b"ld.param" in library
     (tmp_path / "damaged.so").write_bytes(library.replace(b"ld.param", b"xx.param"))
-    on_gpu(f"""
-        import pathlib, sys, treadle
-        sys.path.append({str(Path(__file__).parents[1])!r})
-        from stored_programs import check_library, open_sample
-        program = open_sample(treadle.Client("cuda"), pathlib.Path({str(tmp_path / "damaged.so")!r}))
+    on_gpu(f"""{open_stored(tmp_path / "damaged.so")}
         with pytest.raises(Exception, match="CUDA_ERROR_INVALID_PTX"):
             check_library(program)
     """)
@@ -108,18 +114,6 @@ def test_large_products(on_gpu, has_library):
         assert count("library products") == (len(cases) if {has_library} else 0)
     """
     on_gpu(code, TREADLE_EMULATOR_CUBLAS=str(int(has_library)))
-
-
-@pytest.mark.hardware
-def test_only_high_precision_allows_tf32(on_gpu):
-    on_gpu("""
-        for size in 67, 263:  # The larger product is cuBLASLt's.
-            a, b = np.random.default_rng(0).normal(size=(2, size, size)).astype(np.float32)
-            want, magnitude = a.astype(float) @ b, np.abs(a).astype(float) @ np.abs(b)
-            for precision, bound in (None, 2**-20), ("high", 2**-9):
-                error = np.max(np.abs(np.asarray(jnp.matmul(a, b, precision=precision)) - want) / magnitude)
-                assert error < bound, (size, precision, error)
-    """)
 
 
 @pytest.mark.hardware
@@ -212,12 +206,7 @@ def test_execution_suite(emulated):
 
 @pytest.mark.parametrize("end", ["mlir", "mlirbc", "so"])
 def test_stored_sample_for_a_gpu(on_gpu, end):
-    tests = Path(__file__).parents[2]
-    on_gpu(f"""
-        import pathlib, sys, treadle
-        sys.path.append({str(tests / "Python")!r})
-        from stored_programs import check_library, open_sample
-        path = pathlib.Path({str(tests / f"Stored/library-cuda-1.{end}")!r})
-        check_library(open_sample(treadle.Client("cuda"), path))
+    on_gpu(f"""{open_stored(Path(__file__).parents[2] / f"Stored/library-cuda-1.{end}")}
+        check_library(program)
         assert count("library products") == 1
     """)

@@ -10,6 +10,7 @@ KERNEL = """
 .visible .entry k(.param .u64 p)
 {{
   .reg .b32 %r<8>;
+  .reg .pred %p<2>;
   .reg .b64 %rd<8>;
   ld.param.b64 %rd1, [p];
   mov.u32 %r1, %tid.x;
@@ -25,9 +26,9 @@ KERNEL = """
 
 @pytest.fixture
 def launch(on_gpu):
-    """Runs a block of 64 threads on 256 bytes. A thread's word is at %rd4, and at %rd5 in shared memory."""
+    """Runs blocks of 64 threads on 256 bytes. A thread's word is at %rd4, and at %rd5 in shared memory."""
 
-    def run(body, check):
+    def run(body, check, blocks=1):
         return on_gpu(f"""
         from ctypes import byref, c_size_t, c_void_p
         cuda = ctypes.CDLL("libcuda.so.1")
@@ -40,7 +41,7 @@ def launch(on_gpu):
             cuda.cuMemAllocAsync(byref(memory), c_size_t(256), stream),
             cuda.cuModuleLoadDataEx(byref(module), {KERNEL.format(body=body).encode()!r}, 0, None, None),
             cuda.cuModuleGetFunction(byref(function), module, b"k"),
-            cuda.cuLaunchKernel(function, 1, 1, 1, 64, 1, 1, 8192, stream, byref(ctypes.pointer(memory)), None),
+            cuda.cuLaunchKernel(function, {blocks}, 1, 1, 64, 1, 1, 8192, stream, byref(ctypes.pointer(memory)), None),
         ])
         failed = cuda.cuStreamSynchronize(stream) != 0
         assert {check}
@@ -49,22 +50,41 @@ def launch(on_gpu):
     return run
 
 
-@pytest.mark.parametrize(
-    ("right", "wrong"),
-    [
-        pytest.param(
-            "st.shared.b32 [%rd5], %r1; bar.sync 0; ld.shared.b32 %r2, [%rd2];",
-            "st.shared.b32 [%rd5], %r1; ld.shared.b32 %r2, [%rd2];",
-            id="barrier",
-        ),
-        pytest.param("st.global.b32 [%rd4], %r1;", "st.global.b32 [%rd1], %r1;", id="race"),
-        pytest.param("ld.global.b32 %r2, [%rd1+252];", "ld.global.b32 %r2, [%rd1+256];", id="bounds"),
-        pytest.param("ld.global.b32 %r2, [%rd1+4];", "ld.global.b32 %r2, [%rd1+2];", id="alignment"),
-    ],
-)
-def test_faults(launch, right, wrong):
+COPY = "cp.async.ca.shared.global [%rd5], [%rd4], 4; cp.async.commit_group;"
+READ = "bar.sync 0; ld.shared.b32 %r2, [%rd2];"
+SHUFFLE = "shfl.sync.down.b32 %r2, %r1, 1, 31, -1;"
+FAULTS = {
+    "barrier": (
+        f"st.shared.b32 [%rd5], %r1; {READ}",
+        "st.shared.b32 [%rd5], %r1; ld.shared.b32 %r2, [%rd2];",
+        "barrier",
+    ),
+    "race": ("st.global.b32 [%rd4], %r1;", "st.global.b32 [%rd1], %r1;", "a race"),
+    "bounds": ("ld.global.b32 %r2, [%rd1+252];", "ld.global.b32 %r2, [%rd1+256];", "out of bounds"),
+    "alignment": ("ld.global.b32 %r2, [%rd1+4];", "ld.global.b32 %r2, [%rd1+2];", "misaligned"),
+    "read-only": (
+        "ld.global.b32 %r2, [%rd4]; st.global.b32 [%rd4], %r1;",
+        "ld.global.nc.b32 %r2, [%rd4]; st.global.b32 [%rd4], %r1;",
+        "a race",
+    ),
+    "late wait": (f"{COPY} cp.async.wait_group 0; {READ}", f"{COPY} {READ} cp.async.wait_group 0;", "is pending"),
+    "overwritten copy": (
+        f"{COPY} cp.async.wait_group 0; st.shared.b32 [%rd5], %r1;",
+        f"{COPY} st.shared.b32 [%rd5], %r1; cp.async.wait_group 0;",
+        "is pending",
+    ),
+    "skipped shuffle": (SHUFFLE, f"setp.lt.u32 %p1, %r1, 7; @%p1 bra END; {SHUFFLE} END:", "not all threads"),
+}
+
+
+@pytest.mark.parametrize(("right", "wrong", "reason"), FAULTS.values(), ids=FAULTS)
+def test_faults(launch, right, wrong, reason):
     launch(right, "not failed")
-    launch(wrong, "failed")
+    assert reason in launch(wrong, "failed")
+
+
+def test_a_barrier_does_not_order_blocks(launch):
+    assert "a race" in launch("st.global.b32 [%rd4], %r1; bar.sync 0;", "failed", blocks=2)
 
 
 @pytest.mark.parametrize(("stride", "conflicts"), [(4, 0), (8, 2), (128, 62)])

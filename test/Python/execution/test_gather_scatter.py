@@ -193,3 +193,18 @@ def test_blocks_of_a_long_scatter_have_their_own_copies(count, window, dtype):
         meaning.at(result, rows[rows < 131], updates[rows < 131])
     got = run(lambda x, i, u: [x.at[i].add(u, mode="drop"), x.at[i].min(u, mode="drop")], x, rows, updates)
     assert_equal(got, want, signed_zeros=True)
+
+
+@pytest.mark.parametrize("shape", [(251,), (256, 3), (257, 3), (40_009,), (4099, 67)], ids=str)
+def test_most_updates_land_on_one_row(shape):
+    """With more than 256 updates, a GPU first combines those that land together."""
+    x, updates = normal((17, *shape[1:])), normal(shape, seed=1)
+    rows = np.where(generator().random(shape[0]) < 0.8, 16, generator(1).integers(2, 19, shape[0]))
+    got = run(lambda x, rows, u: (x.at[rows].add(u), x.at[rows].max(u), x.at[rows].set(u)), x, rows, updates)
+    want = np.float64(x), x.copy(), x.copy()
+    for row, update in zip(rows, updates, strict=True):
+        if row < 17:
+            want[0][row] += update
+            want[1][row], want[2][row] = np.maximum(want[1][row], update), update
+    assert_close(got[0], want[0], floor=shape[0] ** 0.5)
+    assert_equal(got[1:], want[1:])

@@ -35,6 +35,10 @@ def softmax(xp: Any, x: Any) -> Any:
     return powers / powers.sum(1, keepdims=True)
 
 
+def attend(xp: Any, q: Any, k: Any, v: Any) -> Any:
+    return softmax(xp, q @ k.T) @ v
+
+
 def matmul(xp: Any, a: Any, b: Any, bias: Any) -> Any:
     return (a @ b if xp is np else jnp.dot(a, b, preferred_element_type=np.float32)) + bias
 
@@ -68,6 +72,7 @@ CASES = {
     # Its body does not commute.
     "argmax": Case(lambda xp, x: x.argmax(1), MATRIX),
     "softmax": Case(softmax, normals(ROWS), floor=0),
+    "attention": Case(attend, normals((67, 5), (131, 5), (131, 7))),
     "matmul": Case(matmul, normals((37, 131), (131, 67), (67,)), floor=12),
     "flat matmul": Case(matmul, normals((3, 1031), (1031, 1031), (1031,)), floor=32),
     "large matmul": Case(matmul, normals((257, 257), (257, 257), (257,)), floor=16),
@@ -104,6 +109,7 @@ ON_CPU = {
     "scatter-in-order": ["scatter", "wide scatter", "element scatter"],
 }
 ON_CUDA = {
+    "attention": ["attention"],
     "matmul-cublaslt": ["large matmul"],
     "matmul-fma": ["matmul", "f16 matmul", "large matmul"],
     "matmul-mma": ["f16 matmul"],

@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 
 import reference
-from harness import AWKWARD_SIZES, assert_equal, bf16, check, check_close, normal, run, varied, whole
+from harness import AWKWARD_SIZES, assert_close, assert_equal, bf16, check, check_close, normal, run, varied, whole
 
 NONE = (0, 0)
 
@@ -122,3 +122,14 @@ def test_maximum_of_a_dilated_input(window, stride):
     x = varied((3, 31))
     got = run(lambda x: lax.reduce_window(x, -np.inf, lax.max, *options), x)
     assert_equal(got, reference.reduce_window(x, -np.inf, np.maximum, *options))
+
+
+@pytest.mark.parametrize("shape", [(1021,), (300_007,), (20_011, 3), (2053, 131), (1_100_009,)], ids=str)
+def test_long_scans(shape):
+    """A GPU cuts all but the first into pieces."""
+    x, counts = np.abs(normal(shape)), whole(shape, np.int32)
+    got = run(
+        lambda x, counts: (lax.cumsum(x), lax.cummax(x, reverse=True), lax.cumsum(counts, reverse=True)), x, counts
+    )
+    assert_close(got[0], np.float64(x).cumsum(0), 1e-6)
+    assert_equal(got[1:], (np.maximum.accumulate(x[::-1])[::-1], counts[::-1].cumsum(0, np.int32)[::-1]))

@@ -10,6 +10,12 @@ namespace treadle {
 /// The fusion's anchor op, which decides its loop nest, or null if it has none.
 IndexingOpInterface getAnchorOp(FusionOp fusion);
 
+/// The same, or null if it is not an `Op`.
+template <typename Op>
+Op getAnchorAs(FusionOp fusion) {
+  return mlir::dyn_cast_or_null<Op>(getAnchorOp(fusion).getOperation());
+}
+
 /// For each result of a loop, of a fusion around an update, or of an external
 /// call with aliases, the operand whose memory it overwrites. A call's entry
 /// may be null. The list is empty for other ops.

@@ -163,8 +163,8 @@ def FusionOp
     With `tiles`, this is a tile-and-fuse group, whose body is a sequence of
     inner fusions. Each of their results is split, in row-major order, into that
     many equal tiles, and tile `i` of a result depends only on tile `i` of the
-    results before it. The kernel runs the whole sequence on one tile at a time,
-    so the intermediate tensors stay in the cache. If only the terminator uses
+    results before it. The kernel runs the whole sequence on a few tiles at a
+    time, so the intermediate tensors stay in the cache. If only the terminator uses
     the result of a contraction, that contraction is split along its own rows,
     even where its epilogue stores them in another order.
 

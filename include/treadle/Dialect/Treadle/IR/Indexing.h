@@ -12,6 +12,7 @@ namespace treadle {
 
 /// The loop nest that an op needs around it. A fusion has at most one op whose
 /// kind is not `Loop`. That is its anchor op, which decides the kernel's loops.
+/// The one exception is attention on a GPU.
 enum class LoopKind : uint8_t {
   /// Any loop nest will do, as the op's elements are built one by one.
   Loop,
