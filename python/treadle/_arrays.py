@@ -65,6 +65,7 @@ class Event:
         while not library().treadleEventWaitFor(self._handle, min(WAIT_SECONDS, deadline - time.monotonic())):
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"the work is still pending after {timeout} s")
+        _return_loans()
         library().treadleEventWait(self._handle)
 
     def cancel(self) -> None:

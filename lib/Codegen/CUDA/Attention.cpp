@@ -248,9 +248,6 @@ std::optional<Scores> Scores::find(ContractOp producer) {
               linearize(indices.at(tensor), getShape(tensor)))
         return std::nullopt;
   }
-  llvm::sort(exits, [](OpOperand *lhs, OpOperand *rhs) {
-    return lhs->getOwner()->isBeforeInBlock(rhs->getOwner());
-  });
   for (OpOperand *use : exits)
     if (!scores.addConsumer(*use))
       return std::nullopt;
@@ -297,13 +294,10 @@ bool Scores::isTotalOf(Value value, Indices index,
 /// Whether a kernel that stands where the group's first op does can have the
 /// value as an input.
 static bool isAvailable(const ConsumerGroup &group, Value value) {
-  return llvm::all_of(
-      getSliceFrom(group.consumers.front().op, value), [&](Operation *op) {
-        return isMemoryEffectFree(op) &&
-               llvm::none_of(group.consumers, [&](const Consumer &member) {
-                 return member.op == op;
-               });
-      });
+  return llvm::all_of(getSliceFrom(group.consumers.front().op, value),
+                      [&](Operation *op) {
+                        return isMemoryEffectFree(op) && !group.contains(op);
+                      });
 }
 
 template <typename CombinerOp>
@@ -470,6 +464,10 @@ bool Scores::chooseBlocking(ConsumerGroup &group) const {
 }
 
 ConsumerGroup Scores::takeGroup() {
+  // The fusions of earlier groups may have moved some of them.
+  llvm::sort(consumers, [](const Consumer &lhs, const Consumer &rhs) {
+    return lhs.op->isBeforeInBlock(rhs.op);
+  });
   ConsumerGroup group;
   group.consumers = {consumers.front()};
   group.softmax = matchSoftmax(group);
@@ -493,9 +491,38 @@ ConsumerGroup Scores::takeGroup() {
     }
   }
   llvm::erase_if(consumers, [&](const Consumer &consumer) {
-    return llvm::any_of(group.consumers, [&](const Consumer &member) {
-      return member.op == consumer.op;
-    });
+    return group.contains(consumer.op);
   });
   return group;
+}
+
+Operation *cuda::getOutputSource(Value output) {
+  auto conversion = output.getDefiningOp<ConvertOp>();
+  return (conversion ? conversion->getOperand(0) : output).getDefiningOp();
+}
+
+/// The producers may differ in their batch. Only one whose batch suits all the
+/// others can number the scores, so each is tried.
+std::optional<Attention> Attention::match(FusionOp fusion) {
+  Block &body = fusion.getBody().front();
+  for (ContractOp producer : body.getOps<ContractOp>()) {
+    std::optional<Scores> scores = Scores::find(producer);
+    if (!scores || scores->consumers.empty())
+      continue;
+    ConsumerGroup group = scores->takeGroup();
+    auto isConsumer = [&](Operation *op) { return group.contains(op); };
+    auto isBuilt = [&](Operation &op) {
+      auto indexed = dyn_cast<IndexingOpInterface>(op);
+      return indexed &&
+             (isConsumer(&op) || indexed.getIndexing().kind == LoopKind::Loop ||
+              scores->tensors.contains(op.getResult(0)));
+    };
+    if (scores->consumers.empty() &&
+        llvm::all_of(body.without_terminator(), isBuilt) &&
+        llvm::all_of(
+            llvm::map_range(body.back().getOperands(), getOutputSource),
+            isConsumer))
+      return Attention{std::move(*scores), std::move(group)};
+  }
+  return std::nullopt;
 }

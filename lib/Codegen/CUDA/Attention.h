@@ -83,6 +83,11 @@ struct ConsumerGroup {
     size_t stream;
   };
 
+  bool contains(mlir::Operation *op) const {
+    return llvm::any_of(
+        consumers, [&](const Consumer &member) { return member.op == op; });
+  }
+
   llvm::SmallVector<Consumer> consumers;
   std::optional<OnlineSoftmax> softmax;
   llvm::SmallVector<Producer> producers;
@@ -107,7 +112,7 @@ public:
   int64_t batch, m, n;
   /// Its ops have one result each.
   llvm::SetVector<mlir::Value> tensors;
-  /// Those that no group has taken, in the order of the block.
+  /// Those that no group has taken.
   llvm::SmallVector<Consumer> consumers;
 
 private:
@@ -127,9 +132,19 @@ private:
   ScoreIndices anyIndices;
 };
 
-/// Adds the strategy "attention" and returns true, if the fusion is one group
-/// of consumers with their scores.
-bool addAttentionStrategy(Strategies &strategies);
+/// A fusion that is one group of consumers with their scores.
+struct Attention {
+  static std::optional<Attention> match(FusionOp fusion);
+
+  Scores scores;
+  ConsumerGroup group;
+};
+
+/// An output of such a fusion is a consumer's result, perhaps converted. This
+/// gives the consumer.
+mlir::Operation *getOutputSource(mlir::Value output);
+
+void addStrategies(Strategies &strategies, const Attention &attention);
 
 } // namespace treadle::codegen::cuda
 

@@ -302,19 +302,13 @@ Elements AttentionKernel::buildStep(const Index &step, ArrayRef<Panel> panels,
 // Results
 //===----------------------------------------------------------------------===//
 
-/// An output is a consumer's result, perhaps converted.
-static Operation *getSource(Value output) {
-  auto conversion = output.getDefiningOp<ConvertOp>();
-  return (conversion ? conversion->getOperand(0) : output).getDefiningOp();
-}
-
 void AttentionKernel::store(const Consumer &consumer, const Index &row,
                             const Index &column, Value total) {
   Indices index = consumer.getResultIndex(locate(row, 0), column);
   builder.bind(consumer.op, index, total);
   for (auto [output, buffer] :
        llvm::zip_equal(builder.getOutputs(), builder.getResultBuffers()))
-    if (getSource(output) == consumer.op)
+    if (getOutputSource(output) == consumer.op)
       buffer.store(builder, linearize(index, getShape(output)),
                    builder.read(output, index));
 }
@@ -404,34 +398,10 @@ void AttentionKernel::build() {
   finish(totals);
 }
 
-bool cuda::addAttentionStrategy(Strategies &strategies) {
+void cuda::addStrategies(Strategies &strategies, const Attention &attention) {
   FusionOp fusion = strategies.fusion;
-  auto contractions = fusion.getBody().getOps<ContractOp>();
-  std::optional<Scores> scores;
-  if (!contractions.empty())
-    scores = Scores::find(*contractions.begin());
-  if (!scores || scores->consumers.empty())
-    return false;
-  ConsumerGroup group = scores->takeGroup();
-  auto isConsumer = [&](Operation *op) {
-    return llvm::any_of(group.consumers, [&](const Consumer &member) {
-      return member.op == op;
-    });
-  };
-  auto isBuilt = [&](Operation &op) {
-    auto indexed = dyn_cast<IndexingOpInterface>(op);
-    return indexed &&
-           (isConsumer(&op) || indexed.getIndexing().kind == LoopKind::Loop ||
-            scores->tensors.contains(op.getResult(0)));
-  };
-  Block &body = fusion.getBody().front();
-  if (!scores->consumers.empty() ||
-      !llvm::all_of(body.without_terminator(), isBuilt) ||
-      !llvm::all_of(llvm::map_range(body.back().getOperands(), getSource),
-                    isConsumer))
-    return false;
   strategies.add("attention", [=](KernelSequence &sequence) {
-    AttentionKernel(sequence, fusion, *scores, group).build();
+    AttentionKernel(sequence, fusion, attention.scores, attention.group)
+        .build();
   });
-  return true;
 }

@@ -5,6 +5,7 @@
 #include "Codegen/CUDA/Passes.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/IR/PatternMatch.h"
 
 namespace treadle::codegen::cuda {
 #define GEN_PASS_DEF_FUSEATTENTIONPASS
@@ -77,7 +78,7 @@ static void addOperand(OpOperand &use, const Scores &scores,
 
 /// Replaces the consumers with a fusion that stands where the first did. The
 /// scores stay, for the other groups.
-static void fuse(const Scores &scores, const ConsumerGroup &group) {
+static FusionOp fuse(const Scores &scores, const ConsumerGroup &group) {
   SetVector<Operation *> ops;
   for (const Consumer &consumer : group.consumers)
     ops.insert(consumer.op);
@@ -103,7 +104,16 @@ static void fuse(const Scores &scores, const ConsumerGroup &group) {
     }
     outputs.push_back(output);
   }
-  outline(ops, outputs, group.consumers.front().op);
+  return outline(ops, outputs, group.consumers.front().op);
+}
+
+static void dissolve(FusionOp fusion) {
+  Block &body = fusion.getBody().front();
+  Operation *yield = body.getTerminator();
+  IRRewriter rewriter(fusion);
+  rewriter.inlineBlockBefore(&body, fusion, fusion.getInputs());
+  rewriter.replaceOp(fusion, yield->getOperands());
+  rewriter.eraseOp(yield);
 }
 
 namespace {
@@ -127,8 +137,17 @@ struct FuseAttentionPass
         replaced.insert(tensor.getDefiningOp());
       for (const Consumer &consumer : scores->consumers)
         replaced.insert(consumer.op);
-      for (; !scores->consumers.empty(); ++numFusions)
-        fuse(*scores, scores->takeGroup());
+      SmallVector<FusionOp> fusions;
+      while (!scores->consumers.empty())
+        fusions.push_back(fuse(*scores, scores->takeGroup()));
+      // A group may lack the one producer whose batch suits it. The others are
+      // then given up too, as all copies of the scores must have the same bits.
+      if (llvm::all_of(fusions, [](FusionOp fusion) {
+            return Attention::match(fusion).has_value();
+          }))
+        numFusions += fusions.size();
+      else
+        llvm::for_each(fusions, dissolve);
     }
     if (!replaced.empty())
       eraseDeadOps(getOperation());

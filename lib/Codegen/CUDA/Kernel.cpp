@@ -95,16 +95,16 @@ FailureOr<KernelSequence> cuda::buildKernels(FusionOp fusion,
   Strategies strategies(fusion);
   Operation *anchor = getAnchorOp(fusion);
   // Attention alone may have several anchor ops.
-  if (!addAttentionStrategy(strategies)) {
-    if (failed(checkFusion(fusion)))
-      return failure();
-    if (fusion.getTiles())
-      addTileStrategies(strategies);
-    else if (anchor)
-      addStrategiesOf(anchor, strategies);
-    else
-      addLoopStrategies(strategies);
-  }
+  if (std::optional<Attention> attention = Attention::match(fusion))
+    addStrategies(strategies, *attention);
+  else if (failed(checkFusion(fusion)))
+    return failure();
+  else if (fusion.getTiles())
+    addTileStrategies(strategies);
+  else if (anchor)
+    addStrategiesOf(anchor, strategies);
+  else
+    addLoopStrategies(strategies);
   auto best = strategies.choose(
       anchor ? anchor : fusion, "CUDA", forced,
       [](const Strategies::Strategy &strategy, KernelSequence &sequence) {

@@ -2,8 +2,6 @@
 
 #include "Codegen/CUDA/Outline.h"
 
-#include "treadle/Dialect/Treadle/IR/Ops.h"
-
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/IRMapping.h"
@@ -25,8 +23,8 @@ SetVector<Operation *> cuda::getSliceFrom(Operation *first, Value value) {
   return slice;
 }
 
-void cuda::outline(const SetVector<Operation *> &ops, ValueRange outputs,
-                   Operation *place) {
+FusionOp cuda::outline(const SetVector<Operation *> &ops, ValueRange outputs,
+                       Operation *place) {
   SetVector<Operation *> sorted = topologicalSort(ops);
   SetVector<Value> inputs;
   for (Operation *op : sorted)
@@ -52,6 +50,7 @@ void cuda::outline(const SetVector<Operation *> &ops, ValueRange outputs,
                   }));
   for (auto [output, result] : llvm::zip_equal(outputs, fusion.getResults()))
     output.replaceAllUsesWith(result);
+  return fusion;
 }
 
 void cuda::eraseDeadOps(Operation *root) {

@@ -3,7 +3,8 @@
 #ifndef TREADLE_CODEGEN_CUDA_OUTLINE_H
 #define TREADLE_CODEGEN_CUDA_OUTLINE_H
 
-#include "mlir/IR/Operation.h"
+#include "treadle/Dialect/Treadle/IR/Ops.h"
+
 #include "llvm/ADT/SetVector.h"
 
 namespace treadle::codegen::cuda {
@@ -15,8 +16,8 @@ llvm::SetVector<mlir::Operation *> getSliceFrom(mlir::Operation *first,
 /// Copies `ops` into a fusion before `place`, which the fusion pass then leaves
 /// alone. Its results take over the uses of `outputs`. Ops that its inputs
 /// depend on are moved before it, and so must have no effects.
-void outline(const llvm::SetVector<mlir::Operation *> &ops,
-             mlir::ValueRange outputs, mlir::Operation *place);
+FusionOp outline(const llvm::SetVector<mlir::Operation *> &ops,
+                 mlir::ValueRange outputs, mlir::Operation *place);
 
 /// Erases what that has left without a use.
 void eraseDeadOps(mlir::Operation *root);

@@ -27,7 +27,8 @@ def test_both_ways_share_the_memory(on_gpu):
             back = jnp.from_dlpack(shared)
             assert back.devices() == ours.devices()
             assert address(shared) == back.unsafe_buffer_pointer() == ours.unsafe_buffer_pointer()
-            for copy in client.put(ours), jnp.from_dlpack(shared, copy=True), Producer(lambda: shared.__dlpack__(copy=True)):
+            exported = Producer(lambda: shared.__dlpack__(copy=True))
+            for copy in client.put(ours), jnp.from_dlpack(shared, copy=True), exported:
                 assert address(copy) != address(ours)
                 np.testing.assert_array_equal(jnp.from_dlpack(copy), x.astype(dtype), strict=True)
         assert count("waits for the default stream") > 0
@@ -38,6 +39,9 @@ def test_both_ways_share_the_memory(on_gpu):
         np.testing.assert_array_equal(program(placed)[0], -x)
         assert count("copies to the device") == before
         np.testing.assert_array_equal(np.from_dlpack(program.launch(placed).results[0], device="cpu"), -x)
+        # The calls have given the memory back, so it can be donated.
+        before = placed.unsafe_buffer_pointer()
+        assert jax.jit(jnp.negative, donate_argnums=0)(placed).unsafe_buffer_pointer() == before
         assert jnp.from_dlpack(client.put(jnp.zeros((0, 3)), copy=False)).shape == (0, 3)
     """)
 

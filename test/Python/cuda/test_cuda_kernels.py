@@ -105,7 +105,8 @@ def test_library_shapes(on_gpu):
             ("amhk,anhk->ahmn", dict(a=2, h=3, m=257, k=67, n=263), 0),  # Each call would be too small.
         ]
         for formula, sizes, calls in cases:
-            a, b = (rng.standard_normal([sizes[c] for c in names], np.float32) for names in formula.split("-")[0].split(","))
+            shapes = [[sizes[c] for c in names] for names in formula.split("-")[0].split(",")]
+            a, b = (rng.standard_normal(shape, np.float32) for shape in shapes)
             before = count("library products")
             got = np.asarray(jax.jit(jnp.einsum, static_argnums=0)(formula, a, b))
             np.testing.assert_allclose(got, np.einsum(formula, np.float64(a), b, optimize=True), atol=5e-4)

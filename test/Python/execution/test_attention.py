@@ -131,6 +131,16 @@ def values_from_the_maximum(xp, scores, v, keep):
     return softmax(xp, scores) @ (v / scores.max(-1, keepdims=True))
 
 
+def both_ways(xp, scores, v, keep):
+    """Making one kernel moves other consumers."""
+    weights = xp.exp(scores / 10)
+    return (weights / weights.sum(2, keepdims=True)).sum(1), weights @ (weights.mT @ v) / 67**2
+
+
+def dependent_consumers(xp, scores, v, keep):
+    return scores / 8 @ v, scores.mT / 8 @ v, softmax(xp, scores, 1) @ v
+
+
 def symmetric(xp, scores, v, keep):
     return softmax(xp, scores + scores.mT) @ v
 
@@ -152,6 +162,8 @@ def weights_returned(xp, scores, v, keep):
         (maximum_of_another_row, 3),
         (sum_of_another_row, 2),
         (values_from_the_maximum, 2),
+        (both_ways, 3),
+        (dependent_consumers, 3),
         (symmetric, 0),
         (weights_returned, 0),
     ],
@@ -179,3 +191,15 @@ def test_a_few_long_rows_keep_their_scores(keys, kernels):
     q, k, v = normal((67, 5)), normal((keys, 5), seed=1), normal((keys, 3), seed=2)
     assert_close(run(function, q, k, v), softmax(np, np.float64(q) @ k.T) @ v, floor=1)
     assert_kernels(kernels, function, q, k, v)
+
+
+@pytest.mark.parametrize(("has_own_consumer", "kernels"), [(False, 1), (True, 0)])
+def test_a_second_producer_whose_keys_the_heads_share(has_own_consumer, kernels):
+    def function(xp, q, k, v, shared):
+        positions = xp.einsum("hqd,kd->hqk", q, shared)
+        result = softmax(xp, (q @ k.mT + positions) / 4) @ v
+        return result + positions / 8 @ v if has_own_consumer else result
+
+    arguments = [*(normal((3, 67, 5), seed=seed) for seed in range(3)), normal((67, 5))]
+    assert_close(run(lambda *xs: function(jnp, *xs), *arguments), function(np, *map(np.float64, arguments)), floor=1)
+    assert_kernels(kernels, lambda *xs: function(jnp, *xs), *arguments)
