@@ -51,6 +51,7 @@ add_library(TreadleRuntime SHARED
   Routines/Concatenate.cpp
   Routines/Sort.cpp
   System/Cgroups.cpp
+  System/Topology.cpp
   System/Linux.cpp
   System/SharedObject.cpp
   System/X86.cpp)

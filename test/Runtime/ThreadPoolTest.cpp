@@ -1,9 +1,12 @@
 //===- ThreadPoolTest.cpp - Parallel loops --------------------------------===//
 
 #include "Runtime/CPU/ThreadPool.h"
+#include "Runtime/System/OS.h"
+#include "Runtime/System/Topology.h"
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -64,7 +67,8 @@ protected:
   std::unique_ptr<ThreadPool> pool = ThreadPool::create(threads).value();
 };
 
-INSTANTIATE_TEST_SUITE_P(Threads, ThreadPoolTest, testing::Values(1, 2, 5, 33));
+INSTANTIATE_TEST_SUITE_P(Threads, ThreadPoolTest,
+                         testing::Values(1, 2, 5, 33, 67));
 
 TEST_P(ThreadPoolTest, RunsEachUnitOnceInChunksOfAtLeastTheGrain) {
   for (int64_t units : {0, 1, 2, 3, 7, 16, 17, 101, 4099})
@@ -121,24 +125,137 @@ TEST(WorkStealingTest, OthersTakeOverTheShareOfAStalledThread) {
   EXPECT_EQ(done, units);
 }
 
-TEST(WorkerPlacementTest, WorkerKeepsOffTheCallersCpu) {
+/// Two nodes of three cores, whose second CPUs are numbered after all the
+/// first.
+std::vector<std::vector<int>> findFakeCores() {
+  std::filesystem::path root = testing::TempDir() + "treadle-cpus-" +
+                               std::to_string(os::getThisThreadId());
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < 12; ++cpu) {
+    std::filesystem::path folder = root / ("cpu" + std::to_string(cpu));
+    std::filesystem::create_directories(folder / "topology");
+    std::filesystem::create_directory(folder / (cpu % 2 ? "node1" : "node0"));
+    std::ofstream(folder / "topology/thread_siblings_list")
+        << cpu % 6 << ',' << cpu % 6 + 6 << '\n';
+    cpus.push_back(cpu);
+  }
+  std::vector<std::vector<int>> cores = findCores(cpus, root);
+  std::filesystem::remove_all(root);
+  return cores;
+}
+
+TEST(WorkerPlacementTest, KnowsCoresAndNodes) {
+  using Lists = std::vector<std::vector<int>>;
+  auto place = [](size_t threads, int callerCpu) {
+    WorkerPlacement placement(findFakeCores(), threads);
+    Lists groups;
+    for (size_t worker = 0; worker + 1 < threads; ++worker) {
+      std::span<const int> cpus = placement.getCpus(worker, callerCpu);
+      groups.emplace_back(cpus.begin(), cpus.end());
+    }
+    return groups;
+  };
+  EXPECT_EQ(place(2, 8), (Lists{{1, 7, 3, 9, 5, 11}}));
+  EXPECT_EQ(place(2, 9), (Lists{{0, 6, 2, 8, 4, 10}}));
+  EXPECT_EQ(place(6, 0), (Lists{{2, 8}, {4, 10}, {1, 7}, {3, 9}, {5, 11}}));
+  EXPECT_EQ(place(7, 4),
+            (Lists{{2}, {0}, {1}, {3}, {5}, {6, 8, 10, 7, 9, 11}}));
+  EXPECT_TRUE(WorkerPlacement(findFakeCores(), 12).hasRoom());
+  EXPECT_FALSE(WorkerPlacement(findFakeCores(), 13).hasRoom());
+  EXPECT_EQ(findCores(std::array{3, 5}, "/nonexistent"), (Lists{{3}, {5}}));
+}
+
+void awaitSleepingWorkers(int count) {
+  for (int i = 0; i < 10'000 && countSleepingWorkers() != count; ++i)
+    std::this_thread::sleep_for(1ms);
+  ASSERT_EQ(countSleepingWorkers(), count);
+}
+
+TEST(WorkerPlacementTest, NoThreadIsPinnedWhileItWorks) {
   std::vector<int> cpus = os::getAllowedCpus();
-  if (cpus.size() < 2)
-    GTEST_SKIP() << "needs two CPUs";
   std::unique_ptr<ThreadPool> pool = ThreadPool::create(2).value();
-  std::jthread caller([&] {
-    for (int cpu : {cpus[0], cpus[1], cpus[0]}) {
-      cpu_set_t only{};
-      CPU_SET(cpu, &only);
-      ASSERT_EQ(sched_setaffinity(0, sizeof(only), &only), 0);
-      std::atomic<int> arrived = 0;
-      parallelFor(*pool, 2, 1, [&](int64_t begin, int64_t, int64_t *) {
-        EXPECT_EQ(std::ranges::count(os::getAllowedCpus(), cpu),
-                  begin == 0 ? 1 : 0);
-        meet(arrived, 2);
-      });
+  awaitSleepingWorkers(1);
+  std::atomic<int> arrived = 0;
+  parallelFor(*pool, 2, 1, [&](int64_t, int64_t, int64_t *) {
+    EXPECT_EQ(os::getAllowedCpus(), cpus);
+    meet(arrived, 2);
+  });
+}
+
+/// For each worker, how often the system has run it.
+std::map<std::string, std::string> countTurns() {
+  std::map<std::string, std::string> turns;
+  for (const auto &task :
+       std::filesystem::directory_iterator("/proc/self/task")) {
+    std::ifstream status(task.path() / "status");
+    std::string name, line;
+    std::getline(status, name);
+    while (name.ends_with("treadle-worker") && std::getline(status, line))
+      if (line.find("ctxt_switches") != std::string::npos)
+        turns[task.path()] += line;
+  }
+  return turns;
+}
+
+TEST(LargePoolTest, ALoopWakesOnlyTheWorkersThatItCanUse) {
+  std::unique_ptr<ThreadPool> pool = ThreadPool::create(64).value();
+  for (int chunks : {2, 7}) {
+    awaitSleepingWorkers(63);
+    std::map<std::string, std::string> before = countTurns();
+    std::atomic<int> arrived = 0;
+    parallelFor(*pool, chunks, 1,
+                [&](int64_t, int64_t, int64_t *) { meet(arrived, chunks); });
+    awaitSleepingWorkers(63);
+    int woken = 0;
+    for (const auto &[worker, turns] : countTurns())
+      woken += turns != before.at(worker);
+    EXPECT_EQ(woken, chunks - 1);
+  }
+}
+
+TEST(LargePoolTest, TwoCallersHaveWorkersAtOnce) {
+  std::unique_ptr<ThreadPool> pool = ThreadPool::create(8).value();
+  std::atomic<int> arrived = 0;
+  auto call = [&] {
+    parallelFor(*pool, 4, 1,
+                [&](int64_t, int64_t, int64_t *) { meet(arrived, 8); });
+  };
+  std::jthread other(call);
+  call();
+}
+
+TEST(LargePoolTest, ACallerThatFoundNoWorkerAsksAgain) {
+  std::unique_ptr<ThreadPool> pool = ThreadPool::create(2).value();
+  std::atomic<int> started = 0, released = 0, together = 0;
+  std::thread first([&] {
+    parallelFor(*pool, 2, 1, [&](int64_t, int64_t, int64_t *) {
+      meet(started, 3);
+      meet(released, 3);
+    });
+  });
+  meet(started, 3);
+  parallelFor(*pool, 3, 1, [&](int64_t begin, int64_t, int64_t *) {
+    if (begin != 0)
+      return meet(together, 2);
+    meet(released, 3);
+    first.join();
+  });
+}
+
+TEST(LargePoolTest, TheCallerSleepsThroughALongChunk) {
+  std::unique_ptr<ThreadPool> pool = ThreadPool::create(2).value();
+  std::string stat =
+      "/proc/self/task/" + std::to_string(os::getThisThreadId()) + "/stat";
+  std::atomic<int> arrived = 0;
+  std::string id, name, state;
+  parallelFor(*pool, 2, 1, [&](int64_t begin, int64_t, int64_t *) {
+    meet(arrived, 2);
+    for (int i = 0; begin == 1 && i < 10'000 && state != "S"; ++i) {
+      std::this_thread::sleep_for(1ms);
+      std::ifstream(stat) >> id >> name >> state;
     }
   });
+  EXPECT_EQ(state, "S");
 }
 
 TEST_P(ThreadPoolTest, ScratchIsZeroedOncePerThreadAndLoop) {
@@ -165,9 +282,7 @@ TEST_P(ThreadPoolTest, IdleWorkersSleepAndAreWokenAgain) {
     std::atomic<int> arrived = 0;
     parallelFor(*pool, threads, 1,
                 [&](int64_t, int64_t, int64_t *) { meet(arrived, threads); });
-    for (int i = 0; i < 10'000 && countSleepingWorkers() != threads - 1; ++i)
-      std::this_thread::sleep_for(1ms);
-    ASSERT_EQ(countSleepingWorkers(), threads - 1);
+    awaitSleepingWorkers(threads - 1);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "Runtime/CPU/ThreadPool.h"
 #include "Runtime/Fork.h"
+#include "Runtime/System/OS.h"
 
 #include <map>
 #include <mutex>

@@ -3,19 +3,31 @@
 #include "Runtime/CPU/ThreadPool.h"
 
 #include "Runtime/System/OS.h"
+#include "Runtime/System/Topology.h"
 
 #include "absl/strings/str_cat.h"
 
+#include <bit>
 #include <chrono>
 #include <cstring>
 
 using namespace treadle;
+using namespace std::chrono_literals;
 
 static constexpr int64_t kMaxChunksPerThread = 8;
-static constexpr uint32_t kSleepersBit = 1;
+/// Each thread of a team wakes this many, so that none spends long on it.
+static constexpr int kWakesPerThread = 4;
+/// A worker steals from the ranks that are 1, 2, 4 and so on after its own, up
+/// to this distance.
+static constexpr int kMaxStealDistance = 32;
 /// An idle worker spins this long before it sleeps. That is a few times the
 /// cost of sleeping and being woken.
-static constexpr std::chrono::microseconds kWorkerSpinTime(150);
+static constexpr std::chrono::microseconds kWorkerSpinTime = 150us;
+/// The caller spins for longer, as the whole program waits while it wakes up.
+static constexpr std::chrono::microseconds kCallerSpinTime = 1ms;
+static constexpr int kWordBits = 64;
+/// The states of Worker::sleep.
+static constexpr uint32_t kAwake = 0, kAsleep = 1, kBeingWoken = 2;
 
 /// Polls for about two microseconds, and then offers the core to any thread
 /// that is waiting for one.
@@ -30,146 +42,261 @@ static bool spinBriefly(Condition isMet) {
   return false;
 }
 
+template <typename Condition>
+static bool spinFor(std::chrono::microseconds time, Condition isMet) {
+  if (spinBriefly(isMet))
+    return true;
+  auto deadline = std::chrono::steady_clock::now() + time;
+  while (std::chrono::steady_clock::now() < deadline)
+    if (spinBriefly(isMet))
+      return true;
+  return false;
+}
+
 static void *resetScratch(std::byte *part) {
   return std::memset(part, 0, sizeof(int64_t));
+}
+
+ThreadPool::ThreadPool(int threads)
+    : cpus(os::getAllowedCpus()), placement(findCores(cpus), threads),
+      workers(threads - 1), recruited(workers.size() / kWordBits + 1) {
+  recruited.back() = ~uint64_t{0} << workers.size() % kWordBits;
 }
 
 absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
   std::unique_ptr<ThreadPool> pool(new ThreadPool(threads));
   try {
-    for (int thread = 1; thread < threads; ++thread)
-      pool->workers.emplace_back(&ThreadPool::serve, pool.get(), thread);
+    for (Worker &worker : pool->workers)
+      worker.thread =
+          std::thread(&ThreadPool::serve, pool.get(), std::ref(worker));
   } catch (const std::system_error &error) {
     return absl::ResourceExhaustedError(
         absl::StrCat("cannot start ", threads, " threads: ", error.what()));
   }
-  pool->placement = WorkerPlacement(pool->workers);
   return pool;
 }
 
 ThreadPool::~ThreadPool() {
   stopping = true;
-  wakeWorkers();
-  for (std::thread &worker : workers)
-    worker.join();
+  for (Worker &worker : workers)
+    wake(worker, /*callerCpu=*/-1);
+  for (Worker &worker : workers)
+    if (worker.thread.joinable())
+      worker.thread.join();
 }
 
-/// Fails if another caller has the workers, or if they would not help.
-bool ThreadPool::claimWorkers(TreadleKernel kernel, int64_t units) {
-  if (isBusy.exchange(true, std::memory_order_acquire))
-    return false;
-  if (governor.shouldShare(
-          reinterpret_cast<const void *>(kernel), units, getThreadCount(),
-          [] { return std::chrono::steady_clock::now().time_since_epoch(); }))
+//===----------------------------------------------------------------------===//
+// Teams
+//===----------------------------------------------------------------------===//
+
+/// The governor follows one caller's loops. Several at once all get workers.
+bool ThreadPool::isWorthSharing(TreadleKernel kernel, int64_t units) {
+  if (isGovernorInUse.exchange(true, std::memory_order_acquire))
     return true;
-  isBusy.store(false, std::memory_order_release);
-  return false;
+  bool isWorthIt = governor.shouldShare(
+      reinterpret_cast<const void *>(kernel), units, getThreadCount(),
+      [] { return std::chrono::steady_clock::now().time_since_epoch(); });
+  isGovernorInUse.store(false, std::memory_order_release);
+  return isWorthIt;
+}
+
+/// Takes up to `count` of the first free workers. Returns null if it gets none.
+ThreadPool::Team *ThreadPool::recruit(int count) {
+  Team *team = nullptr;
+  for (size_t word = 0; word < recruited.size() && count > 0; ++word) {
+    uint64_t before = recruited[word].load(std::memory_order_relaxed), after;
+    do {
+      after = before;
+      for (int i = 0; i < count && ~after != 0; ++i)
+        after |= after + 1;
+    } while (!recruited[word].compare_exchange_weak(
+        before, after, std::memory_order_acquire, std::memory_order_relaxed));
+    for (uint64_t bits = after ^ before; bits != 0; bits &= bits - 1, --count) {
+      Worker &worker = workers[word * kWordBits + std::countr_zero(bits)];
+      if (!team) {
+        team = &worker.team;
+        team->members.clear();
+      }
+      team->members.push_back(&worker);
+    }
+  }
+  return team;
+}
+
+/// The team belongs to its first worker, who therefore goes last.
+void ThreadPool::dismiss(const Team &team) {
+  uint64_t bits = 0;
+  for (size_t i = team.members.size(); i-- > 0;) {
+    size_t number = team.members[i] - workers.data();
+    bits |= uint64_t{1} << number % kWordBits;
+    if (i == 0 ||
+        static_cast<size_t>(team.members[i - 1] - workers.data()) / kWordBits !=
+            number / kWordBits)
+      recruited[number / kWordBits].fetch_and(~std::exchange(bits, 0),
+                                              std::memory_order_release);
+  }
 }
 
 int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
                             int64_t units, int64_t grain, Scratch scratch) {
   if (units <= 0)
     return 0;
-  int64_t grains = units <= grain ? 1 : units / std::max<int64_t>(grain, 1);
-  int threads = std::min<int64_t>(grains, getThreadCount());
-  if (threads == 1 || !claimWorkers(kernel, units)) {
-    kernel(buffers, 0, units, resetScratch(scratch.base));
-    return 1;
+  grain = std::max<int64_t>(grain, 1);
+  int64_t begin = 0;
+  int threads = 1;
+  if (units / grain > 1 && !workers.empty() && isWorthSharing(kernel, units)) {
+    int sharers = callers.fetch_add(1, std::memory_order_relaxed) + 1;
+    // While others have all the workers, go on alone, and ask again.
+    for (int64_t grains; (grains = (units - begin) / grain) > 1;
+         sharers = callers.load(std::memory_order_relaxed)) {
+      int share = (getThreadCount() + sharers - 1) / sharers;
+      if (Team *team = recruit(std::min<int64_t>(grains, share) - 1)) {
+        threads = team->getSize();
+        team->kernel = kernel;
+        team->buffers = buffers;
+        team->begin = begin;
+        team->units = units - std::exchange(begin, units);
+        team->scratch = scratch.base;
+        team->scratchStride =
+            scratch.bytes / threads / TREADLE_ALIGNMENT * TREADLE_ALIGNMENT;
+        runTeam(*team, grains);
+        dismiss(*team);
+        break;
+      }
+      int64_t end =
+          begin + std::max<int64_t>(grains / kMaxChunksPerThread, 1) * grain;
+      kernel(buffers, std::exchange(begin, end), end,
+             resetScratch(scratch.base));
+    }
+    callers.fetch_sub(1, std::memory_order_relaxed);
   }
-
-  placement.makeRoomForCaller();
-  int32_t chunksPerThread = std::min(grains / threads, kMaxChunksPerThread);
-  loop = {kernel,
-          buffers,
-          units,
-          int64_t{threads} * chunksPerThread,
-          scratch.base,
-          scratch.bytes / threads / TREADLE_ALIGNMENT * TREADLE_ALIGNMENT};
-  unfinishedChunks.store(loop.chunks, std::memory_order_relaxed);
-  for (int i = 0; i < threads; ++i)
-    queues[i].unclaimed.store({i * chunksPerThread, (i + 1) * chunksPerThread},
-                              std::memory_order_release);
-  wakeWorkers();
-
-  runChunks(0);
-  auto isFinished = [&] {
-    return unfinishedChunks.load(std::memory_order_acquire) == 0;
-  };
-  while (!spinBriefly(isFinished))
-    continue;
-  isBusy.store(false, std::memory_order_release);
+  if (begin != units)
+    kernel(buffers, begin, units, resetScratch(scratch.base));
   return threads;
 }
 
-void ThreadPool::runChunks(int thread) {
-  int64_t finished = 0;
-  Loop current{};
-  void *scratch = nullptr;
-  int threads = getThreadCount();
-  for (int offset = 0; offset < threads; ++offset) {
-    std::atomic<ChunkRange> &unclaimed =
-        queues[(thread + offset) % threads].unclaimed;
-    ChunkRange range = unclaimed.load(std::memory_order_relaxed);
-    while (range.front < range.back) {
-      ChunkRange rest = range;
-      int64_t chunk = offset == 0 ? rest.front++ : --rest.back;
-      if (!unclaimed.compare_exchange_weak(range, rest,
-                                           std::memory_order_acquire,
-                                           std::memory_order_relaxed))
-        continue;
-      range = rest;
-      // The loop cannot end before this thread reports its finished chunks, so
-      // every chunk that it claims until then belongs to the same loop.
-      if (finished++ == 0)
-        current = loop;
-      // Scratch memory is divided by thread. With fewer chunks than threads it
-      // has only one part for each chunk, and any thread may take a chunk, so
-      // it is then indexed by chunk.
-      if (bool isByChunk = current.chunks < threads; isByChunk || finished == 1)
-        scratch = resetScratch(current.scratch + (isByChunk ? chunk : thread) *
-                                                     current.scratchStride);
-      auto getStart = [&](int64_t index) {
-        return current.units / current.chunks * index +
-               current.units % current.chunks * index / current.chunks;
-      };
-      current.kernel(current.buffers, getStart(chunk), getStart(chunk + 1),
-                     scratch);
+ThreadPool::Seat &ThreadPool::Team::getSeat(int rank) {
+  return rank == 0 ? callerSeat : members[rank - 1]->seat;
+}
+
+void ThreadPool::runTeam(Team &team, int64_t grains) {
+  int size = team.getSize();
+  int32_t each = std::min(grains / size, kMaxChunksPerThread);
+  team.chunks = int64_t{size} * each;
+  team.callerCpu = os::getCurrentCpu();
+  team.unfinished.store(2 * team.chunks, std::memory_order_relaxed);
+  // A worker wakes those of higher rank, whose seats must be ready by then.
+  for (int rank = size; rank-- > 0;) {
+    Seat &seat = team.getSeat(rank);
+    seat.team = &team;
+    seat.rank = rank;
+    seat.unclaimed.store({rank * each, (rank + 1) * each},
+                         std::memory_order_release);
+  }
+  runChunks(team, /*rank=*/0, /*chunk=*/-1);
+
+  auto isFinished = [&] {
+    return team.unfinished.load(std::memory_order_acquire) <= 1;
+  };
+  if (spinFor(kCallerSpinTime, isFinished))
+    return;
+  for (uint32_t seen = team.unfinished.fetch_or(1) | 1; seen > 1;
+       seen = team.unfinished.load())
+    os::sleepOn(team.unfinished, seen);
+}
+
+//===----------------------------------------------------------------------===//
+// Chunks
+//===----------------------------------------------------------------------===//
+
+int32_t ThreadPool::Seat::claim(bool isOwner) {
+  ChunkRange range = unclaimed.load(std::memory_order_relaxed);
+  while (range.front < range.back) {
+    ChunkRange rest = range;
+    int32_t chunk = isOwner ? rest.front++ : --rest.back;
+    if (unclaimed.compare_exchange_weak(range, rest, std::memory_order_acquire,
+                                        std::memory_order_relaxed))
+      return chunk;
+  }
+  return -1;
+}
+
+bool ThreadPool::Seat::hasWork() const {
+  ChunkRange range = unclaimed.load(std::memory_order_relaxed);
+  return range.front < range.back;
+}
+
+/// Runs `chunk`, unless that is -1, and then all others that it can claim.
+void ThreadPool::runChunks(Team &team, int rank, int32_t chunk) {
+  int size = team.getSize();
+  for (int other = rank * kWakesPerThread + 1;
+       other < size && other <= (rank + 1) * kWakesPerThread; ++other)
+    wake(*team.members[other - 1], team.callerCpu);
+
+  void *scratch = resetScratch(team.scratch + rank * team.scratchStride);
+  auto getStart = [&](int64_t index) {
+    return team.begin + team.units / team.chunks * index +
+           team.units % team.chunks * index / team.chunks;
+  };
+  uint32_t finished = 0;
+  // With more threads than CPUs, a seat's owner may not get to run for long.
+  bool stealsFromAll = rank == 0 || !placement.hasRoom();
+  int farthest =
+      stealsFromAll ? size - 1 : std::min(size - 1, kMaxStealDistance);
+  for (int distance = 0; distance <= farthest;
+       distance += stealsFromAll ? 1 : std::max(distance, 1)) {
+    Seat &seat = team.getSeat((rank + distance) % size);
+    while (chunk >= 0 || (chunk = seat.claim(distance == 0)) >= 0) {
+      team.kernel(team.buffers, getStart(chunk), getStart(chunk + 1), scratch);
+      finished += 2;
+      chunk = -1;
     }
   }
-  if (finished != 0)
-    unfinishedChunks.fetch_sub(finished, std::memory_order_release);
+  if (team.unfinished.fetch_sub(finished, std::memory_order_release) ==
+      finished + 1)
+    os::wakeAll(team.unfinished);
 }
 
-void ThreadPool::wakeWorkers() {
-  uint32_t next =
-      (generation.load(std::memory_order_relaxed) | kSleepersBit) + 1;
-  if (generation.exchange(next) & kSleepersBit)
-    os::wakeAll(generation);
+//===----------------------------------------------------------------------===//
+// Workers
+//===----------------------------------------------------------------------===//
+
+/// This and the worker's own change of state are both read-modify-writes. So
+/// either this sees it asleep, or it sees the work that came before this.
+void ThreadPool::wake(Worker &worker, int callerCpu) {
+  if (worker.sleep.fetch_or(0) != kAsleep)
+    return;
+  if (uint32_t state = kAsleep;
+      !worker.sleep.compare_exchange_strong(state, kBeingWoken))
+    return;
+  if (placement.hasRoom())
+    os::setAffinity(worker.thread.native_handle(),
+                    placement.getCpus(&worker - workers.data(), callerCpu));
+  worker.sleep = kAwake;
+  os::wakeAll(worker.sleep);
 }
 
-uint32_t ThreadPool::awaitWork(uint32_t seen) {
-  uint32_t latest = seen;
-  auto isNew = [&] {
-    latest = generation.load(std::memory_order_acquire) & ~kSleepersBit;
-    return latest != seen;
+void ThreadPool::awaitWork(Worker &worker) {
+  auto isNeeded = [&] {
+    return worker.seat.hasWork() || stopping.load(std::memory_order_relaxed);
   };
-  if (spinBriefly(isNew))
-    return latest;
-  auto deadline = std::chrono::steady_clock::now() + kWorkerSpinTime;
-  while (!spinBriefly(isNew)) {
-    if (std::chrono::steady_clock::now() < deadline)
-      continue;
-    uint32_t expected = seen;
-    generation.compare_exchange_strong(expected, seen | kSleepersBit);
-    os::sleepOn(generation, seen | kSleepersBit);
-  }
-  return latest;
+  if (spinFor(kWorkerSpinTime, isNeeded))
+    return;
+  worker.sleep.exchange(kAsleep);
+  if (uint32_t state = kAsleep;
+      isNeeded() && worker.sleep.compare_exchange_strong(state, kAwake))
+    return;
+  for (uint32_t state; (state = worker.sleep) != kAwake;)
+    os::sleepOn(worker.sleep, state);
+  if (placement.hasRoom())
+    os::setAffinity(os::getThisThread(), cpus);
 }
 
-void ThreadPool::serve(int thread) {
+void ThreadPool::serve(Worker &worker) {
   os::nameThisThread("treadle-worker");
   // Workers run nothing but kernels.
   arch::FlushDenormals flush;
-  for (uint32_t seen = awaitWork(0); !stopping; seen = awaitWork(seen))
-    runChunks(thread);
+  for (awaitWork(worker); !stopping; awaitWork(worker))
+    if (int32_t chunk = worker.seat.claim(/*isOwner=*/true); chunk >= 0)
+      runChunks(*worker.seat.team, worker.seat.rank, chunk);
 }

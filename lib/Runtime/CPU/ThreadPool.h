@@ -2,11 +2,15 @@
 //
 // This is a fork-join pool with work stealing. Programs run thousands of
 // parallel loops of a few microseconds back to back, so starting a loop takes
-// no lock and no system call. A loop is cut into chunks, and each thread's
-// queue gets a contiguous range of them. It is the same range every time, so
-// the data is still in that core's cache. A thread takes chunks from the front
-// of its own queue, and then steals from the back of the others. So the caller
-// waits only for chunks that are running, and never for a worker to wake up.
+// no lock and no system call.
+//
+// A caller recruits only as many workers as its loop can use, and other callers
+// can have the rest meanwhile. The loop is cut into chunks, and each thread of
+// the team has a seat with a contiguous range of them. It is the same range
+// every time, so the data is still in that core's cache. A worker takes chunks
+// from the front of its own seat, and then steals from the back of a few
+// others. The caller steals from all. So it waits only for chunks that are
+// running, and never for a worker to wake up.
 //
 //===----------------------------------------------------------------------===//
 
@@ -41,55 +45,83 @@ public:
   static absl::StatusOr<std::unique_ptr<ThreadPool>> create(int threads);
   ~ThreadPool();
 
-  int getThreadCount() const { return queues.size(); }
+  int getThreadCount() const { return workers.size() + 1; }
 
-  /// Implements TreadleContext::parallelFor. Thread-safe: while the workers are
-  /// busy with one caller's loop, another caller runs its loop on its own
-  /// thread. Returns the number of threads that the loop was divided between.
+  /// Implements TreadleContext::parallelFor. Thread-safe: callers divide the
+  /// workers between them. Returns the number of threads that the loop was
+  /// divided between.
   int parallelFor(TreadleKernel kernel, void *const *buffers, int64_t units,
                   int64_t grain, Scratch scratch);
 
 private:
-  struct Loop {
-    TreadleKernel kernel;
-    void *const *buffers;
-    int64_t units;
-    int64_t chunks;
-    std::byte *scratch;
-    size_t scratchStride;
-  };
+  struct Team;
+  struct Worker;
 
   /// The chunks [front, back) that nobody has claimed.
   struct alignas(8) ChunkRange {
     int32_t front;
     int32_t back;
   };
-  struct alignas(arch::kFalseSharingBytes) ChunkQueue {
+  /// A loop cannot end while a chunk of it is claimed and unfinished. So a
+  /// worker reads the rest of its seat, and its team, only after a claim.
+  struct alignas(arch::kFalseSharingBytes) Seat {
+    /// Returns a chunk from the front, or from the back, or -1.
+    int32_t claim(bool isOwner);
+    bool hasWork() const;
+
     std::atomic<ChunkRange> unclaimed;
+    Team *team = nullptr;
+    int rank = 0;
   };
 
-  explicit ThreadPool(int threads) : queues(threads) {}
+  struct alignas(arch::kFalseSharingBytes) Team {
+    Seat &getSeat(int rank);
+    int getSize() const { return members.size() + 1; }
 
-  bool claimWorkers(TreadleKernel kernel, int64_t units);
-  void wakeWorkers();
-  uint32_t awaitWork(uint32_t seen);
-  void serve(int thread);
-  void runChunks(int thread);
+    Seat callerSeat;
+    TreadleKernel kernel;
+    void *const *buffers;
+    int64_t begin, units, chunks;
+    std::byte *scratch;
+    size_t scratchStride;
+    int callerCpu;
+    /// Those of rank 1 and above.
+    std::vector<Worker *> members;
+    /// Twice the unfinished chunks, plus 1 while the caller sleeps.
+    alignas(arch::kFalseSharingBytes) std::atomic<uint32_t> unfinished;
+  };
 
-  std::vector<ChunkQueue> queues;
-  std::vector<std::thread> workers;
+  struct Worker {
+    Seat seat;
+    /// The team in which this is the first worker. A late worker may still look
+    /// at it, so it cannot be on the caller's stack.
+    Team team;
+    alignas(arch::kFalseSharingBytes) std::atomic<uint32_t> sleep;
+    std::thread thread;
+  };
+
+  explicit ThreadPool(int threads);
+
+  bool isWorthSharing(TreadleKernel kernel, int64_t units);
+  Team *recruit(int count);
+  void dismiss(const Team &team);
+  void runTeam(Team &team, int64_t grains);
+  void runChunks(Team &team, int rank, int32_t chunk);
+  void wake(Worker &worker, int callerCpu);
+  void awaitWork(Worker &worker);
+  void serve(Worker &worker);
+
+  const std::vector<int> cpus;
+  const WorkerPlacement placement;
+  std::vector<Worker> workers;
   std::atomic<bool> stopping = false;
 
-  alignas(arch::kFalseSharingBytes) std::atomic<bool> isBusy = false;
-  WorkerPlacement placement;
+  /// Workers never touch the rest. There is a bit for each that is in a team.
+  alignas(
+      arch::kFalseSharingBytes) std::vector<std::atomic<uint64_t>> recruited;
+  std::atomic<int> callers = 0;
+  std::atomic<bool> isGovernorInUse = false;
   ThreadGovernor governor;
-  /// This does not change while any chunk is unfinished, so a worker reads it
-  /// only after it has claimed one.
-  alignas(arch::kFalseSharingBytes) Loop loop{};
-  std::atomic<int64_t> unfinishedChunks = 0;
-  /// Idle workers wait on this word. It goes up by two for each loop, and bit 0
-  /// is set while any worker sleeps.
-  alignas(arch::kFalseSharingBytes) std::atomic<uint32_t> generation = 0;
 };
 
 } // namespace treadle

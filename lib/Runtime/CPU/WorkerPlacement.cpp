@@ -1,4 +1,4 @@
-//===- WorkerPlacement.cpp - Keeps a pool's threads apart -----------------===//
+//===- WorkerPlacement.cpp - Where a pool's workers wake up ---------------===//
 
 #include "Runtime/CPU/WorkerPlacement.h"
 
@@ -6,30 +6,34 @@
 
 using namespace treadle;
 
-WorkerPlacement::WorkerPlacement(std::vector<std::thread> &workers) {
-  std::vector<int> cpus = os::getAllowedCpus();
-  if (workers.size() >= cpus.size())
+WorkerPlacement::WorkerPlacement(const std::vector<std::vector<int>> &cores,
+                                 size_t threads) {
+  // A loop takes the first workers, so every core's first CPU comes before any
+  // second one.
+  std::vector<std::vector<int>> pieces = cores;
+  if (threads > cores.size()) {
+    pieces.clear();
+    for (size_t sibling = 0, before = SIZE_MAX; before != pieces.size();
+         ++sibling) {
+      before = pieces.size();
+      for (const std::vector<int> &core : cores)
+        if (sibling < core.size())
+          pieces.push_back({core[sibling]});
+    }
+  }
+  if (threads > pieces.size())
     return;
-  groups.resize(workers.size() + 1);
-  for (size_t i = 0; i < cpus.size(); ++i)
-    groups[i % groups.size()].cpus.push_back(cpus[i]);
-  for (size_t i = 1; i < groups.size(); ++i) {
-    groups[i].worker = workers[i - 1].native_handle();
-    os::setAffinity(groups[i].worker, groups[i].cpus);
+  groups.resize(threads);
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    // With a spare sibling, the cut by proportion would join two cores.
+    size_t group = threads > cores.size() ? std::min(i, threads - 1)
+                                          : i * threads / pieces.size();
+    std::ranges::copy(pieces[i], std::back_inserter(groups[group]));
   }
 }
 
-void WorkerPlacement::makeRoomForCaller() {
-  auto hasCaller = [cpu = os::getCurrentCpu()](const Group &group) {
-    return std::ranges::binary_search(group.cpus, cpu);
-  };
-  if (groups.empty() || hasCaller(groups[callerGroup]))
-    return;
-  auto entered = std::ranges::find_if(groups, hasCaller);
-  if (entered == groups.end())
-    return;
-  Group &vacated = groups[callerGroup];
-  vacated.worker = entered->worker;
-  os::setAffinity(vacated.worker, vacated.cpus);
-  callerGroup = entered - groups.begin();
+std::span<const int> WorkerPlacement::getCpus(size_t worker,
+                                              int callerCpu) const {
+  const std::vector<int> &own = groups[worker + 1];
+  return std::ranges::count(own, callerCpu) == 0 ? own : groups.front();
 }

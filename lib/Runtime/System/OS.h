@@ -2,8 +2,9 @@
 //
 // This folder is the runtime's only dependence on the operating system and the
 // instruction set. A port replaces Linux.cpp and SharedObject.cpp, which
-// implement this header, and Cgroups.cpp; see ISA.h for the processor. The rest
-// of the runtime uses standard C++ and POSIX, as test_sources.py checks.
+// implement this header, Cgroups.cpp and Topology.cpp; see ISA.h for the
+// processor. The rest of the runtime uses standard C++ and POSIX, as
+// test_sources.py checks.
 //
 //===----------------------------------------------------------------------===//
 
