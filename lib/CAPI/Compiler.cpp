@@ -18,6 +18,8 @@ static BuildOptions toBuildOptions(const TreadleCompileOptions *options) {
     build.partitions = options->devices;
   if (options && options->allowsTF32 != 0)
     build.allowsTF32 = true;
+  if (options)
+    build.arenaLimit = options->arenaLimit;
   return build;
 }
 

@@ -23,6 +23,8 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
   if (options.targetCpu)
     converted.targetCpu = *options.targetCpu;
   converted.allowsTF32 = options.allowsTF32.value_or(converted.allowsTF32);
+  converted.arenaLimit =
+      static_cast<int64_t>(std::min<uint64_t>(options.arenaLimit, INT64_MAX));
   converted.dialects = options.dialects;
   converted.replicas = options.replicas;
   converted.partitions = options.partitions;

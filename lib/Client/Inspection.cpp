@@ -12,8 +12,10 @@ using namespace treadle;
 
 std::string treadle::getFingerprint(const LocalExecutable &executable) {
   const TreadleExecutable &descriptor = executable.getDescriptor();
-  std::string target =
-      absl::StrFormat("%s %s", descriptor.platform, descriptor.targetFeatures);
+  CompileOptions options = getCompileOptions(executable.getBuildOptions());
+  std::string target = absl::StrFormat("%s %s %d %d", descriptor.platform,
+                                       descriptor.targetFeatures,
+                                       options.arenaLimit, options.allowsTF32);
   return absl::StrFormat("%016x%016x",
                          llvm::xxh3_64bits(executable.getProgram().source),
                          llvm::xxh3_64bits(target));
@@ -49,16 +51,16 @@ treadle::printOptimized(const LocalExecutable &executable) {
 absl::StatusOr<ProgramCost>
 treadle::estimateCost(const LocalExecutable &executable) {
   ProgramCost cost;
-  auto add = [&](const codegen::Work &work) {
+  auto add = [&](const Work &work) {
     cost.flops += work.flops;
     cost.transcendentals += work.transcendentals;
     cost.bytesAccessed += work.bytes;
   };
   auto count = [&](mlir::Operation *module) {
     mlir::SymbolTable kernels(module);
-    module->walk([&](exec::CallOp call) { add(codegen::countWork(call)); });
+    module->walk([&](exec::CallOp call) { add(countWork(call)); });
     module->walk([&](exec::DispatchOp dispatch) {
-      add(codegen::countWork(
+      add(countWork(
           kernels.lookup<exec::KernelOp>(dispatch.getKernel()).getFusion()));
     });
   };

@@ -39,6 +39,8 @@ public:
   llvm::SmallVector<std::string> forcedStrategies;
   /// Whether a GPU multiplies f32 as TF32 where the program names no precision.
   bool allowsTF32 = false;
+  /// The most bytes of the arena, or 0 for any number.
+  int64_t arenaLimit = 0;
 
 protected:
   Target target;

@@ -163,8 +163,9 @@ Expected<ObjectCode> compile(Program program, const CompileOptions &options) {
                     options.platform + " " + options.targetCpu + " " +
                     options.targetGpu + " " + options.strategies +
                     (options.allowsTF32 ? " TF32" : "");
-  bool isShared = !options.dialects && !options.acceptsGeneratedCode &&
-                  !options.instrument && !options.timing;
+  bool isShared = options.arenaLimit == 0 && !options.dialects &&
+                  !options.acceptsGeneratedCode && !options.instrument &&
+                  !options.timing;
   std::unique_ptr<Session> session = isShared ? sessions.take(key) : nullptr;
   if (!session)
     session = std::make_unique<Session>(options);

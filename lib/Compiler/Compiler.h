@@ -43,6 +43,8 @@ struct CompileOptions {
   std::string strategies;
   /// Whether a GPU multiplies f32 as TF32 where the program names no precision.
   bool allowsTF32;
+  /// The most bytes of the arena, or 0 for any number.
+  int64_t arenaLimit = 0;
   /// How many threads may generate code. The code does not depend on it.
   unsigned threads = 1;
   /// While a stage is inspected, hears why passes chose as they did.

@@ -24,7 +24,6 @@ using namespace treadle::codegen;
 static constexpr size_t kMaxListedBuffers = 20;
 /// These only rank the lines. The first is for a loop whose count is unknown.
 static constexpr double kAssumedTrips = 10;
-static constexpr double kFlopsAsCostlyAsAByte = 32;
 
 namespace {
 
@@ -71,12 +70,6 @@ static std::string getSource(Operation *op) {
   return describeSource(op->getLoc());
 }
 
-/// Stands in for a count of instructions, which only a CPU's kernels have.
-static double estimateCostOfWork(const Work &work) {
-  return work.bytes +
-         (work.flops + work.transcendentals) / kFlopsAsCostlyAsAByte;
-}
-
 void Report::addLine(Operation *op, const Work &work, double cost,
                      StringRef kind, StringRef flops,
                      const Twine &description) {
@@ -103,7 +96,7 @@ void Report::addLine(Operation *op, const Work &work, double cost,
 void Report::addDispatch(exec::DispatchOp dispatch, exec::KernelOp kernel) {
   ++numKernels;
   Work work = countWork(kernel.getFusion());
-  double cost = estimateCostOfWork(work);
+  double cost = work.estimateCost();
   std::string description = describeKernel(kernel.getFusion());
   if (std::optional<StringRef> strategy = kernel.getStrategy())
     description += " (" + strategy->str() + ")";
@@ -140,7 +133,7 @@ void Report::addCall(exec::CallOp call) {
   for (Type result : call.getType().getResults())
     text += " " + describeTensor(result);
   Work work = countWork(call);
-  addLine(call, work, estimateCostOfWork(work), "call", "", text);
+  addLine(call, work, work.estimateCost(), "call", "", text);
 }
 
 /// The first step at which the most bytes are live.

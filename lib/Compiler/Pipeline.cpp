@@ -8,6 +8,7 @@
 #include "Codegen/Host/Passes.h"
 #include "Compiler/Compiler.h"
 #include "Compiler/Passes.h"
+#include "Conversion/Exec/Passes.h"
 #include "Conversion/Passes.h"
 #include "Dialect/Exec/IR/Ops.h"
 #include "treadle/Dialect/Treadle/Sharding/Passes.h"
@@ -49,6 +50,7 @@ void addSimplify(OpPassManager &passes, const Backend &backend) {
   functions.addPass(createExpandSmallTypesPass());
   functions.addPass(createSimplifyPass());
   functions.addPass(createLocalizeAccessesPass());
+  functions.addPass(createCombineCollectivesPass());
 }
 
 void addLayout(OpPassManager &passes, const Backend &backend) {
@@ -120,6 +122,7 @@ createBackend(const CompileOptions &options) {
     target->gpu = *gpu;
   }
   std::unique_ptr<Backend> backend = create(std::move(*target));
+  backend->arenaLimit = options.arenaLimit;
   backend->allowsTF32 = options.allowsTF32;
   SmallVector<StringRef> names;
   llvm::SplitString(options.strategies, names, ", ");

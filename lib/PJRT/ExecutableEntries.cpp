@@ -65,29 +65,45 @@ makeHandle(PJRT_Client &client,
 static constexpr uint64_t kBuildOptionsField = 3;
 static constexpr uint64_t kOverridesField = 7;
 static constexpr uint64_t kNameField = 1;
+static constexpr uint64_t kValueField = 2;
+static constexpr uint64_t kIntegerField = 3;
 static constexpr uint64_t kReplicasField = 4;
 static constexpr uint64_t kPartitionsField = 5;
 static constexpr uint64_t kAssignmentField = 9;
 
-/// XLA's options are ignored, but any other name is a mistake.
-static absl::Status checkOverride(const wire::Field &field) {
+/// XLA's options are ignored, but any other name that is not ours is a mistake.
+static absl::Status readOverride(const wire::Field &field,
+                                 BuildOptions &options) {
   if (field.number != kOverridesField)
     return absl::OkStatus();
   TREADLE_ASSIGN_OR_RETURN(wire::Field name,
                            wire::findField(field.bytes, kNameField));
   if (absl::StartsWith(name.bytes, "xla_"))
     return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("No such compile option: '", name.bytes, "'"));
+  if (name.bytes != "treadle_arena_limit")
+    return absl::InvalidArgumentError(
+        absl::StrCat("No such compile option: '", name.bytes, "'"));
+  TREADLE_ASSIGN_OR_RETURN(wire::Field value,
+                           wire::findField(field.bytes, kValueField));
+  TREADLE_ASSIGN_OR_RETURN(wire::Field bytes,
+                           wire::findField(value.bytes, kIntegerField));
+  options.arenaLimit = bytes.integer;
+  return static_cast<int64_t>(bytes.integer) > 0
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError(
+                   "treadle_arena_limit must be a positive integer, in bytes");
 }
 
 /// Takes the wire form of a CompileOptionsProto.
 static absl::StatusOr<BuildOptions>
 readBuildOptions(absl::string_view message) {
-  TREADLE_RETURN_IF_ERROR(wire::forEachField(message, checkOverride));
+  BuildOptions options;
+  TREADLE_RETURN_IF_ERROR(
+      wire::forEachField(message, [&](const wire::Field &field) {
+        return readOverride(field, options);
+      }));
   TREADLE_ASSIGN_OR_RETURN(wire::Field build,
                            wire::findField(message, kBuildOptionsField));
-  BuildOptions options;
   auto read = [&](const wire::Field &field) -> absl::Status {
     int count = std::clamp<uint64_t>(field.integer, 1, INT_MAX);
     if (field.number == kReplicasField) {

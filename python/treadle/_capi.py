@@ -59,7 +59,8 @@ class CompileOptions(ctypes.Structure):
         ("target_cpu", c_char_p),
         ("devices", c_int),
         ("allows_tf32", ctypes.c_uint64),
-        ("reserved", ctypes.c_uint64 * 7),
+        ("arena_limit", ctypes.c_uint64),
+        ("reserved", ctypes.c_uint64 * 6),
     )
 
 

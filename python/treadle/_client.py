@@ -49,17 +49,22 @@ class Client:
         target_cpu: str | None = None,
         devices: int = 1,
         tf32: bool = False,
+        arena_limit: int | None = None,
     ) -> "Program":
         """Takes StableHLO or the treadle dialect as text or bytes, or a ``Path`` to a file of either.
 
         Its shardings divide it between ``devices`` devices. It still takes and returns whole arrays.
         With ``tf32``, a GPU multiplies f32 as TF32 where the program names no precision.
+        Values are computed again if the temporaries would take more than ``arena_limit`` bytes.
         """
+        if arena_limit is not None and not 0 < arena_limit < 2**63:
+            raise ValueError(f"arena_limit must be a positive number of bytes, but is {arena_limit}")
         name = None
         if isinstance(source, os.PathLike):
             name, source = os.fsencode(source), Path(source).read_bytes()
         data = source.encode() if isinstance(source, str) else bytes(source)
-        options = _capi.CompileOptions(name, c_string(target_cpu) if target_cpu else None, devices, tf32)
+        cpu = c_string(target_cpu) if target_cpu else None
+        options = _capi.CompileOptions(name, cpu, devices, tf32, arena_limit or 0)
         handle = Handle("Program")
         library().treadleCompile(self._handle, data, len(data), ctypes.byref(options), handle.out)
         return Program(self, handle)

@@ -28,6 +28,7 @@
 // RUN: treadle-opt %s --emit-bytecode | treadle-compile - -o - --name model | cmp - %t.o
 
 // RUN: treadle-compile --help | grep -v -e --mlir- | FileCheck %s --check-prefix=HELP --implicit-check-not=' --'
+// HELP: --arena-limit=<bytes>
 // HELP: --devices
 // HELP: --dump=<folder>
 // HELP: --emit=<what> {{.*}}import, shard, simplify, layout, fuse, schedule, buffers, kernels, describe, llvm

@@ -66,6 +66,10 @@ struct Flags {
       "tf32",
       cl::desc("Let a GPU multiply f32 as TF32 (default: TREADLE_TF32)"),
       cl::cat(category)};
+  cl::opt<uint64_t> arenaLimit{
+      "arena-limit", cl::value_desc("bytes"),
+      cl::desc("Compute values again to keep the temporaries within this"),
+      cl::cat(category)};
   cl::opt<int> devices{
       "devices", cl::init(1), cl::value_desc("N"),
       cl::desc("Divide the program between N devices, as its shardings say"),
@@ -192,6 +196,8 @@ Error compile(const Flags &flags) {
       return error;
   if (flags.targetCpu.getNumOccurrences() != 0)
     options.targetCpu = flags.targetCpu;
+  options.arenaLimit =
+      static_cast<int64_t>(std::min<uint64_t>(flags.arenaLimit, INT64_MAX));
   options.targetGpu = flags.targetGpu;
   if (flags.tf32.getNumOccurrences() != 0)
     options.allowsTF32 = flags.tf32;

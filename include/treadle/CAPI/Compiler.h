@@ -24,8 +24,11 @@ typedef struct TreadleCompileOptions {
   int devices;
   /// 1 lets a GPU multiply f32 as TF32 where the program names no precision.
   uint64_t allowsTF32;
+  /// The most bytes of temporaries on each device. Values are computed again to
+  /// stay within it.
+  uint64_t arenaLimit;
   /// Room for later options. Leave it zero.
-  uint64_t reserved[7];
+  uint64_t reserved[6];
 } TreadleCompileOptions;
 
 /// Takes StableHLO or the treadle dialect, as text or bytecode. Graph.h has the

@@ -40,6 +40,9 @@ struct BuildOptions {
   /// Whether a GPU multiplies f32 as TF32 where the program names no precision.
   /// Overrides TREADLE_TF32.
   std::optional<bool> allowsTF32 = {};
+  /// The most bytes of temporaries on each device, or 0 for any number. Values
+  /// are computed again to stay within it.
+  uint64_t arenaLimit = 0;
 };
 
 struct CompiledProgram {

@@ -44,7 +44,7 @@ struct CpuBackend : Backend {
   }
 
   void addBufferPasses(OpPassManager &passes) const override {
-    passes.addPass(createPlanBuffersPass());
+    passes.addPass(createPlanBuffersPass({.arenaLimit = arenaLimit}));
   }
 
   void addKernelPasses(OpPassManager &passes) const override {

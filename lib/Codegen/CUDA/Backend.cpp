@@ -43,7 +43,8 @@ struct CudaBackend : Backend {
 
   void addBufferPasses(OpPassManager &passes) const override {
     // To read a loop's condition, the host would have to wait for the GPU.
-    passes.addPass(createPlanBuffersPass({.usesTripCounts = true}));
+    passes.addPass(createPlanBuffersPass(
+        {.usesTripCounts = true, .arenaLimit = arenaLimit}));
   }
 
   void addKernelPasses(OpPassManager &passes) const override {

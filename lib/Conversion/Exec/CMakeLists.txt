@@ -6,7 +6,10 @@ add_public_tablegen_target(TreadleExecPassesIncGen)
 target_sources(TreadleDialect PRIVATE
   ArenaLayout.cpp
   BufferPlan.cpp
+  CombineCollectives.cpp
   PlanBuffers.cpp
+  Rematerialize.cpp
   RuntimeCalls.cpp
-  TripCount.cpp)
+  TripCount.cpp
+  Work.cpp)
 add_dependencies(TreadleDialect TreadleExecPassesIncGen)

@@ -5,6 +5,20 @@
 
 include "mlir/Pass/PassBase.td"
 
+def CombineCollectivesPass
+    : Pass<"treadle-combine-collectives", "::mlir::func::FuncOp"> {
+  let summary = "Make one call of the runtime for several collectives";
+  let description = [{
+    Collectives of one kind and with the same groups are combined if none
+    depends on another, and no other effect lies between them. Each array is
+    still reduced in the same order, so no result changes.
+
+    It comes before any pass that depends on the target, as every process must
+    combine the same collectives, whatever its CPU.
+  }];
+  let statistics = [Statistic<"numSaved", "saved", "Calls saved">];
+}
+
 def PlanBuffersPass : Pass<"treadle-plan-buffers", "::mlir::ModuleOp"> {
   let summary = "Give each tensor a buffer, and convert to the `exec` dialect";
   let description = [{
@@ -12,10 +26,15 @@ def PlanBuffersPass : Pass<"treadle-plan-buffers", "::mlir::ModuleOp"> {
     `exec.kernel`. Loop state and updates stay in place where lifetimes allow;
     elsewhere the pass inserts a copy. Collectives become calls of the runtime.
     Barriers are dropped, as nothing is reordered after this.
+
+    With `arena-limit`, fusions run again where keeping their results would
+    pass the limit.
   }];
   let options = [
     Option<"usesTripCounts", "use-trip-counts", "bool", "false",
            "Turn a loop whose trip count is known into `exec.repeat`">,
+    Option<"arenaLimit", "arena-limit", "int64_t", "0",
+           "The most bytes of the arena, or 0 for any number">,
   ];
   let statistics = [
     Statistic<"numCopies", "copies", "Copies inserted">,

@@ -7,6 +7,7 @@
 
 #include "Conversion/Exec/BufferPlan.h"
 #include "Conversion/Exec/Passes.h"
+#include "Conversion/Exec/Rematerialize.h"
 #include "Conversion/Exec/RuntimeCalls.h"
 #include "Conversion/Exec/TripCount.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
@@ -241,6 +242,8 @@ struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
       barrier.replaceAllUsesWith(barrier.getInputs());
       barrier.erase();
     });
+    if (arenaLimit > 0 && failed(fitArena(function, arenaLimit)))
+      return failure();
     if (usesTripCounts)
       function.walk([&](WhileOp loop) {
         if (std::optional<int64_t> count = getTripCount(loop))

@@ -11,7 +11,7 @@
 using namespace mlir;
 using namespace treadle;
 
-static std::optional<StringRef> getCallTarget(Operation *op) {
+std::optional<StringRef> treadle::getCallTarget(Operation *op) {
   return TypeSwitch<Operation *, std::optional<StringRef>>(op)
       .Case([](ExternalCallOp call) { return call.getTarget(); })
       .Case([](AllGatherOp) { return TREADLE_ALL_GATHER; })
@@ -30,7 +30,7 @@ bool treadle::isRuntimeCall(Operation *op) {
   return getCallTarget(op).has_value();
 }
 
-static DictionaryAttr getCallConfig(Operation *op) {
+DictionaryAttr treadle::getCallConfig(Operation *op) {
   Builder b(op);
   NamedAttrList config;
   if (auto call = dyn_cast<ExternalCallOp>(op)) {

@@ -9,6 +9,9 @@ namespace treadle {
 
 /// Whether the op is an external call, a collective or `treadle.partition_id`.
 bool isRuntimeCall(mlir::Operation *op);
+/// What such an op calls, and with which attributes.
+std::optional<llvm::StringRef> getCallTarget(mlir::Operation *op);
+mlir::DictionaryAttr getCallConfig(mlir::Operation *op);
 
 /// The runtime sees flat arrays, so it can cut and join only dimension 0.
 bool hasContiguousChunks(mlir::Operation *op);
