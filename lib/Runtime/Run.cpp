@@ -100,6 +100,7 @@ void Run::makeCall(TreadleContext *context, int64_t index,
     return;
   const BoundCall &call = run.executable.calls[index];
   trace::Span span(run.stream.getId(), [&] {
+    run.lastCall = &call.site;
     run.threadsUsed = run.stream.getDevice().isHost() ? 1 : 0;
     return trace::describeCall(call.site,
                                run.getDescriptor().calls[index].location);

@@ -47,6 +47,8 @@ public:
   void *deviceState = nullptr;
   /// The most threads that a parallel loop has had since a trace reset this.
   int threadsUsed = 0;
+  /// A trace names a call's parallel loops after it.
+  const CallSite *lastCall = nullptr;
 
 private:
   absl::Status enterAlone();

@@ -2,13 +2,16 @@
 
 #include "Runtime/Trace.h"
 
+#include "Runtime/CPU/ThreadPool.h"
 #include "Runtime/Run.h"
 #include "Runtime/System/OS.h"
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -103,6 +106,11 @@ KernelTimer::KernelTimer(Run &run, int availableThreads)
       parallelFor(std::exchange(run.parallelFor, runLoop)),
       outer(std::exchange(innermostTimer, this)) {
   run.kernelSite = -1;
+  if (const char *text = std::getenv("TREADLE_MODEL_THREADS");
+      text && (!absl::SimpleAtoi(text, &modelThreads) || modelThreads < 1))
+    run.fail(absl::InvalidArgumentError(absl::StrCat(
+        "TREADLE_MODEL_THREADS must be a positive number, but is '", text,
+        "'")));
 }
 
 KernelTimer::~KernelTimer() {
@@ -115,6 +123,8 @@ void KernelTimer::runLoop(TreadleContext *context, TreadleKernel kernel,
   KernelTimer &self = *innermostTimer;
   // A parallel loop that a library call starts has no kernel site.
   int64_t site = std::exchange(context->kernelSite, -1);
+  if (self.modelThreads > 0 && units > 0)
+    return self.timeChunks(site, kernel, buffers, units, grain);
   if (site < 0 || site >= self.run.getDescriptor().numKernelSites)
     return self.parallelFor(context, kernel, buffers, units, grain);
   self.run.threadsUsed = 1;
@@ -123,6 +133,55 @@ void KernelTimer::runLoop(TreadleContext *context, TreadleKernel kernel,
   self.starts.push_back({site, self.run.threadsUsed, begin, Clock::now()});
   if (self.starts.size() == kStartsPerBatch)
     self.flush();
+}
+
+void KernelTimer::timeChunks(int64_t site, TreadleKernel kernel,
+                             void *const *buffers, int64_t units,
+                             int64_t grain) {
+  Clock::time_point begin = Clock::now();
+  grain = std::max<int64_t>(grain, 1);
+  int threads = std::clamp<int64_t>(units / grain, 1, modelThreads);
+  ThreadPool::Chunks chunks({units, threads == 1 ? units : grain,
+                             std::exchange(run.unitsPerBlock, 0)},
+                            threads);
+  std::vector<Clock::time_point> times(chunks.count + 1);
+  auto runChunks = [&](void *scratch) {
+    times[0] = Clock::now();
+    for (int64_t chunk = 0; chunk < chunks.count; ++chunk) {
+      // Each thread would have to prepare its own scratch memory.
+      if (chunk % chunks.perThread == 0)
+        std::memset(scratch, 0, sizeof(int64_t));
+      kernel(buffers, chunks.getStart(chunk), chunks.getStart(chunk + 1),
+             scratch);
+      times[chunk + 1] = Clock::now();
+    }
+  };
+  void *state[] = {&runChunks};
+  parallelFor(
+      &run,
+      [](void *const *state, int64_t, int64_t, void *scratch) {
+        (*static_cast<decltype(runChunks) *>(state[0]))(scratch);
+      },
+      state, /*units=*/1, /*grain=*/1);
+
+  const TreadleExecutable &executable = run.getDescriptor();
+  Recording::Loop loop{run.lastCall ? run.lastCall->target : "", 0, units,
+                       threads};
+  if (site >= 0 && site < executable.numKernelSites) {
+    loop.name =
+        executable.kernelText + executable.kernelSites[site].description;
+    loop.bytes = executable.kernelSites[site].bytes;
+  }
+  Recorder &recorder = getRecorder();
+  std::lock_guard lock(recorder.mutex);
+  for (Recording *recording : recorder.recordings) {
+    auto &[count, sums, total] = recording->loops[loop];
+    ++count;
+    sums.resize(std::max<size_t>(sums.size(), chunks.count));
+    for (int64_t chunk = 0; chunk < chunks.count; ++chunk)
+      sums[chunk] += times[chunk + 1] - times[chunk];
+    total += Clock::now() - begin;
+  }
 }
 
 void KernelTimer::flush() {

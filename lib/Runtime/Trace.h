@@ -60,6 +60,23 @@ struct Recording {
     Clock::time_point begin, end;
   };
 
+  /// A parallel loop that was cut for `threads`, but ran on one.
+  struct Loop {
+    auto operator<=>(const Loop &) const = default;
+
+    /// A kernel's description, or a call's target.
+    std::string name;
+    int64_t bytes, units;
+    int threads;
+  };
+  struct ChunkTimes {
+    int64_t count = 0;
+    /// In order, and summed over all the times that the loop ran.
+    std::vector<Clock::duration> chunks;
+    /// With the time that this bookkeeping took.
+    Clock::duration total{};
+  };
+
   /// One moment, on both clocks.
   const Clock::time_point begin = Clock::now();
   const std::chrono::system_clock::time_point wallBegin =
@@ -67,6 +84,8 @@ struct Recording {
   std::map<Activity, Total> totals;
   /// Only the earliest intervals are kept, to bound the memory.
   std::vector<Interval> intervals;
+  /// Empty unless TREADLE_MODEL_THREADS is set.
+  std::map<Loop, ChunkTimes> loops;
   /// The largest number of threads that any kernel had.
   int threads = 0;
 };
@@ -118,10 +137,14 @@ private:
 
   static void runLoop(TreadleContext *context, TreadleKernel kernel,
                       void *const *buffers, int64_t units, int64_t grain);
+  void timeChunks(int64_t site, TreadleKernel kernel, void *const *buffers,
+                  int64_t units, int64_t grain);
   void flush();
 
   Run &run;
   int availableThreads;
+  /// If this is positive, loops are cut for so many threads, and run on one.
+  int modelThreads = 0;
   decltype(TreadleContext::parallelFor) parallelFor;
   /// If this run was started from another run's callback, this is the timer of
   /// that run.

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 #include <fstream>
@@ -61,12 +62,26 @@ static std::string formatEvents(const Recording &recording,
       activity.bytes, activity.threads);
 }
 
+static void formatLoop(std::string *text,
+                       const decltype(Recording::loops)::value_type &entry) {
+  const auto &[loop, times] = entry;
+  absl::StrAppendFormat(
+      text,
+      R"({"name":%s,"bytes":%d,"units":%d,"threads":%d,"count":%d,"total":%.9f,"chunks":[%s]})",
+      quoteJson(loop.name), loop.bytes, loop.units, loop.threads, times.count,
+      toSeconds(times.total),
+      absl::StrJoin(times.chunks, ",", [](std::string *out, auto time) {
+        absl::StrAppend(out, toSeconds(time));
+      }));
+}
+
 static absl::Status writeEvents(const Recording &recording,
                                 MachineLimits limits, const char *path) {
   std::ofstream file(path);
   file << absl::StreamFormat(
-      R"({"otherData":{"flopsPerSecond":%.0f,"bytesPerSecond":%.0f},)",
-      limits.flopsPerSecond, limits.bytesPerSecond);
+      R"({"otherData":{"flopsPerSecond":%.0f,"bytesPerSecond":%.0f,"loops":[%s]},)",
+      limits.flopsPerSecond, limits.bytesPerSecond,
+      absl::StrJoin(recording.loops, ",\n", formatLoop));
   file << R"("traceEvents":[
 {"ph":"M","name":"process_name","pid":1,"args":{"name":"streams"}},
 {"ph":"M","name":"process_name","pid":2,"args":{"name":"threads"}})";

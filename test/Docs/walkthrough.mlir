@@ -79,12 +79,12 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## kernels
 //
-// The module gets its target, and the kernel gets code. The anchor op offers [strategies](architecture.md#kernels), each of which is a loop nest. `lib/Codegen/CPU/Kernel.cpp` builds those that the op prefers, and keeps the cheapest. A contraction prefers just one, by its shape: `matmul-streamed` if a few rows multiply a matrix that exceeds L2, and otherwise `matmul-blocked`. The attribute `#exec.cpu_launch` says that the work is in four units, which threads can share.
+// The module gets its target, and the kernel gets code. The anchor op offers [strategies](architecture.md#kernels), each of which is a loop nest. `lib/Codegen/CPU/Kernel.cpp` builds those that the op prefers, and keeps the cheapest. A contraction prefers just one, by its shape: `matmul-streamed` if a few rows multiply a matrix that exceeds L2, and otherwise `matmul-blocked`. The attribute `#exec.cpu_launch` says that the work is in eight units, which threads can share. They come in blocks of two, which are cheaper to run together.
 //
 // RUN: %{emit} kernels | FileCheck %s --check-prefixes=KERNELS,MICROKERNEL,LOOPS
 // KERNELS: module attributes {exec.target = #exec.target<{{.*}} cpu = "haswell", l1_bytes = 32768, l2_bytes = 524288>} {
 // KERNELS:   exec.kernel @kernel_0({{.*}}) {
-// KERNELS:   } strategy "matmul-blocked" launches [#exec.cpu_launch<callee = @contract_0, units = 4, {{.*}}>]
+// KERNELS:   } strategy "matmul-blocked" launches [#exec.cpu_launch<callee = @contract_0, units = 8, {{.*}}, units_per_block = 2>]
 //
 // `lib/Codegen/CPU/MatmulKernel.cpp` explains that strategy, and calls the operands A and B. `MatmulBlocking.cpp` chooses the block sizes from the shape, the registers and the caches. Here a cache block has all 48 rows, 16 columns and all 256 steps of K. The innermost loop is a microkernel, from `Microkernels.cpp`. This one keeps a block of 6 x 16 results in twelve vectors of accumulators. For each k, it loads two vectors of B, and multiplies them by an element of each of six rows of A.
 //
@@ -97,10 +97,10 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 // MICROKERNEL:     {{.*}} = math.fma {{.*}} : vector<8xf32>
 // MICROKERNEL:     {{.*}} = math.fma {{.*}} : vector<8xf32>
 //
-// The kernel's function takes a table of its buffers, a range of work units, and scratch memory. Each unit is 16 columns of the result. It packs those columns of B into the scratch memory, which takes a transpose, as `w` has K last. For each six rows, it then calls the microkernel, and runs the epilogue on the results while they are still in cache. The [element emitter](architecture.md#kernels) builds the epilogue from the fusion's other ops.
+// The kernel's function takes a table of its buffers, a range of work units, and scratch memory. Each block is 16 columns of the result, and each unit half of their rows. The function packs those columns of B into the scratch memory, which takes a transpose, as `w` has K last. For each six rows, it then calls the microkernel, and runs the epilogue on the results while they are still in cache. The [element emitter](architecture.md#kernels) builds the epilogue from the fusion's other ops.
 //
 // LOOPS: llvm.func internal @contract_0(%arg0: !llvm.ptr, %arg1: i64, %arg2: i64, %arg3: !llvm.ptr) {
-// LOOPS:   scf.for %arg4 = %arg1 to %arg2 {{.*}} {
+// LOOPS:   scf.for %arg4 = {{.*}} {
 // LOOPS:       llvm.call @transpose_8x8xi32({{.*}})
 // LOOPS:       llvm.call @matmul_6x16xf32{{.*}}
 // LOOPS:       {{.*}} = arith.addf {{.*}} : vector<8xf32>
@@ -108,12 +108,12 @@ func.func private @add_bias(%x: tensor<48x64xf32>, %b: tensor<64xf32>) -> tensor
 //
 // ## describe
 //
-// The program becomes the entry point (`lib/Codegen/Host/HostProgram.cpp`). For each dispatch, `lib/Codegen/CPU/DescribeExecutable.cpp` emits code that fills the table of buffers and calls the runtime's `parallelFor`, with the kernel's address and its four units. A very small kernel would be called directly. The descriptor is the `TreadleExecutable` of [`ExecutableABI.h`](../include/treadle/Runtime/ExecutableABI.h), from which the runtime learns the signature and finds the entry point.
+// The program becomes the entry point (`lib/Codegen/Host/HostProgram.cpp`). For each dispatch, `lib/Codegen/CPU/DescribeExecutable.cpp` emits code that fills the table of buffers and calls the runtime's `parallelFor`, with the kernel's address and its eight units. A very small kernel would be called directly. The descriptor is the `TreadleExecutable` of [`ExecutableABI.h`](../include/treadle/Runtime/ExecutableABI.h), from which the runtime learns the signature and finds the entry point.
 //
 // RUN: %{emit} describe | FileCheck %s --check-prefix=DESCRIBE
 // DESCRIBE: llvm.func internal @treadle_entry(%arg0: !llvm.ptr) -> i32 {{.*}} {
 // DESCRIBE:   {{.*}} = llvm.mlir.addressof @contract_0 : !llvm.ptr
-// DESCRIBE:   {{.*}} = llvm.mlir.constant(4 : i64) : i64
+// DESCRIBE:   {{.*}} = llvm.mlir.constant(8 : i64) : i64
 // DESCRIBE:   llvm.call %{{.*}}(%arg0, {{.*}})
 // DESCRIBE: llvm.mlir.global external constant @treadle_executable() {{.*}}
 //

@@ -29,7 +29,7 @@ void parallelFor(ThreadPool &pool, int64_t units, int64_t grain, Body body) {
     (*static_cast<Body *>(buffers[0]))(begin, end,
                                        static_cast<int64_t *>(scratch));
   };
-  pool.parallelFor(kernel, buffers, units, grain,
+  pool.parallelFor(kernel, buffers, {units, grain},
                    {reinterpret_cast<std::byte *>(scratch.data()),
                     scratch.size() * sizeof(int64_t)});
 }
@@ -48,6 +48,23 @@ void expectEachUnitRunsOnce(ThreadPool &pool, int64_t units, int64_t grain) {
 void meet(std::atomic<int> &arrived, int count) {
   for (++arrived; arrived < count;)
     std::this_thread::yield();
+}
+
+std::vector<int64_t> getCuts(ThreadPool::Loop loop, int threads) {
+  ThreadPool::Chunks chunks(loop, threads);
+  std::vector<int64_t> cuts;
+  for (int64_t chunk = 0; chunk <= chunks.count; ++chunk)
+    cuts.push_back(chunks.getStart(chunk));
+  return cuts;
+}
+
+TEST(ThreadPool, CutsBlocksOnlyToBalanceTheThreads) {
+  using Cuts = std::vector<int64_t>;
+  EXPECT_EQ(getCuts({20, 1, 5}, 2), Cuts({0, 5, 10, 15, 20}));
+  EXPECT_EQ(getCuts({35, 1, 5}, 2), Cuts({0, 17, 35}));
+  EXPECT_EQ(getCuts({45, 1, 5}, 2), Cuts({0, 5, 10, 15, 20, 25, 30, 35, 45}));
+  EXPECT_EQ(getCuts({7, 1, 7}, 3), Cuts({0, 2, 4, 7}));
+  EXPECT_EQ(getCuts({43, 20, 5}, 2), Cuts({0, 21, 43}));
 }
 
 int countSleepingWorkers() {

@@ -5,6 +5,7 @@ Every measurement has a fresh process. Each study prints a table in Markdown.
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -22,6 +23,7 @@ import suite
 import treadle
 from check import check
 from compare import TUNED_FLAGS, Metrics, RunFailed, median, run_once
+from scaling import WORKERS
 
 HERE = Path(__file__).parent
 PEERS_PYTHON = HERE.parents[1] / ".venv-peers/bin/python"
@@ -122,6 +124,16 @@ def growth(subject: Subject) -> Cells:
     }
 
 
+def scaling(subject: Subject) -> Cells:
+    """A model of the gain from more workers at ten times the batch, and the measured gain on this machine's cores."""
+    cores = len(os.sched_getaffinity(0))
+    command = [sys.executable, str(HERE / "scaling.py"), subject.module, subject.name]
+    metrics, (limits,) = run_once(command, "treadle", {"TREADLE_THREADS": str(cores)}, subject.timeout, GROWTH)
+    cells: Cells = {f"Measured on {cores}": metrics["measured gain"]}
+    cells |= {f"Model, {count}": metrics[f"gain on {count}"] for count in sorted({cores, *WORKERS})}
+    return cells | {"Pool's cost, us": metrics["fork_us"], f"Limits on {WORKERS[-1]}": "; ".join(limits)}
+
+
 def peers(subject: Subject) -> Cells:
     """Run time in ms. ONNX Runtime takes the dense models, with their weights as constants."""
     own = subject.measure()
@@ -137,7 +149,7 @@ def peers(subject: Subject) -> Cells:
 
 
 STUDIES: dict[str, Callable[[Subject], Cells]] = {
-    study.__name__: study for study in (peak, avx2, threads, growth, peers)
+    study.__name__: study for study in (peak, avx2, threads, growth, scaling, peers)
 }
 
 

@@ -178,6 +178,10 @@ typedef struct TreadleContext {
   /// The entry point sets this before each `parallelFor`, to an index into
   /// TreadleExecutable::kernelSites.
   int64_t kernelSite;
+  /// The entry point may set this before a `parallelFor`, which resets it to 0.
+  /// It says that the units come in blocks of this many, and that each cut
+  /// within a block repeats some work. Version 1 does not have it.
+  int64_t unitsPerBlock;
 } TreadleContext;
 
 typedef struct TreadleExecutable {

@@ -26,6 +26,7 @@ struct CpuBackend : Backend {
     functions.addPass(createChooseLayoutsPass({getPanelBytes(target)}));
     functions.addPass(createAosToSoaPass());
     functions.addPass(createCallRoutinesPass());
+    functions.addPass(createSplitScansPass());
     functions.addPass(createSplitScattersPass());
     functions.addPass(createSplitReductionsPass(kSplitReductions));
   }

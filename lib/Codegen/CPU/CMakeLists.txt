@@ -22,6 +22,7 @@ treadle_mlir_library(TreadleCodegenCPU
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp
+  SplitScans.cpp
   SplitScatters.cpp
   Strips.cpp
   TileAndFuse.cpp

@@ -139,6 +139,10 @@ void CpuProgram::dispatch(HostBuilder &host, exec::DispatchOp op,
   LLVM::StoreOp::create(
       b, host.number(descriptor.addKernelSite(kernel, op.getLoc())),
       host.offset(host.context, offsetof(TreadleContext, kernelSite)));
+  if (launch.getUnitsPerBlock() > 1)
+    LLVM::StoreOp::create(
+        b, host.number(launch.getUnitsPerBlock()),
+        host.offset(host.context, offsetof(TreadleContext, unitsPerBlock)));
   Type i64 = b.getI64Type();
   LLVM::CallOp::create(
       b,

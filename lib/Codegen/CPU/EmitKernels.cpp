@@ -69,8 +69,9 @@ struct EmitKernelsPass : cpu::impl::EmitKernelsPassBase<EmitKernelsPass> {
         ++numParallel;
       op.setLaunchesAttr(b.getArrayAttr(b.getAttr<exec::CpuLaunchAttr>(
           SymbolRefAttr::get(entry->function), kernel.units,
-          static_cast<int64_t>(std::ceil(std::min(kernel.cost, 0x1p62))),
-          kernel.scratchBytes)));
+          static_cast<int64_t>(
+              std::ceil(std::min(kernel.instructions, 0x1p62))),
+          kernel.scratchBytes, kernel.unitsPerBlock)));
     }
     SymbolTable symbols(module);
     for (auto function : functions.getOps<LLVM::LLVMFuncOp>())

@@ -69,6 +69,17 @@ void Strategies::addParallelLoop(StringRef name, ArrayRef<int64_t> shape,
   });
 }
 
+/// The mean of its time on the smallest and on a large machine.
+static double getParallelCost(const Kernel &kernel) {
+  auto getTime = [&](int64_t threads) {
+    auto busy = static_cast<double>(
+        std::clamp<int64_t>(kernel.possibleUnits, 1, threads));
+    return std::min(kernel.instructions,
+                    kernel.instructions / busy + kMinParallelCost / 2);
+  };
+  return (getTime(2) + getTime(kManyThreads)) / 2;
+}
+
 FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
                                    ForcedStrategies forced,
                                    const KernelOptions &options) {
@@ -81,14 +92,15 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   else
     addLoopStrategies(strategies);
 
-  // Strategies are compared as serial code. Only the winner is built again with
-  // work units, if it is large enough.
-  bool isParallel = false;
+  // Strategies are compared as serial code, by what they would take on threads.
+  // Only the winner is built again with work units, if it is large enough.
+  bool isInner = options.strips.isInner(), isParallel = false;
   auto build = [&](const Strategies::Strategy &strategy, Kernel &kernel) {
     KernelBuilder builder(kernel, fusion, target, isParallel, options);
     LogicalResult built = strategy.build(builder);
     builder.create<LLVM::ReturnOp>(ValueRange());
-    kernel.cost = builder.getCost();
+    kernel.instructions = builder.getCost();
+    kernel.cost = isInner ? kernel.instructions : getParallelCost(kernel);
     return built;
   };
   auto best =
@@ -96,9 +108,13 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   if (failed(best))
     return failure();
   auto &[serial, strategy] = *best;
-  isParallel = !options.strips.isInner() && serial.cost >= kMinParallelCost;
+  isParallel = !isInner && serial.instructions >= kMinParallelCost;
   Kernel parallel;
-  static_cast<BuiltKernel &>(parallel) = serial;
-  return std::move(
-      isParallel && succeeded(build(*strategy, parallel)) ? parallel : serial);
+  parallel.strategy = serial.strategy;
+  if (!isParallel || failed(build(*strategy, parallel)))
+    return std::move(serial);
+  // The count takes each loop over a part of a block to be the longest.
+  if (parallel.unitsPerBlock > 1)
+    parallel.instructions = serial.instructions;
+  return std::move(parallel);
 }

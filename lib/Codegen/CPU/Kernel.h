@@ -56,8 +56,14 @@ int64_t countLanes(FusionOp fusion, const Target &target,
 /// fusion's inputs, then its results.
 struct Kernel : BuiltKernel {
   mlir::OwningOpRef<mlir::LLVM::LLVMFuncOp> function;
+  /// An estimate for all of its work. `cost` allows for threads as well.
+  double instructions = 0;
   /// The work units, of which each call of the function runs a range.
   int64_t units = 1;
+  /// How many consecutive units are cheaper to run in one call.
+  int64_t unitsPerBlock = 1;
+  /// How many units it has, or would have if it were built to be parallel.
+  int64_t possibleUnits = 1;
   /// The scratch memory that each thread needs.
   int64_t scratchBytes = 0;
   std::set<Microkernel> microkernels;
@@ -121,9 +127,14 @@ public:
   /// A parallel loop in which each iteration is a work unit. It visits all of
   /// `shape`, whatever the current strip.
   void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body);
-  /// Declares that there are `units` work units, and returns the range
-  /// [begin, end) of those that this call of the kernel must run.
-  std::pair<Index, Index> getUnitRange(int64_t units);
+  /// Like forEachUnit, but each iteration is a block that threads may divide if
+  /// the blocks are few. `body` also gets the range [begin, end) of the block's
+  /// `parts` that it must run. The range is constant if it is always all.
+  void
+  forEachBlock(llvm::ArrayRef<int64_t> shape, int64_t parts,
+               llvm::function_ref<void(llvm::ArrayRef<Index>,
+                                       const Index &begin, const Index &end)>
+                   body);
 
   /// A sequential loop nest over `shape`, a vector at a time.
   void loopOverVectors(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
@@ -143,7 +154,7 @@ public:
   /// It begins at `first`, which is a multiple of the lanes. `body` gets the
   /// position in the block, and that in the row.
   void forEachVectorOfBlock(
-      const Index &first, int64_t block, int64_t extent, int64_t lanes,
+      const Index &first, const Index &block, int64_t extent, int64_t lanes,
       llvm::function_ref<void(const Index &, const Index &)> body,
       int64_t run = 0);
 
@@ -174,6 +185,7 @@ public:
                        int64_t rowStride);
 
 private:
+  std::pair<Index, Index> getUnitRange(int64_t units);
   void atPlannedVector(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
                        llvm::ArrayRef<Index> collapsed, Body body);
   void atPeriod(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,

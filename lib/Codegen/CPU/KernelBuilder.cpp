@@ -184,16 +184,15 @@ void KernelBuilder::transposeSquare(const Buffer &square, int64_t lanes,
 // Loops
 //===----------------------------------------------------------------------===//
 
+/// Declares the work units, and returns the range of those that one call runs.
 std::pair<Index, Index> KernelBuilder::getUnitRange(int64_t units) {
-  if (!isParallel || units == 1)
-    return {0, units};
   kernel.units = units;
   return {variable(kernel.function->getArgument(1), 0, units - 1),
           variable(kernel.function->getArgument(2), 1, units)};
 }
 
 void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
-  int64_t units = llvm::product_of(shape);
+  int64_t units = kernel.possibleUnits = llvm::product_of(shape);
   if (!isParallel || units == 1)
     return loops(shape, body);
   auto [begin, end] = getUnitRange(units);
@@ -201,6 +200,28 @@ void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
     body(delinearize(unit, shape));
     return Elements();
   });
+}
+
+void KernelBuilder::forEachBlock(
+    ArrayRef<int64_t> shape, int64_t parts,
+    function_ref<void(ArrayRef<Index>, const Index &, const Index &)> body) {
+  int64_t blocks = llvm::product_of(shape);
+  if (!isParallel || parts == 1 || blocks >= kMinUndividedBlocks) {
+    forEachUnit(shape, [&](ArrayRef<Index> index) { body(index, 0, parts); });
+    kernel.possibleUnits = blocks * parts;
+    return;
+  }
+  kernel.unitsPerBlock = parts;
+  auto [begin, end] = getUnitRange(blocks * parts);
+  loop(begin.floorDiv(parts), (end + (parts - 1)).floorDiv(parts), {},
+       [&](const Index &block, ValueRange) {
+         Index first = min(block * parts - begin, 0) * -1;
+         Index last = min(end - block * parts, parts);
+         body(delinearize(block, shape),
+              variable(materialize(first), 0, parts - 1),
+              variable(materialize(last), 1, parts));
+         return Elements();
+       });
 }
 
 LogicalResult
@@ -257,7 +278,7 @@ void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body) {
     return forEachIndexOfStrip(
         shape, llvm::product_of(shape) / strips.tiles * getTileStep(), body);
   if (!isParallel)
-    return loops(shape, body);
+    return forEachUnit(shape, body);
   size_t numOuter = 0;
   int64_t units = 1;
   while (numOuter < shape.size() && units < kWantedUnits)
@@ -281,7 +302,10 @@ void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body) {
   }
   int64_t tripCount = outer.back();
   int64_t piece =
-      units == tripCount ? 1 : std::min(tripCount, kIterationsPerUnit);
+      units == tripCount
+          ? 1
+          : std::clamp<int64_t>(units / kWantedUnits, 1,
+                                std::min(tripCount, kIterationsPerUnit));
   SmallVector<int64_t> pieces(outer);
   pieces.back() = llvm::divideCeilSigned(tripCount, piece);
   forEachUnit(pieces, [&](ArrayRef<Index> unit) {
@@ -347,10 +371,11 @@ void KernelBuilder::atVector(const Index &number, int64_t extent, int64_t lanes,
 }
 
 void KernelBuilder::forEachVectorOfBlock(
-    const Index &first, int64_t block, int64_t extent, int64_t lanes,
+    const Index &first, const Index &block, int64_t extent, int64_t lanes,
     function_ref<void(const Index &, const Index &)> body, int64_t run) {
   Index firstVector = first.floorDiv(lanes);
-  loop(min(block / lanes, llvm::divideCeilSigned(extent, lanes) - firstVector),
+  loop(min(block.floorDiv(lanes),
+           llvm::divideCeilSigned(extent, lanes) - firstVector),
        [&](const Index &vector) {
          atVector(
              firstVector + vector, extent, lanes,

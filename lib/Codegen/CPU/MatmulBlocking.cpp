@@ -145,5 +145,6 @@ MatmulBlocking cpu::chooseBlocking(const MatmulShape &shape,
     chooseStreamedBlocks(best, shape);
   else
     chooseCacheBlocks(best, shape, target, options.isParallel);
+  best.slab = getEvenBlock(best.mc, kSlabRows, getMcStep(best));
   return best;
 }

@@ -42,6 +42,8 @@ struct MatmulBlocking {
   bool packsLhs, packsRhs;
   /// An estimate for one step of the microkernel along K.
   double cycles;
+  /// Threads may divide MC into slabs of this many rows.
+  int64_t slab = 0;
 };
 
 MatmulBlocking chooseBlocking(const MatmulShape &shape, const Target &target,

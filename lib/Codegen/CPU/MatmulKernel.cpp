@@ -20,8 +20,12 @@
 // of the windows is needed. MatmulArguments has the table's exact layout.
 //
 // For example, an f32 matmul of 96 x 40 by 40 x 64 on AVX2 has MR = 6, NR = 16,
-// MC = 48, NC = 16 and KC = 40. That makes 8 work units, each of which calls
+// MC = 48, NC = 16 and KC = 40. That makes 8 blocks, each of which calls
 // the microkernel 8 times, and packs nothing.
+//
+// A work unit is a slab of rows by one panel of B. A thread runs all of its
+// units in one block together, so a few threads get whole blocks, and many get
+// parts of them. No sum changes its order with that.
 //
 // "matmul-blocked" sizes the blocks for the caches. "matmul-streamed" is the
 // same nest for an A of few rows, with a small KC and a large NC, so that B is
@@ -80,7 +84,8 @@ private:
 
   void chooseVariant();
   void prepareOnce(const Index &key, function_ref<void()> prepare);
-  void buildUnit(const Point &origin);
+  void buildParts(const Point &block, const Index &begin, const Index &end);
+  void buildRectangle(const Point &origin);
   void sumBlocks(const Point &origin, const SumTree &node,
                  const Buffer &partial);
   void buildBlock(const Point &origin, const Destination &destination);
@@ -90,7 +95,7 @@ private:
                        function_ref<void(const Index &)> body);
   void buildEpilogue(const Point &origin, const Index &firstAccumulator);
 
-  void forEachVector(const Index &first, int64_t block, int64_t extent,
+  void forEachVector(const Index &first, const Index &block, int64_t extent,
                      int64_t run,
                      function_ref<void(const Index &, const Index &)> body) {
     builder.forEachVectorOfBlock(first, block, extent, lanes, body, run);
@@ -123,6 +128,8 @@ private:
   Index usedK;
 
   MatmulBlocking blocking{};
+  /// The size of what is being computed: MC and NC, or a part of that.
+  Index height, width;
   /// The cheapest way to read each operand, which is how it is packed.
   Traversal lhsTraversal{}, rhsTraversal{};
   /// A is packed in groups of rows, with the rows of a group interleaved. A
@@ -186,14 +193,14 @@ void Matmul::packLhs(const Point &origin) {
   };
   if (isAlongK(lhsTraversal))
     return builder.loop(
-        builder.min(blocking.mc, numRows - origin.m), [&](const Index &row) {
+        builder.min(height, numRows - origin.m), [&](const Index &row) {
           forEachVector(origin.k, blocking.kc, shape.k, lhsTraversal.run,
                         [&](const Index &step, const Index &k) {
                           copy(row, origin.m + row, step, k);
                         });
         });
   builder.loop(countK(origin), [&](const Index &step) {
-    forEachVector(origin.m, blocking.mc, shape.m, lhsTraversal.run,
+    forEachVector(origin.m, height, shape.m, lhsTraversal.run,
                   [&](const Index &row, const Index &m) {
                     if (numRows.isConstant())
                       return copy(row, m, step, origin.k + step);
@@ -225,7 +232,7 @@ void Matmul::packRhs(const Point &origin) {
   };
   if (!isAlongK(rhsTraversal))
     return builder.loop(countK(origin), [&](const Index &step) {
-      forEachVector(origin.n, blocking.nc, shape.n, rhsTraversal.run,
+      forEachVector(origin.n, width, shape.n, rhsTraversal.run,
                     [&](const Index &column, const Index &n) {
                       packedRhs.store(
                           builder, getSlot(step, column),
@@ -254,7 +261,7 @@ void Matmul::packRhs(const Point &origin) {
   auto countVectors = [&](const Index &count) {
     return (count + (lanes - 1)).floorDiv(lanes);
   };
-  builder.loop(countVectors(builder.min(blocking.nc, shape.n - origin.n)),
+  builder.loop(countVectors(builder.min(width, shape.n - origin.n)),
                [&](const Index &vector) {
                  builder.loop(countVectors(countK(origin)),
                               [&](const Index &number) {
@@ -384,7 +391,7 @@ void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
              accumulators.load(builder,
                                firstAccumulator + row * blocking.nc + slot));
     };
-    forEachVector(origin.n, blocking.nc, shape.n, /*run=*/0, finishVector);
+    forEachVector(origin.n, width, shape.n, /*run=*/0, finishVector);
   };
   builder.loop(builder.min(blocking.registers.mr, numRows - origin.m),
                finishRow);
@@ -411,8 +418,9 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
 
   // With one block along K, every row panel reuses the same accumulators.
   Index firstAccumulator = hasKBlocks() ? firstRow * blocking.nc : 0;
-  Index numPanels = builder.min(
-      blocking.nc / nr, divideCeilSigned(shape.n, nr) - origin.n.floorDiv(nr));
+  Index numPanels =
+      builder.min(width.floorDiv(nr),
+                  divideCeilSigned(shape.n, nr) - origin.n.floorDiv(nr));
   Value isFirst = destination.isFirst;
   ElementBuilder::Condition isLast{origin.k, shape.k - blocking.kc,
                                    destination.isFinal ? shape.k : 0};
@@ -477,9 +485,10 @@ void Matmul::prepareOnce(const Index &key, function_ref<void()> prepare) {
 void Matmul::forEachRowPanel(const Point &origin,
                              function_ref<void(const Index &)> body) {
   int64_t mr = blocking.registers.mr;
-  builder.loop(builder.min(blocking.mc / mr, (numRows + (mr - 1)).floorDiv(mr) -
-                                                 origin.m.floorDiv(mr)),
-               body);
+  builder.loop(
+      builder.min(height.floorDiv(mr),
+                  (numRows + (mr - 1)).floorDiv(mr) - origin.m.floorDiv(mr)),
+      body);
 }
 
 /// Multiplies an MC x KC block of A by a KC x NC block of B.
@@ -494,8 +503,11 @@ void Matmul::buildBlock(const Point &origin, const Destination &destination) {
   if (hasKBlocks() || sharesRhs())
     prepare();
   else
-    prepareOnce(blocking.packsRhs ? toWhole(origin).batch * shape.n + origin.n
-                                  : 0,
+    prepareOnce(blocking.packsRhs
+                    ? (toWhole(origin).batch * shape.n + origin.n) *
+                              (blocking.nc + 1) +
+                          width
+                    : 0,
                 prepare);
   if (blocking.packsLhs)
     packLhs(origin);
@@ -536,8 +548,8 @@ void Matmul::sumBlocks(const Point &origin, const SumTree &node,
   });
 }
 
-/// Computes one MC x NC block of C, which is a work unit.
-void Matmul::buildUnit(const Point &origin) {
+/// Computes `height` x `width` elements of C.
+void Matmul::buildRectangle(const Point &origin) {
   int64_t maxChain = std::max(kMaxChain, kMaxChainedK / blocking.kc);
   int64_t blocks = divideCeilSigned(shape.k, blocking.kc);
   if (blocks <= maxChain || !isa<FloatType>(accumulatorType))
@@ -551,6 +563,50 @@ void Matmul::buildUnit(const Point &origin) {
     Index firstRow = rowPanel * blocking.registers.mr;
     buildEpilogue({origin.batch, origin.m + firstRow, origin.n, 0},
                   firstRow * blocking.nc);
+  });
+}
+
+/// Computes the units [begin, end) of a block, which are numbered down each
+/// panel in turn. They are up to three rectangles: the end of a panel, whole
+/// panels, and the start of one.
+void Matmul::buildParts(const Point &block, const Index &begin,
+                        const Index &end) {
+  if (begin.isConstant() && end.isConstant())
+    return buildRectangle(block);
+  int64_t nr = blocking.registers.getNr(), panels = blocking.nc / nr;
+  int64_t slabs = divideCeilSigned(blocking.mc, blocking.slab);
+  auto buildRange = [&](const Index &from, const Index &to) {
+    Index top = from.mod(slabs) * blocking.slab;
+    Point origin{block.batch, block.m + top,
+                 block.n + from.floorDiv(slabs) * nr, 0};
+    builder.when(
+        {{to - from, 1, panels * slabs + 1},
+         {origin.m, 0, shape.m},
+         {origin.n, 0, shape.n}},
+        [&] {
+          Index count = builder.variable(builder.materialize(to - from), 1,
+                                         panels * slabs);
+          int64_t mr = blocking.registers.mr;
+          height = builder.min(builder.min(count, slabs) * (blocking.slab / mr),
+                               (blocking.mc - top).floorDiv(mr)) *
+                   mr;
+          width = (count + (slabs - 1)).floorDiv(slabs) * nr;
+          buildRectangle(origin);
+        });
+  };
+  if (slabs == 1 || panels == 1)
+    return buildRange(begin, end);
+  Buffer cuts = builder.allocateStack(builder.getOpBuilder().getI64Type(), 4);
+  Index second =
+      builder.min((begin + (slabs - 1)).floorDiv(slabs) * slabs, end);
+  Index third = builder.min(second * -1, end.floorDiv(slabs) * -slabs) * -1;
+  for (auto [slot, cut] :
+       llvm::enumerate(std::array{begin, second, third, end}))
+    cuts.store(builder, static_cast<int64_t>(slot), builder.materialize(cut));
+  builder.loop(3, [&](const Index &slot) {
+    Index from = builder.variable(cuts.load(builder, slot), 0, panels * slabs);
+    buildRange(from, builder.variable(cuts.load(builder, slot + 1), 0,
+                                      panels * slabs));
   });
 }
 
@@ -622,6 +678,8 @@ LogicalResult Matmul::build(bool isStreamed) {
        .packsLhs = !isLhsAlongK || !isLhsAddressable(),
        .getRhsStride = [&](int64_t columns) { return getRhsStride(columns); }});
   int64_t mr = blocking.registers.mr, nr = blocking.registers.getNr();
+  height = blocking.mc;
+  width = blocking.nc;
   rhsStride = blocking.packsRhs ? nr : *getRhsStride(nr);
   planPrefetches();
 
@@ -654,11 +712,14 @@ LogicalResult Matmul::build(bool isStreamed) {
 
   if (sharesRhs())
     prepareSharedRhs(rhsBlocks);
-  builder.forEachUnit(
+  builder.forEachBlock(
       {shape.batch, rhsBlocks[0], divideCeilSigned(shape.m, blocking.mc)},
-      [&](ArrayRef<Index> unit) {
-        builder.when({{numMatrices - unit[0], 1, shape.batch + 1}}, [&] {
-          buildUnit({unit[0], unit[2] * blocking.mc, unit[1] * blocking.nc, 0});
+      blocking.nc / nr * divideCeilSigned(blocking.mc, blocking.slab),
+      [&](ArrayRef<Index> block, const Index &begin, const Index &end) {
+        builder.when({{numMatrices - block[0], 1, shape.batch + 1}}, [&] {
+          buildParts(
+              {block[0], block[2] * blocking.mc, block[1] * blocking.nc, 0},
+              begin, end);
         });
       });
   return success();

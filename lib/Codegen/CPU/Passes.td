@@ -24,6 +24,16 @@ def CallRoutinesPass : Pass<"treadle-cpu-call-routines", "::mlir::func::FuncOp">
   let statistics = [Statistic<"numCalls", "calls", "Ops replaced by calls">];
 }
 
+def SplitScansPass : Pass<"treadle-cpu-split-scans", "::mlir::func::FuncOp"> {
+  let summary = "Cut a long scan with few rows into blocks";
+  let description = [{
+    One kernel totals the blocks, a second scans the totals, and a third scans
+    each block and adds what came before it. The blocks depend on shapes alone,
+    so results do not depend on the number of threads.
+  }];
+  let statistics = [Statistic<"numSplit", "split", "Scans split">];
+}
+
 def SplitScattersPass
     : Pass<"treadle-cpu-split-scatters", "::mlir::func::FuncOp"> {
   let summary = "Give each block of a long scatter its own copy of the result";

@@ -167,28 +167,30 @@ LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
 
   auto pieces =
       plan.collapse(keptShape, llvm::divideCeilSigned(numVectors, piece));
-  builder.forEachUnit(pieces, [&](ArrayRef<Index> unit) {
-    Index first = unit[plan.first] * piece;
-    Index count = builder.min(piece, numVectors - first);
-    auto forEachColumn = [&](Columns::Body visit) {
-      builder.loop(count, [&](const Index &vector) {
-        builder.atVector(first + vector, extent, lanes,
-                         [&](const Index &position) {
-                           visit(plan.expand(keptShape, unit, position),
-                                 vector * lanes + Index::lane(lanes));
-                         });
-      });
-    };
+  builder.forEachBlock(
+      pieces, piece,
+      [&](ArrayRef<Index> unit, const Index &begin, const Index &end) {
+        Index first = unit[plan.first] * piece + begin;
+        Index count = builder.min(end - begin, numVectors - first);
+        auto forEachColumn = [&](Columns::Body visit) {
+          builder.loop(count, [&](const Index &vector) {
+            builder.atVector(first + vector, extent, lanes,
+                             [&](const Index &position) {
+                               visit(plan.expand(keptShape, unit, position),
+                                     vector * lanes + Index::lane(lanes));
+                             });
+          });
+        };
 
-    sumColumns(
-        builder,
-        getSteps(builder, plan.expand(keptShape, unit, 0), stepShape, span),
-        partials, {forEachColumn, lanes, unroll});
-    forEachColumn([&](ArrayRef<Index> kept, const Index &slot) {
-      finish(builder, kept,
-             applyInits(builder, builder.loadEach(partials, slot)));
-    });
-  });
+        sumColumns(
+            builder,
+            getSteps(builder, plan.expand(keptShape, unit, 0), stepShape, span),
+            partials, {forEachColumn, lanes, unroll});
+        forEachColumn([&](ArrayRef<Index> kept, const Index &slot) {
+          finish(builder, kept,
+                 applyInits(builder, builder.loadEach(partials, slot)));
+        });
+      });
   return success();
 }
 

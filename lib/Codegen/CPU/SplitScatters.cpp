@@ -27,7 +27,7 @@ static int64_t countBlocks(ScatterGeometry &scatter) {
   if (!getCombiner(op.getBody()) || !op.getInputBatchingDims().empty() ||
       llvm::product_of(scatter.windowShape) *
               getElementBytes(result.getType()) >=
-          2 * kMinWindowBytesPerUnit)
+          kMinSharedWindowBytes)
     return 1;
   int64_t blocks = scatter.countMeetingWindows() /
                    std::max(getNumElements(result), kMinScatterBlock);
@@ -53,12 +53,8 @@ static void split(ScatterGeometry &scatter, int64_t blocks) {
   OpBuilder builder(op);
   TensorBuilder b(builder, op.getLoc());
   Value input = op.getInputs().front();
-  TypedAttr neutral = getIdentity(getCombiner(op.getBody()));
-  RankedTensorType scalar = getRankZeroType(input.getType());
   Array identity(
-      b, b.make<ConstantOp>(
-             DenseElementsAttr::get(scalar.clone(neutral.getType()), neutral)
-                 .bitcast(scalar.getElementType())));
+      b, b.scalar(getIdentity(getCombiner(op.getBody())), input.getType()));
   auto shift = [](IntegersRef dims) {
     return llvm::map_to_vector(dims, [](int64_t dim) { return dim + 1; });
   };

@@ -91,7 +91,8 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
     scratch.store(builder, 0, builder.zero(i64));
     calls.push_back({name, table.pointer, scratch.pointer});
     kernel.innerStrategies.push_back(callee->strategy);
-    kernel.cost += callee->cost * static_cast<double>(strips.count());
+    kernel.instructions +=
+        callee->instructions * static_cast<double>(strips.count());
   }
 
   builder.forEachUnit(strips.count(), [&](ArrayRef<Index> strip) {

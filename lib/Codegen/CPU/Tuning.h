@@ -21,8 +21,12 @@ namespace treadle::codegen::cpu {
 
 /// Below this cost, waking a second thread does not pay.
 inline constexpr double kMinParallelCost = 20000;
-/// Enough work units to keep many threads evenly busy.
-inline constexpr int64_t kWantedUnits = 128;
+/// Kernels are cut for this many threads, whatever machine compiles them.
+inline constexpr int64_t kManyThreads = 64;
+/// Enough work units to keep those evenly busy.
+inline constexpr int64_t kWantedUnits = 2 * kManyThreads;
+/// With fewer blocks, such as those of a matmul, threads may divide them.
+inline constexpr int64_t kMinUndividedBlocks = 4 * kManyThreads;
 /// Iterations of an innermost loop in one unit, to pay for finding its index.
 inline constexpr int64_t kIterationsPerUnit = 32;
 /// The least cost that pays for handing some work units to another thread.
@@ -36,12 +40,14 @@ inline constexpr int64_t kMaxInlinedKernels = 64;
 /// A long reduction with few results is split into blocks for up to 64 threads,
 /// each long enough to pay for a work unit. The pass describes the fields.
 inline constexpr SplitReductionsPassOptions kSplitReductions = {
-    .enoughRows = 8,
-    .wantedBlocks = 64,
+    .enoughRows = 32,
+    .wantedBlocks = kManyThreads,
     .minSteps = 64,
     .minRowSteps = 16384,
-    .wantedSums = 32768,
-    .minProducts = 4096};
+    .wantedSums = 1 << 20,
+    .minProducts = 4096,
+    .wantedShortSums = 1 << 17,
+    .minShortProducts = 512};
 
 /// A smaller constant is cheaper to copy than to give a section of its own.
 inline constexpr int64_t kMinSharedConstantBytes = 65536;
@@ -146,6 +152,9 @@ inline constexpr int64_t kMinRepackedMc = 64, kMaxMc = 192;
 /// NC shrinks until there are this many work units. If that is not enough, MC
 /// shrinks too, but only until there are half as many.
 inline constexpr int64_t kWantedMatmulUnits = 8;
+/// Threads that divide a block take whole panels of B, and then slabs of about
+/// this many rows. Each of them packs its panels anew.
+inline constexpr int64_t kSlabRows = 24;
 /// With so few rows of A, a B that exceeds L2 is bound by memory bandwidth.
 inline constexpr int64_t kMaxStreamedRows = 16;
 /// It is then read a few rows at a time, in runs that are long enough for the
@@ -166,14 +175,21 @@ inline constexpr int64_t kMinMaskedSide = 256, kMinMaskedProducts = 16;
 inline constexpr int64_t kMaxChainedK = 4096;
 
 //===----------------------------------------------------------------------===//
-// Scatters and sorts
+// Scans, scatters and sorts
 //===----------------------------------------------------------------------===//
 
+/// A scan with fewer rows is cut into blocks, if it has enough elements to pay
+/// for reading them twice. A plain one, such as a sum, is fast on one thread.
+inline constexpr int64_t kEnoughScanRows = 8;
+inline constexpr int64_t kMinSplitScan = 1 << 15, kMinSplitPlainScan = 1 << 20;
+/// There are enough blocks for each lane of many threads.
+inline constexpr int64_t kMaxScanBlocks = 16 * kManyThreads,
+                         kMinScanBlock = 256;
 /// Hardware prefetchers work within a page, so no two threads write to one.
 inline constexpr int64_t kPageBytes = 4096;
-/// Each work unit of a scatter reads all the indices. That is paid for by so
-/// many bytes of each window, up to so many units.
-inline constexpr int64_t kMinWindowBytesPerUnit = 128, kMaxScatterUnits = 8;
+/// Each thread of a scatter reads all the indices. That is paid for by windows
+/// of this size.
+inline constexpr int64_t kMinSharedWindowBytes = 256;
 /// The windows that a thread filters at a time. Their list stays in L1.
 inline constexpr int64_t kWindowsPerList = 2048;
 /// Updates of single elements are listed this many at a time, if a row has
@@ -214,7 +230,7 @@ inline constexpr int64_t kMaxTiledMatmulWidth = 128, kMinTiledMatmulAspect = 4;
 /// A strip has enough rows of A to reuse B, in whole panels if MR is 4 or 8.
 inline constexpr int64_t kMinStripRows = 48, kStripRowStep = 8;
 /// Strips are the work units, so there must be enough for the threads.
-inline constexpr int64_t kMinStrips = 8, kWantedStrips = 32;
+inline constexpr int64_t kMinStrips = 8, kWantedStrips = kManyThreads;
 /// A smaller strip does not pay for the calls of its inner kernels.
 inline constexpr int64_t kMinStripBytes = 8192;
 /// A loop begins a group of tiles if it writes this many times what it reads.

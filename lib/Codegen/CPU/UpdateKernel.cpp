@@ -166,31 +166,31 @@ static void buildScatterElements(KernelBuilder &builder,
   });
 }
 
-/// The number of parts into which threads can divide the result, with one part
-/// for each `bytesPerPart` bytes of a window. It is 1 unless any two windows
-/// either coincide or are disjoint, and there is no batching dimension to
-/// divide instead.
-static int64_t countParts(ScatterIndexing &scatter, int64_t bytesPerPart) {
-  bool isFixed = llvm::all_of(scatter.op.getIndexMap(), [&](int64_t dim) {
-    return scatter.extents[dim] == 1;
-  });
-  if (!isFixed || scatter.countIndependentDims() != 0)
-    return 1;
+/// Whether threads can divide the result between them. That needs windows which
+/// either coincide or are disjoint, and no batching dimension to divide
+/// instead.
+static bool canDivideResult(ScatterIndexing &scatter) {
+  return scatter.countIndependentDims() == 0 &&
+         llvm::all_of(scatter.op.getIndexMap(),
+                      [&](int64_t dim) { return scatter.extents[dim] == 1; });
+}
+
+static int64_t countPageParts(ScatterIndexing &scatter) {
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(std::clamp<int64_t>(
-      getWindowBytes(scatter) / bytesPerPart, 1, kMaxScatterUnits)));
+      getByteSize(scatter.op.getResult(0)) / kPageBytes, 1, kManyThreads)));
 }
 
 /// Deals the pages of the result out to the work units, round robin. Each
 /// thread reads all the indices, and applies the windows that start in its own
 /// pages. It first collects them in a list without branching, as that branch
 /// would be mispredicted.
-static void buildScatterByPages(KernelBuilder &builder, ScatterIndexing scatter,
-                                VectorPlan plan) {
+static void buildScatterByPages(KernelBuilder &builder,
+                                ScatterIndexing &scatter, VectorPlan plan,
+                                const Index &begin, const Index &end) {
   int64_t count = llvm::product_of(scatter.batchShape);
-  int64_t parts = countParts(scatter, kMinWindowBytesPerUnit);
+  int64_t parts = countPageParts(scatter);
   int64_t page =
       kPageBytes / getElementBytes(scatter.op.getResult(0).getType());
-  auto [begin, end] = builder.getUnitRange(parts);
   Type i64 = builder.getOpBuilder().getI64Type();
   Buffer list = builder.allocateScratch(i64, kWindowsPerList);
   auto append = [&](const Index &number, ValueRange length) {
@@ -232,13 +232,9 @@ static void buildScatterByPages(KernelBuilder &builder, ScatterIndexing scatter,
 /// Gives each work unit the same range of columns of every window. `plan`
 /// vectorises a whole window as one row.
 static void buildScatterByColumns(KernelBuilder &builder,
-                                  ScatterIndexing scatter, VectorPlan plan) {
+                                  ScatterIndexing &scatter, VectorPlan plan,
+                                  const Index &first, const Index &last) {
   int64_t extent = plan.getExtent(scatter.windowShape);
-  int64_t numVectors = llvm::divideCeilSigned(extent, plan.lanes);
-  int64_t columns = countParts(scatter, kPageBytes);
-  auto [begin, end] = builder.getUnitRange(columns);
-  Index first = (begin * numVectors).floorDiv(columns);
-  Index last = (end * numVectors).floorDiv(columns);
   builder.loops(scatter.batchShape, [&](ArrayRef<Index> batch) {
     applyWindow(builder, scatter, batch, [&](auto body) {
       builder.loop(first, last, {}, [&](const Index &number, ValueRange) {
@@ -271,22 +267,38 @@ void cpu::addStrategies(Strategies &strategies, ScatterOp op) {
         prefersElements);
   for (VectorPlan plan :
        getVectorPlans(scatter.windowShape, strategies.lanes)) {
-    auto add = [&](StringRef name, auto *build, bool isPreferred) {
+    auto addDivided = [&](StringRef name, auto *build, int64_t parts,
+                          bool isPreferred) {
       strategies.add(
-          name, [=](KernelBuilder &builder) { build(builder, scatter, plan); },
+          name,
+          [=](KernelBuilder &builder) mutable {
+            builder.forEachBlock(
+                {}, parts,
+                [&](ArrayRef<Index>, const Index &begin, const Index &end) {
+                  build(builder, scatter, plan, begin, end);
+                });
+          },
           isPreferred && !prefersElements);
     };
-    // Costs are of serial code, so they cannot choose between these.
-    bool hasColumns = plan.getExtent(scatter.windowShape) ==
-                          llvm::product_of(scatter.windowShape) &&
-                      countParts(scatter, kPageBytes) > 1;
-    bool hasPages = countParts(scatter, kMinWindowBytesPerUnit) > 1;
+    // Costs cannot see how threads share cache lines, so the shape decides.
+    int64_t extent = plan.getExtent(scatter.windowShape);
+    int64_t bytes = canDivideResult(scatter) ? getWindowBytes(scatter) : 0;
+    bool hasColumns = extent == llvm::product_of(scatter.windowShape) &&
+                      bytes >= 2 * kPageBytes;
+    bool hasPages =
+        bytes >= kMinSharedWindowBytes && countPageParts(scatter) > 1;
     bool prefersPages = hasPages && !hasColumns &&
                         llvm::product_of(scatter.batchShape) > kWindowsAhead;
     if (hasColumns)
-      add("scatter-by-columns", buildScatterByColumns, /*isPreferred=*/true);
+      addDivided("scatter-by-columns", buildScatterByColumns,
+                 llvm::divideCeilSigned(extent, plan.lanes),
+                 /*isPreferred=*/true);
     if (hasPages)
-      add("scatter-by-pages", buildScatterByPages, prefersPages);
-    add("scatter-in-order", buildScatter, !hasColumns && !prefersPages);
+      addDivided("scatter-by-pages", buildScatterByPages,
+                 countPageParts(scatter), prefersPages);
+    strategies.add(
+        "scatter-in-order",
+        [=](KernelBuilder &builder) { buildScatter(builder, scatter, plan); },
+        !hasColumns && !prefersPages && !prefersElements);
   }
 }

@@ -6,8 +6,6 @@
 #include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/Expansions/BatchNorm.h"
 
-#include "mlir/IR/IRMapping.h"
-
 using namespace mlir;
 
 namespace treadle::stablehlo {
@@ -226,11 +224,8 @@ static Values mapInLoop(Converter &c, Block &scalars, Value result) {
 Values map(Converter &c) {
   ArrayRef<int64_t> shape = c.type().getShape();
   Block scalars;
-  IRMapping whole;
   for (Value operand : c.operands)
-    whole.map(scalars.addArgument(getRankZeroType(operand.getType()),
-                                  operand.getLoc()),
-              operand);
+    scalars.addArgument(getRankZeroType(operand.getType()), operand.getLoc());
   Values results = c.convertInto(scalars);
   if (c.hasFailed())
     return {};
@@ -240,27 +235,12 @@ Values map(Converter &c) {
                    [&](Value operand) { return getShape(operand) != shape; }))
     return c.fail("expected operands of the result's shape, and a body that "
                   "gives one of its elements");
-  if (!llvm::all_of(scalars, [](Operation &op) {
-        return isa<ElementwiseOpInterface, ComplexOp, RealOp, ImagOp,
-                   ConstantOp>(op) &&
-               getShape(op.getResult(0)).empty();
-      }))
+  if (!llvm::all_of(scalars, TensorBuilder::canMap))
     return mapInLoop(c, scalars, results[0]);
-
-  auto lift = [&](Value scalar) {
-    if (!whole.contains(scalar))
-      whole.map(scalar, c.broadcast(scalar, shape));
-    return whole.lookup(scalar);
-  };
-  for (Operation &op : scalars) {
-    llvm::for_each(op.getOperands(), lift);
-    Value result = c.getBuilder().clone(op, whole)->getResult(0);
-    if (isa<ConstantOp>(op))
-      whole.map(op.getResult(0), c.broadcast(result, shape));
-    else
-      result.setType(getTypeLike(result, shape));
-  }
-  return llvm::map_to_vector(results, lift);
+  OpBuilder end(c.getBuilder().getContext());
+  end.setInsertionPointToEnd(&scalars);
+  YieldOp::create(end, c.getLoc(), results);
+  return c.map(scalars, c.operands);
 }
 
 } // namespace treadle::stablehlo

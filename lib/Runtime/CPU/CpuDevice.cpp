@@ -30,10 +30,10 @@ struct Workers {
                       void *const *buffers, int64_t units, int64_t grain) {
     auto *run = static_cast<Run *>(context);
     auto *self = static_cast<Workers *>(run->deviceState);
+    ThreadPool::Loop loop{units, grain, std::exchange(run->unitsPerBlock, 0)};
     if (run->shouldStop())
       return;
-    int threads =
-        self->pool.parallelFor(kernel, buffers, units, grain, self->scratch);
+    int threads = self->pool.parallelFor(kernel, buffers, loop, self->scratch);
     run->threadsUsed = std::max(run->threadsUsed, threads);
   }
 

@@ -14,7 +14,7 @@
 using namespace treadle;
 using namespace std::chrono_literals;
 
-static constexpr int64_t kMaxChunksPerThread = 8;
+static constexpr int64_t kMaxChunksPerThread = 8, kMinBlocksPerThread = 4;
 /// Each thread of a team wakes this many, so that none spends long on it.
 static constexpr int kWakesPerThread = 4;
 /// A worker steals from the ranks that are 1, 2, 4 and so on after its own, up
@@ -138,7 +138,8 @@ void ThreadPool::dismiss(const Team &team) {
 }
 
 int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
-                            int64_t units, int64_t grain, Scratch scratch) {
+                            Loop loop, Scratch scratch) {
+  auto [units, grain, unitsPerBlock] = loop;
   if (units <= 0)
     return 0;
   grain = std::max<int64_t>(grain, 1);
@@ -155,11 +156,13 @@ int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
         team->kernel = kernel;
         team->buffers = buffers;
         team->begin = begin;
-        team->units = units - std::exchange(begin, units);
+        team->chunks = {
+            {units - std::exchange(begin, units), grain, unitsPerBlock},
+            threads};
         team->scratch = scratch.base;
         team->scratchStride =
             scratch.bytes / threads / TREADLE_ALIGNMENT * TREADLE_ALIGNMENT;
-        runTeam(*team, grains);
+        runTeam(*team);
         dismiss(*team);
         break;
       }
@@ -179,12 +182,11 @@ ThreadPool::Seat &ThreadPool::Team::getSeat(int rank) {
   return rank == 0 ? callerSeat : members[rank - 1]->seat;
 }
 
-void ThreadPool::runTeam(Team &team, int64_t grains) {
+void ThreadPool::runTeam(Team &team) {
   int size = team.getSize();
-  int32_t each = std::min(grains / size, kMaxChunksPerThread);
-  team.chunks = int64_t{size} * each;
+  int32_t each = team.chunks.perThread;
   team.callerCpu = os::getCurrentCpu();
-  team.unfinished.store(2 * team.chunks, std::memory_order_relaxed);
+  team.unfinished.store(2 * team.chunks.count, std::memory_order_relaxed);
   // A worker wakes those of higher rank, whose seats must be ready by then.
   for (int rank = size; rank-- > 0;) {
     Seat &seat = team.getSeat(rank);
@@ -208,6 +210,23 @@ void ThreadPool::runTeam(Team &team, int64_t grains) {
 //===----------------------------------------------------------------------===//
 // Chunks
 //===----------------------------------------------------------------------===//
+
+/// Blocks stay whole if that keeps the threads about equally busy. Otherwise
+/// the loop is cut as seldom as it can be.
+ThreadPool::Chunks::Chunks(Loop loop, int threads) : steps(loop.units) {
+  int64_t most = loop.units / loop.grain;
+  if (loop.unitsPerBlock > 1) {
+    int64_t blocks = loop.units / loop.unitsPerBlock;
+    bool isBalanced =
+        loop.units % loop.unitsPerBlock == 0 &&
+        (blocks % threads == 0 || blocks >= kMinBlocksPerThread * threads);
+    most = isBalanced ? std::min(most, blocks) : 0;
+    if (isBalanced)
+      std::tie(steps, step) = std::pair(blocks, loop.unitsPerBlock);
+  }
+  perThread = std::clamp<int64_t>(most / threads, 1, kMaxChunksPerThread);
+  count = int64_t{threads} * perThread;
+}
 
 int32_t ThreadPool::Seat::claim(bool isOwner) {
   ChunkRange range = unclaimed.load(std::memory_order_relaxed);
@@ -235,8 +254,7 @@ void ThreadPool::runChunks(Team &team, int rank, int32_t chunk) {
 
   void *scratch = resetScratch(team.scratch + rank * team.scratchStride);
   auto getStart = [&](int64_t index) {
-    return team.begin + team.units / team.chunks * index +
-           team.units % team.chunks * index / team.chunks;
+    return team.begin + team.chunks.getStart(index);
   };
   uint32_t finished = 0;
   // With more threads than CPUs, a seat's owner may not get to run for long.

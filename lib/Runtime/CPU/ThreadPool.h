@@ -47,11 +47,28 @@ public:
 
   int getThreadCount() const { return workers.size() + 1; }
 
+  /// TreadleContext describes these.
+  struct Loop {
+    int64_t units, grain, unitsPerBlock = 0;
+  };
+  /// Where a loop is cut for a team. The threads have equally many chunks.
+  struct Chunks {
+    Chunks() = default;
+    Chunks(Loop loop, int threads);
+    int64_t getStart(int64_t chunk) const {
+      return (steps / count * chunk + steps % count * chunk / count) * step;
+    }
+
+    /// The units are `steps` times `step`, and no cut is within a step.
+    int64_t steps = 0, step = 1, count = 0;
+    int32_t perThread = 0;
+  };
+
   /// Implements TreadleContext::parallelFor. Thread-safe: callers divide the
   /// workers between them. Returns the number of threads that the loop was
   /// divided between.
-  int parallelFor(TreadleKernel kernel, void *const *buffers, int64_t units,
-                  int64_t grain, Scratch scratch);
+  int parallelFor(TreadleKernel kernel, void *const *buffers, Loop loop,
+                  Scratch scratch);
 
 private:
   struct Team;
@@ -81,7 +98,8 @@ private:
     Seat callerSeat;
     TreadleKernel kernel;
     void *const *buffers;
-    int64_t begin, units, chunks;
+    int64_t begin;
+    Chunks chunks;
     std::byte *scratch;
     size_t scratchStride;
     int callerCpu;
@@ -105,7 +123,7 @@ private:
   bool isWorthSharing(TreadleKernel kernel, int64_t units);
   Team *recruit(int count);
   void dismiss(const Team &team);
-  void runTeam(Team &team, int64_t grains);
+  void runTeam(Team &team);
   void runChunks(Team &team, int rank, int32_t chunk);
   void wake(Worker &worker, int callerCpu);
   void awaitWork(Worker &worker);

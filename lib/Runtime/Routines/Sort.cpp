@@ -16,9 +16,9 @@
 using namespace treadle;
 
 /// With this many rows, each is left to one thread, and stays in its cache.
-static constexpr int64_t kEnoughRows = 8;
-/// Otherwise a row is cut into chunks, which are long enough to pay for a
-/// thread.
+static constexpr int64_t kEnoughRows = 32;
+/// Otherwise a row is cut into chunks, if those are more than the rows. They
+/// are long enough to pay for a thread.
 static constexpr int64_t kMaxChunks = 64, kMinChunkKeys = 16384;
 /// Each chunk of a top-k finds its own threshold, which takes many candidates
 /// for each key that it keeps.
@@ -42,10 +42,9 @@ public:
   static void forEachRow(const CallFrame &frame, const SortedRows &sizes,
                          int64_t minKeys,
                          absl::FunctionRef<void(const ChunkedRow &)> body) {
-    int64_t chunks =
-        sizes.rows >= kEnoughRows
-            ? 1
-            : std::clamp<int64_t>(sizes.length / minKeys, 1, kMaxChunks);
+    int64_t chunks = std::min(sizes.length / minKeys, kMaxChunks);
+    if (sizes.rows >= std::min(chunks, kEnoughRows))
+      chunks = 1;
     auto visit = [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end && !frame.isCancelled(); ++row)
         body({frame, row, sizes.length, chunks});

@@ -41,9 +41,9 @@
 // COLUMNS: arith.addf {{.*}} : vector<8xf32>
 // COLUMNS: llvm.store {{.*}} : vector<8xf32>
 
-// This is the example in MatmulKernel.cpp: 8 work units, each with all of K in one block.
+// This is the example in MatmulKernel.cpp: 8 blocks, each with all of K, and with two slabs.
 // RUN: %{force}matmul-blocked %t/matmul | FileCheck %s --check-prefix=BLOCKED
-// BLOCKED: strategy "matmul-blocked" {{.*}} units = 8,
+// BLOCKED: strategy "matmul-blocked" {{.*}} units = 16, {{.*}} units_per_block = 2>
 // BLOCKED: llvm.func internal @contract_0
 // BLOCKED: %[[K:.*]] = arith.constant 40 : i64
 // BLOCKED: llvm.call @matmul_6x16xf32_step1(%{{[^,]*}}, %{{[^,]*}}, %[[K]],
@@ -85,9 +85,8 @@
 
 // The 257 vectors of a window are divided between the work units.
 // RUN: %{force}scatter-by-columns %t/scatter | FileCheck %s --check-prefix=BY-COLUMNS --implicit-check-not=iter_args
+// BY-COLUMNS: units = 257, {{.*}} units_per_block = 257>
 // BY-COLUMNS: llvm.func internal @scatter_0
-// BY-COLUMNS: %[[VECTORS:.*]] = arith.constant 257 : i64
-// BY-COLUMNS: arith.muli %arg1, %[[VECTORS]]
 // BY-COLUMNS: arith.maximumf {{.*}} : vector<8xf32>
 
 // RUN: %{force}scan-across-rows %t/scan | FileCheck %s --check-prefix=ACROSS --implicit-check-not=vector.shuffle

@@ -1,10 +1,14 @@
 """Runs JAX programs on a 2 x 4 mesh and on one device, and fails if they differ."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
+
+import treadle
 
 MESH = jax.make_mesh((2, 4), ("x", "y"), (AxisType.Auto,) * 2)
 X = np.random.default_rng(0).uniform(0.5, 2, (8, 16, 16)).astype(np.float32)
@@ -36,6 +40,14 @@ PROGRAMS = {
     "constrained_body": lambda x: lax.reduce(
         x, 0.0, lambda a, b: lax.with_sharding_constraint(a + b, NamedSharding(MESH, PartitionSpec())), [1]
     ),
+    "cumulative": lambda x: (
+        jnp.cumsum(x, 1),
+        lax.cummax(x, 0, reverse=True),
+        lax.cumlogsumexp(x, 2),
+        lax.cumlogsumexp(x, 1, reverse=True),
+        jnp.cumsum(x[:, :13] > 1, 1),
+    ),
+    "ties": lambda x: (jnp.argmax(jnp.round(x), 0), jnp.argmin(jnp.round(x), 2), jnp.argmax(x), jnp.argmax(x[:7], 0)),
     "top_k": lambda x: lax.top_k(x.reshape(-1), 5),
     "complex": lambda x: (jnp.sum(jnp.fft.fft(x + 1j) * x, 0), jnp.fft.rfft2(x)),
     "solve": lambda x: jnp.linalg.cholesky(x @ x.mT + 100 * jnp.eye(16)),
@@ -66,6 +78,12 @@ def main():
                 got, wanted = (np.asarray(x).astype(np.complex128) for x in (got, wanted))
                 np.testing.assert_allclose(got, wanted, 1e-5, 1e-5 * np.abs(wanted).mean(), err_msg=f"{name} on {axes}")
         print(name, "agrees")
+    # Only a total or a candidate of each shard moves.
+    row = jax.device_put(X.reshape(-1), NamedSharding(MESH, PartitionSpec(("x", "y"))))
+    for program in (jnp.cumsum, lax.cumlogsumexp, jnp.argmax):
+        calls = [line for line in treadle.explain(program, row).splitlines() if "treadle.all_" in line]
+        assert calls
+        assert {size for call in calls for size in re.findall(r"\[([\d,]*)\]", call)} == {"1", "8"}, calls
 
 
 if __name__ == "__main__":

@@ -12,4 +12,4 @@ def test_sharded_programs_agree_with_one_device():
         command, env=os.environ | {"TREADLE_CPU_DEVICES": "8"}, capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("agrees") == 11
+    assert done.stdout.count("agrees") == 13

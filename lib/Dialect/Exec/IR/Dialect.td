@@ -100,10 +100,12 @@ def Exec_CpuLaunchAttr : Exec_Attr<"CpuLaunch", "cpu_launch"> {
   let description = [{
     The threads divide the `units` of work between them, and each needs
     `scratch_bytes`. `cost` estimates the instructions of all the units.
+    Threads avoid cutting a block of `units_per_block`, which repeats some work.
   }];
   let parameters = (ins "::mlir::FlatSymbolRefAttr":$callee, "int64_t":$units,
                         "int64_t":$cost,
-                        DefaultValuedParameter<"int64_t", "0">:$scratch_bytes);
+                        DefaultValuedParameter<"int64_t", "0">:$scratch_bytes,
+                        DefaultValuedParameter<"int64_t", "1">:$units_per_block);
 }
 
 def Exec_GpuLaunchAttr : Exec_Attr<"GpuLaunch", "gpu_launch"> {

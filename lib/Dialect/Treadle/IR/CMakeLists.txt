@@ -24,6 +24,7 @@ target_sources(TreadleDialect PRIVATE
   Rules/ViewRules.cpp
   Rules/WindowRules.cpp
   Scalars.cpp
+  ScanBlocks.cpp
   ShapeOps.cpp
   ShardArithmetic.cpp
   ShardLayout.cpp

@@ -105,7 +105,8 @@ private:
       APInt before = step / stride % length == 0
                          ? getBitsAt(known.at(scan.getInits()[0]), 0)
                          : sums[scan.getReverse() ? at + stride : at - stride];
-      sums[at] = combine(scan.getBody(), before, sums[at]);
+      sums[at] = scan.getReverse() ? combine(scan.getBody(), sums[at], before)
+                                   : combine(scan.getBody(), before, sums[at]);
     }
   }
 

@@ -2,6 +2,8 @@
 
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 
+#include "mlir/IR/IRMapping.h"
+
 #include "Dialect/Treadle/Arrays/Combinations.h"
 #include "Dialect/Treadle/Arrays/Views.h"
 
@@ -66,6 +68,42 @@ Value TensorBuilder::convert(Value input, Type element) {
 
 Value TensorBuilder::bitcast(Value input, Type element) {
   return treadle::bitcast({*this, input}, element);
+}
+
+Value TensorBuilder::scalar(TypedAttr value, Type type) {
+  RankedTensorType wanted = getRankZeroType(type);
+  return make<ConstantOp>(
+      DenseElementsAttr::get(wanted.clone(value.getType()), value)
+          .bitcast(wanted.getElementType()));
+}
+
+bool TensorBuilder::canMap(Operation &op) {
+  return isa<ElementwiseOpInterface, ComplexOp, RealOp, ImagOp, ConstantOp>(
+             op) &&
+         getShape(op.getResult(0)).empty();
+}
+
+Values TensorBuilder::map(Block &scalars, ValueRange operands) {
+  ArrayRef<int64_t> shape = getShape(operands.front());
+  IRMapping whole;
+  whole.map(scalars.getArguments(), operands);
+  auto spread = [&](Value scalar) {
+    return shape.empty() ? scalar : broadcast(scalar, shape);
+  };
+  auto lift = [&](Value scalar) {
+    if (!whole.contains(scalar))
+      whole.map(scalar, spread(scalar));
+    return whole.lookup(scalar);
+  };
+  for (Operation &op : scalars.without_terminator()) {
+    llvm::for_each(op.getOperands(), lift);
+    Value result = getBuilder().clone(op, whole)->getResult(0);
+    if (isa<ConstantOp>(op))
+      whole.map(op.getResult(0), spread(result));
+    else
+      result.setType(getTypeLike(result, shape));
+  }
+  return llvm::map_to_vector(scalars.back().getOperands(), lift);
 }
 
 Value TensorBuilder::sumAlong(Value input, IntegersRef dimensions) {

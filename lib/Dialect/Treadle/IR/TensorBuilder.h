@@ -32,6 +32,15 @@ public:
   mlir::Value convert(mlir::Value input, mlir::Type element);
   mlir::Value bitcast(mlir::Value input, mlir::Type element);
   mlir::Value sumAlong(mlir::Value input, IntegersRef dimensions);
+  /// A constant of rank 0, with the bits of `value` and the element type of
+  /// `type`.
+  mlir::Value scalar(mlir::TypedAttr value, mlir::Type type);
+
+  /// Whether `map` takes a block with this op.
+  static bool canMap(mlir::Operation &op);
+  /// Applies a block of ops on scalars to each element of `operands`, and
+  /// returns what it yields.
+  Values map(mlir::Block &scalars, mlir::ValueRange operands);
 };
 
 /// Returns the type of `tensor` with another shape, or with other elements.

@@ -190,7 +190,7 @@ static ReduceOp reduceWindows(TensorBuilder &b, Values inputs, ValueRange inits,
   return b.make<ReduceOp>(inputs, inits, range(rank, rank + moving.size()));
 }
 
-std::optional<int64_t> matchCumulative(ReduceWindowOp op) {
+static std::optional<int64_t> matchCumulative(ReduceWindowOp op) {
   std::optional<int64_t> found;
   for (auto [i, size] : llvm::enumerate(getShape(op.getInputs()[0]))) {
     int64_t window = op.getSizes()[i], low = op.getLow()[i],
@@ -206,6 +206,19 @@ std::optional<int64_t> matchCumulative(ReduceWindowOp op) {
     found = i;
   }
   return found;
+}
+
+ScanOp buildScan(ReduceWindowOp op) {
+  std::optional<int64_t> dimension = matchCumulative(op);
+  if (!dimension)
+    return {};
+  OpBuilder builder(op);
+  auto scan =
+      ScanOp::create(builder, op.getLoc(), op.getInputs(), op.getInits(),
+                     *dimension, /*reverse=*/op.getLow()[*dimension] == 0);
+  scan.getBody().takeBody(op.getBody());
+  scan->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  return scan;
 }
 
 /// The gradient of a pooled sum is a pooled sum of a dilated input, and JAX
@@ -264,19 +277,15 @@ static Values expand(TensorBuilder &b, ReduceWindowOp op) {
   absorbDilation(b, op);
   if (Value pooled = skipHoles(b, op))
     return {pooled};
-  Operation *reduction;
-  if (std::optional<int64_t> dimension = matchCumulative(op)) {
-    reduction = b.make<ScanOp>(op.getInputs(), op.getInits(), *dimension,
-                               /*reverse=*/op.getLow()[*dimension] == 0);
-  } else {
-    Values padded;
-    for (auto [input, init] : llvm::zip(op.getInputs(), op.getInits()))
-      padded.push_back(pad(b, input, init, range(0, op.getSizes().size()),
-                           op.getLow(), op.getHigh(), op.getInputDilations()));
-    reduction = reduceWindows(b, padded, op.getInits(), op.getSizes(),
-                              op.getStrides(), op.getDilations());
-  }
-  reduction->getRegion(0).takeBody(op.getBody());
+  if (ScanOp scan = buildScan(op))
+    return scan.getResults();
+  Values padded;
+  for (auto [input, init] : llvm::zip(op.getInputs(), op.getInits()))
+    padded.push_back(pad(b, input, init, range(0, op.getSizes().size()),
+                         op.getLow(), op.getHigh(), op.getInputDilations()));
+  ReduceOp reduction = reduceWindows(b, padded, op.getInits(), op.getSizes(),
+                                     op.getStrides(), op.getDilations());
+  reduction.getBody().takeBody(op.getBody());
   return reduction->getResults();
 }
 
@@ -305,10 +314,19 @@ static Values expand(TensorBuilder &b, SelectAndScatterOp op) {
   IntegersRef shape = getShape(op);
   if (getNumElements(op.getSource()) == 0)
     return {b.broadcast(op.getInit(), shape)};
-  int64_t count = getNumElements(op), rank = shape.size();
+  // Leading dimensions that no window crosses are a batch, for threads to
+  // divide.
+  int64_t rank = shape.size(), batchRank = 0;
+  while (batchRank < rank && op.getSizes()[batchRank] == 1 &&
+         op.getStrides()[batchRank] == 1 && op.getLow()[batchRank] == 0 &&
+         op.getHigh()[batchRank] == 0)
+    ++batchRank;
+  int64_t count = product(shape.drop_front(batchRank));
+  Integers flatShape = join(shape.take_front(batchRank), count);
   Type position =
       b.getBuilder().getIntegerType(llvm::isInt<32>(count) ? 32 : 64);
-  Value flat = b.make<IotaOp>(RankedTensorType::get(count, position), 0);
+  Value flat =
+      b.make<IotaOp>(RankedTensorType::get(flatShape, position), batchRank);
   Values inputs = {op.getInput(), b.reshape(flat, shape)};
   Values inits = {op.getInit(), b.integers(getRankZeroType(position), -1)};
   Integers ones(rank, 1);
@@ -325,10 +343,10 @@ static Values expand(TensorBuilder &b, SelectAndScatterOp op) {
 
   // A window of nothing but padding gives -1, which the scatter drops.
   auto scatter = b.make<ScatterOp>(
-      b.broadcast(op.getInit(), count), op.getSource(), chosen.getResult(1),
-      /*window_dims=*/IntegersRef(), /*inserted_dims=*/Integers{0},
-      IntegersRef(), IntegersRef(),
-      /*index_map=*/Integers{0}, /*index_vector_dim=*/rank);
+      b.broadcast(op.getInit(), flatShape), op.getSource(), chosen.getResult(1),
+      /*window_dims=*/IntegersRef(), /*inserted_dims=*/Integers{batchRank},
+      range(0, batchRank), range(0, batchRank),
+      /*index_map=*/Integers{batchRank}, /*index_vector_dim=*/rank);
   scatter.getBody().takeBody(op.getScatter());
   return {b.reshape(scatter.getResult(0), shape)};
 }

@@ -12,9 +12,9 @@ namespace treadle {
 void expandWindows(mlir::Operation *op);
 
 /// If the op is a cumulative reduction, in which each window reaches from one
-/// element to the end of a dimension, returns that dimension. Such an op
-/// becomes a scan.
-std::optional<int64_t> matchCumulative(ReduceWindowOp op);
+/// element to the end of a dimension, moves its body into an equal scan before
+/// it. Otherwise returns null.
+ScanOp buildScan(ReduceWindowOp op);
 
 // TransposedConvolution.cpp
 

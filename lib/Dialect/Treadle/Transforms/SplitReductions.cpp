@@ -23,6 +23,8 @@ using namespace treadle;
 
 /// A smaller reduction takes less time than a second kernel would add.
 static constexpr int64_t kMinElements = int64_t{128} * 1024;
+/// A block of short sums has this many products in all, to pay for a work unit.
+static constexpr int64_t kMinBlockProducts = 1 << 22;
 /// Blocks start at a multiple of the most lanes that a kernel reduces at once.
 static constexpr int64_t kBlockAlignment = 64;
 
@@ -73,9 +75,15 @@ static bool splitReduction(ReduceOp op,
 static int64_t countBlocks(ContractOp op,
                            const SplitReductionsPassOptions &options) {
   ContractionFactors factors(op);
-  return std::min(options.wantedSums / std::max<int64_t>(getNumElements(op), 1),
-                  factors.getSize(factors.k) /
-                      std::max<int64_t>(options.minProducts, 1));
+  int64_t sums = std::max<int64_t>(getNumElements(op), 1);
+  auto count = [&](int64_t wantedSums, int64_t products) {
+    return std::min(wantedSums / sums, factors.getSize(factors.k) /
+                                           std::max<int64_t>(products, 1));
+  };
+  return std::max(
+      count(options.wantedSums, options.minProducts),
+      count(options.wantedShortSums,
+            std::max(options.minShortProducts, kMinBlockProducts / sums)));
 }
 
 bool treadle::splitContraction(ContractOp op, int64_t blocks) {
@@ -89,7 +97,7 @@ bool treadle::splitContraction(ContractOp op, int64_t blocks) {
   SmallVector<int64_t> resultFactors;
   ArrayRef<int64_t> inner = factors.k;
   while (factors.sizes[inner.front()] < blocks) {
-    blocks /= factors.sizes[inner.front()];
+    blocks = llvm::divideCeilSigned(blocks, factors.sizes[inner.front()]);
     resultFactors.push_back(inner.consume_front());
   }
   resultFactors.push_back(blockFactor);
@@ -179,8 +187,9 @@ struct SplitReductionsPass
   using Base::Base;
 
   void runOnOperation() override {
-    SplitReductionsPassOptions options{enoughRows,  wantedBlocks, minSteps,
-                                       minRowSteps, wantedSums,   minProducts};
+    SplitReductionsPassOptions options{
+        enoughRows, wantedBlocks, minSteps,        minRowSteps,
+        wantedSums, minProducts,  wantedShortSums, minShortProducts};
     getOperation().walk([&](Operation *op) {
       // A fusion is one kernel, and stays so.
       if (op->getParentOfType<FusionOp>())

@@ -17,8 +17,7 @@ using namespace treadle;
 /// cumulative sum of probabilities, so it must not change at an element that is
 /// zero. In f32 it could, as blocks and vector lanes round differently.
 static bool isCumulativeSum(Operation *op) {
-  auto window = dyn_cast<ReduceWindowOp>(op);
-  return (isa<ScanOp>(op) || (window && matchCumulative(window))) &&
+  return isa<ScanOp>(op) &&
          llvm::all_of(op->getRegion(0).getOps(), llvm::IsaPred<AddOp, YieldOp>);
 }
 
@@ -32,6 +31,12 @@ struct WidenReductionsPass
     : treadle::impl::WidenReductionsPassBase<WidenReductionsPass> {
   void runOnOperation() override {
     Builder types(&getContext());
+    getOperation().walk([](ReduceWindowOp window) {
+      if (ScanOp scan = buildScan(window)) {
+        window.replaceAllUsesWith(scan);
+        window.erase();
+      }
+    });
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
       auto gradient = dyn_cast<SelectAndScatterOp>(op);

@@ -89,10 +89,9 @@ func.func @cumulative(%x: tensor<2x4xf32>, %s: tensor<f32>) -> tensor<2x4xf32> {
 // CHECK: treadle.pad %{{.*}}, %[[NONE]] low [0, 0] high [0, 1]
 // CHECK: %[[CHOSEN:.*]]:2 = treadle.reduce {{.*}} inits (%arg2, %[[NONE]]) dimensions [2]
 // CHECK-NEXT: treadle.compare ge %arg3, %arg5
-// CHECK: %[[FLAT:.*]] = treadle.broadcast %arg2 dimensions [] : tensor<f32> -> tensor<15xf32>
-// CHECK-NEXT: treadle.scatter (%[[FLAT]])[%[[CHOSEN]]#1], (%arg1)
+// CHECK: %[[FLAT:.*]] = treadle.broadcast %arg2 dimensions [] : tensor<f32> -> tensor<3x5xf32>
+// CHECK-NEXT: treadle.scatter (%[[FLAT]])[%[[CHOSEN]]#1], (%arg1) {{.*}} batching_dims [0] -> [0]
 // CHECK-NEXT: treadle.add
-// CHECK: treadle.reshape {{.*}} -> tensor<3x5xf32>
 func.func @pooling_gradient(%x: tensor<3x5xf32>, %g: tensor<3x3xf32>, %s: tensor<f32>) -> tensor<3x5xf32> {
   %r = treadle.select_and_scatter %x, %g, %s sizes [1, 2] strides [1, 2] low [0, 0] high [0, 1]
       : (tensor<3x5xf32>, tensor<3x3xf32>, tensor<f32>) -> tensor<3x5xf32> select(%a: tensor<f32>, %b: tensor<f32>) {

@@ -190,6 +190,10 @@ def SplitReductionsPass : Treadle_Pass<"split-reductions"> {
            "Number of partial sums to aim for in a contraction">,
     Option<"minProducts", "min-products", "int64_t", "4096",
            "Least number of products in each partial sum of a contraction">,
+    Option<"wantedShortSums", "short-sums", "int64_t", "0",
+           "Number of partial sums to aim for even if they must be shorter">,
+    Option<"minShortProducts", "min-short-products", "int64_t", "512",
+           "Least number of products in each of those">,
   ];
   let statistics = [
     Statistic<"numSplit", "split", "Reductions, contractions and sorts split">,

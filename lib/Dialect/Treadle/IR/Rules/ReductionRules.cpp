@@ -1,13 +1,28 @@
 //===- ReductionRules.cpp - Ops that combine elements ---------------------===//
 
 #include "Dialect/Treadle/IR/Rules/RuleModel.h"
+#include "Dialect/Treadle/IR/ScanBlocks.h"
+#include "Dialect/Treadle/IR/ShardArithmetic.h"
+
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
 namespace treadle {
 
-/// A reduced dimension can be sharded only if a collective can do what the body
-/// does.
+/// One dimension of each tensor that has the inputs' shape.
+static SmallVector<ShardingRule::Dimension>
+getDimensions(const ShardingRule &rule, int64_t dimension) {
+  SmallVector<ShardingRule::Dimension> dimensions;
+  for (auto [tensor, shape] : llvm::enumerate(rule.shapes))
+    if (shape == rule.shapes.front())
+      dimensions.push_back({static_cast<unsigned>(tensor), dimension});
+  return dimensions;
+}
+
+/// If no collective can do what the body does, as for an argmax, the shards'
+/// results are gathered and reduced again. Only the first reduced dimension is
+/// sharded for that, which keeps the elements in order.
 static ShardingRule getRule(ReduceOp op) {
   ShardingRule rule(op);
   std::optional<Combiner> combiner = findCombiner(op.getBody());
@@ -17,6 +32,12 @@ static ShardingRule getRule(ReduceOp op) {
     if (llvm::is_contained(op.getDimensions(), i)) {
       if (combiner)
         rule.add({{0, i}}, FactorKind::Reduced);
+      else if (i == *llvm::min_element(op.getDimensions()) &&
+               llvm::none_of(op.getResultTypes(), [](Type type) {
+                 return isSmall(type) || isComplex(type);
+               }))
+        rule.add(getDimensions(rule, i), FactorKind::Merged,
+                 /*mustDivide=*/true);
       continue;
     }
     SmallVector<ShardingRule::Dimension> dimensions;
@@ -33,8 +54,57 @@ static ShardingRule getRule(ReduceOp op) {
   return rule;
 }
 
+static SmallVector<Value> buildPart(ReduceOp op, ShardBuilder &builder) {
+  auto own = cast<ReduceOp>(builder.cloneOp());
+  if (op.getDimensions().empty() || findCombiner(op.getBody()))
+    return own.getResults();
+  ShardingRule::Dimension first = {0, *llvm::min_element(op.getDimensions())};
+  if (!builder.isCut(first))
+    return own.getResults();
+  OpBuilder &b = builder.getOpBuilder();
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(own);
+  auto partial = PartialReduceOp::create(
+      b, op.getLoc(), own.getInputs(), op.getDimensions(),
+      getShape(own.getInputs()[0])[first.dimension]);
+  IRMapping mapping;
+  own.getBody().cloneInto(&partial.getBody(), mapping);
+  own.getInputsMutable().assign(
+      llvm::map_to_vector(partial.getResults(), [&](Value result) {
+        return builder.gather(result, first);
+      }));
+  own.setDimensions(first.dimension);
+  return own.getResults();
+}
+
 static ShardingRule getRule(ScanOp op) {
-  return ShardingRule::getElementwise(op, op.getDimension());
+  ShardingRule rule = ShardingRule::getElementwise(op, op.getDimension());
+  if (ScanBlocks::canDivide(op))
+    rule.add(getDimensions(rule, op.getDimension()), FactorKind::Parallel,
+             /*mustDivide=*/true);
+  return rule;
+}
+
+/// Each shard is a block, and only the blocks' totals are gathered.
+static SmallVector<Value> buildPart(ScanOp op, ShardBuilder &builder) {
+  auto own = cast<ScanOp>(builder.cloneOp());
+  int64_t dim = op.getDimension(), length = getShape(own.getResult(0))[dim];
+  if (!builder.isCut({0, dim}))
+    return own.getResults();
+  ShardArithmetic b(builder.getOpBuilder(), op.getLoc());
+  ScanBlocks scan(b, own);
+  Values alone = scan.scanAlone(own.getInputs(), dim);
+  int64_t last = op.getReverse() ? 0 : length - 1;
+  Values totals = llvm::map_to_vector(alone, [&](Value scanned) {
+    return builder.gather(b.slice(scanned, dim, last, last + 1), {0, dim});
+  });
+  Value shard = b.make<DivOp>(builder.getOffset({0, dim}), b.position(length));
+  Values carries = scan.getCarries(totals, dim);
+  for (Value &carry : carries)
+    carry = b.sliceAt(carry, dim, shard, 1);
+  Values results = scan.addCarries(carries, alone);
+  own.erase();
+  return results;
 }
 
 static ShardingRule getRule(SortOp op) {
