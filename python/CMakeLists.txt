@@ -30,6 +30,7 @@ target_link_options(TreadleLibrary PRIVATE LINKER:--gc-sections)
 set_target_properties(Treadle TreadleLibrary TreadleRuntime PROPERTIES
   INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH OFF)
 install(TARGETS Treadle TreadleLibrary TreadleRuntime DESTINATION treadle/lib COMPONENT Wheel)
+install(FILES _treadle_startup.py treadle_startup.pth DESTINATION . COMPONENT Wheel)
 install(DIRECTORY ../include/treadle/CAPI DESTINATION treadle/include/treadle COMPONENT Wheel
   PATTERN Dialects.h EXCLUDE)
 install(FILES ../include/treadle/Runtime/ExecutableABI.h

@@ -81,6 +81,15 @@
 #define TREADLE_SEND_TO "treadle.send_to"
 #define TREADLE_RECEIVE_FROM "treadle.receive_from"
 
+/// A collective with this attribute may return before it is complete. Its value
+/// is a slot that is not in use, below the number of slots.
+#define TREADLE_SLOT_ATTRIBUTE "slot"
+#define TREADLE_COLLECTIVE_SLOTS 2
+/// Completes the collective in the slot that this attribute gives, and frees
+/// the slot. Until then that one's results must not be used, and its operands
+/// must not change. This call's own arrays are ignored.
+#define TREADLE_FINISH_COLLECTIVE "treadle.finish_collective"
+
 //===----------------------------------------------------------------------===//
 // libTreadleLibrary.so
 //===----------------------------------------------------------------------===//

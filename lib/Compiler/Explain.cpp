@@ -9,6 +9,7 @@
 #include "Dialect/PlainText.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Runtime/Quantities.h"
+#include "treadle/CallTargets.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/MapVector.h"
@@ -124,6 +125,8 @@ void Report::addDispatch(exec::DispatchOp dispatch, exec::KernelOp kernel) {
 }
 
 void Report::addCall(exec::CallOp call) {
+  if (call.getTarget() == TREADLE_FINISH_COLLECTIVE)
+    return;
   ++numCalls;
   std::string text = escapeControls(call.getTarget());
   for (Type operand : call.getType().getInputs())

@@ -141,4 +141,14 @@ void treadleJaxCancelInterrupted(double graceSeconds) {
   }
 }
 
+TreadleStatus *treadleJaxBroadcast(uint64_t *words, int count) {
+  return capi::guard({{words, "words"}}, [&]() -> absl::Status {
+    TREADLE_ASSIGN_OR_RETURN(Processes * processes, Processes::get());
+    TREADLE_ASSIGN_OR_RETURN(std::vector<uint64_t> all,
+                             processes->gather(absl::MakeSpan(words, count)));
+    std::copy_n(all.begin(), count, words);
+    return absl::OkStatus();
+  });
+}
+
 void treadleJaxLeaveProcesses() { Processes::leave(); }

@@ -43,6 +43,9 @@ void treadleJaxAwaitInterrupt();
 /// that does not end within `graceSeconds`.
 void treadleJaxCancelInterrupted(double graceSeconds);
 
+/// Gives every process the first one's words. It starts MPI if need be.
+TreadleStatus *treadleJaxBroadcast(uint64_t *words, int count);
+
 /// Tells any other processes that this one will launch nothing more.
 void treadleJaxLeaveProcesses();
 }

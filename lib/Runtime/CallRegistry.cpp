@@ -106,6 +106,7 @@ struct Registry {
         {TREADLE_CHECK, bindCheck},
         {TREADLE_CONCATENATE, bindConcatenate},
         {TREADLE_DCE_SINK, bindSink},
+        {TREADLE_FINISH_COLLECTIVE, bindFinishCollective},
         {TREADLE_INFEED, bindFeed<&Feeds::infeed>},
         {TREADLE_OUTFEED, bindFeed<&Feeds::outfeed>},
         {TREADLE_PARTITION_ID, bindId<&Run::getPartition>},

@@ -45,6 +45,10 @@ absl::Status Run::enterAlone() {
                            .device = stream.getDevice().getName()};
   });
   int32_t outcome = getDescriptor().entry(this);
+  // A run that stops skips its calls, but its memory is still in use.
+  for (size_t slot = 0; slot < finishers.size(); ++slot)
+    if (absl::Status status = finishCollective(slot); !status.ok())
+      fail(status);
   if (event.isCancelled() && (hasStopped || outcome == TreadleRunCancelled))
     return event.getCancellation();
   if (outcome == TreadleRunOk)
@@ -56,6 +60,12 @@ absl::Status Run::enterAlone() {
 void Run::fail(absl::Status status) {
   hasStopped = true;
   event.cancel(std::move(status));
+}
+
+absl::Status Run::finishCollective(size_t slot) {
+  std::function<absl::Status()> finish =
+      std::exchange(finishers[slot], nullptr);
+  return finish ? finish() : absl::OkStatus();
 }
 
 absl::Status treadle::callThroughHost(const CallHandler &handler,

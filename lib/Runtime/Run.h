@@ -3,7 +3,11 @@
 #ifndef TREADLE_RUNTIME_RUN_H
 #define TREADLE_RUNTIME_RUN_H
 
+#include "treadle/CallTargets.h"
 #include "treadle/Runtime/Executable.h"
+
+#include <array>
+#include <future>
 
 namespace treadle {
 
@@ -33,6 +37,8 @@ public:
   bool shouldStop() { return hasStopped = hasStopped || event.isCancelled(); }
   /// Ends the run. The first failure is kept.
   void fail(absl::Status status);
+  /// Completes the collective that is in a slot, if there is one.
+  absl::Status finishCollective(size_t slot);
 
   const Executable &executable;
   /// The launch's options, with the stream and the allocator filled in.
@@ -49,6 +55,10 @@ public:
   int threadsUsed = 0;
   /// A trace names a call's parallel loops after it.
   const CallSite *lastCall = nullptr;
+  /// For each slot, null or what completes the collective in it.
+  std::array<std::function<absl::Status()>, TREADLE_COLLECTIVE_SLOTS> finishers;
+  /// The last collective that was given to another thread, if any.
+  std::shared_future<void> lastExchange;
 
 private:
   absl::Status enterAlone();

@@ -99,6 +99,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleGraphResultsGetName": (c_char_p, _P, c_size_t),
     "treadleGraphResultsGetTensor": (_P, _P, c_size_t),
     "treadleJaxAwaitInterrupt": (None,),
+    "treadleJaxBroadcast": (_Status, _P, c_int),
     "treadleJaxCancelInterrupted": (None, c_double),
     "treadleJaxLeaveProcesses": (None,),
     "treadleJaxPrint": (c_char_p, c_char_p),

@@ -73,7 +73,10 @@ def test_a_kernel_of_a_millisecond_can_use_32_threads(seed):
             report = treadle.explain(case.function, *case.arguments)
         pattern = r"kernel +([\d.]+) (\w?)FLOP +([\d.]+) (\w?)B .* (\d+) threads?"
         for flops, flops_prefix, size, size_prefix, threads in re.findall(pattern, report):
-            ms = float(flops) * PREFIXES[flops_prefix] / FLOPS_PER_MS + float(size) * PREFIXES[size_prefix] / BYTES_PER_MS
+            ms = (
+                float(flops) * PREFIXES[flops_prefix] / FLOPS_PER_MS
+                + float(size) * PREFIXES[size_prefix] / BYTES_PER_MS
+            )
             large += ms >= 1
             narrow += [name] * (ms >= 1 and int(threads) < 32)
     assert large > 20

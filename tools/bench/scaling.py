@@ -38,7 +38,7 @@ Trace = dict[str, Any]
 
 
 def replay(chunks: Sequence[float], threads: int) -> float:
-    """When the last chunk ends. As in ThreadPool.cpp, a thread runs its own, and then steals from the back of others'."""
+    """When the last chunk ends. As in ThreadPool.cpp, a thread runs its own, and then steals from the back."""
     each = len(chunks) // threads
     seats = [deque(chunks[rank * each : (rank + 1) * each]) for rank in range(threads)]
     clocks, now = [(0.0, rank) for rank in range(threads)], 0.0

@@ -19,11 +19,21 @@ def choose_axes(path: Any, array: Any, data: str | None, model: str | None) -> P
     return PartitionSpec(model, data) if "'positions'" not in name else PartitionSpec(None, data)
 
 
-def divide(data: str | None, model: str | None) -> Workload:
-    fn, (*state, tokens) = transformer_train()
+def place(workload: Workload, batch: str | None, weights: str | None, model: str | None) -> Workload:
+    """Each axis is "devices" or None. Every process must have the same arrays."""
+    fn, (*state, tokens) = workload
     mesh = jax.make_mesh((jax.device_count(),), ("devices",), (AxisType.Auto,))
-    shardings = jax.tree.map_with_path(lambda path, x: NamedSharding(mesh, choose_axes(path, x, None, model)), state)
-    return fn, (*jax.device_put(state, shardings), jax.device_put(tokens, NamedSharding(mesh, PartitionSpec(data))))
+
+    def put(x: Any, axes: PartitionSpec) -> jax.Array:
+        return jax.make_array_from_callback(x.shape, NamedSharding(mesh, axes), lambda index: x[index])
+
+    state = jax.tree.map_with_path(lambda path, x: put(x, choose_axes(path, x, weights, model)), state)
+    return fn, (*state, put(tokens, PartitionSpec(batch)))
 
 
-WORKLOADS = {"data_parallel": lambda: divide("devices", None), "tensor_parallel": lambda: divide(None, "devices")}
+AXES = {
+    "data_parallel": ("devices", None, None),
+    "fully_sharded": ("devices", "devices", None),
+    "tensor_parallel": (None, None, "devices"),
+}
+WORKLOADS = {name: lambda axes=axes: place(transformer_train(), *axes) for name, axes in AXES.items()}

@@ -7,6 +7,7 @@ target_sources(TreadleDialect PRIVATE
   ArenaLayout.cpp
   BufferPlan.cpp
   CombineCollectives.cpp
+  OverlapCollectives.cpp
   PlanBuffers.cpp
   Rematerialize.cpp
   RuntimeCalls.cpp

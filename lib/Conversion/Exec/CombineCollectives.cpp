@@ -27,9 +27,9 @@ using namespace treadle;
 /// more memory. At this size a network's latency is small beside the transfer.
 static constexpr int64_t kMaxCombinedBytes = int64_t{4} << 20;
 /// An all-reduce works in place, so its calls may be larger: a third of all the
-/// bytes, within these bounds. The upper one limits the messages' memory.
+/// bytes, so that the first calls overlap the rest of a backward pass. The
+/// bound limits the messages' memory.
 static constexpr int64_t kAllReduceCalls = 3;
-static constexpr int64_t kMinAllReduceBytes = int64_t{32} << 20;
 static constexpr int64_t kMaxAllReduceBytes = int64_t{1} << 30;
 
 using Ops = SmallVector<Operation *>;
@@ -92,7 +92,7 @@ static size_t combine(ArrayRef<Operation *> alike) {
   if (isa<AllReduceOp>(alike.front())) {
     int64_t share = llvm::divideCeilSigned(
         llvm::sum_of(llvm::map_range(alike, getLargerSize)), kAllReduceCalls);
-    limit = std::clamp(share, kMinAllReduceBytes, kMaxAllReduceBytes);
+    limit = std::clamp(share, kMaxCombinedBytes, kMaxAllReduceBytes);
     if (share <= limit)
       callsLeft = kAllReduceCalls;
   }

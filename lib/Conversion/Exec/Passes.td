@@ -28,7 +28,8 @@ def PlanBuffersPass : Pass<"treadle-plan-buffers", "::mlir::ModuleOp"> {
     Barriers are dropped, as nothing is reordered after this.
 
     With `arena-limit`, fusions run again where keeping their results would
-    pass the limit.
+    pass the limit. Without it, a collective is started early and finished by a
+    second call, if kernels can run in between.
   }];
   let options = [
     Option<"usesTripCounts", "use-trip-counts", "bool", "false",
@@ -37,6 +38,7 @@ def PlanBuffersPass : Pass<"treadle-plan-buffers", "::mlir::ModuleOp"> {
            "The most bytes of the arena, or 0 for any number">,
   ];
   let statistics = [
+    Statistic<"numOverlapped", "overlapped", "Collectives that overlap kernels">,
     Statistic<"numCopies", "copies", "Copies inserted">,
     Statistic<"numKernels", "kernels", "Distinct kernels">,
     Statistic<"arenaBytes", "arena-bytes", "Size of the arena">,

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/Exec/BufferPlan.h"
+#include "Conversion/Exec/OverlapCollectives.h"
 #include "Conversion/Exec/Passes.h"
 #include "Conversion/Exec/Rematerialize.h"
 #include "Conversion/Exec/RuntimeCalls.h"
@@ -244,6 +245,9 @@ struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
     });
     if (arenaLimit > 0 && failed(fitArena(function, arenaLimit)))
       return failure();
+    // That holds memory for longer.
+    if (arenaLimit == 0)
+      numOverlapped += overlapCollectives(function);
     if (usesTripCounts)
       function.walk([&](WhileOp loop) {
         if (std::optional<int64_t> count = getTripCount(loop))

@@ -35,7 +35,7 @@ DictionaryAttr treadle::getCallConfig(Operation *op) {
   NamedAttrList config;
   if (auto call = dyn_cast<ExternalCallOp>(op)) {
     if (auto typed = dyn_cast_or_null<DictionaryAttr>(call.getConfigAttr()))
-      return typed;
+      config = typed;
     if (auto text = dyn_cast_or_null<StringAttr>(call.getConfigAttr());
         text && !text.empty())
       config.set("config", text);
@@ -50,6 +50,8 @@ DictionaryAttr treadle::getCallConfig(Operation *op) {
                      b.getStringAttr(stringifyEnum(op.getCombiner())));
         });
   }
+  if (Attribute slot = op->getDiscardableAttr(kSlotAttrName))
+    config.set(TREADLE_SLOT_ATTRIBUTE, slot);
   return config.getDictionary(b.getContext());
 }
 

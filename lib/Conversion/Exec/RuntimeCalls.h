@@ -7,6 +7,10 @@
 
 namespace treadle {
 
+/// Marks a collective that a later call finishes. It exists only while buffers
+/// are planned.
+inline constexpr llvm::StringLiteral kSlotAttrName = "exec.slot";
+
 /// Whether the op is an external call, a collective or `treadle.partition_id`.
 bool isRuntimeCall(mlir::Operation *op);
 /// What such an op calls, and with which attributes.

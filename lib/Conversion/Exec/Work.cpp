@@ -3,6 +3,7 @@
 #include "Conversion/Exec/Work.h"
 
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
+#include "treadle/CallTargets.h"
 
 using namespace mlir;
 using namespace treadle;
@@ -70,6 +71,8 @@ static double countTouched(BlockArgument input) {
 
 Work treadle::countWork(exec::CallOp call) {
   Work work;
+  if (call.getTarget() == TREADLE_FINISH_COLLECTIVE)
+    return work;
   for (Value buffer : call->getOperands())
     work.bytes += static_cast<double>(exec::getBufferBytes(buffer));
   return work;

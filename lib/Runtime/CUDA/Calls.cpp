@@ -153,6 +153,8 @@ absl::Status cuda::registerCalls() {
     status.Update(registerCall(TREADLE_CUDA_CONSTANTS, bindConstants, "cuda"));
     status.Update(registerCall(TREADLE_CUDA_LAUNCH, bindLaunch, "cuda"));
     status.Update(registerCall(TREADLE_CUDA_READ, bindRead, "cuda"));
+    status.Update(
+        registerCall(TREADLE_FINISH_COLLECTIVE, bindFinishCollective, "cuda"));
     for (const auto &[target, kind] : Collective::getTargets())
       status.Update(registerCall(target, bindGpuCollective, "cuda"));
     return status;

@@ -16,6 +16,8 @@ struct RunState {
   LaunchQueue launches;
   /// Whether NCCL could take the last collective.
   bool hasCommunicator = false;
+  /// The stream on which NCCL is to run the current one.
+  CUstream collectiveStream = nullptr;
 };
 
 RunState &getRunState(const CallFrame &frame);

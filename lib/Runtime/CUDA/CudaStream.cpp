@@ -55,8 +55,39 @@ CudaStream::~CudaStream() {
   }
   changed.notify_all();
   completer.join();
-  if (handle)
-    context->cleanUp([&] { return TREADLE_CUDA(cuStreamDestroy, handle); });
+  auto destroy = [&](CUstream stream) {
+    if (stream)
+      context->cleanUp([&] { return TREADLE_CUDA(cuStreamDestroy, stream); });
+  };
+  destroy(handle);
+  std::ranges::for_each(forks, destroy);
+}
+
+/// Makes what `later` is given from now on wait for what `earlier` has.
+static absl::Status order(CUstream earlier, CUstream later) {
+  CUevent event = nullptr;
+  TREADLE_RETURN_IF_ERROR(cuda::createEvent(event));
+  absl::Status status = TREADLE_CUDA(cuEventRecord, event, earlier);
+  if (status.ok())
+    status = TREADLE_CUDA(cuStreamWaitEvent, later, event, 0);
+  status.Update(TREADLE_CUDA(cuEventDestroy, event));
+  return status;
+}
+
+absl::StatusOr<CUstream> CudaStream::fork(size_t slot) {
+  if (!forks[slot])
+    TREADLE_RETURN_IF_ERROR(
+        TREADLE_CUDA(cuStreamCreate, &forks[slot], CU_STREAM_NON_BLOCKING));
+  TREADLE_ASSIGN_OR_RETURN(CUstream own, getHandle());
+  TREADLE_RETURN_IF_ERROR(order(own, forks[slot]));
+  return forks[slot];
+}
+
+absl::Status CudaStream::join(size_t slot) {
+  // The launches that are queued must come before the wait, to overlap.
+  absl::Status status = getHandle().status();
+  status.Update(order(forks[slot], handle));
+  return status;
 }
 
 absl::Status CudaStream::getStatus() const {

@@ -5,9 +5,11 @@
 
 #include "Runtime/CPU/CpuStream.h"
 #include "Runtime/CUDA/Staging.h"
+#include "treadle/CallTargets.h"
 #include "treadle/Runtime/Buffer.h"
 #include "treadle/Runtime/Device.h"
 
+#include <array>
 #include <deque>
 
 namespace treadle::cuda {
@@ -32,6 +34,11 @@ public:
   /// Returns the CUDA stream, after submitting any launches that are still
   /// queued for it.
   absl::StatusOr<CUstream> getHandle();
+  /// Returns the stream of a collective's slot, which waits for all that this
+  /// one has been given so far.
+  absl::StatusOr<CUstream> fork(size_t slot);
+  /// Makes this stream wait for all that that one has been given.
+  absl::Status join(size_t slot);
   void setWaitingLaunches(LaunchQueue *queue) { waitingLaunches = queue; }
   absl::Status copy(void *target, const void *source, size_t bytes,
                     CopyDirection direction);
@@ -57,6 +64,7 @@ private:
   void completeSubmissions();
 
   CUstream handle = nullptr;
+  std::array<CUstream, TREADLE_COLLECTIVE_SLOTS> forks{};
   absl::Status creation;
   Staging staging;
   LaunchQueue *waitingLaunches = nullptr;

@@ -195,7 +195,7 @@ GpuCollective::submitAll(absl::Span<const Exchange *const> all) const {
   for (const Exchange *member : all) {
     RunState &state = getRunState(member->frame);
     devices.push_back(state.device);
-    TREADLE_ASSIGN_OR_RETURN(streams.emplace_back(), state.stream.getHandle());
+    streams.push_back(state.collectiveStream);
   }
 
   // GPUs that received two collectives in opposite orders would deadlock.
@@ -268,13 +268,22 @@ absl::Status GpuCollective::operator()(const CallFrame &frame) const {
                          0, bytes, stream));
   if (!exchange)
     return absl::OkStatus();
+  RunState &state = getRunState(frame);
+  state.collectiveStream = stream;
+  if (std::optional<size_t> slot = collective.slot) {
+    TREADLE_RETURN_IF_ERROR(frame.run.finishCollective(*slot));
+    TREADLE_ASSIGN_OR_RETURN(state.collectiveStream, state.stream.fork(*slot));
+    frame.run.finishers[*slot] = [&own = state.stream, slot] {
+      return own.join(*slot);
+    };
+  }
   Team &team = exchange->team;
   Rendezvous &rendezvous =
       team.findRendezvous(exchange->getMember(), exchange->group.members);
   TREADLE_RETURN_IF_ERROR(team.arrive(
       rendezvous, *exchange, [&] { return submitAll(rendezvous.exchanges); }));
-  return getRunState(frame).hasCommunicator ? absl::OkStatus()
-                                            : callThroughHost(onHost, frame);
+  return state.hasCommunicator ? absl::OkStatus()
+                               : callThroughHost(onHost, frame);
 }
 
 absl::StatusOr<CallHandler> cuda::bindGpuCollective(const CallSite &site) {
@@ -283,8 +292,8 @@ absl::StatusOr<CallHandler> cuda::bindGpuCollective(const CallSite &site) {
     warnOnce(
         "there is no NCCL 2.23 or later, so collectives go through the "
         "host; `pip install nvidia-nccl-cu13` or `nvidia-nccl-cu12` has it");
-  TREADLE_ASSIGN_OR_RETURN(CallHandler onHost, bindCollective(site));
   TREADLE_ASSIGN_OR_RETURN(Collective collective, Collective::read(site));
+  CallHandler onHost = std::bind_front(exchangeOnHost, collective);
   // NCCL's send blocks until the matching receive, and ours must not.
   bool isPossible =
       nccl && collective.kind != Kind::Send && collective.kind != Kind::Receive;

@@ -2,6 +2,7 @@
 
 #include "Runtime/Collectives/Collective.h"
 
+#include "Runtime/CallRegistry.h"
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/Run.h"
 #include "Runtime/StatusMacros.h"
@@ -152,12 +153,23 @@ static absl::Status checkArrayTypes(const Collective &collective,
                    Shape::tuple(site.operands).toString()));
 }
 
+static absl::StatusOr<size_t> readSlot(const CallSite &site) {
+  TREADLE_ASSIGN_OR_RETURN(int64_t slot,
+                           site.getScalar<int64_t>(TREADLE_SLOT_ATTRIBUTE));
+  if (slot < 0 || slot >= TREADLE_COLLECTIVE_SLOTS)
+    return absl::InvalidArgumentError(absl::StrCat("there is no slot ", slot));
+  return slot;
+}
+
 absl::StatusOr<Collective> Collective::read(const CallSite &site) {
   Collective collective{getTargets().at(site.target)};
   if (collective.reduces())
     TREADLE_RETURN_IF_ERROR(readReduction(collective, site));
   TREADLE_RETURN_IF_ERROR(readGroups(collective, site));
   TREADLE_RETURN_IF_ERROR(checkArrayTypes(collective, site));
+  if (site.attributes.contains(TREADLE_SLOT_ATTRIBUTE)) {
+    TREADLE_ASSIGN_OR_RETURN(collective.slot, readSlot(site));
+  }
 
   bool isHalf =
       collective.kind == Kind::Send || collective.kind == Kind::Receive;
@@ -165,7 +177,8 @@ absl::StatusOr<Collective> Collective::read(const CallSite &site) {
   if (!isHalf) {
     description = site.target;
     for (const auto &[name, attribute] : site.attributes)
-      description += attribute.bytes;
+      if (name != TREADLE_SLOT_ATTRIBUTE)
+        description += attribute.bytes;
   }
   for (const Shape &shape :
        site.operands.empty() ? site.results : site.operands) {
@@ -229,8 +242,8 @@ treadle::findExchange(const Collective &collective, const CallFrame &frame) {
       absl::StrCat("device ", frame.run.member, " is in none of its groups"));
 }
 
-static absl::Status exchangeOnHost(const Collective &collective,
-                                   const CallFrame &frame) {
+absl::Status treadle::exchangeOnHost(const Collective &collective,
+                                     const CallFrame &frame) {
   TREADLE_ASSIGN_OR_RETURN(std::optional<Exchange> exchange,
                            findExchange(collective, frame));
   if (!exchange || exchange->getsZeros())
@@ -245,9 +258,68 @@ static absl::Status exchangeOnHost(const Collective &collective,
   return exchangeInPlace(*exchange);
 }
 
+/// Within a process, a collective is work for the same cores as the kernels, so
+/// nothing is gained if they overlap.
+static bool waitsForNetwork(const Collective &collective, const Run &run) {
+  auto found = collective.positions.find(run.member);
+  return found != collective.positions.end() &&
+         collective.positions.rbegin()->first < run.team->getSize() &&
+         !run.team->areLocal(collective.groups[found->second.group].members);
+}
+
+/// Each collective waits for the one before it, so only one thread at a time
+/// acts for a member of the team.
+static absl::Status startOnHost(const Collective &collective,
+                                const CallFrame &frame) {
+  Run &run = frame.run;
+  auto awaitEarlier = [](const std::shared_future<void> &earlier) {
+    if (earlier.valid())
+      earlier.wait();
+  };
+  if (!collective.slot || !waitsForNetwork(collective, run)) {
+    awaitEarlier(run.lastExchange);
+    return run.shouldStop() ? absl::OkStatus()
+                            : exchangeOnHost(collective, frame);
+  }
+  TREADLE_RETURN_IF_ERROR(run.finishCollective(*collective.slot));
+  const CallSite &site = frame.site;
+  std::vector<void *> buffers(frame.getBuffers(), frame.getBuffers() +
+                                                      site.operands.size() +
+                                                      site.results.size());
+  auto exchange = [=, &collective, &site, &run,
+                   earlier = run.lastExchange]() mutable {
+    awaitEarlier(std::exchange(earlier, {}));
+    if (run.event.isCancelled())
+      return;
+    Team::spinsOnThisThread = false;
+    absl::Status status;
+    try {
+      status = exchangeOnHost(collective, {site, run, buffers.data()});
+    } catch (const std::bad_alloc &) {
+      status = absl::ResourceExhaustedError("out of host memory");
+    }
+    if (!status.ok())
+      run.team->fail(locate(site, status)).IgnoreError();
+  };
+  run.lastExchange = std::async(std::launch::async, std::move(exchange));
+  run.finishers[*collective.slot] = [&run, own = run.lastExchange] {
+    own.wait();
+    return run.event.getCancellation();
+  };
+  return absl::OkStatus();
+}
+
 absl::StatusOr<CallHandler> treadle::bindCollective(const CallSite &site) {
   TREADLE_ASSIGN_OR_RETURN(Collective collective, Collective::read(site));
   return [collective = std::move(collective)](const CallFrame &frame) {
-    return exchangeOnHost(collective, frame);
+    return startOnHost(collective, frame);
+  };
+}
+
+absl::StatusOr<CallHandler>
+treadle::bindFinishCollective(const CallSite &site) {
+  TREADLE_ASSIGN_OR_RETURN(size_t slot, readSlot(site));
+  return [slot](const CallFrame &frame) {
+    return frame.run.finishCollective(slot);
   };
 }

@@ -58,6 +58,8 @@ struct Collective {
   /// A hash that is equal at matching call sites, in any executable and
   /// process. It detects devices that have reached different collectives.
   uint64_t signature = 0;
+  /// Set if a later call finishes it.
+  std::optional<size_t> slot = {};
 };
 
 /// One device's part in one collective.
@@ -103,8 +105,14 @@ absl::Status exchangeMessages(const Exchange &exchange);
 absl::StatusOr<std::optional<Exchange>>
 findExchange(const Collective &collective, const CallFrame &frame);
 
-/// The binder of every collective on host memory.
+/// Carries out a collective on host memory, and returns when it is complete.
+absl::Status exchangeOnHost(const Collective &collective,
+                            const CallFrame &frame);
+
+/// The binder of every collective on a CPU.
 absl::StatusOr<CallHandler> bindCollective(const CallSite &site);
+/// The binder of TREADLE_FINISH_COLLECTIVE, on every platform.
+absl::StatusOr<CallHandler> bindFinishCollective(const CallSite &site);
 
 } // namespace treadle
 

@@ -11,11 +11,28 @@ using namespace treadle;
 mpi::Library mpi::library;
 
 absl::Status mpi::load() {
-  // Its plugins look for its symbols in the global scope.
-  void *file = dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL);
+  // Its plugins look for its symbols in the global scope. The launcher of
+  // version 5 says where its own library is, and works with no other.
+  constexpr int kFlags = RTLD_NOW | RTLD_GLOBAL;
+  constexpr const char *kName = "libmpi.so.40";
+  void *file = dlopen(kName, kFlags | RTLD_NOLOAD);
+  if (const char *folder = std::getenv("OMPI_LIBDIR_LOC"); folder && !file)
+    file = dlopen(absl::StrCat(folder, "/", kName).c_str(), kFlags);
+  if (!file)
+    file = dlopen(kName, kFlags);
   if (!file)
     return absl::FailedPreconditionError(
         absl::StrCat("cannot load Open MPI: ", dlerror()));
+  // Another MPI that came first would be called with Open MPI's handles. A
+  // profiler replaces only the names without the P.
+  if (void *first = dlsym(RTLD_DEFAULT, "PMPI_Init");
+      first != dlsym(file, "PMPI_Init")) {
+    Dl_info other{};
+    dladdr(first, &other);
+    return absl::FailedPreconditionError(
+        absl::StrCat("expected only Open MPI, but this process has loaded ",
+                     absl::NullSafeStringView(other.dli_fname)));
+  }
   absl::Status status;
   auto find = [&]<typename T>(T &pointer, const char *name) {
     pointer = reinterpret_cast<T>(dlsym(RTLD_DEFAULT, name));

@@ -26,6 +26,8 @@ static constexpr double kDefaultTimeoutSeconds = 1800;
 /// How often MPI is called while no device is waiting for it.
 static constexpr std::chrono::milliseconds kWatchInterval = 10ms;
 static constexpr std::chrono::milliseconds kSendingInterval = 1ms;
+/// How long a process may take to exit if another has stopped answering.
+static constexpr std::chrono::seconds kLostPeerExitTime = 10s;
 
 static std::atomic<Processes *> joined = nullptr;
 /// This is true unless the application initialised MPI itself.
@@ -54,10 +56,23 @@ static void finishProcess(int exitStatus, void *processes) {
     library.finalize();
 }
 
+/// Under another launcher, Open MPI would abort, or take each process to be
+/// alone.
+static absl::Status checkLauncher() {
+  if (std::getenv("OMPI_COMM_WORLD_SIZE"))
+    return absl::OkStatus();
+  const char *instead = "";
+  if (std::getenv("MPI_LOCALRANKID"))
+    instead = ", and not by Hydra, the launcher of MPICH and Intel MPI";
+  else if (std::getenv("SLURM_STEP_ID"))
+    instead = ", and not by Slurm's srun; call mpirun within the allocation";
+  return absl::FailedPreconditionError(absl::StrCat(
+      "to share programs, processes must be started by Open MPI's mpirun",
+      instead));
+}
+
 absl::Status Processes::start() {
-  if (!std::getenv("OMPI_COMM_WORLD_SIZE"))
-    return absl::FailedPreconditionError(
-        "to share programs, processes must be started by Open MPI's mpirun");
+  TREADLE_RETURN_IF_ERROR(checkLauncher());
   TREADLE_ASSIGN_OR_RETURN(timeoutSeconds, readTimeout());
   TREADLE_RETURN_IF_ERROR(mpi::load());
   int isStarted = 0, level = 0, count = 0;
@@ -75,6 +90,11 @@ absl::Status Processes::start() {
   library.commSetErrhandler(communicator, library.errorsReturn);
   library.commRank(communicator, &index);
   library.commSize(communicator, &count);
+  if (const char *started = std::getenv("OMPI_COMM_WORLD_SIZE");
+      absl::StrCat(count) != started)
+    return absl::FailedPreconditionError(absl::StrCat(
+        "mpirun started ", started, " processes, but libmpi.so.40 sees ", count,
+        ", so it must be from another version of Open MPI"));
   inbound = std::vector<std::deque<Transfer>>(count);
   hasShutDown.resize(count);
 
@@ -84,16 +104,27 @@ absl::Status Processes::start() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Processes *> Processes::join(int deviceCount) {
+absl::StatusOr<Processes *> Processes::get() {
   static auto *self = new Processes;
   static const auto &outcome = *new absl::Status(self->start());
   TREADLE_RETURN_IF_ERROR(outcome);
   TREADLE_RETURN_IF_ERROR(self->checkOwner());
+  return self;
+}
+
+absl::StatusOr<std::vector<uint64_t>>
+Processes::gather(absl::Span<const uint64_t> own) {
+  std::vector<uint64_t> all(own.size() * getCount());
+  TREADLE_RETURN_IF_ERROR(mpi::check(
+      library.allgather(own.data(), own.size(), library.uint64, all.data(),
+                        own.size(), library.uint64, communicator)));
+  return all;
+}
+
+absl::StatusOr<Processes *> Processes::join(int deviceCount) {
+  TREADLE_ASSIGN_OR_RETURN(Processes * self, get());
   uint64_t own = deviceCount;
-  std::vector<uint64_t> counts(self->getCount());
-  TREADLE_RETURN_IF_ERROR(
-      mpi::check(library.allgather(&own, 1, library.uint64, counts.data(), 1,
-                                   library.uint64, self->communicator)));
+  TREADLE_ASSIGN_OR_RETURN(std::vector<uint64_t> counts, self->gather({own}));
   for (size_t other = 0; other < counts.size(); ++other)
     if (counts[other] != own)
       return absl::FailedPreconditionError(absl::StrCat(
@@ -116,6 +147,15 @@ void Processes::leave() {
 }
 
 void Processes::notifyShutdown() {
+  // MPI and JAX both wait for every process as they end.
+  if (isPeerLost)
+    std::thread([] {
+      std::this_thread::sleep_for(kLostPeerExitTime);
+      std::fflush(nullptr);
+      std::fputs("treadle: ending without a process that does not answer\n",
+                 stderr);
+      std::_Exit(EXIT_FAILURE);
+    }).detach();
   int isFinalized = 0;
   library.finalized(&isFinalized);
   std::unique_lock lock(mutex);
@@ -140,9 +180,10 @@ void Processes::notifyShutdown() {
   health.Update(absl::UnavailableError("this process is ending"));
 }
 
-absl::Status Processes::checkWait(std::chrono::duration<double> waited) const {
+absl::Status Processes::checkWait(std::chrono::duration<double> waited) {
   if (waited.count() < timeoutSeconds)
     return absl::OkStatus();
+  isPeerLost = true;
   return absl::DeadlineExceededError(
       absl::StrCat("waited ", timeoutSeconds,
                    " s for another process, as TREADLE_PEER_TIMEOUT allows"));
@@ -201,6 +242,10 @@ absl::Status Processes::startSend(int process, Message message) {
 
 void Processes::dispatch(int process, Message message) {
   Message::Address address = message.getHeader().team;
+  if (message.getHeader().kind == Message::Kind::Failure &&
+      message.getHeader().signature ==
+          static_cast<uint64_t>(absl::StatusCode::kDeadlineExceeded))
+    isPeerLost = true;
   if (message.getHeader().kind == Message::Kind::Shutdown) {
     hasShutDown[process] = true;
     for (const std::shared_ptr<Team> &team : getTeams())

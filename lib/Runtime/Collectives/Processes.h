@@ -6,6 +6,8 @@
 #include "Runtime/Collectives/Message.h"
 #include "treadle/Runtime/ProcessTag.h"
 
+#include "absl/types/span.h"
+
 #include <condition_variable>
 #include <deque>
 #include <map>
@@ -20,8 +22,9 @@ class Team;
 /// one process arrive in order. Thread-safe, and never destroyed.
 class Processes {
 public:
-  /// Every process must call this, with the same number of devices. The first
-  /// call loads and initialises MPI.
+  /// The first call loads and initialises MPI, and waits for the others to.
+  static absl::StatusOr<Processes *> get();
+  /// Like `get`, and every process must have the same number of devices.
   static absl::StatusOr<Processes *> join(int deviceCount);
   /// Waits for the running teams, and tells the other processes that this one
   /// will launch no more. This also happens at exit.
@@ -34,6 +37,9 @@ public:
   int getIndex() const { return index; }
   int getCount() const { return inbound.size(); }
 
+  /// Returns the words of each process in turn, once all have called this.
+  absl::StatusOr<std::vector<uint64_t>> gather(absl::Span<const uint64_t> own);
+
   /// Starts to deliver a team's messages to it, beginning with those that
   /// arrived before its launch.
   Message::Address addTeam(const std::shared_ptr<Team> &team, uint64_t devices);
@@ -43,7 +49,9 @@ public:
   void poll();
   bool isFlushed() const { return unsent == 0; }
   /// Refuses a wait for another process that has gone on for too long.
-  absl::Status checkWait(std::chrono::duration<double> waited) const;
+  absl::Status checkWait(std::chrono::duration<double> waited);
+  /// Records that a launch has ended well in all of its processes.
+  void noteSuccess() { isPeerLost = false; }
 
 private:
   struct Transfer {
@@ -66,6 +74,9 @@ private:
   int index = 0;
   void *communicator = nullptr;
   double timeoutSeconds = 0;
+  /// Whether this process or another has given up waiting, since the last
+  /// success.
+  std::atomic<bool> isPeerLost = false;
 
   std::mutex mutex;
   std::condition_variable teamAdded;

@@ -105,7 +105,7 @@ absl::Status Team::getFailure() {
 absl::Status Team::await(int member, Wait wait, Condition isMet) {
   const Event &event = *get(member).event;
   auto deadline = std::chrono::steady_clock::now() + kMemberSpinTime;
-  while (spins && !event.isCancelled() &&
+  while (spins && spinsOnThisThread && !event.isCancelled() &&
          std::chrono::steady_clock::now() < deadline) {
     if (wait == Wait::Remote)
       processes->poll();
@@ -317,8 +317,10 @@ absl::Status Team::awaitProcesses(int member) {
   if (!processes)
     return absl::OkStatus();
   TREADLE_RETURN_IF_ERROR(notifyProcesses({Message::Kind::Success}, ""));
-  return await(member, Wait::Remote,
-               [&] { return endedCount == hasEnded.size(); });
+  TREADLE_RETURN_IF_ERROR(await(member, Wait::Remote,
+                                [&] { return endedCount == hasEnded.size(); }));
+  processes->noteSuccess();
+  return absl::OkStatus();
 }
 
 void Team::noteShutdown(int other) {

@@ -44,13 +44,16 @@ private:
 
 /// The runs that one launch starts on several devices. Each run is a member,
 /// and has the number by which collectives name its device. A member in this
-/// process has a thread of its own, and only that thread calls methods with its
-/// number. When the team fails, every wait ends. A wait that can never end, as
-/// in a deadlock, fails the team.
+/// process has a thread of its own, and only one thread at a time calls methods
+/// with its number. When the team fails, every wait ends. A wait that can never
+/// end, as in a deadlock, fails the team.
 class Team : public std::enable_shared_from_this<Team> {
 public:
   /// Members spin before they sleep only if there is a thread for each.
   Team(std::vector<int> processOfMember, int process, int threads);
+
+  /// A thread that waits beside a member's kernels leaves the cores to them.
+  static inline thread_local bool spinsOnThisThread = true;
 
   int getSize() const { return processOfMember.size(); }
   int getLocalCount() const { return everyone.members.size(); }

@@ -19,7 +19,7 @@ using namespace treadle;
 static constexpr int64_t kEnoughRows = 32;
 /// Otherwise a row is cut into chunks, if those are more than the rows. They
 /// are long enough to pay for a thread.
-static constexpr int64_t kMaxChunks = 64, kMinChunkKeys = 16384;
+static constexpr int64_t kMaxChunks = 64, kMinChunkKeys = 8192;
 /// Each chunk of a top-k finds its own threshold, which takes many candidates
 /// for each key that it keeps.
 static constexpr int64_t kChunkKeysPerKept = 256;

@@ -11,7 +11,7 @@ from jax._src import compilation_cache, source_info_util, stages, xla_bridge
 
 from treadle import _reports
 from treadle._capi import library
-from treadle._jax import buffer_callbacks, callbacks, client, dlpack, ffi, lowering, partitioning, process
+from treadle._jax import buffer_callbacks, callbacks, client, dlpack, ffi, lowering, partitioning, processes, signals
 from treadle._jax.patching import PLATFORMS, Disguise, is_treadle, patch
 
 # JAX makes the platform of the highest priority its default, and its own CPU platform has 0.
@@ -49,6 +49,7 @@ def register() -> None:
     ffi.register()
     dlpack.register()
     partitioning.register()
-    process.guard_forks()
+    processes.register()
+    signals.guard_forks()
     _enable_persistent_cache()
     _enable_as_text()

@@ -13,7 +13,7 @@ from jaxlib import xla_client
 
 import treadle
 from treadle._capi import library
-from treadle._jax import buffer_callbacks, ffi, lowering, process
+from treadle._jax import buffer_callbacks, ffi, lowering, signals
 from treadle._jax.patching import PLATFORMS
 
 _SUPPORTED_VERSIONS = ("0.10.2", "0.11", "0.12")
@@ -52,7 +52,7 @@ def create(platform: str) -> xla_client.Client:
         # The plugin's profiler records every platform, so a second would double each event.
         if sum(map(xla_client.pjrt_plugin_loaded, PLATFORMS)) == 1:
             _profiler.register_plugin_profiler(plugin)
-    process.watch_interrupts()
+    signals.watch_interrupts()
     # This comes before JAX's own handler, which waits for processes that may be waiting for this one.
     atexit.register(library().treadleJaxLeaveProcesses)
 

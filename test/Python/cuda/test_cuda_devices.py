@@ -20,6 +20,7 @@ def test_collectives_and_training(on_two_gpus):
         assert [device.platform for device in jax.devices()] == ["treadle_cuda"] * 2
         check_collectives(37)
         check_training()
+        check_overlap()
 
         x, add_up = put(np.ones((2, 4), np.float32), P("d")), on_each(lambda x: lax.psum(x, "d"))
         before = count("collectives"), count("copies to the host")
@@ -34,6 +35,7 @@ def test_without_nccl_collectives_go_through_the_host(on_two_gpus, emulated, tmp
     code = """
         from sharded import *
         check_collectives(5)
+        check_overlap()
         assert count("collectives") == 0
     """
     on_two_gpus(code, LD_LIBRARY_PATH=f"{tmp_path}:{emulated['LD_LIBRARY_PATH']}")

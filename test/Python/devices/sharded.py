@@ -85,6 +85,29 @@ def check_collectives(run):
         assert_shards(result, expected[name], err_msg=name)
 
 
+def check_overlap():
+    """Collectives of several kinds are under way while kernels run, in a loop and outside it."""
+    count = jax.device_count()
+    x = np.random.default_rng(2).normal(size=(count, count * 4099)).astype(np.float32)
+
+    def talk(x):
+        total = lax.psum(jnp.sin(x), "d")
+        turned = lax.ppermute(jnp.cos(x), "d", [(i, (i + 1) % count) for i in range(count)])
+        own = lax.optimization_barrier(jnp.tanh(x))
+        part = lax.psum_scatter(own * turned, "d", tiled=True)
+        other = lax.optimization_barrier(jnp.exp(-own))
+        return (total + other + lax.all_gather(part, "d", tiled=True)) / count
+
+    def expect(x):
+        own = np.tanh(x)
+        return (np.sin(x).sum(0) + np.exp(-own) + (own * np.roll(np.cos(x), 1, 0)).sum(0)) / count
+
+    function = on_each(lambda x: lax.fori_loop(0, 2, lambda _, x: talk(x), talk(x)))
+    compiled = function.lower(put(x, P("d"))).compile()
+    assert compiled.as_text().count("treadle.finish_collective") >= 4
+    assert_shards(compiled(put(x, P("d"))), expect(expect(expect(x.astype(np.float64)))), assert_allclose, atol=2e-5)
+
+
 def check_training():
     """Trains a perceptron data-parallel and tensor-parallel, and then on one device of one process."""
     random = np.random.default_rng(1)

@@ -40,7 +40,7 @@ def on_devices(python):
 
 
 def test_more_devices_than_threads(on_devices):
-    on_devices("check_collectives(1); check_collectives(301); check_training()", 8)
+    on_devices("check_collectives(1); check_collectives(301); check_training(); check_overlap()", 8)
 
 
 def test_explicit_meshes_constrain_the_bodies_of_ops_too(on_devices):

@@ -1,0 +1,150 @@
+//===- OverlapCollectives.cpp - Compute while collectives run -------------===//
+//
+// A collective gets a slot, and a second call finishes what is in that slot.
+// The second call takes the first one's results in place, and reads its
+// operands, so the buffer planner keeps both for as long as they are in use.
+//
+// Effects keep their order, so processes agree on it even if their kernels
+// differ. With two slots, at most one more collective than before holds memory.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/Exec/OverlapCollectives.h"
+
+#include "Conversion/Exec/RuntimeCalls.h"
+#include "Dialect/Treadle/IR/ControlFlow.h"
+#include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "treadle/CallTargets.h"
+
+#include <array>
+
+using namespace mlir;
+using namespace treadle;
+
+static bool canOverlap(Operation *op) {
+  return hasContiguousChunks(op) &&
+         llvm::is_contained<std::optional<StringRef>>(
+             {TREADLE_ALL_GATHER, TREADLE_ALL_REDUCE, TREADLE_ALL_TO_ALL,
+              TREADLE_COLLECTIVE_BROADCAST, TREADLE_PERMUTE,
+              TREADLE_REDUCE_SCATTER},
+             getCallTarget(op));
+}
+
+static bool isOtherEffect(Operation *op) {
+  return !canOverlap(op) && !isMemoryEffectFree(op);
+}
+
+static bool computes(Operation &op) {
+  return op.getNumRegions() != 0 ||
+         (isRuntimeCall(&op) && isMemoryEffectFree(&op));
+}
+
+static bool uses(Operation *user, Operation *producer) {
+  return llvm::any_of(getUsedValues(user), [&](Value value) {
+    return getMemoryOwner(value).getDefiningOp() == producer;
+  });
+}
+
+/// Whether `op` changes an operand of `collective` in place, and so would need
+/// a copy if it came before the finish.
+static bool overwritesOperand(Operation *op, Operation *collective) {
+  return llvm::any_of(getOverwritten(op), [&](OpOperand *base) {
+    return base && llvm::is_contained(collective->getOperands(), base->get());
+  });
+}
+
+/// Moves a collective up to its operands, or to the last effect. Reshapes are
+/// free, and come along.
+static void hoist(Operation *collective) {
+  SmallVector<Operation *> moved = {collective};
+  Operation *place = collective;
+  for (Operation *op = collective->getPrevNode(); op && isMemoryEffectFree(op);
+       op = op->getPrevNode()) {
+    bool isNeeded = llvm::any_of(op->getUsers(), [&](Operation *user) {
+      return llvm::is_contained(moved, user);
+    });
+    if (isNeeded && !isa<ReshapeOp, ConstantOp>(op))
+      break;
+    if (isNeeded)
+      moved.push_back(op);
+    else
+      place = op;
+  }
+  if (place != collective)
+    for (Operation *op : llvm::reverse(moved))
+      if (place->isBeforeInBlock(op))
+        op->moveBefore(place);
+}
+
+/// Finishes a collective just before `next`, unless nothing has been computed
+/// since it began.
+static bool finish(Operation *collective, int64_t slot, Operation *next) {
+  auto between = llvm::make_range(std::next(collective->getIterator()),
+                                  next->getIterator());
+  if (llvm::none_of(between, computes))
+    return false;
+  SmallVector<Value> operands(collective->getResults());
+  SmallVector<OpOperand *> overwritten = getOverwritten(collective);
+  for (OpOperand &operand : collective->getOpOperands())
+    if (!llvm::is_contained(overwritten, &operand))
+      operands.push_back(operand.get());
+  SmallVector<Operation *> views;
+  for (Operation &op : between)
+    if (isa<ReshapeOp>(op) && uses(&op, collective))
+      views.push_back(&op);
+
+  OpBuilder builder(next);
+  IntegerAttr number = builder.getI64IntegerAttr(slot);
+  collective->setDiscardableAttr(kSlotAttrName, number);
+  auto call = ExternalCallOp::create(
+      builder, collective->getLoc(), collective->getResultTypes(),
+      TREADLE_FINISH_COLLECTIVE, operands,
+      builder.getNamedAttr(TREADLE_SLOT_ATTRIBUTE, number),
+      llvm::to_vector(llvm::seq<int64_t>(collective->getNumResults())),
+      /*hasEffects=*/true);
+  for (auto [begun, ended] :
+       llvm::zip_equal(collective->getResults(), call.getResults()))
+    begun.replaceAllUsesExcept(ended, call);
+  for (Operation *view : views)
+    view->moveBefore(next);
+  return true;
+}
+
+static size_t overlapIn(Block &block) {
+  size_t count = 0;
+  std::array<Operation *, TREADLE_COLLECTIVE_SLOTS> running{};
+  auto end = [&](size_t slot, Operation *next) {
+    count += finish(std::exchange(running[slot], nullptr),
+                    static_cast<int64_t>(slot), next);
+  };
+  size_t free = 0;
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    if (isa<ReshapeOp>(op))
+      continue;
+    // The older one is in the slot that is used next.
+    for (size_t age = 0; age < running.size(); ++age) {
+      size_t slot = (free + age) % running.size();
+      if (running[slot] &&
+          (op == block.getTerminator() || isOtherEffect(op) ||
+           uses(op, running[slot]) || overwritesOperand(op, running[slot]) ||
+           (age == 0 && canOverlap(op))))
+        end(slot, op);
+    }
+    if (canOverlap(op)) {
+      hoist(op);
+      running[free] = op;
+      free = (free + 1) % running.size();
+    }
+  }
+  return count;
+}
+
+size_t treadle::overlapCollectives(func::FuncOp function) {
+  SetVector<Block *> blocks;
+  function.walk([&](Operation *op) {
+    if (canOverlap(op))
+      blocks.insert(op->getBlock());
+  });
+  return llvm::sum_of(
+      llvm::map_range(blocks, [](Block *block) { return overlapIn(*block); }));
+}
