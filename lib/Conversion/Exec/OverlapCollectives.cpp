@@ -21,6 +21,9 @@
 using namespace mlir;
 using namespace treadle;
 
+/// A fusion that reads no more than this may wait for its first user.
+static constexpr int64_t kMaxDelayedBytes = 4096;
+
 static bool canOverlap(Operation *op) {
   return hasContiguousChunks(op) &&
          llvm::is_contained<std::optional<StringRef>>(
@@ -41,7 +44,7 @@ static bool computes(Operation &op) {
 
 static bool uses(Operation *user, Operation *producer) {
   return llvm::any_of(getUsedValues(user), [&](Value value) {
-    return getMemoryOwner(value).getDefiningOp() == producer;
+    return value.getDefiningOp() == producer;
   });
 }
 
@@ -88,10 +91,6 @@ static bool finish(Operation *collective, int64_t slot, Operation *next) {
   for (OpOperand &operand : collective->getOpOperands())
     if (!llvm::is_contained(overwritten, &operand))
       operands.push_back(operand.get());
-  SmallVector<Operation *> views;
-  for (Operation &op : between)
-    if (isa<ReshapeOp>(op) && uses(&op, collective))
-      views.push_back(&op);
 
   OpBuilder builder(next);
   IntegerAttr number = builder.getI64IntegerAttr(slot);
@@ -105,12 +104,38 @@ static bool finish(Operation *collective, int64_t slot, Operation *next) {
   for (auto [begun, ended] :
        llvm::zip_equal(collective->getResults(), call.getResults()))
     begun.replaceAllUsesExcept(ended, call);
-  for (Operation *view : views)
-    view->moveBefore(next);
   return true;
 }
 
+/// Moves what follows cheaply from a collective, such as a reshape or the mean
+/// of a loss, down to its first user. It would end the overlap at once.
+static void delayFollowers(Block &block) {
+  SetVector<Operation *> followers;
+  for (Operation &op : block) {
+    bool isCheap =
+        isa<ReshapeOp>(op) ||
+        (isa<FusionOp>(op) &&
+         llvm::sum_of(llvm::map_range(op.getOperands(), getByteSize)) <=
+             kMaxDelayedBytes);
+    if (isCheap && llvm::any_of(op.getOperands(), [&](Value operand) {
+          Operation *producer = operand.getDefiningOp();
+          return producer &&
+                 (canOverlap(producer) || followers.contains(producer));
+        }))
+      followers.insert(&op);
+  }
+  for (Operation *op : llvm::reverse(followers)) {
+    Operation *first = block.getTerminator();
+    for (Operation *user : op->getUsers())
+      if (user = block.findAncestorOpInBlock(*user);
+          user->isBeforeInBlock(first))
+        first = user;
+    op->moveBefore(first);
+  }
+}
+
 static size_t overlapIn(Block &block) {
+  delayFollowers(block);
   size_t count = 0;
   std::array<Operation *, TREADLE_COLLECTIVE_SLOTS> running{};
   auto end = [&](size_t slot, Operation *next) {
@@ -119,8 +144,6 @@ static size_t overlapIn(Block &block) {
   };
   size_t free = 0;
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    if (isa<ReshapeOp>(op))
-      continue;
     // The older one is in the slot that is used next.
     for (size_t age = 0; age < running.size(); ++age) {
       size_t slot = (free + age) % running.size();

@@ -267,17 +267,23 @@ static bool waitsForNetwork(const Collective &collective, const Run &run) {
          !run.team->areLocal(collective.groups[found->second.group].members);
 }
 
+static void awaitExchange(Run &run, const std::shared_future<void> &exchange) {
+  if (!exchange.valid())
+    return;
+  run.team->noteComputing(run.member, false);
+  exchange.wait();
+  run.team->noteComputing(run.member,
+                          run.lastExchange.wait_for(std::chrono::seconds(0)) !=
+                              std::future_status::ready);
+}
+
 /// Each collective waits for the one before it, so only one thread at a time
 /// acts for a member of the team.
 static absl::Status startOnHost(const Collective &collective,
                                 const CallFrame &frame) {
   Run &run = frame.run;
-  auto awaitEarlier = [](const std::shared_future<void> &earlier) {
-    if (earlier.valid())
-      earlier.wait();
-  };
   if (!collective.slot || !waitsForNetwork(collective, run)) {
-    awaitEarlier(run.lastExchange);
+    awaitExchange(run, run.lastExchange);
     return run.shouldStop() ? absl::OkStatus()
                             : exchangeOnHost(collective, frame);
   }
@@ -288,10 +294,10 @@ static absl::Status startOnHost(const Collective &collective,
                                                       site.results.size());
   auto exchange = [=, &collective, &site, &run,
                    earlier = run.lastExchange]() mutable {
-    awaitEarlier(std::exchange(earlier, {}));
+    if (earlier.valid())
+      std::exchange(earlier, {}).wait();
     if (run.event.isCancelled())
       return;
-    Team::spinsOnThisThread = false;
     absl::Status status;
     try {
       status = exchangeOnHost(collective, {site, run, buffers.data()});
@@ -301,9 +307,10 @@ static absl::Status startOnHost(const Collective &collective,
     if (!status.ok())
       run.team->fail(locate(site, status)).IgnoreError();
   };
+  run.team->noteComputing(run.member, true);
   run.lastExchange = std::async(std::launch::async, std::move(exchange));
   run.finishers[*collective.slot] = [&run, own = run.lastExchange] {
-    own.wait();
+    awaitExchange(run, own);
     return run.event.getCancellation();
   };
   return absl::OkStatus();

@@ -18,10 +18,15 @@ using namespace std::chrono_literals;
 /// arrive within less than this of each other, and a core that has gone to
 /// sleep is slow to wake.
 static constexpr std::chrono::microseconds kMemberSpinTime = 2ms;
+/// A wait for another process goes on polling in its sleep, so it spins only
+/// for about as long as a short message takes.
+static constexpr std::chrono::microseconds kRemoteSpinTime = 100us;
 /// A sleeping member wakes this often, to check for cancellation and, if it
 /// waits for another process, to poll MPI.
 static constexpr std::chrono::microseconds kLocalWakeInterval = 10ms;
 static constexpr std::chrono::microseconds kRemoteWakeInterval = 100us;
+/// A thread that waits beside the member's kernels leaves the cores to them.
+static constexpr std::chrono::microseconds kOverlappedWakeInterval = 500us;
 
 static constexpr uint64_t kAbandonedBit = uint64_t{1} << 63;
 
@@ -104,8 +109,9 @@ absl::Status Team::getFailure() {
 
 absl::Status Team::await(int member, Wait wait, Condition isMet) {
   const Event &event = *get(member).event;
-  auto deadline = std::chrono::steady_clock::now() + kMemberSpinTime;
-  while (spins && spinsOnThisThread && !event.isCancelled() &&
+  auto deadline = std::chrono::steady_clock::now() +
+                  (wait == Wait::Remote ? kRemoteSpinTime : kMemberSpinTime);
+  while (spins && !get(member).isComputing && !event.isCancelled() &&
          std::chrono::steady_clock::now() < deadline) {
     if (wait == Wait::Remote)
       processes->poll();
@@ -134,7 +140,9 @@ absl::Status Team::sleep(int member, Wait wait, Condition isMet) {
     if (wait != Wait::Uninterruptible)
       TREADLE_RETURN_IF_ERROR(self.event->getCancellation());
     if (wait == Wait::Remote) {
-      self.woken.wait_for(lock, kRemoteWakeInterval);
+      self.woken.wait_for(lock, get(member).isComputing
+                                    ? kOverlappedWakeInterval
+                                    : kRemoteWakeInterval);
       lock.unlock();
       processes->poll();
       TREADLE_RETURN_IF_ERROR(

@@ -52,9 +52,6 @@ public:
   /// Members spin before they sleep only if there is a thread for each.
   Team(std::vector<int> processOfMember, int process, int threads);
 
-  /// A thread that waits beside a member's kernels leaves the cores to them.
-  static inline thread_local bool spinsOnThisThread = true;
-
   int getSize() const { return processOfMember.size(); }
   int getLocalCount() const { return everyone.members.size(); }
   /// Returns a member's position among those in this process.
@@ -78,6 +75,10 @@ public:
   /// Records the call that the member is in, so that a deadlock can be reported
   /// with its location.
   void noteSite(int member, const CallSite &site) { get(member).site = &site; }
+  /// Says whether the member runs kernels while another thread waits for it.
+  void noteComputing(int member, bool isComputing) {
+    get(member).isComputing = isComputing;
+  }
   Rendezvous &findRendezvous(int member, const std::vector<int> &members);
   /// Waits until all members have arrived, and checks that they are in the same
   /// collective. The last to arrive runs `task` before any is released. All get
@@ -113,6 +114,7 @@ private:
     const Condition *awaited = nullptr;
     std::map<std::pair<int, Message::Kind>, std::deque<Message>> inbox;
     std::atomic<uint64_t> deliveries = 0;
+    std::atomic<bool> isComputing = false;
   };
 
   Member &get(int member) { return locals[localIndices[member]]; }
