@@ -43,6 +43,7 @@ add_library(TreadleRuntime SHARED
   CPU/CpuStream.cpp
   CPU/DeviceThreads.cpp
   CPU/HostAllocator.cpp
+  CPU/LoopGroup.cpp
   CPU/MachineLimits.cpp
   CPU/ThreadCount.cpp
   CPU/ThreadGovernor.cpp

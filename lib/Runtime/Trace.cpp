@@ -121,6 +121,8 @@ KernelTimer::~KernelTimer() {
 void KernelTimer::runLoop(TreadleContext *context, TreadleKernel kernel,
                           void *const *buffers, int64_t units, int64_t grain) {
   KernelTimer &self = *innermostTimer;
+  // Each kernel runs alone, so that it has a time of its own.
+  context->deferrableBuffers = 0;
   // A parallel loop that a library call starts has no kernel site.
   int64_t site = std::exchange(context->kernelSite, -1);
   if (self.modelThreads > 0 && units > 0)

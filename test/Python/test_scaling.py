@@ -1,6 +1,7 @@
 """Kernels have work for many threads, and give the same bits however it is cut. The model of that is checked too."""
 
 import re
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -62,6 +63,57 @@ def test_any_cut_gives_the_same_bits(name, monkeypatch):
             # Memory that is used again must not hold the right result already.
             compiled(*(np.zeros_like(x) for x in arguments)).block_until_ready()
             assert np.asarray(compiled(*arguments)).tobytes() == whole.tobytes(), threads
+
+
+def test_kernels_side_by_side(python):
+    code = """
+    import jax, numpy as np
+    random = np.random.default_rng(0)
+    rows = [random.normal(size=size).astype(np.float32) for size in (1009, 3001, 2003, 4001, 97, 3511)]
+    matrices = [random.normal(size=(size, size)).astype(np.float32) for size in (67, 131, 89, 101)]
+
+    def function(xp, rows, matrices):
+        ordered, sums, squares = [xp.sort(x) for x in rows], [xp.cumsum(x) for x in rows], [a @ a.T for a in matrices]
+        return [xp.sort(a * b) for a, b in zip(ordered, sums)], [a @ a.T / 100 for a in squares]
+
+    want = function(np, *jax.tree.map(np.float64, (rows, matrices)))
+    compiled = jax.jit(lambda *arguments: function(jax.numpy, *arguments))
+    for _ in range(20):
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-5, 1e-3), compiled(rows, matrices), want)
+    """
+    process = python(code, TREADLE_THREADS="61")
+    assert process.returncode == 0, process.stderr
+
+
+def test_a_data_parallel_step_makes_few_all_reduces(python):
+    code = """
+    import jax, sharded_workloads
+    step, arguments = sharded_workloads.WORKLOADS["data_parallel"]()
+    text = jax.jit(step).lower(*arguments).compile().as_text()
+    assert 1 <= text.count('"treadle.all_reduce"') <= 4
+    assert '"treadle.finish_collective"' in text
+    """
+    process = python(code, TREADLE_CPU_DEVICES="4", PYTHONPATH=str(Path(scaling.__file__).parent))
+    assert process.returncode == 0, process.stderr
+
+
+def test_stages_on_two_devices_overlap(python):
+    """The second stage of one batch ends only once the first stage of the next has run."""
+    code = """
+    import threading, jax, numpy as np
+    has_begun = threading.Event()
+
+    def stage(callback):
+        return jax.jit(lambda x: jax.pure_callback(callback, x, x) + 1)
+
+    first = stage(lambda x: (x == 10 and has_begun.set(), x)[1])
+    second = stage(lambda x: x * np.float32(has_begun.wait(30)))
+    early, late = jax.devices()
+    results = [second(jax.device_put(first(jax.device_put(np.float32(x), early)), late)) for x in (5, 10)]
+    assert results == [7, 12]
+    """
+    process = python(code, TREADLE_CPU_DEVICES="2")
+    assert process.returncode == 0, process.stderr
 
 
 @pytest.mark.parametrize("seed", [0, 3])

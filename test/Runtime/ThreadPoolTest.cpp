@@ -1,6 +1,7 @@
 //===- ThreadPoolTest.cpp - Parallel loops --------------------------------===//
 
 #include "Runtime/CPU/ThreadPool.h"
+#include "Runtime/CPU/LoopGroup.h"
 #include "Runtime/System/OS.h"
 #include "Runtime/System/Topology.h"
 
@@ -65,6 +66,34 @@ TEST(ThreadPool, CutsBlocksOnlyToBalanceTheThreads) {
   EXPECT_EQ(getCuts({45, 1, 5}, 2), Cuts({0, 5, 10, 15, 20, 25, 30, 35, 45}));
   EXPECT_EQ(getCuts({7, 1, 7}, 3), Cuts({0, 2, 4, 7}));
   EXPECT_EQ(getCuts({43, 20, 5}, 2), Cuts({0, 21, 43}));
+}
+
+TEST(LoopGroup, RunsNarrowLoopsAtOnce) {
+  auto pool = *ThreadPool::create(4);
+  std::vector<std::byte> scratch(4 * TREADLE_ALIGNMENT);
+  LoopGroup group(*pool, {scratch.data(), scratch.size()});
+  std::atomic<int> arrived = 0;
+  std::array<std::atomic<int64_t>, 4> units{};
+  auto count = [](void *const *buffers, int64_t begin, int64_t end, void *) {
+    *static_cast<std::atomic<int64_t> *>(buffers[0]) += end - begin;
+    if (buffers[1])
+      meet(*static_cast<std::atomic<int> *>(buffers[1]), 4);
+  };
+  // As in generated code, one table serves every call.
+  void *table[] = {&units[0], &arrived};
+  group.run(count, table, {1, 1}, 2);
+  table[0] = &units[1];
+  group.run(count, table, {7, 3}, 2);
+  table[0] = &units[2];
+  table[1] = nullptr;
+  group.run(count, table, {4, 1}, 2);
+  EXPECT_EQ(units[0] + units[1], 0);
+  EXPECT_EQ(units[2], 4);
+  table[0] = &units[3];
+  table[1] = &arrived;
+  EXPECT_EQ(group.run(count, table, {5, 5}, 0), 4);
+  EXPECT_EQ(std::vector<int64_t>(units.begin(), units.end()),
+            std::vector<int64_t>({1, 7, 4, 5}));
 }
 
 int countSleepingWorkers() {

@@ -182,6 +182,10 @@ typedef struct TreadleContext {
   /// It says that the units come in blocks of this many, and that each cut
   /// within a block repeats some work. Version 1 does not have it.
   int64_t unitsPerBlock;
+  /// This is set and reset likewise, to the number of the loop's buffers. The
+  /// loop may then run as late as the next `parallelFor` that does not set it,
+  /// and at the same time as that one and all those in between.
+  int64_t deferrableBuffers;
 } TreadleContext;
 
 typedef struct TreadleExecutable {

@@ -8,6 +8,7 @@ treadle_mlir_library(TreadleCodegenCPU
   Backend.cpp
   CallRoutines.cpp
   DescribeExecutable.cpp
+  DispatchGroups.cpp
   DoubleBuffer.cpp
   EmitKernels.cpp
   Kernel.cpp

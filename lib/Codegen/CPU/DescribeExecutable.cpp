@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Codegen/CPU/DispatchGroups.h"
 #include "Codegen/CPU/Grain.h"
 #include "Codegen/CPU/Passes.h"
 #include "Codegen/CPU/Tuning.h"
@@ -35,6 +36,7 @@ public:
 private:
   LogicalResult addKernel(exec::KernelOp kernel) override;
   void addConstant(exec::ConstantOp constant) override;
+  void beginEntry(HostBuilder &) override;
   void dispatch(HostBuilder &host, exec::DispatchOp op,
                 exec::KernelOp kernel) override;
   Value getConstantAddress(HostBuilder &host,
@@ -55,6 +57,8 @@ private:
   DenseMap<LLVM::LLVMFuncOp, int64_t> numInlined;
   /// The functions that are called somewhere without being inlined.
   DenseSet<LLVM::LLVMFuncOp> called;
+  /// All but the last dispatch of each group.
+  DenseSet<exec::DispatchOp> deferrable;
 };
 
 } // namespace
@@ -111,6 +115,21 @@ LLVM::LLVMFuncOp CpuProgram::getInlinedCopy(LLVM::LLVMFuncOp function) {
   return copy;
 }
 
+void CpuProgram::beginEntry(HostBuilder &) {
+  auto getLaunch = [&](exec::DispatchOp op) {
+    return codeOf.at(symbols.lookup<exec::KernelOp>(op.getKernel())).launch;
+  };
+  for (const DispatchGroup &group : findDispatchGroups(main, getLaunch)) {
+    int64_t scratchBytes = 0, threads = 0;
+    for (exec::CpuLaunchAttr launch : llvm::map_range(group, getLaunch)) {
+      scratchBytes = std::max(scratchBytes, launch.getScratchBytes());
+      threads += getMaxThreads(launch);
+    }
+    descriptor.addScratchNeed(scratchBytes, threads);
+    deferrable.insert_range(ArrayRef(group).drop_back());
+  }
+}
+
 void CpuProgram::dispatch(HostBuilder &host, exec::DispatchOp op,
                           exec::KernelOp kernel) {
   ImplicitLocOpBuilder &b = host.b;
@@ -120,8 +139,7 @@ void CpuProgram::dispatch(HostBuilder &host, exec::DispatchOp op,
   int64_t units = launch.getUnits();
   cost += kernelCost;
 
-  bool isDirect = units == 1 && launch.getScratchBytes() == 0 &&
-                  kernelCost <= kMaxUnprofiledCost;
+  bool isDirect = isCalledDirectly(launch);
   bool isInlined = isDirect && !host.runsOnce &&
                    kernelCost <= kMaxInlinedCost &&
                    numInlined[host.function]++ < kMaxInlinedKernels;
@@ -136,13 +154,17 @@ void CpuProgram::dispatch(HostBuilder &host, exec::DispatchOp op,
     return;
   }
   descriptor.addScratchNeed(launch.getScratchBytes(), getMaxThreads(launch));
-  LLVM::StoreOp::create(
-      b, host.number(descriptor.addKernelSite(kernel, op.getLoc())),
-      host.offset(host.context, offsetof(TreadleContext, kernelSite)));
+  auto setField = [&](int64_t offset, int64_t value) {
+    LLVM::StoreOp::create(b, host.number(value),
+                          host.offset(host.context, offset));
+  };
+  setField(offsetof(TreadleContext, kernelSite),
+           descriptor.addKernelSite(kernel, op.getLoc()));
   if (launch.getUnitsPerBlock() > 1)
-    LLVM::StoreOp::create(
-        b, host.number(launch.getUnitsPerBlock()),
-        host.offset(host.context, offsetof(TreadleContext, unitsPerBlock)));
+    setField(offsetof(TreadleContext, unitsPerBlock),
+             launch.getUnitsPerBlock());
+  if (deferrable.contains(op))
+    setField(offsetof(TreadleContext, deferrableBuffers), op->getNumOperands());
   Type i64 = b.getI64Type();
   LLVM::CallOp::create(
       b,

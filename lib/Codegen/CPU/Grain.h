@@ -25,6 +25,13 @@ inline int64_t getMaxThreads(exec::CpuLaunchAttr launch) {
   return std::max<int64_t>(launch.getUnits() / getGrain(launch), 1);
 }
 
+/// Whether the entry point calls the kernel itself, and not through the
+/// runtime.
+inline bool isCalledDirectly(exec::CpuLaunchAttr launch) {
+  return launch.getUnits() == 1 && launch.getScratchBytes() == 0 &&
+         static_cast<double>(launch.getCost()) <= kMaxUnprofiledCost;
+}
+
 } // namespace treadle::codegen::cpu
 
 #endif // TREADLE_CODEGEN_CPU_GRAIN_H

@@ -29,7 +29,10 @@ static int64_t countBlocks(ScatterGeometry &scatter) {
               getElementBytes(result.getType()) >=
           kMinSharedWindowBytes)
     return 1;
-  int64_t blocks = scatter.countMeetingWindows() /
+  // A window's later elements cost about half as much as its first.
+  int64_t weight =
+      llvm::divideCeilSigned(llvm::product_of(scatter.windowShape), 2);
+  int64_t blocks = scatter.countMeetingWindows() * weight /
                    std::max(getNumElements(result), kMinScatterBlock);
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(
       std::clamp<int64_t>(blocks, 1, kMaxScatterBlocks)));

@@ -31,6 +31,9 @@ inline constexpr int64_t kMinUndividedBlocks = 4 * kManyThreads;
 inline constexpr int64_t kIterationsPerUnit = 32;
 /// The least cost that pays for handing some work units to another thread.
 inline constexpr double kGrainCost = 8000;
+/// Every thread of a group of kernels gets the most scratch that any of them
+/// needs, so one that needs more than this runs alone.
+inline constexpr int64_t kMaxGroupedScratchBytes = 1 << 20;
 /// A costlier kernel is started through the runtime, where a profile sees it.
 inline constexpr double kMaxUnprofiledCost = 4000;
 /// In a loop, a kernel is inlined if its call would be a good part of its cost.

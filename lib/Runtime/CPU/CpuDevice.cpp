@@ -5,6 +5,7 @@
 #include "Runtime/CPU/CpuStream.h"
 #include "Runtime/CPU/DeviceThreads.h"
 #include "Runtime/CPU/HostAllocator.h"
+#include "Runtime/CPU/LoopGroup.h"
 #include "Runtime/CPU/ThreadCount.h"
 #include "Runtime/CachingAllocator.h"
 #include "Runtime/Run.h"
@@ -23,23 +24,19 @@
 
 using namespace treadle;
 
+static void runLoop(TreadleContext *context, TreadleKernel kernel,
+                    void *const *buffers, int64_t units, int64_t grain) {
+  auto *run = static_cast<Run *>(context);
+  ThreadPool::Loop loop{units, grain, std::exchange(run->unitsPerBlock, 0)};
+  int64_t deferrableBuffers = std::exchange(run->deferrableBuffers, 0);
+  if (run->shouldStop())
+    return;
+  int threads = static_cast<LoopGroup *>(run->deviceState)
+                    ->run(kernel, buffers, loop, deferrableBuffers);
+  run->threadsUsed = std::max(run->threadsUsed, threads);
+}
+
 namespace {
-
-struct Workers {
-  static void runLoop(TreadleContext *context, TreadleKernel kernel,
-                      void *const *buffers, int64_t units, int64_t grain) {
-    auto *run = static_cast<Run *>(context);
-    auto *self = static_cast<Workers *>(run->deviceState);
-    ThreadPool::Loop loop{units, grain, std::exchange(run->unitsPerBlock, 0)};
-    if (run->shouldStop())
-      return;
-    int threads = self->pool.parallelFor(kernel, buffers, loop, self->scratch);
-    run->threadsUsed = std::max(run->threadsUsed, threads);
-  }
-
-  ThreadPool &pool;
-  ThreadPool::Scratch scratch;
-};
 
 class CpuDevice final : public Device {
 public:
@@ -114,10 +111,10 @@ absl::Status CpuDevice::executeIn(ThreadPool &pool, Run &run) {
     bytes = SIZE_MAX;
   TREADLE_ASSIGN_OR_RETURN(MemoryBlock block, run.allocator.allocate(bytes));
 
-  Workers workers{pool, {block.data + arenaBytes, scratchBytes}};
+  LoopGroup loops(pool, {block.data + arenaBytes, scratchBytes});
   run.arena = block.data;
-  run.parallelFor = Workers::runLoop;
-  run.deviceState = &workers;
+  run.parallelFor = runLoop;
+  run.deviceState = &loops;
   absl::Status status = [&] {
     std::optional<trace::KernelTimer> timer;
     if (trace::isOn())

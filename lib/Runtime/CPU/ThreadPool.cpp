@@ -151,6 +151,10 @@ int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
     for (int64_t grains; (grains = (units - begin) / grain) > 1;
          sharers = callers.load(std::memory_order_relaxed)) {
       int share = (getThreadCount() + sharers - 1) / sharers;
+      // Cutting a block repeats work, which only another CPU makes up for.
+      if (unitsPerBlock > 1 && !cpus.empty())
+        share = std::min<int64_t>(
+            share, std::max<int64_t>(std::ssize(cpus), units / unitsPerBlock));
       if (Team *team = recruit(std::min<int64_t>(grains, share) - 1)) {
         threads = team->getSize();
         team->kernel = kernel;

@@ -3,6 +3,7 @@
 #include "Runtime/CPU/WorkerPlacement.h"
 
 #include <algorithm>
+#include <cstdint>
 
 using namespace treadle;
 

@@ -1,7 +1,8 @@
 //===- Schedule.cpp - Order ops for short lifetimes and updates in place --===//
 //
 // This is list scheduling, with the program's own order as the priority, and
-// two exceptions. A fusion whose results are much larger than its operands is
+// three exceptions. A fusion that frees more memory than it takes runs as soon
+// as it can. A fusion whose results are much larger than its operands is
 // delayed until they are needed. An op that could overwrite a value in place is
 // delayed, if possible, until the other readers of that value have run.
 //
@@ -24,6 +25,9 @@ namespace treadle {
 using namespace mlir;
 using namespace treadle;
 
+/// Smaller values are not worth leaving the program's order for.
+static constexpr int64_t kMinFreedBytes = int64_t{64} * 1024;
+
 namespace {
 
 struct Node {
@@ -33,6 +37,9 @@ struct Node {
   /// The ops that must come later, and those that should, to work in place.
   SmallVector<size_t> users, overwriters;
   size_t numProducers = 0, numReaders = 0;
+  /// The bytes of the temporaries that no other op still has to read.
+  int64_t freedBytes = 0;
+  bool isDone = false;
 };
 
 class BlockScheduler {
@@ -45,6 +52,10 @@ public:
     addDependences();
     addOverwrites();
     setPriorities();
+    for (const auto &[owner, all] : readers)
+      numUnread[owner] = all.size();
+    for (Value kept : block.getTerminator()->getOperands())
+      ++numUnread[getMemoryOwner(kept)];
   }
 
   void reorder();
@@ -53,12 +64,15 @@ private:
   void addDependences();
   void addOverwrites();
   void setPriorities();
+  Node *findLastReader(Value owner);
 
   Block &block;
   SmallVector<Node> nodes;
   DenseMap<Operation *, size_t> numbers;
   /// The ops that read each value, directly or through an alias.
   DenseMap<Value, SmallVector<size_t>> readers;
+  /// How many of those have not run yet. The terminator counts as one.
+  DenseMap<Value, size_t> numUnread;
 };
 
 } // namespace
@@ -118,10 +132,11 @@ void BlockScheduler::addOverwrites() {
   }
 }
 
+static int64_t getBytes(ValueRange values) {
+  return llvm::sum_of(llvm::map_range(values, getByteSize));
+}
+
 void BlockScheduler::setPriorities() {
-  auto getBytes = [](ValueRange values) {
-    return llvm::sum_of(llvm::map_range(values, getByteSize));
-  };
   for (size_t number = nodes.size(); number-- > 0;) {
     Node &node = nodes[number];
     node.priority = number;
@@ -134,6 +149,19 @@ void BlockScheduler::setPriorities() {
   }
 }
 
+/// Returns the one op that keeps a fusion's large result alive, if there is
+/// one. The results of calls do not count, as a collective may still be
+/// running.
+Node *BlockScheduler::findLastReader(Value owner) {
+  if (numUnread[owner] != 1 || !owner.getDefiningOp<FusionOp>() ||
+      owner.getParentBlock() != &block || getByteSize(owner) < kMinFreedBytes)
+    return nullptr;
+  for (size_t reader : readers[owner])
+    if (!nodes[reader].isDone)
+      return &nodes[reader];
+  return nullptr;
+}
+
 void BlockScheduler::reorder() {
   // An op that still has readers to wait for goes only if nothing else can.
   using Key = std::tuple<bool, size_t, size_t>;
@@ -144,9 +172,28 @@ void BlockScheduler::reorder() {
   for (auto [number, node] : llvm::enumerate(nodes))
     if (node.numProducers == 0)
       ready.insert(getKey(number));
+  auto noteFreed = [&](Value owner) {
+    Node *last = findLastReader(owner);
+    if (!last || !isa<FusionOp>(last->op) ||
+        (last->freedBytes += getByteSize(owner)) <=
+            getBytes(last->op->getResults()))
+      return;
+    size_t number = last - nodes.data();
+    bool wasReady = ready.erase(getKey(number)) != 0;
+    last->priority = 0;
+    if (wasReady)
+      ready.insert(getKey(number));
+  };
   while (!ready.empty()) {
     Node &node = nodes[std::get<2>(ready.extract(ready.begin()).value())];
     node.op->moveBefore(block.getTerminator());
+    node.isDone = true;
+    SetVector<Value> touched(llvm::from_range, node.op->getResults());
+    for (Value value : getUsedValues(node.op)) {
+      --numUnread[getMemoryOwner(value)];
+      touched.insert(getMemoryOwner(value));
+    }
+    llvm::for_each(touched, noteFreed);
     for (size_t overwriter : node.overwriters) {
       bool wasReady = ready.erase(getKey(overwriter)) != 0;
       --nodes[overwriter].numReaders;
