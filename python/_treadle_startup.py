@@ -4,6 +4,7 @@ That call comes before JAX loads any plugin. So under `mpirun`, treadle_startup.
 starts. It imports nothing more until the program imports JAX, as the program may set JAX's variables first.
 """
 
+import contextlib
 import os
 import sys
 from typing import Any
@@ -46,7 +47,9 @@ class _Watcher:
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> None:
         if name == "jax.distributed":
-            _add_cluster()
+            # Another version of JAX must still load, as the program may not use Treadle at all.
+            with contextlib.suppress(ImportError, AttributeError):
+                _add_cluster()
 
 
 sys.meta_path.insert(0, _Watcher())

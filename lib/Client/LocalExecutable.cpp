@@ -140,7 +140,15 @@ static constexpr absl::string_view kHeading =
 static constexpr size_t kChecksumDigits = 16;
 
 namespace {
-enum StoredField : uint64_t { Name = 1, Assignment, Source, Code, TargetCpu };
+enum StoredField : uint64_t {
+  Name = 1,
+  Assignment,
+  Source,
+  Code,
+  TargetCpu,
+  ArenaLimit,
+  AllowsTF32
+};
 /// The fields of `Code`. A constant's bytes follow its symbol.
 enum CodeField : uint64_t { File = 1, Symbol, Bytes };
 } // namespace
@@ -168,6 +176,8 @@ std::string LocalExecutable::serialize() const {
   }
   if (options.targetCpu)
     wire::appendBytes(body, TargetCpu, *options.targetCpu);
+  wire::appendInteger(body, ArenaLimit, options.arenaLimit);
+  wire::appendInteger(body, AllowsTF32, getCompileOptions(options).allowsTF32);
   return absl::StrCat(kHeading, getChecksum(body), body);
 }
 
@@ -203,6 +213,10 @@ Client::deserialize(absl::string_view bytes,
       });
     } else if (field.number == TargetCpu) {
       options.targetCpu = std::string(field.bytes);
+    } else if (field.number == ArenaLimit) {
+      options.arenaLimit = field.integer;
+    } else if (field.number == AllowsTF32) {
+      options.allowsTF32 = field.integer != 0;
     } else if (field.number == Assignment) {
       TREADLE_ASSIGN_OR_RETURN(options.deviceAssignment,
                                DeviceAssignment::deserialize(field.bytes));

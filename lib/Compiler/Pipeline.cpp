@@ -50,7 +50,7 @@ void addSimplify(OpPassManager &passes, const Backend &backend) {
   functions.addPass(createExpandSmallTypesPass());
   functions.addPass(createSimplifyPass());
   functions.addPass(createLocalizeAccessesPass());
-  functions.addPass(createCombineCollectivesPass());
+  functions.addPass(createCombineCollectivesPass({backend.arenaLimit}));
 }
 
 void addLayout(OpPassManager &passes, const Backend &backend) {

@@ -49,6 +49,8 @@ absl::Status Run::enterAlone() {
   for (size_t slot = 0; slot < finishers.size(); ++slot)
     if (absl::Status status = finishCollective(slot); !status.ok())
       fail(status);
+  if (lastExchange.valid())
+    lastExchange.wait();
   if (event.isCancelled() && (hasStopped || outcome == TreadleRunCancelled))
     return event.getCancellation();
   if (outcome == TreadleRunOk)

@@ -107,7 +107,8 @@ KernelTimer::KernelTimer(Run &run, int availableThreads)
       outer(std::exchange(innermostTimer, this)) {
   run.kernelSite = -1;
   if (const char *text = std::getenv("TREADLE_MODEL_THREADS");
-      text && (!absl::SimpleAtoi(text, &modelThreads) || modelThreads < 1))
+      text && *text &&
+      (!absl::SimpleAtoi(text, &modelThreads) || modelThreads < 1))
     run.fail(absl::InvalidArgumentError(absl::StrCat(
         "TREADLE_MODEL_THREADS must be a positive number, but is '", text,
         "'")));

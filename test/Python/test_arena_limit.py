@@ -7,6 +7,7 @@ import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import serialize_executable
 
 import treadle
 from workloads.common import Init
@@ -96,6 +97,12 @@ def test_a_limit_out_of_reach_names_what_is_alive():
 def test_a_limit_must_be_a_positive_integer(limit):
     with pytest.raises(jax.errors.JaxRuntimeError, match="must be a positive integer"):
         jax.jit(jnp.negative).lower(1.0).compile({"treadle_arena_limit": limit})
+
+
+def test_a_stored_executable_keeps_its_limit():
+    compiled = jax.jit(jax.grad(chain)).lower(*ARGUMENTS).compile({"treadle_arena_limit": 500_000})
+    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
+    assert get_arena(loaded) == get_arena(compiled) <= 500_000
 
 
 def test_the_client():

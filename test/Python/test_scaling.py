@@ -13,6 +13,7 @@ import scaling
 import treadle
 from sweep_cases import CASES, Inputs
 
+BENCH = str(Path(scaling.__file__).parent)
 RANDOM = np.random.default_rng(5)
 PREFIXES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9}
 # What one core does in a millisecond, at half of its peak and from main memory.
@@ -67,7 +68,8 @@ def test_any_cut_gives_the_same_bits(name, monkeypatch):
 
 def test_kernels_side_by_side(python):
     code = """
-    import jax, numpy as np
+    import subprocess, jax, numpy as np
+    from compare_sharding import COMPILER
     random = np.random.default_rng(0)
     rows = [random.normal(size=size).astype(np.float32) for size in (1009, 3001, 2003, 4001, 97, 3511)]
     matrices = [random.normal(size=(size, size)).astype(np.float32) for size in (67, 131, 89, 101)]
@@ -78,10 +80,13 @@ def test_kernels_side_by_side(python):
 
     want = function(np, *jax.tree.map(np.float64, (rows, matrices)))
     compiled = jax.jit(lambda *arguments: function(jax.numpy, *arguments))
+    text = compiled.lower(rows, matrices).as_text()
+    described = subprocess.check_output([COMPILER, "-", "--emit", "describe", "-o", "-"], input=text, text=True)
+    assert described.count("%arg0[72]") >= 4, "too few kernels set `deferrableBuffers`"
     for _ in range(20):
         jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-5, 1e-3), compiled(rows, matrices), want)
     """
-    process = python(code, TREADLE_THREADS="61")
+    process = python(code, TREADLE_THREADS="61", PYTHONPATH=BENCH)
     assert process.returncode == 0, process.stderr
 
 
@@ -93,7 +98,7 @@ def test_a_data_parallel_step_makes_few_all_reduces(python):
     assert 1 <= text.count('"treadle.all_reduce"') <= 4
     assert '"treadle.finish_collective"' in text
     """
-    process = python(code, TREADLE_CPU_DEVICES="4", PYTHONPATH=str(Path(scaling.__file__).parent))
+    process = python(code, TREADLE_CPU_DEVICES="4", PYTHONPATH=BENCH)
     assert process.returncode == 0, process.stderr
 
 

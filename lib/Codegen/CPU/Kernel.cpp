@@ -113,7 +113,8 @@ FailureOr<Kernel> cpu::buildKernel(FusionOp fusion, const Target &target,
   parallel.strategy = serial.strategy;
   if (!isParallel || failed(build(*strategy, parallel)))
     return std::move(serial);
-  // The count takes each loop over a part of a block to be the longest.
+  // Loops over parts of a block are counted at their longest, which is far too
+  // much.
   if (parallel.unitsPerBlock > 1)
     parallel.instructions = serial.instructions;
   return std::move(parallel);

@@ -31,6 +31,8 @@ static constexpr int64_t kMaxCombinedBytes = int64_t{4} << 20;
 /// bound limits the messages' memory.
 static constexpr int64_t kAllReduceCalls = 3;
 static constexpr int64_t kMaxAllReduceBytes = int64_t{1} << 30;
+/// Under a limit on the arena, a call takes only a small part of that.
+static constexpr int64_t kCallsInArena = 16;
 
 using Ops = SmallVector<Operation *>;
 
@@ -86,10 +88,12 @@ static void merge(Ops members) {
 
 /// Cuts collectives that could be one call into calls of a bounded size, and
 /// returns how many calls that saves.
-static size_t combine(ArrayRef<Operation *> alike) {
+static size_t combine(ArrayRef<Operation *> alike, int64_t arenaLimit) {
   int64_t limit = kMaxCombinedBytes;
   size_t callsLeft = SIZE_MAX;
-  if (isa<AllReduceOp>(alike.front())) {
+  if (arenaLimit > 0) {
+    limit = std::min(limit, arenaLimit / kCallsInArena);
+  } else if (isa<AllReduceOp>(alike.front())) {
     int64_t share = llvm::divideCeilSigned(
         llvm::sum_of(llvm::map_range(alike, getLargerSize)), kAllReduceCalls);
     limit = std::clamp(share, kMaxCombinedBytes, kMaxAllReduceBytes);
@@ -98,11 +102,11 @@ static size_t combine(ArrayRef<Operation *> alike) {
   }
   size_t saved = 0;
   while (!alike.empty()) {
-    bool takesRest = --callsLeft == 0;
+    if (--callsLeft == 0)
+      limit = kMaxAllReduceBytes;
     Ops members = {alike.consume_front()};
     for (int64_t bytes = getLargerSize(members.front());
-         !alike.empty() &&
-         ((bytes += getLargerSize(alike.front())) <= limit || takesRest);)
+         !alike.empty() && (bytes += getLargerSize(alike.front())) <= limit;)
       members.push_back(alike.consume_front());
     saved += members.size() - 1;
     if (members.size() > 1)
@@ -111,7 +115,7 @@ static size_t combine(ArrayRef<Operation *> alike) {
   return saved;
 }
 
-static size_t combineIn(Block &block) {
+static size_t combineIn(Block &block, int64_t arenaLimit) {
   // The level, the kind, and the groups with the reduction.
   llvm::MapVector<std::tuple<int64_t, OperationName, Attribute>, Ops> alike;
   DenseMap<Operation *, int64_t> levels;
@@ -128,13 +132,16 @@ static size_t combineIn(Block &block) {
     highest = std::max(highest, level);
     levels[&op] = level;
   }
-  return llvm::sum_of(llvm::map_range(
-      alike, [](const auto &entry) { return combine(entry.second); }));
+  return llvm::sum_of(llvm::map_range(alike, [&](const auto &entry) {
+    return combine(entry.second, arenaLimit);
+  }));
 }
 
 namespace {
 struct CombineCollectivesPass
     : treadle::impl::CombineCollectivesPassBase<CombineCollectivesPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     // Where ops are pinned, each device has its own program, and they might not
     // combine the same collectives.
@@ -146,7 +153,7 @@ struct CombineCollectivesPass
         blocks.insert(op->getBlock());
     });
     for (Block *block : blocks)
-      numSaved += combineIn(*block);
+      numSaved += combineIn(*block, arenaLimit);
   }
 };
 } // namespace

@@ -56,27 +56,34 @@ static bool overwritesOperand(Operation *op, Operation *collective) {
   });
 }
 
-/// Moves a collective up to its operands, or to the last effect. Reshapes are
-/// free, and come along.
+/// Moves a collective up to its operands, to the last effect, or to the last
+/// reader of what it overwrites. Reshapes are free, and come along.
 static void hoist(Operation *collective) {
-  SmallVector<Operation *> moved = {collective};
-  Operation *place = collective;
+  DenseSet<Value> overwritten;
+  for (OpOperand *base : getOverwritten(collective))
+    if (base)
+      overwritten.insert(getMemoryOwner(base->get()));
+  SetVector<Operation *> moved;
+  moved.insert(collective);
+  Operation *place = nullptr;
+  size_t numBelowPlace = 0;
   for (Operation *op = collective->getPrevNode(); op && isMemoryEffectFree(op);
        op = op->getPrevNode()) {
-    bool isNeeded = llvm::any_of(op->getUsers(), [&](Operation *user) {
-      return llvm::is_contained(moved, user);
-    });
-    if (isNeeded && !isa<ReshapeOp, ConstantOp>(op))
+    bool isNeeded = llvm::any_of(
+        op->getUsers(), [&](Operation *user) { return moved.contains(user); });
+    if (!isa<ReshapeOp, ConstantOp>(op) &&
+        (isNeeded || llvm::any_of(getUsedValues(op), [&](Value value) {
+           return overwritten.contains(getMemoryOwner(value));
+         })))
       break;
     if (isNeeded)
-      moved.push_back(op);
+      moved.insert(op);
     else
-      place = op;
+      std::tie(place, numBelowPlace) = std::pair(op, moved.size());
   }
-  if (place != collective)
-    for (Operation *op : llvm::reverse(moved))
-      if (place->isBeforeInBlock(op))
-        op->moveBefore(place);
+  for (Operation *op :
+       llvm::reverse(moved.getArrayRef().take_front(numBelowPlace)))
+    op->moveBefore(place);
 }
 
 /// Finishes a collective just before `next`, unless nothing has been computed
@@ -124,14 +131,19 @@ static void delayFollowers(Block &block) {
         }))
       followers.insert(&op);
   }
+  // Nothing moves until all places are known, as a move renumbers the block.
+  DenseMap<Operation *, Operation *> places;
   for (Operation *op : llvm::reverse(followers)) {
     Operation *first = block.getTerminator();
-    for (Operation *user : op->getUsers())
-      if (user = block.findAncestorOpInBlock(*user);
-          user->isBeforeInBlock(first))
+    for (Operation *user : op->getUsers()) {
+      user = block.findAncestorOpInBlock(*user);
+      if (user = places.lookup_or(user, user); user->isBeforeInBlock(first))
         first = user;
-    op->moveBefore(first);
+    }
+    places[op] = first;
   }
+  for (Operation *op : followers)
+    op->moveBefore(places.at(op));
 }
 
 static size_t overlapIn(Block &block) {

@@ -16,6 +16,10 @@ def CombineCollectivesPass
     It comes before any pass that depends on the target, as every process must
     combine the same collectives, whatever its CPU.
   }];
+  let options = [
+    Option<"arenaLimit", "arena-limit", "int64_t", "0",
+           "The most bytes of the arena, or 0 for any number">,
+  ];
   let statistics = [Statistic<"numSaved", "saved", "Calls saved">];
 }
 

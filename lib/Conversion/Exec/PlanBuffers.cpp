@@ -245,7 +245,7 @@ struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
     });
     if (arenaLimit > 0 && failed(fitArena(function, arenaLimit)))
       return failure();
-    // That holds memory for longer.
+    // A collective that overlaps kernels holds its memory for longer.
     if (arenaLimit == 0)
       numOverlapped += overlapCollectives(function);
     if (usesTripCounts)

@@ -32,9 +32,10 @@ using namespace treadle;
 static constexpr int kMaxFruitlessAttempts = 4;
 /// An attempt lowers the budget by at least this part of it.
 static constexpr int64_t kMinStepDivisor = 32;
-/// This bounds the search for what a value depends on, and the depth of a chain
-/// of copies.
+/// This bounds the search for what a value depends on.
 static constexpr size_t kMaxRecomputedOps = 256;
+/// An eviction looks at a sample of about this many tensors, if there are more.
+static constexpr size_t kMaxCandidates = 512;
 /// A budget that needs this many runs of each op, on average, is given up.
 static constexpr size_t kMaxRunsPerOp = 4;
 static constexpr size_t kMaxListedTensors = 8;
@@ -52,6 +53,8 @@ struct Tensor {
   SmallVector<size_t> uses;
   /// How many ops that are about to run need it.
   int locks = 0;
+  /// Its position among the residents, if it is one of them.
+  size_t place = 0;
 };
 
 struct Step {
@@ -74,6 +77,7 @@ private:
   }
   std::optional<size_t> getNextUse(const Tensor &tensor) const;
   std::optional<double> getCostAgain(const Tensor &tensor, size_t time) const;
+  Tensor *chooseVictim(size_t stride);
   bool evict();
   void drop(Tensor &tensor);
   Value getCurrent(Value value);
@@ -85,7 +89,9 @@ private:
   std::deque<Tensor> tensors;
   DenseMap<Value, Tensor *> tensorOf;
   DenseMap<Operation *, Step> steps;
-  SetVector<Tensor *> residents;
+  SmallVector<Tensor *> residents;
+  /// Those with no use left, oldest first. Some may have been dropped since.
+  std::deque<Tensor *> dead;
   /// The fusions as they were, before their operands were replaced.
   DenseMap<Operation *, SmallVector<Value>> originalOperands;
   OpBuilder builder;
@@ -154,22 +160,23 @@ std::optional<double> Replay::getCostAgain(const Tensor &tensor,
 void Replay::drop(Tensor &tensor) {
   tensor.resident = {};
   inUse -= tensor.bytes;
-  residents.remove(&tensor);
+  residents.back()->place = tensor.place;
+  residents[tensor.place] = residents.back();
+  residents.pop_back();
 }
 
-/// A tensor with no use left stays resident until its memory is needed, as it
-/// may save a copy. It costs nothing unless it does.
-bool Replay::evict() {
+/// Looks at one in every `stride` residents.
+Tensor *Replay::chooseVictim(size_t stride) {
   Tensor *best = nullptr;
   double bestGain = 0;
-  for (Tensor *tensor : residents) {
+  for (size_t place = runs % stride; place < residents.size();
+       place += stride) {
+    Tensor *tensor = residents[place];
     if (tensor->locks != 0)
       continue;
     std::optional<size_t> next = getNextUse(*tensor);
-    if (!next) {
-      best = tensor;
-      break;
-    }
+    if (!next)
+      return tensor;
     auto getGain = [&](double cost) {
       return static_cast<double>(tensor->bytes) *
              static_cast<double>(*next - now) / (cost + 1);
@@ -183,9 +190,24 @@ bool Replay::evict() {
       bestGain = getGain(*cost);
     }
   }
-  if (best)
-    drop(*best);
-  return best != nullptr;
+  return best;
+}
+
+/// A tensor with no use left stays resident until its memory is needed, as it
+/// may save a copy. It costs nothing unless it does.
+bool Replay::evict() {
+  Tensor *victim = nullptr;
+  for (; !victim && !dead.empty(); dead.pop_front())
+    if (dead.front()->resident && dead.front()->locks == 0)
+      victim = dead.front();
+  size_t stride = residents.size() / kMaxCandidates + 1;
+  if (!victim)
+    victim = chooseVictim(stride);
+  if (!victim && stride > 1)
+    victim = chooseVictim(1);
+  if (victim)
+    drop(*victim);
+  return victim != nullptr;
 }
 
 Value Replay::getCurrent(Value value) {
@@ -242,9 +264,16 @@ void Replay::execute(Operation *op, const Step &step, bool isCopy) {
       continue;
     tensor->resident = value;
     inUse += tensor->bytes;
-    if (tensor->bytes != 0)
-      residents.insert(tensor);
+    if (tensor->bytes != 0) {
+      tensor->place = residents.size();
+      residents.push_back(tensor);
+    }
   }
+  for (Tensor *tensor :
+       llvm::concat<Tensor *const>(step.operands, step.results))
+    if (tensor->bytes != 0 &&
+        (tensor->uses.empty() || tensor->uses.back() < now + (isCopy ? 0 : 1)))
+      dead.push_back(tensor);
 }
 
 LogicalResult Replay::run() {

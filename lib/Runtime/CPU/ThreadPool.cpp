@@ -145,6 +145,11 @@ int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
   grain = std::max<int64_t>(grain, 1);
   int64_t begin = 0;
   int threads = 1;
+  auto runAlone = [&](int64_t end) {
+    if (begin == 0)
+      resetScratch(scratch.base);
+    kernel(buffers, std::exchange(begin, end), end, scratch.base);
+  };
   if (units / grain > 1 && !workers.empty() && isWorthSharing(kernel, units)) {
     int sharers = callers.fetch_add(1, std::memory_order_relaxed) + 1;
     // While others have all the workers, go on alone, and ask again.
@@ -172,13 +177,15 @@ int ThreadPool::parallelFor(TreadleKernel kernel, void *const *buffers,
       }
       int64_t end =
           begin + std::max<int64_t>(grains / kMaxChunksPerThread, 1) * grain;
-      kernel(buffers, std::exchange(begin, end), end,
-             resetScratch(scratch.base));
+      if (unitsPerBlock > 1)
+        end = std::min(units, end + (unitsPerBlock - end % unitsPerBlock) %
+                                        unitsPerBlock);
+      runAlone(end);
     }
     callers.fetch_sub(1, std::memory_order_relaxed);
   }
   if (begin != units)
-    kernel(buffers, begin, units, resetScratch(scratch.base));
+    runAlone(units);
   return threads;
 }
 
@@ -252,9 +259,13 @@ bool ThreadPool::Seat::hasWork() const {
 /// Runs `chunk`, unless that is -1, and then all others that it can claim.
 void ThreadPool::runChunks(Team &team, int rank, int32_t chunk) {
   int size = team.getSize();
-  for (int other = rank * kWakesPerThread + 1;
-       other < size && other <= (rank + 1) * kWakesPerThread; ++other)
-    wake(*team.members[other - 1], team.callerCpu);
+  auto wakeChildren = [&](int parent) {
+    for (int child = parent * kWakesPerThread + 1;
+         child < size && child <= (parent + 1) * kWakesPerThread; ++child)
+      if (team.getSeat(child).hasWork())
+        wake(*team.members[child - 1], team.callerCpu);
+  };
+  wakeChildren(rank);
 
   void *scratch = resetScratch(team.scratch + rank * team.scratchStride);
   auto getStart = [&](int64_t index) {
@@ -267,8 +278,13 @@ void ThreadPool::runChunks(Team &team, int rank, int32_t chunk) {
       stealsFromAll ? size - 1 : std::min(size - 1, kMaxStealDistance);
   for (int distance = 0; distance <= farthest;
        distance += stealsFromAll ? 1 : std::max(distance, 1)) {
-    Seat &seat = team.getSeat((rank + distance) % size);
+    int owner = (rank + distance) % size;
+    Seat &seat = team.getSeat(owner);
     while (chunk >= 0 || (chunk = seat.claim(distance == 0)) >= 0) {
+      // An owner that finds its seat empty wakes nobody.
+      if (distance != 0 && chunk == owner * team.chunks.perThread &&
+          placement.hasRoom())
+        wakeChildren(owner);
       team.kernel(team.buffers, getStart(chunk), getStart(chunk + 1), scratch);
       finished += 2;
       chunk = -1;

@@ -303,6 +303,8 @@ static absl::Status startOnHost(const Collective &collective,
       status = exchangeOnHost(collective, {site, run, buffers.data()});
     } catch (const std::bad_alloc &) {
       status = absl::ResourceExhaustedError("out of host memory");
+    } catch (const std::exception &error) {
+      status = absl::UnknownError(error.what());
     }
     if (!status.ok())
       run.team->fail(locate(site, status)).IgnoreError();

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax._src import dispatch
+from jax._src.array import ArrayImpl
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
 
 from treadle._capi import library
@@ -65,7 +66,8 @@ def _copy(array: jax.Array, target: Sharding) -> jax.Array:
                 for shard in moved.addressable_shards
                 if shard.device in targets
             ]
-    return jax.make_array_from_single_device_arrays(array.shape, target, shards, dtype=array.dtype)
+    copy = jax.make_array_from_single_device_arrays(array.shape, target, shards, dtype=array.dtype)
+    return ArrayImpl(copy.aval.update(weak_type=array.weak_type), target, shards, committed=True)
 
 
 def _crosses_processes(array: Any, target: Any) -> bool:
@@ -76,13 +78,16 @@ def _crosses_processes(array: Any, target: Any) -> bool:
     return (
         is_treadle(old[0].client)
         and old[0].client is new[0].client
-        and {device.process_index for device in old} != {device.process_index for device in new}
+        # JAX itself reorders the same devices.
+        and set(old) != set(new)
+        and [device.process_index for device in old] != [device.process_index for device in new]
+        and len({device.process_index for device in (*old, *new)}) > 1
     )
 
 
 def register() -> None:
     @patch(dispatch, "_device_put_sharding_impl")
-    def put(original: Any, array: Any, aval: Any, device: Any, *arguments: Any, **options: Any) -> Any:
+    def put(original: Any, array: Any, aval: Any, device: Any, copy: Any) -> Any:
         if jax.distributed.is_initialized():
             target = SingleDeviceSharding(device) if isinstance(device, jax.Device) else device
             if _crosses_processes(array, target):
@@ -93,5 +98,8 @@ def register() -> None:
                         "device_put between processes needs as many devices on both sides, and the same shards, "
                         f"but got {array.sharding} and {target}"
                     )
-                return _copy(array, target)
-        return original(array, aval, device, *arguments, **options)
+                moved = _copy(array, target)
+                if copy == dispatch.ArrayCopySemantics.DONATE_INPUT:
+                    array.delete()
+                return moved
+        return original(array, aval, device, copy)

@@ -15,6 +15,12 @@
 // CHECK: llvm.call %{{.*}}(%arg0,
 // CHECK-NOT: %arg0[72]
 // CHECK: llvm.call %{{.*}}(%arg0,
+// CHECK-NOT: %arg0[72]
+// CHECK: llvm.call %{{.*}}(%arg0,
+// CHECK-NOT: %arg0[72]
+// CHECK: llvm.call %{{.*}}(%arg0,
+// CHECK-NOT: %arg0[72]
+// CHECK: llvm.call %{{.*}}(%arg0,
 llvm.func @code(!llvm.ptr, i64, i64, !llvm.ptr)
 exec.kernel @tiny(%x: tensor<32xf32>) {
   %0 = treadle.fusion (%x) : (tensor<32xf32>) -> tensor<32xf32> body(%a: tensor<32xf32>) {
@@ -47,4 +53,9 @@ exec.program @main(%x: <type = tensor<32xf32>>) -> (%y: <type = tensor<32xf32>>,
   exec.dispatch @narrow reads(%x) writes(%again)
   exec.dispatch @wide reads(%x) writes(%z)
   exec.dispatch @narrow reads(%x) writes(%last)
+  // A tiny kernel that reads a result ends a group too, and so does any call.
+  exec.dispatch @tiny reads(%last) writes(%y)
+  exec.dispatch @narrow reads(%x) writes(%z)
+  exec.call "f" reads() writes() : () -> ()
+  exec.dispatch @narrow reads(%x) writes(%y)
 }

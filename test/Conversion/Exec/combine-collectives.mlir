@@ -1,4 +1,7 @@
 // RUN: treadle-opt %s --treadle-combine-collectives --split-input-file | FileCheck %s
+// Under a limit, a call takes a sixteenth of it, and the smallest pair here has 32 bytes.
+// RUN: treadle-opt %s --treadle-combine-collectives=arena-limit=511 --split-input-file | not grep '"treadle.all_'
+// RUN: treadle-opt %s --treadle-combine-collectives=arena-limit=512 --split-input-file | grep '"treadle.all_reduce'
 
 module attributes {treadle.replicas = 2} {
 // The product moves above the call, and the negation stays below it.

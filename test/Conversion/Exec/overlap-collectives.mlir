@@ -52,6 +52,19 @@ func.func @mean(%x: tensor<1021xf32>, %y: tensor<1031xf32>) -> (tensor<1021xf32>
   return %1, %2 : tensor<1021xf32>, tensor<1031xf32>
 }
 
+// The sum is made in place, so it stays below the other reader, and needs no copy.
+// CHECK-LABEL: exec.program @in_place
+// CHECK-NEXT: exec.dispatch
+// CHECK-NEXT: exec.dispatch
+// CHECK-NEXT: exec.call "treadle.all_reduce"
+func.func @in_place(%x: tensor<1031xf32>) -> (tensor<1031xf32>, tensor<1031xf32>) {
+  %0 = treadle.exp %x : tensor<1031xf32>
+  %1 = treadle.barrier(%0) : (tensor<1031xf32>) -> tensor<1031xf32>
+  %2 = treadle.tanh %1 : tensor<1031xf32>
+  %3 = treadle.all_reduce add %1 groups [[0, 1]] : tensor<1031xf32>
+  return %2, %3 : tensor<1031xf32>, tensor<1031xf32>
+}
+
 // CHECK-LABEL: exec.program @another_effect
 func.func @another_effect(%x: tensor<1031xf32>) -> (tensor<1031xf32>, tensor<1031xf32>) {
   %0 = treadle.all_reduce add %x groups [[0, 1]] : tensor<1031xf32>

@@ -114,6 +114,8 @@ def test_when_a_host_is_lost_every_other_process_ends(start, tmp_path, version, 
     # The limit is 10 s and 10 more to end in, and the rest is for a busy machine.
     wait_until(lambda: all(has_ended(tmp_path / f"lock{index}") for index in (0, 1, 3)), 50)
     if fault == CUT_OFF:
+        wait_until(lambda: "ending without a process that does not answer" in (tmp_path / "log").read_text(), 10)
         assert "waited 10 s for another process" in (tmp_path / "log").read_text()
     else:
-        launcher.wait(30)
+        # The launcher of version 5 may report success when one of its own daemons is killed.
+        assert launcher.wait(30) != 0 or version == 5

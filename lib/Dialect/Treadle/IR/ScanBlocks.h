@@ -28,6 +28,7 @@ public:
   Values addCarries(mlir::ValueRange carries, mlir::ValueRange scanned);
 
 private:
+  /// With more inputs than the op has, the caller must fill the body.
   ScanOp buildScan(mlir::ValueRange inputs, mlir::ValueRange inits,
                    int64_t dimension);
 

@@ -2,12 +2,11 @@
 
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 
-#include "mlir/IR/IRMapping.h"
-
 #include "Dialect/Treadle/Arrays/Combinations.h"
 #include "Dialect/Treadle/Arrays/Views.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
