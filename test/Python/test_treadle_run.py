@@ -123,7 +123,7 @@ def test_benchmark_prints_times(tool):
 
 def test_help_shows_only_our_options(tool):
     options = re.findall(r"^ +--(\S+)", tool.output("--help"), re.MULTILINE)
-    expected = "inputs fetch op-by-op outputs platform devices threads strategy benchmark profile help version"
+    expected = "inputs fetch op-by-op outputs platform devices threads strategy tf32 benchmark profile help version"
     assert options == expected.split()
 
 

@@ -25,7 +25,13 @@ using namespace treadle;
 static constexpr int64_t kMaxDelayedBytes = 4096;
 
 static bool canOverlap(Operation *op) {
-  return hasContiguousChunks(op) &&
+  // A config that is a string has no place for a slot.
+  if (auto call = dyn_cast<ExternalCallOp>(op)) {
+    auto config = dyn_cast_or_null<DictionaryAttr>(call.getConfigAttr());
+    if (!config || config.contains(TREADLE_SLOT_ATTRIBUTE))
+      return false;
+  }
+  return hasContiguousChunks(op) && !isMemoryEffectFree(op) &&
          llvm::is_contained<std::optional<StringRef>>(
              {TREADLE_ALL_GATHER, TREADLE_ALL_REDUCE, TREADLE_ALL_TO_ALL,
               TREADLE_COLLECTIVE_BROADCAST, TREADLE_PERMUTE,

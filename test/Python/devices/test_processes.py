@@ -60,7 +60,7 @@ def test_collectives_with_two_devices_in_each_process(expect_success):
 def test_a_late_process_is_awaited_only_when_the_result_is_needed(expect_success):
     code = """
     import scaling
-    function = on_each(lambda x: (lax.psum(x, "d"), lax.optimization_barrier(jnp.exp(x)))).lower(ones).compile()
+    function = on_each(lambda x: (lax.all_gather(x, "d"), jnp.exp(x))).lower(ones).compile()
     add_up(ones).block_until_ready()
     calls = scaling.get_events(scaling.trace(lambda: time.sleep(2 * index) or function(ones)), "call")
     assert index == 1 or max(calls, key=lambda call: call["dur"])["name"].startswith("treadle.finish_collective")
@@ -78,7 +78,7 @@ def test_a_failure_ends_a_collective_that_is_under_way(expect_success):
 
     def body(x):
         x = jax.pure_callback(check, jax.ShapeDtypeStruct((), x.dtype), x)
-        return lax.psum(x, "d"), lax.optimization_barrier(jnp.exp(x))
+        return lax.all_gather(x, "d"), jnp.exp(x)
 
     function = on_each(body).lower(ones).compile()
     assert "finish_collective" in function.as_text()
