@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax._src import dispatch
 from jax._src.array import ArrayImpl
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, make_single_device_sharding
 
 from treadle._capi import library
 from treadle._jax.patching import is_treadle, patch
@@ -52,7 +52,7 @@ def _copy(array: jax.Array, target: Sharding) -> jax.Array:
         with jax.set_mesh(None):
             own = {shard.device: shard.data for shard in array.addressable_shards}
             blocks = [
-                jax.device_put(own[device][None], SingleDeviceSharding(device))
+                jax.device_put(own[device][None], make_single_device_sharding(device))
                 if device in own
                 else jax.numpy.zeros((1, *shape), array.dtype, device=device)
                 for device in devices
@@ -61,7 +61,7 @@ def _copy(array: jax.Array, target: Sharding) -> jax.Array:
             moved = permute(jax.make_array_from_single_device_arrays((len(devices), *shape), sharding, blocks))
             shards = [
                 jax.device_put(
-                    shard.data.reshape(shape), SingleDeviceSharding(shard.device, memory_kind=target.memory_kind)
+                    shard.data.reshape(shape), make_single_device_sharding(shard.device, memory_kind=target.memory_kind)
                 )
                 for shard in moved.addressable_shards
                 if shard.device in targets
@@ -89,7 +89,7 @@ def register() -> None:
     @patch(dispatch, "_device_put_sharding_impl")
     def put(original: Any, array: Any, aval: Any, device: Any, copy: Any) -> Any:
         if jax.distributed.is_initialized():
-            target = SingleDeviceSharding(device) if isinstance(device, jax.Device) else device
+            target = make_single_device_sharding(device) if isinstance(device, jax.Device) else device
             if _crosses_processes(array, target):
                 if array.sharding.num_devices != target.num_devices or (
                     array.sharding._to_xla_hlo_sharding(array.ndim) != target._to_xla_hlo_sharding(array.ndim)

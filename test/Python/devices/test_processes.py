@@ -103,11 +103,11 @@ def test_device_put_between_processes(expect_success):
         assert_shards(jax.device_put(moved, source), np.asarray(value))
     with pytest.raises(ValueError, match="as many devices on both sides"):
         jax.device_put(array, theirs[0])
-    one = jax.device_put(jax.device_put(x, jax.sharding.SingleDeviceSharding(ours[1])), theirs[0])
+    one = jax.device_put(jax.device_put(x, jax.sharding.make_single_device_sharding(ours[1])), theirs[0])
     assert (one.devices(), len(one.addressable_shards)) == ({theirs[0]}, index)
     assert_shards(one, x)
 
-    weak = jax.device_put(1.5, jax.sharding.SingleDeviceSharding(ours[0]))
+    weak = jax.device_put(1.5, jax.sharding.make_single_device_sharding(ours[0]))
     assert (jax.device_put(weak, theirs[0], donate=True).weak_type, weak.is_deleted()) == (True, True)
     source, target = (NamedSharding(Mesh(pair, "d"), P("d")) for pair in ([ours[0], theirs[0]], [theirs[1], ours[1]]))
     assert_shards(jax.device_put(jax.make_array_from_callback(x.shape, source, lambda part: x[part]), target), x)
