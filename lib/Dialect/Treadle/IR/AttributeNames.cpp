@@ -50,7 +50,10 @@ constexpr KnownAttributes kKnownAttributes[] = {
     {"sharding sharding_origin", kOnOtherOp | kOnArgument | kOnResult,
      kAnyValue},
     {"aliases must_alias", kOnArgument, kAnyValue},
-    {"name", kOnArgument, kStringValue},
+    {"name", kOnArgument | kOnResult, kStringValue},
+    {"least_shape", kOnArgument | kOnResult, kListValue},
+    {"equal_sizes", kOnFunction, kListValue},
+    {"weight", kOnArgument, kTypeValue},
     {"memory_kind", kOnResult, kStringValue},
     {"layout", kOnArgument | kOnResult, kAnyValue},
     {"whole_type", kOnArgument | kOnResult, kTypeValue},
@@ -61,7 +64,9 @@ constexpr KnownAttributes kKnownAttributes[] = {
      kIntegerValue},
     {"explain partitioned", kOnModule, kUnitValue},
     {"microkernel", kOnFunction, kUnitValue},
-    {"argument_layouts input_shapes result_layouts", kOnModule, kArrayValue},
+    {"argument_names result_names weights", kOnModule, kArrayValue},
+    {"argument_layouts input_shapes least_input_shapes result_layouts",
+     kOnModule, kArrayValue},
 
     // Only IR of version 1 has the rest. Upgrade.cpp converts or drops those of
     // the stages on tensors.

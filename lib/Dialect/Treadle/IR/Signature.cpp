@@ -2,6 +2,7 @@
 
 #include "Dialect/Treadle/IR/Signature.h"
 
+#include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -44,6 +45,96 @@ static LogicalResult verifyLayout(func::FuncOp function, Type type,
          << type << " in '" << kLayoutAttrName << "', but got " << attribute;
 }
 
+/// Checks the least shapes of the arguments, or of the results, and returns the
+/// number of their dynamic dimensions.
+static FailureOr<int64_t> verifyLeastShapes(func::FuncOp function,
+                                            ArrayRef<Type> types,
+                                            ArrayAttr attributes,
+                                            StringRef role) {
+  int64_t count = 0;
+  bool hasAny = false;
+  for (auto [number, type] : llvm::enumerate(types)) {
+    auto entries =
+        attributes ? cast<DictionaryAttr>(attributes[number]) : nullptr;
+    auto least = entries ? entries.getAs<DenseI64ArrayAttr>(kLeastShapeAttrName)
+                         : nullptr;
+    if (!least)
+      continue;
+    hasAny = true;
+    if (!isTensorType(type) ||
+        !llvm::equal(least.asArrayRef(), cast<ShapedType>(type).getShape(),
+                     [&](int64_t size, int64_t bound) {
+                       count += size < bound;
+                       return size >= 0 && size <= bound;
+                     }))
+      return function.emitError("expected the least shape of ")
+             << role << ' ' << number << " to be within " << type
+             << ", but got " << least;
+    for (StringRef name : {kLayoutAttrName, kAliasesAttrName, kWeightAttrName})
+      if (entries.contains(name))
+        return function.emitError()
+               << role << ' ' << number
+               << " has dynamic sizes, so it cannot have '" << name << "'";
+  }
+  if (hasAny && countPartitions(function) > 1)
+    return function.emitError("a program whose ")
+           << role << "s have dynamic sizes cannot be divided between devices";
+  Type sizes = RankedTensorType::get(
+      {count}, IntegerType::get(function.getContext(), 64));
+  if (hasAny && (types.back() != sizes || count == 0))
+    return function.emitError("expected the last ")
+           << role << " to list the " << count << " dynamic sizes, as " << sizes
+           << ", but got " << types.back();
+  return count;
+}
+
+static LogicalResult verifyWeights(func::FuncOp function) {
+  for (auto [number, type] : llvm::enumerate(function.getArgumentTypes())) {
+    auto weight = function.getArgAttrOfType<TypeAttr>(number, kWeightAttrName);
+    if (!weight)
+      continue;
+    if (!haveSameBytes(weight.getValue(), type))
+      return function.emitError("expected the weight of argument ")
+             << number << " to have the size of " << type << ", but got "
+             << weight;
+    if (getAliasedResult(function, number) || countPartitions(function) > 1)
+      return function.emitError("argument ")
+             << number
+             << " is a weight, so it cannot be donated or divided between "
+                "devices";
+  }
+  return success();
+}
+
+static LogicalResult verifyDynamicSizes(func::FuncOp function) {
+  // A complex tensor gains a dimension when it is expanded.
+  auto declared = function->getAttrOfType<TypeAttr>(kDeclaredTypeAttrName);
+  FunctionType type = declared ? cast<FunctionType>(declared.getValue())
+                               : function.getFunctionType();
+  FailureOr<int64_t> count = verifyLeastShapes(
+      function, type.getInputs(), function.getArgAttrsAttr(), "argument");
+  if (failed(count) ||
+      failed(verifyLeastShapes(function, type.getResults(),
+                               function.getResAttrsAttr(), "result")))
+    return failure();
+  for (unsigned argument : llvm::seq(function.getNumArguments()))
+    if (std::optional<unsigned> result = getAliasedResult(function, argument);
+        result && function.getResultAttr(*result, kLeastShapeAttrName))
+      return function.emitError("result ")
+             << *result << " has dynamic sizes, so argument " << argument
+             << " cannot alias it";
+  auto equal = function->getAttrOfType<DenseI64ArrayAttr>(kEqualSizesAttrName);
+  if (equal && (equal.size() != *count ||
+                !llvm::all_of(llvm::seq(*count), [&](int64_t position) {
+                  return equal[position] >= 0 && equal[position] <= position;
+                })))
+    return function.emitError("expected '")
+           << kEqualSizesAttrName << "' to give each of the " << *count
+           << " dynamic sizes its own position or an earlier one, but got "
+           << equal;
+  return success();
+}
+
 LogicalResult verifySignature(func::FuncOp function) {
   ArrayRef<Type> results = function.getResultTypes();
   BitVector isTaken(results.size());
@@ -71,7 +162,9 @@ LogicalResult verifySignature(func::FuncOp function) {
     if (failed(verifyLayout(function, type,
                             function.getResultAttr(number, kLayoutAttrName))))
       return failure();
-  return verifyDeclaredType(function);
+  return success(succeeded(verifyDeclaredType(function)) &&
+                 succeeded(verifyDynamicSizes(function)) &&
+                 succeeded(verifyWeights(function)));
 }
 
 std::optional<unsigned> getAliasedResult(func::FuncOp function,

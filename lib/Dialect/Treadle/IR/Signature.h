@@ -14,8 +14,23 @@ inline constexpr llvm::StringLiteral kMustAliasAttrName = "treadle.must_alias";
 /// On an argument or result: the order of the dimensions of the caller's array,
 /// fastest first. The tensor is the row-major view of that array's memory.
 inline constexpr llvm::StringLiteral kLayoutAttrName = "treadle.layout";
-/// On an argument: the name by which a caller may give it.
+/// On an argument or result: the name by which callers know it.
 inline constexpr llvm::StringLiteral kNameAttrName = "treadle.name";
+/// On an argument or result: its least shape. A dimension is dynamic where this
+/// is less than the type's size, which is then its bound. In memory the array
+/// is dense in its true shape. If any argument has this, the last argument
+/// lists the true sizes of all their dynamic dimensions, and likewise for
+/// results.
+inline constexpr llvm::StringLiteral kLeastShapeAttrName =
+    "treadle.least_shape";
+/// On the function: for each dynamic size of the arguments, the position of the
+/// first one that it must equal, or else its own.
+inline constexpr llvm::StringLiteral kEqualSizesAttrName =
+    "treadle.equal_sizes";
+/// On an argument that is bound once, and not given in each call: the type of
+/// the array in the weights file. The argument is that array, reshaped and then
+/// given the argument's layout, so the compiler may have it packed.
+inline constexpr llvm::StringLiteral kWeightAttrName = "treadle.weight";
 /// On a result: the kind of memory that it belongs in, as in "pinned_host".
 inline constexpr llvm::StringLiteral kMemoryKindAttrName =
     "treadle.memory_kind";
