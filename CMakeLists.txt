@@ -11,7 +11,9 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Werror)
 
 find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 find_package(absl REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # Only headers and libdevice are taken from the toolkit. The driver and NVIDIA's
 # libraries are loaded at run time.

@@ -8,7 +8,6 @@ add_library(TreadleClient STATIC
   HostTensors.cpp
   Inspection.cpp
   LocalExecutable.cpp
-  NpyHeader.cpp
   Npz.cpp)
 target_link_libraries(TreadleClient
   PUBLIC TreadleRuntime

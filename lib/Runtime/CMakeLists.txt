@@ -52,10 +52,16 @@ add_library(TreadleRuntime SHARED
   Routines/Concatenate.cpp
   Routines/Sort.cpp
   System/Cgroups.cpp
+  System/Files.cpp
   System/Topology.cpp
   System/Linux.cpp
   System/SharedObject.cpp
-  System/X86.cpp)
+  System/X86.cpp
+  Weights/ArrayReader.cpp
+  Weights/NpyHeader.cpp
+  Weights/Npz.cpp
+  Weights/Safetensors.cpp
+  Weights/WeightsFile.cpp)
 if(TREADLE_HAS_CUDA)
   target_sources(TreadleRuntime PRIVATE
     CUDA/BlasLt.cpp
@@ -76,7 +82,7 @@ endif()
 target_link_libraries(TreadleRuntime
   PUBLIC absl::any_invocable absl::inlined_vector absl::span absl::status
          absl::statusor absl::strings Threads::Threads
-  PRIVATE absl::str_format)
+  PRIVATE absl::str_format nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_link_options(TreadleRuntime PRIVATE
   LINKER:--as-needed LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 

@@ -1,7 +1,10 @@
 # Only the readers are built again with instrumentation. The linker takes these
 # objects in place of the plain ones.
-set(sources Client/NpyHeader.cpp Client/Npz.cpp Dialect/Graph/IR/DeviceName.cpp
+set(sources Dialect/Graph/IR/DeviceName.cpp
   Dialect/Treadle/IR/Interpreter.cpp)
+foreach(name ArrayReader NpyHeader Npz Safetensors WeightsFile)
+  list(APPEND sources Runtime/Weights/${name}.cpp)
+endforeach()
 foreach(name Array Combinations Elementwise Evaluator Sizes Views)
   list(APPEND sources Dialect/Treadle/Arrays/${name}.cpp)
 endforeach()

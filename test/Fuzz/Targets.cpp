@@ -1,6 +1,5 @@
 //===- Targets.cpp - libFuzzer's way into each family of readers ----------===//
 
-#include "Client/Npz.h"
 #include "Compiler/Diagnostics.h"
 #include "Compiler/Passes.h"
 #include "Conversion/Graph/LowerGraph.h"
@@ -11,8 +10,8 @@
 #include "Import/ReadModule.h"
 #include "Import/StableHLO.h"
 #include "Import/XLA/OpSharding.h"
-#include "Runtime/CPU/HostAllocator.h"
 #include "treadle/Dialect/Registration.h"
+#include "treadle/Runtime/WeightsFile.h"
 
 #include "google/protobuf/stubs/logging.h"
 #include "mlir/Pass/PassManager.h"
@@ -75,10 +74,15 @@ static void readArrays(StringRef input, MLIRContext &) {
   llvm::raw_fd_ostream file(descriptor, /*shouldClose=*/true,
                             /*unbuffered=*/true);
   file << input;
-  std::vector<std::string> names;
-  std::ignore = readNpz("/proc/self/fd/" + std::to_string(descriptor),
-                        std::make_shared<HostAllocator>(),
-                        input.size() % 2 == 0 ? &names : nullptr);
+  auto weights =
+      WeightsFile::open("/proc/self/fd/" + std::to_string(descriptor));
+  if (!weights.ok())
+    return;
+  std::ignore = weights->getShape("missing");
+  for (const std::string &name : weights->getNames()) {
+    std::ignore = weights->read(name);
+    weights->release(name);
+  }
 }
 
 static void (*target)(StringRef, MLIRContext &);
@@ -91,7 +95,7 @@ extern "C" int LLVMFuzzerInitialize(int *argc, char ***argv) {
                .Cases({"--text", "--bytecode"}, readProgram)
                .Case("--graph", readGraph)
                .Case("--placement", readPlacement)
-               .Case("--npz", readArrays)
+               .Cases({"--npz", "--safetensors"}, readArrays)
                .Default(nullptr);
   if (!target)
     llvm::reportFatalUsageError("expected --TARGET as the first argument");

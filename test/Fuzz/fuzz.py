@@ -4,6 +4,7 @@ The corpus and any faults are kept in build/fuzz/TARGET.
 """
 
 import io
+import json
 import os
 import re
 import subprocess
@@ -80,9 +81,20 @@ def npz_seeds():
             yield file.getvalue()
 
 
+def safetensors_seeds():
+    for dtype, width in ("F32", 4), ("BF16", 2), ("BOOL", 1), ("U8", 1), ("C64", 8), ("F4", 1):
+        header = {
+            "__metadata__": {"treadle.type.a": "i4"},
+            "a": {"dtype": dtype, "shape": [2, 3], "data_offsets": [0, 6 * width]},
+            "b": {"dtype": dtype, "shape": [], "data_offsets": [6 * width, 7 * width]},
+        }
+        text = json.dumps(header).encode()
+        yield len(text).to_bytes(8, "little") + text + bytes(range(7 * width))
+
+
 def write_dictionary(path):
     """The words that the readers look for."""
-    sources = [*(ROOT / "lib/Import").rglob("*.*"), ROOT / "lib/Client/NpyHeader.cpp"]
+    sources = [*(ROOT / "lib/Import").rglob("*.*"), *(ROOT / "lib/Runtime/Weights").glob("*.cpp")]
     words = {word for source in sources for word in re.findall(r'"([\w=<\[{(]{2,30})"', source.read_text())}
     path.write_text("".join(f'"{word}"\n' for word in sorted(words)))
 
@@ -90,7 +102,7 @@ def write_dictionary(path):
 if __name__ == "__main__":
     target, *flags = sys.argv[1:] or [""]
     if f"{target}_seeds" not in globals():
-        sys.exit("fuzz: expected a target: text, bytecode, graph, placement or npz")
+        sys.exit("fuzz: expected a target: text, bytecode, graph, placement, npz or safetensors")
     folder = ROOT / "build/fuzz" / target
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(globals()[f"{target}_seeds"]()):

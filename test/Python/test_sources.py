@@ -20,7 +20,7 @@ def test_no_two_classes_share_a_name():
 
 
 PORTABLE_HEADERS = {"dlfcn.h", "pthread.h", "semaphore.h", "stdbool.h", "stddef.h", "stdint.h", "unistd.h"}
-LIBRARY_HEADERS = {"cblas.h", "cublasLt.h", "cuda.h", "lapack.h", "zip.h"}
+LIBRARY_HEADERS = {"cblas.h", "cublasLt.h", "cuda.h", "lapack.h", "zip.h", "zlib.h"}
 UNPORTABLE = re.compile(
     r"""\b(_mm\w+|__m\d+\w*|__builtin_(cpu|ia32)_\w+|__get_cpuid\w*|__x86_64__|__linux__|asm|target_clones|gnu::target
     |pthread_\w+_np|sched_\w+|CPU_SET\w*|syscall|SYS_\w+|sysinfo|_SC_LEVEL\w+|getpagesize|memfd_create|madvise|on_exit

@@ -156,7 +156,7 @@ def test_refuses_bad_command_lines(tool, line, pattern):
         ({"arr_0": MATRIX.astype("U3")}, "in.npz: arr_0: .* element type is '<U3'"),
         ({"arr_0": np.array([None])}, r"element type is '\|O'"),
         ({"arr_0": np.zeros(2, "i4,f4")}, "plain element type"),
-        ({"x": MATRIX}, "arr_0: missing: .* holds x.npy"),
+        ({"x": MATRIX}, "arr_0: missing: the file holds x, but .* by position"),
     ],
 )
 def test_refuses_arrays_that_do_not_fit(tool, arrays, pattern):

@@ -17,7 +17,8 @@ add_executable(treadle-runtime-tests
   TensorTest.cpp
   ThreadCountTest.cpp
   ThreadGovernorTest.cpp
-  ThreadPoolTest.cpp)
+  ThreadPoolTest.cpp
+  WeightsFileTest.cpp)
 target_link_libraries(treadle-runtime-tests PRIVATE TreadleRuntime GTest::gtest_main)
 # Optimising GoogleTest's macros takes longer than running them.
 target_compile_options(treadle-runtime-tests PRIVATE -O0)

@@ -1,8 +1,8 @@
 //===- OS.h - What the runtime needs beyond POSIX -------------------------===//
 //
 // This folder is the runtime's only dependence on the operating system and the
-// instruction set. A port replaces Linux.cpp and SharedObject.cpp, which
-// implement this header, Cgroups.cpp and Topology.cpp; see ISA.h for the
+// instruction set. A port replaces Linux.cpp, Files.cpp and SharedObject.cpp,
+// which implement this header, Cgroups.cpp and Topology.cpp; see ISA.h for the
 // processor. The rest of the runtime uses standard C++ and POSIX, as
 // test_sources.py checks.
 //
@@ -62,6 +62,18 @@ size_t getPageBytes();
 /// if the system refuses.
 std::byte *mapPages(size_t bytes);
 void unmapPages(std::byte *data, size_t bytes);
+
+// Files.
+
+/// Maps a regular file for reading, for as long as the pointer lasts.
+absl::StatusOr<std::shared_ptr<const absl::string_view>>
+mapFile(const std::string &path);
+/// Takes part of a mapped file out of the process's memory until it is next
+/// read.
+void releaseFilePages(absl::string_view bytes);
+/// Writes another file and renames it, so a failure leaves `path` as it was.
+absl::Status replaceFile(const std::string &path,
+                         std::span<const absl::string_view> parts);
 
 // The process.
 

@@ -1,8 +1,7 @@
 //===- NpyHeader.cpp - The description of one NumPy array -----------------===//
 
-#include "Client/NpyHeader.h"
+#include "Runtime/Weights/NpyHeader.h"
 
-#include "Import/Limits.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/algorithm/container.h"
@@ -60,11 +59,26 @@ parseDimensions(absl::string_view header) {
        absl::StrSplit(*list, ',', absl::SkipWhitespace()))
     if (!absl::SimpleAtoi(size, &dimensions.emplace_back()))
       return refuseHeader("64-bit integers in 'shape'", header);
-  if (dimensions.size() > kMaxRank)
-    return absl::InvalidArgumentError(
-        absl::StrCat("expected a rank of at most ", kMaxRank, ", but got ",
-                     dimensions.size()));
   return dimensions;
+}
+
+absl::StatusOr<Shape>
+treadle::getStoredShape(int elementType, absl::Span<const int64_t> dimensions) {
+  // NumPy and the compiler's readers have the same limit.
+  constexpr size_t kMaxStoredRank = 64;
+  if (dimensions.size() > kMaxStoredRank)
+    return absl::InvalidArgumentError(
+        absl::StrCat("expected a rank of at most ", kMaxStoredRank,
+                     ", but got ", dimensions.size()));
+  return Shape::array(elementType, dimensions);
+}
+
+absl::Status treadle::checkByteSize(const Shape &shape, uint64_t size) {
+  if (size == shape.getByteSize())
+    return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrCat("expected ", shape.getByteSize(), " bytes of data for ",
+                   shape.toString(), ", but got ", size));
 }
 
 absl::StatusOr<NpyHeader> treadle::parseNpyHeader(absl::string_view text) {
@@ -88,7 +102,8 @@ absl::StatusOr<NpyHeader> treadle::parseNpyHeader(absl::string_view text) {
   TREADLE_ASSIGN_OR_RETURN(std::vector<int64_t> dimensions,
                            parseDimensions(text));
   TREADLE_ASSIGN_OR_RETURN(
-      Shape shape, Shape::array(TreadleBool + (code - kTypeCodes), dimensions));
+      Shape shape,
+      getStoredShape(TreadleBool + (code - kTypeCodes), dimensions));
   return NpyHeader{std::move(shape), type->front() == '>', isColumnMajor};
 }
 
