@@ -1,4 +1,4 @@
-"""Tries Treadle on this machine's GPU. It needs JAX and pytest, but no compiler.
+"""Tries Treadle on this machine's GPU. It needs JAX, pytest and SciPy, but no compiler.
 
 Each line is printed and added to the report as it comes, so a check that is stopped keeps what it found.
 """

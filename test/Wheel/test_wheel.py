@@ -78,7 +78,7 @@ def test_the_packed_hardware_check(folder):
     assert archive.stat().st_size < 60e6
     shutil.unpack_archive(archive, folder, filter="data")
     packed, python = folder / "check-gpu", folder / "venv/bin/python"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", f"pytest=={pytest.__version__}"], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", f"pytest=={pytest.__version__}", "scipy"], check=True)
     environment = {"PATH": os.defpath, "PYTHON": str(python), "LD_LIBRARY_PATH": str(ROOT / "build/emulator")}
     command = ["tools/check-gpu", "--wheel", *packed.glob("dist/*.whl"), "--seconds=20", "runtime"]
     subprocess.run(command, cwd=packed, env=environment, timeout=120)
