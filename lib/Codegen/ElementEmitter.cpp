@@ -143,7 +143,11 @@ Elements ElementEmitter::apply(Region &body, ValueRange arguments) {
 
 std::optional<ElementEmitter::Place>
 ElementEmitter::locate(Value tensor, ArrayRef<Index> index) {
-  auto place = places.find(read(tensor, index));
+  return locate(read(tensor, index));
+}
+
+std::optional<ElementEmitter::Place> ElementEmitter::locate(Value element) {
+  auto place = places.find(element);
   if (place == places.end())
     return std::nullopt;
   return place->second;

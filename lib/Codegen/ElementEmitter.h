@@ -47,6 +47,8 @@ public:
   /// Where the element lies in memory, if only views stand between it and a
   /// buffer.
   std::optional<Place> locate(mlir::Value tensor, llvm::ArrayRef<Index> index);
+  /// The same for an element that has been read.
+  std::optional<Place> locate(mlir::Value element);
 
 private:
   /// Returns the element, which it builds if need be, and the depth of the

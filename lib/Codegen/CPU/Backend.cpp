@@ -23,7 +23,12 @@ struct CpuBackend : Backend {
 
   void addLayoutPasses(OpPassManager &passes) const override {
     OpPassManager &functions = passes.nest<func::FuncOp>();
-    functions.addPass(createChooseLayoutsPass({getPanelBytes(target)}));
+    functions.addPass(createChooseLayoutsPass(
+        {.panelBytes = getPanelBytes(target),
+         .pairsBf16 = findDotProduct(target, DotOperand::Bf16,
+                                     DotOperand::Bf16) != nullptr,
+         .groupsBytes = findDotProduct(target, DotOperand::U8,
+                                       DotOperand::S8) != nullptr}));
     functions.addPass(createAosToSoaPass());
     functions.addPass(createCallRoutinesPass());
     functions.addPass(createSplitScansPass());

@@ -8,7 +8,9 @@ treadle_mlir_library(TreadleCodegenCPU
   Backend.cpp
   CallRoutines.cpp
   DescribeExecutable.cpp
+  DirectMatmul.cpp
   DispatchGroups.cpp
+  DotProducts.cpp
   DoubleBuffer.cpp
   EmitKernels.cpp
   Kernel.cpp

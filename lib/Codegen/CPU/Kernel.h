@@ -158,6 +158,8 @@ public:
       llvm::function_ref<void(const Index &, const Index &)> body,
       int64_t run = 0);
 
+  /// Does a dry run of `build`, and returns what it would read and write.
+  llvm::SmallVector<Place> findAccesses(llvm::function_ref<void()> build);
   /// Does a dry run of `build`, and prefetches what it would read and write in
   /// tensors of `size` elements.
   void prefetchAccesses(int64_t size, llvm::function_ref<void()> build);
@@ -217,6 +219,7 @@ inline constexpr llvm::StringLiteral kStrategyNames[] = {
     "loop",
     "loop-transposed",
     "matmul-blocked",
+    "matmul-direct",
     "matmul-streamed",
     "reduce-columns",
     "reduce-in-registers",

@@ -153,14 +153,19 @@ void KernelBuilder::prefetchReads(function_ref<void()> read) {
   read();
 }
 
-void KernelBuilder::prefetchAccesses(int64_t size, function_ref<void()> build) {
+SmallVector<ElementEmitter::Place>
+KernelBuilder::findAccesses(function_ref<void()> build) {
   SmallVector<Place> accesses;
   dryRun([&] {
     llvm::SaveAndRestore recording(
         recordedAccesses, static_cast<SmallVectorImpl<Place> *>(&accesses));
     build();
   });
-  for (const auto &[buffer, position] : accesses)
+  return accesses;
+}
+
+void KernelBuilder::prefetchAccesses(int64_t size, function_ref<void()> build) {
+  for (const auto &[buffer, position] : findAccesses(build))
     if (buffer.size == size && getDepth(position) <= getInnermostDepth())
       buffer.prefetch(*this, position);
 }

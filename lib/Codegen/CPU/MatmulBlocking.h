@@ -15,12 +15,15 @@ namespace treadle::codegen::cpu {
 
 /// `batch` products of an m x k matrix A with a k x n matrix B.
 struct MatmulShape {
+  int64_t getGroupSize() const { return dot ? dot->getGroupSize() : 1; }
+
   int64_t batch, m, n, k;
   /// The size of an accumulator, and of an element of A or B as the microkernel
   /// takes it.
   int64_t elementBytes;
-  /// Whether such an element is a pair along K. `k` then counts pairs.
-  bool isPaired;
+  /// If it is not null, such an element is a group along K for this
+  /// instruction, and `k` counts groups.
+  const DotProduct *dot;
 };
 
 /// What the choice of blocks depends on, apart from the shape and the target.

@@ -30,10 +30,12 @@
 // "matmul-blocked" sizes the blocks for the caches. "matmul-streamed" is the
 // same nest for an A of few rows, with a small KC and a large NC, so that B is
 // read once in long runs. MatmulBlocking.cpp chooses the sizes, and
-// Microkernels.cpp builds the innermost loop.
+// Microkernels.cpp builds the innermost loop. DirectMatmul.cpp has a third
+// strategy, for a few rows times narrow weights.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Codegen/CPU/DirectMatmul.h"
 #include "Codegen/CPU/MatmulOperands.h"
 #include "Codegen/CPU/MatmulSparsity.h"
 
@@ -277,15 +279,17 @@ void Matmul::packRhs(const Point &origin) {
 //===----------------------------------------------------------------------===//
 
 void Matmul::planPrefetches() {
-  int64_t bytes = getElementBytes(rhs.get().getType());
+  if (keepsRhs() || !isRhsInMemory())
+    return;
+  int64_t bytes = getRhsBytes();
   int64_t rowPanels = divideCeilSigned(hasKBlocks() ? blocking.mc : shape.m,
                                        blocking.registers.mr);
   if (getNumElements(rhs.get()) * bytes < kMinPrefetchedBytes ||
-      rowPanels < kMinPrefetchingPanels || keepsRhs() || !isRhsInMemory())
+      rowPanels < kMinPrefetchingPanels)
     return;
   bool alongK = isAlongK(rhsTraversal);
   int64_t runs = alongK ? blocking.nc : blocking.kc;
-  prefetch.elementsPerLine = kCacheLineBytes / (shape.isPaired ? 4 : bytes);
+  prefetch.elementsPerLine = kCacheLineBytes / (shape.getGroupSize() * bytes);
   prefetch.linesPerRun = divideCeilSigned(alongK ? blocking.kc : blocking.nc,
                                           prefetch.elementsPerLine);
   prefetch.callsPerBlock = rowPanels * blocking.nc / blocking.registers.getNr();
@@ -303,16 +307,17 @@ Index Matmul::getPrefetchOffset(const Index &step) {
   Index position;
   if (isAlongK(rhsTraversal)) {
     std::swap(point.n, point.k);
-  } else if (shape.isPaired) {
-    // A row of pairs is two rows in memory, so the lines alternate between
-    // them.
+  } else if (shape.dot && !liesInGroups(rhs)) {
+    // A row of groups is several rows in memory, so the lines take them in
+    // turn.
+    int64_t size = shape.getGroupSize();
     Index row =
         (locateRaw(rhs, {0, 0, 0, 1})->position - locateRaw(rhs, {})->position);
-    position = line.mod(2) * (row.getConstantTerm() / 2);
+    position = line.mod(size) * (row.getConstantTerm() / size);
   }
   position =
       position + locateRaw(rhs, point)->position - locateRaw(rhs, {})->position;
-  return position * getElementBytes(rhs.get().getType());
+  return position * getRhsBytes();
 }
 
 /// The first run that one call of the microkernel prefetches. Only the last
@@ -631,7 +636,7 @@ void Matmul::prepareSharedRhs(ArrayRef<int64_t> blocks) {
 }
 
 void Matmul::chooseVariant() {
-  variant = {accumulatorType, blocking.registers, shape.isPaired};
+  variant = {accumulatorType, blocking.registers, shape.dot};
   bool isLarge =
       static_cast<double>(getNumElements(op)) * static_cast<double>(whole.k) >=
       kMinUnrolledFmas;
@@ -735,6 +740,7 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
       });
     });
   }
+  bool prefersDirect = addDirectMatmul(strategies, op);
   // A count of instructions cannot see memory bandwidth, so the shape decides.
   bool prefersStreamed =
       !strategies.options.strips.isInner() &&
@@ -745,6 +751,8 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
       return Matmul(builder, op).build(isStreamed);
     };
   };
-  strategies.add("matmul-streamed", build(true), prefersStreamed);
-  strategies.add("matmul-blocked", build(false), !prefersStreamed);
+  strategies.add("matmul-streamed", build(true),
+                 !prefersDirect && prefersStreamed);
+  strategies.add("matmul-blocked", build(false),
+                 !prefersDirect && !prefersStreamed);
 }

@@ -19,29 +19,30 @@ MatmulShape cpu::getMatmulShape(const MatmulIndexing &matmul,
                                 const Target &target) {
   const ContractionFactors &factors = matmul.factors;
   Type accumulator = matmul.accumulatorType;
-  Type left = getElementTypeOrSelf(matmul.lhs.get()),
-       right = getElementTypeOrSelf(matmul.rhs.get());
-  bool isBf16 = accumulator.isF32() && left.isBF16() && right.isBF16();
-  // Bytes are widened to i16 as they are packed.
-  bool isBytes =
-      accumulator.isInteger(32) && left.isInteger(8) && right.isInteger(8);
   int64_t k = factors.getSize(factors.k);
-  bool isPaired = k >= 2 && (isBf16 || isBytes) &&
-                  !getPairIntrinsic(target, isBf16).empty();
-  return {factors.getSize(factors.batch), factors.getSize(factors.m),
-          factors.getSize(factors.n),     isPaired ? divideCeilSigned(k, 2) : k,
-          getElementBytes(accumulator),   isPaired};
+  const DotProduct *dot = k < 2 ? nullptr
+                                : findDotProduct(target, matmul.lhs.get(),
+                                                 matmul.rhs.get(), accumulator);
+  return {factors.getSize(factors.batch),
+          factors.getSize(factors.m),
+          factors.getSize(factors.n),
+          dot ? divideCeilSigned(k, dot->getGroupSize()) : k,
+          getElementBytes(accumulator),
+          dot};
 }
 
 MatmulOperands::MatmulOperands(KernelBuilder &builder, ContractOp op)
     : MatmulIndexing(op), builder(builder), packedType(accumulatorType),
       whole(getMatmulShape(*this, builder.getTarget())),
       lanes(builder.getTarget().vectorBytes / whole.elementBytes) {
-  if (!whole.isPaired)
+  builder.dryRun([&] {
+    if (std::optional<Place> place = locateRaw(rhs, makeUnknownPoint()))
+      rhsBytes = getElementBytes(place->buffer.element);
+  });
+  if (!whole.dot)
     return;
   packedType = builder.getOpBuilder().getI32Type();
-  if (accumulatorType.isF32())
-    liesInPairs = {findPairs(lhs), findPairs(rhs)};
+  hasGroups = {findGroups(lhs), findGroups(rhs)};
 }
 
 Point MatmulOperands::makeUnknownPoint() {
@@ -49,73 +50,152 @@ Point MatmulOperands::makeUnknownPoint() {
           builder.makeUnknown(whole.n), builder.makeUnknown(whole.k)};
 }
 
-bool MatmulOperands::findPairs(OpOperand &operand) {
+bool MatmulOperands::findGroups(OpOperand &operand) {
+  int64_t size = whole.getGroupSize();
   bool isFound = false;
   builder.dryRun([&] {
     Point point = makeUnknownPoint();
     std::optional<Place> first = locateRaw(operand, point);
-    if (!first || factors.getSize(factors.k) % 2 != 0)
+    if (!first || factors.getSize(factors.k) % size != 0 ||
+        first->buffer.element.getIntOrFloatBitWidth() * size != 32 ||
+        first->position.mod(size) != 0 || first->buffer.origin.mod(size) != 0)
       return;
-    point.k = point.k * 2 + 1;
-    std::optional<Place> second =
-        builder.locate(operand.get(), getIndex(operand, point));
-    isFound = second && second->position == first->position + 1 &&
-              first->position.mod(2) == 0 && first->buffer.origin.mod(2) == 0;
+    isFound = llvm::all_of(llvm::seq<int64_t>(1, size), [&](int64_t step) {
+      std::optional<Place> next = locateStep(
+          operand, {point.batch, point.m, point.n, point.k * size + step});
+      return next && next->position == first->position + step;
+    });
   });
   return isFound;
 }
 
+/// Undoes the extensions of an integer. A dot product takes only the low bits,
+/// and extends them in the same way, as the value is in its range.
+static Value getUnextended(Value element) {
+  while (
+      isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(element.getDefiningOp()))
+    element = element.getDefiningOp()->getOperand(0);
+  return element;
+}
+
+/// In this and `readStep`, `point.k` counts single steps, and not groups.
+std::optional<Place> MatmulOperands::locateStep(OpOperand &operand,
+                                                const Point &point) {
+  Value element = builder.read(operand.get(), getIndex(operand, point));
+  return builder.locate(whole.dot ? getUnextended(element) : element);
+}
+
 std::optional<Place> MatmulOperands::locateRaw(OpOperand &operand,
                                                Point point) {
-  if (whole.isPaired)
-    point.k = point.k * 2;
-  return builder.locate(operand.get(), getIndex(operand, point));
+  point.k = point.k * whole.getGroupSize();
+  return locateStep(operand, point);
 }
 
 std::optional<Place> MatmulOperands::locate(OpOperand &operand,
                                             const Point &point) {
-  if (getScalarType(operand.get().getType()) == accumulatorType)
+  if (!whole.dot && getScalarType(operand.get().getType()) == accumulatorType)
     return locateRaw(operand, point);
-  if (!liesInPairs[operand.getOperandNumber()])
+  if (!liesInGroups(operand))
     return std::nullopt;
+  int64_t size = whole.getGroupSize();
   auto [buffer, position] = *locateRaw(operand, point);
   buffer.element = packedType;
-  buffer.size /= 2;
-  buffer.origin = buffer.origin.floorDiv(2);
-  return Place{buffer, position.floorDiv(2)};
+  buffer.size /= size;
+  buffer.origin = buffer.origin.floorDiv(size);
+  return Place{buffer, position.floorDiv(size)};
+}
+
+/// Gives the bits that an element has in its group, as an integer.
+Value MatmulOperands::readStep(OpOperand &operand, const Point &point) {
+  Value value = builder.read(operand.get(), getIndex(operand, point));
+  Type bits = builder.getOpBuilder().getIntegerType(32 / whole.getGroupSize());
+  if (accumulatorType.isF32())
+    return builder.create<arith::BitcastOp>(
+        getLaneType(bits, getNumLanes(value)), value);
+  return convertWidth(builder, value, bits,
+                      getElementTypeOrSelf(operand.get()).isUnsignedInteger());
+}
+
+/// Reads a vector for each step of the groups, and shifts them together.
+Value MatmulOperands::readStepByStep(OpOperand &operand, const Point &point) {
+  int64_t size = whole.getGroupSize(), k = factors.getSize(factors.k);
+  Value group;
+  for (int64_t step : llvm::seq(size)) {
+    auto readBits = [&] {
+      return convertWidth(builder,
+                          readStep(operand, {point.batch, point.m, point.n,
+                                             point.k * size + step}),
+                          packedType, /*isUnsigned=*/true);
+    };
+    // The last group is filled with zeros.
+    Value bits = k % size == 0 || step < k % size
+                     ? readBits()
+                     : builder.choose(
+                           {{point.k, point.k.getMin(), whole.k - 1}}, readBits,
+                           [&] { return builder.zero(packedType); });
+    if (step == 0) {
+      group = bits;
+      continue;
+    }
+    Elements parts = {
+        group, builder.create<arith::ShLIOp>(
+                   bits, builder.constant(bits.getType(), step * 32 / size))};
+    builder.unify(parts);
+    group = builder.create<arith::OrIOp>(parts[0], parts[1]);
+  }
+  return group;
+}
+
+/// Reads one vector that has a lane for each step of each group. That is
+/// contiguous if the groups are, although their elements must be computed.
+Value MatmulOperands::readGroupsAtOnce(OpOperand &operand, Point point,
+                                       Axis axis) {
+  int64_t size = whole.getGroupSize(), steps = lanes * size;
+  Index lane = Index::lane(steps);
+  point.*axis = point.*axis - Index::lane(lanes);
+  point.k = point.k * size + (axis == &Point::k ? lane : lane.mod(size));
+  if (axis != &Point::k)
+    point.*axis = point.*axis + lane.floorDiv(size);
+  Elements bits = builder.withLanes(steps, 0, 1, [&] {
+    return Elements{builder.splat(readStep(operand, point), steps)};
+  });
+  return builder.create<LLVM::BitcastOp>(getLaneType(packedType, lanes),
+                                         bits.front());
+}
+
+bool MatmulOperands::prefersGroupsAtOnce(OpOperand &operand, Axis axis) {
+  std::optional<bool> &known =
+      readsAtOnce[operand.getOperandNumber()][axis == &Point::k];
+  auto measure = [&](function_ref<void(const Point &)> read) {
+    return builder.dryRun([&] {
+      Point point = makeUnknownPoint();
+      int64_t vectors = ((point.*axis).getMax() + 1) / lanes;
+      point.*axis = builder.makeUnknown(vectors) * lanes + Index::lane(lanes);
+      builder.withLanes(lanes, 0, 1, [&] {
+        read(point);
+        return Elements();
+      });
+    });
+  };
+  if (!known)
+    known = measure([&](const Point &at) {
+              readGroupsAtOnce(operand, at, axis);
+            }) < measure([&](const Point &at) { readStepByStep(operand, at); });
+  return *known;
 }
 
 Value MatmulOperands::readPacked(OpOperand &operand, const Point &point) {
-  if (!whole.isPaired)
+  if (!whole.dot)
     return read(builder, operand, point);
   if (std::optional<Place> place = locate(operand, point))
     return place->buffer.load(builder, place->position);
-  auto readHalf = [&](int64_t half) {
-    Point at = point;
-    at.k = point.k * 2 + half;
-    Value value = builder.read(operand.get(), getIndex(operand, at));
-    Type i16 = builder.getOpBuilder().getI16Type();
-    if (accumulatorType.isF32())
-      value = builder.create<arith::BitcastOp>(
-          getLaneType(i16, getNumLanes(value)), value);
-    value =
-        convertWidth(builder, value, i16,
-                     getElementTypeOrSelf(operand.get()).isUnsignedInteger());
-    return convertWidth(builder, value, packedType, /*isUnsigned=*/true);
-  };
-  // If K is odd, the second half of the last pair is zero.
-  Elements halves = {
-      readHalf(0),
-      builder.choose(
-          {{point.k, point.k.getMin(),
-            factors.getSize(factors.k) % 2 == 0 ? point.k.getMax() + 1
-                                                : whole.k - 1}},
-          [&] { return readHalf(1); },
-          [&] { return builder.zero(packedType); })};
-  builder.unify(halves);
-  return builder.create<arith::OrIOp>(
-      halves[0], builder.create<arith::ShLIOp>(
-                     halves[1], builder.constant(halves[1].getType(), 16)));
+  if (!builder.getMask() && builder.getLanes() == lanes &&
+      factors.getSize(factors.k) % whole.getGroupSize() == 0)
+    for (Axis axis : {&Point::m, &Point::n, &Point::k})
+      if ((point.*axis).getLaneStride() == 1 &&
+          prefersGroupsAtOnce(operand, axis))
+        return readGroupsAtOnce(operand, point, axis);
+  return readStepByStep(operand, point);
 }
 
 MatmulOperands::Traversal MatmulOperands::findTraversal(OpOperand &operand,
@@ -141,20 +221,13 @@ MatmulOperands::Traversal MatmulOperands::findTraversal(OpOperand &operand,
                                        : axis == &Point::n ? factors.n
                                                            : factors.k))
     run = size == 1 ? run : size;
-  if (axis == &Point::k && whole.isPaired)
-    run /= 2;
+  if (axis == &Point::k)
+    run /= whole.getGroupSize();
   Traversal plain = measure(0);
   if (run == extent || run <= lanes || run % lanes == 0)
     return plain;
   Traversal byRuns = measure(run);
   return byRuns.cost < plain.cost ? byRuns : plain;
-}
-
-bool MatmulOperands::isRhsInMemory() {
-  bool isInMemory = false;
-  builder.dryRun(
-      [&] { isInMemory = locateRaw(rhs, makeUnknownPoint()).has_value(); });
-  return isInMemory;
 }
 
 /// Whether `index` depends on the variable `unknown`.

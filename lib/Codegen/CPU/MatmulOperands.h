@@ -1,9 +1,9 @@
 //===- MatmulOperands.h - How a matmul reads its operands -----------------===//
 //
 // An operand may be any chain of views of a buffer: a transpose, a slice, or
-// the windows of a convolution. Dry runs of the emitter tell where its elements
-// lie, and so whether the microkernel can read them in place or they must be
-// packed.
+// the windows of a convolution. It may also be computed, as quantised weights
+// are. Dry runs of the emitter tell where its elements lie, and so whether the
+// microkernel can read them in place or they must be packed.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,8 +22,8 @@ namespace treadle::codegen::cpu {
 /// The shape of a contraction as the target's microkernel computes it.
 MatmulShape getMatmulShape(const MatmulIndexing &matmul, const Target &target);
 
-/// If the shape is paired, the `k` of a point counts pairs, and an element of
-/// an operand is an i32 that holds two 16-bit numbers.
+/// If the shape has a dot product, the `k` of a point counts groups, and an
+/// element of an operand is an i32 that holds one.
 class MatmulOperands : public MatmulIndexing {
 public:
   using Place = ElementEmitter::Place;
@@ -35,7 +35,7 @@ public:
   /// Where an element lies, if it is in memory in the form that the microkernel
   /// takes.
   std::optional<Place> locate(mlir::OpOperand &operand, const Point &point);
-  /// Where an element lies, or the first of a pair, whatever its type.
+  /// Where an element lies, or the first of a group, whatever its type.
   std::optional<Place> locateRaw(mlir::OpOperand &operand, Point point);
   /// Reads an element as `packedType`.
   mlir::Value readPacked(mlir::OpOperand &operand, const Point &point);
@@ -58,7 +58,13 @@ public:
   /// The stride of the rows of a panel of B with so many columns, if each row
   /// is contiguous and they are evenly spaced.
   std::optional<int64_t> getRhsStride(int64_t columns);
-  bool isRhsInMemory();
+  bool isRhsInMemory() const { return rhsBytes != 0; }
+  /// The size of an element of such a B in memory.
+  int64_t getRhsBytes() const { return rhsBytes; }
+  /// Whether each group is 32 aligned bits in memory.
+  bool liesInGroups(mlir::OpOperand &operand) const {
+    return hasGroups[operand.getOperandNumber()];
+  }
 
   KernelBuilder &builder;
   /// The type of the elements that the microkernel takes.
@@ -69,10 +75,19 @@ public:
 
 private:
   Point makeUnknownPoint();
-  bool findPairs(mlir::OpOperand &operand);
+  bool findGroups(mlir::OpOperand &operand);
+  std::optional<Place> locateStep(mlir::OpOperand &operand, const Point &point);
+  mlir::Value readStep(mlir::OpOperand &operand, const Point &point);
+  mlir::Value readStepByStep(mlir::OpOperand &operand, const Point &point);
+  mlir::Value readGroupsAtOnce(mlir::OpOperand &operand, Point point,
+                               Axis axis);
+  bool prefersGroupsAtOnce(mlir::OpOperand &operand, Axis axis);
 
-  /// For each operand, whether each pair is two aligned neighbours in memory.
-  std::array<bool, 2> liesInPairs{};
+  std::array<bool, 2> hasGroups{};
+  /// The results of `prefersGroupsAtOnce`, by operand and by whether the axis
+  /// is K.
+  std::array<std::array<std::optional<bool>, 2>, 2> readsAtOnce;
+  int64_t rhsBytes = 0;
 };
 
 } // namespace treadle::codegen::cpu

@@ -154,7 +154,7 @@ Index cpu::findUsedK(MatmulOperands &matmul, const MatmulPoint &first,
                        return Elements{builder.materialize(before + 1)};
                      })
           .front();
-  int64_t stepsPerVector = matmul.lanes / (matmul.whole.isPaired ? 2 : 1);
+  int64_t stepsPerVector = matmul.lanes / matmul.whole.getGroupSize();
   return builder.min((vectors - builder.variable(skipped, 0, vectors - 1)) *
                          stepsPerVector,
                      matmul.whole.k);

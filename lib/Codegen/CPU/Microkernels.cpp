@@ -7,8 +7,6 @@
 #include "Codegen/LLVMLowering.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -81,67 +79,12 @@ MicrokernelCall cpu::getTransposeCall(int64_t elementBytes, int64_t lanes,
       arguments, lanes, body);
 }
 
-static Value add(LoopBuilder &builder, Value lhs, Value rhs) {
-  if (isa<FloatType>(getElementTypeOrSelf(lhs)))
-    return builder.create<arith::AddFOp>(lhs, rhs);
-  return builder.create<arith::AddIOp>(lhs, rhs);
-}
-
-static Value multiplyAdd(LoopBuilder &builder, const Target &target, Value lhs,
-                         Value rhs, Value sum) {
-  if (!isa<FloatType>(getElementTypeOrSelf(lhs)))
-    return add(builder, builder.create<arith::MulIOp>(lhs, rhs), sum);
-  if (target.hasFma)
-    return builder.create<math::FmaOp>(lhs, rhs, sum);
-  return add(builder, builder.create<arith::MulFOp>(lhs, rhs), sum);
-}
-
-StringRef cpu::getPairIntrinsic(const Target &target, bool isFloat) {
-  struct Instruction {
-    bool isFloat;
-    int64_t vectorBytes;
-    StringLiteral feature, intrinsic;
-  };
-  static constexpr Instruction kInstructions[] = {
-      {true, 64, "avx512bf16", "llvm.x86.avx512bf16.dpbf16ps.512"},
-      {false, 64, "avx512bw", "llvm.x86.avx512.pmaddw.d.512"},
-      {false, 32, "avx2", "llvm.x86.avx2.pmadd.wd"},
-      {false, 16, "sse2", "llvm.x86.sse2.pmadd.wd"}};
-  for (const Instruction &instruction : kInstructions)
-    if (instruction.isFloat == isFloat &&
-        instruction.vectorBytes == target.vectorBytes &&
-        target.hasFeature(instruction.feature))
-      return instruction.intrinsic;
-  return {};
-}
-
-static Value multiplyAddPairs(LoopBuilder &builder, const Target &target,
-                              Value lhs, Value rhs, Value sum) {
-  OpBuilder &b = builder.getOpBuilder();
-  int64_t lanes = getNumLanes(sum);
-  bool isFloat = getElementTypeOrSelf(sum).isF32();
-  Type pairs =
-      getLaneType(isFloat ? Type(b.getBF16Type()) : b.getI16Type(), 2 * lanes);
-  Elements operands = {builder.create<LLVM::BitcastOp>(pairs, lhs),
-                       builder.create<LLVM::BitcastOp>(pairs, rhs)};
-  auto call = [&](ValueRange arguments) {
-    return builder
-        .create<LLVM::CallIntrinsicOp>(
-            sum.getType(), b.getStringAttr(getPairIntrinsic(target, isFloat)),
-            arguments)
-        .getResults();
-  };
-  // The instruction for floats accumulates, and that for integers does not.
-  return isFloat ? call({sum, operands[0], operands[1]})
-                 : add(builder, sum, call(operands));
-}
-
 static std::string getName(const MatmulVariant &variant) {
   std::string name =
       llvm::formatv("matmul_{0}x{1}x{2}", variant.block.mr,
                     variant.block.getNr(), variant.accumulatorType);
-  if (variant.isPaired)
-    name += "_paired";
+  if (variant.dot)
+    name += llvm::formatv("_{0}", variant.dot->name);
   if (variant.lhsStep != 0)
     name += llvm::formatv("_step{0}", variant.lhsStep);
   if (variant.isRhsDense)
@@ -155,8 +98,7 @@ MicrokernelCall cpu::getMatmulCall(const MatmulVariant &variant,
                                    const MatmulArguments &arguments) {
   Type type = variant.accumulatorType;
   RegisterBlock block = variant.block;
-  Type element =
-      variant.isPaired ? IntegerType::get(type.getContext(), 32) : type;
+  Type element = variant.dot ? IntegerType::get(type.getContext(), 32) : type;
   auto body = [=](LoopBuilder &builder, MatmulArguments in,
                   const Target &target) {
     Buffer rowTable{in.lhsRows, in.lhsRows.getType()};
@@ -192,8 +134,8 @@ MicrokernelCall cpu::getMatmulCall(const MatmulVariant &variant,
                                         .load(builder, step * variant.lhsStep),
                                     block.lanes);
           for (Value column : columns) {
-            *accumulator = (variant.isPaired ? multiplyAddPairs : multiplyAdd)(
-                builder, target, lhs, column, *accumulator);
+            *accumulator = multiplyAdd(builder, target, variant.dot, lhs,
+                                       column, *accumulator);
             ++accumulator;
           }
         }

@@ -9,7 +9,7 @@
 #ifndef TREADLE_CODEGEN_CPU_MICROKERNELS_H
 #define TREADLE_CODEGEN_CPU_MICROKERNELS_H
 
-#include "Codegen/Target.h"
+#include "Codegen/CPU/DotProducts.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -52,9 +52,9 @@ struct RegisterBlock {
 struct MatmulVariant {
   mlir::Type accumulatorType;
   RegisterBlock block;
-  /// Whether each element of A and B is a pair of bf16 or of i16, for two steps
-  /// along K in one instruction.
-  bool isPaired = false;
+  /// If it is not null, each element of A and B is a group for this
+  /// instruction.
+  const DotProduct *dot = nullptr;
   /// If it is not 0, the loop over K is unrolled by kUnrollK, and this is the
   /// stride of A along K within one iteration. Each iteration then loads only
   /// one entry of the indirection table.
@@ -81,10 +81,6 @@ struct MatmulArguments {
 /// Computes result = addend + A B, for an MR x NR block.
 MicrokernelCall getMatmulCall(const MatmulVariant &variant,
                               const MatmulArguments &arguments);
-
-/// The intrinsic that multiplies pairs of bf16 or of i16 and adds each pair's
-/// products, on whole vector registers. Empty if the target has none.
-llvm::StringRef getPairIntrinsic(const Target &target, bool isFloat);
 
 } // namespace treadle::codegen::cpu
 

@@ -163,6 +163,16 @@ inline constexpr int64_t kMaxStreamedRows = 16;
 /// It is then read a few rows at a time, in runs that are long enough for the
 /// hardware prefetcher.
 inline constexpr int64_t kStreamedKc = 16, kStreamedRunBytes = 4096;
+/// With so few rows of A, a narrow B is unpacked in registers. So many vectors
+/// of columns hide the latency of an FMA, and fill a cache line with bytes.
+inline constexpr int64_t kMaxDirectRows = 4, kDirectVectors = 4;
+/// The steps along K that it takes for one panel, and how many are unrolled.
+/// Scales mostly serve a multiple of 32 weights, and a word holds up to 8.
+inline constexpr int64_t kDirectKc = 32, kDirectUnroll = 8;
+/// The columns of a work unit if B is stored in panels, and at most if in rows.
+inline constexpr int64_t kMaxDirectPanel = 64, kMaxDirectNc = 1024;
+/// It adds its blocks along K in a chain, which is accurate enough up to here.
+inline constexpr int64_t kMaxDirectK = 16384;
 /// A smaller B is likely to be in cache already, so it is not prefetched.
 inline constexpr int64_t kMinPrefetchedBytes = int64_t{128} * 1024;
 /// With fewer panels of A, a block takes too little time to hide a prefetch.

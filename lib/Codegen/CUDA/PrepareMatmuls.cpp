@@ -6,6 +6,7 @@
 #include "Codegen/CUDA/Passes.h"
 #include "Codegen/CUDA/Tuning.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "Dialect/Treadle/Transforms/OperandProducers.h"
 #include "Dialect/Treadle/Transforms/SplitReductions.h"
 
 #include "mlir/IR/Matchers.h"
@@ -23,6 +24,15 @@ using namespace treadle::codegen::cuda;
 static std::optional<LibraryMatmul> matchCandidate(ContractOp op) {
   if (op->getParentOfType<FusionOp>() ||
       llvm::any_of(op->getOperands(), isWindows))
+    return std::nullopt;
+  // The library would need quantised weights unpacked in memory.
+  ContractionFactors factors(op);
+  auto isBoundBy = [&](Value weights, ArrayRef<int64_t> rows) {
+    return factors.getSize(rows) <= kMaxUnpackingRows &&
+           isa<FloatType>(getElementTypeOrSelf(weights)) &&
+           !findUnpacking(weights).empty();
+  };
+  if (isBoundBy(op.getRhs(), factors.m) || isBoundBy(op.getLhs(), factors.n))
     return std::nullopt;
   return LibraryMatmul::match(op);
 }

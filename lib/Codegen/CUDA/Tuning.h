@@ -115,6 +115,9 @@ inline constexpr int64_t kMaxCoarseK = 1 << 16;
 inline constexpr double kMinLibraryMultiplies = 1 << 24;
 /// Only one of M and N may be shorter than this, as in decoding.
 inline constexpr int64_t kMinLibrarySide = 16;
+/// Up to so many rows, which are one block, our own kernel reads each quantised
+/// weight once. With more, the library's speed pays for unpacking them first.
+inline constexpr int64_t kMaxUnpackingRows = kMaxMatmulSide;
 /// Each call costs the host some microseconds, whenever an address changes.
 inline constexpr int64_t kMaxLibraryCalls = 16;
 /// What NVIDIA recommends for cuBLASLt on the GPUs that can use the most.

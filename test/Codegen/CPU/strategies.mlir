@@ -48,6 +48,18 @@
 // BLOCKED: %[[K:.*]] = arith.constant 40 : i64
 // BLOCKED: llvm.call @matmul_6x16xf32_step1(%{{[^,]*}}, %{{[^,]*}}, %[[K]],
 
+// The weights are unpacked in registers, and the scales are loaded outside the loop over a group.
+// RUN: %{force}matmul-direct %t/quantised | FileCheck %s --check-prefix=DIRECT --implicit-check-not=@matmul_
+// DIRECT: llvm.func internal @contract_0
+// DIRECT: llvm.load {{.*}} -> vector<8xf16>
+// DIRECT: scf.for {{.*}} -> (vector<8xf32>, vector<8xf32>, vector<8xf32>, vector<8xf32>)
+// DIRECT-NOT: f16
+// DIRECT: llvm.load {{.*}} -> vector<8xi8>
+// DIRECT-NOT: {{f16|llvm.store}}
+// DIRECT: math.fma
+// DIRECT-NOT: {{f16|llvm.store}}
+// DIRECT: scf.yield
+
 // K is cut into blocks of 16, so the last is shorter.
 // RUN: %{force}matmul-streamed %t/matmul | FileCheck %s --check-prefix=STREAMED
 // STREAMED: llvm.func internal @contract_0

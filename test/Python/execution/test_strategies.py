@@ -96,6 +96,7 @@ EVERYWHERE = {
 }
 ON_CPU = {
     "matmul-blocked": ["matmul", "flat matmul"],
+    "matmul-direct": ["flat matmul"],
     "matmul-streamed": ["matmul", "flat matmul"],
     "reduce-in-registers": [*SUMS, "argmax"],
     "reduce-rows": SUMS,

@@ -12,7 +12,9 @@ target_sources(TreadleDialect PRIVATE
   FusionPlan.cpp
   Inline.cpp
   LocalizeAccesses.cpp
+  OperandProducers.cpp
   Polyphase.cpp
+  Prepack.cpp
   PropagateLayouts.cpp
   ScatterPieces.cpp
   Schedule.cpp

@@ -5,7 +5,8 @@
 // multiplication and a reduction. Otherwise it is put in the form that the
 // matmul kernels expect: n is innermost in the result, and the k factors have
 // the order of the right operand, which is packed ahead of time if it is
-// constant or loop-invariant.
+// constant or loop-invariant. One row times a large matrix of narrow weights is
+// a matmul too, as its kernel can unpack them in registers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,15 +15,15 @@
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "Dialect/Treadle/Transforms/OperandProducers.h"
+#include "Dialect/Treadle/Transforms/Prepack.h"
 #include "treadle/Dialect/Treadle/IR/Aliases.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/Support/DebugLog.h"
-
-#include <cstring>
-#include <vector>
 
 namespace treadle {
 #define GEN_PASS_DEF_CHOOSELAYOUTSPASS
@@ -39,8 +40,15 @@ static constexpr int64_t kMinMatmulMultiplies = 1024;
 /// Sums this short are unrolled in a plain loop. So are those of up to
 /// kMaxUnrolledReduction elements, if the rows or the columns are as few.
 static constexpr int64_t kMaxReductionK = 4;
-/// A packed copy lives as long as its loop, so it must not be large.
-static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
+/// One row times a matrix of narrow elements is a matmul from this size on, if
+/// the matrix has so many columns, and enough of them adjoin to fill a vector.
+static constexpr int64_t kMinNarrowMatrix = 16384, kMinNarrowColumns = 64,
+                         kMinAdjoiningColumns = 16;
+/// The most steps along k that share a lane of a dot-product instruction.
+static constexpr int64_t kMaxGroupSize = 4;
+/// Weights that take less memory once they are unpacked stay in the cache, so a
+/// loop is better off if they are unpacked before it.
+static constexpr int64_t kMinUnpackedInLoopBytes = int64_t{256} * 1024;
 /// Adding up the lanes is a small part of a longer sum, and fewer results than
 /// this do not fill a vector.
 static constexpr int64_t kMaxTransposedK = 128, kMinTransposedColumns = 4;
@@ -65,6 +73,41 @@ static bool isWorthAMatmul(const ContractionFactors &factors) {
          k >= kMinMatmulMultiplies / (m * n);
 }
 
+static int64_t getUnusedFactor(const ContractionFactors &factors) {
+  return *llvm::max_element(llvm::make_first_range(factors.sizes)) + 1;
+}
+
+static bool isNarrow(Value matrix) {
+  if (auto convert = matrix.getDefiningOp<ConvertOp>();
+      convert && getElementBytes(convert->getOperand(0).getType()) < 4)
+    return true;
+  return getElementBytes(matrix.getType()) < 4 ||
+         !findUnpacking(matrix).empty();
+}
+
+/// Whether this is one row times a large matrix of narrow elements, of which a
+/// vector has several columns.
+static bool isRowTimesNarrow(ContractOp op, const ContractionFactors &factors) {
+  bool isLhs = factors.getSize(factors.n) == 1;
+  Value matrix = op->getOperand(isLhs ? 0 : 1);
+  IntegersRef columns = isLhs ? factors.m : factors.n;
+  int64_t n = factors.getSize(columns), k = factors.getSize(factors.k);
+  if (factors.getSize(isLhs ? factors.n : factors.m) != 1 ||
+      n < kMinNarrowColumns || k <= kMaxUnrolledReduction ||
+      n * k < kMinNarrowMatrix || llvm::any_of(op->getOperands(), isWindows) ||
+      !isNarrow(matrix))
+    return false;
+  Integers own(isLhs ? op.getLhsFactors() : op.getRhsFactors());
+  if (int64_t last = getInnermost(own, factors);
+      last == getInnermost(factors.k, factors) &&
+      factors.sizes.at(last) <= kMaxGroupSize)
+    llvm::erase(own, last);
+  int64_t column = getInnermost(own, factors);
+  return column == getInnermost(op.getResultFactors(), factors) &&
+         llvm::is_contained(columns, column) &&
+         factors.sizes.at(column) >= kMinAdjoiningColumns;
+}
+
 /// Stores `operand` with `factor` innermost, and updates its factors.
 static Value storeWithInnermost(TensorBuilder &b, Value operand, Integers &own,
                                 int64_t factor) {
@@ -72,16 +115,6 @@ static Value storeWithInnermost(TensorBuilder &b, Value operand, Integers &own,
   llvm::erase(own, factor);
   own.push_back(factor);
   return b.storeTransposed(operand, findPositions(before, own));
-}
-
-/// The outermost loop around `op` that does not change `value`.
-static LoopLikeOpInterface findInvariantLoop(Operation *op, Value value) {
-  LoopLikeOpInterface outermost;
-  for (auto loop = op->getParentOfType<LoopLikeOpInterface>();
-       loop && loop.isDefinedOutsideOfLoop(value);
-       loop = loop->getParentOfType<LoopLikeOpInterface>())
-    outermost = loop;
-  return outermost;
 }
 
 using MatrixCopies = DenseMap<std::tuple<Operation *, Value, int64_t>, Value>;
@@ -98,13 +131,13 @@ static void transposeInvariantMatrix(ContractOp op,
   OpOperand &matrix = op->getOpOperand(isLhs ? 0 : 1);
   Integers own(isLhs ? op.getLhsFactors() : op.getRhsFactors());
   int64_t column = getInnermost(op.getResultFactors(), factors);
-  LoopLikeOpInterface loop = findInvariantLoop(op, matrix.get());
-  if (!loop || !llvm::is_contained(own, column) ||
+  Prepacker packer(op, matrix.get());
+  if (!packer.isInvariant() || !llvm::is_contained(own, column) ||
       !llvm::is_contained(factors.k, getInnermost(own, factors)) ||
       factors.sizes.at(column) < kMinTransposedColumns ||
-      factors.getSize(factors.k) > kMaxTransposedK ||
-      getByteSize(matrix.get()) > kMaxPrepackedBytes)
+      factors.getSize(factors.k) > kMaxTransposedK)
     return;
+  LoopLikeOpInterface loop = packer.getLoop();
   OpBuilder builder(loop);
   TensorBuilder b(builder, op.getLoc());
   int64_t *position = llvm::find(own, column);
@@ -159,38 +192,47 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
   return b.convert(b.sumAlong(products, findPositions(all, summed)), result);
 }
 
-/// If `value` is a constant, perhaps reshaped, that has no other use and is not
-/// a splat, returns its elements.
-static DenseElementsAttr findOwnConstant(Value value) {
-  while (value.hasOneUse() && value.getDefiningOp<ReshapeOp>())
-    value = value.getDefiningOp<ReshapeOp>().getInput();
-  auto constant = value.getDefiningOp<ConstantOp>();
-  return constant && value.hasOneUse() && !constant.getValue().isSplat()
-             ? constant.getValue()
-             : DenseElementsAttr();
+/// Gives the op its own copy of the ops that unpack quantised weights, just
+/// before it. They can then be fused into it, although they have other users,
+/// or were moved out of its loop. `isReused` says that each element serves
+/// several products.
+static void sinkUnpacking(OpOperand &operand, bool isReused) {
+  Producers producers = findUnpacking(operand.get());
+  Operation *op = operand.getOwner();
+  if (producers.empty() ||
+      (isReused && operand.get().getParentBlock() != op->getBlock() &&
+       getByteSize(operand.get()) < kMinUnpackedInLoopBytes))
+    return;
+  OpBuilder builder(op);
+  IRMapping copies;
+  for (Operation *producer : producers)
+    builder.clone(*producer, copies);
+  operand.set(copies.lookup(operand.get()));
+  for (Operation *producer : llvm::reverse(producers))
+    if (producer->use_empty())
+      producer->erase();
 }
 
-/// Reshapes a constant to `shape` and transposes it. Unlike other folding, this
-/// is done at any size, as it is only one pass of copies.
-static DenseElementsAttr transposeConstant(DenseElementsAttr constant,
-                                           IntegersRef shape,
-                                           IntegersRef permutation) {
-  Integers sizes = applyPermutation(shape, permutation);
-  Integers strides = applyPermutation(computeStrides(shape), permutation);
-  auto type = constant.getType().clone(sizes);
-  int64_t bytes = getElementBytes(type);
-  int64_t run = strides.back() == 1 ? std::exchange(sizes.back(), 1) : 1;
-  std::vector<char> copy(constant.getRawData().size());
-  Integers index(sizes.size());
-  for (size_t done = 0; done < copy.size(); done += run * bytes) {
-    std::memcpy(&copy[done],
-                &constant.getRawData()[mlir::linearize(index, strides) * bytes],
-                run * bytes);
-    for (size_t axis = sizes.size();
-         axis-- > 0 && ++index[axis] == sizes[axis];)
-      index[axis] = 0;
-  }
-  return DenseElementsAttr::getFromRawBuffer(type, copy);
+/// Follows the ops that only `use` needs back to the narrow tensor that they
+/// compute it from, element by element. Returns the use of that tensor, or
+/// `use` itself if there is none.
+static OpOperand *findStoredWeights(OpOperand &use) {
+  Producers producers = findUnpacking(use.get());
+  auto follow = [&](auto &self, OpOperand &next) -> OpOperand * {
+    Operation *op = next.get().getDefiningOp();
+    if (!producers.contains(op) && !isa_and_present<ConvertOp>(op))
+      return getElementBytes(next.get().getType()) < 4 ? &next : nullptr;
+    if (!op->hasOneUse() || op->getBlock() != use.getOwner()->getBlock() ||
+        !isa<ElementwiseOpInterface, ReshapeOp>(op))
+      return nullptr;
+    for (OpOperand &operand : op->getOpOperands())
+      if (getNumElements(operand.get()) == getNumElements(op->getResult(0)))
+        if (OpOperand *found = self(self, operand))
+          return found;
+    return nullptr;
+  };
+  OpOperand *found = follow(follow, use);
+  return found ? found : &use;
 }
 
 namespace {
@@ -244,17 +286,14 @@ public:
 
   /// Packs the right operand as [other factors, panel, k, column in the panel].
   void prepack(int64_t panelBytes) {
-    LoopLikeOpInterface loop = findInvariantLoop(op, rhs);
-    DenseElementsAttr weights = findOwnConstant(rhs);
+    Prepacker packer(op, rhs);
     int64_t bytes = getElementBytes(rhs.getType());
     int64_t width = panelBytes / bytes;
     int64_t column = getInnermost(factors.n, factors);
-    int64_t panel =
-        *llvm::max_element(llvm::make_first_range(factors.sizes)) + 1;
+    int64_t panel = getUnusedFactor(factors);
     bool isWorthIt =
-        weights ? factors.sizes[column] > width
-                : loop && getNumElements(rhs) * bytes <= kMaxPrepackedBytes;
-    if (!isWorthIt || bytes < 4 || width < 1 ||
+        packer.isFree() ? factors.sizes[column] > width : packer.isInvariant();
+    if (!isWorthIt || factors.getSize(factors.m) == 1 || width < 1 ||
         factors.sizes[column] % width != 0 || panel >= kFactorLimit)
       return;
     unsplitShape = factors.getShape(resultFactors);
@@ -268,13 +307,53 @@ public:
       return factor != column && !llvm::is_contained(factors.k, factor);
     });
     packed = join(packed, factors.k, column);
-    OpBuilder builder(loop ? loop.getOperation() : op);
-    TensorBuilder b(builder, op.getLoc());
-    Integers shape = factors.getShape(rhsFactors);
-    Integers order = findPositions(rhsFactors, packed);
-    rhs = weights ? b.make<ConstantOp>(transposeConstant(weights, shape, order))
-                  : b.transpose(b.reshape(rhs, shape), order);
+    rhs = packer.rearrange(factors.getShape(rhsFactors),
+                           findPositions(rhsFactors, packed));
     rhsFactors = packed;
+  }
+
+  /// Packs the narrow tensor that the right operand is, or is computed from, as
+  /// [other factors, panel, k, column in the panel, step in a group along k].
+  /// Its users get a view of that in the old order, so they need not change.
+  /// Returns false if there is no such tensor.
+  bool prepackNarrow(int64_t width, int64_t groupSize) {
+    OpOperand &use = op->getOpOperand(rhs == op.getRhs() ? 1 : 0);
+    OpOperand &stored = *findStoredWeights(use);
+    if (getElementBytes(stored.get().getType()) >= 4)
+      return false;
+    Prepacker packer(stored.getOwner(), stored.get());
+    int64_t column = getInnermost(factors.n, factors);
+    int64_t step = getInnermost(factors.k, factors);
+    if (width < 1 || getElementBytes(op.getType()) > 4 ||
+        factors.sizes[column] <= width || factors.sizes[column] % width != 0 ||
+        (!packer.isFree() && !packer.isInvariant()))
+      return true;
+
+    ContractionFactors split = factors;
+    Integers own = rhsFactors;
+    auto splitOff = [&](int64_t factor, int64_t size) {
+      int64_t inner = getUnusedFactor(split);
+      split.sizes[inner] = size;
+      split.sizes[factor] /= size;
+      own.insert(llvm::find(own, factor) + 1, inner);
+      return inner;
+    };
+    Integers packed = llvm::filter_to_vector(own, [&](int64_t factor) {
+      return !llvm::is_contained(factors.k, factor);
+    });
+    packed.append(factors.k);
+    packed.push_back(splitOff(column, width));
+    packed.push_back(
+        splitOff(step, factors.sizes[step] % groupSize == 0 ? groupSize : 1));
+
+    OpBuilder builder(stored.getOwner());
+    TensorBuilder b(builder, op.getLoc());
+    Value view = b.transpose(
+        packer.rearrange(split.getShape(own), findPositions(own, packed)),
+        findPositions(packed, own));
+    stored.set(b.reshape(view, getShape(stored.get())));
+    rhs = use.get();
+    return true;
   }
 
   Value build(TensorBuilder &b) {
@@ -307,13 +386,31 @@ struct ChooseLayoutsPass
     : treadle::impl::ChooseLayoutsPassBase<ChooseLayoutsPass> {
   using Base::Base;
 
+  /// How many steps along k the target's kernel takes in one instruction.
+  int64_t getGroupSize(ContractOp op) {
+    Type element = getElementTypeOrSelf(op.getLhs());
+    if (isa<FloatType>(element))
+      return element.isBF16() && pairsBf16 ? 2 : 1;
+    if (getElementBytes(op.getType()) > 4)
+      return 1;
+    IntegerRange lhs = findIntegerRange(op.getLhs()),
+                 rhs = findIntegerRange(op.getRhs());
+    if (groupsBytes && ((lhs.fitsUnsignedByte() && rhs.fitsSigned(8)) ||
+                        (lhs.fitsSigned(8) && rhs.fitsUnsignedByte())))
+      return 4;
+    return lhs.fitsSigned(16) && rhs.fitsSigned(16) ? 2 : 1;
+  }
+
   Value rewrite(ContractOp op, MatrixCopies &copies) {
     OpBuilder builder(op);
     TensorBuilder b(builder, op.getLoc());
     if (getNumElements(op.getLhs()) == 0 || getNumElements(op.getRhs()) == 0)
       return b.zeros(op.getType());
     ContractionFactors factors(op);
-    bool isMatmul = isWorthAMatmul(factors);
+    for (OpOperand &operand : op->getOpOperands())
+      sinkUnpacking(operand, /*isReused=*/isWorthAMatmul(factors));
+    bool isMatmul = isWorthAMatmul(factors) ||
+                    (panelBytes != 0 && isRowTimesNarrow(op, factors));
     LDBG("treadle-choose-layouts")
         << "m = " << factors.getSize(factors.m)
         << ", n = " << factors.getSize(factors.n)
@@ -329,7 +426,9 @@ struct ChooseLayoutsPass
     matmul.orient();
     if (panelBytes != 0)
       matmul.orderKFactors();
-    matmul.prepack(panelBytes);
+    // Narrow elements have accumulators of four bytes.
+    if (!matmul.prepackNarrow(panelBytes / 4, getGroupSize(op)))
+      matmul.prepack(panelBytes);
     return matmul.build(b);
   }
 

@@ -8,7 +8,8 @@
 // `survey` walks forwards, and finds the ops that are cheap enough to
 // recompute. `visit` then walks backwards, so the kernels that read an op are
 // known when its turn comes. Each op meets one of three fates:
-// 1. A view or a cheap op is duplicated into every kernel that reads it.
+// 1. A view or a cheap op is duplicated into every kernel that reads it. For a
+//    contraction's operands, OperandProducers.h says which ops count as cheap.
 // 2. Any other op joins the earliest kernel that reads it, if that kernel
 //    computes each of its elements at most once. It becomes another output of
 //    that kernel if others read it too. `findObstacle` lists what prevents it.
@@ -30,6 +31,7 @@
 #include "Dialect/Treadle/Transforms/FusionPlan.h"
 #include "Dialect/Treadle/IR/Remarks.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "Dialect/Treadle/Transforms/OperandProducers.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/DebugLog.h"
@@ -58,9 +60,9 @@ struct ReadPath {
   Access access = Access::Aligned;
   /// The kernel visits every element on this path, so it can store them.
   bool canStore = false;
-  /// The path leads into a contraction, which reads each element many times, so
-  /// only views and a widening conversion may be fused on it.
-  bool isViewsOnly = false;
+  /// If the path leads into a contraction, which reads each element many times,
+  /// only views, a widening conversion and these ops may be fused on it.
+  const Producers *producers = nullptr;
   /// The code on this path is already duplicated by an unrolled reduction.
   bool isUnrolled = false;
 };
@@ -111,6 +113,7 @@ private:
 
   FusionPlan plan;
   std::deque<ReadPath> paths;
+  std::deque<Producers> operandProducers;
   DenseMap<Operation *, int64_t> positions;
   DenseMap<Operation *, OpFacts> factsByOp;
   DenseMap<Value, Demand> demands;
@@ -247,6 +250,13 @@ void Planner::visit(Region &region) {
 
 bool Planner::canRepeat(Operation *op, const OpFacts &facts,
                         const Demand &demand) {
+  auto isProducer = [&](ReadPath *path) {
+    return path->producers && path->producers->contains(op) &&
+           path->group->root->getBlock() == op->getBlock() &&
+           path->group->ops.size() < kMaxGroupOps;
+  };
+  if (!demand.firstMemoryUse && llvm::all_of(demand.paths, isProducer))
+    return true;
   if (!facts.isRepeatable || isStridedForReduction(op, facts.indexing, demand))
     return false;
   if (isView(facts)) {
@@ -259,8 +269,8 @@ bool Planner::canRepeat(Operation *op, const OpFacts &facts,
   if (demand.firstMemoryUse)
     return false;
   return isScalar(op) || llvm::all_of(demand.paths, [&](ReadPath *path) {
-           if (path->isViewsOnly)
-             return isWidening(op);
+           if (path->producers)
+             return isWidening(op) || isProducer(path);
            return path->access != Access::Repeated || !facts.readsMemory;
          });
 }
@@ -393,27 +403,29 @@ void Planner::join(Operation *op, const OpFacts &facts, ReadPath *path) {
   if (kind != LoopKind::Loop)
     group->kind = kind;
 
-  auto read = [&](Value operand, Access access) {
+  auto read = [&](OpOperand &operand, Access access) {
     ReadPath *next = path;
     if (access != Access::Aligned) {
       next = &paths.emplace_back(*path);
       next->access = std::max(path->access, access);
       next->canStore =
           kind == LoopKind::Reduction && access == Access::Permuted;
-      next->isViewsOnly |= kind == LoopKind::Contraction;
+      if (kind == LoopKind::Contraction)
+        next->producers =
+            &operandProducers.emplace_back(findOperandProducers(operand));
       next->isUnrolled |= isShortReduction(op, facts.indexing);
     }
-    demands[operand].paths.insert(next);
+    demands[operand.get()].paths.insert(next);
   };
   for (auto [operand, access] :
        llvm::zip_equal(op->getOpOperands(), facts.indexing.accesses)) {
     if (kind == LoopKind::Update && isUpdatedInPlace(operand))
       needInMemory(operand.get(), positions[op]);
     else
-      read(operand.get(), access);
+      read(operand, access);
   }
   visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *captured) {
-    read(captured->get(), Access::Repeated);
+    read(*captured, Access::Repeated);
   });
 }
 

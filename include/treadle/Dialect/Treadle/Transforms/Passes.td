@@ -146,10 +146,15 @@ def ChooseLayoutsPass : Treadle_Pass<"choose-layouts"> {
     operand alone. A contraction that is too small or too thin for a matmul
     kernel becomes a multiplication and a reduction. A right operand that is
     constant or loop-invariant is packed into panels once, ahead of its uses.
+    The ops that unpack quantised weights are moved next to their contraction.
   }];
   let options = [
     Option<"panelBytes", "panel-bytes", "int64_t", "256",
            "Width of the matmul microkernel's register block, or 0 not to pack">,
+    Option<"pairsBf16", "pairs-bf16", "bool", "false",
+           "Whether the microkernel takes bf16 in pairs along K">,
+    Option<"groupsBytes", "groups-bytes", "bool", "false",
+           "Whether it takes unsigned by signed bytes in fours along K">,
   ];
   let statistics = [
     Statistic<"numMatmuls", "matmuls", "Contractions left to a matmul kernel">,
