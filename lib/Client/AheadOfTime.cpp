@@ -115,7 +115,8 @@ static Error write(StringRef path, StringRef bytes) {
   });
 }
 
-/// The runtime library brings SLEEF, so a shared object needs nothing else.
+/// SLEEF's functions are left undefined. The runtime has them, whether it is a
+/// shared library or a part of the program, so the object names neither.
 static Expected<std::string> linkShared(StringRef object) {
   ErrorOr<std::string> linker = sys::findProgramByName("ld");
   if (!linker)
@@ -134,8 +135,7 @@ static Expected<std::string> linkShared(StringRef object) {
     return error;
   if (sys::ExecuteAndWait(*linker,
                           {*linker, "-shared", "-Bsymbolic", "-znoexecstack",
-                           "-o", output, input,
-                           findLibraryOf("treadleProgramLoad"), "--as-needed",
+                           "-o", output, input, "--as-needed",
                            findLibraryOf("fmod"), findLibraryOf("dlopen")}))
     return createStringError("error: " + *linker + " failed");
   auto linked = MemoryBuffer::getFile(output);

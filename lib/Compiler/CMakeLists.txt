@@ -21,8 +21,4 @@ treadle_mlir_library(TreadleCompiler
   DEPENDS TreadleCompilerIncGen)
 set_source_files_properties(Tool.cpp PROPERTIES
   COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")
-
-# Only generated code calls SLEEF, so the linker sees no need for it.
-find_library(SLEEF_LIBRARY sleef REQUIRED)
-target_link_libraries(TreadleCompiler PRIVATE
-  "-Wl,--push-state,--no-as-needed,${SLEEF_LIBRARY},--pop-state")
+target_link_libraries(TreadleCompiler PRIVATE TreadleVectorMath)

@@ -2,6 +2,8 @@
 
 #include "Compiler/JIT.h"
 
+#include "Runtime/Bundled/VectorMath.h"
+
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
@@ -22,10 +24,14 @@ class LibrarySymbols : public orc::DefinitionGenerator {
                       orc::JITDylib &library, orc::JITDylibLookupFlags,
                       const orc::SymbolLookupSet &wanted) override {
     orc::SymbolMap found;
-    for (const auto &[name, flags] : wanted)
-      if (void *address = dlsym(RTLD_DEFAULT, (*name).str().c_str()))
+    for (const auto &[name, flags] : wanted) {
+      void *address = findVectorFunction(*name);
+      if (!address)
+        address = dlsym(RTLD_DEFAULT, (*name).str().c_str());
+      if (address)
         found[name] = {orc::ExecutorAddr::fromPtr(address),
                        JITSymbolFlags::Exported};
+    }
     if (found.empty())
       return Error::success();
     return library.define(orc::absoluteSymbols(std::move(found)));

@@ -20,6 +20,16 @@ install(TARGETS TreadleDialect TreadlePlugin EXPORT TreadleDialect INCLUDES DEST
 install(TARGETS TreadleRuntime EXPORT TreadleRuntime INCLUDES DESTINATION include)
 install(TARGETS Treadle TreadleGraph ${tools} EXPORT TreadleClient INCLUDES DESTINATION include)
 install(TARGETS TreadleLibrary)
+if(TARGET TreadleAbseil)
+  include(lib/Package/Archives.cmake)
+endif()
+foreach(row
+    "treadle-runtime;Loads and runs compiled tensor programs;-lTreadleRuntime"
+    "treadle;Compiles and runs tensor programs;-lTreadle -lTreadleRuntime")
+  list(POP_FRONT row name description libraries)
+  configure_file(lib/Package/treadle.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
+endforeach()
 install(DIRECTORY include/treadle ${PROJECT_BINARY_DIR}/include/treadle DESTINATION include
   FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN *.td PATTERN CMakeFiles EXCLUDE)
 

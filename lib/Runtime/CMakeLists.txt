@@ -79,14 +79,18 @@ if(TREADLE_HAS_CUDA)
 else()
   target_sources(TreadleRuntime PRIVATE CUDA/NoToolkit.cpp)
 endif()
+# The bundled Abseil comes first, so the shared one is left to users of the C++ API.
 target_link_libraries(TreadleRuntime
+  PRIVATE ${TREADLE_BUNDLED} TreadleVectorMath absl::str_format nlohmann_json::nlohmann_json
   PUBLIC absl::any_invocable absl::inlined_vector absl::span absl::status
-         absl::statusor absl::strings Threads::Threads
-  PRIVATE absl::str_format nlohmann_json::nlohmann_json ZLIB::ZLIB)
-target_link_options(TreadleRuntime PRIVATE
+         absl::statusor absl::strings Threads::Threads)
+target_include_directories(TreadleRuntime SYSTEM PRIVATE ${ZLIB_INCLUDE_DIRS})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
+target_link_options(TreadleRuntime PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections
   LINKER:--as-needed LINKER:--no-undefined LINKER:-Bsymbolic-functions)
-
-# Only generated code calls these, so the linker sees no need for them.
-find_library(SLEEF_LIBRARY sleef REQUIRED)
-target_link_libraries(TreadleRuntime PRIVATE
-  "-Wl,--push-state,--no-as-needed,${SLEEF_LIBRARY},-lm,--pop-state")
+set_target_properties(TreadleRuntime PROPERTIES LINK_DEPENDS ${exports})
+# A wheel cannot hold the symbolic links of a versioned library.
+if(NOT SKBUILD)
+  set_target_properties(TreadleRuntime PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()

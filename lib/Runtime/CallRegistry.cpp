@@ -9,6 +9,7 @@
 #include "Runtime/StatusMacros.h"
 #include "treadle/CallTargets.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 #include <dlfcn.h>
@@ -163,20 +164,32 @@ absl::Status treadle::registerCall(absl::string_view target, CallBinder binder,
   return Registry::get().add(target, std::move(binder), platform);
 }
 
+/// This is null unless the program is linked with libTreadleLibrary.a.
+extern "C" [[gnu::weak]] void treadleRegisterLibrary(absl::Status *status);
+
 /// FFT and factorisations are large, so they are in a shared library beside
 /// this one that is opened on demand. Returns NotFound if it is missing.
 static absl::Status loadLibrary() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void *>(loadLibrary), &self);
-  std::filesystem::path path = self.dli_fname;
-  void *library =
-      dlopen(path.replace_filename("libTreadleLibrary.so").c_str(), RTLD_NOW);
-  void *entry = library ? dlsym(library, "treadleRegisterLibrary") : nullptr;
+  auto *entry = treadleRegisterLibrary;
+  if (!entry) {
+    Dl_info self{};
+    dladdr(reinterpret_cast<void *>(loadLibrary), &self);
+    std::filesystem::path path = self.dli_fname ? self.dli_fname : "";
+    // The shared library would register with a second copy of the runtime.
+    if (!absl::StartsWith(path.filename().string(), "libTreadleRuntime"))
+      return absl::NotFoundError(
+          "no such function is registered (with a static runtime, FFT and "
+          "factorisations need libTreadleLibrary.a)");
+    void *library =
+        dlopen(path.replace_filename("libTreadleLibrary.so").c_str(), RTLD_NOW);
+    entry = reinterpret_cast<decltype(entry)>(
+        library ? dlsym(library, "treadleRegisterLibrary") : nullptr);
+  }
   if (!entry)
     return absl::NotFoundError(
         absl::StrCat("no such function is registered (", dlerror(), ")"));
   absl::Status status;
-  reinterpret_cast<void (*)(absl::Status *)>(entry)(&status);
+  entry(&status);
   return Registry::get().noteClashes(status);
 }
 

@@ -112,7 +112,7 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize(("emit", "suffix", "libraries"), [("object", "o", ["-lsleef", "-lm"]), ("shared", "so", [])])
+@pytest.mark.parametrize(("emit", "suffix", "libraries"), [("object", "o", ["-lm"]), ("shared", "so", [])])
 def test_two_executables_in_one_program(build, prefix, emit, suffix, libraries):
     files = [f"./first.{suffix}", f"./libsecond-v2.{suffix}"]
     for function, file in zip([jnp.sin, jnp.sum], files, strict=True):

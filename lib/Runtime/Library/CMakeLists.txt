@@ -17,7 +17,7 @@ target_include_directories(TreadleLibrary SYSTEM PRIVATE ${LAPACK_INCLUDE_DIR})
 target_compile_options(TreadleLibrary PRIVATE
   -fvisibility=hidden -fcx-limited-range)
 target_link_libraries(TreadleLibrary PRIVATE
-  TreadleRuntime ${OPENBLAS_LIBRARY} ${GFORTRAN_LIBRARY})
+  ${TREADLE_BUNDLED} TreadleRuntime ${OPENBLAS_LIBRARY} ${GFORTRAN_LIBRARY})
 target_link_options(TreadleLibrary PRIVATE
   LINKER:--as-needed LINKER:--no-undefined LINKER:--exclude-libs=ALL
   LINKER:--wrap=blas_memory_alloc LINKER:--wrap=blas_memory_free)

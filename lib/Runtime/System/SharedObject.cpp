@@ -5,10 +5,14 @@
 // the file had been rebuilt. And overwriting a file while it is mapped crashes
 // the process.
 //
+// The copy is also bound to this runtime before the dynamic linker sees it.
+// That could not find a runtime that is a part of the program, or of a plugin.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/System/OS.h"
 
+#include "Runtime/Bundled/VectorMath.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
@@ -106,6 +110,67 @@ static absl::Status copyChecked(const File &source, const File &target) {
   return checkLength(target, header, size);
 }
 
+/// Returns up to `bytes` of the file as records, but none past its end.
+template <typename Record>
+static std::vector<Record> readRecords(const File &file, uint64_t offset,
+                                       uint64_t bytes) {
+  uint64_t size = lseek(file.descriptor, 0, SEEK_END);
+  std::vector<Record> records(std::min(bytes, size) / sizeof(Record));
+  ssize_t count = pread(file.descriptor, records.data(),
+                        records.size() * sizeof(Record), offset);
+  records.resize(std::max<ssize_t>(count, 0) / sizeof(Record));
+  return records;
+}
+
+/// Has `edit` change each record of a section, given the strings that they
+/// name.
+template <typename Record, typename Edit>
+static bool editRecords(const File &file, const Elf64_Shdr &section,
+                        const Elf64_Shdr &strings, Edit edit) {
+  auto text = readRecords<char>(file, strings.sh_offset, strings.sh_size);
+  text.push_back('\0');
+  auto getName = [&](uint64_t offset) -> std::string_view {
+    return &text[std::min<uint64_t>(offset, text.size() - 1)];
+  };
+  auto records = readRecords<Record>(file, section.sh_offset, section.sh_size);
+  for (Record &record : records)
+    edit(record, getName);
+  ssize_t bytes = records.size() * sizeof(Record);
+  return pwrite(file.descriptor, records.data(), bytes, section.sh_offset) ==
+         bytes;
+}
+
+static absl::Status bindToRuntime(const File &file) {
+  auto bindSymbol = [](Elf64_Sym &symbol, auto getName) {
+    void *address = findVectorFunction(getName(symbol.st_name));
+    if (!address || symbol.st_shndx != SHN_UNDEF)
+      return;
+    symbol.st_shndx = SHN_ABS;
+    symbol.st_other = STV_HIDDEN;
+    symbol.st_value = reinterpret_cast<uintptr_t>(address);
+  };
+  // Treadle 0.1 named the runtime as a dependency, for SLEEF's sake alone.
+  auto dropRuntime = [](Elf64_Dyn &entry, auto getName) {
+    if (entry.d_tag == DT_NEEDED &&
+        getName(entry.d_un.d_val) == "libTreadleRuntime.so")
+      entry = {DT_DEBUG, {}};
+  };
+  Elf64_Ehdr header = readRecords<Elf64_Ehdr>(file, 0, sizeof(header)).at(0);
+  auto sections = readRecords<Elf64_Shdr>(file, header.e_shoff,
+                                          header.e_shnum * sizeof(Elf64_Shdr));
+  for (const Elf64_Shdr &section : sections) {
+    if (section.sh_link >= sections.size())
+      continue;
+    const Elf64_Shdr &strings = sections[section.sh_link];
+    if ((section.sh_type == SHT_DYNSYM &&
+         !editRecords<Elf64_Sym>(file, section, strings, bindSymbol)) ||
+        (section.sh_type == SHT_DYNAMIC &&
+         !editRecords<Elf64_Dyn>(file, section, strings, dropRuntime)))
+      return absl::DataLossError("its table of sections is damaged");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::shared_ptr<const TreadleExecutable>>
 os::openSharedObject(const std::string &path) {
   File source(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -115,6 +180,7 @@ os::openSharedObject(const std::string &path) {
   if (library->copy.descriptor < 0)
     return absl::ErrnoToStatus(errno, "cannot be copied into memory");
   TREADLE_RETURN_IF_ERROR(copyChecked(source, library->copy));
+  TREADLE_RETURN_IF_ERROR(bindToRuntime(library->copy));
 
   library->handle = dlopen(library->getName().c_str(), RTLD_NOW);
   if (!library->handle)
