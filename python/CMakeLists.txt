@@ -39,7 +39,7 @@ install(FILES ../include/treadle/Runtime/ExecutableABI.h
 # The notices of what the wheel bundles, as Debian gives them.
 foreach(package libabsl-dev libbz2-1.0 libgfortran5 libllvm22
     libopenblas-serial-dev libprotobuf-dev libsleef-dev libssl3 libzip-dev libzstd1
-    nlohmann-json3-dev zlib1g-dev)
+    libflatbuffers-dev nlohmann-json3-dev zlib1g-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} RENAME ${package}.txt
     DESTINATION treadle/licenses COMPONENT Wheel OPTIONAL)

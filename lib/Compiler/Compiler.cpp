@@ -90,7 +90,7 @@ OwningOpRef<ModuleOp> Session::read(Program program,
   TimingScope timer = startTimer(options, "Parser");
   programBytes += program.contents.size();
   OwningOpRef<ModuleOp> module =
-      readModule({program.contents, program.name}, &context);
+      readModule({program.contents, program.name}, &context, options.platform);
   if (!module || failed(applyCallerOptions(*module, options)))
     return nullptr;
   return module;

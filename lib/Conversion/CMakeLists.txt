@@ -4,6 +4,8 @@ mlir_tablegen(Passes.h.inc -gen-pass-decls -name TreadleConversion)
 add_public_tablegen_target(TreadleConversionIncGen)
 
 treadle_mlir_library(TreadleConversion
+  Quantized/Arithmetic.cpp
+  Quantized/Ops.cpp
   StableHLO/Accuracy.cpp
   StableHLO/Collectives.cpp
   StableHLO/Converter.cpp

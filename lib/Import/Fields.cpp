@@ -2,6 +2,9 @@
 
 #include "Import/Fields.h"
 
+#include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
+
 using namespace mlir;
 
 namespace treadle {
@@ -147,6 +150,46 @@ Type Fields::element() {
     return scalar;
   refuse("expected the type of an element, but got ", scalar);
   return getI1Type();
+}
+
+double Fields::scale() {
+  Attribute value = float64();
+  return value ? cast<FloatAttr>(value).getValueAsDouble() : 1;
+}
+
+Type Fields::quantized(bool isPerAxis) {
+  unsigned flags = natural() & quant::QuantizationFlags::Signed;
+  Type storage = type(), expressed = type();
+  int32_t axis = 0;
+  int64_t low = 0, high = 0;
+  SmallVector<double> scales;
+  SmallVector<int64_t> zeroPoints;
+  if (isPerAxis) {
+    axis = std::min<uint64_t>(natural(), INT32_MAX);
+    low = integer();
+    high = integer();
+    scales = list(&Fields::scale);
+    zeroPoints = list(&Fields::integer);
+  } else {
+    scales = {scale()};
+    zeroPoints = {integer()};
+    low = integer();
+    high = integer();
+  }
+  if (!ok || !isa<IntegerType>(storage) || !isa<FloatType>(expressed))
+    return refuse("expected a quantised type to store floats as integers");
+  // Text gives the sign by the flags alone, and the two must give equal types.
+  storage = getIntegerType(storage.getIntOrFloatBitWidth());
+  getContext()->loadDialect<quant::QuantDialect>();
+  auto report = [&] { return reader.emitError(); };
+  Type result = isPerAxis ? Type(quant::UniformQuantizedPerAxisType::getChecked(
+                                report, flags, storage, expressed, scales,
+                                zeroPoints, axis, low, high))
+                          : quant::UniformQuantizedType::getChecked(
+                                report, flags, storage, expressed, scales[0],
+                                zeroPoints[0], low, high);
+  ok = result != nullptr;
+  return result;
 }
 
 Type Fields::shaped(bool isBuffer, Attribute encoding) {

@@ -53,6 +53,7 @@ public:
   mlir::Type function();
   mlir::Type shaped(bool isBuffer = false, mlir::Attribute encoding = {});
   mlir::Type element();
+  mlir::Type quantized(bool isPerAxis);
   mlir::Type opaque(llvm::StringRef name) {
     return mlir::OpaqueType::get(getStringAttr("vhlo"), name);
   }
@@ -83,6 +84,7 @@ private:
   mlir::Attribute field(char kind);
   mlir::Attribute real(mlir::FloatType type);
   mlir::Attribute float64() { return real(getF64Type()); }
+  double scale();
   mlir::NamedAttribute entry();
 
   Reader &reader;

@@ -2,6 +2,8 @@
 
 #include "Import/ReadModule.h"
 #include "Import/Bytecode.h"
+#include "Import/Hlo.h"
+#include "Import/JaxExport.h"
 #include "Import/Limits.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -95,15 +97,28 @@ static void packBooleanConstants(MutableArrayRef<char> text) {
   }
 }
 
-std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,
-                                               MLIRContext *context) {
+/// Like `prepareForParser`, and gives the platforms of a jax.export.
+static std::unique_ptr<MemoryBuffer>
+prepareProgram(llvm::MemoryBufferRef program, MLIRContext *context,
+               SmallVectorImpl<StringRef> &platforms) {
   StringRef text = program.getBuffer(), name = program.getBufferIdentifier();
+  auto refuseFile = [&](const Twine &message) {
+    emitError(FileLineColLoc::get(context, name, 0, 0), message);
+    return nullptr;
+  };
+  if (isHlo(text))
+    return refuseFile("expected StableHLO, but this is XLA's HLO. To convert "
+                      "it, run: python -m treadle.from_hlo INPUT OUTPUT.mlir");
+  if (isJaxExport(text)) {
+    Expected<JaxExport> parts = readJaxExport(text);
+    if (!parts)
+      return refuseFile(toString(parts.takeError()));
+    program = {parts->module, name};
+    platforms = parts->platforms;
+  }
   if (isBytecode(program)) {
-    if (llvm::Error error = checkFraming(text)) {
-      emitError(FileLineColLoc::get(context, name, 0, 0),
-                toString(std::move(error)));
-      return nullptr;
-    }
+    if (llvm::Error error = checkFraming(program.getBuffer()))
+      return refuseFile(toString(std::move(error)));
     return MemoryBuffer::getMemBuffer(program,
                                       /*RequiresNullTerminator=*/false);
   }
@@ -132,9 +147,17 @@ std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,
   return copy;
 }
 
+std::unique_ptr<MemoryBuffer> prepareForParser(llvm::MemoryBufferRef program,
+                                               MLIRContext *context) {
+  SmallVector<StringRef> platforms;
+  return prepareProgram(program, context, platforms);
+}
+
 OwningOpRef<ModuleOp> readModule(llvm::MemoryBufferRef program,
-                                 MLIRContext *context) {
-  std::unique_ptr<MemoryBuffer> buffer = prepareForParser(program, context);
+                                 MLIRContext *context, StringRef platform) {
+  SmallVector<StringRef> platforms;
+  std::unique_ptr<MemoryBuffer> buffer =
+      prepareProgram(program, context, platforms);
   if (!buffer)
     return nullptr;
   llvm::SourceMgr sources;
@@ -150,6 +173,9 @@ OwningOpRef<ModuleOp> readModule(llvm::MemoryBufferRef program,
     emitError(module->getLoc(), "expected a module of one block");
     return nullptr;
   }
+  if (!platform.empty() &&
+      failed(fixPlatformIndex(*module, platforms, platform)))
+    return nullptr;
   return module;
 }
 

@@ -10,7 +10,9 @@
 #include "Import/StableHLOSyntax.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
 
 using namespace mlir;
 
@@ -106,22 +108,15 @@ struct ShardyDialect : TextDialect<ShardyDialect> {
 };
 
 /// Frameworks attach `mhlo` attributes of their own to ops. This dialect lets
-/// them be parsed and ignored.
-struct MHLODialect : ImportedDialect<MHLODialect> {
+/// them be parsed and ignored. TensorFlow also leaves a few of its ops.
+struct MHLODialect : TextDialect<MHLODialect> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(MHLODialect)
-  using ImportedDialect::ImportedDialect;
+  using TextDialect::TextDialect;
   static constexpr StringLiteral getDialectNamespace() { return "mhlo"; }
 
   Attribute parseAttribute(DialectAsmParser &parser, Type) const override {
     return StringAttr::get(getContext(), parser.getFullSymbolSpec());
   }
-};
-
-/// Lets the conversion refuse quantised types by name.
-struct QuantDialect : ImportedDialect<QuantDialect> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(QuantDialect)
-  using ImportedDialect::ImportedDialect;
-  static constexpr StringLiteral getDialectNamespace() { return "quant"; }
 };
 
 } // namespace
@@ -134,10 +129,9 @@ void registerStableHLOReader(DialectRegistry &registry) {
           ArrayRef<StringRef>{"chlo", "mhlo", "sdy", "stablehlo", "vhlo"},
           isTaken))
     return;
-  if (!isTaken("quant"))
-    registry.insert<QuantDialect>();
   registry.insert<VHLODialect, StableHLODialect, CHLODialect, ShardyDialect,
-                  MHLODialect, func::FuncDialect>();
+                  MHLODialect, arith::ArithDialect, func::FuncDialect,
+                  quant::QuantDialect>();
   registry.addExtension(&VHLODialect::attachReaders);
   registry.addExtension(&ShardyDialect::attachReaders);
   registry.addExtension(
@@ -150,8 +144,8 @@ bool isImported(Operation *op) {
 }
 
 void flattenTextAttributes(Operation *op) {
-  if (!isa_and_present<StableHLODialect, CHLODialect, ShardyDialect>(
-          op->getDialect()))
+  if (!isa_and_present<StableHLODialect, CHLODialect, ShardyDialect,
+                       MHLODialect>(op->getDialect()))
     return;
   NamedAttrList flat(op->getAttrDictionary());
   auto merge = [&](Attribute group) {

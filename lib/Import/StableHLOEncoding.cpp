@@ -111,15 +111,13 @@ static Type readVHLOType(Fields &in) {
   case 42: // Future
     return in.getTupleType(in.list(&Fields::type));
   case 24:
-    in.record("nttdiii");
-    return in.opaque("quantized");
+    return in.quantized(/*isPerAxis=*/false);
   case 25:
     return UnrankedTensorType::get(in.element());
   case 26:
     return in.opaque("witness");
   case 30:
-    in.record("nttniiDI");
-    return in.opaque("quantized");
+    return in.quantized(/*isPerAxis=*/true);
   case 41:
     return in.shaped(/*isBuffer=*/true);
   }

@@ -223,7 +223,15 @@ ParseResult OpSyntax::parseComposite() {
                  parseEnd());
 }
 
+/// A quantised constant has another type than its value, and is written as
+/// `() <{value = ...}> : () -> type`, with or without the angle brackets.
 ParseResult OpSyntax::parseConstant() {
+  if (succeeded(parser.parseOptionalLParen()))
+    return failure(parser.parseRParen() ||
+                   (succeeded(parser.parseOptionalLess()) &&
+                    (parser.parseOptionalAttrDict(state.attributes) ||
+                     parser.parseGreater())) ||
+                   parseEnd());
   ElementsAttr value;
   return failure(parser.parseOptionalAttrDict(state.attributes) ||
                  parser.parseAttribute(value) || set("value", value) ||
@@ -403,7 +411,7 @@ ParseResult OpSyntax::parse() {
           .Cases({"reshard", "sharding_constraint"}, &OpSyntax::parseConstraint)
           .Case("sharding_group", &OpSyntax::parseGroup)
           .Case("slice", &OpSyntax::parseSlice)
-          .Case("top_k", &OpSyntax::parseTopK)
+          .Cases({"top_k", "topk"}, &OpSyntax::parseTopK)
           .Case("while", &OpSyntax::parseWhile)
           .Default(&OpSyntax::parsePlain);
   return (this->*method)();

@@ -53,6 +53,15 @@ const llvm::StringMap<ImportedOp> &getImportedOps() {
     }
     // In text, a call belongs to the `func` dialect.
     byName["func.call"] = byName.lookup("stablehlo.call");
+    // torch-mlir and XLA write these beside StableHLO. A copy gives the leaves
+    // of its operand, as a tuple does.
+    byName["arith.constant"] = byName.lookup("stablehlo.constant");
+    byName["mhlo.copy"] = byName.lookup("stablehlo.tuple");
+    for (std::string name :
+         {"acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "sinh"})
+      byName["mhlo." + name] = byName.lookup("chlo." + name);
+    ImportedOp &topK = byName["mhlo.topk"] = byName.lookup("chlo.top_k");
+    topK.attributes.push_back({"largest", "largest", std::nullopt});
     return byName;
   }();
   return ops;

@@ -24,7 +24,7 @@ using namespace treadle;
 
 /// The importer's checks are in the conversion, so that runs too.
 static void readProgram(StringRef input, MLIRContext &context) {
-  OwningOpRef<ModuleOp> module = readModule({input, "input"}, &context);
+  OwningOpRef<ModuleOp> module = readModule({input, "input"}, &context, "cpu");
   PassManager passes(&context);
   passes.enableVerifier(false);
   passes.addPass(createConvertStableHLOToTreadlePass());

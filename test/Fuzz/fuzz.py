@@ -25,6 +25,8 @@ def output_of(data, *command):
 
 def text_seeds():
     import jax
+    import test_producers
+    import test_quantized
     import test_text
 
     for file in TESTS.rglob("*.mlir"):
@@ -36,11 +38,19 @@ def text_seeds():
                     yield (meshes + re.sub(r"@\w+", "@main", function, count=1)).encode()
     for i in range(len(test_text.expected())):
         yield jax.jit(lambda x, i=i: test_text.every_syntax(x)[i]).lower(test_text.X).as_text().encode()
+    yield test_producers.export(test_producers.add_by_platform, "cpu", "tpu").mlir_module().encode()
+    for program in test_quantized.REFUSED.values():
+        yield program.encode()
+    for type in test_quantized.TYPES:
+        yield test_quantized.one_op("reshape", [type], type).encode()
+        yield test_quantized.one_op("uniform_quantize", [type], type).encode()
 
 
 def bytecode_seeds():
+    import test_producers
     from jaxlib._jax.mlir import serialize_portable_artifact
 
+    yield test_producers.export(test_producers.add_by_platform, "cpu", "tpu").serialize()
     for number, text in enumerate(text_seeds()):
         try:
             yield serialize_portable_artifact(text, "0.9.0" if number % 8 == 0 else "1.17.0", True)

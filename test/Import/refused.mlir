@@ -11,12 +11,12 @@
 // TRUNCATED: error: the bytecode is truncated or damaged
 
 //--- quantized
-// QUANTIZED: model.py:3:4: error: unsupported type {{.*}}: quantised elements are not supported
-!q = tensor<2x!quant.uniform<i8:f32, 0.5:3>>
+// QUANTIZED: model.py:3:4: error: expected quantised elements to express f16, bf16, f32 or f64, but got 'f8E5M2'
+!q = tensor<2x!quant.uniform<i4:f8E5M2, 0.5:3>>
 func.func @main(%x: !q) -> !q {
   %r = stablehlo.abs %x : !q loc("model.py":3:4)
   return %r : !q
-}
+} loc("model.py":3:4)
 
 //--- dynamic
 // DYNAMIC: error: argument 0 has the dynamic type 'tensor<?xf32>', so compiling needs the array

@@ -59,6 +59,7 @@ def shell(prefix, build_folder, tmp_path, llvm_folder, mpi_variables, monkeypatc
     shutil.copy(ROOT / "docs/examples/embedding/call.c", tmp_path)
     x = np.arange(32, dtype=np.float32).reshape(4, 8)
     (tmp_path / "program.mlir").write_text(jax.jit(lambda x: jnp.tanh(x @ x.T)).lower(x).as_text())
+    (tmp_path / "program.hlo").write_text(jax.jit(jnp.tanh).lower(x).as_text("hlo"))
     np.savez(tmp_path / "inputs.npz", x)
     (tmp_path / "your_program.py").write_text("import jax\nassert jax.numpy.arange(4).sum() == 6\n")
     (tmp_path / "train.py").write_text(TRAIN)

@@ -37,11 +37,11 @@ prepare(llvm::MemoryBufferRef file, const DialectRegistry &registry,
                   config.inputSplitMarker().empty();
   std::unique_ptr<llvm::MemoryBuffer> input =
       treadle::prepareForParser(file, &context);
-  if (input &&
-      (isBytecode(file) || (verifies && file.getBuffer().contains("loc(")))) {
+  bool isBinary = input && isBytecode(*input);
+  if (input && (isBinary || (verifies && file.getBuffer().contains("loc(")))) {
     // Text that does not parse is left to the driver, which quotes the line.
     OwningOpRef<ModuleOp> module = treadle::readModule(file, &context);
-    if (module ? verifies && failed(verify(*module)) : isBytecode(file))
+    if (module ? verifies && failed(verify(*module)) : isBinary)
       input = nullptr;
   }
   if (!input)
@@ -73,7 +73,7 @@ static MlirOptMainConfig extendConfig(const MlirOptMainConfig &config,
                                       llvm::MemoryBufferRef file) {
   // The producer of a portable artifact has verified it.
   bool checksStableHLO = config.shouldVerifyOnParsing() && !isBytecode(file);
-  StringRef name = file.getBufferIdentifier();
+  std::string name = file.getBufferIdentifier().str();
   MlirOptMainConfig extended = config;
   extended.setPassPipelineSetupFn([=, &config](PassManager &passes) {
     if (failed(config.setupPassPipeline(passes)))
@@ -108,8 +108,10 @@ static LogicalResult run(StringRef inputName, StringRef outputName,
     return failure();
   }
   std::unique_ptr<llvm::MemoryBuffer> input = prepare(**file, registry, config);
-  if (!input || failed(MlirOptMain(output->os(), std::move(input), registry,
-                                   extendConfig(config, **file))))
+  if (!input)
+    return failure();
+  MlirOptMainConfig extended = extendConfig(config, *input);
+  if (failed(MlirOptMain(output->os(), std::move(input), registry, extended)))
     return failure();
   output->keep();
   return success();

@@ -2,6 +2,7 @@
 
 #include "Conversion/StableHLO/ModuleConverter.h"
 #include "Conversion/Passes.h"
+#include "Conversion/Quantized/Quantized.h"
 #include "Conversion/StableHLO/Conversions.h"
 #include "Import/Limits.h"
 #include "Import/StableHLO.h"
@@ -416,6 +417,8 @@ LogicalResult ModuleConverter::run() {
         error = std::move(placed << Twine(nameSourceOp(error.str())));
         return failure();
       });
+  if (failed(lowerQuantizedTypes(module)))
+    return failure();
   if (failed(refuseOwnAttributes(module)) || failed(shardings.begin(module)) ||
       failed(collectFunctions()))
     return failure();

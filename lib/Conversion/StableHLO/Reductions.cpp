@@ -98,6 +98,8 @@ Values sort(Converter &c) {
 Values topK(Converter &c) {
   if (c.operands.size() != 1 || getShape(c.operands[0]).empty())
     return c.fail("expected top_k to have one operand of rank at least 1");
+  if (c.source->hasAttr("largest") && c.integer("largest") == 0)
+    return c.fail("is not supported with 'largest = false'");
   Value input = c.operands[0];
   int64_t last = getShape(input).size() - 1;
   if (c.source->hasAttr("k") &&

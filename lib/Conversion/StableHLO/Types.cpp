@@ -11,10 +11,6 @@ static StringRef explainUnsupported(Type type) {
   auto tensor = dyn_cast<TensorType>(type);
   if (!tensor)
     return "it is not a tensor";
-  // Only `treadle-opt` has the real dialect of these types.
-  if (isa<OpaqueType>(tensor.getElementType()) ||
-      tensor.getElementType().getDialect().getNamespace() == "quant")
-    return "quantised elements are not supported";
   if (!isElementType(tensor.getElementType()))
     return "elements must be booleans, signless or unsigned integers of 2 to "
            "64 bits, floats of 4 to 64 bits, complex<f32> or complex<f64>";

@@ -2,6 +2,8 @@
 
 #include "Import/GraphDef/Formats.h"
 #include "Import/GraphDef/GraphDef.h"
+#include "Import/Hlo.h"
+#include "Import/JaxExport.h"
 #include "Import/Limits.h"
 
 #include "google/protobuf/io/tokenizer.h"
@@ -75,6 +77,8 @@ bool isMLIR(StringRef contents, StringRef path) {
 }
 
 bool looksLikeGraph(StringRef contents, StringRef path) {
+  if (isHlo(contents) || isJaxExport(contents))
+    return false;
   return isTextGraphDef(contents) || isBinaryGraphDef(contents) ||
          !describeUnfrozen(contents, path).empty() || hasGraphOp(contents);
 }

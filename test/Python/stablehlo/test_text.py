@@ -93,7 +93,10 @@ def test_text_saved_on_windows(run_program, refusal, build_folder, tmp_path):
         ("stablehlo.reverse %x, dims = 0 : tensor<2xf32>", "to be a list of integers"),
         ("stablehlo.slice %x [0:3] : (tensor<2xf32>) -> tensor<2xf32>", "limit"),
         ("stablehlo.compare LESS, %x, %x : tensor<2xf32>", "expected the name of a case"),
-        ("stablehlo.uniform_dequantize %x : tensor<2xf32>", "'stablehlo.uniform_dequantize' op is not supported"),
+        (
+            "stablehlo.uniform_dequantize %x : tensor<2xf32>",
+            "'stablehlo.uniform_dequantize' op expected a quantised operand",
+        ),
         ("stablehlo.dynamic_reshape %x, %x : tensor<2xf32>", "expected a size for each of 1 dimensions"),
         ("stablehlo.compare LT, %x, %x, SIGNED : tensor<2xf32>", "comparison type that does not suit"),
         ("stablehlo.cholesky %x : tensor<2xf32>", "expected square matrices"),
