@@ -34,6 +34,7 @@ IMAGE_PROGRAMS = {
     "pad": lambda x: (jnp.pad(x, [(2, 2), (5, 5), (0, 0)]), jnp.pad(x, [(0, 0), (4, 4), (0, 0)], "reflect")),
     "reductions": lambda x: (x.max(2), x.max(0), x.reshape(61, -1).max(1)),
     "pieces": lambda x: jnp.concatenate([x] * 9, 2),
+    "few rows": lambda x: x.reshape(61, -1)[:3, :61] @ x.reshape(61, -1),
     "sort": lambda x: (jnp.sort(x.ravel()), lax.top_k(x.ravel(), 3)),
 }
 

@@ -49,8 +49,7 @@ private:
   void multiplyPanel(const Point &corner, const Index &slot, int64_t vectors);
   void buildBlock(const Index &batch, const Index &first);
 
-  /// The vectors in a panel, and the columns in a block.
-  int64_t panelVectors = 0, nc = 0;
+  int64_t panelVectors = 0, nc = 0, kc = 0;
   /// A row of `packedLhs` has K elements, and one of `accumulators` has NC.
   Buffer packedLhs, accumulators;
 };
@@ -134,14 +133,15 @@ void DirectMatmul::multiplyPanel(const Point &corner, const Index &slot,
     }
     return sums;
   };
-  Index count = whole.k % kDirectKc == 0
-                    ? kDirectKc
-                    : builder.min(kDirectKc, whole.k - corner.k);
+  Index count = whole.k % kc == 0 ? kc : builder.min(kc, whole.k - corner.k);
   Index unrolled = count.floorDiv(kDirectUnroll);
   Elements sums(whole.m * vectors,
                 builder.zero(getLaneType(accumulatorType, lanes)));
-  sums = builder.loop(0, unrolled, sums, [&](const Index &i, ValueRange old) {
-    return addSteps(i * kDirectUnroll, kDirectUnroll, old);
+  // If the loop has at most one trip, only the test keeps its reads inside it.
+  sums = builder.when({{count, kDirectUnroll, kc + 1}}, sums, [&] {
+    return builder.loop(0, unrolled, sums, [&](const Index &i, ValueRange old) {
+      return addSteps(i * kDirectUnroll, kDirectUnroll, old);
+    });
   });
   if (whole.k % kDirectUnroll != 0)
     sums = builder.loop(
@@ -152,7 +152,7 @@ void DirectMatmul::multiplyPanel(const Point &corner, const Index &slot,
     for (int64_t vector : llvm::seq(vectors)) {
       Index position = slot + row * nc + vector * lanes;
       Value sum = sums[row * vectors + vector];
-      if (whole.k > kDirectKc)
+      if (whole.k > kc)
         sum = add(builder, accumulators.load(builder, position), sum);
       accumulators.store(builder, position, sum);
     }
@@ -164,14 +164,14 @@ void DirectMatmul::buildBlock(const Index &batch, const Index &first) {
   Index lane = Index::lane(lanes);
   if (packedLhs.pointer)
     packLhs(batch);
-  if (whole.k > kDirectKc)
+  if (whole.k > kc)
     builder.loopOverVectors(
         accumulators.size, {0, 1, lanes}, [&](ArrayRef<Index> slot) {
           accumulators.store(builder, slot[0], builder.zero(accumulatorType));
         });
 
-  builder.loop(divideCeilSigned(whole.k, kDirectKc), [&](const Index &block) {
-    Index k = block * kDirectKc;
+  builder.loop(divideCeilSigned(whole.k, kc), [&](const Index &block) {
+    Index k = block * kc;
     builder.loop(builder.min(nc / nr, inPanels / nr - first.floorDiv(nr)),
                  [&](const Index &panel) {
                    builder.withLanes(lanes, 0, 1, [&] {
@@ -212,8 +212,13 @@ LogicalResult DirectMatmul::build() {
   int64_t nr = panelVectors * lanes, panels = divideCeilSigned(whole.n, nr);
   int64_t blocks = std::max(divideCeilSigned(whole.n, kMaxDirectNc),
                             divideCeilSigned(kWantedMatmulUnits, whole.batch));
-  nc = liesInPanels(nr) ? std::max(nr, kMaxDirectPanel)
-                        : divideCeilSigned(panels, blocks) * nr;
+  bool isInPanels = liesInPanels(nr);
+  nc = isInPanels ? std::max(nr, kMaxDirectPanel)
+                  : divideCeilSigned(panels, blocks) * nr;
+  // Each row of a block is a stream, and the prefetcher follows only a few.
+  kc = isInPanels || whole.k / kDirectUnroll > kMaxDirectK / kDirectKc
+           ? kDirectKc
+           : kDirectUnroll;
 
   accumulators = builder.allocateScratch(accumulatorType, whole.m * nc);
   if (!isLhsAddressable())

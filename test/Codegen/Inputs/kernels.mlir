@@ -109,12 +109,12 @@ func.func @main(%x: tensor<2053xi32>) -> tensor<2053xi32> {
 }
 
 //--- quantised
-func.func @main(%x: tensor<1x64xf32>, %q: tensor<2x32x256xi8>, %scales: tensor<2x256xf16>) -> tensor<1x256xf32> {
-  %0 = treadle.convert %q : tensor<2x32x256xi8> -> tensor<2x32x256xf32>
-  %1 = treadle.convert %scales : tensor<2x256xf16> -> tensor<2x256xf32>
-  %2 = treadle.broadcast %1 dimensions [0, 2] : tensor<2x256xf32> -> tensor<2x32x256xf32>
-  %3 = treadle.mul %0, %2 : tensor<2x32x256xf32>
-  %4 = treadle.reshape %3 : tensor<2x32x256xf32> -> tensor<64x256xf32>
-  %5 = treadle.contract %x [0, 2], %4 [2, 1] -> [0, 1] : (tensor<1x64xf32>, tensor<64x256xf32>) -> tensor<1x256xf32>
-  return %5 : tensor<1x256xf32>
+func.func @main(%x: tensor<1x512xf32>, %q: tensor<16x32x64xi8>, %scales: tensor<16x64xf16>) -> tensor<1x64xf32> {
+  %0 = treadle.convert %q : tensor<16x32x64xi8> -> tensor<16x32x64xf32>
+  %1 = treadle.convert %scales : tensor<16x64xf16> -> tensor<16x64xf32>
+  %2 = treadle.broadcast %1 dimensions [0, 2] : tensor<16x64xf32> -> tensor<16x32x64xf32>
+  %3 = treadle.mul %0, %2 : tensor<16x32x64xf32>
+  %4 = treadle.reshape %3 : tensor<16x32x64xf32> -> tensor<512x64xf32>
+  %5 = treadle.contract %x [0, 2], %4 [2, 1] -> [0, 1] : (tensor<1x512xf32>, tensor<512x64xf32>) -> tensor<1x64xf32>
+  return %5 : tensor<1x64xf32>
 }
