@@ -10,16 +10,23 @@ using namespace treadle;
 
 static BuildOptions toBuildOptions(const TreadleCompileOptions *options) {
   BuildOptions build;
-  if (options && options->name)
+  if (!options)
+    return build;
+  if (options->name)
     build.name = options->name;
-  if (options && options->targetCpu)
+  if (options->targetCpu)
     build.targetCpu = options->targetCpu;
-  if (options && options->devices != 0)
+  if (options->devices != 0)
     build.partitions = options->devices;
-  if (options && options->allowsTF32 != 0)
+  if (options->allowsTF32 != 0)
     build.allowsTF32 = true;
-  if (options)
-    build.arenaLimit = options->arenaLimit;
+  build.arenaLimit = options->arenaLimit;
+  build.entry = options->entry ? options->entry : "";
+  for (size_t i = 0; i < options->numShapes; ++i)
+    build.shapes.emplace_back(absl::NullSafeStringView(
+        options->shapes ? options->shapes[i] : nullptr));
+  if (options->weights)
+    build.weights = options->weights->weights;
   return build;
 }
 

@@ -6,6 +6,7 @@
 #include "Runtime/StatusMacros.h"
 #include "treadle/CAPI/Runtime.h"
 #include "treadle/Runtime/Executable.h"
+#include "treadle/Runtime/Weights.h"
 
 struct TreadleStatus {
   int code;
@@ -19,6 +20,10 @@ struct TreadlePlatform {
 struct TreadleProgram {
   std::shared_ptr<treadle::Platform> platform;
   std::shared_ptr<const treadle::Executable> executable;
+};
+
+struct TreadleWeights {
+  treadle::Weights weights;
 };
 
 struct TreadleTensor {

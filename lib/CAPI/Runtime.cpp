@@ -191,15 +191,39 @@ treadleProgramGetExecutable(const TreadleProgram *program) {
   return program ? &program->executable->getDescriptor() : nullptr;
 }
 
+int64_t treadleProgramFindArgument(const TreadleProgram *program,
+                                   const char *name) {
+  auto found =
+      program && name ? program->executable->findArgument(name) : std::nullopt;
+  return found ? static_cast<int64_t>(*found) : -1;
+}
+
+int64_t treadleProgramFindResult(const TreadleProgram *program,
+                                 const char *name) {
+  auto found =
+      program && name ? program->executable->findResult(name) : std::nullopt;
+  return found ? static_cast<int64_t>(*found) : -1;
+}
+
 void treadleProgramDestroy(TreadleProgram *program) { delete program; }
 
 TreadleStatus *treadleProgramCall(const TreadleProgram *program,
                                   size_t numArguments,
                                   const void *const *arguments,
                                   size_t numResults, void *const *results) {
+  return treadleProgramCallWithShapes(program, numArguments, arguments, nullptr,
+                                      numResults, results, nullptr);
+}
+
+TreadleStatus *treadleProgramCallWithShapes(
+    const TreadleProgram *program, size_t numArguments,
+    const void *const *arguments, const int64_t *const *argumentShapes,
+    size_t numResults, void *const *results, int64_t *const *resultShapes) {
   auto body = [&] {
-    return program->executable->call({arguments, numArguments},
-                                     {results, numResults});
+    return program->executable->call(
+        {arguments, numArguments}, {results, numResults},
+        {argumentShapes, argumentShapes ? numArguments : 0},
+        {resultShapes, resultShapes ? numResults : 0});
   };
   return guard({{program, "program"},
                 list(arguments, numArguments, "arguments"),
@@ -239,6 +263,33 @@ TreadleStatus *treadleProgramLaunch(const TreadleProgram *program, int device,
                 list(results, numResults, "results")},
                body);
 }
+
+//===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+TreadleStatus *treadleWeightsOpen(const char *path, TreadleWeights **weights) {
+  return guard({{path, "path"}, {weights, "weights"}}, [&]() -> absl::Status {
+    TREADLE_ASSIGN_OR_RETURN(Weights opened, Weights::open(path));
+    *weights = new TreadleWeights{std::move(opened)};
+    return absl::OkStatus();
+  });
+}
+
+TreadleStatus *treadleProgramBind(const TreadleProgram *program,
+                                  const TreadleWeights *weights,
+                                  TreadleProgram **bound) {
+  auto body = [&]() -> absl::Status {
+    TREADLE_ASSIGN_OR_RETURN(
+        auto executable, program->executable->withWeights(weights->weights));
+    *bound = new TreadleProgram{program->platform, std::move(executable)};
+    return absl::OkStatus();
+  };
+  return guard({{program, "program"}, {weights, "weights"}, {bound, "bound"}},
+               body);
+}
+
+void treadleWeightsDestroy(TreadleWeights *weights) { delete weights; }
 
 //===----------------------------------------------------------------------===//
 // Tensors

@@ -2,105 +2,22 @@
 
 #include "Client/AheadOfTime.h"
 
+#include "Client/CHeader.h"
 #include "Compiler/JIT.h"
-#include "treadle/Runtime/Shape.h"
+#include "Runtime/StatusMacros.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
 #include <dlfcn.h>
+#include <set>
 
 using namespace llvm;
 using namespace treadle;
-
-static constexpr StringLiteral kHeaderMark = "/* Written by treadle-compile.";
-
-/// The placeholders are the name, the signature, the parameters and the body.
-static constexpr char kHeaderTemplate[] = R"( Do not edit. */
-
-#ifndef TREADLE_PROGRAM_{0}_H
-#define TREADLE_PROGRAM_{0}_H
-
-#include <treadle/CAPI/Runtime.h>
-
-#if TREADLE_LATEST_ABI_VERSION < {4}
-#error "{0} was compiled for version {4} of Treadle's ABI"
-#endif
-
-#ifdef __cplusplus
-extern "C" {{
-#endif
-
-/* For treadleProgramLoad. */
-extern const TreadleExecutable {0}_executable;
-
-/* Runs the loaded program, and waits. Arrays are dense and row-major.
-{1} */
-static inline TreadleStatus *{0}_call(
-    const TreadleProgram *program{2}) {{
-{3}}
-
-#ifdef __cplusplus
-}
-#endif
-
-#endif
-)";
-
-static StringRef getCType(int elementType) {
-  static constexpr std::pair<int, StringLiteral> kTypes[] = {
-      {TreadleBool, "bool"},    {TreadleI8, "int8_t"},
-      {TreadleI16, "int16_t"},  {TreadleI32, "int32_t"},
-      {TreadleI64, "int64_t"},  {TreadleU8, "uint8_t"},
-      {TreadleU16, "uint16_t"}, {TreadleU32, "uint32_t"},
-      {TreadleU64, "uint64_t"}, {TreadleF32, "float"},
-      {TreadleF64, "double"}};
-  for (auto [code, name] : kTypes)
-    if (code == elementType)
-      return name;
-  return "void";
-}
-
-static std::string writeHeader(StringRef name,
-                               const TreadleExecutable &executable) {
-  std::string signature, parameters, body;
-  auto add = [&](StringRef role, StringRef qualifier,
-                 ArrayRef<TreadleTensorType> types,
-                 const TreadleShardLayout *shards) {
-    body += formatv("  {0}void *{1}s[] = {{", qualifier, role);
-    for (auto [number, type] : enumerate(types)) {
-      std::string array = formatv("{0}{1}", role, number);
-      // A sharded program declares its shards, but is called on whole arrays.
-      TreadleTensorType whole = type;
-      if (executable.partitions > 1)
-        whole = {type.elementType, static_cast<int32_t>(shards[number].rank),
-                 shards[number].dimensions, type.layout};
-      signature +=
-          formatv(" *   {0}: {1}\n", array, Shape::array(whole)->toString());
-      parameters += formatv(",\n    {0}{1} *{2}", qualifier,
-                            getCType(type.elementType), array);
-      body += array + ", ";
-    }
-    // C has no empty arrays.
-    body += "NULL};\n";
-  };
-  add("argument", "const ",
-      ArrayRef(executable.argumentTypes, executable.numArguments),
-      executable.argumentShards);
-  add("result", "", ArrayRef(executable.resultTypes, executable.numResults),
-      executable.resultShards);
-  body += formatv(
-      "  return treadleProgramCall(program, {0}, arguments, {1}, results);\n",
-      executable.numArguments, executable.numResults);
-  return (kHeaderMark + formatv(kHeaderTemplate, name, signature, parameters,
-                                body, executable.abiVersion))
-      .str();
-}
 
 static std::string findLibraryOf(const char *symbol) {
   Dl_info library{};
@@ -176,10 +93,49 @@ static Error chooseNames(AheadOfTimeOptions &files) {
   return Error::success();
 }
 
+/// Writes the constants, and beside them the arrays of any weights that were
+/// given, so that the program needs just one file.
+static absl::Status writeWeights(const AheadOfTimeOptions &files,
+                                 ArrayRef<ExtractedConstant> constants,
+                                 const TreadleExecutable &executable) {
+  std::vector<NamedArray> arrays;
+  std::set<std::string> written;
+  for (const ExtractedConstant &constant : constants) {
+    TREADLE_ASSIGN_OR_RETURN(
+        Shape shape, Shape::array(constant.elementType, constant.sizes));
+    arrays.push_back({constant.name, std::move(shape), constant.bytes.data()});
+    written.insert(constant.name);
+  }
+  std::vector<HostTensor> given;
+  for (const TreadleWeight &weight :
+       ArrayRef(executable.weights, executable.numWeights)) {
+    if (!files.weights || !written.insert(weight.name).second)
+      continue;
+    TREADLE_ASSIGN_OR_RETURN(HostTensor array, files.weights->read(weight));
+    TREADLE_ASSIGN_OR_RETURN(std::byte * data, array.buffer->materialize());
+    arrays.push_back({weight.name, array.shape, data});
+    given.push_back(std::move(array));
+  }
+  return writeSafetensors(files.weightsOutput, arrays);
+}
+
 Error treadle::compileAheadOfTime(Program program, CompileOptions options,
                                   AheadOfTimeOptions files) {
   if (Error error = chooseNames(files))
     return error;
+  std::string extracted;
+  std::vector<ExtractedConstant> constants;
+  if (!files.weightsOutput.empty()) {
+    if (files.weightsOutput == files.output ||
+        files.weightsOutput == files.header)
+      return createStringError(
+          files.weightsOutput +
+          ": error: the weights have the name of another output");
+    if (Error error =
+            extractConstants(program, options, constants).moveInto(extracted))
+      return error;
+    program.contents = extracted;
+  }
   Expected<std::string> object =
       compileToObject(program, options, files.name + "_executable");
   if (!object)
@@ -192,9 +148,16 @@ Error treadle::compileAheadOfTime(Program program, CompileOptions options,
       files.isShared ? linkShared(*object) : std::move(*object);
   if (!code)
     return code.takeError();
+  absl::Status weights;
+  if (!files.weightsOutput.empty())
+    weights = writeWeights(files, constants, **executable);
+  else if (files.weights)
+    weights = files.weights->check(**executable);
+  if (!weights.ok())
+    return createStringError(std::string(weights.message()));
   if (Error error = write(files.output, *code))
     return error;
   if (files.header.empty())
     return Error::success();
-  return write(files.header, writeHeader(files.name, **executable));
+  return write(files.header, formatHeader(files.name, **executable));
 }

@@ -4,6 +4,7 @@
 #define TREADLE_CLIENT_AHEADOFTIME_H
 
 #include "Compiler/Compiler.h"
+#include "treadle/Runtime/Weights.h"
 
 namespace treadle {
 
@@ -17,6 +18,10 @@ struct AheadOfTimeOptions {
   /// The header's path. By default it is beside an output that is a regular
   /// file.
   std::string header;
+  /// The weights that the program is compiled with, to check against it.
+  std::optional<Weights> weights;
+  /// If not empty, large constants become weights in this file.
+  std::string weightsOutput;
 };
 
 /// Writes the executable and its C header. A failure leaves no partial file.

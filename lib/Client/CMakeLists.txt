@@ -3,6 +3,8 @@ find_library(LIBZIP_LIBRARY zip REQUIRED)
 
 add_library(TreadleClient STATIC
   AheadOfTime.cpp
+  Arguments.cpp
+  CHeader.cpp
   Client.cpp
   Dump.cpp
   HostTensors.cpp

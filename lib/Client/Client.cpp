@@ -2,6 +2,7 @@
 
 #include "treadle/Client/Client.h"
 
+#include "Client/Arguments.h"
 #include "Client/Compilation.h"
 #include "Runtime/StatusMacros.h"
 
@@ -35,11 +36,13 @@ CompileOptions treadle::getCompileOptions(const BuildOptions &options) {
   if (options.argumentShapes)
     addLayouts(Shape::tuple(*options.argumentShapes),
                converted.argumentLayouts);
-  Shape inputs =
-      Shape::tuple(options.argumentShapes.value_or(options.inputShapes));
-  for (const Shape &leaf : inputs.getLeaves())
-    converted.inputShapes.emplace_back(leaf.getDimensions().begin(),
-                                       leaf.getDimensions().end());
+  converted.entry = options.entry;
+  converted.keepsNames = options.keepsNames;
+  converted.describeArguments = [options](auto arguments) -> llvm::Error {
+    absl::Status status = describeArguments(options, arguments);
+    return status.ok() ? llvm::Error::success()
+                       : llvm::createStringError(std::string(status.message()));
+  };
   if (options.resultShape)
     addLayouts(*options.resultShape, converted.resultLayouts);
   return converted;

@@ -115,6 +115,8 @@ LocalExecutable::assemble(
                                                  options.deviceOrdinal,
                                                  options.deviceAssignment));
   TREADLE_RETURN_IF_ERROR(checkShapes(*executable, options));
+  if (options.weights)
+    TREADLE_RETURN_IF_ERROR(executable->bindWeights(*options.weights));
   executable->program = std::move(program);
   executable->options = std::move(options);
   return executable;

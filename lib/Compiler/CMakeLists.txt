@@ -10,7 +10,10 @@ treadle_mlir_library(TreadleCompiler
   Compiler.cpp
   Diagnostics.cpp
   Explain.cpp
+  ExtractConstants.cpp
+  Interface.cpp
   JIT.cpp
+  PackWeights.cpp
   Pipeline.cpp
   SetTarget.cpp
   ShardingProbe.cpp

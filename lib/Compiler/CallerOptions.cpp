@@ -2,6 +2,7 @@
 
 #include "Compiler/CallerOptions.h"
 
+#include "Compiler/Interface.h"
 #include "Compiler/Passes.h"
 #include "Compiler/Pipeline.h"
 #include "Conversion/Passes.h"
@@ -29,7 +30,6 @@ static void attachCallerOptions(ModuleOp module,
     if (!entries.empty())
       module->setAttr(name, b.getArrayAttr(entries));
   };
-  attach(kInputShapesAttrName, options.inputShapes);
   attach(kArgumentLayoutsAttrName, options.argumentLayouts);
   attach(kResultLayoutsAttrName, options.resultLayouts);
   if (options.replicas != 1)
@@ -72,7 +72,7 @@ static LogicalResult checkPlannedModule(ModuleOp module, Stage next,
       next == Stage::Describe && own != options.platform)
     return main.emitError("the kernels are for the platform '")
            << own << "', but '" << options.platform << "' was asked for";
-  return success();
+  return checkInterface(main, options);
 }
 
 LogicalResult applyCallerOptions(ModuleOp module,
@@ -82,7 +82,7 @@ LogicalResult applyCallerOptions(ModuleOp module,
     return checkPlannedModule(module, next, options);
   // The stage `import` verifies.
   attachCallerOptions(module, options);
-  return success();
+  return attachInterface(module, options);
 }
 
 /// Returns the layout in which `value` needs none of the transposes that make

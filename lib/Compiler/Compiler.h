@@ -16,6 +16,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,19 @@ class TimingScope;
 } // namespace mlir
 
 namespace treadle {
+
+/// An array that a program takes, and what the caller knows about it.
+struct ProgramArgument {
+  /// It may be empty.
+  std::string name;
+  /// Negative where a size is dynamic, and missing if even the rank is.
+  std::optional<std::vector<int64_t>> declaredSizes;
+  /// The range to compile for, which only dynamic sizes need. Both are empty
+  /// until they are given.
+  std::vector<int64_t> leastSizes = {}, greatestSizes = {};
+  /// Whether it will be bound once, by its name.
+  bool isWeight = false;
+};
 
 struct CompileOptions {
   /// The defaults, with the environment's variables applied.
@@ -58,9 +72,15 @@ struct CompileOptions {
   /// For each array that the program takes or returns, the order of its
   /// dimensions in memory, fastest first. An empty or missing one is row-major.
   std::vector<std::vector<int64_t>> argumentLayouts, resultLayouts;
-  /// The sizes of each array that the program takes. Only a program with
-  /// dynamic sizes needs them, and it is specialised to them.
-  std::vector<std::vector<int64_t>> inputShapes;
+  /// The function to compile. Empty means "main".
+  std::string entry;
+  /// Is shown the arguments once the program has been read, to fill them in.
+  std::function<llvm::Error(llvm::MutableArrayRef<ProgramArgument>)>
+      describeArguments;
+  /// Whether to keep the names that StableHLO gives to arguments and results.
+  bool keepsNames = true;
+  /// Empty, or a name for each result in place of the program's own.
+  std::vector<std::string> resultNames;
   /// The program runs on replicas x partitions devices together. 0 partitions
   /// are as many as its meshes and pinned ops need.
   int replicas = 1;
@@ -91,6 +111,22 @@ llvm::Expected<ObjectCode> compile(Program program,
 llvm::Expected<std::string> compileToObject(Program program,
                                             const CompileOptions &options,
                                             llvm::StringRef symbol = {});
+
+/// A constant that has become a weight.
+struct ExtractedConstant {
+  /// It depends only on the type and the elements, so programs share it.
+  std::string name;
+  /// A TreadleElementType.
+  int elementType;
+  std::vector<int64_t> sizes;
+  std::string bytes;
+};
+
+/// Returns a program whose large constants are weights, and lists those. It has
+/// what `options` say about its interface, which are then reset.
+llvm::Expected<std::string>
+extractConstants(Program program, CompileOptions &options,
+                 std::vector<ExtractedConstant> &constants);
 
 /// The stages of the pipeline, in order.
 std::vector<llvm::StringRef> getStageNames();

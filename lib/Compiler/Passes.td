@@ -11,6 +11,27 @@ def CheckProgramPass : Compiler_Pass<"check-program"> {
   let summary = "Verify the module and its function `main`";
 }
 
+def ApplyNamesPass : Compiler_Pass<"apply-names"> {
+  let summary = "Name the arguments and results of `main`, and mark its weights";
+  let description = [{
+    They wait in the module's `treadle.argument_names`, `treadle.result_names`
+    and `treadle.weights`, which lists positions, while StableHLO is converted. A
+    weight is no longer donated.
+  }];
+}
+
+def PackWeightsPass : Compiler_Pass<"pack-weights"> {
+  let summary = "Have weights transposed once, when they are bound";
+  let description = [{
+    Reshapes and transposes of an argument that is a `treadle.weight` become the
+    argument's type and `treadle.layout`. A weight that is read in several orders
+    becomes one argument for each.
+  }];
+  let statistics = [
+    Statistic<"numPacked", "packed", "Arguments that are packed when bound">,
+  ];
+}
+
 def ApplyLayoutsPass : Compiler_Pass<"apply-layouts"> {
   let summary = "Make `main` take and return arrays in the caller's layouts";
   let description = [{

@@ -30,6 +30,7 @@ void addImport(OpPassManager &passes, const Backend &) {
   passes.addPass(createConvertStableHLOToTreadlePass());
   passes.addPass(createCheckProgramPass());
   passes.addPass(createUpgradePass());
+  passes.addPass(createApplyNamesPass());
 }
 
 void addShard(OpPassManager &passes, const Backend &) {
@@ -61,6 +62,7 @@ void addLayout(OpPassManager &passes, const Backend &backend) {
   // This merges the views that the expansion made with those around them.
   functions.addPass(createSimplifyPass());
   backend.addLayoutPasses(passes);
+  passes.addPass(createPackWeightsPass());
 }
 
 void addSchedule(OpPassManager &passes, const Backend &backend) {

@@ -44,6 +44,14 @@ PJRT_LoadedExecutable::PJRT_LoadedExecutable(
 static absl::StatusOr<PJRT_LoadedExecutable *>
 makeHandle(PJRT_Client &client,
            std::shared_ptr<const LocalExecutable> executable) {
+  if (executable->hasDynamicSizes() ||
+      executable->getDescriptor().numWeights != 0)
+    return absl::UnimplementedError(absl::StrCat(
+        "'", executable->getDescriptor().name, "' has ",
+        executable->hasDynamicSizes() ? "arguments or results of dynamic sizes"
+                                      : "weights to bind",
+        ", which the PJRT plugin does not support; run it with treadle.Client "
+        "or treadle-run"));
   std::vector<PJRT_Device *> devices;
   for (int ordinal :
        getLocalOrdinals(*executable->getBuildOptions().deviceAssignment,
@@ -97,7 +105,8 @@ static absl::Status readOverride(const wire::Field &field,
 /// Takes the wire form of a CompileOptionsProto.
 static absl::StatusOr<BuildOptions>
 readBuildOptions(absl::string_view message) {
-  BuildOptions options;
+  // PJRT passes arrays by position, so names would only cost compile time.
+  BuildOptions options{.keepsNames = false};
   TREADLE_RETURN_IF_ERROR(
       wire::forEachField(message, [&](const wire::Field &field) {
         return readOverride(field, options);

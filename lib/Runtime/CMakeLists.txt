@@ -1,19 +1,23 @@
 # Programs embed this without the compiler, so it uses no MLIR or LLVM.
 add_library(TreadleRuntime SHARED
+  ArrayNames.cpp
   Assignment.cpp
   Buffer.cpp
   CachingAllocator.cpp
   CallRegistry.cpp
   CallSite.cpp
   Device.cpp
+  DynamicSizes.cpp
   Event.cpp
   Executable.cpp
   Feeds.cpp
   Fork.cpp
+  HostCall.cpp
   Launch.cpp
   LaunchTeam.cpp
   Literal.cpp
   Partitions.cpp
+  PendingRun.cpp
   Placement.cpp
   Platform.cpp
   Run.cpp
@@ -61,6 +65,7 @@ add_library(TreadleRuntime SHARED
   Weights/NpyHeader.cpp
   Weights/Npz.cpp
   Weights/Safetensors.cpp
+  Weights/Weights.cpp
   Weights/WeightsFile.cpp)
 if(TREADLE_HAS_CUDA)
   target_sources(TreadleRuntime PRIVATE

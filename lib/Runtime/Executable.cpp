@@ -2,8 +2,10 @@
 
 #include "treadle/Runtime/Executable.h"
 
+#include "Runtime/ArrayNames.h"
 #include "Runtime/CallRegistry.h"
 #include "Runtime/Collectives/Collective.h"
+#include "Runtime/DynamicSizes.h"
 #include "Runtime/Partitions.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/System/OS.h"
@@ -91,6 +93,45 @@ static absl::Status checkAliases(const TreadleExecutable &descriptor,
   return absl::OkStatus();
 }
 
+static absl::StatusOr<std::vector<Shape>>
+readLeastShapes(const TreadleTensorType *types,
+                const std::vector<Shape> &bounds) {
+  if (!types)
+    return bounds;
+  TREADLE_ASSIGN_OR_RETURN(std::vector<Shape> least,
+                           readShapes(types, std::ssize(bounds)));
+  for (size_t i = 0; i < bounds.size(); ++i)
+    if (!isInRange(least[i], least[i], bounds[i]) ||
+        (least[i] != bounds[i] && !bounds[i].getLayout().empty()))
+      return reportMalformed(absl::StrCat("an array cannot range from ",
+                                          least[i].toString(), " to ",
+                                          bounds[i].toString()));
+  return least;
+}
+
+/// Returns the places that the weights leave for `count` other arguments.
+static absl::StatusOr<std::vector<size_t>>
+findFreePositions(const TreadleExecutable &descriptor, size_t count) {
+  TREADLE_ASSIGN_OR_RETURN(
+      auto weights,
+      readList(descriptor.weights, descriptor.numWeights, "weights"));
+  std::vector<bool> isTaken(count + weights.size());
+  for (const TreadleWeight &weight : weights) {
+    TREADLE_ASSIGN_OR_RETURN(auto type, readShapes(weight.type, 1));
+    TREADLE_ASSIGN_OR_RETURN(auto packed, readShapes(weight.packedType, 1));
+    size_t position = weight.position;
+    if (!weight.name || position >= isTaken.size() || isTaken[position] ||
+        type[0].getByteSize() != packed[0].getByteSize())
+      return reportMalformed("a weight lacks a name, a place or a size");
+    isTaken[position] = true;
+  }
+  std::vector<size_t> positions;
+  for (size_t position = 0; position < isTaken.size(); ++position)
+    if (!isTaken[position])
+      positions.push_back(position);
+  return positions;
+}
+
 static absl::StatusOr<CallAttribute>
 readAttribute(const TreadleCallAttribute &attribute) {
   absl::StatusOr<Shape> shape =
@@ -168,19 +209,7 @@ static absl::Status checkHeader(const TreadleExecutable *descriptor,
 Executable::Executable() = default;
 Executable::~Executable() = default;
 
-absl::Status Executable::bind(std::shared_ptr<const TreadleExecutable> code,
-                              const std::shared_ptr<Platform> &owner,
-                              int deviceOrdinal) {
-  if (!owner)
-    return absl::InvalidArgumentError("the platform is null");
-  platform = owner;
-  device = &owner->getDefaultDevice();
-  if (deviceOrdinal != -1) {
-    TREADLE_ASSIGN_OR_RETURN(device, owner->getDevice(deviceOrdinal));
-  }
-  descriptor = std::move(code);
-  TREADLE_RETURN_IF_ERROR(checkHeader(descriptor.get(), *device));
-
+absl::Status Executable::readSignature() {
   TREADLE_ASSIGN_OR_RETURN(
       argumentLeaves,
       readShapes(descriptor->argumentTypes, descriptor->numArguments));
@@ -194,6 +223,46 @@ absl::Status Executable::bind(std::shared_ptr<const TreadleExecutable> code,
                                     : Shape::tuple(std::move(results));
   TREADLE_RETURN_IF_ERROR(
       checkAliases(*descriptor, argumentLeaves, resultLeaves));
+
+  TREADLE_ASSIGN_OR_RETURN(
+      leastArgumentLeaves,
+      readLeastShapes(descriptor->leastArgumentTypes, argumentLeaves));
+  TREADLE_ASSIGN_OR_RETURN(
+      leastResultLeaves,
+      readLeastShapes(descriptor->leastResultTypes, resultLeaves));
+  numArgumentSizes =
+      listDynamicDimensions(leastArgumentLeaves, argumentLeaves).size();
+  numResultSizes =
+      listDynamicDimensions(leastResultLeaves, resultLeaves).size();
+  for (size_t i = 0; descriptor->equalSizes && i < numArgumentSizes; ++i)
+    if (static_cast<size_t>(descriptor->equalSizes[i]) > i)
+      return reportMalformed("a size is to equal one that does not precede it");
+  for (const TreadleAlias &alias :
+       absl::MakeSpan(descriptor->aliases, descriptor->numAliases))
+    if (leastArgumentLeaves[alias.argument] != argumentLeaves[alias.argument] ||
+        leastResultLeaves[alias.result] != resultLeaves[alias.result])
+      return reportMalformed("a dynamic array has an alias");
+  if (hasDynamicSizes() && descriptor->partitions > 1)
+    return reportMalformed("a dynamic array has shards");
+  TREADLE_ASSIGN_OR_RETURN(
+      positions, findFreePositions(*descriptor, argumentLeaves.size() +
+                                                    (numArgumentSizes != 0)));
+  return absl::OkStatus();
+}
+
+absl::Status Executable::bind(std::shared_ptr<const TreadleExecutable> code,
+                              const std::shared_ptr<Platform> &owner,
+                              int deviceOrdinal) {
+  if (!owner)
+    return absl::InvalidArgumentError("the platform is null");
+  platform = owner;
+  device = &owner->getDefaultDevice();
+  if (deviceOrdinal != -1) {
+    TREADLE_ASSIGN_OR_RETURN(device, owner->getDevice(deviceOrdinal));
+  }
+  descriptor = std::move(code);
+  TREADLE_RETURN_IF_ERROR(checkHeader(descriptor.get(), *device));
+  TREADLE_RETURN_IF_ERROR(readSignature());
 
   TREADLE_ASSIGN_OR_RETURN(
       auto sites, readList(descriptor->calls, descriptor->numCalls, "calls"));
@@ -268,53 +337,31 @@ Executable::loadFile(const std::string &path,
                       absl::StrCat(path, ": ", executable.status().message()));
 }
 
-static absl::Status checkHostArrays(absl::Span<const void *const> data,
-                                    absl::Span<const Shape> shapes,
-                                    const char *what) {
-  if (data.size() != shapes.size())
-    return absl::InvalidArgumentError(
-        absl::StrCat("wrong number of ", what, "s: expected ", shapes.size(),
-                     ", but got ", data.size()));
-  for (size_t i = 0; i < shapes.size(); ++i)
-    if (!data[i] && shapes[i].getByteSize() != 0)
-      return absl::InvalidArgumentError(absl::StrCat(what, " ", i, " is null"));
-  return absl::OkStatus();
+static absl::string_view getName(const char *const *names, size_t leaf) {
+  return absl::NullSafeStringView(names ? names[leaf] : nullptr);
 }
 
-absl::Status Executable::call(absl::Span<const void *const> arguments,
-                              absl::Span<void *const> results) const {
-  TREADLE_RETURN_IF_ERROR(
-      checkHostArrays(arguments, argumentLeaves, "argument"));
-  TREADLE_RETURN_IF_ERROR(checkHostArrays({results.data(), results.size()},
-                                          resultLeaves, "result"));
-  std::shared_ptr<Platform> owner = platform.lock();
-  if (!owner)
-    return absl::FailedPreconditionError(
-        "the executable's platform has been destroyed");
-  Device &target = owner->getDefaultDevice();
+absl::string_view Executable::getArgumentName(size_t leaf) const {
+  return getName(descriptor->argumentNames, leaf);
+}
 
-  // An argument is read in place, unless the program would overwrite it.
-  std::vector<bool> isAliased(arguments.size());
-  for (const TreadleAlias &alias :
-       absl::MakeSpan(descriptor->aliases, descriptor->numAliases))
-    isAliased[alias.argument] = true;
-  std::vector<Argument> placed;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    const Shape &shape = argumentLeaves[i];
-    TREADLE_ASSIGN_OR_RETURN(
-        std::shared_ptr<Tensor> tensor,
-        target.isHost() && !isAliased[i]
-            ? wrap(target, shape, const_cast<void *>(arguments[i]), nullptr)
-            : upload(target, shape, arguments[i]));
-    placed.emplace_back(std::move(tensor),
-                        isAliased[i] ? Ownership::Donate : Ownership::Borrow);
-  }
-  Device::BorrowedStream stream = target.borrowStream();
-  TREADLE_ASSIGN_OR_RETURN(Launch launch, run(placed, {stream.get()}));
-  for (size_t i = 0; i < results.size(); ++i) {
-    TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Event> done,
-                             download(*stream, launch.results[i], results[i]));
-    TREADLE_RETURN_IF_ERROR(done->wait());
-  }
-  return absl::OkStatus();
+absl::string_view Executable::getResultName(size_t leaf) const {
+  return getName(descriptor->resultNames, leaf);
+}
+
+static std::optional<size_t> findLeaf(const char *const *names, size_t count,
+                                      absl::string_view given) {
+  std::vector<std::string> all;
+  all.reserve(count);
+  for (size_t leaf = 0; leaf < count; ++leaf)
+    all.emplace_back(getName(names, leaf));
+  return findMeant(all, given);
+}
+
+std::optional<size_t> Executable::findArgument(absl::string_view name) const {
+  return findLeaf(descriptor->argumentNames, argumentLeaves.size(), name);
+}
+
+std::optional<size_t> Executable::findResult(absl::string_view name) const {
+  return findLeaf(descriptor->resultNames, resultLeaves.size(), name);
 }

@@ -1,11 +1,14 @@
 //===- Launch.cpp - Validates a call, and enqueues its run ----------------===//
 
+#include "Runtime/ArrayNames.h"
 #include "Runtime/Collectives/Team.h"
+#include "Runtime/DynamicSizes.h"
 #include "Runtime/Launcher.h"
-#include "Runtime/Run.h"
+#include "Runtime/PendingRun.h"
 #include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 using namespace treadle;
 
@@ -56,59 +59,18 @@ static std::string describe(const Argument &argument) {
   return "(" + text + ")";
 }
 
-namespace {
-
-/// A run that has been enqueued.
-struct PendingRun {
-  absl::Status operator()(Event &event) const;
-
-  std::shared_ptr<const Executable> executable;
-  RunOptions options;
-  std::shared_ptr<Team> team;
-  int member;
-  absl::InlinedVector<Operand, 4> arguments;
-  absl::InlinedVector<std::shared_ptr<Buffer>, 2> results;
-};
-
-} // namespace
-
-absl::Status PendingRun::operator()(Event &event) const {
-  absl::InlinedVector<void *, 16> addresses;
-  addresses.reserve(arguments.size() + results.size());
-  for (const Operand &argument : arguments) {
-    TREADLE_ASSIGN_OR_RETURN(addresses.emplace_back(), argument.resolve());
-  }
-  for (const std::shared_ptr<Buffer> &result : results) {
-    TREADLE_ASSIGN_OR_RETURN(addresses.emplace_back(), result->materialize());
-  }
-  Run run(*executable, options, event, team.get(), member);
-  run.arguments = addresses.data();
-  run.results = addresses.data() + arguments.size();
-
-  Device &device = run.stream.getDevice();
-  const TreadleExecutable &descriptor = run.getDescriptor();
-  for (const TreadleAlias &alias :
-       absl::MakeSpan(descriptor.aliases, descriptor.numAliases)) {
-    void *target = run.results[alias.result];
-    void *source = std::exchange(addresses[alias.argument], target);
-    if (source != target)
-      TREADLE_RETURN_IF_ERROR(device.copy(run.stream, target, source,
-                                          results[alias.result]->getSize(),
-                                          CopyDirection::OnDevice));
-  }
-  if (!options.profile)
-    return device.execute(run);
-  auto start = std::chrono::steady_clock::now();
-  absl::Status status = device.execute(run);
-  options.profile->elapsed = std::chrono::steady_clock::now() - start;
-  return status;
+std::string Launcher::nameArgument(size_t argument) const {
+  bool isLeaf =
+      executable.argumentShapes.size() == executable.argumentLeaves.size();
+  return labelArray("argument", argument,
+                    isLeaf ? executable.getArgumentName(argument) : "");
 }
 
 absl::Status Launcher::refuse(size_t argument,
                               absl::string_view problem) const {
-  return absl::InvalidArgumentError(absl::StrCat("argument ", argument, " of '",
-                                                 executable.descriptor->name,
-                                                 "': ", problem));
+  return absl::InvalidArgumentError(
+      absl::StrCat(nameArgument(argument), " of '", executable.descriptor->name,
+                   "': ", problem));
 }
 
 bool Launcher::addLeaves(const Argument &value, const Shape &shape,
@@ -116,7 +78,8 @@ bool Launcher::addLeaves(const Argument &value, const Shape &shape,
   if (value.tensor) {
     leaves.push_back({&value, argument});
     return !shape.isTuple() && !value.tensor->isNull() &&
-           value.tensor->getShape() == shape;
+           isInRange(value.tensor->getShape(),
+                     executable.leastArgumentLeaves[leaves.size() - 1], shape);
   }
   return shape.isTuple() &&
          std::ranges::equal(value.elements, shape.getTupleElements(),
@@ -137,10 +100,39 @@ absl::Status Launcher::checkShapes(absl::Span<const Argument> arguments) {
         "wrong number of arguments for '", executable.descriptor->name,
         "': expected ", shapes.size(), ", but got ", arguments.size()));
   leaves.reserve(executable.argumentLeaves.size());
-  for (size_t i = 0; i < arguments.size(); ++i)
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    size_t first = leaves.size();
     if (!addLeaves(arguments[i], shapes[i], i))
-      return refuse(i, absl::StrCat("expected ", shapes[i].toString(),
-                                    ", but got ", describe(arguments[i])));
+      return refuse(
+          i, absl::StrCat(
+                 "expected ",
+                 shapes[i].isTuple()
+                     ? shapes[i].toString()
+                     : describeRange(executable.leastArgumentLeaves[first],
+                                     shapes[i]),
+                 ", but got ", describe(arguments[i])));
+  }
+  return executable.numArgumentSizes == 0 ? absl::OkStatus() : gatherSizes();
+}
+
+absl::Status Launcher::gatherSizes() {
+  std::vector<DynamicDimension> dynamic = listDynamicDimensions(
+      executable.leastArgumentLeaves, executable.argumentLeaves);
+  const int64_t *equalSizes = executable.descriptor->equalSizes;
+  for (auto [array, dimension] : dynamic) {
+    size_t own = argumentSizes.size(),
+           first = equalSizes ? equalSizes[own] : own;
+    argumentSizes.push_back(
+        leaves[array].value->tensor->getShape().getDimensions()[dimension]);
+    if (argumentSizes[own] != argumentSizes[first])
+      return refuse(
+          leaves[array].argument,
+          absl::StrCat("expected dimension ", dimension, " to be ",
+                       argumentSizes[first], ", as dimension ",
+                       dynamic[first].dimension, " of ",
+                       nameArgument(leaves[dynamic[first].array].argument),
+                       " is, but got ", argumentSizes[own]));
+  }
   return absl::OkStatus();
 }
 
@@ -186,6 +178,12 @@ absl::Status Launcher::checkPlacement(const Leaf &leaf) const {
 }
 
 absl::Status Launcher::validate(absl::Span<const Argument> arguments) {
+  const TreadleExecutable &descriptor = *executable.descriptor;
+  if (descriptor.numWeights != 0 && executable.weightBuffers.empty())
+    return absl::FailedPreconditionError(absl::StrCat(
+        "'", descriptor.name, "' needs a weights file, for ",
+        quoteName(descriptor.weights[0].name),
+        descriptor.numWeights > 1 ? " and others" : "", ", but none is bound"));
   TREADLE_RETURN_IF_ERROR(checkShapes(arguments));
   if (!platform)
     return absl::FailedPreconditionError(
@@ -199,6 +197,12 @@ absl::Status Launcher::validate(absl::Span<const Argument> arguments) {
                      executable.device->getName(), " (", built.architecture,
                      "), and cannot run on ", device->getName(), " (",
                      chosen.architecture, ")"));
+  if (device != executable.device && !device->isHost() &&
+      descriptor.numWeights != 0)
+    return absl::InvalidArgumentError(
+        absl::StrCat("the weights of '", descriptor.name, "' are on ",
+                     executable.device->getName(), ", so it cannot run on ",
+                     device->getName()));
   if (!options.allocator)
     options.allocator = device->getAllocator();
   else if (options.allocator->getPlatform() != chosen.platform)
@@ -252,8 +256,11 @@ Launch Launcher::enqueue(std::shared_ptr<Team> team, int member) {
   bool mayRunOnCaller = !team || team->getSize() == 1;
   Stream &stream = getStream();
   const TreadleExecutable &descriptor = *executable.descriptor;
-  PendingRun run{
-      executable.shared_from_this(), options, std::move(team), member, {}, {}};
+  PendingRun run(executable, options, std::move(team), member);
+  run.argumentSizes = std::move(argumentSizes);
+  if (executable.numResultSizes != 0)
+    run.resultSizes = resultSizes =
+        std::make_shared<std::vector<int64_t>>(executable.numResultSizes);
   run.arguments.reserve(leaves.size());
   for (const Leaf &leaf : leaves) {
     // This cannot fail: `validate` found the storage, and the holds have kept
@@ -292,6 +299,37 @@ Launch Launcher::enqueue(std::shared_ptr<Team> team, int member) {
   return launch;
 }
 
+absl::Status Launcher::shapeResults(Launch &launch) const {
+  // The results of a run that fails keep their bounds, and carry its error.
+  if (!resultSizes || !launch.done->wait().ok())
+    return absl::OkStatus();
+  const int64_t *next = resultSizes->data();
+  for (size_t i = 0; i < launch.results.size(); ++i) {
+    const Shape &least = executable.leastResultLeaves[i];
+    const Shape &bound = executable.resultLeaves[i];
+    if (least == bound)
+      continue;
+    std::vector<int64_t> sizes;
+    for (int64_t size : bound.getDimensions())
+      sizes.push_back(least.getDimensions()[sizes.size()] < size ? *next++
+                                                                 : size);
+    absl::StatusOr<Shape> shape = Shape::array(bound.getElementType(), sizes);
+    if (!shape.ok() || !isInRange(*shape, least, bound))
+      return absl::OutOfRangeError(
+          absl::StrCat(labelArray("result", i, executable.getResultName(i)),
+                       " of '", executable.descriptor->name, "': expected ",
+                       describeRange(least, bound),
+                       ", but the program gave the dimensions [",
+                       absl::StrJoin(sizes, ","), "]"));
+    TREADLE_ASSIGN_OR_RETURN(Storage storage, launch.results[i]->getStorage());
+    storage.buffers[0]->shrink(shape->getByteSize());
+    storage.shape = *std::move(shape);
+    launch.results[i] = std::make_shared<Tensor>(std::move(storage));
+    launch.results[i]->resetDefinitionEvent(launch.done, getStream());
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Launch> Launcher::launchOne(const Executable &executable,
                                            absl::Span<const Argument> arguments,
                                            const RunOptions &options,
@@ -323,6 +361,7 @@ absl::StatusOr<Launch> Launcher::launchOne(const Executable &executable,
     team = std::make_shared<Team>(std::vector{0}, /*process=*/0, /*threads=*/1);
   Launch launch = launcher.enqueue(std::move(team), /*member=*/0);
   launcher.dropHolds();
+  TREADLE_RETURN_IF_ERROR(launcher.shapeResults(launch));
   if (waits) {
     TREADLE_RETURN_IF_ERROR(launch.done->wait());
     TREADLE_RETURN_IF_ERROR(launcher.getStream().getStatus());

@@ -112,6 +112,10 @@ Launcher::launchTeam(const Executable &executable, const Platform &platform,
       });
     }
   }
+  for (Launcher &launcher : launchers)
+    launcher.dropHolds();
+  for (size_t i = 0; i < locals.size(); ++i)
+    TREADLE_RETURN_IF_ERROR(launchers[i].shapeResults(launches[i]));
   return launches;
 }
 

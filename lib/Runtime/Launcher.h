@@ -43,14 +43,18 @@ private:
   absl::Status validate(absl::Span<const Argument> arguments);
   absl::Status acquire();
   Launch enqueue(std::shared_ptr<Team> team, int member);
+  /// If any result is dynamic, waits for the run and gives each its true shape.
+  absl::Status shapeResults(Launch &launch) const;
 
   /// Lets other threads use the arguments again.
   void dropHolds() { holds.clear(); }
   Stream &getStream() const { return *options.stream; }
 
+  std::string nameArgument(size_t argument) const;
   absl::Status refuse(size_t argument, absl::string_view problem) const;
   bool addLeaves(const Argument &value, const Shape &shape, size_t argument);
   absl::Status checkShapes(absl::Span<const Argument> arguments);
+  absl::Status gatherSizes();
   absl::Status chooseDevice();
   absl::Status checkPlacement(const Leaf &leaf) const;
 
@@ -61,6 +65,9 @@ private:
   Device::BorrowedStream borrowed;
   absl::InlinedVector<Leaf, 4> leaves;
   absl::InlinedVector<std::pair<Tensor::Hold, bool>, 4> holds;
+  /// These are as in PendingRun.
+  std::vector<int64_t> argumentSizes;
+  std::shared_ptr<std::vector<int64_t>> resultSizes;
 };
 
 } // namespace treadle

@@ -20,7 +20,7 @@ using namespace treadle;
 
 std::shared_ptr<const TreadleExecutable>
 treadle::upgradeDescriptor(std::shared_ptr<const TreadleExecutable> stored) {
-  if (!stored || stored->abiVersion != 1)
+  if (!stored || (stored->abiVersion != 1 && stored->abiVersion != 2))
     return stored;
   struct Upgraded {
     TreadleExecutable descriptor = {};
@@ -30,12 +30,14 @@ treadle::upgradeDescriptor(std::shared_ptr<const TreadleExecutable> stored) {
   };
   auto upgraded = std::make_shared<Upgraded>();
   upgraded->stored = stored;
-  // The fields that version 2 has added mean nothing where they are zero.
+  // The fields that later versions have added mean nothing where they are zero.
   TreadleExecutable &descriptor = upgraded->descriptor;
   std::memcpy(&descriptor, stored.get(),
-              offsetof(TreadleExecutable, numScratchNeeds));
+              stored->abiVersion == 1
+                  ? offsetof(TreadleExecutable, numScratchNeeds)
+                  : offsetof(TreadleExecutable, resultNames));
   descriptor.abiVersion = TREADLE_LATEST_ABI_VERSION;
-  if (descriptor.calls && descriptor.numCalls > 0) {
+  if (stored->abiVersion == 1 && descriptor.calls && descriptor.numCalls > 0) {
     upgraded->calls.assign(descriptor.calls,
                            descriptor.calls + descriptor.numCalls);
     upgraded->configs.reserve(descriptor.numCalls);

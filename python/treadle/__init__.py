@@ -5,7 +5,7 @@ from pathlib import Path
 
 from treadle._arrays import Array, ArrayType, Event
 from treadle._capi import Error, find_file
-from treadle._client import Client, Launch, Program
+from treadle._client import Client, Launch, Program, Weights
 from treadle._graph import Graph
 from treadle._reports import Profile, explain, profile
 
@@ -19,6 +19,7 @@ __all__ = [
     "Launch",
     "Profile",
     "Program",
+    "Weights",
     "explain",
     "plugin_path",
     "profile",

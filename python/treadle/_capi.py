@@ -34,7 +34,7 @@ class TensorType(ctypes.Structure):
 
 
 class Executable(ctypes.Structure):
-    """The first fields of a TreadleExecutable."""
+    """A TreadleExecutable, as far as Python reads it."""
 
     _fields_ = (
         ("abi_version", c_int64),
@@ -43,6 +43,12 @@ class Executable(ctypes.Structure):
         ("argument_types", POINTER(TensorType)),
         ("num_results", c_int64),
         ("result_types", POINTER(TensorType)),
+        ("from_argument_nesting_to_scratch_needs", c_int64 * 21),
+        ("argument_names", POINTER(c_char_p)),
+        ("result_memory_kinds", POINTER(c_char_p)),
+        ("result_names", POINTER(c_char_p)),
+        ("least_argument_types", POINTER(TensorType)),
+        ("least_result_types", POINTER(TensorType)),
     )
 
 
@@ -60,7 +66,11 @@ class CompileOptions(ctypes.Structure):
         ("devices", c_int),
         ("allows_tf32", ctypes.c_uint64),
         ("arena_limit", ctypes.c_uint64),
-        ("reserved", ctypes.c_uint64 * 6),
+        ("entry", c_char_p),
+        ("shapes", POINTER(c_char_p)),
+        ("num_shapes", ctypes.c_uint64),
+        ("weights", c_void_p),
+        ("reserved", ctypes.c_uint64 * 2),
     )
 
 
@@ -114,7 +124,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadlePlatformGetDeviceCount": (c_int, _P),
     "treadleProfileStart": (_Status,),
     "treadleProfileStop": (_Status, c_char_p, _P),
+    "treadleProgramBind": (_Status, _P, _P, _P),
     "treadleProgramDestroy": (None, _P),
+    "treadleProgramFindArgument": (c_int64, _P, c_char_p),
     "treadleProgramGetExecutable": (POINTER(Executable), _P),
     "treadleProgramLaunch": (_Status, _P, c_int, c_size_t, _P, _P, c_size_t, _P, _P),
     "treadleProgramLoadFile": (_Status, _P, c_char_p, _P),
@@ -136,6 +148,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleTransferFromOutfeed": (_Status, _P, c_int, c_size_t, _P, _P, c_double),
     "treadleTransferToInfeed": (_Status, _P, c_int, c_size_t, _P, _P),
     "treadleViewDestroy": (None, _P),
+    "treadleWeightsDestroy": (None, _P),
+    "treadleWeightsOpen": (_Status, c_char_p, _P),
 }
 
 

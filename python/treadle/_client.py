@@ -2,9 +2,10 @@
 
 import ctypes
 import math
+import operator
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,33 @@ def _describe_all(arrays: Sequence[NDArray[Any]]) -> tuple[int, Any, Any]:
     count = len(arrays)
     types = (_capi.TensorType * count)(*map(describe, arrays))
     return count, types, (ctypes.c_void_p * count)(*(array.ctypes.data for array in arrays))
+
+
+def _spell_size(size: int | range) -> str:
+    if not isinstance(size, range):
+        return str(operator.index(size))
+    if size.step != 1 or not size:
+        raise ValueError(f"a range of sizes must have a step of 1 and not be empty, but is {size}")
+    return f"{size[0]}..{size[-1]}"
+
+
+def _spell_shape(argument: int | str, sizes: str | Sequence[int | range]) -> bytes:
+    return c_string(f"{argument}={sizes if isinstance(sizes, str) else 'x'.join(map(_spell_size, sizes))}")
+
+
+class Weights:
+    """A safetensors or npz file, mapped into memory. Programs that are bound to one such object share its arrays."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._handle = Handle("Weights")
+        library().treadleWeightsOpen(c_string(os.fsencode(path)), self._handle.out)
+
+
+WeightsLike = Weights | str | os.PathLike[str]
+
+
+def _open_weights(weights: WeightsLike) -> Weights:
+    return weights if isinstance(weights, Weights) else Weights(weights)
 
 
 class Client:
@@ -50,12 +78,18 @@ class Client:
         devices: int = 1,
         tf32: bool = False,
         arena_limit: int | None = None,
+        entry: str = "",
+        shapes: Mapping[Any, str | Sequence[int | range]] | None = None,
+        weights: WeightsLike | None = None,
     ) -> "Program":
         """Takes StableHLO or the treadle dialect as text or bytes, or a ``Path`` to a file of either.
 
         Its shardings divide it between ``devices`` devices. It still takes and returns whole arrays.
         With ``tf32``, a GPU multiplies f32 as TF32 where the program names no precision.
         Values are computed again if the temporaries would take more than ``arena_limit`` bytes.
+        ``entry`` names the function, if it is not ``main``.
+        ``shapes`` gives arguments, by position or name, their sizes: ``"1..32x128"`` or ``(range(1, 33), 128)``.
+        The arguments that ``weights`` has are packed and bound, and the program takes only the others.
         """
         if arena_limit is not None and not 0 < arena_limit < 2**63:
             raise ValueError(f"arena_limit must be a positive number of bytes, but is {arena_limit}")
@@ -64,16 +98,22 @@ class Client:
             name, source = os.fsencode(source), Path(source).read_bytes()
         data = source.encode() if isinstance(source, str) else bytes(source)
         cpu = c_string(target_cpu) if target_cpu else None
-        options = _capi.CompileOptions(name, cpu, devices, tf32, arena_limit or 0)
+        options = _capi.CompileOptions(name, cpu, devices, tf32, arena_limit or 0, c_string(entry))
+        spelled = [_spell_shape(*item) for item in (shapes or {}).items()]
+        options.shapes, options.num_shapes = (ctypes.c_char_p * len(spelled))(*spelled), len(spelled)
+        if weights is not None:
+            weights = _open_weights(weights)
+            options.weights = weights._handle.address
         handle = Handle("Program")
         library().treadleCompile(self._handle, data, len(data), ctypes.byref(options), handle.out)
         return Program(self, handle)
 
-    def load(self, path: str | os.PathLike[str]) -> "Program":
-        """Takes a file from ``treadle-compile --emit shared``."""
+    def load(self, path: str | os.PathLike[str], *, weights: WeightsLike | None = None) -> "Program":
+        """Takes a file from ``treadle-compile --emit shared``, and binds any ``weights``."""
         handle = Handle("Program")
         library().treadleProgramLoadFile(self._handle, c_string(os.fsencode(path)), handle.out)
-        return Program(self, handle)
+        program = Program(self, handle)
+        return program if weights is None else program.bind(weights)
 
     def put(self, value: ArrayLike, device: int = -1, *, copy: bool | None = True) -> Array:
         """Takes anything that NumPy or DLPack can. Unless it is copied, it must not change while work reads it."""
@@ -100,8 +140,20 @@ class Client:
                 raise TimeoutError(f"there was no outfeed in {timeout} s")
 
 
+def _read_names(names: Any, count: int) -> tuple[str, ...]:
+    return tuple(name.decode(errors="replace") for name in names[:count]) if names else ("",) * count
+
+
+def _read_least_shapes(types: Any, bounds: Sequence[ArrayType]) -> tuple[tuple[int, ...], ...]:
+    return tuple(type.shape for type in (map(ArrayType.from_c, types[: len(bounds)]) if types else bounds))
+
+
 class Program:
-    """A compiled program. It takes and returns the leaves of any tuples."""
+    """A compiled program. It takes and returns the leaves of any tuples.
+
+    A dynamic size ranges from that in ``least_argument_shapes`` to that in ``argument_types``, and likewise for
+    results. An array that has no name has an empty one in ``argument_names`` or ``result_names``.
+    """
 
     def __init__(self, client: Client, handle: Handle) -> None:
         self.client, self._handle = client, handle
@@ -113,6 +165,30 @@ class Program:
             if type.layout
         }
         self.result_types = tuple(map(ArrayType.from_c, executable.result_types[: executable.num_results]))
+        self.argument_names = _read_names(executable.argument_names, executable.num_arguments)
+        self.result_names = _read_names(executable.result_names, executable.num_results)
+        self.least_argument_shapes = _read_least_shapes(executable.least_argument_types, self.argument_types)
+        self.least_result_shapes = _read_least_shapes(executable.least_result_types, self.result_types)
+        self._has_dynamic_results = bool(executable.least_result_types)
+
+    def bind(self, weights: WeightsLike) -> "Program":
+        """Returns a program that reads its weights from a file, and takes only its other arguments."""
+        weights, handle = _open_weights(weights), Handle("Program")
+        library().treadleProgramBind(self._handle, weights._handle, handle.out)
+        return Program(self.client, handle)
+
+    def call_by_name(self, arguments: Mapping[str, ArrayLike], *, device: int = -1) -> dict[str, NDArray[Any]]:
+        """Runs and waits. An array that has no name goes by ``arr_`` and its position."""
+        names = [name or f"arr_{position}" for position, name in enumerate(self.argument_names)]
+        positions = [
+            names.index(name) if name in names else library().treadleProgramFindArgument(self._handle, c_string(name))
+            for name in arguments
+        ]
+        if sorted(positions) != list(range(len(names))):
+            raise ValueError(f"expected the arguments {names}, but got {list(arguments)}")
+        values = dict(zip(positions, arguments.values(), strict=True))
+        results = self(*(values[position] for position in range(len(names))), device=device)
+        return {name or f"arr_{position}": results[position] for position, name in enumerate(self.result_names)}
 
     def __call__(self, *arguments: ArrayLike, device: int = -1) -> list[NDArray[Any]]:
         """Runs and waits. On a CPU, neither arguments in C order nor results are copied."""
@@ -125,7 +201,10 @@ class Program:
         return [np.asarray(result) for result in results]
 
     def launch(self, *arguments: ArrayLike, device: int = -1, donate: Collection[int] = ()) -> Launch:
-        """Enqueues a run. An argument that is not an Array is copied. ``donate`` lists positions of arguments."""
+        """Enqueues a run. An argument that is not an Array is copied. ``donate`` lists positions of arguments.
+
+        If a result has dynamic sizes, this waits to learn them.
+        """
         return self._launch(arguments, device, donate, copy=True)
 
     def _place(self, position: int, value: ArrayLike, device: int, copy: bool | None) -> Array:
@@ -157,5 +236,8 @@ class Program:
         results, done = (ctypes.c_void_p * len(self.result_types))(), Handle("Event")
         library().treadleProgramLaunch(self._handle, device, count, arguments, donated, len(results), results, done.out)
         on_host = self.client.platform == "cpu"
-        typed = zip(results, self.result_types, strict=True)
+        types = self.result_types
+        if self._has_dynamic_results:
+            types = tuple(ArrayType.from_c(library().treadleTensorGetType(result)) for result in results)
+        typed = zip(results, types, strict=True)
         return Launch(tuple(Array(Handle("Tensor", result), type, on_host) for result, type in typed), Event(done))

@@ -152,8 +152,8 @@ def test_bad_executables_are_refused(build, build_folder):
     address = int(re.search(r"(\w+) . treadle_executable", run("nm", "model.so"))[1], 16)
     *_, (offset, start) = re.findall(r"LOAD +0x(\w+) 0x(\w+)", run("readelf", "-lW", "model.so"))
     newer = bytearray(whole)
-    struct.pack_into("q", newer, address - int(start, 16) + int(offset, 16), 3)
-    assert "ABI version 1 to 2, but got version 3" in refusal(newer)
+    struct.pack_into("q", newer, address - int(start, 16) + int(offset, 16), 4)
+    assert "ABI version 1 to 3, but got version 4" in refusal(newer)
 
     build(jnp.sin, "-o", "model.o")
     assert "has to be linked first" in refusal(Path("model.o").read_bytes())
@@ -174,7 +174,7 @@ def test_mistakes_lose_no_file(build, monkeypatch):
     assert sorted(path.name for path in Path().iterdir()) == ["model.h", "program"]
     assert build(jnp.sin, "-o", "model.o", "--header", "generated.h").returncode == 0
     assert Path("model.h").read_text() == "mine"
-    assert "argument0: f64[100]" in Path("generated.h").read_text()
+    assert "in_x: f64[100]" in Path("generated.h").read_text()
 
 
 def test_stripped_runtime_is_small(build_folder, tmp_path):

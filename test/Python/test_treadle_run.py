@@ -123,7 +123,8 @@ def test_benchmark_prints_times(tool):
 
 def test_help_shows_only_our_options(tool):
     options = re.findall(r"^ +--(\S+)", tool.output("--help"), re.MULTILINE)
-    expected = "inputs fetch op-by-op outputs platform devices threads strategy tf32 benchmark profile help version"
+    expected = """inputs weights shape entry fetch op-by-op outputs platform devices threads strategy tf32 benchmark
+    profile help version"""
     assert options == expected.split()
 
 
@@ -136,6 +137,7 @@ def test_help_shows_only_our_options(tool):
         ("program --inputs absent.npz", "absent.npz: No such file"),
         ("program --inputs program", "program: not an npz file"),
         ("program", "no --inputs: .* expected 1, but got 0"),
+        ("program --inputs in.npz --inputs in.npz", "--inputs: expected one file, but got two"),
         ("program --threads 0", "threads must be .* but is '0'"),
         ("program --threads x", "--threads: .* but got 'x'"),
         ("program --platform abacus", "unknown platform 'abacus'"),
@@ -156,7 +158,7 @@ def test_refuses_bad_command_lines(tool, line, pattern):
         ({"arr_0": MATRIX.astype("U3")}, "in.npz: arr_0: .* element type is '<U3'"),
         ({"arr_0": np.array([None])}, r"element type is '\|O'"),
         ({"arr_0": np.zeros(2, "i4,f4")}, "plain element type"),
-        ({"x": MATRIX}, "arr_0: missing: the file holds x, but .* by position"),
+        ({"y": MATRIX}, "in.npz: expected an array 'x' or 'arr_0', but got 'y'"),
     ],
 )
 def test_refuses_arrays_that_do_not_fit(tool, arrays, pattern):

@@ -23,7 +23,7 @@ TEST_F(ExecutableTest, RefusesAnotherAbiVersion) {
   TreadleExecutable descriptor = describe(addOne, 1, 1);
   descriptor.abiVersion = 99;
   EXPECT_TRUE(fails(load(descriptor).status(), StatusCode::kFailedPrecondition,
-                    "version 1 to 2, but got version 99"));
+                    "version 1 to 3, but got version 99"));
 }
 
 TEST_F(ExecutableTest, RefusesFeaturesThatTheHostLacks) {

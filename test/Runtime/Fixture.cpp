@@ -48,7 +48,13 @@ TreadleExecutable describe(Entry entry, int arguments, int results) {
           .numScratchNeeds = 0,
           .scratchNeeds = nullptr,
           .argumentNames = nullptr,
-          .resultMemoryKinds = nullptr};
+          .resultMemoryKinds = nullptr,
+          .resultNames = nullptr,
+          .leastArgumentTypes = nullptr,
+          .leastResultTypes = nullptr,
+          .equalSizes = nullptr,
+          .numWeights = 0,
+          .weights = nullptr};
 }
 
 TreadleExecutable describeAliased(Entry entry, int arguments, bool isRequired) {

@@ -32,6 +32,7 @@
 // HELP: --devices
 // HELP: --dump=<folder>
 // HELP: --emit=<what> {{.*}}import, shard, simplify, layout, fuse, schedule, buffers, kernels, describe, llvm
+// HELP: --entry=<name>
 // HELP: --explain
 // HELP: --fetch=<a:0,b:0>
 // HELP: --header=<file>
@@ -40,10 +41,13 @@
 // HELP: --name=<identifier>
 // HELP: --partition
 // HELP: --platform
+// HELP: --shape=<ARG=SIZES>
 // HELP: --strategy=<name,...>
 // HELP: --target-cpu
 // HELP: --target-gpu=<name>
 // HELP: --tf32
+// HELP: --weights=<file>
+// HELP: --write-weights=<file>
 // HELP: --help {{.*}}
 // HELP: --help-list {{.*}}
 // HELP: --version

@@ -1,15 +1,15 @@
 //===- treadle-compile.cpp - Compile a program ahead of time --------------===//
 
 #include "Client/AheadOfTime.h"
+#include "Client/Compilation.h"
 #include "Client/Graph/FedGraph.h"
-#include "Client/Npz.h"
 #include "Client/Progress.h"
 #include "Compiler/Explain.h"
 #include "Compiler/Tool.h"
 #include "Dialect/PassStatistics.h"
 #include "Dialect/PlainText.h"
 #include "Import/ReadModule.h"
-#include "Runtime/CPU/HostAllocator.h"
+#include "Runtime/StatusMacros.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Support/Timing.h"
@@ -94,6 +94,24 @@ struct Flags {
       "inputs", cl::value_desc("X.npz"),
       cl::desc("The arguments or a graph's feeds, for their shapes"),
       cl::cat(category)};
+  cl::list<std::string> shapes{
+      "shape", cl::value_desc("ARG=SIZES"),
+      cl::desc("The sizes of an argument, by position or name, each a number "
+               "or a range: 0=1..64x128"),
+      cl::cat(category)};
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("name"),
+      cl::desc("The function to compile (default: main)"), cl::cat(category)};
+  cl::opt<std::string> weights{
+      "weights", cl::value_desc("file"),
+      cl::desc("Safetensors or npz. The arguments that it has are to be bound "
+               "once, and packed"),
+      cl::cat(category)};
+  cl::opt<std::string> writeWeights{
+      "write-weights", cl::value_desc("file"),
+      cl::desc("Make weights of large constants, and write all weights there, "
+               "as safetensors"),
+      cl::cat(category)};
   cl::opt<std::string> dump{
       "dump", cl::value_desc("folder"),
       cl::desc("Leave the IR after each stage there (default: TREADLE_DUMP)"),
@@ -121,42 +139,69 @@ Error write(const Flags &flags, Expected<std::string> text) {
                        });
 }
 
+Error toError(const absl::Status &status) {
+  return status.ok() ? Error::success()
+                     : createStringError(std::string(status.message()));
+}
+
 /// Gives the graph dialect for `--emit graph`, and else the treadle dialect.
-Expected<std::string> readGraph(const Flags &flags,
-                                absl::string_view contents) {
+absl::StatusOr<treadle::FedGraph::Lowered>
+readGraph(const Flags &flags, absl::string_view contents,
+          const std::optional<treadle::Weights> &weights) {
+  if (!flags.entry.empty())
+    return absl::InvalidArgumentError(
+        flags.program +
+        ": error: a graph has no entry; choose its results with --fetch");
   treadle::GraphOptions options{.name = flags.program};
   std::optional<std::string> inputs;
   if (flags.inputs.getNumOccurrences() != 0)
     inputs = flags.inputs;
-  absl::StatusOr<std::string> program;
-  std::vector<std::string> compiledIn;
-  if (flags.emit == "graph")
-    program = treadle::FedGraph::print(contents, options, flags.fetch, inputs);
-  else if (auto fed =
-               treadle::FedGraph::load(contents, options, flags.fetch, inputs);
-           fed.ok())
-    program = fed->lower(compiledIn);
-  else
-    program = fed.status();
-  if (!program.ok())
-    return createStringError(std::string(program.status().message()));
-  for (const std::string &feed : compiledIn)
+  treadle::FedGraph::Lowered lowered;
+  if (flags.emit == "graph") {
+    TREADLE_ASSIGN_OR_RETURN(
+        lowered.program,
+        treadle::FedGraph::print(contents, options, flags.fetch, inputs));
+    return lowered;
+  }
+  TREADLE_ASSIGN_OR_RETURN(
+      auto fed,
+      treadle::FedGraph::load(contents, options, flags.fetch, inputs, weights));
+  TREADLE_ASSIGN_OR_RETURN(
+      lowered, fed.lower(std::vector<std::string>(flags.shapes.begin(),
+                                                  flags.shapes.end())));
+  for (const std::string &feed : lowered.compiledIn)
     errs()
         << flags.program << ": note: '" << treadle::escapeControls(feed)
         << "' decides a shape, so it is compiled in and is not an argument\n";
-  return *std::move(program);
+  return lowered;
 }
 
-/// What a program with dynamic sizes is specialised to.
-Error readInputShapes(const Flags &flags, treadle::CompileOptions &options) {
-  absl::StatusOr<treadle::HostTensors> arrays = treadle::readNpz(
-      flags.inputs, std::make_shared<treadle::HostAllocator>());
-  if (!arrays.ok())
-    return createStringError(std::string(arrays.status().message()));
-  for (const auto &array : *arrays)
-    options.inputShapes.emplace_back(array->shape.getDimensions().begin(),
-                                     array->shape.getDimensions().end());
-  return Error::success();
+/// What the flags say about the arguments. A graph takes its shapes earlier,
+/// when it is lowered.
+absl::Status readInterface(const Flags &flags, bool isGraph,
+                           treadle::BuildOptions &options) {
+  if (flags.weights.getNumOccurrences() != 0) {
+    if (flags.devices != 1)
+      return absl::InvalidArgumentError(
+          "error: weights are not packed for several devices; compile without "
+          "--weights, and bind them when the program is loaded");
+    TREADLE_ASSIGN_OR_RETURN(options.weights,
+                             treadle::Weights::open(flags.weights));
+  }
+  if (isGraph)
+    return absl::OkStatus();
+  options.entry = flags.entry;
+  options.shapes.assign(flags.shapes.begin(), flags.shapes.end());
+  if (flags.inputs.empty())
+    return absl::OkStatus();
+  TREADLE_ASSIGN_OR_RETURN(auto inputs,
+                           treadle::WeightsFile::open(flags.inputs));
+  for (const std::string &name : inputs.getNames()) {
+    TREADLE_ASSIGN_OR_RETURN(treadle::Shape shape, inputs.getShape(name));
+    options.inputNames.push_back(name);
+    options.inputShapes.push_back(std::move(shape));
+  }
+  return absl::OkStatus();
 }
 
 Error compile(const Flags &flags) {
@@ -174,15 +219,24 @@ Error compile(const Flags &flags) {
     return createStringError(flags.program +
                              ": error: cannot read the program: " + failure);
 
+  if (!flags.writeWeights.empty() && (!isCode || flags.output.empty()))
+    return createStringError(
+        "error: --write-weights needs an object or a shared object to write");
+  treadle::BuildOptions interface;
+  if (Error error = toError(readInterface(flags, isGraph, interface)))
+    return error;
+  absl::StatusOr<treadle::FedGraph::Lowered> lowered =
+      isGraph ? readGraph(flags, contents, interface.weights)
+              : treadle::FedGraph::Lowered();
+  if (!lowered.ok())
+    return toError(lowered.status());
   if (flags.emit == "graph")
-    return write(flags, readGraph(flags, contents));
-  std::string lowered;
-  if (isGraph)
-    if (Error error = readGraph(flags, contents).moveInto(lowered))
-      return error;
-  treadle::Program program{isGraph ? StringRef(lowered) : (*file)->getBuffer(),
+    return write(flags, lowered->program);
+  treadle::Program program{isGraph ? StringRef(lowered->program)
+                                   : (*file)->getBuffer(),
                            (*file)->getBufferIdentifier()};
-  treadle::CompileOptions options;
+  treadle::CompileOptions options = treadle::getCompileOptions(interface);
+  options.resultNames = lowered->resultNames;
   options.platform = flags.platform;
   options.acceptsGeneratedCode = true;
   if (flags.devices < 1 || flags.partition < 0 ||
@@ -191,9 +245,6 @@ Error compile(const Flags &flags) {
                              "--partition to be one of them");
   options.partitions = flags.devices;
   options.partition = flags.partition;
-  if (!isGraph && !flags.inputs.empty())
-    if (Error error = readInputShapes(flags, options))
-      return error;
   if (flags.targetCpu.getNumOccurrences() != 0)
     options.targetCpu = flags.targetCpu;
   options.arenaLimit =
@@ -226,9 +277,10 @@ Error compile(const Flags &flags) {
   };
   if (isCode) {
     treadle::Progress progress("compiling " + flags.program);
-    return treadle::compileAheadOfTime(
-        program, options,
-        {flags.output, flags.emit == "shared", flags.name, flags.header});
+    return treadle::compileAheadOfTime(program, options,
+                                       {flags.output, flags.emit == "shared",
+                                        flags.name, flags.header,
+                                        interface.weights, flags.writeWeights});
   }
   return write(flags, treadle::printAfterStage(program, flags.emit, options));
 }

@@ -1,21 +1,21 @@
 //===- treadle-run.cpp - Compiles a program and runs it -------------------===//
 
 #include "ArrayText.h"
+#include "Client/Arguments.h"
 #include "Client/Graph/FedGraph.h"
 #include "Client/HostTensors.h"
 #include "Client/Progress.h"
 #include "Compiler/Tool.h"
 #include "Dialect/PlainText.h"
 #include "Import/ReadModule.h"
+#include "Runtime/ArrayNames.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/TraceReport.h"
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 
 #include <cstdlib>
 #include <getopt.h>
@@ -29,7 +29,11 @@ Compiles and runs PROGRAM, which is StableHLO, a TensorFlow graph or the treadle
 dialect. It may also be a shared object from treadle-compile.
 
 Options:
-  --inputs X.npz    The arguments, as arr_0, arr_1, ..., or by name for a graph
+  --inputs X.npz    The arguments, as arr_0, arr_1, ..., or by name
+  --weights FILE    Bind the arguments that this safetensors or npz file has
+  --shape ARG=SIZES Compile for these sizes of an argument, by position or name,
+                    each a number or a range: 0=1..64x128
+  --entry NAME      The function to run (default: main)
   --fetch a:0,b:0   The tensors of a graph to return, and as ^c nodes to run
   --op-by-op        Compile and run each node of a graph on its own
   --outputs Y.npz   Write the results there, and do not print them
@@ -52,6 +56,9 @@ struct Options {
   std::string program;
   std::optional<std::string> inputs;
   std::optional<std::string> outputs;
+  std::optional<std::string> weights;
+  std::vector<std::string> shapes;
+  std::string entry;
   std::string fetch;
   bool opByOp = false;
   std::string platform = "cpu";
@@ -65,7 +72,7 @@ struct Options {
 
 struct Results {
   HostTensors arrays;
-  /// Only a graph's results have names.
+  /// Empty if they go by position.
   std::vector<std::string> names = {};
 };
 
@@ -81,11 +88,23 @@ static absl::Status parseCount(const char *flag, std::optional<int> &count) {
       absl::StrCat(flag, ": expected a whole number, but got '", optarg, "'"));
 }
 
+/// A second file would otherwise silently replace the first.
+static absl::Status parseFile(const char *flag,
+                              std::optional<std::string> &path) {
+  if (std::exchange(path, optarg))
+    return absl::InvalidArgumentError(
+        absl::StrCat(flag, ": expected one file, but got two"));
+  return absl::OkStatus();
+}
+
 /// Not llvm::cl, in which LLVM's library has taken the name --threads.
 static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
   static constexpr option known[] = {
       {"inputs", required_argument, nullptr, 'i'},
       {"outputs", required_argument, nullptr, 'o'},
+      {"weights", required_argument, nullptr, 'w'},
+      {"shape", required_argument, nullptr, 'S'},
+      {"entry", required_argument, nullptr, 'e'},
       {"fetch", required_argument, nullptr, 'f'},
       {"op-by-op", no_argument, nullptr, 'O'},
       {"platform", required_argument, nullptr, 'p'},
@@ -102,7 +121,16 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
   for (int key; (key = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
     switch (key) {
     case 'i':
-      options.inputs = optarg;
+      TREADLE_RETURN_IF_ERROR(parseFile("--inputs", options.inputs));
+      break;
+    case 'w':
+      TREADLE_RETURN_IF_ERROR(parseFile("--weights", options.weights));
+      break;
+    case 'S':
+      options.shapes.emplace_back(optarg);
+      break;
+    case 'e':
+      options.entry = optarg;
       break;
     case 'o':
       options.outputs = optarg;
@@ -220,8 +248,7 @@ static absl::Status printResults(const Results &results) {
     const Shape &shape = results.arrays[i]->shape;
     TREADLE_ASSIGN_OR_RETURN(std::byte * data,
                              results.arrays[i]->buffer->materialize());
-    absl::PrintF("%s: %s\n%s\n",
-                 absl::Utf8SafeCEscape(getArrayName(results.names, i)),
+    absl::PrintF("%s: %s\n%s\n", escapeControls(getArrayName(results.names, i)),
                  shape.toString(), formatArray(shape, data));
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout))
@@ -229,52 +256,88 @@ static absl::Status printResults(const Results &results) {
   return absl::OkStatus();
 }
 
-/// The arrays by position or, for a library that was compiled from a graph, by
-/// the names of its feeds. Those that were compiled in are passed over.
+/// Puts the arrays in the order of the arguments.
 static absl::StatusOr<HostTensors>
-readArguments(const std::string &path, const Executable *library,
-              const std::shared_ptr<Allocator> &allocator) {
-  if (!library || !library->getDescriptor().argumentNames)
-    return readNpz(path, allocator);
-  std::vector<std::string> names;
-  TREADLE_ASSIGN_OR_RETURN(HostTensors named, readNpz(path, allocator, &names));
-  const TreadleExecutable &descriptor = library->getDescriptor();
-  HostTensors arguments;
-  for (int64_t i = 0; i < descriptor.numArguments; ++i) {
-    absl::string_view wanted = descriptor.argumentNames[i];
-    auto found = std::ranges::find_if(names, [&](absl::string_view name) {
-      return absl::StripSuffix(name, ":0") == absl::StripSuffix(wanted, ":0") ||
-             name == getArrayName({}, i);
-    });
-    if (found == names.end())
-      return absl::InvalidArgumentError(
-          absl::StrCat(path, ": expected an array '", wanted, "' or '",
-                       getArrayName({}, i), "'"));
-    arguments.push_back(named[found - names.begin()]);
+orderInputs(const Executable &executable, const HostTensors &arrays,
+            absl::Span<const std::string> names, const Options &options) {
+  std::string file = options.inputs.value_or("no --inputs");
+  if (executable.getDescriptor().numWeights != 0 && !options.weights)
+    return absl::InvalidArgumentError(
+        absl::StrCat(options.program, ": expected --weights, with an array ",
+                     quoteName(executable.getDescriptor().weights[0].name)));
+  HostTensors ordered;
+  if (arePositions(names) && !options.weights) {
+    // The launch reports a wrong number of them.
+    ArrayNames positions(names);
+    for (size_t i = 0; i < arrays.size(); ++i)
+      ordered.push_back(arrays[positions.find("", i).value_or(i)]);
+    return ordered;
   }
-  return arguments;
+  auto matches = matchInputs(listArguments(executable), names);
+  if (!matches.ok())
+    return absl::InvalidArgumentError(
+        absl::StrCat(file, ": ", matches.status().message()));
+  for (auto [i, match] : llvm::enumerate(*matches)) {
+    if (match) {
+      ordered.push_back(arrays[*match]);
+      continue;
+    }
+    absl::string_view name = executable.getArgumentName(i);
+    return absl::InvalidArgumentError(absl::StrCat(
+        file, ": expected an array ",
+        name.empty() ? "" : quoteName(name) + " or ",
+        quoteName(namePosition(executable.getSourcePosition(i))),
+        options.weights ? ", which " + *options.weights + " lacks too" : "",
+        ", but got ", quoteNames(names)));
+  }
+  return ordered;
 }
 
-static absl::StatusOr<Runner> prepareProgram(absl::string_view bytes,
-                                             const Client &client,
-                                             const Options &options) {
+/// JAX's "result" and "result[1]" say no more than a position does.
+static std::vector<std::string> listResultNames(const Executable &executable) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < executable.getResultLeaves().size(); ++i) {
+    std::string name(executable.getResultName(i));
+    bool isOwn = !name.empty() && name != "result" &&
+                 name != absl::StrCat("result[", i, "]");
+    names.push_back(isOwn ? name : namePosition(i));
+  }
+  return names;
+}
+
+static absl::StatusOr<std::shared_ptr<const Executable>>
+loadLibrary(const Client &client, const std::optional<Weights> &weights,
+            const Options &options) {
+  if (!options.shapes.empty() || !options.entry.empty())
+    return absl::InvalidArgumentError(options.program +
+                                      ": a shared object is compiled already, "
+                                      "so it takes no --shape or --entry");
+  TREADLE_ASSIGN_OR_RETURN(
+      auto executable,
+      Executable::loadFile(options.program, client.getSharedPlatform()));
+  return weights ? executable->withWeights(*weights) : executable;
+}
+
+static absl::StatusOr<Runner>
+prepareProgram(absl::string_view bytes, const Client &client,
+               const std::optional<Weights> &weights, const Options &options) {
   Device &device = client.getPlatform().getDefaultDevice();
+  HostTensors inputs;
+  std::vector<std::string> names;
+  if (options.inputs) {
+    TREADLE_ASSIGN_OR_RETURN(
+        inputs, readNpz(*options.inputs, getHostAllocator(device), &names));
+  }
   std::shared_ptr<const Executable> executable;
   if (absl::StartsWith(bytes, "\177ELF")) {
-    TREADLE_ASSIGN_OR_RETURN(
-        executable,
-        Executable::loadFile(options.program, client.getSharedPlatform()));
-  }
-  HostTensors inputs;
-  if (options.inputs) {
-    TREADLE_ASSIGN_OR_RETURN(inputs,
-                             readArguments(*options.inputs, executable.get(),
-                                           getHostAllocator(device)));
-  }
-  if (!executable) {
-    BuildOptions buildOptions;
-    buildOptions.name = options.program;
-    buildOptions.partitions = options.devices.value_or(1);
+    TREADLE_ASSIGN_OR_RETURN(executable, loadLibrary(client, weights, options));
+  } else {
+    BuildOptions buildOptions{.name = options.program,
+                              .partitions = options.devices.value_or(1),
+                              .entry = options.entry,
+                              .shapes = options.shapes,
+                              .weights = weights,
+                              .inputNames = names};
     for (const auto &input : inputs)
       buildOptions.inputShapes.push_back(input->shape);
     TREADLE_ASSIGN_OR_RETURN(executable, client.compile(bytes, buildOptions));
@@ -284,24 +347,35 @@ static absl::StatusOr<Runner> prepareProgram(absl::string_view bytes,
     return absl::InvalidArgumentError(
         absl::StrCat(options.program, ": it was compiled for ", count,
                      " device(s), but --devices is ", *options.devices));
+  TREADLE_ASSIGN_OR_RETURN(inputs,
+                           orderInputs(*executable, inputs, names, options));
+  // Results go by name where the arguments do.
+  std::vector<std::string> resultNames;
+  if (!arePositions(names))
+    resultNames = listResultNames(*executable);
   adoptSmallTypes(inputs, executable->getArgumentLeaves());
   return [=, &device]() -> absl::StatusOr<Results> {
     TREADLE_ASSIGN_OR_RETURN(HostTensors arrays,
                              runOnce(*executable, device, inputs, options));
-    return Results{std::move(arrays)};
+    return Results{std::move(arrays), resultNames};
   };
 }
 
 /// A graph is compiled when it first runs.
-static absl::StatusOr<Runner> prepareGraph(absl::string_view bytes,
-                                           std::shared_ptr<Client> client,
-                                           const Options &options) {
-  TREADLE_ASSIGN_OR_RETURN(FedGraph fed,
-                           FedGraph::load(bytes,
-                                          {.name = options.program,
-                                           .feeds = std::vector<std::string>(),
-                                           .opByOp = options.opByOp},
-                                          options.fetch, options.inputs));
+static absl::StatusOr<Runner>
+prepareGraph(absl::string_view bytes, std::shared_ptr<Client> client,
+             const std::optional<Weights> &weights, const Options &options) {
+  if (!options.shapes.empty() || !options.entry.empty())
+    return absl::InvalidArgumentError(
+        options.program +
+        ": a graph is run on the shapes of its feeds, for the tensors in "
+        "--fetch, so it takes no --shape or --entry");
+  TREADLE_ASSIGN_OR_RETURN(
+      FedGraph fed, FedGraph::load(bytes,
+                                   {.name = options.program,
+                                    .feeds = std::vector<std::string>(),
+                                    .opByOp = options.opByOp},
+                                   options.fetch, options.inputs, weights));
   Device &device = client->getPlatform().getDefaultDevice();
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<GraphRunner> runner,
@@ -349,11 +423,16 @@ static absl::Status run(int argc, char **argv) {
     return absl::NotFoundError(absl::StrCat(options.program, ": ", failure));
   isGraph = isGraph || options.opByOp || !options.fetch.empty();
 
+  std::optional<Weights> weights;
+  if (options.weights) {
+    TREADLE_ASSIGN_OR_RETURN(weights, Weights::open(*options.weights));
+  }
   std::optional<Progress> progress("compiling " + options.program);
   auto start = Clock::now();
-  TREADLE_ASSIGN_OR_RETURN(Runner runner,
-                           isGraph ? prepareGraph(bytes, client, options)
-                                   : prepareProgram(bytes, *client, options));
+  TREADLE_ASSIGN_OR_RETURN(
+      Runner runner, isGraph
+                         ? prepareGraph(bytes, client, weights, options)
+                         : prepareProgram(bytes, *client, weights, options));
   double compileTime = getMillisecondsSince(start);
   progress.emplace("running " + options.program);
   start = Clock::now();

@@ -27,8 +27,16 @@ typedef struct TreadleCompileOptions {
   /// The most bytes of temporaries on each device. Values are computed again to
   /// stay within it.
   uint64_t arenaLimit;
+  /// The function to compile. By default, "main".
+  const char *entry;
+  /// The sizes of arguments, each as the tools' --shape takes it:
+  /// "ids=1..32x8".
+  const char *const *shapes;
+  uint64_t numShapes;
+  /// The program comes bound to these, and takes only its other arguments.
+  const TreadleWeights *weights;
   /// Room for later options. Leave it zero.
-  uint64_t reserved[6];
+  uint64_t reserved[2];
 } TreadleCompileOptions;
 
 /// Takes StableHLO or the treadle dialect, as text or bytecode. Graph.h has the

@@ -23,6 +23,7 @@ extern "C" {
 typedef struct TreadleStatus TreadleStatus;
 typedef struct TreadlePlatform TreadlePlatform;
 typedef struct TreadleProgram TreadleProgram;
+typedef struct TreadleWeights TreadleWeights;
 typedef struct TreadleTensor TreadleTensor;
 typedef struct TreadleView TreadleView;
 typedef struct TreadleEvent TreadleEvent;
@@ -83,6 +84,11 @@ TreadleStatus *treadleProgramLoadFile(TreadlePlatform *platform,
 /// the program.
 const TreadleExecutable *
 treadleProgramGetExecutable(const TreadleProgram *program);
+/// These two give the position of the array of that name, or else -1.
+int64_t treadleProgramFindArgument(const TreadleProgram *program,
+                                   const char *name);
+int64_t treadleProgramFindResult(const TreadleProgram *program,
+                                 const char *name);
 void treadleProgramDestroy(TreadleProgram *program);
 
 /// Runs on the default device, from host memory to host memory, and waits.
@@ -90,14 +96,35 @@ TreadleStatus *treadleProgramCall(const TreadleProgram *program,
                                   size_t numArguments,
                                   const void *const *arguments,
                                   size_t numResults, void *const *results);
+/// The same for a program with dynamic sizes. The two further lists point to
+/// the dimensions of each array, and may have null for a static one. The call
+/// fills in those of the results, and writes only as many elements as they say.
+TreadleStatus *treadleProgramCallWithShapes(
+    const TreadleProgram *program, size_t numArguments,
+    const void *const *arguments, const int64_t *const *argumentShapes,
+    size_t numResults, void *const *results, int64_t *const *resultShapes);
 /// Enqueues a run. `donated` has a flag for each argument, or is null. `done`
-/// may be null.
+/// may be null. If a result has dynamic sizes, this waits to learn them.
 TreadleStatus *treadleProgramLaunch(const TreadleProgram *program, int device,
                                     size_t numArguments,
                                     TreadleTensor *const *arguments,
                                     const bool *donated, size_t numResults,
                                     TreadleTensor **results,
                                     TreadleEvent **done);
+
+//===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+/// Maps a safetensors or npz file, which must not be changed in place while a
+/// program uses it.
+TreadleStatus *treadleWeightsOpen(const char *path, TreadleWeights **weights);
+/// Gives a new program that reads its weights from the file, and takes only its
+/// other arguments. Programs that are bound to one handle share one copy.
+TreadleStatus *treadleProgramBind(const TreadleProgram *program,
+                                  const TreadleWeights *weights,
+                                  TreadleProgram **bound);
+void treadleWeightsDestroy(TreadleWeights *weights);
 
 //===----------------------------------------------------------------------===//
 // Tensors

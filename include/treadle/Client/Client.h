@@ -5,6 +5,7 @@
 
 #include "treadle/Runtime/Executable.h"
 #include "treadle/Runtime/ObjectCode.h"
+#include "treadle/Runtime/Weights.h"
 
 #include <map>
 
@@ -27,7 +28,7 @@ struct BuildOptions {
   std::optional<std::vector<Shape>> argumentShapes = {};
   std::optional<Shape> resultShape = {};
   /// The arrays that a program with dynamic sizes is specialised to, where
-  /// `argumentShapes` is not given. Any other program ignores them.
+  /// nothing else gives their sizes. Any other program ignores them.
   std::vector<Shape> inputShapes = {};
   int replicas = 1;
   /// With 0, the program gets as many as its meshes and pinned ops need.
@@ -43,6 +44,19 @@ struct BuildOptions {
   /// The most bytes of temporaries on each device, or 0 for any number. Values
   /// are computed again to stay within it.
   uint64_t arenaLimit = 0;
+  /// The function to compile. By default, "main".
+  std::string entry = {};
+  /// The sizes of arguments, each as ARG=SIZES. ARG is a position or a name,
+  /// and each size is a number or a range: "0=1..64x1..512", "mask=8x128".
+  std::vector<std::string> shapes = {};
+  /// The arguments that this has arrays for are packed for the kernels and
+  /// bound. The executable takes only the others.
+  std::optional<Weights> weights = {};
+  /// Empty, or the name of each of `inputShapes`, which may then have any
+  /// order.
+  std::vector<std::string> inputNames = {};
+  /// Whether the executable has the names of StableHLO's arguments and results.
+  bool keepsNames = true;
 };
 
 struct CompiledProgram {
@@ -67,7 +81,7 @@ public:
   size_t getCodeSize() const;
 
   /// Returns bytes that Client::deserialize of the same version of Treadle can
-  /// load.
+  /// load. They have no weights, which `withWeights` binds again.
   std::string serialize() const;
 
 private:

@@ -31,6 +31,8 @@ public:
     /// The type in the graph dialect's syntax, if the graph declares it
     /// completely.
     std::string declaredType;
+    /// The type of its elements, if the graph declares that.
+    std::string elementType = {};
   };
 
   /// Takes a GraphDef, binary or text, or the graph dialect. Without fetches,
@@ -48,6 +50,8 @@ public:
   /// Returns the feeds that were asked for, followed by any other variable that
   /// the graph uses.
   const std::vector<Feed> &getFeeds() const { return feeds; }
+  /// The fetches that are tensors, and not nodes to run.
+  const std::vector<std::string> &getFetches() const { return fetches; }
   /// Returns the kernel that computes the fetches from the feeds.
   const OpKernel &getKernel() const { return kernel; }
   /// The kernel of a top-level node, in a graph that is to run op by op.

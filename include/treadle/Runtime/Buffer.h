@@ -7,6 +7,7 @@
 
 #include "absl/functional/any_invocable.h"
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -33,6 +34,9 @@ public:
   }
   /// Returns the address, and allocates the memory on the first call.
   absl::StatusOr<std::byte *> materialize();
+  /// Keeps only the first `bytes`, once the memory has been allocated. Nobody
+  /// else may be using the buffer.
+  void shrink(size_t bytes) { size = std::min(size, bytes); }
   /// Whether another library owns or views the memory.
   bool isHeldExternally() const { return !allocator || views != 0; }
 
@@ -40,7 +44,7 @@ private:
   friend class Tensor;
 
   const std::shared_ptr<Allocator> allocator;
-  const size_t size;
+  size_t size;
   std::mutex mutex;
   std::atomic<std::byte *> data = nullptr;
   size_t capacity = 0;

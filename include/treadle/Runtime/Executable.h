@@ -12,6 +12,7 @@ namespace treadle {
 
 struct BoundCall;
 class Partitions;
+class Weights;
 
 enum class Ownership {
   /// The tensor is only read.
@@ -75,6 +76,10 @@ struct Launch {
 /// A program of several partitions takes and returns whole arrays, which it
 /// divides between its devices and puts together again in each run. To keep
 /// the shards where they are, use `runOnDevices`.
+///
+/// A dynamic argument is given in its true shape, and a dynamic result has its
+/// true shape. That is known only at the end of the run, so every way of
+/// launching a program with such a result waits.
 class Executable : public std::enable_shared_from_this<Executable> {
 public:
   /// Checks the descriptor and that the device can run its code, and binds its
@@ -93,6 +98,12 @@ public:
            int deviceOrdinal = -1);
   virtual ~Executable();
 
+  /// Returns the program with its weights bound, on the device that it was
+  /// loaded for. If it was compiled with none, they are all the arguments that
+  /// the file has, and the new program takes only the others.
+  absl::StatusOr<std::shared_ptr<const Executable>>
+  withWeights(const Weights &weights) const;
+
   const TreadleExecutable &getDescriptor() const { return *descriptor; }
   absl::Span<const Shape> getArgumentShapes() const { return argumentShapes; }
   /// Returns the shape of the only result, or else a tuple of all their shapes.
@@ -100,6 +111,27 @@ public:
   /// These two return the arrays within those shapes, in pre-order.
   absl::Span<const Shape> getArgumentLeaves() const { return argumentLeaves; }
   absl::Span<const Shape> getResultLeaves() const { return resultLeaves; }
+
+  /// The shapes above have the bounds of any dynamic dimensions. These have the
+  /// least sizes.
+  absl::Span<const Shape> getLeastArgumentLeaves() const {
+    return leastArgumentLeaves;
+  }
+  absl::Span<const Shape> getLeastResultLeaves() const {
+    return leastResultLeaves;
+  }
+  bool hasDynamicSizes() const {
+    return numArgumentSizes + numResultSizes != 0;
+  }
+
+  /// The name of a leaf, which is empty if it has none.
+  absl::string_view getArgumentName(size_t leaf) const;
+  absl::string_view getResultName(size_t leaf) const;
+  /// These two find a leaf by any spelling of its name; see Weights.h.
+  std::optional<size_t> findArgument(absl::string_view name) const;
+  std::optional<size_t> findResult(absl::string_view name) const;
+  /// The position that a leaf had in the source, where the weights count too.
+  size_t getSourcePosition(size_t leaf) const { return positions[leaf]; }
 
   int getReplicaCount() const { return descriptor->replicas; }
   int getPartitionCount() const { return descriptor->partitions; }
@@ -119,9 +151,12 @@ public:
   absl::StatusOr<Launch> run(absl::Span<const Argument> arguments,
                              const RunOptions &options = {}) const;
   /// Runs on the default device and waits. It takes host memory for each leaf,
-  /// in the leaf's layout.
+  /// in the leaf's layout. The last two lists have the dimensions of each leaf,
+  /// which only a dynamic one needs. Those of the results are filled in.
   absl::Status call(absl::Span<const void *const> arguments,
-                    absl::Span<void *const> results) const;
+                    absl::Span<void *const> results,
+                    absl::Span<const int64_t *const> argumentDimensions = {},
+                    absl::Span<int64_t *const> resultDimensions = {}) const;
   /// Enqueues a run on each device of the assignment that belongs to this
   /// process; after an error, none is enqueued. The lists are ordered by
   /// replica and then by partition. When one run fails, the others are
@@ -141,15 +176,19 @@ protected:
   initialize(std::vector<std::shared_ptr<const TreadleExecutable>> code,
              const std::shared_ptr<Platform> &platform, int deviceOrdinal,
              std::optional<DeviceAssignment> assignment = {});
+  /// Does what `withWeights` does, to an executable that is not yet shared.
+  absl::Status bindWeights(const Weights &weights);
 
 private:
   friend class Launcher;
   friend class Partitions;
+  friend class PendingRun;
   friend class Run;
 
   absl::Status bind(std::shared_ptr<const TreadleExecutable> code,
                     const std::shared_ptr<Platform> &platform,
                     int deviceOrdinal);
+  absl::Status readSignature();
 
   std::shared_ptr<const TreadleExecutable> descriptor;
   std::weak_ptr<Platform> platform;
@@ -159,6 +198,16 @@ private:
   Shape resultShape = Shape::tuple({});
   std::vector<Shape> argumentLeaves;
   std::vector<Shape> resultLeaves;
+  std::vector<Shape> leastArgumentLeaves;
+  std::vector<Shape> leastResultLeaves;
+  /// How many dimensions are dynamic.
+  size_t numArgumentSizes = 0, numResultSizes = 0;
+  /// Where the entry point takes each argument, and then any list of sizes.
+  std::vector<size_t> positions;
+  /// Empty, or the memory of each of the descriptor's weights.
+  std::vector<std::shared_ptr<Buffer>> weightBuffers;
+  /// Empty, or the entry point's arguments with only the weights filled in.
+  std::vector<void *> weightAddresses;
   std::vector<BoundCall> calls;
   /// Whether any partition makes a collective call.
   bool communicates = false;

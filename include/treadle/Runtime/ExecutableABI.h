@@ -18,7 +18,7 @@ extern "C" {
 /// The oldest and the newest version that the runtime loads. The compiler
 /// writes the newest, and the header of a compiled model tests these.
 #define TREADLE_ABI_VERSION 1
-#define TREADLE_LATEST_ABI_VERSION 2
+#define TREADLE_LATEST_ABI_VERSION 3
 
 #define TREADLE_EXECUTABLE_SYMBOL "treadle_executable"
 
@@ -101,6 +101,18 @@ typedef struct TreadleAlias {
   int64_t isRequired;
 } TreadleAlias;
 
+/// An argument of the entry point that is bound once, from a weights file.
+typedef struct TreadleWeight {
+  const char *name;
+  /// Its place in TreadleContext::arguments.
+  int64_t position;
+  /// The array in the file.
+  const TreadleTensorType *type;
+  /// What the code reads: the same bytes, with these dimensions, rearranged
+  /// into this layout.
+  const TreadleTensorType *packedType;
+} TreadleWeight;
+
 typedef enum TreadleAttributeKind {
   TreadleScalarAttribute = 1,
   TreadleArrayAttribute = 2,
@@ -159,6 +171,11 @@ typedef void (*TreadleKernel)(void *const *buffers, int64_t begin, int64_t end,
 
 /// One run. The runtime may keep state of its own behind these fields.
 typedef struct TreadleContext {
+  /// The weights are at their positions, and the arguments fill the other
+  /// places in order. If any argument is dynamic, one more follows them: an
+  /// array of i64 with the true size of each dynamic dimension. Likewise for
+  /// the results. A dynamic array is dense in its true shape, at the start of a
+  /// buffer that has room for its bound.
   void *const *arguments;
   void *const *results;
   void *arena;
@@ -239,11 +256,24 @@ typedef struct TreadleExecutable {
   /// A descriptor of version 1 ends here.
   int64_t numScratchNeeds;
   const TreadleScratchNeed *scratchNeeds;
-  /// Null, or a string for each argument: the name of the tensor that it feeds.
+  /// Null, or a string for each argument: its name, which may be empty.
   const char *const *argumentNames;
   /// Null, or a string for each result: the kind of memory that it belongs in,
   /// as PJRT names it. An empty one is the device's own.
   const char *const *resultMemoryKinds;
+
+  /// A descriptor of version 2 ends here.
+  const char *const *resultNames;
+  /// Null, or the least shape of each argument. A dimension is dynamic where it
+  /// is less here than in `argumentTypes`, which then has its bound.
+  const TreadleTensorType *leastArgumentTypes;
+  const TreadleTensorType *leastResultTypes;
+  /// Null, or for each dynamic dimension of the arguments, the number of the
+  /// first one that must have the same size.
+  const int64_t *equalSizes;
+  /// These are not among the arguments above.
+  int64_t numWeights;
+  const TreadleWeight *weights;
 } TreadleExecutable;
 
 #ifdef __cplusplus

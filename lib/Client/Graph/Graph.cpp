@@ -142,6 +142,11 @@ Graph::import(absl::string_view contents, const GraphOptions &options) {
     graph->feeds.push_back({getTensorName(feed), isVariableFeed(feed), ""});
     if (Type type = getDeclaredType(feed))
       llvm::raw_string_ostream(graph->feeds.back().declaredType) << type;
+    if (auto element =
+            dyn_cast_if_present<TypeAttr>(feed.findAttribute("dtype"));
+        element && !isVariableFeed(feed))
+      llvm::raw_string_ostream(graph->feeds.back().elementType)
+          << element.getValue();
   }
   llvm::copy_if(options.fetches, std::back_inserter(graph->fetches),
                 [](const std::string &name) { return !name.starts_with("^"); });

@@ -90,6 +90,53 @@ static Value emitTypes(DataBuilder &data,
       });
 }
 
+static bool isDynamic(exec::ParameterAttr parameter) {
+  return static_cast<bool>(parameter.getLeastShape());
+}
+
+static Value emitLeastTypes(DataBuilder &data,
+                            ArrayRef<exec::ParameterAttr> parameters) {
+  if (llvm::none_of(parameters, isDynamic))
+    return data.null();
+  return data.structs<TreadleTensorType>(
+      parameters.size(), [&](auto &fields, size_t i) {
+        RankedTensorType type = parameters[i].getType();
+        if (DenseI64ArrayAttr least = parameters[i].getLeastShape())
+          type = type.clone(least.asArrayRef());
+        setTensorType(data, fields, type,
+                      getListOrEmpty(parameters[i].getLayout()));
+      });
+}
+
+static void setWeights(DataBuilder &data,
+                       DataBuilder::Fields<TreadleExecutable> &fields,
+                       ArrayRef<exec::ParameterAttr> inputs) {
+  SmallVector<size_t> positions;
+  for (auto [position, input] : llvm::enumerate(inputs))
+    if (input.getWeight())
+      positions.push_back(position);
+  fields.set(&TreadleExecutable::numWeights, positions.size());
+  fields.set(&TreadleExecutable::weights,
+             data.structs<TreadleWeight>(
+                 positions.size(), [&](auto &weight, size_t i) {
+                   exec::ParameterAttr input = inputs[positions[i]];
+                   weight.set(&TreadleWeight::name, input.getName());
+                   weight.set(&TreadleWeight::position, positions[i]);
+                   weight.set(&TreadleWeight::type,
+                              emitTypes(data, Type(input.getWeight())));
+                   weight.set(&TreadleWeight::packedType,
+                              emitTypes(data, ArrayRef(input)));
+                 }));
+}
+
+/// Leaves out the weights and the list of sizes, which callers do not pass.
+static SmallVector<exec::ParameterAttr>
+getVisible(ArrayRef<exec::ParameterAttr> parameters) {
+  return llvm::filter_to_vector(
+      parameters.drop_back(llvm::any_of(parameters, isDynamic) ? 1 : 0),
+      [](exec::ParameterAttr parameter) { return !parameter.getWeight(); });
+}
+
 static Value emitShards(DataBuilder &data,
                         ArrayRef<exec::ParameterAttr> parameters) {
   using Layout = TreadleShardLayout;
@@ -169,8 +216,12 @@ static void setSignature(DataBuilder &data,
                          exec::ProgramOp program) {
   using E = TreadleExecutable;
   SmallVector<exec::ParameterAttr> parameters = program.getParameters();
-  auto inputs = ArrayRef(parameters).take_front(program.getInputs().size());
-  auto outputs = ArrayRef(parameters).drop_front(inputs.size());
+  auto allInputs = ArrayRef(parameters).take_front(program.getInputs().size());
+  auto inputs = getVisible(allInputs);
+  auto outputs = getVisible(ArrayRef(parameters).drop_front(allInputs.size()));
+  bool hasWeights = llvm::any_of(allInputs, [](exec::ParameterAttr input) {
+    return static_cast<bool>(input.getWeight());
+  });
   SmallVector<TreadleAlias> aliases;
   for (auto [number, input] : llvm::enumerate(inputs))
     if (input.getAliases() >= 0)
@@ -180,13 +231,23 @@ static void setSignature(DataBuilder &data,
   fields.set(&E::numArguments, inputs.size());
   fields.set(&E::argumentTypes, emitTypes(data, inputs));
   fields.set(&E::argumentShards, emitShards(data, inputs));
-  fields.set(&E::argumentNesting, program.getArgumentNesting().value_or(""));
+  fields.set(&E::argumentNesting,
+             hasWeights ? "" : program.getArgumentNesting().value_or(""));
+  fields.set(&E::leastArgumentTypes, emitLeastTypes(data, inputs));
+  fields.set(
+      &E::equalSizes,
+      data.array(getListOrEmpty(
+          allInputs.empty() ? nullptr : allInputs.back().getEqualSizes())));
+  setWeights(data, fields, allInputs);
   fields.set(&E::argumentNames,
-             emitStrings(data, inputs, &exec::ParameterAttr::getFeed));
+             emitStrings(data, inputs, &exec::ParameterAttr::getName));
   fields.set(&E::numResults, outputs.size());
   fields.set(&E::resultTypes, emitTypes(data, outputs));
   fields.set(&E::resultShards, emitShards(data, outputs));
   fields.set(&E::resultNesting, program.getResultNesting().value_or(""));
+  fields.set(&E::leastResultTypes, emitLeastTypes(data, outputs));
+  fields.set(&E::resultNames,
+             emitStrings(data, outputs, &exec::ParameterAttr::getName));
   fields.set(&E::resultMemoryKinds,
              emitStrings(data, outputs, &exec::ParameterAttr::getMemoryKind));
   fields.set(&E::numAliases, aliases.size());

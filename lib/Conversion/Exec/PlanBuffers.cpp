@@ -37,7 +37,8 @@ static exec::ShardsAttr getShardsAttr(Type shard, const ShardLayout &shards) {
 }
 
 static Attribute getParameterAttr(Type type, DictionaryAttr attributes,
-                                  exec::ShardsAttr shards) {
+                                  exec::ShardsAttr shards,
+                                  DenseI64ArrayAttr equalSizes = {}) {
   if (!attributes)
     attributes = DictionaryAttr::get(type.getContext());
   auto getText = [&](StringRef name) {
@@ -45,12 +46,15 @@ static Attribute getParameterAttr(Type type, DictionaryAttr attributes,
     return text ? text.getValue() : "";
   };
   auto alias = attributes.getAs<IntegerAttr>(kAliasesAttrName);
+  auto weight = attributes.getAs<TypeAttr>(kWeightAttrName);
   return exec::ParameterAttr::get(
       type.getContext(), cast<RankedTensorType>(type),
       attributes.getAs<DenseI64ArrayAttr>(kLayoutAttrName), shards,
       getText(kNameAttrName), getText(kMemoryKindAttrName),
       alias ? static_cast<int64_t>(alias.getValue().getZExtValue()) : -1,
-      alias && attributes.contains(kMustAliasAttrName));
+      alias && attributes.contains(kMustAliasAttrName),
+      attributes.getAs<DenseI64ArrayAttr>(kLeastShapeAttrName), equalSizes,
+      weight ? cast<RankedTensorType>(weight.getValue()) : nullptr);
 }
 
 /// Its signature gathers what attributes of the function and of its module say.
@@ -65,7 +69,10 @@ static exec::ProgramOp buildEmptyProgram(func::FuncOp function,
     inputs.push_back(getParameterAttr(
         input, function.getArgAttrDict(i),
         partitions > 1 ? getShardsAttr(input, getArgumentShards(function, i))
-                       : nullptr));
+                       : nullptr,
+        i + 1 == type.getNumInputs()
+            ? function->getAttrOfType<DenseI64ArrayAttr>(kEqualSizesAttrName)
+            : nullptr));
   for (auto [i, output] : llvm::enumerate(type.getResults()))
     outputs.push_back(getParameterAttr(
         output, function.getResultAttrDict(i),

@@ -3,9 +3,9 @@
 #ifndef TREADLE_RUNTIME_WEIGHTS_FORMATS_H
 #define TREADLE_RUNTIME_WEIGHTS_FORMATS_H
 
+#include "Runtime/ArrayNames.h"
 #include "Runtime/Weights/NpyHeader.h"
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
 namespace treadle::weights {
@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<StoredArray>> listNpz(absl::string_view file);
 inline absl::Status addName(absl::string_view name,
                             const absl::Status &status) {
   return {status.code(),
-          absl::StrCat(absl::Utf8SafeCEscape(name), ": ", status.message())};
+          absl::StrCat(escapeName(name), ": ", status.message())};
 }
 
 } // namespace treadle::weights

@@ -14,6 +14,7 @@
 #include "treadle/Runtime/WeightsFile.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/escaping.h"
 
 #include <bit>
 #include <cstring>

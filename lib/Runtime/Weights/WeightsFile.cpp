@@ -2,6 +2,7 @@
 
 #include "treadle/Runtime/WeightsFile.h"
 
+#include "Runtime/ArrayNames.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/StridedCopy.h"
@@ -73,8 +74,7 @@ WeightsFile::Contents::find(absl::string_view name) const {
       ++last;
   std::string shown;
   for (auto next = first; next != last; ++next)
-    absl::StrAppend(&shown, next == first ? "" : ", ",
-                    absl::Utf8SafeCEscape(next->first));
+    absl::StrAppend(&shown, next == first ? "" : ", ", escapeName(next->first));
   if (names.size() > kMaxShown)
     shown = absl::StrCat(names.size(), " arrays, among them ", shown);
   return addPlace(name, absl::NotFoundError(

@@ -251,3 +251,15 @@ exec.kernel @small_type_within(%x: tensor<4xi8>) {
   }
   exec.return %0 : tensor<4xi8>
 }
+
+// -----
+
+// expected-error @below {{a last parameter that lists the dynamic sizes (program_c9)}}
+exec.program @program_c9(%x: <type = tensor<4x4xf32>, least_shape = [1, 1]>, %sizes: <type = tensor<1xi64>>) -> () arena 0 {
+}
+
+// -----
+
+// expected-error @below {{(program_c10)}}
+exec.program @program_c10(%x: <type = tensor<4xf32>, weight = tensor<5xf32>>) -> () arena 0 {
+}

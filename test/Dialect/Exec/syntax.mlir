@@ -15,10 +15,10 @@ exec.kernel @reverse(%x: tensor<32xf32>) {
   exec.return %0 : tensor<32xf32>
 }
 
-// CHECK: exec.program @main(%arg0: <type = tensor<32xf32>, feed = "x:0">, %arg1: <type = tensor<i1>>,
+// CHECK: exec.program @main(%arg0: <type = tensor<32xf32>, name = "x:0">, %arg1: <type = tensor<i1>>,
 // CHECK-SAME: %arg2: <type = tensor<4x8xf32>, layout = [0, 1], aliases = 0, must_alias = true>)
 // CHECK-SAME: -> (%result0: <type = tensor<32xf32>, memory_kind = "pinned_host">) arena 128 attributes {replicas = 2 : i64}
-exec.program @main(%x: <type = tensor<32xf32>, feed = "x:0">, %flag: <type = tensor<i1>>,
+exec.program @main(%x: <type = tensor<32xf32>, name = "x:0">, %flag: <type = tensor<i1>>,
                    %donated: <type = tensor<4x8xf32>, layout = [0, 1], aliases = 0, must_alias = true>)
     -> (%y: <type = tensor<32xf32>, memory_kind = "pinned_host">) arena 128 attributes {replicas = 2} {
   // CHECK-NEXT: %[[C:.*]] = exec.constant dense<1.500000e+00> : tensor<32xf32>

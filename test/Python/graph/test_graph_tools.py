@@ -252,3 +252,17 @@ def test_long_entry_point_is_cut_into_sections(tool):
     )
     tool("treadle-run", "graph.pb", "--fetch", "x400", "--outputs", "out.npz", feeds={"x0": np.float32(1000)})
     assert np.load("out.npz")["x400"] == 1000 - sum(i % 3 for i in range(400))
+
+
+def test_library_with_a_shape_weights_and_names(tool):
+    source = graph(placeholder("x", shape=shape(-1)), placeholder("layer/scale"), node("y", "Mul", "x", "layer/scale"))
+    np.savez("w.npz", **{"layer/scale": X / 7})
+    options = "--fetch", "y:0", "--weights", "w.npz"
+    assert tool("treadle-compile", source, *options, "--shape", "x=3", "--emit", "shared", "-o", "g.so").stderr == ""
+    assert "const float *in_x,\n    float *out_y)" in Path("g.h").read_text()
+    for program, given in (source, options), ("g.so", options[2:]):
+        assert tool("treadle-run", program, *given, "--outputs", "out.npz", feeds={"x": X}).stderr == ""
+        assert_array_equal(np.load("out.npz")["y:0"], X * (X / 7))
+    assert (
+        "'x:0' is given a range" in tool("treadle-compile", source, *options, "--shape", "x=1..3", "-o", "g.o").stderr
+    )

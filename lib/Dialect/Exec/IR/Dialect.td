@@ -77,22 +77,31 @@ def Exec_ParameterAttr : Exec_Attr<"Parameter", "parameter"> {
   let description = [{
     With a `layout`, which lists the dimensions of the caller's array from the
     fastest to the slowest, `type` is the row-major view of that array's memory.
-    `feed` is the name by which a caller may give an argument.
     An argument that `aliases` a result is donated, and has that result's buffer.
     Unless it `must_alias`, the runtime copies it for a caller who keeps it.
 
+    With a `least_shape`, `type` has the bounds of its dynamic dimensions, and the
+    last argument, or result, lists their true sizes. The `equal_sizes` of that
+    last argument has, for each size, the place of the first one that it must equal.
+
+    A `weight` is bound once, from a file in which it has that type. Its elements
+    are given the dimensions of `type`, and are then put in the `layout`.
+
     ```mlir
-    #exec.parameter<type = tensor<4xf32>, feed = "x:0", aliases = 0>
+    #exec.parameter<type = tensor<4xf32>, name = "x:0", aliases = 0>
     ```
   }];
   let parameters = (ins
     "::mlir::RankedTensorType":$type,
     OptionalParameter<"::mlir::DenseI64ArrayAttr">:$layout,
     OptionalParameter<"ShardsAttr">:$shards,
-    StringRefParameter<"", [{""}]>:$feed,
+    StringRefParameter<"", [{""}]>:$name,
     StringRefParameter<"", [{""}]>:$memory_kind,
     DefaultValuedParameter<"int64_t", "-1">:$aliases,
-    DefaultValuedParameter<"bool", "false">:$must_alias);
+    DefaultValuedParameter<"bool", "false">:$must_alias,
+    OptionalParameter<"::mlir::DenseI64ArrayAttr">:$least_shape,
+    OptionalParameter<"::mlir::DenseI64ArrayAttr">:$equal_sizes,
+    OptionalParameter<"::mlir::RankedTensorType">:$weight);
 }
 
 def Exec_CpuLaunchAttr : Exec_Attr<"CpuLaunch", "cpu_launch"> {

@@ -51,6 +51,10 @@ def ProgramOp : Exec_Op<"program", [IsolatedFromAbove, NoTerminator, SingleBlock
     - (program_c6) The first op that uses a temporary only writes it.
     - (program_c7) Temporaries that are live at the same time do not overlap.
     - (program_c8) Some op writes each result, unless that is empty or aliased.
+    - (program_c9) A least shape lies within its type. If an argument has one, the
+      last argument is a list of all their dynamic sizes, and likewise for results.
+    - (program_c10) A weight is a static argument of the same size in bytes, with no
+      shards and no alias.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, Exec_Parameters:$inputs,
                        Exec_Parameters:$outputs, Exec_Count:$arena_bytes,

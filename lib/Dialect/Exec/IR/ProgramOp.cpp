@@ -130,6 +130,51 @@ static bool fitsPartitions(ParameterAttr parameter, int64_t partitions) {
          (!shards.getPartial() || shards.getPartial().size() == partitions);
 }
 
+/// Whether the last of the parameters lists the dynamic sizes of the others, if
+/// they have any.
+static bool listsSizes(ArrayRef<ParameterAttr> parameters) {
+  int64_t count = 0;
+  bool hasAny = false;
+  for (ParameterAttr parameter : parameters) {
+    DenseI64ArrayAttr least = parameter.getLeastShape();
+    hasAny |= static_cast<bool>(least);
+    if (least &&
+        !llvm::equal(least.asArrayRef(), parameter.getType().getShape(),
+                     [&](int64_t size, int64_t bound) {
+                       count += size < bound;
+                       return size >= 0 && size <= bound;
+                     }))
+      return false;
+  }
+  if (!hasAny)
+    return true;
+  ParameterAttr last = parameters.back();
+  return count != 0 && !last.getWeight() && !last.getLeastShape() &&
+         last.getAliases() == -1 &&
+         last.getType().getElementType().isInteger(64) &&
+         last.getType().getShape() == ArrayRef(count) &&
+         (!last.getEqualSizes() || last.getEqualSizes().size() == count);
+}
+
+static LogicalResult verifySizesAndWeights(ProgramOp program,
+                                           ArrayRef<ParameterAttr> parameters) {
+  size_t numInputs = program.getInputs().size();
+  if (!listsSizes(parameters.take_front(numInputs)) ||
+      !listsSizes(parameters.drop_front(numInputs)))
+    return program.emitOpError(
+        "expected least shapes within their types, and a last parameter that "
+        "lists the dynamic sizes (program_c9)");
+  for (auto [position, parameter] : llvm::enumerate(parameters))
+    if (Type weight = parameter.getWeight();
+        weight && (position >= numInputs || parameter.getLeastShape() ||
+                   parameter.getShards() || parameter.getAliases() != -1 ||
+                   !haveSameBytes(weight, parameter.getType())))
+      return program.emitOpError("expected a weight to be a static, whole and "
+                                 "borrowed argument of its size, but got ")
+             << parameter << " (program_c10)";
+  return success();
+}
+
 LogicalResult ProgramOp::verify() {
   SmallVector<ParameterAttr> parameters = getParameters();
   Block &body = *getBody();
@@ -173,7 +218,7 @@ LogicalResult ProgramOp::verify() {
              << " to be an unused argument that aliases a result of its own, "
                 "and of its size (program_c2)";
   }
-  return success();
+  return verifySizesAndWeights(*this, parameters);
 }
 
 //===----------------------------------------------------------------------===//

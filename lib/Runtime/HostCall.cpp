@@ -1,0 +1,121 @@
+//===- HostCall.cpp - Runs from host memory to host memory ----------------===//
+
+#include "Runtime/ArrayNames.h"
+#include "Runtime/DynamicSizes.h"
+#include "Runtime/StatusMacros.h"
+#include "treadle/Runtime/Executable.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+using namespace treadle;
+
+namespace {
+/// What a caller has passed for the arguments, or for the results.
+struct HostArrays {
+  absl::Status check() const;
+  absl::Status refuse(size_t leaf, absl::string_view problem) const {
+    return absl::InvalidArgumentError(absl::StrCat(
+        labelArray(role, leaf,
+                   absl::NullSafeStringView(names ? names[leaf] : nullptr)),
+        problem));
+  }
+  /// The shape of an argument that has been checked.
+  absl::StatusOr<Shape> getShape(size_t leaf) const;
+
+  const char *role;
+  const char *const *names;
+  absl::Span<const Shape> least, bounds;
+  absl::Span<const void *const> data;
+  absl::Span<const int64_t *const> dimensions;
+};
+} // namespace
+
+absl::Status HostArrays::check() const {
+  for (size_t count :
+       {data.size(), dimensions.empty() ? data.size() : dimensions.size()})
+    if (count != bounds.size())
+      return absl::InvalidArgumentError(
+          absl::StrCat("wrong number of ", role, "s: expected ", bounds.size(),
+                       ", but got ", count));
+  for (size_t i = 0; i < bounds.size(); ++i)
+    if (least[i] != bounds[i] && (dimensions.empty() || !dimensions[i]))
+      return refuse(i, " is " + describeRange(least[i], bounds[i]) +
+                           ", so the call needs an array for its dimensions");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shape> HostArrays::getShape(size_t leaf) const {
+  const Shape &bound = bounds[leaf];
+  if (dimensions.empty() || !dimensions[leaf])
+    return bound;
+  absl::Span<const int64_t> given(dimensions[leaf],
+                                  bound.getDimensions().size());
+  if (given == bound.getDimensions())
+    return bound;
+  // The launch would refuse it too, but only after the array has been read.
+  absl::StatusOr<Shape> shape = Shape::array(bound.getElementType(), given);
+  if (!shape.ok() || !isInRange(*shape, least[leaf], bound))
+    return refuse(leaf,
+                  absl::StrCat(": expected ", describeRange(least[leaf], bound),
+                               ", but got the dimensions [",
+                               absl::StrJoin(given, ","), "]"));
+  return shape;
+}
+
+absl::Status
+Executable::call(absl::Span<const void *const> arguments,
+                 absl::Span<void *const> results,
+                 absl::Span<const int64_t *const> argumentDimensions,
+                 absl::Span<int64_t *const> resultDimensions) const {
+  HostArrays inputs{"argument",          descriptor->argumentNames,
+                    leastArgumentLeaves, argumentLeaves,
+                    arguments,           argumentDimensions};
+  HostArrays outputs{"result",
+                     descriptor->resultNames,
+                     leastResultLeaves,
+                     resultLeaves,
+                     {results.data(), results.size()},
+                     {resultDimensions.data(), resultDimensions.size()}};
+  TREADLE_RETURN_IF_ERROR(inputs.check());
+  TREADLE_RETURN_IF_ERROR(outputs.check());
+  for (size_t i = 0; i < results.size(); ++i)
+    if (!results[i] && resultLeaves[i].getByteSize() != 0)
+      return absl::InvalidArgumentError(absl::StrCat("result ", i, " is null"));
+  std::shared_ptr<Platform> owner = platform.lock();
+  if (!owner)
+    return absl::FailedPreconditionError(
+        "the executable's platform has been destroyed");
+  Device &target = owner->getDefaultDevice();
+
+  // An argument is read in place, unless the program would overwrite it.
+  std::vector<bool> isAliased(arguments.size());
+  for (const TreadleAlias &alias :
+       absl::MakeSpan(descriptor->aliases, descriptor->numAliases))
+    isAliased[alias.argument] = true;
+  std::vector<Argument> placed;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    TREADLE_ASSIGN_OR_RETURN(Shape shape, inputs.getShape(i));
+    if (!arguments[i] && shape.getByteSize() != 0)
+      return absl::InvalidArgumentError(
+          absl::StrCat("argument ", i, " is null"));
+    TREADLE_ASSIGN_OR_RETURN(
+        std::shared_ptr<Tensor> tensor,
+        target.isHost() && !isAliased[i]
+            ? wrap(target, shape, const_cast<void *>(arguments[i]), nullptr)
+            : upload(target, shape, arguments[i]));
+    placed.emplace_back(std::move(tensor),
+                        isAliased[i] ? Ownership::Donate : Ownership::Borrow);
+  }
+  Device::BorrowedStream stream = target.borrowStream();
+  TREADLE_ASSIGN_OR_RETURN(Launch launch, run(placed, {stream.get()}));
+  for (size_t i = 0; i < results.size(); ++i) {
+    TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Event> done,
+                             download(*stream, launch.results[i], results[i]));
+    TREADLE_RETURN_IF_ERROR(done->wait());
+    if (!resultDimensions.empty() && resultDimensions[i])
+      std::ranges::copy(launch.results[i]->getShape().getDimensions(),
+                        resultDimensions[i]);
+  }
+  return absl::OkStatus();
+}
