@@ -81,6 +81,36 @@ protected:
   Device &device = client->getPlatform().getDefaultDevice();
 };
 
+TEST_F(ClientTest, TakesAnEntryShapesAndWeights) {
+  constexpr char kScale[] = R"(
+func.func @scale(%w: tensor<?xf32> loc("params['w']"), %x: tensor<?xf32> loc("x")) -> tensor<?xf32> {
+  %y = stablehlo.multiply %w, %x : tensor<?xf32>
+  return %y : tensor<?xf32>
+})";
+  const Shape three = *Shape::array(TreadleF32, {3});
+  const Floats factors = {2, 3, 5};
+  std::string path = testing::TempDir() + "scale.safetensors";
+  ASSERT_EQ(writeSafetensors(path, {NamedArray{"w", three, factors.data()}}),
+            absl::OkStatus());
+  Weights weights = Weights::open(path).value();
+  std::filesystem::remove(path);
+
+  auto bound =
+      client
+          ->compile(kScale,
+                    {.entry = "scale", .shapes = {"x=3"}, .weights = weights})
+          .value();
+  EXPECT_EQ(bound->findArgument("x"), 0);
+  EXPECT_EQ(bound->findArgument("w"), std::nullopt);
+  EXPECT_EQ(apply(*bound), (Floats{0, 30, 100}));
+
+  auto restored = client->deserialize(bound->serialize()).value();
+  EXPECT_TRUE(fails(restored->run({put(three, input)}), "needs a weights file",
+                    StatusCode::kFailedPrecondition));
+  EXPECT_EQ(apply(*restored->withWeights(weights).value()),
+            (Floats{0, 30, 100}));
+}
+
 TEST_F(ClientTest, ACallGetsItsTypedAttributes) {
   static CallSite site;
   ASSERT_TRUE(registerCall("test.typed", [](const CallSite &given) {

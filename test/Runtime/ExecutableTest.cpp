@@ -57,6 +57,33 @@ TEST_F(ExecutableTest, RefusesMalformedDescriptors) {
                     StatusCode::kInvalidArgument, "entry point"));
 }
 
+TEST_F(ExecutableTest, RefusesMalformedSizesAndWeights) {
+  static constexpr int64_t one[] = {1}, tooMany[] = {length + 1};
+  static constexpr TreadleTensorType least = {TreadleF32, 1, one, nullptr},
+                                     beyond = {TreadleF32, 1, tooMany, nullptr};
+  auto refuses = [&](const TreadleExecutable &descriptor, const char *text) {
+    return fails(load(descriptor).status(), StatusCode::kInvalidArgument, text);
+  };
+  TreadleExecutable descriptor = describe(addOne, 1, 1);
+  descriptor.leastArgumentTypes = &beyond;
+  EXPECT_TRUE(refuses(descriptor, "cannot range from f32[5] to f32[4]"));
+  descriptor.leastArgumentTypes = &least;
+  descriptor.equalSizes = one;
+  EXPECT_TRUE(refuses(descriptor, "one that does not precede it"));
+
+  descriptor = describeAliased(addOne, 1, /*isRequired=*/false);
+  descriptor.leastResultTypes = &least;
+  EXPECT_TRUE(refuses(descriptor, "a dynamic array has an alias"));
+
+  for (TreadleWeight weight : {TreadleWeight{"w", 2, &least, &least},
+                               TreadleWeight{"w", 0, &least, &beyond}}) {
+    descriptor = describe(addOne, 1, 1);
+    descriptor.numWeights = 1;
+    descriptor.weights = &weight;
+    EXPECT_TRUE(refuses(descriptor, "a weight lacks"));
+  }
+}
+
 TEST_F(ExecutableTest, RefusesArgumentsThatDoNotFit) {
   std::shared_ptr<const Executable> executable =
       load(describe(addOne, 2, 1)).value();

@@ -37,6 +37,10 @@ public:
   /// again gives the same buffer, for as long as anyone holds that.
   absl::StatusOr<HostTensor> read(absl::string_view name,
                                   const Shape *expected = nullptr) const;
+  /// Like `read`, for a caller that only copies the bytes, and so does not need
+  /// them to be aligned.
+  absl::StatusOr<std::shared_ptr<Buffer>>
+  readUnaligned(absl::string_view name) const;
   /// Returns a row-major copy that belongs to the caller. `allocator` gives
   /// host memory.
   absl::StatusOr<HostTensor>

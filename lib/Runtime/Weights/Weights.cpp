@@ -124,8 +124,13 @@ Weights::place(const TreadleWeight &weight, Device &device) const {
   if (std::shared_ptr<Buffer> buffer = known.lock())
     return buffer;
 
-  TREADLE_ASSIGN_OR_RETURN(HostTensor array, read(weight));
-  std::shared_ptr<Buffer> buffer = array.buffer;
+  if (isPlain && device.isHost()) {
+    TREADLE_ASSIGN_OR_RETURN(HostTensor array, read(weight));
+    known = array.buffer;
+    return array.buffer;
+  }
+  TREADLE_ASSIGN_OR_RETURN(auto stored, state->file.readUnaligned(name));
+  std::shared_ptr<Buffer> buffer = stored;
   TREADLE_ASSIGN_OR_RETURN(std::byte * data, buffer->materialize());
   auto release = [&] { state->file.release(name); };
   if (!isPlain) {

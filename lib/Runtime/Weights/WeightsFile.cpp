@@ -174,7 +174,8 @@ decodeArray(const StoredArray &array,
 
 static absl::StatusOr<std::shared_ptr<Buffer>>
 mapOrDecodeArray(const StoredArray &array,
-                 std::shared_ptr<const absl::string_view> mapping) {
+                 std::shared_ptr<const absl::string_view> mapping,
+                 bool needsAlignment) {
   const NpyHeader &header = *array.header;
   TreadleElementType type = header.shape.getElementType();
   // A file may hold any byte for true, where kernels expect 1.
@@ -182,7 +183,8 @@ mapOrDecodeArray(const StoredArray &array,
       type == TreadleBool)
     return decodeArray(array, std::make_shared<HostAllocator>());
   const char *data = array.bytes.data() + array.preambleBytes;
-  if (reinterpret_cast<uintptr_t>(data) % getElementBytes(type) != 0)
+  if (needsAlignment &&
+      reinterpret_cast<uintptr_t>(data) % getElementBytes(type) != 0)
     return decodeArray(array, std::make_shared<HostAllocator>());
   if (array.checksum) {
     ArrayReader reader(array);
@@ -203,12 +205,21 @@ absl::StatusOr<HostTensor> WeightsFile::read(absl::string_view name,
   std::lock_guard lock(contents->mutex);
   std::shared_ptr<Buffer> buffer = contents->buffers[position].lock();
   if (!buffer) {
-    auto loaded = mapOrDecodeArray(array, contents->mapping);
+    auto loaded =
+        mapOrDecodeArray(array, contents->mapping, /*needsAlignment=*/true);
     if (!loaded.ok())
       return contents->addPlace(name, loaded.status());
     contents->buffers[position] = buffer = *std::move(loaded);
   }
   return HostTensor{resolveShape(array, expected), std::move(buffer)};
+}
+
+absl::StatusOr<std::shared_ptr<Buffer>>
+WeightsFile::readUnaligned(absl::string_view name) const {
+  TREADLE_ASSIGN_OR_RETURN(size_t position, contents->find(name));
+  auto buffer = mapOrDecodeArray(contents->arrays[position], contents->mapping,
+                                 /*needsAlignment=*/false);
+  return buffer.ok() ? buffer : contents->addPlace(name, buffer.status());
 }
 
 absl::StatusOr<HostTensor>

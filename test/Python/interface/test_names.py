@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -96,3 +97,12 @@ def test_entry(tools, dialect):
     assert_array_equal(treadle.Client().load("model.so")(X), [4 * X])
     assert "function 'main', but it has 'once', 'twice'; choose one" in tools.refusal("run", "program")
     assert "function 'never', but it has 'once', 'twice'" in tools.refusal("compile", "program --entry never -o x.o")
+
+
+def test_entry_of_an_export(tools):
+    @jax.jit
+    def decrement(y):
+        return y - 1
+
+    export(lambda x: decrement(x) * 2, X)
+    assert_array_equal(treadle.Client().compile(Path("program"), entry="decrement")(X), [X - 1])

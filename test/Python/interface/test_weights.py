@@ -117,10 +117,17 @@ def test_programs_share_one_copy(files):
         client.compile(Path("program"), shapes={"x": (5, 1024)}, weights="w")
 
 
-def test_loading_never_holds_an_array_twice(tools, python):
+@pytest.mark.parametrize("form", ["safetensors", "npz"])
+def test_loading_never_holds_an_array_twice(tools, python, form):
+    """After a name of this length, NumPy leaves the array unaligned."""
     w = np.tile(normal(1024, 64), (1, 384))
     export(lambda w, x: x @ w, w, normal(8, 1024))
-    save_file({"w": w}, "w")
+    if form == "npz":
+        np.savez("w.npz", w=w)
+        assert Path("w.npz").read_bytes().index(w[0].tobytes()) % 4 != 0
+    else:
+        save_file({"w": w}, "w.safetensors")
+    Path(f"w.{form}").rename("w")
     tools("compile", "program --weights w --emit shared -o model.so")
     process = python("""
         import re, treadle
