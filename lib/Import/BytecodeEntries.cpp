@@ -107,6 +107,17 @@ static Decoded<Type> decodeBuiltin(Fields &in, Type) {
   }
 }
 
+/// MLIR's own decoder of these trusts the lengths of their lists. The fields
+/// are those of VHLO's types.
+static Type readQuantizedType(Fields &in) {
+  constexpr uint64_t kPerTensor = 4, kPerAxis = 5;
+  uint64_t code = in.natural();
+  if (code != kPerTensor && code != kPerAxis)
+    return in.refuse("expected a quantised type to have one scale, or a list "
+                     "of them along one axis");
+  return in.finish(in.quantized(code == kPerAxis));
+}
+
 static Decoded<Attribute> decode(const BytecodeDialectInterface &dialect,
                                  DialectBytecodeReader &reader, Attribute) {
   return dialect.readAttribute(reader);
@@ -114,7 +125,10 @@ static Decoded<Attribute> decode(const BytecodeDialectInterface &dialect,
 
 static Decoded<Type> decode(const BytecodeDialectInterface &dialect,
                             DialectBytecodeReader &reader, Type) {
-  return dialect.readType(reader);
+  if (dialect.getDialect()->getNamespace() != "quant")
+    return dialect.readType(reader);
+  Fields in(reader);
+  return readQuantizedType(in);
 }
 
 namespace {

@@ -28,5 +28,5 @@ set_target_properties(TreadleFuzzedReaders PROPERTIES
   EXPORT_COMPILE_COMMANDS OFF CXX_COMPILER_LAUNCHER "")
 
 add_executable(treadle-fuzz EXCLUDE_FROM_ALL Targets.cpp)
-target_link_libraries(treadle-fuzz PRIVATE TreadleFuzzedReaders)
+target_link_libraries(treadle-fuzz PRIVATE TreadleFuzzedReaders ZLIB::ZLIB)
 target_link_options(treadle-fuzz PRIVATE ${sanitizers})

@@ -10,6 +10,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
+import treadle
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -33,3 +35,15 @@ def test_samples(tmp_path, monkeypatch):
     assert_allclose(names["y"], model(x), atol=1e-4)
     assert_allclose(names["predict"](x), model(x), atol=1e-4)
     assert names["train_step"](x, labels) > names["train_step"](x, labels)
+
+
+def test_the_stablehlo_that_tensorflow_prints():
+    """The way in that docs/stablehlo.md gives."""
+    layer, x = keras.layers.LSTM(3), np.random.default_rng(0).normal(size=(2, 5, 7)).astype(np.float32)
+    expected = tf.math.erf(layer(x))
+    function = tf.function(lambda x: tf.math.erf(layer(x)), jit_compile=True)
+    text = function.experimental_get_compiler_ir(x)(stage="stablehlo")
+    assert "mhlo.copy" in text
+    assert "mhlo.erf" in text
+    weights = [weight.numpy() for weight in layer.weights]
+    assert_allclose(treadle.Client().compile(text)(x, *weights)[0], expected, atol=1e-6)

@@ -336,3 +336,19 @@ REFUSED = {
 def test_wrong_programs_are_refused_with_their_place(client, message):
     with pytest.raises(treadle.Error, match=rf":\d+:\d+: error: .*{message}"):
         client.compile(REFUSED[message])
+
+
+@pytest.mark.parametrize("type", [A, per_axis((7, 13), 0, "u8", (100, 150))], ids=["tensor", "axis"])
+def test_the_quant_dialects_own_bytecode(client, build_folder, type):
+    """This runs in the process, so a crash on a damaged length fails it."""
+    program = one_op("uniform_dequantize", [type], tensor(type.shape)).encode()
+    whole = subprocess.check_output([build_folder / "bin/treadle-opt", "--emit-bytecode"], input=program)
+    x = type.draw()
+    assert_allclose(client.compile(whole)(x)[0], type.dequantize(x), rtol=2e-7)
+    errors = ""
+    for at in range(4, whole.index(b"builtin")):
+        try:
+            client.compile(whole[:at] + b"\0" + whole[at + 1 :])
+        except treadle.Error as error:
+            errors += str(error)
+    assert "expected a quantised type" in errors
