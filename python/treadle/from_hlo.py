@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from jaxlib import _jax, xla_client
+from jaxlib import _hlo, _jax  # type: ignore[attr-defined]
 
 
 def _get_first_field(message: bytes) -> bytes:
@@ -26,11 +26,11 @@ def convert(hlo: bytes) -> str:
         if omitted := re.search(rb"constant\(\{\.\.\.\}\)", text):
             line = text.count(b"\n", 0, omitted.start()) + 1
             raise ValueError(f"line {line} leaves out the elements of a constant; save the module as a protocol buffer")
-        hlo = xla_client.hlo.hlo_module_from_text(text.decode()).as_serialized_hlo_module_proto()
+        hlo = _hlo.hlo_module_from_text(text.decode()).as_serialized_hlo_module_proto()
     elif _get_first_field(inner := _get_first_field(hlo)):
         # The first field of a module is its name, and that of an HloProto is a module.
         hlo = inner
-    return str(_jax.mlir.xla_computation_to_mlir_module(xla_client.XlaComputation(hlo)))
+    return str(_jax.mlir.xla_computation_to_mlir_module(_hlo.XlaComputation(hlo)))
 
 
 def main() -> None:

@@ -7,9 +7,6 @@
 
 #include <cstring>
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 using namespace treadle;
 using namespace treadle::weights;
 

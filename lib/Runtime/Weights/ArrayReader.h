@@ -5,7 +5,8 @@
 
 #include "Runtime/Weights/Formats.h"
 
-struct z_stream_s;
+#define ZLIB_CONST
+#include <zlib.h>
 
 namespace treadle::weights {
 
@@ -30,7 +31,7 @@ private:
 
   const StoredArray &array;
   absl::string_view rest;
-  std::unique_ptr<z_stream_s> inflater;
+  std::unique_ptr<z_stream> inflater;
   uint32_t checksum = 0;
 };
 
