@@ -79,6 +79,13 @@ def test_several_platforms_with_symbolic_sizes(run_program):
     assert_array_equal(run_program(saved, X[:3])[0], (X[:3] + 1) * 3)
 
 
+def test_the_index_has_no_position_and_no_name():
+    argument = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 5"), np.float32)
+    saved = export(add_by_platform, "tpu", "cpu", argument=argument).serialize()
+    for key in 0, "x":
+        assert_array_equal(treadle.Client().compile(saved, shapes={key: "3x5"})(X[:3])[0], X[:3] + 1)
+
+
 def test_a_gpu_takes_the_branch_of_cuda_unless_that_needs_cusolver(build_folder):
     def import_for_cuda(function):
         command = [build_folder / "bin/treadle-compile", "-", "--platform", "cuda", "--emit", "import", "-o", "-"]
