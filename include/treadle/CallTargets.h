@@ -15,7 +15,8 @@
 // The host
 //===----------------------------------------------------------------------===//
 
-/// Ends the run with the string `message`, unless its operand is true.
+/// Ends the run with the string `message`, unless its first operand is true. In
+/// the message, "{0}" stands for the next operand, an i64, and so on.
 #define TREADLE_CHECK "treadle.check"
 /// Does nothing. Its operands are computed only because it takes them.
 #define TREADLE_DCE_SINK "treadle.dce_sink"

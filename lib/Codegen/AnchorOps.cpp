@@ -50,10 +50,13 @@ int64_t ReductionIndexing::countElements() const {
 SumTree ReductionIndexing::getSteps(FusionEmitter &builder,
                                     ArrayRef<Index> kept,
                                     ArrayRef<int64_t> shape,
-                                    int64_t span) const {
+                                    int64_t span, const std::optional<Index> &limit) const {
   Index begin = getBlock(kept) * span;
-  return {builder, shape, Accumulator(builder, body).getMaxChain(), begin,
-          builder.min(span, shape.front() - begin)};
+  Index count = builder.min(span, shape.front() - begin);
+  // A tree has at least one step.
+  if (limit && !limit->isConstant())
+    count = builder.min(count, 1 - builder.min(1 - (*limit - begin), 0));
+  return {builder, shape, Accumulator(builder, body).getMaxChain(), begin, count};
 }
 
 Elements ReductionIndexing::readInputs(FusionEmitter &builder,
@@ -84,7 +87,7 @@ void ReductionIndexing::finish(FusionEmitter &builder, ArrayRef<Index> kept,
 }
 
 void ReductionIndexing::reduceInOrder(FusionEmitter &builder,
-                                      ArrayRef<Index> kept) {
+                                      ArrayRef<Index> kept, const std::optional<Index> &limit) {
   Accumulator accumulator(builder, body);
   auto step = [&](ArrayRef<Index> reduced, ValueRange partial) {
     return accumulator.merge(partial, readInputs(builder, kept, reduced));
@@ -94,7 +97,7 @@ void ReductionIndexing::reduceInOrder(FusionEmitter &builder,
              ? builder.fold(reducedShape, builder.readScalars(inits), step)
              : applyInits(builder,
                           accumulator.reduce(
-                              getSteps(builder, kept, reducedShape, blockSize),
+                              getSteps(builder, kept, reducedShape, blockSize, limit),
                               builder.getLanes(), step)));
 }
 

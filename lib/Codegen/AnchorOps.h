@@ -34,9 +34,9 @@ public:
   int64_t countElements() const;
   /// The tree of the steps that compute the result at `kept`. `shape` counts
   /// the steps of all blocks together, and each block has `span` of them along
-  /// the first dimension.
+  /// the first dimension. Steps from `limit` on add nothing, if it is given.
   SumTree getSteps(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
-                   llvm::ArrayRef<int64_t> shape, int64_t span) const;
+                   llvm::ArrayRef<int64_t> shape, int64_t span, const std::optional<Index> &limit = {}) const;
 
   /// Reads an element of each input, and stores those values of the prologue
   /// that are outputs of the fusion. `reduced` counts from the start of the
@@ -52,7 +52,7 @@ public:
               mlir::ValueRange totals);
   /// Builds a whole reduction and its epilogue with one result in each lane,
   /// taking the elements one by one.
-  void reduceInOrder(FusionEmitter &builder, llvm::ArrayRef<Index> kept);
+  void reduceInOrder(FusionEmitter &builder, llvm::ArrayRef<Index> kept, const std::optional<Index> &limit = {});
 
   mlir::Operation *op;
   mlir::Region &body;

@@ -62,6 +62,46 @@ Index LoopBuilder::min(const Index &lhs, const Index &rhs) {
   return least;
 }
 
+Index LoopBuilder::multiply(const Index &lhs, const Index &rhs) {
+  if (lhs.isConstant() || rhs.isConstant())
+    return lhs.isConstant() ? rhs * lhs.getConstantTerm()
+                            : lhs * rhs.getConstantTerm();
+  Index product;
+  hoist(std::max(getDepth(lhs), getDepth(rhs)), [&] {
+    Elements operands = {materialize(lhs), materialize(rhs)};
+    product = variable(create<arith::MulIOp>(operands[0], operands[1]),
+                       lhs.getMin() * rhs.getMin(), lhs.getMax() * rhs.getMax());
+  });
+  return product;
+}
+
+Index LoopBuilder::divide(const Index &lhs, const Index &rhs) {
+  if (rhs.isConstant())
+    return lhs.floorDiv(rhs.getConstantTerm());
+  if (lhs.getMax() < rhs.getMin())
+    return 0;
+  Index quotient;
+  hoist(std::max(getDepth(lhs), getDepth(rhs)), [&] {
+    // A division of 64 bits takes several times as long.
+    unsigned bits = llvm::isInt<32>(std::max(lhs.getMax(), rhs.getMax())) ? 32 : 64;
+    Elements operands = {resize(materialize(lhs), bits),
+                         resize(materialize(rhs), bits)};
+    quotient = variable(resize(create<arith::DivUIOp>(operands[0], operands[1]), 64),
+                        0, lhs.getMax() / rhs.getMin());
+  });
+  return quotient;
+}
+
+Index LoopBuilder::narrow(const Index &index, int64_t min, int64_t max) {
+  if (min == max)
+    return min;
+  if (index.getMin() >= min && index.getMax() <= max)
+    return index;
+  Index narrowed;
+  hoist(getDepth(index), [&] { narrowed = variable(materialize(index), min, max); });
+  return narrowed;
+}
+
 Value LoopBuilder::resize(Value integer, unsigned bits) {
   unsigned current = getElementTypeOrSelf(integer).getIntOrFloatBitWidth();
   if (current == bits)

@@ -66,6 +66,11 @@ public:
   /// Equal indices give the same variable.
   Index makeOpaque(const Index &index);
   Index min(const Index &lhs, const Index &rhs);
+  /// These two take indices that are not negative, and the same in all lanes.
+  Index multiply(const Index &lhs, const Index &rhs);
+  Index divide(const Index &lhs, const Index &rhs);
+  /// Returns the index with a range that the caller knows it to lie in.
+  Index narrow(const Index &index, int64_t min, int64_t max);
   /// Builds the index as an i32 if it fits and that is cheaper, and otherwise
   /// as an i64.
   mlir::Value materializeNarrow(const Index &index);

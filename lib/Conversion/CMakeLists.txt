@@ -7,6 +7,7 @@ treadle_mlir_library(TreadleConversion
   Quantized/Arithmetic.cpp
   Quantized/Ops.cpp
   StableHLO/Accuracy.cpp
+  StableHLO/BoundedSizes.cpp
   StableHLO/Collectives.cpp
   StableHLO/Converter.cpp
   StableHLO/CustomCalls.cpp

@@ -11,6 +11,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 #include <dlfcn.h>
 #include <filesystem>
@@ -55,14 +56,24 @@ static absl::StatusOr<CallHandler> bindSink(const CallSite &) {
 }
 
 static absl::StatusOr<CallHandler> bindCheck(const CallSite &site) {
-  if (site.operands != std::vector{*Shape::array(TreadleBool, {})})
-    return absl::InvalidArgumentError("expected one operand, of type bool[]");
+  std::vector expected(std::max<size_t>(site.operands.size(), 1),
+                       *Shape::array(TreadleI64, {}));
+  expected.front() = *Shape::array(TreadleBool, {});
+  if (site.operands != expected)
+    return absl::InvalidArgumentError(
+        "expected one operand of type bool[], and then any of type i64[]");
   TREADLE_ASSIGN_OR_RETURN(absl::string_view message,
                            site.getString("message"));
-  return
-      [failure = absl::InvalidArgumentError(message)](const CallFrame &frame) {
-        return *frame.getOperand<bool>(0) ? absl::OkStatus() : failure;
-      };
+  return [message = std::string(message),
+          count = expected.size() - 1](const CallFrame &frame) {
+    if (*frame.getOperand<bool>(0))
+      return absl::OkStatus();
+    std::vector<std::pair<std::string, std::string>> fields;
+    for (size_t i = 0; i < count; ++i)
+      fields.emplace_back(absl::StrCat("{", i, "}"),
+                          absl::StrCat(*frame.getOperand<int64_t>(i + 1)));
+    return absl::InvalidArgumentError(absl::StrReplaceAll(message, fields));
+  };
 }
 
 /// Each device of a launch has a counter of its own, so that the copies of a

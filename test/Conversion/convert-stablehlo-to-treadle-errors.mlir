@@ -200,7 +200,7 @@ func.func @main(%x: tensor<6xf32>) -> tensor<?xf32> {
     dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>,
     slice_sizes = array<i64: 0>
   } : (tensor<0xi32>, tensor<1x1xi32>) -> tensor<1xi32>
-  // expected-error @+1 {{expected operand 1 to be integers that depend only on constants and shapes}}
+  // expected-error @+1 {{has a size that depends on data, and that has no bound}}
   %r = stablehlo.dynamic_reshape %x, %shape : (tensor<6xf32>, tensor<1xi32>) -> tensor<?xf32>
   return %r : tensor<?xf32>
 }

@@ -19,7 +19,7 @@ func.func @main(%x: !q) -> !q {
 } loc("model.py":3:4)
 
 //--- dynamic
-// DYNAMIC: error: argument 0 has the dynamic type 'tensor<?xf32>', so compiling needs the array
+// DYNAMIC: error: argument 0 has the dynamic type 'tensor<?xf32>', so compiling needs its sizes or their ranges
 func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
   return %x : tensor<?xf32>
 }

@@ -43,6 +43,7 @@ struct CpuBackend : Backend {
       functions.addPass(createFuseMultiplyAddPass());
     functions.addPass(createFusePass());
     functions.addPass(createTileAndFusePass({target.l2Bytes}));
+    functions.addPass(createSkipPaddingPass());
   }
 
   void addSchedulePasses(OpPassManager &passes) const override {

@@ -13,6 +13,7 @@ treadle_mlir_library(TreadleCodegenCPU
   DotProducts.cpp
   DoubleBuffer.cpp
   EmitKernels.cpp
+  Extents.cpp
   Kernel.cpp
   KernelBuilder.cpp
   KernelLibrary.cpp
@@ -24,6 +25,7 @@ treadle_mlir_library(TreadleCodegenCPU
   Microkernels.cpp
   ReductionKernel.cpp
   ScanKernel.cpp
+  SkipPadding.cpp
   SortKernel.cpp
   SplitScans.cpp
   SplitScatters.cpp

@@ -58,7 +58,7 @@ int64_t cpu::countLanes(FusionOp fusion, const Target &target,
 
 Strategies::Strategies(FusionOp fusion, const Target &target,
                        const KernelOptions &options)
-    : StrategyList(fusion), target(target), options(options),
+    : StrategyList(fusion), target(target), options(options), extents(fusion),
       lanes(countLanes(fusion, target, /*minIntegerBytes=*/4)),
       packedLanes(countLanes(fusion, target, /*minIntegerBytes=*/1)) {}
 

@@ -3,6 +3,7 @@
 #ifndef TREADLE_CODEGEN_CPU_KERNEL_H
 #define TREADLE_CODEGEN_CPU_KERNEL_H
 
+#include "Codegen/CPU/Extents.h"
 #include "Codegen/CPU/Microkernels.h"
 #include "Codegen/CPU/Strips.h"
 #include "Codegen/CPU/Tuning.h"
@@ -35,6 +36,9 @@ struct VectorPlan {
   /// The shape with these dimensions replaced by one of `extent`.
   llvm::SmallVector<int64_t> collapse(llvm::ArrayRef<int64_t> shape,
                                       int64_t extent) const;
+  /// The same for the extents of `shape`, with this dimension in vectors.
+  Indices collapse(llvm::ArrayRef<int64_t> shape,
+                   llvm::ArrayRef<Index> extents) const;
   /// Turns an index of the collapsed shape into one of `shape`, with `position`
   /// as its coordinate in the collapsed dimension.
   Indices expand(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Index> collapsed,
@@ -74,7 +78,8 @@ struct Kernel : BuiltKernel {
 /// What a kernel depends on, apart from its fusion and the target.
 struct KernelOptions {
   /// For an inner fusion, each call computes one of these strips, whose number
-  /// it is given in place of its first work unit.
+  /// it is given in place of its first work unit. If only some tiles are needed,
+  /// their count takes the place of the end of its units.
   Strips strips = {};
   /// Bit `i` says that buffer `i` holds only the current strip.
   llvm::BitVector isStripOnly = {};
@@ -92,6 +97,10 @@ public:
   const Target &getTarget() const { return target; }
   const Strips &getStrips() const { return strips; }
   bool isInner() const { return strips.isInner(); }
+  /// How much of each dimension of its iteration space this run needs.
+  Indices readExtents(llvm::ArrayRef<int64_t> shape) {
+    return extents.read(*this, shape);
+  }
   /// The first tile of the current strip, and how many tiles that has.
   Index getFirstTile() const;
   Index countTiles();
@@ -111,22 +120,23 @@ public:
                                         llvm::ArrayRef<int64_t> shape,
                                         const KernelStrategies::Body &body);
 
-  // A kernel calls one of the next five, once, for its outermost loops.
+  // A kernel calls one of the next five, once, for its outermost loops. Given
+  // `limits`, they may leave out the indices that are not below those.
 
   /// A parallel loop over `shape`, or over the part of it in the current strip.
   /// It groups the iterations into work units.
-  void forEachIndex(llvm::ArrayRef<int64_t> shape, Body body);
+  void forEachIndex(llvm::ArrayRef<int64_t> shape, Body body, llvm::ArrayRef<Index> limits = {});
   /// Like forEachIndex, a vector at a time. Fails if a vector would lie in two
   /// strips.
   mlir::LogicalResult forEachVector(llvm::ArrayRef<int64_t> shape,
-                                    const VectorPlan &plan, Body body);
+                                    const VectorPlan &plan, Body body, llvm::ArrayRef<Index> limits = {});
   /// The same, but `body` gets an index of the collapsed shape, which has the
   /// number of a vector.
   mlir::LogicalResult forEachVectorNumber(llvm::ArrayRef<int64_t> shape,
-                                          const VectorPlan &plan, Body body);
+                                          const VectorPlan &plan, Body body, llvm::ArrayRef<Index> limits = {});
   /// A parallel loop in which each iteration is a work unit. It visits all of
   /// `shape`, whatever the current strip.
-  void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body);
+  void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body, llvm::ArrayRef<Index> limits = {});
   /// Like forEachUnit, but each iteration is a block that threads may divide if
   /// the blocks are few. `body` also gets the range [begin, end) of the block's
   /// `parts` that it must run. The range is constant if it is always all.
@@ -134,7 +144,7 @@ public:
   forEachBlock(llvm::ArrayRef<int64_t> shape, int64_t parts,
                llvm::function_ref<void(llvm::ArrayRef<Index>,
                                        const Index &begin, const Index &end)>
-                   body);
+                   body, llvm::ArrayRef<Index> limits = {});
 
   /// A sequential loop nest over `shape`, a vector at a time.
   void loopOverVectors(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
@@ -194,7 +204,12 @@ private:
                 llvm::ArrayRef<Index> collapsed, Body body);
   int64_t getTileStep() const;
   void forEachIndexOfStrip(llvm::ArrayRef<int64_t> shape, int64_t perStep,
-                           Body body);
+                           Body body, llvm::ArrayRef<Index> limits);
+  /// The first `numOuter` dimensions make the work units.
+  void forEachNeeded(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Index> limits,
+                     size_t numOuter, Body body);
+  /// Builds a loop for each of `limits`, whose coordinates follow `index`.
+  void loopsUpTo(llvm::ArrayRef<Index> limits, Indices index, Body body);
   std::pair<int64_t, int64_t>
   findInterior(const Index &number, int64_t extent, int64_t lanes,
                llvm::function_ref<void(const Index &)> body);
@@ -205,7 +220,9 @@ private:
   /// Whether all of the fusion's elements are narrower than 32 bits.
   bool isPacked;
   Strips strips;
-  Index strip;
+  /// The number of the strip, and how many of its tiles are needed.
+  Index strip, neededTiles;
+  KernelExtents extents;
   /// Whether the fusion has an op, such as a pad, that may call `choose`.
   bool mayChoose = false;
   bool isPrefetching = false, chargesLines = false;
@@ -247,6 +264,7 @@ public:
 
   const Target &target;
   const KernelOptions &options;
+  const KernelExtents extents;
   /// How many of the fusion's widest elements fit in a vector register, if each
   /// takes at least the 32 bits of an index.
   const int64_t lanes;

@@ -26,6 +26,20 @@ SmallVector<int64_t> VectorPlan::collapse(ArrayRef<int64_t> shape,
   return collapsed;
 }
 
+Indices VectorPlan::collapse(ArrayRef<int64_t> shape,
+                             ArrayRef<Index> extents) const {
+  if (extents.empty())
+    return {};
+  int64_t step = lanes * period;
+  Indices collapsed(extents.take_front(first));
+  collapsed.push_back((countLeading(extents.slice(first, last - first),
+                                    shape.slice(first, last - first)) +
+                       (step - 1))
+                          .floorDiv(step));
+  llvm::append_range(collapsed, extents.drop_front(last));
+  return collapsed;
+}
+
 Indices VectorPlan::expand(ArrayRef<int64_t> shape, ArrayRef<Index> collapsed,
                            const Index &position) const {
   Indices index(collapsed.take_front(first));
@@ -75,7 +89,8 @@ KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
       kernel(kernel), target(target), isParallel(isParallel),
       isPacked(countLanes(fusion, target, 1) * 4 > target.vectorBytes),
       strips(options.strips),
-      strip(variable(kernel.function->getArgument(1), 0, strips.count() - 1)) {
+      strip(variable(kernel.function->getArgument(1), 0, strips.count() - 1)),
+ neededTiles(strips.isPartlyNeeded ? variable(kernel.function->getArgument(2), 1, strips.size) : strips.size), extents(fusion) {
   Value table = kernel.function->getArgument(0);
   Buffer pointers{table, table.getType()};
   SmallVector<Buffer> buffers;
@@ -196,7 +211,9 @@ std::pair<Index, Index> KernelBuilder::getUnitRange(int64_t units) {
           variable(kernel.function->getArgument(2), 1, units)};
 }
 
-void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
+void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body, ArrayRef<Index> limits) {
+  if (!areWhole(limits))
+    return forEachNeeded(shape, limits, shape.size(), body);
   int64_t units = kernel.possibleUnits = llvm::product_of(shape);
   if (!isParallel || units == 1)
     return loops(shape, body);
@@ -209,10 +226,10 @@ void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body) {
 
 void KernelBuilder::forEachBlock(
     ArrayRef<int64_t> shape, int64_t parts,
-    function_ref<void(ArrayRef<Index>, const Index &, const Index &)> body) {
+    function_ref<void(ArrayRef<Index>, const Index &, const Index &)> body, ArrayRef<Index> limits) {
   int64_t blocks = llvm::product_of(shape);
-  if (!isParallel || parts == 1 || blocks >= kMinUndividedBlocks) {
-    forEachUnit(shape, [&](ArrayRef<Index> index) { body(index, 0, parts); });
+  if (!isParallel || parts == 1 || blocks >= kMinUndividedBlocks || !areWhole(limits)) {
+    forEachUnit(shape, [&](ArrayRef<Index> index) { body(index, 0, parts); }, limits);
     kernel.possibleUnits = blocks * parts;
     return;
   }
@@ -250,6 +267,8 @@ Index KernelBuilder::getFirstTile() const {
 }
 
 Index KernelBuilder::countTiles() {
+  if (strips.isPartlyNeeded)
+    return neededTiles;
   return min(strips.size, strips.section - strip.mod(strips.countPerSection()) *
                                                strips.size);
 }
@@ -261,7 +280,7 @@ int64_t KernelBuilder::getTileStep() const {
 
 /// `perStep` is the number of iterations for `getTileStep` tiles.
 void KernelBuilder::forEachIndexOfStrip(ArrayRef<int64_t> shape,
-                                        int64_t perStep, Body body) {
+                                        int64_t perStep, Body body, ArrayRef<Index> limits) {
   ArrayRef<int64_t> outer = shape;
   while (!outer.empty() && perStep % outer.back() == 0)
     perStep /= outer.consume_back();
@@ -269,19 +288,29 @@ void KernelBuilder::forEachIndexOfStrip(ArrayRef<int64_t> shape,
   Index count = getTileStep() == 1
                     ? countTiles() * perStep
                     : min(perStep, llvm::product_of(outer) - first);
+  if (strips.isPartlyNeeded && getTileStep() != 1)
+    count = min(count, (neededTiles * perStep + (getTileStep() - 1))
+                           .floorDiv(getTileStep()));
+  Indices whole(shape.begin(), shape.end());
   loop(count, [&](const Index &step) {
-    Indices index = delinearize(first + step, outer);
-    loops(shape.drop_front(outer.size()), [&](ArrayRef<Index> inner) {
-      llvm::append_range(index, inner);
-      body(index);
-    });
+    loopsUpTo((limits.empty() ? ArrayRef(whole) : limits).drop_front(outer.size()),
+              delinearize(first + step, outer), body);
   });
 }
 
-void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body) {
+void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body,
+                                 ArrayRef<Index> limits) {
   if (isInner())
     return forEachIndexOfStrip(
-        shape, llvm::product_of(shape) / strips.tiles * getTileStep(), body);
+        shape, llvm::product_of(shape) / strips.tiles * getTileStep(), body, limits);
+  if (!areWhole(limits)) {
+    // Any extent may be 1, so only a short, static rest stays in one unit.
+    size_t numOuter = shape.size();
+    while (limits[numOuter - 1].isConstant() &&
+           llvm::product_of(shape.drop_front(numOuter - 1)) <= kIterationsPerUnit)
+      --numOuter;
+    return forEachNeeded(shape, limits, numOuter, body);
+  }
   if (!isParallel)
     return forEachUnit(shape, body);
   size_t numOuter = 0;
@@ -525,10 +554,14 @@ void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
 
 LogicalResult KernelBuilder::forEachVectorNumber(ArrayRef<int64_t> shape,
                                                  const VectorPlan &plan,
-                                                 Body body) {
+                                                 Body body, ArrayRef<Index> limits) {
   SmallVector<int64_t> counts = countVectors(shape, plan);
+  if (plan.first < plan.last && !limits.empty() &&
+      !areWhole(limits.slice(plan.first + 1, plan.last - plan.first - 1)))
+    return reject("would have vectors that run across the padding");
+  Indices needed = plan.collapse(shape, limits);
   if (!isInner()) {
-    forEachIndex(counts, body);
+    forEachIndex(counts, body, needed);
     return success();
   }
   // A strip may end after any vector, unless partial ones come before it. Then
@@ -542,15 +575,15 @@ LogicalResult KernelBuilder::forEachVectorNumber(ArrayRef<int64_t> shape,
   if (elements % (run * trailing) != 0)
     return reject("would have a vector that lies in two strips");
   forEachIndexOfStrip(counts,
-                      elements / run * llvm::divideCeilSigned(run, step), body);
+                      elements / run * llvm::divideCeilSigned(run, step), body, needed);
   return success();
 }
 
 LogicalResult KernelBuilder::forEachVector(ArrayRef<int64_t> shape,
-                                           const VectorPlan &plan, Body body) {
+                                           const VectorPlan &plan, Body body, ArrayRef<Index> limits) {
   return forEachVectorNumber(shape, plan, [&](ArrayRef<Index> collapsed) {
     atPlannedVector(shape, plan, collapsed, body);
-  });
+  }, limits);
 }
 
 void KernelBuilder::loopOverVectors(ArrayRef<int64_t> shape,

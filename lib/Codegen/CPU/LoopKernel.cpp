@@ -34,6 +34,14 @@ static LogicalResult buildTransposed(KernelBuilder &builder,
       inner.collapse(matrices, llvm::divideCeilSigned(numColumns, lanes));
   squares[dim] = llvm::divideCeilSigned(numRows, lanes);
 
+  Indices extents = builder.readExtents(shape);
+  auto isWholeWithin = [](ArrayRef<Index> limits, VectorPlan own) {
+    return areWhole(limits.slice(own.first + 1, own.last - own.first - 1));
+  };
+  Indices rows = plan.collapse(shape, extents);
+  if (!isWholeWithin(extents, plan) || !isWholeWithin(rows, inner))
+    return builder.reject("would have vectors that run across the padding");
+
   SmallVector<Buffer> computed;
   for (Value output : builder.getOutputs())
     computed.push_back(
@@ -68,7 +76,7 @@ static LogicalResult buildTransposed(KernelBuilder &builder,
           });
     };
     builder.loop(builder.min(lanes, numRows - firstRow), store);
-  });
+  }, inner.collapse(matrices, rows));
   return success();
 }
 
@@ -136,7 +144,7 @@ void cpu::addLoopStrategies(Strategies &strategies) {
   SmallVector<VectorPlan> plans =
       getVectorPlans(shape, getLoopLanes(strategies));
   // A pointwise fusion is best as one long row, so no other plan is tried.
-  if (!strategies.options.strips.isInner() && isPointwise(strategies.fusion))
+  if (!strategies.options.strips.isInner() && isPointwise(strategies.fusion) && !strategies.extents.isAnyLimited())
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};
@@ -155,7 +163,7 @@ void cpu::addLoopStrategies(Strategies &strategies) {
       LogicalResult built =
           builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
             builder.storeOutputs(index, shape);
-          });
+          }, builder.readExtents(shape));
       if (int64_t extent = plan.getExtent(shape); extent % plan.lanes != 0) {
         int64_t numRows =
             llvm::product_of(shape) / extent / builder.getStrips().count();

@@ -54,7 +54,8 @@ static int64_t getMcStep(const MatmulBlocking &blocking) {
 
 static void chooseCacheBlocks(MatmulBlocking &blocking,
                               const MatmulShape &shape, const Target &target,
-                              bool isParallel) {
+                              const BlockingOptions &options) {
+  bool isParallel = options.isParallel;
   RegisterBlock block = blocking.registers;
   int64_t nr = block.getNr();
   int64_t lhsBytes = target.l1Bytes * kLhsPercentOfL1 / 100;
@@ -78,6 +79,10 @@ static void chooseCacheBlocks(MatmulBlocking &blocking,
     blocking.nc = getEvenBlock(shape.n, maxNc, nr);
     int64_t rowBlocks = divideCeilSigned(shape.m, blocking.mc);
     int64_t rhsBlocks = shape.batch * divideCeilSigned(shape.n, blocking.nc);
+    if (options.mayHaveFewRows) {
+      rowBlocks = 1;
+      rhsBlocks /= shape.batch;
+    }
     int64_t units = rhsBlocks * rowBlocks;
     bool isBalanced = rhsBlocks % 2 == 0 ||
                       std::max(rhsBlocks, rowBlocks) >= kWantedMatmulUnits;
@@ -88,7 +93,7 @@ static void chooseCacheBlocks(MatmulBlocking &blocking,
                               : kWantedMatmulUnits / 2;
     if (blocking.nc > nr)
       maxNc = blocking.nc - nr;
-    else if (blocking.mc > mcStep && units < enoughUnits)
+    else if (blocking.mc > mcStep && units < enoughUnits && !options.mayHaveFewRows)
       maxMc = blocking.mc - mcStep;
     else
       return;
@@ -144,7 +149,7 @@ MatmulBlocking cpu::chooseBlocking(const MatmulShape &shape,
   if (options.isStreamed)
     chooseStreamedBlocks(best, shape);
   else
-    chooseCacheBlocks(best, shape, target, options.isParallel);
+    chooseCacheBlocks(best, shape, target, options);
   best.slab = getEvenBlock(best.mc, kSlabRows, getMcStep(best));
   return best;
 }

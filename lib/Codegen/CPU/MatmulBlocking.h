@@ -30,6 +30,8 @@ struct MatmulShape {
 struct BlockingOptions {
   /// Whether the blocks are work units. In a tile they all run on one thread.
   bool isParallel;
+  /// Whether a run may need just one block of rows, however many there are.
+  bool mayHaveFewRows;
   /// Whether the strategy is "matmul-streamed".
   bool isStreamed;
   bool packsLhs;

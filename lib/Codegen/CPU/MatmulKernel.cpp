@@ -38,8 +38,10 @@
 #include "Codegen/CPU/DirectMatmul.h"
 #include "Codegen/CPU/MatmulOperands.h"
 #include "Codegen/CPU/MatmulSparsity.h"
+#include "Dialect/Treadle/Arrays/Sizes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <array>
 
@@ -70,10 +72,11 @@ public:
   LogicalResult build(bool isStreamed);
 
 private:
-  /// From a point in the current strip to one in the whole op.
-  Point toWhole(Point point) const {
-    return {point.batch + first.batch, point.m + first.m, point.n, point.k};
-  }
+  void readExtents();
+  /// From a point in the current strip, or among the needed matrices and rows,
+  /// to one in the whole op.
+  Point toWhole(const Point &point);
+  void limitWidth(const Point &origin);
 
   void fillOffsets(const Point &origin);
   void packLhs(const Point &origin);
@@ -105,13 +108,16 @@ private:
   Index getShift(const Index &n);
   /// KC, or less in the last block.
   Index countK(const Point &origin) {
-    return builder.min(blocking.kc, shape.k - origin.k);
+    return builder.min(blocking.kc, depth - origin.k);
   }
   bool hasKBlocks() const { return blocking.kc < shape.k; }
   /// If several strips use one matrix B, each thread prepares all of it once.
   bool sharesRhs() const { return shape.m < whole.m; }
   bool keepsRhs() const { return blocking.packsRhs && sharesRhs(); }
-  void prepareSharedRhs(ArrayRef<int64_t> blocks);
+  void prepareSharedRhs();
+  Index countBlocks(const Index &extent, int64_t block) {
+    return (extent + (block - 1)).floorDiv(block);
+  }
   Index getPackedBlock(const Point &origin) const;
   Index getPackedRow(const Index &row) const {
     return row.floorDiv(lhsGroupRows) * lhsGroupStride + row.mod(lhsGroupRows);
@@ -124,8 +130,11 @@ private:
   /// a fusion with tiles, that is the whole op.
   MatmulShape shape;
   Point first;
-  /// The batch and the rows that the current strip has.
-  Index numMatrices, numRows;
+  /// The batch, rows, columns and steps along K that this call needs.
+  Index numMatrices, numRows, numColumns, depth;
+  /// If the needed matrices or rows have padding between them, they are numbered
+  /// without it, and these are the extents of their factors.
+  Indices batchExtents, rowExtents;
   /// The products from this k on are known to be zero.
   Index usedK;
 
@@ -169,6 +178,58 @@ Matmul::Matmul(KernelBuilder &builder, ContractOp op)
   usedK = whole.k;
 }
 
+void Matmul::readExtents() {
+  Indices all = builder.readExtents(join(getShape(op), factors.getShape(factors.k)));
+  Integers order = join(op.getResultFactors(), factors.k);
+  auto getExtents = [&](IntegersRef group) {
+    return llvm::map_to_vector<4>(findPositions(order, group),
+                                  [&](int64_t dim) { return all[dim]; });
+  };
+  auto countLeadingOf = [&](IntegersRef group) {
+    return countLeading(getExtents(group), factors.getShape(group));
+  };
+  numColumns = countLeadingOf(factors.n);
+  depth = countBlocks(countLeadingOf(factors.k), whole.getGroupSize());
+  if (builder.isInner()) {
+    int64_t perTile = whole.batch * whole.m / builder.getStrips().tiles;
+    if (builder.getStrips().isPartlyNeeded && !sharesRhs()) {
+      numMatrices = countBlocks(builder.countTiles() * perTile, whole.m);
+      numRows = countLeadingOf(factors.m);
+    }
+    return;
+  }
+  auto count = [&](IntegersRef group, Indices &kept, bool mayHaveGaps) {
+    Indices own = getExtents(group);
+    if (!mayHaveGaps || own.empty() || areWhole(ArrayRef(own).drop_front()))
+      return countLeadingOf(group);
+    kept = own;
+    return multiplyAll(builder, own);
+  };
+  numMatrices = count(factors.batch, batchExtents, true);
+  // Otherwise A is packed in vectors of adjacent rows.
+  numRows = count(factors.m, rowExtents, isAlongK(lhsTraversal));
+}
+
+Point Matmul::toWhole(const Point &point) {
+  auto place = [&](const Index &number, ArrayRef<Index> extents, IntegersRef group) {
+    Integers sizes = factors.getShape(group);
+    return extents.empty()
+               ? number
+               : linearize(cpu::delinearize(builder, number, extents, sizes), sizes);
+  };
+  return {place(point.batch + first.batch, batchExtents, factors.batch),
+          place(point.m + first.m, rowExtents, factors.m), point.n, point.k};
+}
+
+/// Leaves out the panels past the needed columns.
+void Matmul::limitWidth(const Point &origin) {
+  int64_t nr = blocking.registers.getNr();
+  if (!numColumns.isConstant())
+    width = builder.narrow(builder.min(width.floorDiv(nr),
+                                       countBlocks(numColumns, nr) - origin.n.floorDiv(nr)),
+                           1, blocking.nc / nr) * nr;
+}
+
 //===----------------------------------------------------------------------===//
 // Packing, and the indirection table
 //===----------------------------------------------------------------------===//
@@ -196,7 +257,7 @@ void Matmul::packLhs(const Point &origin) {
   if (isAlongK(lhsTraversal))
     return builder.loop(
         builder.min(height, numRows - origin.m), [&](const Index &row) {
-          forEachVector(origin.k, blocking.kc, shape.k, lhsTraversal.run,
+          forEachVector(origin.k, depth.isConstant() ? blocking.kc : countBlocks(countK(origin), lanes) * lanes, shape.k, lhsTraversal.run,
                         [&](const Index &step, const Index &k) {
                           copy(row, origin.m + row, step, k);
                         });
@@ -247,7 +308,7 @@ void Matmul::packRhs(const Point &origin) {
   Buffer square = builder.allocateStack(packedType, lanes * lanes);
   auto packSquare = [&](const Index &column, const Index &number) {
     Index n = origin.n + column;
-    builder.loop(builder.min(lanes, shape.n - n), [&](const Index &row) {
+    builder.loop(builder.min(lanes, numColumns - n), [&](const Index &row) {
       builder.atVector(
           origin.k.floorDiv(lanes) + number, shape.k, lanes,
           [&](const Index &k) {
@@ -263,7 +324,7 @@ void Matmul::packRhs(const Point &origin) {
   auto countVectors = [&](const Index &count) {
     return (count + (lanes - 1)).floorDiv(lanes);
   };
-  builder.loop(countVectors(builder.min(width, shape.n - origin.n)),
+  builder.loop(countVectors(builder.min(width, numColumns - origin.n)),
                [&](const Index &vector) {
                  builder.loop(countVectors(countK(origin)),
                               [&](const Index &number) {
@@ -389,6 +450,10 @@ Index Matmul::getShift(const Index &n) {
 
 /// Runs the epilogue on the MR x NC accumulators of the row panel at `origin`.
 void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
+  Index needed = numColumns.isConstant()
+                     ? width
+                     : builder.min(width.floorDiv(lanes),
+                                   countBlocks(numColumns, lanes) - origin.n.floorDiv(lanes)) * lanes;
   auto finishRow = [&](const Index &row) {
     auto finishVector = [&](const Index &column, const Index &n) {
       Index slot = column + getShift(origin.n + column - Index::lane(lanes));
@@ -396,7 +461,7 @@ void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
              accumulators.load(builder,
                                firstAccumulator + row * blocking.nc + slot));
     };
-    forEachVector(origin.n, width, shape.n, /*run=*/0, finishVector);
+    forEachVector(origin.n, needed, shape.n, /*run=*/0, finishVector);
   };
   builder.loop(builder.min(blocking.registers.mr, numRows - origin.m),
                finishRow);
@@ -427,7 +492,7 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
       builder.min(width.floorDiv(nr),
                   divideCeilSigned(shape.n, nr) - origin.n.floorDiv(nr));
   Value isFirst = destination.isFirst;
-  ElementBuilder::Condition isLast{origin.k, shape.k - blocking.kc,
+  ElementBuilder::Condition isLast{origin.k + (shape.k - depth), shape.k - blocking.kc,
                                    destination.isFinal ? shape.k : 0};
   // The microkernel takes at least one step.
   Index count =
@@ -465,6 +530,8 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
                     static_cast<double>(blocking.kc));
   };
   builder.loop(numPanels, [&](const Index &panel) {
+    if (!rowExtents.empty())
+      return multiplyPanel(panel);
     whenAnyIsUsed(
         *this, toWhole({origin.batch, start.m, origin.n + panel * nr, 0}),
         [&] { return builder.min(mr, numRows - start.m); }, nr,
@@ -557,13 +624,16 @@ void Matmul::sumBlocks(const Point &origin, const SumTree &node,
 void Matmul::buildRectangle(const Point &origin) {
   int64_t maxChain = std::max(kMaxChain, kMaxChainedK / blocking.kc);
   int64_t blocks = divideCeilSigned(shape.k, blocking.kc);
+  Index needed = countBlocks(depth, blocking.kc);
+  llvm::SaveAndRestore wholeWidth(width);
+  limitWidth(origin);
   if (blocks <= maxChain || !isa<FloatType>(accumulatorType))
-    return builder.loop(blocks, [&](const Index &block) {
+    return builder.loop(needed, [&](const Index &block) {
       buildBlock(
           {origin.batch, origin.m, origin.n, block * blocking.kc},
           {accumulators, builder.test({{block, 0, 1}}), /*isFinal=*/true});
     });
-  sumBlocks(origin, SumTree(builder, blocks, maxChain), accumulators);
+  sumBlocks(origin, SumTree(builder, blocks, maxChain, 0, needed), accumulators);
   forEachRowPanel(origin, [&](const Index &rowPanel) {
     Index firstRow = rowPanel * blocking.registers.mr;
     buildEpilogue({origin.batch, origin.m + firstRow, origin.n, 0},
@@ -587,7 +657,7 @@ void Matmul::buildParts(const Point &block, const Index &begin,
     builder.when(
         {{to - from, 1, panels * slabs + 1},
          {origin.m, 0, shape.m},
-         {origin.n, 0, shape.n}},
+         {origin.n + (shape.n - numColumns), 0, shape.n}},
         [&] {
           Index count = builder.variable(builder.materialize(to - from), 1,
                                          panels * slabs);
@@ -617,16 +687,20 @@ void Matmul::buildParts(const Point &block, const Index &begin,
 
 /// Packs all of a B that several strips share, if this thread has not yet, and
 /// finds the zeros that this strip of A ends in.
-void Matmul::prepareSharedRhs(ArrayRef<int64_t> blocks) {
-  bool skipsZeros = maySkipZeros(*this);
+void Matmul::prepareSharedRhs() {
+  bool skipsZeros = depth.isConstant() && maySkipZeros(*this);
   if (!keepsRhs() && !skipsZeros)
     return;
   Buffer isFinite =
       builder.allocateScratch(builder.getOpBuilder().getI1Type(), 1);
   prepareOnce(first.batch, [&] {
     if (keepsRhs())
-      builder.loops(blocks, [&](ArrayRef<Index> block) {
-        packRhs({0, 0, block[0] * blocking.nc, block[1] * blocking.kc});
+      builder.loop(countBlocks(numColumns, blocking.nc), [&](const Index &n) {
+        llvm::SaveAndRestore wholeWidth(width);
+        limitWidth({0, 0, n * blocking.nc, 0});
+        builder.loop(countBlocks(depth, blocking.kc), [&](const Index &k) {
+          packRhs({0, 0, n * blocking.nc, k * blocking.kc});
+        });
       });
     if (skipsZeros)
       isFinite.store(builder, 0, isRhsFinite(*this, first.batch));
@@ -667,6 +741,7 @@ LogicalResult Matmul::build(bool isStreamed) {
   };
   lhsTraversal = chooseTraversal(lhs, &Point::k, &Point::m);
   rhsTraversal = chooseTraversal(rhs, &Point::n, &Point::k);
+  readExtents();
   if (isStreamed) {
     int64_t nr = getPanelBytes(builder.getTarget()) / shape.elementBytes;
     if (failed(builder.rejectTiles()))
@@ -679,6 +754,7 @@ LogicalResult Matmul::build(bool isStreamed) {
   blocking = chooseBlocking(
       shape, builder.getTarget(),
       {.isParallel = !builder.isInner(),
+       .mayHaveFewRows = !areWhole({numMatrices, numRows}),
        .isStreamed = isStreamed,
        .packsLhs = !isLhsAlongK || !isLhsAddressable(),
        .getRhsStride = [&](int64_t columns) { return getRhsStride(columns); }});
@@ -716,7 +792,11 @@ LogicalResult Matmul::build(bool isStreamed) {
   });
 
   if (sharesRhs())
-    prepareSharedRhs(rhsBlocks);
+    prepareSharedRhs();
+  // In a strip, the loop skips the matrices itself.
+  Indices limits = {builder.isInner() ? shape.batch : numMatrices,
+                    countBlocks(numColumns, blocking.nc),
+                    countBlocks(numRows, blocking.mc)};
   builder.forEachBlock(
       {shape.batch, rhsBlocks[0], divideCeilSigned(shape.m, blocking.mc)},
       blocking.nc / nr * divideCeilSigned(blocking.mc, blocking.slab),
@@ -726,7 +806,7 @@ LogicalResult Matmul::build(bool isStreamed) {
               {block[0], block[2] * blocking.mc, block[1] * blocking.nc, 0},
               begin, end);
         });
-      });
+      }, builder.isInner() && !builder.getStrips().isPartlyNeeded && numColumns.isConstant() ? Indices() : limits);
   return success();
 }
 
@@ -740,7 +820,9 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
       });
     });
   }
-  bool prefersDirect = addDirectMatmul(strategies, op);
+  // That strategy always sums over all of K.
+  bool prefersDirect = !strategies.extents.isAnyLimited(getShape(op).size()) &&
+ addDirectMatmul(strategies, op);
   // A count of instructions cannot see memory bandwidth, so the shape decides.
   bool prefersStreamed =
       !strategies.options.strips.isInner() &&

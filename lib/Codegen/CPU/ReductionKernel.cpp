@@ -57,11 +57,30 @@ private:
   void finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
                    Elements partial);
 
+  void readExtents(KernelBuilder &builder);
+  std::optional<Index> getFirstExtent() const {
+    return reducedExtents.empty() ? std::nullopt
+                                  : std::optional(reducedExtents.front());
+  }
+
+  /// How much of `keptShape` and of `reducedShape` the run needs.
+  Indices keptExtents, reducedExtents;
   /// How far the loop over the reduced elements is unrolled.
   int64_t accumulators;
 };
 
 } // namespace
+
+void Reduction::readExtents(KernelBuilder &builder) {
+  keptExtents.clear();
+  reducedExtents.clear();
+  for (auto [dim, extent] : llvm::enumerate(builder.readExtents(inputShape))) {
+    (llvm::is_contained(dimensions, dim) ? reducedExtents : keptExtents)
+        .push_back(extent);
+    if (dim == blockDim)
+      keptExtents.push_back(keptShape[dim]);
+  }
+}
 
 /// Combines the lanes of `partial` as a tree, applies the inits, and builds the
 /// epilogue.
@@ -94,8 +113,8 @@ void Reduction::finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
 LogicalResult Reduction::buildInRegisters(KernelBuilder &builder,
                                           VectorPlan plan) {
   return builder.forEachVector(keptShape, plan, [&](ArrayRef<Index> kept) {
-    reduceInOrder(builder, kept);
-  });
+    reduceInOrder(builder, kept, getFirstExtent());
+  }, keptExtents);
 }
 
 /// Like Accumulator::reduce, but the accumulators of each level of the tree are
@@ -144,6 +163,8 @@ void Reduction::sumColumns(KernelBuilder &builder, const SumTree &node,
 LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
   if (failed(builder.rejectTiles()))
     return failure();
+  if (!areWhole(ArrayRef(keptExtents).slice(plan.first + 1, plan.last - plan.first - 1)))
+    return builder.reject("would have vectors that run across the padding");
   int64_t extent = plan.getExtent(keptShape);
   int64_t lanes = plan.lanes;
   int64_t numVectors = llvm::divideCeilSigned(extent, lanes);
@@ -167,11 +188,17 @@ LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
 
   auto pieces =
       plan.collapse(keptShape, llvm::divideCeilSigned(numVectors, piece));
+  Indices limits = plan.collapse(keptShape, keptExtents);
+  Index neededVectors = limits[plan.first];
+  limits[plan.first] = (neededVectors + (piece - 1)).floorDiv(piece);
+  Index neededSteps = stepShape.size() == 1
+                          ? (reducedExtents.front() + (unroll - 1)).floorDiv(unroll)
+                          : reducedExtents.front();
   builder.forEachBlock(
       pieces, piece,
       [&](ArrayRef<Index> unit, const Index &begin, const Index &end) {
         Index first = unit[plan.first] * piece + begin;
-        Index count = builder.min(end - begin, numVectors - first);
+        Index count = builder.min(end - begin, neededVectors - first);
         auto forEachColumn = [&](Columns::Body visit) {
           builder.loop(count, [&](const Index &vector) {
             builder.atVector(first + vector, extent, lanes,
@@ -184,13 +211,13 @@ LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
 
         sumColumns(
             builder,
-            getSteps(builder, plan.expand(keptShape, unit, 0), stepShape, span),
+            getSteps(builder, plan.expand(keptShape, unit, 0), stepShape, span, neededSteps),
             partials, {forEachColumn, lanes, unroll});
         forEachColumn([&](ArrayRef<Index> kept, const Index &slot) {
           finish(builder, kept,
                  applyInits(builder, builder.loadEach(partials, slot)));
         });
-      });
+      }, limits);
   return success();
 }
 
@@ -206,7 +233,8 @@ LogicalResult Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
   };
   if (!isAligned(plan.lanes))
     return builder.reject("would have a vector that lies in two blocks");
-  if (run >= 2 * accumulators * plan.lanes &&
+  // A row that may be short would be computed to the end of a long vector.
+  if (run >= 2 * accumulators * plan.lanes && reducedExtents[plan.first].isConstant() &&
       isAligned(accumulators * plan.lanes) &&
       (builder.getTarget().hasMaskRegisters ||
        extent % (accumulators * plan.lanes) == 0 ||
@@ -230,9 +258,9 @@ LogicalResult Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
           });
     };
     finishLanes(builder, kept,
-                accumulator.reduce(getSteps(builder, kept, stepShape, span),
+                accumulator.reduce(getSteps(builder, kept, stepShape, span, plan.collapse(reducedShape, reducedExtents).front()),
                                    plan.lanes, step));
-  });
+  }, keptExtents);
   return success();
 }
 
@@ -257,7 +285,7 @@ LogicalResult Reduction::buildRowsInOrder(KernelBuilder &builder,
     SumTree steps(builder, chunk, accumulator.getMaxChain(), 0,
                   builder.min(chunk, length));
     finishLanes(builder, kept, accumulator.reduce(steps, lanes, step));
-  });
+  }, keptExtents);
   return success();
 }
 
@@ -266,6 +294,8 @@ LogicalResult Reduction::buildRowsInOrder(KernelBuilder &builder,
 /// gathers.
 LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
                                              int64_t lanes) {
+  if (!areWhole(ArrayRef(keptExtents).drop_front()) || !areWhole(reducedExtents))
+    return builder.reject("would have vectors that run across the padding");
   int64_t numRows = llvm::product_of(keptShape);
   int64_t count = llvm::product_of(reducedShape);
   SmallVector<Buffer> squares;
@@ -310,7 +340,7 @@ LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
                            finish(builder, delinearize(position, keptShape),
                                   applyInits(builder, partial));
                          });
-      });
+      }, countLeading(keptExtents, keptShape));
 }
 
 void Reduction::addStrategies(Strategies &strategies) {
@@ -318,6 +348,7 @@ void Reduction::addStrategies(Strategies &strategies) {
     strategies.add(
         name,
         [self = *this, method, argument](KernelBuilder &builder) mutable {
+          self.readExtents(builder);
           return (self.*method)(builder, argument);
         },
         isPreferred);

@@ -36,9 +36,9 @@ static int64_t chooseSize(int64_t section, int64_t least, int64_t wanted,
 }
 
 Strips cpu::chooseStrips(ArrayRef<FusionOp> fusions, int64_t tiles,
-                         int64_t cacheBytes) {
+                         int64_t period, int64_t cacheBytes) {
   // In tiles: what divides each matmul's matrices, and what each divides.
-  int64_t tileBytes = 1, least = 1, part = tiles, whole = 1;
+  int64_t tileBytes = 1, least = 1, part = period, whole = 1;
   for (FusionOp inner : fusions) {
     tileBytes = std::max(tileBytes, getRowsBytes(inner) / tiles);
     auto contract = getAnchorAs<ContractOp>(inner);
@@ -60,7 +60,9 @@ Strips cpu::chooseStrips(ArrayRef<FusionOp> fusions, int64_t tiles,
 
   if (wanted >= whole) {
     step = std::lcm(step, whole) <= 2 * wanted ? std::lcm(step, whole) : whole;
-    return {tiles, tiles, chooseSize(tiles, least, wanted, step)};
+    if (int64_t size = chooseSize(period, least, wanted, step);
+        period == tiles || (period % size == 0 && size % whole == 0))
+      return {tiles, tiles, size};
   }
   int64_t size = chooseSize(part, least, wanted, std::max(step, kStripRowStep));
   return {tiles, part % size == 0 ? tiles : part, size};

@@ -27,14 +27,17 @@ struct Strips {
   auto operator<=>(const Strips &) const = default;
 
   int64_t tiles = 1, section = 1, size = 1;
+  /// Whether a run may need only the first tiles of a strip.
+  bool isPartlyNeeded = false;
 };
 
 /// The size of the largest tensor that a fusion goes through row by row.
 int64_t getRowsBytes(FusionOp inner);
 
 /// Chooses strips of these inner fusions for an L2 cache of `cacheBytes`.
+/// A strip starts at each multiple of `period`, which divides `tiles`.
 Strips chooseStrips(llvm::ArrayRef<FusionOp> fusions, int64_t tiles,
-                    int64_t cacheBytes);
+                    int64_t period, int64_t cacheBytes);
 
 } // namespace treadle::codegen::cpu
 

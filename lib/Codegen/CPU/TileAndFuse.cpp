@@ -98,7 +98,7 @@ bool TilesForTheCache::accepts(ArrayRef<FusionOp> group, int64_t rows) {
   if (!contract)
     return true;
   // Matmuls whose matrices differ in height may leave only short strips.
-  int64_t size = chooseStrips(group, rows, cacheBytes).size;
+  int64_t size = chooseStrips(group, rows, rows, cacheBytes).size;
   for (FusionOp member : group)
     if (auto matmul = getAnchorAs<ContractOp>(member)) {
       ContractionFactors own(matmul);
@@ -125,7 +125,7 @@ int64_t TilesForTheCache::countTiles(ArrayRef<FusionOp> group, int64_t rows) {
   auto fitsCache = [&](FusionOp inner) {
     return getRowsBytes(inner) / rows <= kMaxStripMultipleOfL2 * cacheBytes;
   };
-  bool pays = chooseStrips(group, rows, cacheBytes).count() >= kMinStrips &&
+  bool pays = chooseStrips(group, rows, rows, cacheBytes).count() >= kMinStrips &&
               (getAnchorAs<ContractOp>(group.front()) ||
                llvm::all_of(group, fitsCache));
   return pays ? rows : 0;

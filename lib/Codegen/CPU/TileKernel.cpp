@@ -8,6 +8,7 @@
 
 #include "Codegen/CPU/Kernel.h"
 
+#include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 using namespace mlir;
@@ -33,11 +34,49 @@ static Value findDyingInput(FusionOp inner, OpResult result,
   return {};
 }
 
+/// Gives `body` each strip that has needed tiles, and how many it has. The tiles
+/// have `shape`, of which `last` is the last dimension with an extent.
+static void
+forEachNeededStrip(KernelBuilder &builder, const Strips &strips,
+                   ArrayRef<int64_t> shape, size_t last,
+                   function_ref<void(const Index &, const Index &)> body) {
+  Indices limits = builder.readExtents(shape);
+  int64_t period = product(shape.drop_front(last));
+  Index needed = countLeading(ArrayRef(limits).drop_front(last), shape.drop_front(last));
+  int64_t section = std::min(strips.section, period);
+  int64_t perSection = llvm::divideCeilSigned(section, strips.size);
+  Integers counts = join(shape.take_front(last), period / section * perSection);
+  limits.truncate(last);
+  limits.push_back(builder.narrow(
+      (needed - 1).floorDiv(section) * perSection +
+          (needed - 1).mod(section).floorDiv(strips.size) + 1,
+      1, counts.back()));
+  builder.forEachUnit(
+      counts,
+      [&](ArrayRef<Index> index) {
+        Index within = index.back().mod(perSection) * strips.size;
+        Index first = index.back().floorDiv(perSection) * section + within;
+        body(linearize(index, counts),
+             builder.min(builder.min(strips.size, section - within),
+                         needed - first));
+      },
+      limits);
+}
+
 FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
                                        GetInnerKernel getInnerKernel) {
   auto fusions = llvm::to_vector(fusion.getBody().getOps<FusionOp>());
-  Strips strips = chooseStrips(
-      fusions, static_cast<int64_t>(*fusion.getTiles()), target.l2Bytes);
+  auto tiles = static_cast<int64_t>(*fusion.getTiles());
+  // The tiles that a run needs are the first of each period.
+  KernelExtents extents(fusion);
+  ArrayRef<int64_t> shape = extents.getShape();
+  bool isPartlyNeeded = extents.isAnyLimited() && product(shape) == tiles;
+  size_t last = 0;
+  while (isPartlyNeeded && extents.isAnyLimited(last + 1))
+    ++last;
+  int64_t period = isPartlyNeeded ? product(shape.drop_front(last)) : tiles;
+  Strips strips = chooseStrips(fusions, tiles, period, target.l2Bytes);
+  strips.isPartlyNeeded = isPartlyNeeded;
   Kernel kernel;
   kernel.strategy = "tile-and-fuse";
   KernelBuilder builder(kernel, fusion, target, /*isParallel=*/true);
@@ -95,13 +134,19 @@ FailureOr<Kernel> cpu::buildTileKernel(FusionOp fusion, const Target &target,
         callee->instructions * static_cast<double>(strips.count());
   }
 
-  builder.forEachUnit(strips.count(), [&](ArrayRef<Index> strip) {
+  auto buildStrip = [&](const Index &strip, const Index &second) {
     for (const Call &call : calls)
       builder.create<LLVM::CallOp>(
           TypeRange(), call.name,
-          ValueRange{call.table, builder.materialize(strip.front()),
-                     builder.materialize(strip.front() + 1), call.scratch});
-  });
+          ValueRange{call.table, builder.materialize(strip),
+                     builder.materialize(second), call.scratch});
+  };
+  if (isPartlyNeeded)
+    forEachNeededStrip(builder, strips, shape, last, buildStrip);
+  else
+    builder.forEachUnit(strips.count(), [&](ArrayRef<Index> strip) {
+      buildStrip(strip.front(), strip.front() + 1);
+    });
   builder.create<LLVM::ReturnOp>(ValueRange());
   return kernel;
 }

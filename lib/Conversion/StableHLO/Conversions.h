@@ -49,12 +49,13 @@ Values broadcasting(Converter &c) {
   return convert(c);
 }
 
-/// Checks that the last operand, if it is known, is the result's shape.
-bool hasResultShape(Converter &c);
+/// Converts an op that has no operand of the result's shape, and whose last
+/// operand is that shape.
+Values convertWithShape(Converter &c, Conversion *convert);
 
 template <Conversion *convert>
 Values withShapeOperand(Converter &c) {
-  return hasResultShape(c) ? convert(c) : Values();
+  return convertWithShape(c, convert);
 }
 
 // Accuracy.cpp
@@ -62,6 +63,13 @@ Values withShapeOperand(Converter &c) {
 Values convertAccurately(Converter &c, Conversion *convert);
 /// Runs `convert` so that it follows the `algorithm` of a dot, if it has one.
 Values convertByAlgorithm(Converter &c, Conversion *convert);
+
+// BoundedSizes.cpp
+/// These run before and after each conversion in a program with dynamic sizes.
+void prepareExtents(Converter &c);
+void finishExtents(Converter &c, mlir::TypeRange declared, Values &results);
+/// Like `broadcastOperands`, if one of them is dynamic.
+void broadcastDynamicOperands(Converter &c);
 
 // Elements.cpp
 Conversion absolute, batchNormGrad, batchNormInference, batchNormTraining,
@@ -74,10 +82,17 @@ Conversion allGather, allReduce, allToAll, collectiveBroadcast,
 
 // CustomCalls.cpp
 Conversion composite, customCall;
+/// Gives a region a call of the op's one computation.
+void fillWithCall(Converter &c, mlir::Region &region,
+                  mlir::TypeRange arguments);
 
 // DynamicForms.cpp
-Conversion dynamicConv, dynamicGather, dynamicPad, realDynamicSlice,
-    setDimensionSize;
+Conversion dynamicBroadcast, dynamicConv, dynamicGather, dynamicPad,
+    dynamicReduceWindow, dynamicReshape, dynamicTopK, realDynamicSlice,
+    reshapeDynamicOperand, setDimensionSize;
+/// Fails unless there is a dimension of the result for each of the operand's.
+bool hasBroadcastDimensions(Converter &c, mlir::Value operand,
+                            Sizes dimensions);
 
 // Effects.cpp
 Conversion infeed, outfeed, receive, replicaId, send, token;
@@ -112,6 +127,8 @@ Conversion asyncStart, barrier, call, caseOf, getTupleElement, identity, ifElse,
 /// Replaces the dynamic sizes in the result types by those that the operands
 /// imply. It leaves those of an op that takes its types from elsewhere.
 void refineResultTypes(Converter &c);
+/// Whether it would give a result the shape of an operand.
+bool takesShapeOfOperand(Converter &c);
 
 } // namespace treadle::stablehlo
 

@@ -124,9 +124,15 @@ static bool isShapeArithmetic(Operation *op) {
          });
 }
 
+DenseElementsAttr ModuleConverter::findConstant(Value tensor) {
+  return evaluator.findConstant(tensor, isShapeArithmetic);
+}
+
 std::optional<Integers> Converter::tryEvaluate(Value tensor) {
-  auto known = dyn_cast_if_present<DenseIntElementsAttr>(
-      module.evaluator.findConstant(tensor, isShapeArithmetic));
+  if (getShapes().isDynamic(tensor))
+    return std::nullopt;
+  auto known =
+      dyn_cast_if_present<DenseIntElementsAttr>(module.findConstant(tensor));
   return known ? std::optional(toIntegers(known)) : std::nullopt;
 }
 
@@ -138,6 +144,49 @@ Integers Converter::evaluate(size_t operand) {
     fail("expected operand " + Twine(operand) +
          " to be integers that depend only on constants and shapes");
   return entries.value_or(Integers());
+}
+
+Extents Converter::readExtents(Value tensor) {
+  if (!isa<IntegerType>(getElementTypeOrSelf(tensor)) ||
+      getNumElements(tensor) > kMaxListLength || getShapes().isDynamic(tensor))
+    fail("expected a list of sizes, but got " + toString(tensor.getType()));
+  Extents extents;
+  for (int64_t i = 0; !hasError && i < getNumElements(tensor); ++i)
+    extents.push_back(getShapes().reader.read(tensor, i));
+  return extents;
+}
+
+BoundedShapes &Converter::getShapes() { return *module.shapes; }
+
+bool Converter::hasDynamicOperand() {
+  return llvm::any_of(
+      operands, [&](Value operand) { return getShapes().isDynamic(operand); });
+}
+
+void Converter::markAdapted() {
+  // The ops in the regions of this one are adapted as they are converted.
+  if (home && builder.getInsertionBlock() == home)
+    mark = home->empty() ? nullptr : &home->back();
+}
+
+void Converter::adaptBuilt(Values &results) {
+  SmallVector<Operation *> built(llvm::make_pointer_range(llvm::make_range(
+      mark ? std::next(mark->getIterator()) : home->begin(), home->end())));
+  for (Operation *op : built)
+    hasError = hasError || failed(op->getName().verifyInvariants(op));
+  for (Operation *op : built) {
+    if (hasError)
+      return;
+    // The op stays, as caches may refer to it.
+    for (auto [old, adapted] :
+         llvm::zip(op->getResults(), getShapes().adapt(*this, op))) {
+      if (old == adapted)
+        continue;
+      old.replaceAllUsesWith(adapted);
+      llvm::replace(results, Value(old), adapted);
+    }
+  }
+  markAdapted();
 }
 
 Integers Converter::list(StringRef name, size_t count, int64_t fallback) {
@@ -173,13 +222,28 @@ Values Converter::withRegions(Operation *target) {
     for (auto [from, to] :
          llvm::zip(source->getRegions(), target->getRegions()))
       hasError = hasError || failed(module.convertRegion(from, to));
-  if (!hasError && isa<IfOp, CaseOp>(target) && target->getNumRegions() != 0)
-    for (auto [result, yielded] :
-         llvm::zip(target->getResults(),
-                   target->getRegion(0).front().back().getOperands()))
-      if (allows(result.getType(), yielded.getType()))
-        result.setType(yielded.getType());
+  if (!hasError && isa<IfOp, CaseOp>(target) && module.isPolymorphic()) {
+    Values results = getShapes().joinBranches(*this, target);
+    markAdapted();
+    return results;
+  }
   return target->getResults();
+}
+
+Values Converter::convertLoop() {
+  if (!module.isPolymorphic())
+    return withRegions(make<WhileOp>(types, ValueRange(operands)));
+  SmallVector<Integers> bounds;
+  if (module.maySetSizes())
+    for (Type type : source->getResultTypes())
+      flattenBounds(type, bounds);
+  bounds.resize(operands.size());
+  Values results = getShapes().buildLoop(
+      *this, operands, bounds,
+      [&](ValueRange state) { return inlineRegion(state, 0, 2); },
+      [&](ValueRange state) { return inlineRegion(state, 1, 2); });
+  markAdapted();
+  return results;
 }
 
 Values Converter::inlineRegion(ValueRange arguments, unsigned region,
@@ -189,14 +253,16 @@ Values Converter::inlineRegion(ValueRange arguments, unsigned region,
   FailureOr<Values> results =
       module.inlineRegion(source->getRegion(region), arguments);
   hasError = failed(results);
+  markAdapted();
   return results.value_or(Values());
 }
 
 Values Converter::convertInto(Block &scratch) {
-  // The evaluator must not cache values of a block that may be destroyed.
+  // No cache may keep values of a block that may be destroyed.
   llvm::SaveAndRestore apart(module.evaluator, Evaluator());
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(&scratch);
+  llvm::SaveAndRestore untracked(module.shapes, module.createShapes());
   return inlineRegion(scratch.getArguments());
 }
 
@@ -206,6 +272,7 @@ Values Converter::call(StringRef callee, ValueRange arguments) {
   if (module.isPolymorphic()) {
     FailureOr<Values> results = module.inlineCall(callee, arguments, loc);
     hasError |= failed(results);
+    markAdapted();
     return results.value_or(Values());
   }
   func::FuncOp function = module.require(callee, loc);

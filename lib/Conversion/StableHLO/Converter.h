@@ -4,6 +4,7 @@
 #define TREADLE_CONVERSION_STABLEHLO_CONVERTER_H
 
 #include "Dialect/Treadle/Arrays/Elementwise.h"
+#include "Dialect/Treadle/Bounded/BoundedShapes.h"
 #include "Dialect/Treadle/IR/Constraints.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 
@@ -27,7 +28,9 @@ public:
   Converter(ModuleConverter &module, mlir::OpBuilder &builder,
             mlir::Operation *source)
       : TensorBuilder(builder, source->getLoc()), source(source),
-        module(module) {}
+        module(module), home(builder.getInsertionBlock()) {
+    markAdapted();
+  }
 
   mlir::Operation *const source;
   /// The converted operands and the result types, with tuples flattened.
@@ -44,6 +47,16 @@ public:
   std::optional<Integers> tryEvaluate(mlir::Value tensor);
   /// Like `tryEvaluate`, for an operand, but fails if its value is not known.
   Integers evaluate(size_t operand);
+  /// Like `evaluate`, for an operand whose value may vary between runs.
+  Extents readExtents(mlir::Value tensor);
+
+  BoundedShapes &getShapes();
+  bool hasDynamicOperand();
+  /// Verifies the ops that have been built since the last mark, and adapts them
+  /// to dynamic sizes, which may replace some of `results`.
+  void adaptBuilt(Values &results);
+  /// Says that the ops built so far are right for dynamic sizes as they are.
+  void markAdapted();
 
   template <typename Attr>
   Attr attribute(llvm::StringRef name, llvm::StringRef kind) {
@@ -71,6 +84,8 @@ public:
 
   /// Converts every region of the source into that of `target`.
   Values withRegions(mlir::Operation *target);
+  /// Converts the source as a loop on its operands.
+  Values convertLoop();
   /// Converts one of the source's `count` regions in place, and gives what it
   /// returns.
   Values inlineRegion(mlir::ValueRange arguments, unsigned region = 0,
@@ -87,6 +102,9 @@ private:
   bool hasRegions(unsigned count);
 
   ModuleConverter &module;
+  /// Where the replacement goes, and its last op at the mark, if it had one.
+  mlir::Block *home;
+  mlir::Operation *mark = nullptr;
 };
 
 bool isToken(mlir::Type type);
@@ -106,6 +124,11 @@ llvm::StringRef getName(mlir::Attribute attribute);
 /// dictionary in text. Null if it is absent.
 mlir::Attribute getField(mlir::Attribute record, size_t position,
                          llvm::StringRef key);
+
+/// The bound that a type gives each dynamic dimension, or else -1.
+Integers getDeclaredBounds(mlir::Type type);
+/// Appends those of each tensor in a type, which may be a tuple.
+void flattenBounds(mlir::Type type, llvm::SmallVectorImpl<Integers> &bounds);
 
 /// Returns whether `actual` is `declared`, or refines its dynamic sizes.
 bool allows(mlir::Type declared, mlir::Type actual);

@@ -25,8 +25,7 @@ static void readOptions(Converter &c) {
   c.source->setAttrs(all.getDictionary(c.source->getContext()));
 }
 
-/// Gives a region a call of the op's one computation.
-static void fillWithCall(Converter &c, Region &region, TypeRange arguments) {
+void fillWithCall(Converter &c, Region &region, TypeRange arguments) {
   auto called = c.source->getAttrOfType<ArrayAttr>("called_computations");
   if (!called || called.size() != 1) {
     c.fail("expected one called computation");
@@ -49,47 +48,6 @@ static Values approxTopK(Converter &c) {
   return sort.getResults();
 }
 
-static Values dynamicTopK(Converter &c) {
-  Integers count = c.hasOperands(2) ? c.evaluate(1) : Integers();
-  Integers shape(count.empty() ? ArrayRef<int64_t>() : getShape(c.operands[0]));
-  if (shape.empty() || count[0] < 0 || count[0] > shape.back())
-    return c.fail("expected a count within the last dimension");
-  shape.back() = count[0];
-  for (Type &type : c.types)
-    type = cast<ShapedType>(type).clone(shape);
-  c.operands.pop_back();
-  return topK(c);
-}
-
-static Values dynamicReduceWindow(Converter &c) {
-  size_t count = c.types.size();
-  if (!c.hasOperands(2 * count + 5))
-    return {};
-  Integers lists[5];
-  for (auto [i, list] : llvm::enumerate(lists))
-    list = c.evaluate(2 * count + i);
-  auto &[sizes, strides, inputDilations, dilations, padding] = lists;
-  auto [low, high] = deinterleave(padding);
-  ValueRange inputs = ValueRange(c.operands).take_front(count);
-  ValueRange inits = ValueRange(c.operands).slice(count, count);
-  auto isValid = [&](ArrayRef<int64_t> list, int64_t least) {
-    return count != 0 && list.size() == getShape(inputs[0]).size() &&
-           llvm::all_of(list, [&](int64_t entry) {
-             return entry >= least && entry < kElementLimit;
-           });
-  };
-  if (!isValid(sizes, 1) || !isValid(strides, 1) ||
-      !isValid(inputDilations, 1) || !isValid(dilations, 1) ||
-      !isValid(low, -kElementLimit) || !isValid(high, -kElementLimit))
-    return c.fail("expected a window for each dimension");
-  auto op = c.make<ReduceWindowOp>(inputs, inits, sizes, strides, low, high,
-                                   inputDilations, dilations);
-  SmallVector<Type> scalars(inits.getTypes());
-  llvm::append_range(scalars, inits.getTypes());
-  fillWithCall(c, op.getBody(), scalars);
-  return op.getResults();
-}
-
 static Values dynamicRngBitGenerator(Converter &c) {
   Integers shape = c.hasOperands(2) ? c.evaluate(1) : Integers();
   if (c.types.size() != 2 ||
@@ -110,17 +68,27 @@ static Values sink(Converter &c) {
 
 /// A shape-polymorphic program checks the shapes that it is given.
 static Values shapeAssertion(Converter &c) {
-  if (c.evaluate(0) != Integers{0})
-    return {};
-  std::string message = c.string("error_message").str();
-  for (size_t i : llvm::seq<size_t>(1, c.operands.size())) {
-    std::string field = ("{" + Twine(i - 1) + "}").str();
-    Integers value = c.evaluate(i);
-    for (size_t at;
-         !value.empty() && (at = message.find(field)) != std::string::npos;)
-      message.replace(at, field.size(), std::to_string(value[0]));
-  }
-  return c.fail("failed: " + message);
+  Extents values;
+  for (Value operand : c.operands)
+    values.append(c.readExtents(operand));
+  if (values.empty() || values.size() != c.operands.size() ||
+      !c.array(0).element().isInteger(1))
+    return c.fail("expected a condition, and then scalars for the message");
+  BoundedShapes &shapes = c.getShapes();
+  StringRef message = c.string("error_message");
+  StringRef prefix = values[0] == 0 ? "failed: " : "";
+  auto compare = c.operands[0].getDefiningOp<CompareOp>();
+  if (compare && compare.getDirection() == Direction::EQ &&
+      !values[0].isConstant() &&
+      isa<IntegerType>(getElementTypeOrSelf(compare.getLhs())))
+    shapes.requireEqual(c, shapes.reader.read(compare.getLhs()),
+                        shapes.reader.read(compare.getRhs()), message,
+                        ArrayRef(values).drop_front());
+  else
+    shapes.require(c, values[0], prefix + message,
+                   ArrayRef(values).drop_front());
+  c.markAdapted();
+  return {};
 }
 
 /// The functions that have an op of their own, which is faster or more exact

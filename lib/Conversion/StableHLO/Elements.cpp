@@ -55,6 +55,8 @@ bool hasFloats(Converter &c, bool allowComplex) {
 }
 
 void broadcastOperands(Converter &c) {
+  if (c.hasDynamicOperand())
+    return broadcastDynamicOperands(c);
   int64_t rank = c.type().getRank();
   for (Value &operand : c.operands) {
     int64_t own = getShape(operand).size();

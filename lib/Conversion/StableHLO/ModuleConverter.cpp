@@ -100,10 +100,15 @@ LogicalResult ModuleConverter::convertOp(Operation *op) {
   Block *block = builder.getInsertionBlock();
   Operation *before = block->empty() ? nullptr : &block->back();
   SmallVector<Type> declared = converter.types;
-  refineResultTypes(converter);
+  if (polymorphic)
+    prepareExtents(converter);
+  if (!converter.hasFailed())
+    refineResultTypes(converter);
   if (converter.hasFailed())
     return failure();
   Values results = convertAccurately(converter, row.convert);
+  if (polymorphic && !converter.hasFailed())
+    finishExtents(converter, declared, results);
   if (converter.hasFailed())
     return failure();
   auto built = llvm::make_range(
@@ -161,15 +166,11 @@ LogicalResult ModuleConverter::convertRegion(Region &source, Region &target) {
   SmallVector<Type> types;
   if (failed(flattenArguments(source, types)))
     return failure();
-  // A function and a loop determine the dynamic sizes of their regions'
-  // arguments.
+  // A function's type has the bounds of its arguments.
   Operation *parent = target.getParentOp();
   if (auto function = dyn_cast<func::FuncOp>(parent))
     types.assign(function.getArgumentTypes().begin(),
                  function.getArgumentTypes().end());
-  if (isa<WhileOp>(parent) &&
-      llvm::equal(types, parent->getOperandTypes(), allows))
-    types = llvm::to_vector(parent->getOperandTypes());
   if (!llvm::all_of(types, isTensorType))
     return emitError(source.getLoc())
            << "expected a region to take tensors of known shapes, but got "
@@ -179,7 +180,14 @@ LogicalResult ModuleConverter::convertRegion(Region &source, Region &target) {
     locations.append(countLeaves(argument.getType()), argument.getLoc());
   OpBuilder::InsertionGuard guard(builder);
   Block *block = builder.createBlock(&target, {}, types, locations);
-  FailureOr<Values> results = inlineRegion(source, block->getArguments());
+  Values arguments(block->getArguments());
+  if (polymorphic && isa<func::FuncOp>(parent)) {
+    ArrayBuilder b(builder, parent->getLoc(), /*verifies=*/true);
+    arguments = shapes->beginFunction(b, arguments, current->leastShapes);
+    if (b.hasFailed())
+      return failure();
+  }
+  FailureOr<Values> results = inlineRegion(source, arguments);
   if (failed(results))
     return failure();
   Location loc = source.front().back().getLoc();
@@ -204,26 +212,56 @@ FailureOr<Values> ModuleConverter::inlineCall(StringRef name,
   return inlineRegion(function.source->getRegion(0), arguments);
 }
 
-/// Gives an entry point's arguments the shapes of the caller's arrays.
+/// Gives an entry point's arguments the shapes that the caller names, or else
+/// the bounds that their types have.
 LogicalResult ModuleConverter::specialize(Function &function,
                                           MutableArrayRef<Type> inputs) {
-  auto shapes = module->getAttrOfType<ArrayAttr>(kInputShapesAttrName);
-  for (auto [i, type] : llvm::enumerate(inputs)) {
+  auto findShape = [&](StringRef name, size_t argument) {
+    auto list = module->getAttrOfType<ArrayAttr>(name);
+    auto shape = list && argument < list.size()
+                     ? dyn_cast<DenseI64ArrayAttr>(list[argument])
+                     : nullptr;
+    return shape ? Integers(shape.asArrayRef()) : Integers();
+  };
+  SmallVector<Integers> declared;
+  for (Type type : function.source->getRegion(0).getArgumentTypes())
+    flattenBounds(type, declared);
+  Location loc = function.source->getLoc();
+  for (auto [i, type, bounds] : llvm::enumerate(inputs, declared)) {
+    auto tensor = cast<ShapedType>(type);
+    Integers &least = function.leastShapes.emplace_back(tensor.getShape());
     if (isTensorType(type))
       continue;
-    auto shape = shapes && i < shapes.size()
-                     ? dyn_cast<DenseI64ArrayAttr>(shapes[i])
-                     : nullptr;
-    if (!shape)
-      return emitError(function.source->getLoc())
-             << "argument " << i << " has the dynamic type " << type
-             << ", so compiling needs the array that it will be given";
-    Type actual = cast<ShapedType>(type).clone(shape.asArrayRef());
-    if (!allows(type, actual) || !isTensorType(actual))
-      return emitError(function.source->getLoc())
-             << "expected argument " << i << " to be like " << type
-             << ", but got the shape " << toString(shape.asArrayRef());
-    type = actual;
+    Integers greatest = findShape(kInputShapesAttrName, i);
+    if (greatest.empty()) {
+      for (auto [size, bound] : llvm::zip(least, bounds)) {
+        greatest.push_back(ShapedType::isStatic(size) ? size : bound);
+        size = std::max<int64_t>(size, 0);
+      }
+      if (llvm::is_contained(greatest, -1))
+        return emitError(loc) << "argument " << i << " has the dynamic type "
+                              << type << ", so compiling needs its sizes or "
+                              << "their ranges, as --shape gives them";
+    } else {
+      least = findShape(kLeastInputShapesAttrName, i);
+      if (least.empty())
+        least = greatest;
+    }
+    auto isWithin = [&](auto sizes) {
+      auto [low, high, bound] = sizes;
+      return low >= 0 && low <= high && (bound < 0 || high <= bound);
+    };
+    for (const Integers &shape : {least, greatest})
+      if (!llvm::all_of(llvm::zip(shape, greatest, bounds), isWithin) ||
+          !allows(type, tensor.clone(shape)) ||
+          !isTensorType(tensor.clone(shape)))
+        return emitError(loc)
+               << "expected argument " << i << " to be like " << type
+               << (llvm::all_of(bounds, [](int64_t bound) { return bound < 0; })
+                       ? ""
+                       : " with the bounds " + toString(bounds))
+               << ", but got the shape " << toString(shape);
+    type = tensor.clone(greatest);
   }
   return success();
 }
@@ -363,6 +401,7 @@ bool ModuleConverter::survey() {
   };
   module.getBodyRegion().walk([&](Operation *op) {
     hasImported |= isImported(op);
+    setsSizes |= op->getName().getStringRef().contains("set_dimension_size");
     hasOthers |= !isa<func::FuncOp, func::CallOp, func::ReturnOp>(op);
     flattenTextAttributes(op);
     inspect(op->getResultTypes());
@@ -400,6 +439,9 @@ static LogicalResult refuseOwnAttributes(ModuleOp module) {
 /// must name the op that the user wrote.
 std::string ModuleConverter::nameSourceOp(StringRef message) const {
   size_t end = message.find("' op ");
+  // BoundedShapes names no op.
+  if (currentOp && polymorphic && end == StringRef::npos)
+    return "'" + getSourceName(currentOp) + "' op " + message.str();
   if (!currentOp || !message.starts_with("'treadle.") || end == StringRef::npos)
     return message.str();
   return "'" + getSourceName(currentOp) + message.drop_front(end).str();
@@ -430,6 +472,7 @@ LogicalResult ModuleConverter::run() {
       return failure();
   while (!pending.empty()) {
     current = pending.pop_back_val();
+    shapes = createShapes();
     if (failed(convertRegion(current->source->getRegion(0),
                              current->target.getBody())))
       return failure();
@@ -437,6 +480,8 @@ LogicalResult ModuleConverter::run() {
         failed(convertSignature(current->source, current->target)))
       return failure();
     if (failed(shardings.annotate(current->source, current->target)))
+      return failure();
+    if (polymorphic && failed(shapes->finishFunction(current->target)))
       return failure();
   }
   // The source is not verified, so a function may use another's values. Drop

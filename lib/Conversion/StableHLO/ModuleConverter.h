@@ -35,11 +35,22 @@ public:
   /// Whether there are dynamic sizes. Each call is then converted in place, for
   /// the shapes and constants that it is given.
   bool isPolymorphic() const { return polymorphic; }
+  /// Whether any op sets a size, which a loop may then change.
+  bool maySetSizes() const { return setsSizes; }
   mlir::FailureOr<Values> inlineCall(llvm::StringRef name,
                                      mlir::ValueRange arguments,
                                      mlir::Location loc);
 
+  /// Null unless the tensor is small, and depends only on constants.
+  mlir::DenseElementsAttr findConstant(mlir::Value tensor);
+  std::unique_ptr<BoundedShapes> createShapes() {
+    return std::make_unique<BoundedShapes>(
+        [this](mlir::Value tensor) { return findConstant(tensor); });
+  }
+
   Evaluator evaluator;
+  /// The dynamic sizes of the current function.
+  std::unique_ptr<BoundedShapes> shapes = createShapes();
   ShardingReader shardings;
 
 private:
@@ -48,6 +59,8 @@ private:
     mlir::func::FuncOp target;
     /// The calls that first led to it. Null for an entry point.
     mlir::LocationAttr callers;
+    /// The least shape of each argument, whose type has the greatest.
+    llvm::SmallVector<Integers> leastShapes;
     int numCallers = 0;
     bool isReached = false;
     bool isBeingInlined = false;
@@ -75,7 +88,7 @@ private:
   Function *current = nullptr;
   /// The imported op that is being converted.
   mlir::Operation *currentOp = nullptr;
-  bool polymorphic = false;
+  bool polymorphic = false, setsSizes = false;
   /// The nesting depth of the regions that are being converted.
   int depth = 0;
   /// The number of ops, regions and values in the source, minus those converted

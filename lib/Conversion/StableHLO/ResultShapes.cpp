@@ -45,8 +45,13 @@ static Integers likeOperand(Converter &c, size_t result) {
 
 static Integers likeSecond(Converter &c, size_t) { return shapeOf(c, 1); }
 
-static Integers fromLastOperand(Converter &c, size_t) {
-  return c.evaluate(c.operands.size() - 1);
+static Integers ofBroadcastInDim(Converter &c, size_t) {
+  Integers shape(c.type().getRank(), -1);
+  for (auto [place, size] :
+       llvm::zip(c.list("broadcast_dimensions"), shapeOf(c, 0)))
+    if (size_t(place) < shape.size())
+      shape[place] = size;
+  return shape;
 }
 
 static Integers ofBitcast(Converter &c, size_t) {
@@ -172,8 +177,13 @@ static Integers likeFirst(Converter &c, size_t) { return shapeOf(c, 0); }
 
 static Integers ofCustomCall(Converter &c, size_t result) {
   Integers positions = c.list("indices_of_shape_operands");
-  if (result < positions.size())
-    return c.evaluate(positions[result]);
+  if (result < positions.size()) {
+    // A call is adapted to a dynamic batch, or refused, by its operands.
+    size_t position = positions[result];
+    return position < c.operands.size() && c.hasDynamicOperand()
+               ? c.getShapes().getBounds(c.readExtents(c.operands[position]))
+               : c.evaluate(position);
+  }
   // A call whose shapes differ from this guess computes its own result types.
   Integers shape = shapeOf(c, 0);
   shape.resize(cast<ShapedType>(c.types[result]).getRank(), 1);
@@ -197,19 +207,19 @@ static Rule *findRule(Converter &c) {
   bool isStatic = c.operands.size() <= 2;
   return llvm::StringSwitch<Rule *>(name)
       .Cases({"async_done", "async_start", "call", "case", "composite",
+              "dynamic_broadcast_in_dim", "dynamic_iota", "dynamic_reshape",
               "get_tuple_element", "if", "manual_computation",
-              "optimization_barrier", "set_dimension_size", "tuple"},
+              "optimization_barrier", "reshape", "rng", "set_dimension_size",
+              "tuple", "while"},
              nullptr)
       .Case("bitcast_convert", ofBitcast)
       .Case("broadcast", ofBroadcast)
+      .Case("broadcast_in_dim", ofBroadcastInDim)
       .Case("concatenate", ofConcatenate)
       .Case("convolution", ofConvolution)
       .Case("custom_call", ofCustomCall)
       .Case("dot", ofDot)
       .Case("dot_general", ofDotGeneral)
-      .Cases({"dynamic_broadcast_in_dim", "dynamic_iota", "dynamic_reshape",
-              "rng"},
-             fromLastOperand)
       .Case("dynamic_conv", isStatic ? ofConvolution : nullptr)
       .Case("dynamic_gather", isStatic ? ofGather : nullptr)
       .Case("dynamic_pad", isStatic ? ofPad : nullptr)
@@ -226,6 +236,8 @@ static Rule *findRule(Converter &c) {
       .StartsWith("broadcast_", ofBroadcasting)
       .Default(likeOperand);
 }
+
+bool takesShapeOfOperand(Converter &c) { return findRule(c) == likeOperand; }
 
 void refineResultTypes(Converter &c) {
   if (llvm::all_of(c.types, isTensorType))

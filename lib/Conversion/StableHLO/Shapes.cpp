@@ -50,8 +50,11 @@ Values getDimensionSize(Converter &c) {
   if (!llvm::isInt<32>(shape[dimension]))
     return c.fail("expected a size that fits in i32, but got " +
                   Twine(shape[dimension]));
-  return {c.integers(getRankZeroType(c.getBuilder().getI32Type()),
-                     shape[dimension])};
+  Type i32 = c.getBuilder().getI32Type();
+  Extent size = c.getShapes().getExtents(c.operands[0])[dimension];
+  if (std::optional<int64_t> known = size.getConstant())
+    return {c.integers(getRankZeroType(i32), *known)};
+  return {convert(c.getShapes().algebra.build(c, size), i32)};
 }
 
 Values broadcast(Converter &c) {
@@ -68,6 +71,8 @@ Values broadcastInDim(Converter &c) {
 }
 
 Values reshape(Converter &c) {
+  if (c.hasDynamicOperand() || !c.type().hasStaticShape())
+    return reshapeDynamicOperand(c);
   return {c.make<ReshapeOp>(c.type(), c.operands[0])};
 }
 

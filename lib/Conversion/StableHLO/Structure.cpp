@@ -36,9 +36,7 @@ Values getTupleElement(Converter &c) {
   return Values(rest.take_front(countLeaves(tuple.getType(index))));
 }
 
-Values whileLoop(Converter &c) {
-  return c.withRegions(c.make<WhileOp>(c.types, ValueRange(c.operands)));
-}
+Values whileLoop(Converter &c) { return c.convertLoop(); }
 
 Values ifElse(Converter &c) {
   return c.withRegions(c.make<IfOp>(TypeRange(c.types), c.operands[0]));

@@ -52,7 +52,7 @@ def test_shapes_that_do_not_fit_are_refused(refusal, exported):
     data, i = exported.mlir_module_serialized, np.int32(1)
     assert "n >= 2" in refusal(data, np.zeros((1, 4), "f4"), i)
     assert "to be like 'tensor<?x4xf32>', but got the shape [3, 5]" in refusal(data, np.zeros((3, 5), "f4"), i)
-    assert "compiling needs the array" in refusal(data)
+    assert "compiling needs its sizes or their ranges, as --shape" in refusal(data)
 
 
 def test_compiled_ahead_of_time_for_the_inputs(run_program, exported, build_folder, tmp_path):

@@ -63,6 +63,8 @@ constexpr KnownAttributes kKnownAttributes[] = {
     {"estimated_cycles partition partitions replicas", kOnModule,
      kIntegerValue},
     {"explain partitioned", kOnModule, kUnitValue},
+    {"extents", kOnOtherOp, kListValue},
+    {"hides_padding", kOnOtherOp, kUnitValue},
     {"microkernel", kOnFunction, kUnitValue},
     {"argument_names result_names weights", kOnModule, kArrayValue},
     {"argument_layouts input_shapes least_input_shapes result_layouts",
