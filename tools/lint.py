@@ -86,6 +86,10 @@ def tidy_example(source: Path) -> bool:
         if '"model.h"' in source.read_text():
             steps.append([sys.executable, source.with_name("export.py")])
             steps.append([ROOT / "build/bin/treadle-compile", "model.mlirbc", "-o", "model.o"])
+        if '"classify.h"' in source.read_text():
+            steps.append([sys.executable, source.with_name("export_ranges.py")])
+            options = ["--shape", "x=1..64x3", "--weights", "weights.npz", "-o", "classify.o"]
+            steps.append([ROOT / "build/bin/treadle-compile", "classify.mlirbc", *options])
         for part in re.findall(r'#include "([\w-]+)\.inc"', source.read_text()):
             tablegen: Command = [llvm / "bin/mlir-tblgen", f"-I{ROOT}/include", f"-I{llvm}/include"]
             steps.append([*tablegen, source.with_suffix(".td"), f"-gen-{part}", "-o", f"{part}.inc"])

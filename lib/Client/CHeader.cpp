@@ -63,11 +63,13 @@ static StringRef getCType(int elementType) {
 }
 
 /// Quotes a user's name so that it stays within one line of a comment. Stars
-/// could end the comment, and question marks could form a trigraph.
+/// could end the comment, question marks could form a trigraph, and "../" could
+/// be taken for a path.
 static std::string quoteInComment(StringRef name) {
   std::string text = "\"";
   for (char c : name)
-    text += isPrint(c) && !StringRef("*?\\\"").contains(c)
+    text += isPrint(c) && !StringRef("*?\\\"").contains(c) &&
+                    !(c == '/' && text.back() == '.')
                 ? std::string(1, c)
                 : "\\x" + toHex(StringRef(&c, 1));
   return text + '"';

@@ -248,7 +248,7 @@ static absl::Status printResults(const Results &results) {
     const Shape &shape = results.arrays[i]->shape;
     TREADLE_ASSIGN_OR_RETURN(std::byte * data,
                              results.arrays[i]->buffer->materialize());
-    absl::PrintF("%s: %s\n%s\n", escapeControls(getArrayName(results.names, i)),
+    absl::PrintF("%s: %s\n%s\n", escapeName(getArrayName(results.names, i)),
                  shape.toString(), formatArray(shape, data));
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout))

@@ -12,7 +12,7 @@ def test_sizes_and_weights(on_gpu, tmp_path):
         import os, sys, treadle
         from pathlib import Path
         sys.path.append({str(Path(__file__).parents[1] / "interface")!r})
-        from interface_programs import FIRST_SUMS, export, normal
+        from interface_programs import FIRST_SUMS, export, normal, spec
         os.chdir({str(tmp_path)!r})
         client = treadle.Client("cuda")
         program = client.compile(FIRST_SUMS)
@@ -28,4 +28,10 @@ def test_sizes_and_weights(on_gpu, tmp_path):
         sums, doubled = client.compile(Path("program"), weights="w.npz")(x)
         np.testing.assert_array_equal(sums, w.T + x)
         np.testing.assert_array_equal(doubled, w * 2)
+
+        export(lambda w, x: x @ w.T, w, spec("n, 7"))
+        program = client.compile(Path("program"), shapes={{"x": "1..13x7"}}, weights="w.npz")
+        for rows in 13, 1, 6:
+            x = normal(rows, 7)
+            np.testing.assert_allclose(np.float64(program(x)[0]), x @ np.float64(w.T), atol=1e-5, strict=True)
     """)

@@ -1,10 +1,14 @@
 """What callers see of bounded dynamic sizes, through the tools, Python and C."""
 
 import re
+import runpy
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from jaxlib import xla_client
 from numpy.testing import assert_allclose, assert_array_equal
 
 import treadle
@@ -141,3 +145,54 @@ def test_bad_shapes(tools, shapes, message):
     options = "".join(f" --shape {shape}" for shape in shapes.split())
     assert message in tools.refusal("run", "program" + options)
     assert message in tools.refusal("compile", "program -o model.o" + options)
+
+
+def test_one_library_for_a_range_with_its_weights(tools):
+    def pool(params, ids, mask, xp=jnp):
+        states = xp.tanh(params["table"][ids] @ params["w"])
+        return {"states": states, "means": (states * mask[..., None]).sum(1) / ids.shape[1]}
+
+    params = {"table": normal(11, 67), "w": normal(67, 128) / 8}
+    batch, length = jax.export.symbolic_shape("b, s")
+    export(pool, params, *(jax.ShapeDtypeStruct((batch, length), type) for type in (np.int32, np.float32)))
+    np.savez("w.npz", **params)
+    options = "--shape ids=1..5x1..37 --shape 3=1..5x1..37 --weights w.npz"
+    tools("compile", f"program {options} --emit shared -o model.so")
+    assert "out_states: f32[1..5,1..37,128]" in Path("model.h").read_text()
+    for program, shape in [(f"program {options}", (2, 7))] + [
+        ("model.so --weights w.npz", s) for s in [(1, 1), (3, 31), (5, 37)]
+    ]:
+        ids, mask = np.random.default_rng(0).integers(0, 11, shape, np.int32), normal(*shape)
+        np.savez("in.npz", ids=ids, mask=mask)
+        tools("run", f"{program} --inputs in.npz --outputs out.npz")
+        for name, expected in pool(jax.tree.map(np.float64, params), ids, mask, np).items():
+            assert_allclose(np.float64(load_results()[f"result['{name}']"]), expected, atol=1e-5, strict=True)
+
+    np.savez("in.npz", ids=ids[:2], mask=mask[:3])
+    message = "argument 1 ('mask') of 'jit_pool': expected dimension 0 to be 2, as dimension 0 of argument 0 ('ids') is"
+    assert f"{message}, but got 3" in tools.refusal("run", "model.so --weights w.npz --inputs in.npz")
+
+
+def test_example_of_the_guide(tools):
+    examples = Path(__file__).parents[3] / "docs/examples/embedding"
+    runpy.run_path(examples / "export_ranges.py")
+    tools("compile", "classify.mlirbc --shape x=1..64x3 --weights weights.npz --emit shared -o classify.so")
+    assert tools.run_c((examples / "serve.c").read_text(), "./classify.so") == "0.0474 0.9526\n0.2689 0.7311\n"
+
+
+def test_pjrt_refuses_dynamic_sizes():
+    bounded = "tensor<?xf32, #stablehlo.bounds<4>>"
+    program = f"func.func @main(%x: {bounded}) -> {bounded} {{ return %x : {bounded} }}"
+    devices = xla_client.DeviceList(tuple(jax.devices()[:1]))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="dynamic sizes, which the PJRT plugin does not support"):
+        devices[0].client.compile_and_load(program, devices, xla_client.CompileOptions())
+
+
+def test_a_dynamic_argument_may_be_donated(tools):
+    export(lambda x: x * 2, spec("n"), donate_argnums=0)
+    client, x = treadle.Client(), normal(5)
+    array = client.put(x)
+    (doubled,), _ = client.compile(Path("program"), shapes={0: "1..7"}).launch(array, donate=[0])
+    assert_array_equal(np.asarray(doubled), x * 2, strict=True)
+    with pytest.raises(treadle.Error, match="donated"):
+        np.asarray(array)

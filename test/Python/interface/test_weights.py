@@ -150,12 +150,12 @@ def test_large_constants_are_written_out(tools):
 
     export(closed, table, spec("n", np.int32))
     save_file({"given": table}, "given.safetensors")
-    for rows in (3, 7):
-        options = f"--weights given.safetensors --write-weights all{rows} --emit shared -o model{rows}.so"
+    for name, rows in ("exact", "3"), ("range", "1..9"):
+        options = f"--weights given.safetensors --write-weights {name}.safetensors --emit shared -o {name}.so"
         tools("compile", f"program --shape ids={rows} {options}")
-    assert sorted(w.shape for w in load_file("all3").values()) == [(128, 128), (256, 128), (1031,)]
-    assert Path("all3").read_bytes() == Path("all7").read_bytes()
-    logits, scaled = treadle.Client().load("model7.so", weights="all3")(IDS)
+    assert sorted(w.shape for w in load_file("exact.safetensors").values()) == [(128, 128), (256, 128), (1031,)]
+    assert Path("exact.safetensors").read_bytes() == Path("range.safetensors").read_bytes()
+    logits, scaled = treadle.Client().load("range.so", weights="exact.safetensors")(IDS)
     check(logits)
     assert_array_equal(scaled, extra * 3)
 
