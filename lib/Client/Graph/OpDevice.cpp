@@ -203,7 +203,13 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
   op.outputs.clear();
   for (const auto &[type, count] : signature.outputs) {
     OpValue &output = op.outputs.emplace_back();
-    output.type = type;
+    // The type of a result with dynamic sizes has their bounds.
+    bool isShorter =
+        count == 1 &&
+        (*result)->getShape() !=
+            compiled->executable
+                ->getResultLeaves()[result - launch.results.begin()];
+    output.type = isShorter ? spellType((*result)->getShape()) : type;
     output.leaves.assign(result, result + count);
     output.device = &device;
     result += count;

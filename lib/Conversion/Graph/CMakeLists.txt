@@ -1,4 +1,5 @@
 treadle_mlir_library(TreadleGraphConversion
+  BoundedNodes.cpp
   Checks.cpp
   GraphLowering.cpp
   LowerGraph.cpp

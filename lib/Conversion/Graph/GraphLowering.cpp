@@ -7,6 +7,7 @@
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Import/Limits.h"
+#include "treadle/Dialect/Treadle/IR/ShardingOps.h"
 
 #include "Dialect/Treadle/IR/Signature.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -39,13 +40,16 @@ std::shared_ptr<List::Storage> toStorage(Value items) {
   return std::make_shared<List::Storage>(List::Storage{items, {}});
 }
 
-GraphLowering::GraphLowering(ModuleOp module, const LoweringOptions &options)
+GraphLowering::GraphLowering(ModuleOp module, const LoweringOptions &options,
+                             bool boundsSizes)
     : evaluator([this](BlockArgument leaf) { return compileIn(leaf); },
                 "; run the graph op by op"),
       module(module), options(options), symbols(module),
       nodesLeft(kMaxInlinedNodes) {
   module.walk([&](NodeOp) { ++nodesLeft; });
   body.emplaceBlock();
+  if (boundsSizes)
+    bounded.emplace(evaluator);
 }
 
 std::shared_ptr<List::Storage> GraphLowering::makeZeroStorage(Location loc) {
@@ -88,7 +92,8 @@ static void checkRanks(Node &node, ArrayRef<Expression> outputs) {
 }
 
 FailureOr<Outputs> GraphLowering::lowerNode(NodeOp source, const Scope &scope,
-                                            ArrayRef<Expression> inputs) {
+                                            ArrayRef<Expression> given) {
+  Outputs inputs(given.begin(), given.end());
   // This is the listener of the node's builder, so it must outlive the node.
   NodeSharding sharding;
   Node node(*this, scope, source, inputs);
@@ -111,7 +116,8 @@ FailureOr<Outputs> GraphLowering::lowerNode(NodeOp source, const Scope &scope,
                               std::cmp_equal(entry->numInputs, inputs.size()),
                           "expected " + Twine(entry->numInputs) +
                               " inputs, but got " + Twine(inputs.size()))) {
-    outputs = entry->lower(node);
+    outputs =
+        bounded ? bounded->lower(node, inputs, *entry) : entry->lower(node);
     checkElementType(node, outputs);
     checkRanks(node, outputs);
   }
@@ -185,6 +191,9 @@ Outputs GraphLowering::call(Node &caller, CalleeAttr callee,
   FailureOr<Outputs> results = lowerBody(function, scope, arguments);
   if (failed(results))
     caller.setFailed();
+  else if (bounded && block != outer.block)
+    caller.require(!bounded->hasDynamic(*results),
+                   "does not support a size that depends on data");
   return results.value_or(Outputs());
 }
 
@@ -271,6 +280,18 @@ FailureOr<Signature> GraphLowering::run() {
   if (failed(results))
     return failure();
 
+  // A result of a dynamic size cannot be sharded.
+  if (bounded && bounded->hasDynamic(*results) &&
+      (options.partitions > 1 ||
+       body.walk([](Operation *op) {
+             return isa<ConstrainOp>(op) ||
+                            op->hasAttr(ShardingAttr::kAttributeName)
+                        ? WalkResult::interrupt()
+                        : WalkResult::advance();
+           })
+           .wasInterrupted()))
+    return failure();
+
   Signature signature;
   SmallVector<Value> returned;
   for (auto [result, source] :
@@ -306,12 +327,13 @@ FailureOr<Signature> GraphLowering::run() {
 
   module.getBody()->clear();
   builder.setInsertionPointToEnd(module.getBody());
-  func::FuncOp::create(
+  auto function = func::FuncOp::create(
       builder, module.getLoc(), "main",
       builder.getFunctionType(block.getArgumentTypes(), end.getOperandTypes()),
-      /*attrs=*/{}, names)
-      .getBody()
-      .takeBody(body);
+      /*attrs=*/{}, names);
+  function.getBody().takeBody(body);
+  if (bounded && failed(bounded->shapes.finishFunction(function)))
+    return failure();
   return signature;
 }
 

@@ -3,6 +3,7 @@
 #ifndef TREADLE_CONVERSION_GRAPH_GRAPHLOWERING_H
 #define TREADLE_CONVERSION_GRAPH_GRAPHLOWERING_H
 
+#include "Conversion/Graph/BoundedNodes.h"
 #include "Conversion/Graph/LowerGraph.h"
 #include "Dialect/Treadle/Arrays/Evaluator.h"
 
@@ -54,7 +55,9 @@ std::shared_ptr<List::Storage> toStorage(mlir::Value items);
 
 class GraphLowering {
 public:
-  GraphLowering(mlir::ModuleOp module, const LoweringOptions &options);
+  /// With `boundsSizes`, a size that depends on data is dynamic.
+  GraphLowering(mlir::ModuleOp module, const LoweringOptions &options,
+                bool boundsSizes);
 
   mlir::FailureOr<Signature> run();
 
@@ -77,7 +80,7 @@ private:
   mlir::FailureOr<Outputs> lowerBody(FunctionOp function, const Scope &scope,
                                      llvm::ArrayRef<Expression> arguments);
   mlir::FailureOr<Outputs> lowerNode(NodeOp source, const Scope &scope,
-                                     llvm::ArrayRef<Expression> inputs);
+                                     llvm::ArrayRef<Expression> given);
   Expression addArgument(mlir::Type type, mlir::BlockArgument source);
   mlir::LogicalResult addResult(const Expression &result, mlir::Value source,
                                 Signature &signature,
@@ -91,6 +94,7 @@ private:
   /// For each leaf of the arguments: its name, and its value if compiled in.
   llvm::SmallVector<std::pair<std::string, mlir::DenseElementsAttr>> leaves;
   int64_t nodesLeft;
+  std::optional<BoundedNodes> bounded;
 };
 
 } // namespace treadle::graph

@@ -82,7 +82,27 @@ FailureOr<Signature> lowerGraph(ModuleOp module,
       if (!isTensorType(leaf))
         return emitError(module.getLoc(), "an argument cannot have the type ")
                << leaf;
-  return GraphLowering(module, options).run();
+  // The rules for dynamic sizes know what the built-in lowerings do.
+  bool makesSizes = options.registry == &OpRegistry::getBuiltin() &&
+                    module
+                        .walk([](NodeOp node) {
+                          return BoundedNodes::makesSizes(node.getOpType())
+                                     ? WalkResult::interrupt()
+                                     : WalkResult::advance();
+                        })
+                        .wasInterrupted();
+  if (makesSizes) {
+    ScopedDiagnosticHandler silence(module.getContext(), [](Diagnostic &) {});
+    OwningOpRef<ModuleOp> copy = module.clone();
+    if (FailureOr<Signature> signature =
+            GraphLowering(*copy, options, /*boundsSizes=*/true).run();
+        succeeded(signature)) {
+      module.getBodyRegion().takeBody(copy->getBodyRegion());
+      module->setAttrs((*copy)->getAttrDictionary());
+      return signature;
+    }
+  }
+  return GraphLowering(module, options, /*boundsSizes=*/false).run();
 }
 
 } // namespace graph

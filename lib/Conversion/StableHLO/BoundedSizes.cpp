@@ -50,51 +50,6 @@ static std::string getShortName(Converter &c) {
   return StringRef(name).split('.').second.str();
 }
 
-namespace {
-struct OperandDimension {
-  size_t operand;
-  int64_t dim;
-};
-} // namespace
-
-/// Gives these dimensions one extent. An op that names a dimension which does
-/// not exist is left to its verifier.
-static void equate(Converter &c, ArrayRef<OperandDimension> dimensions) {
-  BoundedShapes &shapes = c.getShapes();
-  Extents extents;
-  for (auto [operand, dim] : dimensions) {
-    if (dim < 0 || dim >= c.array(operand).rank())
-      return;
-    extents.push_back(shapes.getExtents(c.operands[operand])[dim]);
-  }
-  if (llvm::all_of(extents, std::mem_fn(&Extent::isConstant)))
-    return;
-  Extent common = extents.front();
-  for (const Extent &extent : llvm::drop_begin(extents))
-    common = shapes.requireEqual(c, common, extent);
-  for (auto [operand, dim] : dimensions) {
-    Extents own = shapes.getExtents(c.operands[operand]);
-    own[dim] = common;
-    c.operands[operand] = shapes.withExtents(c.array(operand), own);
-  }
-}
-
-/// Equates all dimensions but one, among the operands that are not scalars.
-static void equateShapes(Converter &c, int64_t except = -1) {
-  auto operands =
-      llvm::filter_to_vector(llvm::seq(c.operands.size()), [&](size_t operand) {
-        return c.array(operand).rank() != 0;
-      });
-  if (!llvm::all_equal(llvm::map_range(
-          operands, [&](size_t operand) { return c.array(operand).rank(); })))
-    return;
-  for (int64_t dim : llvm::seq(c.array(operands.front()).rank()))
-    if (dim != except)
-      equate(c, llvm::map_to_vector(operands, [&](size_t operand) {
-               return OperandDimension{operand, dim};
-             }));
-}
-
 void prepareExtents(Converter &c) {
   if (!c.hasDynamicOperand())
     return;
@@ -110,19 +65,19 @@ void prepareExtents(Converter &c) {
   if (isOneOf({"batch_norm_grad", "batch_norm_training"})) {
     c.fail("does not support dynamic sizes");
   } else if (name == "concatenate") {
-    equateShapes(c, c.integer("dimension"));
+    shapes.equateShapes(c, c.operands, c.integer("dimension"));
   } else if (name == "dot") {
-    equate(c, {{0, c.array(0).rank() - 1}, {1, 0}});
+    shapes.equate(c, c.operands, {{0, c.array(0).rank() - 1}, {1, 0}});
   } else if (name == "dot_general") {
     for (std::string role : {"batching", "contracting"})
       for (auto [lhs, rhs] : llvm::zip(c.list("lhs_" + role + "_dimensions"),
                                        c.list("rhs_" + role + "_dimensions")))
-        equate(c, {{0, lhs}, {1, rhs}});
+        shapes.equate(c, c.operands, {{0, lhs}, {1, rhs}});
   } else if (isOneOf({"reduce", "reduce_window", "sort"}) ||
              (takesShapeOfOperand(c) && c.types.size() == 1 &&
               !isOneOf({"after_all", "dynamic_update_slice", "outfeed",
                         "scatter", "select_and_scatter", "send"}))) {
-    equateShapes(c);
+    shapes.equateShapes(c, c.operands);
   }
   // Here a size that is static need not be what the bounds give, as when
   // `x[:n]` and `x[n:]` are concatenated.
@@ -161,23 +116,18 @@ void finishExtents(Converter &c, TypeRange declared, Values &results) {
 void broadcastDynamicOperands(Converter &c) {
   BoundedShapes &shapes = c.getShapes();
   int64_t rank = c.type().getRank();
-  Extents result(rank, 1);
-  SmallVector<Integers> places;
-  for (Value operand : c.operands) {
-    Integers &dimensions = places.emplace_back(c.list("broadcast_dimensions"));
-    int64_t own = getShape(operand).size();
-    if (dimensions.empty() || own == rank)
-      dimensions = range(rank - own, rank);
+  Integers dimensions = c.list("broadcast_dimensions");
+  for (Value &operand : c.operands) {
+    if (dimensions.empty() || std::ssize(getShape(operand)) == rank)
+      continue;
     if (!hasBroadcastDimensions(c, operand, dimensions))
       return;
+    Extents placed(rank, 1);
     for (auto [extent, dim] : llvm::zip(shapes.getExtents(operand), dimensions))
-      if (extent != result[dim] && extent != 1)
-        result[dim] =
-            result[dim] + shapes.algebra.isEqual(result[dim], 1) * (extent - 1);
+      placed[dim] = extent;
+    operand = shapes.broadcast({c, operand}, placed, dimensions);
   }
-  for (auto [operand, dimensions] : llvm::zip(c.operands, places))
-    operand = shapes.broadcast({c, operand}, result, dimensions);
-  equateShapes(c);
+  shapes.broadcastTogether(c, c.operands);
   c.types[0] = c.type().clone(getShape(c.operands[0]));
   c.markAdapted();
 }

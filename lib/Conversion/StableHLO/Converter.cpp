@@ -170,22 +170,7 @@ void Converter::markAdapted() {
 }
 
 void Converter::adaptBuilt(Values &results) {
-  SmallVector<Operation *> built(llvm::make_pointer_range(llvm::make_range(
-      mark ? std::next(mark->getIterator()) : home->begin(), home->end())));
-  for (Operation *op : built)
-    hasError = hasError || failed(op->getName().verifyInvariants(op));
-  for (Operation *op : built) {
-    if (hasError)
-      return;
-    // The op stays, as caches may refer to it.
-    for (auto [old, adapted] :
-         llvm::zip(op->getResults(), getShapes().adapt(*this, op))) {
-      if (old == adapted)
-        continue;
-      old.replaceAllUsesWith(adapted);
-      llvm::replace(results, Value(old), adapted);
-    }
-  }
+  getShapes().adaptAfter(*this, mark, results);
   markAdapted();
 }
 

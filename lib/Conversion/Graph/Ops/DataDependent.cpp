@@ -1,7 +1,8 @@
 //===- DataDependent.cpp - Shapes that depend on values -------------------===//
 //
 // The inputs that decide the shape are compile-time constants, from which the
-// positions to keep are worked out here.
+// positions to keep are worked out here. BoundedNodes.cpp has the forms that
+// need no such constant.
 //
 //===----------------------------------------------------------------------===//
 

@@ -6,7 +6,6 @@
 #include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/Bounded/Demand.h"
 #include "Dialect/Treadle/IR/Constraints.h"
-#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "treadle/CallTargets.h"
 #include "treadle/Dialect/Treadle/IR/ShardingRule.h"
 
@@ -186,6 +185,42 @@ Extent BoundedShapes::requireSize(ArrayBuilder &b, const Extent &size,
                      algebra.getMax(most));
 }
 
+void BoundedShapes::equate(ArrayBuilder &b, MutableArrayRef<Value> tensors,
+                           ArrayRef<Dimension> dimensions) {
+  Extents extents;
+  for (auto [tensor, dim] : dimensions) {
+    if (dim < 0 || dim >= std::ssize(getShape(tensors[tensor])))
+      return;
+    extents.push_back(getExtents(tensors[tensor])[dim]);
+  }
+  if (llvm::all_of(extents, std::mem_fn(&Extent::isConstant)))
+    return;
+  Extent common = extents.front();
+  for (const Extent &extent : llvm::drop_begin(extents))
+    common = requireEqual(b, common, extent);
+  for (auto [tensor, dim] : dimensions) {
+    Extents own = getExtents(tensors[tensor]);
+    own[dim] = common;
+    tensors[tensor] = withExtents({b, tensors[tensor]}, own);
+  }
+}
+
+void BoundedShapes::equateShapes(ArrayBuilder &b,
+                                 MutableArrayRef<Value> tensors,
+                                 int64_t except) {
+  auto getRank = [&](size_t tensor) {
+    return std::ssize(getShape(tensors[tensor]));
+  };
+  auto shaped = llvm::filter_to_vector(llvm::seq(tensors.size()), getRank);
+  if (shaped.empty() || !llvm::all_equal(llvm::map_range(shaped, getRank)))
+    return;
+  for (int64_t dim : llvm::seq(getRank(shaped.front())))
+    if (dim != except)
+      equate(b, tensors, llvm::map_to_vector(shaped, [&](size_t tensor) {
+               return Dimension{tensor, dim};
+             }));
+}
+
 //===----------------------------------------------------------------------===//
 // Ops
 //===----------------------------------------------------------------------===//
@@ -248,8 +283,11 @@ void BoundedShapes::adaptCall(ArrayBuilder &b, ExternalCallOp op) {
 }
 
 Values BoundedShapes::adapt(ArrayBuilder &b, Operation *op) {
-  if (llvm::none_of(getUsedValues(op),
-                    [&](Value value) { return isDynamic(value); }))
+  WalkResult search = op->walk([&](Operation *user) {
+    return llvm::any_of(user->getOperands(), [&](Value value) { return isDynamic(value); })
+               ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  if (!search.wasInterrupted())
     return op->getResults();
   OpBuilder::InsertionGuard guard(b.getBuilder());
   b.getBuilder().setInsertionPoint(op);
@@ -269,6 +307,27 @@ Values BoundedShapes::adapt(ArrayBuilder &b, Operation *op) {
           [&](auto) { b.fail("does not support dynamic sizes"); })
       .Default([&](auto) { followRule(b, op); });
   return results;
+}
+
+void BoundedShapes::adaptAfter(ArrayBuilder &b, Operation *mark,
+                               MutableArrayRef<Value> results) {
+  Block *block = b.getBuilder().getInsertionBlock();
+  SmallVector<Operation *> built(llvm::make_pointer_range(llvm::make_range(
+      mark ? std::next(mark->getIterator()) : block->begin(), block->end())));
+  for (Operation *op : built)
+    if (!b.hasFailed() && failed(op->getName().verifyInvariants(op)))
+      b.setFailed();
+  for (Operation *op : built) {
+    if (b.hasFailed())
+      return;
+    // The op stays, as caches may refer to it.
+    for (auto [old, adapted] : llvm::zip(op->getResults(), adapt(b, op))) {
+      if (old == adapted)
+        continue;
+      old.replaceAllUsesWith(adapted);
+      llvm::replace(results, Value(old), adapted);
+    }
+  }
 }
 
 } // namespace treadle

@@ -60,7 +60,28 @@ public:
   /// results or what replaces them.
   Values adapt(ArrayBuilder &b, mlir::Operation *op);
 
+  /// Adapts the ops from after `mark` to the end of the builder's block, or all
+  /// of them without a mark. That may replace some of `results`.
+  void adaptAfter(ArrayBuilder &b, mlir::Operation *mark,
+                  llvm::MutableArrayRef<mlir::Value> results);
+
+  /// Gives some dimensions of `tensors` one extent, and so one bound. If one of
+  /// them does not exist, that is left for a verifier to report.
+  struct Dimension {
+    size_t tensor;
+    int64_t dim;
+  };
+  void equate(ArrayBuilder &b, llvm::MutableArrayRef<mlir::Value> tensors,
+              llvm::ArrayRef<Dimension> dimensions);
+  /// Equates all dimensions but one, among the tensors that are not scalars.
+  void equateShapes(ArrayBuilder &b, llvm::MutableArrayRef<mlir::Value> tensors,
+                    int64_t except = -1);
+
   // Views.cpp
+
+  /// Broadcasts the tensors to one shape by NumPy's rule, and returns that.
+  Extents broadcastTogether(ArrayBuilder &b,
+                            llvm::MutableArrayRef<mlir::Value> tensors);
 
   Array reshape(Array x, llvm::ArrayRef<Extent> to);
   /// A dimension of size 1 is repeated, even if only a run shows its size.
@@ -117,6 +138,12 @@ private:
   static Array resize(Array x, Sizes shape);
   /// The number of places in `size` elements where a window of `span` fits.
   Extent countWindows(const Extent &size, const Extent &span, int64_t stride);
+  /// The extent of two dimensions that an op pairs. One that is static, such as
+  /// that of an iota in an expansion, was built for the other's bound.
+  Extent agree(ArrayBuilder &b, const Extent &lhs, const Extent &rhs,
+               int64_t bound) {
+    return lhs == bound ? rhs : rhs == bound ? lhs : requireEqual(b, lhs, rhs);
+  }
   bool recordEqualSizes(const Extent &lhs, const Extent &rhs);
 
   /// Gives the results the extents that the op's sharding rule passes on, and

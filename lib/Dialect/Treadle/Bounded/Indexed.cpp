@@ -37,7 +37,7 @@ Values BoundedShapes::adaptOp(ArrayBuilder &b, DynamicSliceOp op) {
   Integers cut;
   for (auto [dim, extent, start, bound, size] :
        llvm::enumerate(extents, op.getStartsMutable(), getShape(op.getInput()),
-                 getShape(op))) {
+                       getShape(op))) {
     if (size == bound)
       continue;
     require(b, algebra.isAtMost(size, extent),
@@ -96,9 +96,9 @@ Array BoundedShapes::adapt(ArrayBuilder &b, GatherOp op,
   for (auto [ofSlices, dim, ofInput] :
        llvm::zip(geometry.batchSliceDims, geometry.batchIndicesDims,
                  geometry.batchInputDims))
-    result[ofSlices] = ofInput < 0
-                           ? ofIndices[dim]
-                           : requireEqual(b, ofIndices[dim], extents[ofInput]);
+    result[ofSlices] = ofInput < 0 ? ofIndices[dim]
+                                   : agree(b, ofIndices[dim], extents[ofInput],
+                                           input.size(ofInput));
   for (auto [ofSlices, ofInput] :
        llvm::zip(geometry.windowSliceDims, geometry.windowInputDims))
     result[ofSlices] = sliceSizes[ofInput];
@@ -133,7 +133,8 @@ Array BoundedShapes::adapt(ArrayBuilder &b, GatherOp op,
     // The op itself must not move a start back to fit the slice's padding in.
     padded[dim] = std::max(padded[dim], algebra.getMax(start) + size);
   }
-  op.getInputMutable().set(resize(hidePadding(input, geometry.indexMap), padded));
+  op.getInputMutable().set(
+      resize(hidePadding(input, geometry.indexMap), padded));
   if (isClamped)
     op.getIndicesMutable().set(geometry.vectorDim == std::ssize(ofIndices)
                                    ? entries[0]
@@ -185,7 +186,8 @@ Values BoundedShapes::adaptOp(ArrayBuilder &b, ScatterOp op) {
   for (auto [ofSlices, dim, ofInput] :
        llvm::zip(geometry.batchSliceDims, geometry.batchIndicesDims,
                  geometry.batchInputDims)) {
-    updates[ofSlices] = requireEqual(b, updates[ofSlices], ofIndices[dim]);
+    updates[ofSlices] =
+        agree(b, updates[ofSlices], ofIndices[dim], updateShape[ofSlices]);
     if (ofInput >= 0)
       requireEqual(b, updates[ofSlices], extents[ofInput]);
     else if (updates[ofSlices] != updateShape[ofSlices])

@@ -112,9 +112,7 @@ Values BoundedShapes::adaptOp(ArrayBuilder &b, ContractOp op) {
     int64_t right = findPositions(factors[1], factor)[0];
     int64_t bound = operands[0].size(left);
     Extent &lhs = extents[0][left], &rhs = extents[1][right];
-    lhs = rhs = lhs == bound   ? rhs
-                : rhs == bound ? lhs
-                               : requireEqual(b, lhs, rhs);
+    lhs = rhs = agree(b, lhs, rhs, bound);
     summed[0].push_back(left);
     summed[1].push_back(right);
   }

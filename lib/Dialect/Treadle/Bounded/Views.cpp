@@ -173,6 +173,29 @@ Array BoundedShapes::broadcast(Array x, ArrayRef<Extent> to, Sizes dimensions) {
       result);
 }
 
+Extents BoundedShapes::broadcastTogether(ArrayBuilder &b,
+                                         MutableArrayRef<Value> tensors) {
+  int64_t rank = 0;
+  for (Value tensor : tensors)
+    rank = std::max(rank, std::ssize(getShape(tensor)));
+  Extents shape(rank, 1);
+  for (Value tensor : tensors) {
+    Extents own = getExtents(tensor);
+    for (auto [size, extent] :
+         llvm::zip(llvm::reverse(shape), llvm::reverse(own)))
+      // A size that is never 1 decides the result's.
+      if (size != extent && algebra.getMin(size) <= 1)
+        size = algebra.getMin(extent) > 1
+                   ? extent
+                   : size + algebra.isEqual(size, 1) * (extent - 1);
+  }
+  for (Value &tensor : tensors)
+    tensor = broadcast({b, tensor}, shape,
+                       range(rank - std::ssize(getShape(tensor)), rank));
+  equateShapes(b, tensors);
+  return getExtents(tensors.front());
+}
+
 Array BoundedShapes::slice(Array x, ArrayRef<Extent> starts,
                            ArrayRef<Extent> counts, Sizes strides) {
   ArrayBuilder &b = x.builder();
