@@ -68,6 +68,13 @@ def test_every_large_kernel_of_an_encoder_skips_the_padding(build_folder):
     assert [line for line in large if "treadle.extents" not in line] == []
 
 
+def test_the_last_row_needs_no_padding(build_folder):
+    source = export(lambda x, w: (x @ w)[-1:], "n, 67", "67, 131")
+    command = [build_folder / "bin/treadle-compile", *"/dev/stdin --shape 0=1..521x67 --emit fuse".split()]
+    text = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"treadle.yield.*treadle.extents.*tensor<521x131xf32>", text)
+
+
 def test_a_dynamic_update_of_a_static_cache(client):
     def append(cache, rows, start):
         return lax.dynamic_update_slice(cache, rows, (start.astype(np.int32), 0))

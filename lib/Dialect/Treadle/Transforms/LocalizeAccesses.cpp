@@ -14,6 +14,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Treadle/Arrays/Elementwise.h"
+#include "Dialect/Treadle/Bounded/Demand.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/SliceGeometry.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
@@ -221,6 +222,9 @@ static bool gatherFirst(GatherOp root) {
     if (!isa_and_present<ElementwiseOpInterface>(map) || !map->hasOneUse() ||
         map->getNumResults() != 1 || map->getBlock() != gather->getBlock() ||
         !isSparse(gather, gather.getInput()))
+      continue;
+    // Only such a select tells how much of the table is needed.
+    if (map->hasAttr(kHidesPaddingAttrName))
       continue;
     OpBuilder builder(gather);
     for (OpOperand &operand : map->getOpOperands()) {
