@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -214,3 +216,16 @@ def test_masks_in_attention() -> None:
     arguments = q, k, v, np.array(401, np.int32)
     check_close(function, *arguments, floor=1)
     assert count_temporary_bytes(lambda *xs: function(jnp, *xs), *arguments) < 521 * 521
+
+
+@pytest.mark.skipif(IS_CUDA, reason="a GPU's kernels take weights as they are")
+@pytest.mark.parametrize("rows", [1, 37])
+def test_bound_weights(rows: int, tmp_path: Path) -> None:
+    def function(xp: Any, x: Any, weights: Any) -> Any:
+        return x @ (weights["q"].astype(x.dtype) * weights["scales"])
+
+    x, weights = normal((rows, 131)), dict(zip(["q", "scales"], make_weights("int8 channels", 131, 192), strict=True))
+    np.savez(tmp_path / "weights.npz", **weights)
+    source = jax.jit(lambda x, weights: function(jnp, x, weights)).lower(x, weights).as_text(debug_info=True)
+    program = treadle.Client().compile(source, weights=tmp_path / "weights.npz")
+    assert_close(program(x)[0], function(np, x.astype(np.float64), weights), floor=12)

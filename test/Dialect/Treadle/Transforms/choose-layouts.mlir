@@ -112,3 +112,15 @@ func.func @wide_matrix_in_a_loop(%w: tensor<23x131xf32>, %x: tensor<131xf32>, %m
   }
   return %0 : tensor<131xf32>
 }
+
+// The barrier parts what the runtime does once from the view that the kernel reads through.
+// CHECK-LABEL: @bound_narrow_weights(
+// CHECK: treadle.transpose {{.*}} -> tensor<4x37x16x1xbf16>
+// CHECK-NEXT: treadle.barrier
+// CHECK-NEXT: treadle.transpose
+// CHECK-NEXT: %[[B:.*]] = treadle.reshape {{.*}} -> tensor<37x64xbf16>
+// CHECK-NEXT: treadle.contract %{{.*}} [0, 2], %[[B]] [2, 1]
+func.func @bound_narrow_weights(%a: tensor<31x37xbf16>, %b: tensor<37x64xbf16> {treadle.weight = tensor<37x64xbf16>}) -> tensor<31x64xf32> {
+  %0 = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] : (tensor<31x37xbf16>, tensor<37x64xbf16>) -> tensor<31x64xf32>
+  return %0 : tensor<31x64xf32>
+}
