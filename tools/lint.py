@@ -83,7 +83,12 @@ def tidy_example(source: Path) -> bool:
     llvm = Path(re.findall(r"^MLIR_DIR:\w+=(.*)", cache, re.MULTILINE)[0]).parents[2]
     with tempfile.TemporaryDirectory() as folder:
         steps: list[Command] = []
-        if '"model.h"' in source.read_text():
+        if source.parent.name == "chat":
+            steps.append([sys.executable, ROOT / "test/Python/tiny_llama.py"])
+            steps.append([sys.executable, source.with_name("export_chat.py"), "--model=.", "--context=2"])
+            options = ["--shape=tokens=1..2", "--weights=weights.safetensors", "-o", "model.o"]
+            steps.append([ROOT / "build/bin/treadle-compile", "model.mlirbc", *options])
+        elif '"model.h"' in source.read_text():
             steps.append([sys.executable, source.with_name("export.py")])
             steps.append([ROOT / "build/bin/treadle-compile", "model.mlirbc", "-o", "model.o"])
         if '"classify.h"' in source.read_text():
@@ -96,7 +101,7 @@ def tidy_example(source: Path) -> bool:
         for step in steps:
             subprocess.run(step, cwd=folder, check=True)
         flags = ["-Iinclude", *(f"-isystem{path}" for path in (folder, "build/include", llvm / "include"))]
-        standard = "-std=c99" if source.suffix == ".c" else "-std=c++20"
+        standard = "-std=gnu99" if source.suffix == ".c" else "-std=c++20"
         return report(run(["clang-tidy-22", "--quiet", source, "--", standard, *flags]))
 
 

@@ -100,6 +100,8 @@ def test_samples(page, shell, build_folder):
         is_example = any(squeeze(text) in squeeze(path.read_text()) for path in EXAMPLES)
         if page.stem == "tensorflow" and language in ("sh", "python"):
             continue  # test/TensorFlow/test_guide.py runs these.
+        if page.stem == "language-models" and language == "sh":
+            continue  # test_chat.py runs this, on a tiny model.
         if language == "sh":
             lines = text.replace("\\\n", "").splitlines()
             shell("bash", "-exc", "\n".join(adapt(line, (build_folder / "emulator").exists()) for line in lines))
