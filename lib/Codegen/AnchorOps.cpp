@@ -40,6 +40,17 @@ ReductionIndexing::ReductionIndexing(Operation *op)
     blockSize = partial ? partial.getBlockSize() : reducedShape.front();
 }
 
+void ReductionIndexing::splitExtents(ArrayRef<Index> extents) {
+  keptExtents.clear();
+  reducedExtents.clear();
+  for (auto [dim, extent] : llvm::enumerate(extents)) {
+    (llvm::is_contained(dimensions, dim) ? reducedExtents : keptExtents)
+        .push_back(extent);
+    if (dim == blockDim)
+      keptExtents.push_back(keptShape[dim]);
+  }
+}
+
 int64_t ReductionIndexing::countElements() const {
   return reducedShape.empty()
              ? 1
@@ -49,14 +60,15 @@ int64_t ReductionIndexing::countElements() const {
 
 SumTree ReductionIndexing::getSteps(FusionEmitter &builder,
                                     ArrayRef<Index> kept,
-                                    ArrayRef<int64_t> shape,
-                                    int64_t span, const std::optional<Index> &limit) const {
+                                    ArrayRef<int64_t> shape, int64_t span,
+                                    const std::optional<Index> &limit) const {
   Index begin = getBlock(kept) * span;
   Index count = builder.min(span, shape.front() - begin);
   // A tree has at least one step.
   if (limit && !limit->isConstant())
     count = builder.min(count, 1 - builder.min(1 - (*limit - begin), 0));
-  return {builder, shape, Accumulator(builder, body).getMaxChain(), begin, count};
+  return {builder, shape, Accumulator(builder, body).getMaxChain(), begin,
+          count};
 }
 
 Elements ReductionIndexing::readInputs(FusionEmitter &builder,
@@ -87,18 +99,21 @@ void ReductionIndexing::finish(FusionEmitter &builder, ArrayRef<Index> kept,
 }
 
 void ReductionIndexing::reduceInOrder(FusionEmitter &builder,
-                                      ArrayRef<Index> kept, const std::optional<Index> &limit) {
+                                      ArrayRef<Index> kept) {
   Accumulator accumulator(builder, body);
+  std::optional<Index> limit;
+  if (!reducedExtents.empty())
+    limit = reducedExtents.front();
   auto step = [&](ArrayRef<Index> reduced, ValueRange partial) {
     return accumulator.merge(partial, readInputs(builder, kept, reduced));
   };
   finish(builder, kept,
          !inits.empty() && countElements() <= accumulator.getMaxChain()
              ? builder.fold(reducedShape, builder.readScalars(inits), step)
-             : applyInits(builder,
-                          accumulator.reduce(
-                              getSteps(builder, kept, reducedShape, blockSize, limit),
-                              builder.getLanes(), step)));
+             : applyInits(builder, accumulator.reduce(
+                                       getSteps(builder, kept, reducedShape,
+                                                blockSize, limit),
+                                       builder.getLanes(), step)));
 }
 
 //===----------------------------------------------------------------------===//

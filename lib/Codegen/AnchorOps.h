@@ -30,13 +30,16 @@ public:
   Index getBlock(llvm::ArrayRef<Index> kept) const {
     return blockDim ? kept[*blockDim] : 0;
   }
+  /// Takes how much of each dimension of the inputs a run needs.
+  void splitExtents(llvm::ArrayRef<Index> extents);
   /// The most elements that one result combines.
   int64_t countElements() const;
   /// The tree of the steps that compute the result at `kept`. `shape` counts
   /// the steps of all blocks together, and each block has `span` of them along
   /// the first dimension. Steps from `limit` on add nothing, if it is given.
   SumTree getSteps(FusionEmitter &builder, llvm::ArrayRef<Index> kept,
-                   llvm::ArrayRef<int64_t> shape, int64_t span, const std::optional<Index> &limit = {}) const;
+                   llvm::ArrayRef<int64_t> shape, int64_t span,
+                   const std::optional<Index> &limit = {}) const;
 
   /// Reads an element of each input, and stores those values of the prologue
   /// that are outputs of the fusion. `reduced` counts from the start of the
@@ -52,7 +55,7 @@ public:
               mlir::ValueRange totals);
   /// Builds a whole reduction and its epilogue with one result in each lane,
   /// taking the elements one by one.
-  void reduceInOrder(FusionEmitter &builder, llvm::ArrayRef<Index> kept, const std::optional<Index> &limit = {});
+  void reduceInOrder(FusionEmitter &builder, llvm::ArrayRef<Index> kept);
 
   mlir::Operation *op;
   mlir::Region &body;
@@ -60,6 +63,7 @@ public:
   mlir::ValueRange inputs, inits;
   llvm::ArrayRef<int64_t> dimensions, inputShape, keptShape;
   llvm::SmallVector<int64_t> reducedShape;
+  Indices keptExtents, reducedExtents;
   /// The dimension of the results that numbers the blocks, if there are blocks.
   std::optional<size_t> blockDim;
   int64_t blockSize = 1;

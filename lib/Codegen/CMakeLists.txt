@@ -5,6 +5,7 @@ treadle_mlir_library(TreadleCodegen
   ElementEmitter.cpp
   FusionEmitter.cpp
   IndexArithmetic.cpp
+  KernelExtents.cpp
   KernelSummary.cpp
   LLVMLowering.cpp
   LoopBuilder.cpp

@@ -25,7 +25,6 @@ treadle_mlir_library(TreadleCodegenCPU
   Microkernels.cpp
   ReductionKernel.cpp
   ScanKernel.cpp
-  SkipPadding.cpp
   SortKernel.cpp
   SplitScans.cpp
   SplitScatters.cpp

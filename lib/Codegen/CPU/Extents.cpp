@@ -1,4 +1,4 @@
-//===- Extents.cpp - The part of a kernel's loops that a run needs --------===//
+//===- Extents.cpp - Loops over the indices that a run needs --------------===//
 
 #include "Codegen/CPU/Extents.h"
 
@@ -8,43 +8,6 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 using namespace treadle::codegen::cpu;
-
-KernelExtents::KernelExtents(FusionOp fusion) {
-  Block &body = fusion.getBody().front();
-  auto entries = body.back().getAttrOfType<DenseI64ArrayAttr>(kExtentsAttrName);
-  for (int64_t i = 0; entries && i + 1 < entries.size(); i += 2) {
-    int64_t number = entries[i + 1];
-    Value input = number >= 0 && number < body.getNumArguments()
-                      ? body.getArgument(number)
-                      : nullptr;
-    shape.push_back(std::max<int64_t>(entries[i], 0));
-    inputs.push_back(input && shape.back() > 1 &&
-                             input.getType() ==
-                                 getRankZeroType(Builder(fusion).getI64Type())
-                         ? input
-                         : nullptr);
-  }
-}
-
-bool KernelExtents::isAnyLimited(size_t begin, size_t end) const {
-  end = std::min(end, inputs.size());
-  return begin < end &&
-         llvm::any_of(
-             llvm::seq(begin, end), [&](size_t dim) { return isLimited(dim); });
-}
-
-Indices KernelExtents::read(ElementEmitter &builder, IntegersRef sizes) const {
-  Indices extents(sizes.begin(), sizes.end());
-  if (sizes == getShape())
-    for (auto [extent, input, size] : llvm::zip(extents, inputs, sizes))
-      if (input)
-        extent = builder.readIndex(input, {}, 1, size);
-  return extents;
-}
-
-bool cpu::areWhole(ArrayRef<Index> extents) {
-  return llvm::all_of(extents, std::mem_fn(&Index::isConstant));
-}
 
 Index cpu::countLeading(ArrayRef<Index> extents, IntegersRef shape) {
   for (auto [dim, size] : llvm::enumerate(shape))

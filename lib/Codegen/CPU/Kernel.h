@@ -78,8 +78,8 @@ struct Kernel : BuiltKernel {
 /// What a kernel depends on, apart from its fusion and the target.
 struct KernelOptions {
   /// For an inner fusion, each call computes one of these strips, whose number
-  /// it is given in place of its first work unit. If only some tiles are needed,
-  /// their count takes the place of the end of its units.
+  /// it is given in place of its first work unit. If only some tiles are
+  /// needed, their count takes the place of the end of its units.
   Strips strips = {};
   /// Bit `i` says that buffer `i` holds only the current strip.
   llvm::BitVector isStripOnly = {};
@@ -97,6 +97,7 @@ public:
   const Target &getTarget() const { return target; }
   const Strips &getStrips() const { return strips; }
   bool isInner() const { return strips.isInner(); }
+  const KernelExtents &getExtents() const { return extents; }
   /// How much of each dimension of its iteration space this run needs.
   Indices readExtents(llvm::ArrayRef<int64_t> shape) {
     return extents.read(*this, shape);
@@ -125,18 +126,22 @@ public:
 
   /// A parallel loop over `shape`, or over the part of it in the current strip.
   /// It groups the iterations into work units.
-  void forEachIndex(llvm::ArrayRef<int64_t> shape, Body body, llvm::ArrayRef<Index> limits = {});
+  void forEachIndex(llvm::ArrayRef<int64_t> shape, Body body,
+                    llvm::ArrayRef<Index> limits = {});
   /// Like forEachIndex, a vector at a time. Fails if a vector would lie in two
   /// strips.
   mlir::LogicalResult forEachVector(llvm::ArrayRef<int64_t> shape,
-                                    const VectorPlan &plan, Body body, llvm::ArrayRef<Index> limits = {});
+                                    const VectorPlan &plan, Body body,
+                                    llvm::ArrayRef<Index> limits = {});
   /// The same, but `body` gets an index of the collapsed shape, which has the
   /// number of a vector.
   mlir::LogicalResult forEachVectorNumber(llvm::ArrayRef<int64_t> shape,
-                                          const VectorPlan &plan, Body body, llvm::ArrayRef<Index> limits = {});
+                                          const VectorPlan &plan, Body body,
+                                          llvm::ArrayRef<Index> limits = {});
   /// A parallel loop in which each iteration is a work unit. It visits all of
   /// `shape`, whatever the current strip.
-  void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body, llvm::ArrayRef<Index> limits = {});
+  void forEachUnit(llvm::ArrayRef<int64_t> shape, Body body,
+                   llvm::ArrayRef<Index> limits = {});
   /// Like forEachUnit, but each iteration is a block that threads may divide if
   /// the blocks are few. `body` also gets the range [begin, end) of the block's
   /// `parts` that it must run. The range is constant if it is always all.
@@ -144,7 +149,8 @@ public:
   forEachBlock(llvm::ArrayRef<int64_t> shape, int64_t parts,
                llvm::function_ref<void(llvm::ArrayRef<Index>,
                                        const Index &begin, const Index &end)>
-                   body, llvm::ArrayRef<Index> limits = {});
+                   body,
+               llvm::ArrayRef<Index> limits = {});
 
   /// A sequential loop nest over `shape`, a vector at a time.
   void loopOverVectors(llvm::ArrayRef<int64_t> shape, const VectorPlan &plan,
@@ -206,8 +212,8 @@ private:
   void forEachIndexOfStrip(llvm::ArrayRef<int64_t> shape, int64_t perStep,
                            Body body, llvm::ArrayRef<Index> limits);
   /// The first `numOuter` dimensions make the work units.
-  void forEachNeeded(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Index> limits,
-                     size_t numOuter, Body body);
+  void forEachNeeded(llvm::ArrayRef<int64_t> shape,
+                     llvm::ArrayRef<Index> limits, size_t numOuter, Body body);
   /// Builds a loop for each of `limits`, whose coordinates follow `index`.
   void loopsUpTo(llvm::ArrayRef<Index> limits, Indices index, Body body);
   std::pair<int64_t, int64_t>

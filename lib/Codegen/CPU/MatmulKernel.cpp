@@ -132,8 +132,8 @@ private:
   Point first;
   /// The batch, rows, columns and steps along K that this call needs.
   Index numMatrices, numRows, numColumns, depth;
-  /// If the needed matrices or rows have padding between them, they are numbered
-  /// without it, and these are the extents of their factors.
+  /// If the needed matrices or rows have padding between them, they are
+  /// numbered without it, and these are the extents of their factors.
   Indices batchExtents, rowExtents;
   /// The products from this k on are known to be zero.
   Index usedK;
@@ -179,11 +179,8 @@ Matmul::Matmul(KernelBuilder &builder, ContractOp op)
 }
 
 void Matmul::readExtents() {
-  Indices all = builder.readExtents(join(getShape(op), factors.getShape(factors.k)));
-  Integers order = join(op.getResultFactors(), factors.k);
   auto getExtents = [&](IntegersRef group) {
-    return llvm::map_to_vector<4>(findPositions(order, group),
-                                  [&](int64_t dim) { return all[dim]; });
+    return builder.getExtents().read(builder, op, group);
   };
   auto countLeadingOf = [&](IntegersRef group) {
     return countLeading(getExtents(group), factors.getShape(group));
@@ -211,11 +208,13 @@ void Matmul::readExtents() {
 }
 
 Point Matmul::toWhole(const Point &point) {
-  auto place = [&](const Index &number, ArrayRef<Index> extents, IntegersRef group) {
+  auto place = [&](const Index &number, ArrayRef<Index> extents,
+                   IntegersRef group) {
     Integers sizes = factors.getShape(group);
     return extents.empty()
                ? number
-               : linearize(cpu::delinearize(builder, number, extents, sizes), sizes);
+               : linearize(cpu::delinearize(builder, number, extents, sizes),
+                           sizes);
   };
   return {place(point.batch + first.batch, batchExtents, factors.batch),
           place(point.m + first.m, rowExtents, factors.m), point.n, point.k};
@@ -225,9 +224,11 @@ Point Matmul::toWhole(const Point &point) {
 void Matmul::limitWidth(const Point &origin) {
   int64_t nr = blocking.registers.getNr();
   if (!numColumns.isConstant())
-    width = builder.narrow(builder.min(width.floorDiv(nr),
-                                       countBlocks(numColumns, nr) - origin.n.floorDiv(nr)),
-                           1, blocking.nc / nr) * nr;
+    width = builder.narrow(
+                builder.min(width.floorDiv(nr), countBlocks(numColumns, nr) -
+                                                    origin.n.floorDiv(nr)),
+                1, blocking.nc / nr) *
+            nr;
 }
 
 //===----------------------------------------------------------------------===//
@@ -257,7 +258,11 @@ void Matmul::packLhs(const Point &origin) {
   if (isAlongK(lhsTraversal))
     return builder.loop(
         builder.min(height, numRows - origin.m), [&](const Index &row) {
-          forEachVector(origin.k, depth.isConstant() ? blocking.kc : countBlocks(countK(origin), lanes) * lanes, shape.k, lhsTraversal.run,
+          forEachVector(origin.k,
+                        depth.isConstant()
+                            ? blocking.kc
+                            : countBlocks(countK(origin), lanes) * lanes,
+                        shape.k, lhsTraversal.run,
                         [&](const Index &step, const Index &k) {
                           copy(row, origin.m + row, step, k);
                         });
@@ -450,10 +455,12 @@ Index Matmul::getShift(const Index &n) {
 
 /// Runs the epilogue on the MR x NC accumulators of the row panel at `origin`.
 void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
-  Index needed = numColumns.isConstant()
-                     ? width
-                     : builder.min(width.floorDiv(lanes),
-                                   countBlocks(numColumns, lanes) - origin.n.floorDiv(lanes)) * lanes;
+  Index needed =
+      numColumns.isConstant()
+          ? width
+          : builder.min(width.floorDiv(lanes), countBlocks(numColumns, lanes) -
+                                                   origin.n.floorDiv(lanes)) *
+                lanes;
   auto finishRow = [&](const Index &row) {
     auto finishVector = [&](const Index &column, const Index &n) {
       Index slot = column + getShift(origin.n + column - Index::lane(lanes));
@@ -492,7 +499,8 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
       builder.min(width.floorDiv(nr),
                   divideCeilSigned(shape.n, nr) - origin.n.floorDiv(nr));
   Value isFirst = destination.isFirst;
-  ElementBuilder::Condition isLast{origin.k + (shape.k - depth), shape.k - blocking.kc,
+  ElementBuilder::Condition isLast{origin.k + (shape.k - depth),
+                                   shape.k - blocking.kc,
                                    destination.isFinal ? shape.k : 0};
   // The microkernel takes at least one step.
   Index count =
@@ -633,7 +641,8 @@ void Matmul::buildRectangle(const Point &origin) {
           {origin.batch, origin.m, origin.n, block * blocking.kc},
           {accumulators, builder.test({{block, 0, 1}}), /*isFinal=*/true});
     });
-  sumBlocks(origin, SumTree(builder, blocks, maxChain, 0, needed), accumulators);
+  sumBlocks(origin, SumTree(builder, blocks, maxChain, 0, needed),
+            accumulators);
   forEachRowPanel(origin, [&](const Index &rowPanel) {
     Index firstRow = rowPanel * blocking.registers.mr;
     buildEpilogue({origin.batch, origin.m + firstRow, origin.n, 0},
@@ -806,7 +815,11 @@ LogicalResult Matmul::build(bool isStreamed) {
               {block[0], block[2] * blocking.mc, block[1] * blocking.nc, 0},
               begin, end);
         });
-      }, builder.isInner() && !builder.getStrips().isPartlyNeeded && numColumns.isConstant() ? Indices() : limits);
+      },
+      builder.isInner() && !builder.getStrips().isPartlyNeeded &&
+              numColumns.isConstant()
+          ? Indices()
+          : limits);
   return success();
 }
 
@@ -822,7 +835,7 @@ void cpu::addStrategies(Strategies &strategies, ContractOp op) {
   }
   // That strategy always sums over all of K.
   bool prefersDirect = !strategies.extents.isAnyLimited(getShape(op).size()) &&
- addDirectMatmul(strategies, op);
+                       addDirectMatmul(strategies, op);
   // A count of instructions cannot see memory bandwidth, so the shape decides.
   bool prefersStreamed =
       !strategies.options.strips.isInner() &&

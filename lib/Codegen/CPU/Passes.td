@@ -67,19 +67,6 @@ def TileAndFusePass : Pass<"treadle-cpu-tile-and-fuse", "::mlir::func::FuncOp"> 
                            "::mlir::scf::SCFDialect"];
 }
 
-def SkipPaddingPass : Pass<"treadle-cpu-skip-padding", "::mlir::func::FuncOp"> {
-  let summary = "Tell each kernel how much of it a run needs";
-  let description = [{
-    In a program with dynamic sizes, a backward analysis finds how far along each
-    dimension every tensor is needed, from the sizes of the results and from masks
-    such as `select(iota < n, x, 0)`. Loops, reductions and contractions get those
-    extents as scalar inputs, which `treadle.extents` on the fusion's terminator
-    names. These attributes hold only together, so the pass first drops any that
-    the program has.
-  }];
-  let statistics = [Statistic<"numLimited", "limited", "Fusions given extents">];
-}
-
 def DoubleBufferPass
     : Pass<"treadle-cpu-double-buffer", "::mlir::func::FuncOp"> {
   let summary = "Unroll a loop if its state cannot be updated in place";

@@ -57,30 +57,11 @@ private:
   void finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
                    Elements partial);
 
-  void readExtents(KernelBuilder &builder);
-  std::optional<Index> getFirstExtent() const {
-    return reducedExtents.empty() ? std::nullopt
-                                  : std::optional(reducedExtents.front());
-  }
-
-  /// How much of `keptShape` and of `reducedShape` the run needs.
-  Indices keptExtents, reducedExtents;
   /// How far the loop over the reduced elements is unrolled.
   int64_t accumulators;
 };
 
 } // namespace
-
-void Reduction::readExtents(KernelBuilder &builder) {
-  keptExtents.clear();
-  reducedExtents.clear();
-  for (auto [dim, extent] : llvm::enumerate(builder.readExtents(inputShape))) {
-    (llvm::is_contained(dimensions, dim) ? reducedExtents : keptExtents)
-        .push_back(extent);
-    if (dim == blockDim)
-      keptExtents.push_back(keptShape[dim]);
-  }
-}
 
 /// Combines the lanes of `partial` as a tree, applies the inits, and builds the
 /// epilogue.
@@ -112,9 +93,9 @@ void Reduction::finishLanes(KernelBuilder &builder, ArrayRef<Index> kept,
 /// register.
 LogicalResult Reduction::buildInRegisters(KernelBuilder &builder,
                                           VectorPlan plan) {
-  return builder.forEachVector(keptShape, plan, [&](ArrayRef<Index> kept) {
-    reduceInOrder(builder, kept, getFirstExtent());
-  }, keptExtents);
+  return builder.forEachVector(
+      keptShape, plan,
+      [&](ArrayRef<Index> kept) { reduceInOrder(builder, kept); }, keptExtents);
 }
 
 /// Like Accumulator::reduce, but the accumulators of each level of the tree are
@@ -163,7 +144,8 @@ void Reduction::sumColumns(KernelBuilder &builder, const SumTree &node,
 LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
   if (failed(builder.rejectTiles()))
     return failure();
-  if (!areWhole(ArrayRef(keptExtents).slice(plan.first + 1, plan.last - plan.first - 1)))
+  if (!areWhole(ArrayRef(keptExtents)
+                    .slice(plan.first + 1, plan.last - plan.first - 1)))
     return builder.reject("would have vectors that run across the padding");
   int64_t extent = plan.getExtent(keptShape);
   int64_t lanes = plan.lanes;
@@ -191,9 +173,10 @@ LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
   Indices limits = plan.collapse(keptShape, keptExtents);
   Index neededVectors = limits[plan.first];
   limits[plan.first] = (neededVectors + (piece - 1)).floorDiv(piece);
-  Index neededSteps = stepShape.size() == 1
-                          ? (reducedExtents.front() + (unroll - 1)).floorDiv(unroll)
-                          : reducedExtents.front();
+  Index neededSteps =
+      stepShape.size() == 1
+          ? (reducedExtents.front() + (unroll - 1)).floorDiv(unroll)
+          : reducedExtents.front();
   builder.forEachBlock(
       pieces, piece,
       [&](ArrayRef<Index> unit, const Index &begin, const Index &end) {
@@ -209,15 +192,16 @@ LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
           });
         };
 
-        sumColumns(
-            builder,
-            getSteps(builder, plan.expand(keptShape, unit, 0), stepShape, span, neededSteps),
-            partials, {forEachColumn, lanes, unroll});
+        sumColumns(builder,
+                   getSteps(builder, plan.expand(keptShape, unit, 0), stepShape,
+                            span, neededSteps),
+                   partials, {forEachColumn, lanes, unroll});
         forEachColumn([&](ArrayRef<Index> kept, const Index &slot) {
           finish(builder, kept,
                  applyInits(builder, builder.loadEach(partials, slot)));
         });
-      }, limits);
+      },
+      limits);
   return success();
 }
 
@@ -234,7 +218,8 @@ LogicalResult Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
   if (!isAligned(plan.lanes))
     return builder.reject("would have a vector that lies in two blocks");
   // A row that may be short would be computed to the end of a long vector.
-  if (run >= 2 * accumulators * plan.lanes && reducedExtents[plan.first].isConstant() &&
+  if (run >= 2 * accumulators * plan.lanes &&
+      reducedExtents[plan.first].isConstant() &&
       isAligned(accumulators * plan.lanes) &&
       (builder.getTarget().hasMaskRegisters ||
        extent % (accumulators * plan.lanes) == 0 ||
@@ -246,21 +231,27 @@ LogicalResult Reduction::buildRows(KernelBuilder &builder, VectorPlan plan) {
       plan.first == 0 ? llvm::divideCeilSigned(run, plan.lanes) : blockSize;
 
   Accumulator accumulator(builder, body);
-  builder.forEachIndex(keptShape, [&](ArrayRef<Index> kept) {
-    auto step = [&](ArrayRef<Index> collapsed, ValueRange partial) {
-      return builder.buildVector(
-          collapsed[plan.first], extent, plan.lanes,
-          [&](const Index &position) {
-            return accumulator.mergeActive(
-                partial,
-                readInputs(builder, kept,
-                           plan.expand(reducedShape, collapsed, position)));
-          });
-    };
-    finishLanes(builder, kept,
-                accumulator.reduce(getSteps(builder, kept, stepShape, span, plan.collapse(reducedShape, reducedExtents).front()),
-                                   plan.lanes, step));
-  }, keptExtents);
+  builder.forEachIndex(
+      keptShape,
+      [&](ArrayRef<Index> kept) {
+        auto step = [&](ArrayRef<Index> collapsed, ValueRange partial) {
+          return builder.buildVector(
+              collapsed[plan.first], extent, plan.lanes,
+              [&](const Index &position) {
+                return accumulator.mergeActive(
+                    partial,
+                    readInputs(builder, kept,
+                               plan.expand(reducedShape, collapsed, position)));
+              });
+        };
+        finishLanes(
+            builder, kept,
+            accumulator.reduce(
+                getSteps(builder, kept, stepShape, span,
+                         plan.collapse(reducedShape, reducedExtents).front()),
+                plan.lanes, step));
+      },
+      keptExtents);
   return success();
 }
 
@@ -271,21 +262,26 @@ LogicalResult Reduction::buildRowsInOrder(KernelBuilder &builder,
   int64_t count = countElements(), total = llvm::product_of(reducedShape);
   int64_t chunk = llvm::divideCeilSigned(count, lanes);
   Accumulator accumulator(builder, body);
-  builder.forEachIndex(keptShape, [&](ArrayRef<Index> kept) {
-    Index first = getBlock(kept) * count;
-    Index length = builder.min(count, total - first);
-    auto step = [&](ArrayRef<Index> offset, ValueRange partial) {
-      Index position = Index::lane(lanes) * chunk + offset.front();
-      return builder.withLanes(lanes, position + (count - length), count, [&] {
-        return accumulator.mergeActive(
-            partial, readInputs(builder, kept,
-                                delinearize(first + position, reducedShape)));
-      });
-    };
-    SumTree steps(builder, chunk, accumulator.getMaxChain(), 0,
-                  builder.min(chunk, length));
-    finishLanes(builder, kept, accumulator.reduce(steps, lanes, step));
-  }, keptExtents);
+  builder.forEachIndex(
+      keptShape,
+      [&](ArrayRef<Index> kept) {
+        Index first = getBlock(kept) * count;
+        Index length = builder.min(count, total - first);
+        auto step = [&](ArrayRef<Index> offset, ValueRange partial) {
+          Index position = Index::lane(lanes) * chunk + offset.front();
+          return builder.withLanes(
+              lanes, position + (count - length), count, [&] {
+                return accumulator.mergeActive(
+                    partial,
+                    readInputs(builder, kept,
+                               delinearize(first + position, reducedShape)));
+              });
+        };
+        SumTree steps(builder, chunk, accumulator.getMaxChain(), 0,
+                      builder.min(chunk, length));
+        finishLanes(builder, kept, accumulator.reduce(steps, lanes, step));
+      },
+      keptExtents);
   return success();
 }
 
@@ -294,7 +290,8 @@ LogicalResult Reduction::buildRowsInOrder(KernelBuilder &builder,
 /// gathers.
 LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
                                              int64_t lanes) {
-  if (!areWhole(ArrayRef(keptExtents).drop_front()) || !areWhole(reducedExtents))
+  if (!areWhole(ArrayRef(keptExtents).drop_front()) ||
+      !areWhole(reducedExtents))
     return builder.reject("would have vectors that run across the padding");
   int64_t numRows = llvm::product_of(keptShape);
   int64_t count = llvm::product_of(reducedShape);
@@ -306,7 +303,8 @@ LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
   Accumulator accumulator(builder, body);
 
   return builder.forEachVectorNumber(
-      numRows, {0, 1, lanes}, [&](ArrayRef<Index> number) {
+      numRows, {0, 1, lanes},
+      [&](ArrayRef<Index> number) {
         Index first = number.front() * lanes;
         auto reduceSquare = [&](ArrayRef<Index> step, ValueRange partial) {
           const Index &vector = step.front();
@@ -340,7 +338,8 @@ LogicalResult Reduction::buildRowsTransposed(KernelBuilder &builder,
                            finish(builder, delinearize(position, keptShape),
                                   applyInits(builder, partial));
                          });
-      }, countLeading(keptExtents, keptShape));
+      },
+      countLeading(keptExtents, keptShape));
 }
 
 void Reduction::addStrategies(Strategies &strategies) {
@@ -348,7 +347,7 @@ void Reduction::addStrategies(Strategies &strategies) {
     strategies.add(
         name,
         [self = *this, method, argument](KernelBuilder &builder) mutable {
-          self.readExtents(builder);
+          self.splitExtents(builder.readExtents(self.inputShape));
           return (self.*method)(builder, argument);
         },
         isPreferred);

@@ -39,6 +39,8 @@ struct CudaBackend : Backend {
     OpPassManager &functions = passes.nest<func::FuncOp>();
     functions.addPass(createFusePass());
     functions.addPass(createTileAndFusePass());
+    // The pipeline of a matmul copies its panels for a fixed number of steps.
+    functions.addPass(createSkipPaddingPass({.endsSums = false}));
   }
 
   void addBufferPasses(OpPassManager &passes) const override {

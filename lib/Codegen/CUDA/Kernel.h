@@ -5,6 +5,7 @@
 
 #include "Codegen/AnchorOps.h"
 #include "Codegen/CUDA/Tuning.h"
+#include "Codegen/KernelExtents.h"
 #include "Codegen/Strategies.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

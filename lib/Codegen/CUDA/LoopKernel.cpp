@@ -17,10 +17,13 @@ void Strategies::addElementwise(
   for (int64_t lanes : getLaneCounts(fusion, count))
     add(name, [=, this](KernelSequence &sequence) {
       KernelBuilder builder(sequence, fusion, Grid::covering(count / lanes));
+      Indices extents = KernelExtents(fusion).read(builder, shape);
       builder.forEachThread(count / lanes, [&](const Index &number) {
-        builder.buildVector(number, lanes, [&](const Index &position) {
-          body(builder, delinearize(position, shape));
-          return Elements();
+        builder.when(mayBeNeeded(number * lanes, lanes, extents, shape), [&] {
+          builder.buildVector(number, lanes, [&](const Index &position) {
+            body(builder, delinearize(position, shape));
+            return Elements();
+          });
         });
       });
     });
@@ -49,6 +52,7 @@ static void buildTransposed(KernelSequence &sequence, FusionOp fusion,
     computed.push_back(
         builder.allocateShared(getScalarType(output.getType()), side * stride));
   Indices square = delinearize(builder.block, squares);
+  Indices extents = KernelExtents(fusion).read(builder, shape);
   auto sweep = [&](bool alongRows,
                    function_ref<void(ArrayRef<Index>, const Index &)> body) {
     builder.distribute(
@@ -60,8 +64,11 @@ static void buildTransposed(KernelSequence &sequence, FusionOp fusion,
           index.push_back(square[dim] * side + row);
           Index position = square.back() * side + column;
           index.append(delinearize(position, inner));
-          builder.when({{index[dim], 0, numRows}, {position, 0, numColumns}},
-                       [&] { body(index, row * stride + column); });
+          auto conditions =
+              mayBeNeeded(linearize(index, shape), 1, extents, shape);
+          conditions.append(
+              {{index[dim], 0, numRows}, {position, 0, numColumns}});
+          builder.when(conditions, [&] { body(index, row * stride + column); });
         });
   };
   sweep(/*alongRows=*/true, [&](ArrayRef<Index> index, const Index &slot) {

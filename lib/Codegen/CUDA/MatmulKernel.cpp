@@ -83,16 +83,11 @@ Blocking::Blocking(const ContractionFactors &factors, int64_t elementBytes)
            kMinPanelBytes / elementBytes, k);
 }
 
-static void buildMatmul(KernelSequence &sequence, FusionOp fusion,
-                        ContractOp op, bool usesMma) {
-  MatmulIndexing matmul(op);
-  Microkernel microkernel(op, usesMma);
-  Blocking size(matmul.factors, getElementBytes(microkernel.panelType));
-  KernelBuilder builder(sequence, fusion,
-                        {size.countBlocks(), size.countThreads()});
-  Indices block =
-      delinearize(builder.block, {size.batch, divideCeilSigned(size.m, size.bm),
-                                  divideCeilSigned(size.n, size.bn)});
+/// `block` has the number of a matrix, and those of its rows and columns.
+static void buildBlock(KernelBuilder &builder, FusionOp fusion,
+                       MatmulIndexing &matmul, Microkernel &microkernel,
+                       const Blocking &size, ArrayRef<Index> block) {
+  ContractOp op = matmul.op;
   MatrixPart part{size.m, size.n, block[1] * size.bm, block[2] * size.bn};
   Indices warp =
       delinearize(builder.thread.floorDiv(kWarpSize),
@@ -146,6 +141,30 @@ static void buildMatmul(KernelSequence &sequence, FusionOp fusion,
                 });
 }
 
+static void buildMatmul(KernelSequence &sequence, FusionOp fusion,
+                        ContractOp op, bool usesMma) {
+  MatmulIndexing matmul(op);
+  Microkernel microkernel(op, usesMma);
+  Blocking size(matmul.factors, getElementBytes(microkernel.panelType));
+  KernelBuilder builder(sequence, fusion,
+                        {size.countBlocks(), size.countThreads()});
+  Indices block =
+      delinearize(builder.block, {size.batch, divideCeilSigned(size.m, size.bm),
+                                  divideCeilSigned(size.n, size.bn)});
+  SmallVector<ElementBuilder::Condition> isNeeded;
+  auto require = [&](IntegersRef group, const Index &number, int64_t side) {
+    isNeeded.append(mayBeNeeded(number * side, side,
+                                KernelExtents(fusion).read(builder, op, group),
+                                matmul.factors.getShape(group)));
+  };
+  require(matmul.factors.batch, block[0], 1);
+  require(matmul.factors.m, block[1], size.bm);
+  require(matmul.factors.n, block[2], size.bn);
+  builder.when(isNeeded, [&] {
+    buildBlock(builder, fusion, matmul, microkernel, size, block);
+  });
+}
+
 void cuda::addStrategies(Strategies &strategies, ContractOp op) {
   if (getNumElements(op.getLhs()) == 0)
     return strategies.addElementwise(
@@ -160,7 +179,9 @@ void cuda::addStrategies(Strategies &strategies, ContractOp op) {
     };
   };
   bool hasMma = allowsMma(op);
-  bool hasLibrary = describeLibraryMatmul(fusion) != nullptr;
+  // The library would compute all of the padding.
+  bool hasLibrary = !KernelExtents(fusion).isAnyLimited() &&
+                    describeLibraryMatmul(fusion) != nullptr;
   if (hasLibrary)
     strategies.add(kLibraryStrategy, build(hasMma));
   if (hasMma)

@@ -48,7 +48,10 @@ public:
       : ReductionIndexing(op), builder(builder), accumulator(builder, body),
         grid(grid), layout(layout), result(layout.getResult(builder, grid)),
         part(layout.getPart(builder)), kept(delinearize(result, keptShape)),
-        count(countElements()), total(llvm::product_of(reducedShape)) {}
+        count(countElements()), total(llvm::product_of(reducedShape)) {
+    splitExtents(KernelExtents(cast<FusionOp>(op->getParentOp()))
+                     .read(builder, inputShape));
+  }
 
   void build();
 
@@ -78,16 +81,18 @@ Elements Reduction::reducePart(int64_t lanes, int64_t steps,
   Index first = getBlock(kept) * (count / lanes);
   auto step = [&](ArrayRef<Index> index, ValueRange before) {
     Index number = getVector(index.front());
-    return builder.when(
-        {{number, 0, count / lanes}, {first + number, 0, total / lanes}},
-        before, [&] {
-          return builder.buildVector(
-              first + number, lanes, [&](const Index &position) {
-                return accumulator.merge(
-                    before, readInputs(builder, kept,
-                                       delinearize(position, reducedShape)));
-              });
-        });
+    auto conditions = mayBeNeeded((first + number) * lanes, lanes,
+                                  reducedExtents, reducedShape);
+    conditions.append(
+        {{number, 0, count / lanes}, {first + number, 0, total / lanes}});
+    return builder.when(conditions, before, [&] {
+      return builder.buildVector(
+          first + number, lanes, [&](const Index &position) {
+            return accumulator.merge(
+                before,
+                readInputs(builder, kept, delinearize(position, reducedShape)));
+          });
+    });
   };
   return accumulator.reduce(SumTree(builder, steps, accumulator.getMaxChain()),
                             lanes, step);
@@ -119,7 +124,8 @@ Elements Reduction::reduceChunk() {
 }
 
 void Reduction::build() {
-  ElementBuilder::Condition isReal{result, 0, llvm::product_of(keptShape)};
+  auto isReal = mayBeNeeded(result, 1, keptExtents, keptShape);
+  isReal.push_back({result, 0, llvm::product_of(keptShape)});
   if (layout.parts == 1 && layout.lanes == 1)
     return builder.when(isReal, [&] { reduceInOrder(builder, kept); });
 
@@ -145,7 +151,8 @@ void Reduction::build() {
                  [&] { builder.storeEach(totals, builder.thread, partial); });
     builder.barrier();
   }
-  builder.when({isReal, {part, 0, 1}}, [&] {
+  isReal.push_back({part, 0, 1});
+  builder.when(isReal, [&] {
     partial = builder.loop(
         1, numWarps, partial, [&](const Index &warp, ValueRange before) {
           return accumulator.merge(

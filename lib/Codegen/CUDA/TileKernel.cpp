@@ -26,11 +26,15 @@ static void buildLoop(KernelBuilder &builder, FusionOp inner, const Index &row,
     builder.storeOutputs(delinearize(row * length + position, shape), shape);
     return Elements();
   };
+  Indices extents = KernelExtents(inner).read(builder, shape);
   builder.when({{row, 0, numRows}}, [&] {
-    builder.distribute(length / lanes, layout.getPart(builder), layout.parts,
-                       [&](const Index &number) {
-                         builder.buildVector(number, lanes, store);
-                       });
+    builder.distribute(
+        length / lanes, layout.getPart(builder), layout.parts,
+        [&](const Index &number) {
+          builder.when(
+              mayBeNeeded(row * length + number * lanes, lanes, extents, shape),
+              [&] { builder.buildVector(number, lanes, store); });
+        });
   });
 }
 

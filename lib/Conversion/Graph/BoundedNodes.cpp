@@ -89,7 +89,8 @@ Outputs BoundedNodes::lowerUnique(Node &n) {
   Array x = n.ofRank(0, 1);
   Outputs outputs = adapt(n, [&]() -> Outputs {
     auto [sorted, order] = sortLast(x, x.count(), /*descending=*/false);
-    Array positions = iota(n, x.count(), 0);
+    Array positions =
+        shapes.withExtents(iota(n, x.count(), 0), shapes.getExtents(x));
     Array startsRun =
         (positions == 0) | (sorted != gather(sorted, positions - 1));
     Array runStarts = scan(select(startsRun, positions, 0), 0, Combiner::Max);

@@ -199,7 +199,7 @@ class Generator:
 STEPS = [name for name in vars(Generator) if name.startswith("step_")]
 
 
-def export(seed):
+def export(seed, most_elements):
     """Returns a program of two dynamic sizes, their bounds, and the names of its steps."""
     random = np.random.default_rng(seed)
     sizes = jax.export.symbolic_shape("a, b")
@@ -207,7 +207,7 @@ def export(seed):
         bounds = dict(zip(("a", "b"), random.choice(BOUNDS, 2).tolist(), strict=True))
         options = [*sizes, *random.choice(WIDTHS, 2).tolist()]
         shapes = [sizes, *([options[i] for i in random.permutation(4)[: random.integers(1, 4)]] for _ in range(2))]
-        if all(count_elements(shape, bounds) <= MOST_ELEMENTS for shape in shapes):
+        if all(count_elements(shape, bounds) <= most_elements for shape in shapes):
             break
     names = []
 
@@ -221,7 +221,7 @@ def export(seed):
                 y = tame(getattr(generator, name)(x, int(generator.random.integers(x.ndim))))
             except (jax.errors.InconclusiveDimensionOperation, NotImplementedError, TypeError, ValueError):
                 continue
-            if 0 < y.ndim <= 4 and count_elements(y.shape, bounds) <= MOST_ELEMENTS:
+            if 0 < y.ndim <= 4 and count_elements(y.shape, bounds) <= most_elements:
                 generator.values.append(x := y)
                 names.append(name)
         return x, generator.pick(generator.values[len(arguments) :])
@@ -268,9 +268,9 @@ def pad_with_nan(exported, bounds):
     return text.replace("  func.func private @program", main + "  func.func private @program", 1)
 
 
-def check(client, seed):
+def check(client, seed, most_elements=MOST_ELEMENTS):
     """Runs one program at several sizes. Two seeds in three pad with NaN, and the third gives ranges."""
-    exported, bounds, names = export(seed)
+    exported, bounds, names = export(seed, most_elements)
     random = np.random.default_rng(seed)
     greatest = [get_shape(aval.shape, bounds) for aval in exported.in_avals]
     source, has_ranges = exported.mlir_module_serialized, seed % 3 == 0
@@ -293,7 +293,9 @@ def check(client, seed):
         expected = client.compile(source, shapes=dict(enumerate(shapes)))(*arrays)
         if not has_ranges:
             arrays = [
-                np.pad(x, [(0, bound - size) for size, bound in zip(x.shape, shape)], constant_values=np.nan)
+                np.pad(
+                    x, [(0, bound - size) for size, bound in zip(x.shape, shape, strict=True)], constant_values=np.nan
+                )
                 for x, shape in zip(arrays, greatest, strict=True)
             ] + [np.int32(size) for size in sizes.values()]
         for actual, wanted in zip(bounded(*arrays), expected, strict=True):
@@ -307,11 +309,12 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--platform", default="cpu")
+    parser.add_argument("--most-elements", type=int, default=MOST_ELEMENTS)
     options = parser.parse_args()
     client, failures = treadle.Client(options.platform), 0
     for seed in range(options.first, options.first + options.count):
         try:
-            check(client, seed)
+            check(client, seed, options.most_elements)
         except (AssertionError, treadle.Error) as error:
             failures += 1
             print(f"seed {seed}: {str(error).strip()[:400]}", flush=True)

@@ -31,7 +31,8 @@ Box DemandAnalysis::unite(const Box &lhs, const Box &rhs) {
 /// Either extent would do, so this builds no minimum.
 void DemandAnalysis::intersect(Box &box, const Box &other) {
   for (auto [dim, extent] : llvm::enumerate(box.extents))
-    if (other.isLimited(dim) && !algebra.neverExceeds(extent, other.extents[dim]))
+    if (other.isLimited(dim) &&
+        !algebra.neverExceeds(extent, other.extents[dim]))
       extent = other.extents[dim];
 }
 
@@ -189,8 +190,9 @@ Box DemandAnalysis::findSummedBox(ContractOp op) {
   ContractionFactors factors(op);
   Box box = Box::whole(factors.getShape(factors.k));
   // A kernel can only end the outermost loop of its sum early.
-  auto *outermost = llvm::find_if(box.shape, [](int64_t size) { return size > 1; });
-  if (outermost == box.shape.end())
+  auto *outermost =
+      llvm::find_if(box.shape, [](int64_t size) { return size > 1; });
+  if (!endsSums || outermost == box.shape.end())
     return box;
   size_t dim = outermost - box.shape.begin();
   auto findExtent = [&](Value operand, Sizes own) {
@@ -239,14 +241,14 @@ void DemandAnalysis::forward(ValueRange from, ValueRange to,
 void DemandAnalysis::limitSum(ContractOp op, unsigned operand, Box &read) {
   constexpr int64_t kMostSteps = 4;
   Box summed = findSummedBox(op);
-  for (auto [i, dim] : llvm::enumerate(findPositions(
-           operand == 0 ? op.getLhsFactors() : op.getRhsFactors(),
-           ContractionFactors(op).k)))
+  for (auto [i, dim] : llvm::enumerate(
+           findPositions(operand == 0 ? op.getLhsFactors() : op.getRhsFactors(),
+                         ContractionFactors(op).k)))
     if (summed.isLimited(i))
-      read.extents[dim] =
-          algebra.min(algebra.ceilDiv(algebra.max(summed.extents[i], 1), kMostSteps) *
-                          kMostSteps,
-                      read.shape[dim]);
+      read.extents[dim] = algebra.min(
+          algebra.ceilDiv(algebra.max(summed.extents[i], 1), kMostSteps) *
+              kMostSteps,
+          read.shape[dim]);
 }
 
 /// An op's sharding rule says which elements of the operands the first shard of
@@ -365,10 +367,11 @@ void DemandAnalysis::readSignature() {
     forEachSize(
         function.getArgAttr(argument.getArgNumber(), kLeastShapeAttrName),
         argument, [&](int64_t least, int64_t bound) {
-                  sizes.push_back(algebra.getElement(function.getArguments().back(), sizes.size(),
-                                     {least, bound}));
-                });
-  if (auto equal = function->getAttrOfType<DenseI64ArrayAttr>(kEqualSizesAttrName))
+          sizes.push_back(algebra.getElement(function.getArguments().back(),
+                                             sizes.size(), {least, bound}));
+        });
+  if (auto equal =
+          function->getAttrOfType<DenseI64ArrayAttr>(kEqualSizesAttrName))
     for (auto [size, first] : llvm::zip(sizes, equal.asArrayRef()))
       if (size_t(first) < sizes.size() && size != sizes[first])
         algebra.assumeEqual(size, sizes[first]);
@@ -390,7 +393,8 @@ void DemandAnalysis::readSignature() {
   }
 }
 
-DemandAnalysis::DemandAnalysis(func::FuncOp function) : function(function) {
+DemandAnalysis::DemandAnalysis(func::FuncOp function, bool endsSums)
+    : function(function), endsSums(endsSums) {
   readSignature();
   bool hasLoop = function.walk([](WhileOp) { return WalkResult::interrupt(); })
                      .wasInterrupted();

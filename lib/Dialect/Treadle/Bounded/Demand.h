@@ -25,6 +25,9 @@ namespace treadle {
 inline constexpr llvm::StringLiteral kHidesPaddingAttrName =
     "treadle.hides_padding";
 
+/// On a fusion's terminator: what Codegen/KernelExtents.h describes.
+inline constexpr llvm::StringLiteral kExtentsAttrName = "treadle.extents";
+
 struct Box {
   static Box whole(Sizes shape) {
     return {Integers(shape), llvm::to_vector_of<Extent, 4>(shape)};
@@ -38,7 +41,8 @@ struct Box {
 
 class DemandAnalysis {
 public:
-  explicit DemandAnalysis(mlir::func::FuncOp function);
+  /// Without `endsSums`, a contraction reads its operands all along its sums.
+  DemandAnalysis(mlir::func::FuncOp function, bool endsSums);
 
   /// Its extents can be computed before the kernel that makes the tensor. There
   /// is no box if nothing is needed.
@@ -77,6 +81,7 @@ private:
   Box findTrueElements(CompareOp op);
 
   mlir::func::FuncOp function;
+  bool endsSums;
   ExtentReader reader{algebra};
   mlir::DominanceInfo dominance;
   llvm::DenseMap<mlir::Value, Box> demands;

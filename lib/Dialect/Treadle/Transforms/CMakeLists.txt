@@ -20,6 +20,7 @@ target_sources(TreadleDialect PRIVATE
   Schedule.cpp
   SiblingFusions.cpp
   Simplify.cpp
+  SkipPadding.cpp
   SplitReductions.cpp
   StorageTypes.cpp
   TransposedConvolution.cpp

@@ -229,6 +229,23 @@ def FusePass : Treadle_Pass<"fuse"> {
   ];
 }
 
+def SkipPaddingPass : Pass<"treadle-skip-padding", "::mlir::func::FuncOp"> {
+  let summary = "Tell each kernel how much of it a run needs";
+  let description = [{
+    In a program with dynamic sizes, a backward analysis finds how far along each
+    dimension every tensor is needed, from the sizes of the results and from masks
+    such as `select(iota < n, x, 0)`. Loops, reductions and contractions get those
+    extents as scalar inputs, which `treadle.extents` on the fusion's terminator
+    names. These attributes hold only together, so the pass first drops any that
+    the program has.
+  }];
+  let options = [
+    Option<"endsSums", "ends-sums", "bool", "true",
+           "Whether matmuls stop their sums where both operands are masked">,
+  ];
+  let statistics = [Statistic<"numLimited", "limited", "Fusions given extents">];
+}
+
 def SchedulePass : Treadle_Pass<"schedule"> {
   let summary = "Order ops for short lifetimes and in-place updates";
 }

@@ -1,22 +1,20 @@
 //===- SkipPadding.cpp - Tell each kernel how much of it is needed --------===//
 
-#include "Codegen/CPU/Extents.h"
-#include "Codegen/CPU/Passes.h"
 #include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/Bounded/Demand.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
+#include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
-namespace treadle::codegen::cpu {
+namespace treadle {
 #define GEN_PASS_DEF_SKIPPADDINGPASS
-#include "Codegen/CPU/Passes.h.inc"
-} // namespace treadle::codegen::cpu
+#include "treadle/Dialect/Treadle/Transforms/Passes.h.inc"
+} // namespace treadle
 
 using namespace mlir;
 using namespace treadle;
-using namespace treadle::codegen::cpu;
 
 /// What is needed of the results that have as many elements as `shape`, which a
 /// kernel stores together.
@@ -76,6 +74,12 @@ static Box findReductionBox(DemandAnalysis &analysis, FusionOp fusion,
 
 /// The part of its iteration space that a fusion without tiles must visit.
 static Box findKernelBox(DemandAnalysis &analysis, FusionOp fusion) {
+  // Attention on a GPU has several anchor ops, and loops of its own.
+  if (llvm::count_if(fusion.getBody().getOps<IndexingOpInterface>(),
+                     [](IndexingOpInterface op) {
+                       return op.getIndexing().kind != LoopKind::Loop;
+                     }) > 1)
+    return Box::whole({});
   Operation *anchor = getAnchorOp(fusion);
   if (!anchor)
     return findStoredOrAll(analysis, fusion, getShape(fusion.getResult(0)));
@@ -192,7 +196,9 @@ static bool hasDynamicSizes(func::FuncOp function) {
 }
 
 namespace {
-struct SkipPaddingPass : treadle::codegen::cpu::impl::SkipPaddingPassBase<SkipPaddingPass> {
+struct SkipPaddingPass : treadle::impl::SkipPaddingPassBase<SkipPaddingPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     // The extents hold only together, and this IR may have changed since.
@@ -200,7 +206,7 @@ struct SkipPaddingPass : treadle::codegen::cpu::impl::SkipPaddingPassBase<SkipPa
     if (function.isExternal() || !hasDynamicSizes(function))
       return;
 
-    DemandAnalysis analysis(function);
+    DemandAnalysis analysis(function, endsSums);
     std::vector<std::pair<FusionOp, Box>> boxes;
     function.walk<WalkOrder::PreOrder>([&](FusionOp fusion) {
       if (llvm::any_of(fusion.getResults(), getNumElements))
