@@ -36,17 +36,8 @@ install(DIRECTORY ../include/treadle/CAPI DESTINATION treadle/include/treadle CO
 install(FILES ../include/treadle/Runtime/ExecutableABI.h
   DESTINATION treadle/include/treadle/Runtime COMPONENT Wheel)
 
-# The notices of what the wheel bundles, as Debian gives them.
-foreach(package libabsl-dev libbz2-1.0 libgfortran5 libllvm22
-    libopenblas-serial-dev libprotobuf-dev libsleef-dev libssl3 libzip-dev libzstd1
-    libflatbuffers-dev nlohmann-json3-dev zlib1g-dev)
-  file(REAL_PATH /usr/share/doc/${package}/copyright notice)
-  install(FILES ${notice} RENAME ${package}.txt
-    DESTINATION treadle/licenses COMPONENT Wheel OPTIONAL)
-endforeach()
-set(texts Apache-2.0 GPL-3 LGPL-2.1)
-list(TRANSFORM texts PREPEND /usr/share/common-licenses/)
-install(FILES ${texts} DESTINATION treadle/licenses COMPONENT Wheel OPTIONAL)
+treadle_install_notices(treadle/licenses Wheel libbz2-1.0 libgfortran5 libllvm22 libprotobuf-dev
+  libssl3 libzip-dev libzstd1)
 if(TREADLE_HAS_CUDA)
   cmake_path(GET TREADLE_LIBDEVICE PARENT_PATH folder)
   file(GLOB_RECURSE notices ${folder}/../../EULA.txt ${folder}/../../dist-info/nvidia_nvvm*/License.txt)

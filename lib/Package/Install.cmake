@@ -22,10 +22,13 @@ install(TARGETS Treadle TreadleGraph ${tools} EXPORT TreadleClient INCLUDES DEST
 install(TARGETS TreadleLibrary)
 if(TARGET TreadleAbseil)
   include(lib/Package/Archives.cmake)
+else()
+  set(sleef " -lsleef")
 endif()
+treadle_install_notices(share/doc/treadle/licenses Unspecified)
 foreach(row
-    "treadle-runtime;Loads and runs compiled tensor programs;-lTreadleRuntime"
-    "treadle;Compiles and runs tensor programs;-lTreadle -lTreadleRuntime")
+    "treadle-runtime;Loads and runs compiled tensor programs;-lTreadleRuntime${sleef}"
+    "treadle;Compiles and runs tensor programs;-lTreadle -lTreadleRuntime${sleef}")
   list(POP_FRONT row name description libraries)
   configure_file(lib/Package/treadle.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)

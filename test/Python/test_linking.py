@@ -172,3 +172,8 @@ def test_the_compiler_links_from_c():
     """)
     line = "cc compile.c $(pkg-config --cflags --libs treadle) -Wl,-rpath,$PREFIX/lib && ./a.out"
     assert "custom op 'abacus' is unknown" in shell(line)
+
+
+def test_the_notices_of_what_is_inside_are_installed(prefix):
+    for name in "libabsl-dev", "libopenblas-serial-dev", "libsleef-dev", "nlohmann-json3-dev", "zlib1g-dev":
+        assert "Copyright" in (prefix / f"share/doc/treadle/licenses/{name}.txt").read_text()

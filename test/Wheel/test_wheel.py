@@ -55,6 +55,12 @@ def test_jax_program(run):
     assert [file for file in ours if "site-packages" not in file.parts] == []
 
 
+def test_notices(folder):
+    (notices,) = folder.glob("venv/lib/*/site-packages/treadle/licenses")
+    for name in "libabsl-dev", "libllvm22", "libsleef-dev", "nlohmann-json3-dev", "zlib1g-dev":
+        assert "Copyright" in (notices / f"{name}.txt").read_text()
+
+
 def test_quickstart(run, folder):
     run("python", shutil.copy(ROOT / "docs/examples/quickstart.py", folder))
 
