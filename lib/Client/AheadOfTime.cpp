@@ -14,6 +14,8 @@
 #include "llvm/Support/Program.h"
 
 #include <dlfcn.h>
+#include <filesystem>
+#include <map>
 #include <set>
 
 using namespace llvm;
@@ -93,8 +95,8 @@ static Error chooseNames(AheadOfTimeOptions &files) {
   return Error::success();
 }
 
-/// Writes the constants, and beside them the arrays of any weights that were
-/// given, so that the program needs just one file.
+/// Writes the constants, and beside them every array of any weights that were
+/// given, so that one file serves this program and all that those served.
 static absl::Status writeWeights(const AheadOfTimeOptions &files,
                                  ArrayRef<ExtractedConstant> constants,
                                  const TreadleExecutable &executable) {
@@ -106,31 +108,69 @@ static absl::Status writeWeights(const AheadOfTimeOptions &files,
     arrays.push_back({constant.name, std::move(shape), constant.bytes.data()});
     written.insert(constant.name);
   }
-  std::vector<HostTensor> given;
+  if (!files.weights)
+    return writeSafetensors(files.weightsOutput, arrays);
+
+  // Reading checks these, and gives an npz file's small types their names.
+  std::map<std::string, Shape> expected;
   for (const TreadleWeight &weight :
        ArrayRef(executable.weights, executable.numWeights)) {
-    if (!files.weights || !written.insert(weight.name).second)
+    TREADLE_ASSIGN_OR_RETURN(Shape shape, Shape::array(*weight.type));
+    expected.emplace(files.weights->findArray(weight), std::move(shape));
+  }
+  const WeightsFile &file = files.weights->getFile();
+  std::vector<HostTensor> given;
+  for (const std::string &name : file.getNames()) {
+    if (written.contains(name))
       continue;
-    TREADLE_ASSIGN_OR_RETURN(HostTensor array, files.weights->read(weight));
+    auto shape = expected.find(name);
+    TREADLE_ASSIGN_OR_RETURN(
+        HostTensor array,
+        file.read(name, shape == expected.end() ? nullptr : &shape->second));
     TREADLE_ASSIGN_OR_RETURN(std::byte * data, array.buffer->materialize());
-    arrays.push_back({weight.name, array.shape, data});
+    arrays.push_back({name, array.shape, data});
     given.push_back(std::move(array));
   }
   return writeSafetensors(files.weightsOutput, arrays);
+}
+
+/// The files need not exist yet.
+static bool isSameFile(StringRef first, StringRef second) {
+  auto resolve = [](StringRef path) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(
+        std::filesystem::absolute(path.str(), ignored), ignored);
+  };
+  return !first.empty() && !second.empty() && resolve(first) == resolve(second);
+}
+
+/// Weights may be all that is left of a training run.
+static Error checkWeightsFiles(const AheadOfTimeOptions &files,
+                               StringRef program) {
+  std::string given = files.weights ? files.weights->getFile().getPath() : "";
+  for (const std::string &output :
+       {files.output, files.header, files.weightsOutput})
+    if (isSameFile(output, given))
+      return createStringError(
+          given + ": error: will not overwrite the weights that were given");
+  for (StringRef other :
+       {StringRef(files.output), StringRef(files.header), program})
+    if (isSameFile(files.weightsOutput, other))
+      return createStringError(files.weightsOutput +
+                               ": error: the weights have the name of the "
+                               "program, or of another output");
+  return Error::success();
 }
 
 Error treadle::compileAheadOfTime(Program program, CompileOptions options,
                                   AheadOfTimeOptions files) {
   if (Error error = chooseNames(files))
     return error;
+  if (Error error = checkWeightsFiles(files, program.name))
+    return error;
   std::string extracted;
   std::vector<ExtractedConstant> constants;
   if (!files.weightsOutput.empty()) {
-    if (files.weightsOutput == files.output ||
-        files.weightsOutput == files.header)
-      return createStringError(
-          files.weightsOutput +
-          ": error: the weights have the name of another output");
     if (Error error =
             extractConstants(program, options, constants).moveInto(extracted))
       return error;

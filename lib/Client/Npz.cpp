@@ -2,6 +2,7 @@
 
 #include "Client/Npz.h"
 
+#include "Runtime/ArrayNames.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/Weights/NpyHeader.h"
 #include "treadle/Runtime/WeightsFile.h"
@@ -17,38 +18,21 @@ using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 std::string treadle::getArrayName(absl::Span<const std::string> names,
                                   size_t position) {
-  return names.empty() ? absl::StrCat("arr_", position) : names[position];
+  return names.empty() ? namePosition(position) : names[position];
 }
 
 absl::StatusOr<HostTensors>
 treadle::readNpz(const std::string &path,
                  const std::shared_ptr<Allocator> &allocator,
-                 std::vector<std::string> *names) {
+                 std::vector<std::string> &names) {
   TREADLE_ASSIGN_OR_RETURN(WeightsFile file, WeightsFile::open(path));
   HostTensors arrays;
-  for (const std::string &own : file.getNames()) {
-    std::string name = names ? own : getArrayName({}, arrays.size());
-    absl::StatusOr<HostTensor> array = file.copy(name, allocator);
-    if (absl::IsNotFound(array.status()))
-      return absl::NotFoundError(absl::StrCat(
-          array.status().message(), ", but arrays are expected by position"));
-    TREADLE_RETURN_IF_ERROR(array.status());
-    if (names)
-      names->push_back(name);
-    arrays.push_back(std::make_shared<HostTensor>(*std::move(array)));
+  for (const std::string &name : file.getNames()) {
+    TREADLE_ASSIGN_OR_RETURN(HostTensor array, file.copy(name, allocator));
+    names.push_back(name);
+    arrays.push_back(std::make_shared<HostTensor>(std::move(array)));
   }
   return arrays;
-}
-
-void treadle::adoptSmallTypes(HostTensors &arrays,
-                              absl::Span<const Shape> expected) {
-  for (size_t i = 0; i < std::min(arrays.size(), expected.size()); ++i)
-    if (arrays[i]->shape.getElementType() == kSmallType &&
-        expected[i].getElementType() >= kSmallType)
-      arrays[i] = std::make_shared<HostTensor>(
-          HostTensor{*Shape::array(expected[i].getElementType(),
-                                   arrays[i]->shape.getDimensions()),
-                     arrays[i]->buffer});
 }
 
 //===----------------------------------------------------------------------===//

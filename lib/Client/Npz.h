@@ -14,10 +14,10 @@ namespace treadle {
 
 using HostTensors = std::vector<std::shared_ptr<const HostTensor>>;
 
-/// With `names`, takes arrays of any names in the file's order, and lists them.
+/// Returns the arrays in the file's order, and lists their names.
 absl::StatusOr<HostTensors> readNpz(const std::string &path,
                                     const std::shared_ptr<Allocator> &allocator,
-                                    std::vector<std::string> *names = nullptr);
+                                    std::vector<std::string> &names);
 
 /// Replaces the file in one step, so a failure leaves it as it was.
 absl::Status writeNpz(const std::string &path, const HostTensors &arrays,
@@ -25,10 +25,6 @@ absl::Status writeNpz(const std::string &path, const HostTensors &arrays,
 
 /// The name of an array: its own, or else "arr_" and its position.
 std::string getArrayName(absl::Span<const std::string> names, size_t position);
-
-/// An npz file does not say which small type an array has. This gives each such
-/// array the one that is expected of it.
-void adoptSmallTypes(HostTensors &arrays, absl::Span<const Shape> expected);
 
 } // namespace treadle
 

@@ -101,7 +101,7 @@ static std::string findHostDifferences(const Target &named) {
 }
 
 Expected<Target> Target::get(StringRef cpu) {
-  if (!cpu.empty())
+  if (!cpu.empty() && cpu != "native")
     return getCachedTarget(cpu, "");
   static const StringRef name = llvm::sys::getHostCPUName();
   Expected<Target> named =

@@ -114,6 +114,8 @@ llvm::Expected<std::string> compileToObject(Program program,
 
 /// A constant that has become a weight.
 struct ExtractedConstant {
+  static constexpr llvm::StringLiteral kNamePrefix = "constant_";
+
   /// It depends only on the type and the elements, so programs share it.
   std::string name;
   /// A TreadleElementType.

@@ -30,7 +30,8 @@ static ExtractedConstant describeConstant(DenseElementsAttr value) {
   llvm::BLAKE3 hash;
   hash.update(type);
   hash.update(bytes);
-  return {"constant_" + llvm::toHex(hash.final<12>(), /*LowerCase=*/true),
+  return {ExtractedConstant::kNamePrefix.str() +
+              llvm::toHex(hash.final<12>(), /*LowerCase=*/true),
           codegen::getElementCode(value.getElementType()),
           value.getType().getShape().vec(), std::move(bytes)};
 }

@@ -20,7 +20,9 @@ static std::string spellWithDots(absl::string_view name) {
 ArrayNames::ArrayNames(absl::Span<const std::string> given) {
   for (size_t i = 0; i < given.size(); ++i) {
     exact.emplace(given[i], i);
-    dotted.emplace(spellWithDots(given[i]), i);
+    if (auto [entry, isNew] = dotted.emplace(spellWithDots(given[i]), i);
+        !isNew)
+      entry->second.reset();
   }
 }
 
@@ -35,7 +37,7 @@ std::optional<size_t> ArrayNames::find(absl::string_view name) const {
   if (size_t rootEnd = name.find_first_of("[.");
       found == dotted.end() && rootEnd != absl::string_view::npos)
     found = dotted.find(spellWithDots(name.substr(rootEnd)));
-  return found == dotted.end() ? std::nullopt : std::optional(found->second);
+  return found == dotted.end() ? std::nullopt : found->second;
 }
 
 std::optional<size_t> ArrayNames::find(absl::string_view name,

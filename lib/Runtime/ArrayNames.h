@@ -18,13 +18,16 @@ class ArrayNames {
 public:
   explicit ArrayNames(absl::Span<const std::string> given);
 
-  /// Returns which of the given names is the closest spelling of `name`.
+  /// Returns which of the given names is the closest spelling of `name`, if
+  /// just one is.
   std::optional<size_t> find(absl::string_view name) const;
   /// Like `find`, and failing that, looks for the name of the position.
   std::optional<size_t> find(absl::string_view name, size_t position) const;
 
 private:
-  std::map<std::string, size_t> exact, dotted;
+  std::map<std::string, size_t> exact;
+  /// Empty where two names differ only in their punctuation.
+  std::map<std::string, std::optional<size_t>> dotted;
 };
 
 /// As in "arr_3", which is how NumPy names an array that it saves by position.

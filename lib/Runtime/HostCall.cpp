@@ -2,8 +2,8 @@
 
 #include "Runtime/ArrayNames.h"
 #include "Runtime/DynamicSizes.h"
+#include "Runtime/Launcher.h"
 #include "Runtime/StatusMacros.h"
-#include "treadle/Runtime/Executable.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -77,7 +77,11 @@ Executable::call(absl::Span<const void *const> arguments,
                      resultLeaves,
                      {results.data(), results.size()},
                      {resultDimensions.data(), resultDimensions.size()}};
-  TREADLE_RETURN_IF_ERROR(inputs.check());
+  if (absl::Status status = inputs.check(); !status.ok())
+    return arguments.size() == argumentLeaves.size()
+               ? status
+               : absl::InvalidArgumentError(
+                     absl::StrCat(status.message(), describeUnbound(*this)));
   TREADLE_RETURN_IF_ERROR(outputs.check());
   for (size_t i = 0; i < results.size(); ++i)
     if (!results[i] && resultLeaves[i].getByteSize() != 0)

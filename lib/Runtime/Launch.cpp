@@ -59,6 +59,18 @@ static std::string describe(const Argument &argument) {
   return "(" + text + ")";
 }
 
+std::string treadle::describeUnbound(const Executable &executable) {
+  if (executable.getDescriptor().numWeights == 0)
+    return "";
+  std::vector<std::string> names;
+  for (size_t i = 0; i < executable.getArgumentLeaves().size(); ++i) {
+    std::string name(executable.getArgumentName(i));
+    names.push_back(name.empty() ? namePosition(executable.getSourcePosition(i))
+                                 : name);
+  }
+  return "; the arguments that the weights lack are " + quoteNames(names);
+}
+
 std::string Launcher::nameArgument(size_t argument) const {
   bool isLeaf =
       executable.argumentShapes.size() == executable.argumentLeaves.size();
@@ -98,7 +110,8 @@ absl::Status Launcher::checkShapes(absl::Span<const Argument> arguments) {
   if (arguments.size() != shapes.size())
     return absl::InvalidArgumentError(absl::StrCat(
         "wrong number of arguments for '", executable.descriptor->name,
-        "': expected ", shapes.size(), ", but got ", arguments.size()));
+        "': expected ", shapes.size(), ", but got ", arguments.size(),
+        describeUnbound(executable)));
   leaves.reserve(executable.argumentLeaves.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     size_t first = leaves.size();

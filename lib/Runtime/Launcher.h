@@ -9,6 +9,10 @@ namespace treadle {
 
 class Team;
 
+/// Ends the message for a wrong number of arguments. The cause may be a weights
+/// file that lacks an array, which has left that as an argument.
+std::string describeUnbound(const Executable &executable);
+
 /// Takes a call through three steps: `validate` checks it, `acquire` takes
 /// holds on its arguments, and `enqueue` starts it. Only the last has a lasting
 /// effect.

@@ -96,6 +96,8 @@ class Client:
         name = None
         if isinstance(source, os.PathLike):
             name, source = os.fsencode(source), Path(source).read_bytes()
+        elif isinstance(source, str) and os.path.isfile(source):  # noqa: PTH113 - Path refuses a long text.
+            raise ValueError(f"a string is the text of a program; to read that file, pass Path({source!r})")
         data = source.encode() if isinstance(source, str) else bytes(source)
         cpu = c_string(target_cpu) if target_cpu else None
         options = _capi.CompileOptions(name, cpu, devices, tf32, arena_limit or 0, c_string(entry))

@@ -23,6 +23,11 @@ def explain(function: Any, /, *args: Any, **kwargs: Any) -> str:
     import jax
 
     if not isinstance(function, jax.stages.Lowered):
+        if not callable(function):
+            raise TypeError(
+                f"expected a function, but got {type(function).__name__}; "
+                "for a saved program, run treadle-compile PROGRAM --explain"
+            )
         function = (function if hasattr(function, "lower") else jax.jit(function)).lower(*args, **kwargs)
     source = function.as_text(debug_info=True).encode()
     platform = b"cuda" if jax.default_backend() == "treadle_cuda" else b"cpu"

@@ -65,3 +65,10 @@ func.func @main(%x: tensor<8xf32> {treadle.weight = tensor<9xf32>}) {
 func.func @main(%x: tensor<8xf32> {treadle.weight = tensor<8xf32>, treadle.aliases = 0}) -> tensor<8xf32> {
   return %x : tensor<8xf32>
 }
+
+// -----
+
+// expected-error @below {{two results have the name "y"}}
+func.func @main(%x: tensor<f32>) -> (tensor<f32> {treadle.name = "y"}, tensor<f32> {treadle.name = "y"}) {
+  return %x, %x : tensor<f32>, tensor<f32>
+}

@@ -225,6 +225,13 @@ Error compile(const Flags &flags) {
   treadle::BuildOptions interface;
   if (Error error = toError(readInterface(flags, isGraph, interface)))
     return error;
+  // An earlier --write-weights may have written a file for no argument.
+  std::optional<treadle::Weights> weights = interface.weights;
+  if (weights && !flags.writeWeights.empty() &&
+      all_of(weights->getFile().getNames(), [](StringRef name) {
+        return name.starts_with(treadle::ExtractedConstant::kNamePrefix);
+      }))
+    interface.weights.reset();
   absl::StatusOr<treadle::FedGraph::Lowered> lowered =
       isGraph ? readGraph(flags, contents, interface.weights)
               : treadle::FedGraph::Lowered();
@@ -275,12 +282,17 @@ Error compile(const Flags &flags) {
     (void)mlir::applyPassManagerCLOptions(passes);
     treadle::addStatisticsReport(passes);
   };
+  if (flags.emit.getNumOccurrences() == 0 &&
+      StringRef(flags.output).ends_with(".so"))
+    errs() << flags.output
+           << ": warning: this is an object file; for a shared object, add "
+              "--emit shared\n";
   if (isCode) {
     treadle::Progress progress("compiling " + flags.program);
     return treadle::compileAheadOfTime(program, options,
                                        {flags.output, flags.emit == "shared",
-                                        flags.name, flags.header,
-                                        interface.weights, flags.writeWeights});
+                                        flags.name, flags.header, weights,
+                                        flags.writeWeights});
   }
   return write(flags, treadle::printAfterStage(program, flags.emit, options));
 }

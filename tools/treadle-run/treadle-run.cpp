@@ -256,21 +256,20 @@ static absl::Status printResults(const Results &results) {
   return absl::OkStatus();
 }
 
-/// Puts the arrays in the order of the arguments.
-static absl::StatusOr<HostTensors>
-orderInputs(const Executable &executable, const HostTensors &arrays,
-            absl::Span<const std::string> names, const Options &options) {
+/// Puts the names of the arrays in the order of the arguments.
+static absl::StatusOr<std::vector<std::string>>
+orderInputs(const Executable &executable, absl::Span<const std::string> names,
+            const Options &options) {
   std::string file = options.inputs.value_or("no --inputs");
   if (executable.getDescriptor().numWeights != 0 && !options.weights)
     return absl::InvalidArgumentError(
         absl::StrCat(options.program, ": expected --weights, with an array ",
                      quoteName(executable.getDescriptor().weights[0].name)));
-  HostTensors ordered;
+  std::vector<std::string> ordered;
   if (arePositions(names) && !options.weights) {
     // The launch reports a wrong number of them.
-    ArrayNames positions(names);
-    for (size_t i = 0; i < arrays.size(); ++i)
-      ordered.push_back(arrays[positions.find("", i).value_or(i)]);
+    while (ordered.size() < names.size())
+      ordered.push_back(namePosition(ordered.size()));
     return ordered;
   }
   auto matches = matchInputs(listArguments(executable), names);
@@ -279,7 +278,7 @@ orderInputs(const Executable &executable, const HostTensors &arrays,
         absl::StrCat(file, ": ", matches.status().message()));
   for (auto [i, match] : llvm::enumerate(*matches)) {
     if (match) {
-      ordered.push_back(arrays[*match]);
+      ordered.push_back(names[*match]);
       continue;
     }
     absl::string_view name = executable.getArgumentName(i);
@@ -291,6 +290,24 @@ orderInputs(const Executable &executable, const HostTensors &arrays,
         ", but got ", quoteNames(names)));
   }
   return ordered;
+}
+
+static absl::StatusOr<HostTensors>
+readInputs(const WeightsFile &file, absl::Span<const std::string> names,
+           absl::Span<const Shape> wanted, Device &device) {
+  HostTensors inputs;
+  for (auto [i, name] : llvm::enumerate(names)) {
+    TREADLE_ASSIGN_OR_RETURN(HostTensor array,
+                             file.copy(name, getHostAllocator(device)));
+    // An npz file leaves it to the program which small type an array has.
+    if (i < wanted.size())
+      if (auto meant = Shape::array(wanted[i].getElementType(),
+                                    array.shape.getDimensions());
+          meant.ok() && file.check(name, *meant).ok())
+        array.shape = *std::move(meant);
+    inputs.push_back(std::make_shared<HostTensor>(std::move(array)));
+  }
+  return inputs;
 }
 
 /// JAX's "result" and "result[1]" say no more than a position does.
@@ -322,11 +339,11 @@ static absl::StatusOr<Runner>
 prepareProgram(absl::string_view bytes, const Client &client,
                const std::optional<Weights> &weights, const Options &options) {
   Device &device = client.getPlatform().getDefaultDevice();
-  HostTensors inputs;
+  std::optional<WeightsFile> file;
   std::vector<std::string> names;
   if (options.inputs) {
-    TREADLE_ASSIGN_OR_RETURN(
-        inputs, readNpz(*options.inputs, getHostAllocator(device), &names));
+    TREADLE_ASSIGN_OR_RETURN(file, WeightsFile::open(*options.inputs));
+    llvm::append_range(names, file->getNames());
   }
   std::shared_ptr<const Executable> executable;
   if (absl::StartsWith(bytes, "\177ELF")) {
@@ -338,8 +355,10 @@ prepareProgram(absl::string_view bytes, const Client &client,
                               .shapes = options.shapes,
                               .weights = weights,
                               .inputNames = names};
-    for (const auto &input : inputs)
-      buildOptions.inputShapes.push_back(input->shape);
+    for (const std::string &name : names) {
+      TREADLE_ASSIGN_OR_RETURN(Shape shape, file->getShape(name));
+      buildOptions.inputShapes.push_back(std::move(shape));
+    }
     TREADLE_ASSIGN_OR_RETURN(executable, client.compile(bytes, buildOptions));
   }
   if (int count = executable->getPartitionCount();
@@ -347,13 +366,18 @@ prepareProgram(absl::string_view bytes, const Client &client,
     return absl::InvalidArgumentError(
         absl::StrCat(options.program, ": it was compiled for ", count,
                      " device(s), but --devices is ", *options.devices));
-  TREADLE_ASSIGN_OR_RETURN(inputs,
-                           orderInputs(*executable, inputs, names, options));
+  TREADLE_ASSIGN_OR_RETURN(std::vector<std::string> ordered,
+                           orderInputs(*executable, names, options));
+  HostTensors inputs;
+  if (file) {
+    TREADLE_ASSIGN_OR_RETURN(
+        inputs,
+        readInputs(*file, ordered, executable->getArgumentLeaves(), device));
+  }
   // Results go by name where the arguments do.
   std::vector<std::string> resultNames;
   if (!arePositions(names))
     resultNames = listResultNames(*executable);
-  adoptSmallTypes(inputs, executable->getArgumentLeaves());
   return [=, &device]() -> absl::StatusOr<Results> {
     TREADLE_ASSIGN_OR_RETURN(HostTensors arrays,
                              runOnce(*executable, device, inputs, options));

@@ -21,15 +21,15 @@ public:
   const WeightsFile &getFile() const;
 
   /// Returns the name of each argument's array, or an empty one where the file
-  /// has none. Refuses a file that has no array for any of them, and an array
-  /// that two of them would share.
+  /// has none. Refuses a file that has no array for any of them, an array
+  /// that two of them would share, and more positions than there are arguments.
   absl::StatusOr<std::vector<std::string>>
   match(absl::Span<const std::string> arguments) const;
   /// Refuses a file that lacks one of a program's weights, or has it in another
-  /// shape or type.
+  /// shape or type, and an array that two of them would share.
   absl::Status check(const TreadleExecutable &program) const;
-  /// Returns a weight as the file has it, and not packed.
-  absl::StatusOr<HostTensor> read(const TreadleWeight &weight) const;
+  /// Returns the name of a weight's array, or its own if the file lacks it.
+  std::string findArray(const TreadleWeight &weight) const;
 
 private:
   friend class Executable;

@@ -28,7 +28,7 @@ readRequest(GraphOptions &options, absl::string_view fetches,
   if (!inputs)
     return HostTensors();
   return readNpz(*inputs, std::make_shared<HostAllocator>(),
-                 &options.feeds.emplace());
+                 options.feeds.emplace());
 }
 
 /// Feeds what the file has for the graph's own placeholders and variables.

@@ -23,12 +23,6 @@ struct Weights::State {
   explicit State(WeightsFile opened)
       : file(std::move(opened)), names(file.getNames()) {}
 
-  /// Returns the argument's own name if no array has it, for the error.
-  std::string findArray(const char *argument) const {
-    std::optional<size_t> found = names.find(argument);
-    return found ? file.getNames()[*found] : argument;
-  }
-
   const WeightsFile file;
   const ArrayNames names;
   std::mutex mutex;
@@ -45,6 +39,20 @@ absl::StatusOr<Weights> Weights::open(const std::string &path) {
 
 const WeightsFile &Weights::getFile() const { return state->file; }
 
+std::string Weights::findArray(const TreadleWeight &weight) const {
+  std::optional<size_t> found = state->names.find(weight.name);
+  return found ? state->file.getNames()[*found] : weight.name;
+}
+
+static absl::Status refuseShared(const WeightsFile &file,
+                                 absl::string_view array,
+                                 absl::string_view first,
+                                 absl::string_view second) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      file.getPath(), ": ", quoteName(array), " could be ", first, " or ",
+      second, "; give the array the argument's whole name"));
+}
+
 absl::StatusOr<std::vector<std::string>>
 Weights::match(absl::Span<const std::string> arguments) const {
   const WeightsFile &file = state->file;
@@ -57,12 +65,15 @@ Weights::match(absl::Span<const std::string> arguments) const {
     arrays[i] = file.getNames()[*found];
     if (size_t first = argumentOfArray.emplace(*found, i).first->second;
         first != i)
-      return absl::InvalidArgumentError(
-          absl::StrCat(file.getPath(), ": ", quoteName(arrays[i]), " could be ",
-                       labelArray("argument", first, arguments[first]), " or ",
-                       labelArray("argument", i, arguments[i]),
-                       "; give the array the argument's whole name"));
+      return refuseShared(file, arrays[i],
+                          labelArray("argument", first, arguments[first]),
+                          labelArray("argument", i, arguments[i]));
   }
+  // JAX leaves out an argument that is not used, which moves those after it.
+  if (std::string extra = namePosition(arguments.size()); file.contains(extra))
+    return absl::InvalidArgumentError(absl::StrCat(
+        file.getPath(), ": expected positions below ", arguments.size(),
+        ", but it has ", quoteName(extra), "; save the arrays by name"));
   if (!argumentOfArray.empty() || file.getNames().empty())
     return arrays;
   for (size_t i = 0; i < arguments.size(); ++i)
@@ -73,18 +84,20 @@ Weights::match(absl::Span<const std::string> arguments) const {
 }
 
 absl::Status Weights::check(const TreadleExecutable &program) const {
+  // A weight that is packed in two ways is listed twice.
+  std::map<std::string, absl::string_view> weightOfArray;
   for (const TreadleWeight &weight :
        absl::MakeSpan(program.weights, program.numWeights)) {
+    std::string array = findArray(weight);
+    if (absl::string_view first =
+            weightOfArray.emplace(array, weight.name).first->second;
+        first != weight.name)
+      return refuseShared(state->file, array, quoteName(first),
+                          quoteName(weight.name));
     TREADLE_ASSIGN_OR_RETURN(Shape shape, Shape::array(*weight.type));
-    TREADLE_RETURN_IF_ERROR(
-        state->file.check(state->findArray(weight.name), shape));
+    TREADLE_RETURN_IF_ERROR(state->file.check(array, shape));
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<HostTensor> Weights::read(const TreadleWeight &weight) const {
-  TREADLE_ASSIGN_OR_RETURN(Shape shape, Shape::array(*weight.type));
-  return state->file.read(state->findArray(weight.name), &shape);
 }
 
 /// Copies a row-major array in its own order, and calls `release` after each
@@ -115,7 +128,7 @@ static void packInSteps(const Shape &shape, const std::byte *source,
 absl::StatusOr<std::shared_ptr<Buffer>>
 Weights::place(const TreadleWeight &weight, Device &device) const {
   TREADLE_ASSIGN_OR_RETURN(Shape packed, Shape::array(*weight.packedType));
-  std::string name = state->findArray(weight.name);
+  std::string name = findArray(weight);
   bool isPlain = packed.getLayout().empty();
   std::lock_guard lock(state->mutex);
   std::weak_ptr<Buffer> &known = state->placed[{
@@ -125,7 +138,7 @@ Weights::place(const TreadleWeight &weight, Device &device) const {
     return buffer;
 
   if (isPlain && device.isHost()) {
-    TREADLE_ASSIGN_OR_RETURN(HostTensor array, read(weight));
+    TREADLE_ASSIGN_OR_RETURN(HostTensor array, state->file.read(name));
     known = array.buffer;
     return array.buffer;
   }

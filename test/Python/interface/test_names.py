@@ -106,3 +106,14 @@ def test_entry_of_an_export(tools):
 
     export(lambda x: decrement(x) * 2, X)
     assert_array_equal(treadle.Client().compile(Path("program"), entry="decrement")(X), [X - 1])
+
+
+def test_likely_mistakes_are_named(tools):
+    export(lambda x: x * 2, X)
+    result = tools.start("compile", "program --target-cpu native -o model.so")
+    assert result.returncode == 0
+    assert "this is an object file; for a shared object, add --emit shared" in result.stderr
+    with pytest.raises(ValueError, match=r"pass Path\('program'\)"):
+        treadle.Client().compile("program")
+    with pytest.raises(TypeError, match="got bytes; for a saved program, run treadle-compile"):
+        treadle.explain(Path("program").read_bytes())

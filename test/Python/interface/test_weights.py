@@ -160,6 +160,91 @@ def test_large_constants_are_written_out(tools):
     assert_array_equal(scaled, extra * 3)
 
 
+@pytest.mark.parametrize("has_weights", [False, True])
+def test_programs_with_other_constants_share_a_file(tools, has_weights):
+    w, x, tables = normal(5), normal(1031), [normal(1031, seed=seed) for seed in (1, 2)]
+    save_file({"w": w, "unused": x}, "0")
+    for step, table in enumerate(tables):
+        export(lambda w, x, table=table: x * table * w[0], w, x)
+        given = f"--weights {step}" if has_weights or step else ""
+        tools("compile", f"program {given} --write-weights {step + 1} --emit shared -o {step}.so")
+    assert len(load_file("2")) == (4 if has_weights else 2)
+    client, weights = treadle.Client(), treadle.Weights("2")
+    for step, table in enumerate(tables):
+        (result,) = client.load(f"{step}.so", weights=weights)(*([x] if has_weights else [w, x]))
+        assert_allclose(result, np.float64(x) * table * w[0], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--weights w.safetensors --write-weights ./w.safetensors -o model.o",
+        "--weights w.safetensors -o link",
+        "--weights w.safetensors --header w.safetensors -o model.o",
+        "--write-weights program -o model.o",
+        "--write-weights ./model.o -o model.o",
+    ],
+)
+def test_weights_and_outputs_are_different_files(files, options):
+    Path("link").symlink_to("w.safetensors")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    message = files.refusal("compile", f"program --shape ids=7 {options}")
+    assert re.search("will not overwrite the weights|the weights have the name of", message)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_array_is_never_guessed(tools):
+    w, v = normal(5), normal(5, seed=1)
+    export(lambda x, encoder, decoder: (encoder["w"] - decoder["w"]) * x, w, {"w": w}, {"w": v})
+    save_file({"encoder.w": w, "decoder.w": v}, "both")
+    program = treadle.Client().compile(Path("program"), weights="both")
+    for arrays, message in [
+        ({"w": w}, r"'w' could be 'encoder\['w'\]' or 'decoder\['w'\]'"),
+        ({"encoder.w": w, "encoder/w": v, "decoder.w": v}, r"encoder\['w'\]: missing: .* encoder.w, encoder/w"),
+    ]:
+        save_file(arrays, "other")
+        with pytest.raises(treadle.Error, match=message):
+            program.bind("other")
+    # These are the positions in a function with one more argument, which JAX has left out.
+    np.savez("moved.npz", arr_1=w, arr_2=w, arr_3=v)
+    with pytest.raises(treadle.Error, match="expected positions below 3, but it has 'arr_3'"):
+        treadle.Client().compile(Path("program"), weights="moved.npz")
+
+
+def test_a_call_names_what_the_weights_lack(files):
+    save_file({name: w for name, w in FLAT.items() if name != "table"}, "w")
+    files("compile", "program --shape ids=7 --emit shared -o model.so")
+    message = "expected 2, but got 1; the arguments that the weights lack are 'params['table']', 'ids'"
+    with pytest.raises(treadle.Error, match=re.escape(message)):
+        treadle.Client().load("model.so", weights="w")(IDS)
+    caller = """#include "model.h"
+        #include <stdio.h>
+        int main(void) {
+          TreadlePlatform *platform;
+          TreadleProgram *unbound, *program;
+          TreadleWeights *weights;
+          const void *arguments[] = {""};
+          if (treadlePlatformCreate("cpu", NULL, &platform) || treadleWeightsOpen("w", &weights) ||
+              treadleProgramLoad(platform, &model_executable, &unbound) ||
+              treadleProgramBind(unbound, weights, &program))
+            return 1;
+          puts(treadleStatusGetMessage(treadleProgramCall(program, 1, arguments, 0, NULL)));
+        }
+    """
+    assert message in files.run_c(caller, "./model.so")
+
+
+def test_an_input_keeps_the_small_type_that_its_file_names(tools):
+    x = np.float32([1, 2, -3])
+    export(lambda x: x.astype(np.float32), x.astype(jnp.float8_e4m3fn))
+    header = b'{"x": {"dtype": "F8_E5M2", "shape": [3], "data_offsets": [0, 3]}}'
+    Path("in").write_bytes(len(header).to_bytes(8, "little") + header + x.astype(jnp.float8_e5m2).tobytes())
+    assert "expected f8e4m3fn[3], but got f8e5m2[3]" in tools.refusal("run", "program --inputs in")
+    np.savez("in.npz", x=x.astype(jnp.float8_e4m3fn))
+    tools("run", "program --inputs in.npz --outputs out.npz")
+    assert_array_equal(load_results()["arr_0"], x)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

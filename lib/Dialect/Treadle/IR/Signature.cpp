@@ -106,6 +106,17 @@ static LogicalResult verifyWeights(func::FuncOp function) {
   return success();
 }
 
+/// A caller who takes the results by name would lose one of the two.
+static LogicalResult verifyResultNames(func::FuncOp function) {
+  DenseSet<StringAttr> names;
+  for (unsigned result : llvm::seq(function.getNumResults()))
+    if (auto name =
+            function.getResultAttrOfType<StringAttr>(result, kNameAttrName);
+        name && !name.empty() && !names.insert(name).second)
+      return function.emitError("two results have the name ") << name;
+  return success();
+}
+
 static LogicalResult verifyDynamicSizes(func::FuncOp function) {
   // A complex tensor gains a dimension when it is expanded.
   auto declared = function->getAttrOfType<TypeAttr>(kDeclaredTypeAttrName);
@@ -164,7 +175,8 @@ LogicalResult verifySignature(func::FuncOp function) {
       return failure();
   return success(succeeded(verifyDeclaredType(function)) &&
                  succeeded(verifyDynamicSizes(function)) &&
-                 succeeded(verifyWeights(function)));
+                 succeeded(verifyWeights(function)) &&
+                 succeeded(verifyResultNames(function)));
 }
 
 std::optional<unsigned> getAliasedResult(func::FuncOp function,
