@@ -126,6 +126,20 @@ Value QuantizationBuilder::applyZeroPoints(
                parameters.axis);
 }
 
+Value QuantizationBuilder::center(Value quantized, Type element) {
+  return applyZeroPoints(
+      "chlo.broadcast_subtract", convert(quantized, element),
+      QuantizationParameters(getQuantizedElement(quantized.getType())));
+}
+
+Value QuantizationBuilder::scale(Value value, Type element,
+                                 ArrayRef<double> scales,
+                                 std::optional<int64_t> axis) {
+  if (getElementTypeOrSelf(value) != element)
+    value = convert(value, element);
+  return apply("chlo.broadcast_multiply", value, scales, axis);
+}
+
 Value QuantizationBuilder::dequantize(Value quantized) {
   quant::QuantizedType element = getQuantizedElement(quantized.getType());
   QuantizationParameters parameters(element);
@@ -134,12 +148,8 @@ Value QuantizationBuilder::dequantize(Value quantized) {
   bool isExact =
       element.getStorageTypeIntegralWidth() <= expressed.getFPMantissaWidth() ||
       llvm::all_of(parameters.zeroPoints, std::logical_not());
-  Value value = convert(quantized, isExact ? Type(expressed) : getI64Type());
-  value = applyZeroPoints("chlo.broadcast_subtract", value, parameters);
-  if (!isExact)
-    value = convert(value, expressed);
-  return apply("chlo.broadcast_multiply", value, parameters.scales,
-               parameters.axis);
+  return scale(center(quantized, isExact ? Type(expressed) : getI64Type()),
+               expressed, parameters.scales, parameters.axis);
 }
 
 Value QuantizationBuilder::quantize(Value real, Type type) {

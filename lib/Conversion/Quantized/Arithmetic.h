@@ -38,6 +38,11 @@ public:
   /// `real` has the shape of `type`, and its expressed type.
   mlir::Value quantize(mlir::Value real, mlir::Type type);
   mlir::Value convert(mlir::Value value, mlir::Type element);
+  /// The stored integers less their zero points, in `element`.
+  mlir::Value center(mlir::Value quantized, mlir::Type element);
+  /// Converts `value` to the float type `element`, and multiplies it.
+  mlir::Value scale(mlir::Value value, mlir::Type element,
+                    llvm::ArrayRef<double> scales, std::optional<int64_t> axis);
 
 private:
   mlir::Value build(llvm::StringRef name, mlir::ValueRange operands,

@@ -9,8 +9,11 @@
 #include "Conversion/Quantized/Arithmetic.h"
 #include "Conversion/Quantized/Quantized.h"
 #include "Conversion/StableHLO/Converter.h"
+#include "Import/StableHLO.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -303,6 +306,80 @@ static void lowerComputed(Operation *op) {
   }
 }
 
+/// The greatest distance of any integer of the storage type from a zero point.
+static double findReach(quant::QuantizedType element) {
+  unsigned width = element.getStorageTypeIntegralWidth();
+  double low = element.isSigned() ? -std::exp2(width - 1) : 0;
+  double high = low + std::exp2(width) - 1, reach = 0;
+  for (double zero :
+       llvm::to_vector_of<double>(QuantizationParameters(element).zeroPoints))
+    reach = std::max({reach, high - zero, zero - low});
+  return reach;
+}
+
+/// Multiplies the integers of two quantised operands, which a CPU has faster
+/// instructions for, and scales their sums. Returns false unless every term of
+/// a sum has the same scale, and no sum can overflow.
+static bool lowerIntegerDot(Operation *op) {
+  if (op->getNumOperands() != 2 || op->getNumResults() != 1)
+    return false;
+  Value result = op->getResult(0);
+  auto type = dyn_cast<RankedTensorType>(result.getType());
+  quant::QuantizedType lhs = getQuantizedElement(op->getOperand(0).getType()),
+                       rhs = getQuantizedElement(op->getOperand(1).getType()),
+                       sum = getQuantizedElement(result.getType());
+  if (!type || !sum || !rhs ||
+      !isa_and_present<quant::UniformQuantizedType>(lhs) ||
+      !llvm::all_of(std::array{lhs, rhs, sum},
+                    [](quant::QuantizedType element) {
+                      return element.getExpressedType().isF32();
+                    }))
+    return false;
+  flattenTextAttributes(op);
+  // An algorithm asks for floats.
+  if (auto own = op->getAttrOfType<TypeAttr>("accumulation_type");
+      own && isa<FloatType>(own.getValue()))
+    return false;
+
+  ArrayRef<int64_t> shape =
+      cast<ShapedType>(op->getOperand(1).getType()).getShape();
+  auto isListed = [&](StringRef list, int64_t dimension) {
+    return llvm::any_of(llvm::seq<int64_t>(shape.size()), [&](int64_t i) {
+      return getListEntry(op->getAttr(list), i) == dimension;
+    });
+  };
+  // The result ends with the dimensions that the right operand keeps.
+  QuantizationParameters right(rhs);
+  std::optional<int64_t> axis;
+  int64_t next = type.getRank();
+  double greatest = findReach(lhs) * findReach(rhs);
+  for (int64_t dimension : llvm::reverse(llvm::seq<int64_t>(shape.size()))) {
+    if (isListed("rhs_contracting_dimensions", dimension))
+      greatest *= ShapedType::isDynamic(shape[dimension])
+                      ? INFINITY
+                      : static_cast<double>(shape[dimension]);
+    else if (!isListed("rhs_batching_dimensions", dimension) && --next >= 0 &&
+             dimension == right.axis)
+      axis = next;
+  }
+  if (!(greatest <= INT32_MAX) || axis.has_value() != right.axis.has_value())
+    return false;
+
+  QuantizationBuilder builder(op);
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(builder.center(operand.get(), builder.getI32Type()));
+  for (double &scale : right.scales)
+    scale *= QuantizationParameters(lhs).scales[0];
+  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  result.setType(type.clone(builder.getI32Type()));
+  builder.setInsertionPointAfter(op);
+  Value quantized = builder.quantize(
+      builder.scale(result, builder.getF32Type(), right.scales, axis), type);
+  for (OpOperand *use : uses)
+    use->set(quantized);
+  return true;
+}
+
 /// `uniform_quantize` and `uniform_dequantize` compute nothing in between.
 static LogicalResult lowerQuantizeOp(Operation *op, bool givesQuantized) {
   if (op->getNumOperands() != 1 || op->getNumResults() != 1 ||
@@ -365,7 +442,8 @@ static LogicalResult lowerQuantizedOp(Operation *op,
       return refuseQuantized(op)
              << "expected a result that is quantised or of floats, but got "
              << op->getResult(0).getType();
-    lowerComputed(op);
+    if (!name.ends_with(".dot_general") || !lowerIntegerDot(op))
+      lowerComputed(op);
     return success();
   }
   llvm_unreachable("unknown rule");

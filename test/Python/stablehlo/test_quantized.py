@@ -79,6 +79,10 @@ def one_op(op, inputs, result, attributes=""):
     }}"""
 
 
+def encode(text, form):
+    return text.encode() if form == "text" else serialize_portable_artifact(text, "1.9.0")
+
+
 @pytest.fixture(scope="module")
 def client():
     return treadle.Client()
@@ -87,8 +91,7 @@ def client():
 @pytest.fixture(params=["text", "bytecode"])
 def run(request, client):
     def run(text, *arrays):
-        source = text if request.param == "text" else serialize_portable_artifact(text, "1.9.0")
-        results = client.compile(source)(*arrays)
+        results = client.compile(encode(text, request.param))(*arrays)
         return results[0] if len(results) == 1 else results
 
     return run
@@ -189,6 +192,49 @@ def test_quantized_dot(run, result):
     y = run(one_op("dot_general", [lhs, rhs], result, DOT), x, w)
     exact = np.clip(lhs.dequantize(x) @ rhs.dequantize(w) / np.float32(result.scale) + result.zero, *result.range())
     assert_allclose(y, exact, rtol=0, atol=0.51)
+
+
+def multiplies_integers(build_folder, text, form):
+    command = [build_folder / "bin/treadle-compile", "-", "--emit", "import", "-o", "-"]
+    (line,) = re.findall(r"treadle\.contract.*", subprocess.check_output(command, input=encode(text, form)).decode())
+    return "xf32>" not in line
+
+
+@pytest.mark.parametrize(
+    ("form", "axis", "is_integer"),
+    [("text", 0, True), ("text", 2, False), ("bytecode", 1, False), ("bytecode", 3, True)],
+)
+def test_a_dot_multiplies_integers_if_its_terms_share_a_scale(client, build_folder, form, axis, is_integer):
+    # The specification allows the right operand no zero points, so jaxlib does not write them.
+    rhs = per_axis((5, 3, 67, 5), axis, zeros=(-9, 9) if form == "text" else (0, 0))
+    lhs = Quantized((3, 7, 67), "u8", zero=131)
+    result = Quantized((3, 7, 5, 5), "i16", 0.02, -3)
+    dimensions = """{dot_dimension_numbers = #stablehlo.dot<lhs_batching_dimensions = [0],
+        rhs_batching_dimensions = [1], lhs_contracting_dimensions = [2], rhs_contracting_dimensions = [2]>}"""
+    text = one_op("dot_general", [lhs, rhs], result, dimensions)
+    assert multiplies_integers(build_folder, text, form) == is_integer
+    x, w = lhs.draw(), rhs.draw()
+    (y,) = client.compile(encode(text, form))(x, w)
+    exact = np.einsum("bmk,pbkq->bmpq", lhs.dequantize(x), rhs.dequantize(w)) / np.float32(result.scale) + result.zero
+    assert_allclose(y, exact, rtol=0, atol=0.51)
+
+
+@pytest.mark.parametrize("depth", [65_789, 65_809])
+def test_a_dot_of_integers_never_overflows(client, build_folder, depth):
+    """2^31 is between these multiples of 255 * 128."""
+    lhs, rhs = Quantized((1, depth), "u8", 2**-8), Quantized((depth, 1), scale=2**-7)
+    text = one_op("dot_general", [lhs, rhs], Quantized((1, 1), "i16", 4.0), DOT)
+    assert multiplies_integers(build_folder, text, "text") == (depth * 255 * 128 < 2**31)
+    (y,) = client.compile(text)(np.full(lhs.shape, 255, np.uint8), np.full(rhs.shape, -128, np.int8))
+    assert_allclose(y, [[-depth * 255 / 256 / 4]], rtol=0, atol=0.51)
+
+
+def test_a_dot_of_integers_for_a_range_of_rows(client):
+    lhs, rhs, result = Quantized((5, 67), zero=-5), per_axis((67, 37), 1), Quantized((5, 37), scale=1.3)
+    x, w = lhs.draw(), rhs.draw()
+    text = one_op("dot_general", [lhs.like("?", 67), rhs], result.like("?", 37), DOT)
+    (y,) = client.compile(text, shapes={0: "1..19x67"})(x, w)
+    assert_allclose(y, np.clip(lhs.dequantize(x) @ rhs.dequantize(w) / 1.3, *result.range()), rtol=0, atol=0.51)
 
 
 @pytest.mark.parametrize("is_hybrid", [False, True])
