@@ -217,24 +217,45 @@ struct Rule {
   StringLiteral types;
   /// The inputs that may be dynamic, as a mask.
   unsigned dynamic;
-  /// The inputs that have one length.
+  /// The inputs that have one length. They can have no other dynamic size.
   unsigned paired = 0;
+  /// The one of those that holds indices, and the rank from which its first
+  /// dimension is a batch of them.
+  unsigned indices = 0;
+  size_t leastRank = 1;
 };
 } // namespace
 
 constexpr Rule kRules[] = {
     {"All Any ArgMax ArgMin BiasAddGrad Cumprod Cumsum EuclideanNorm "
-     "ExpandDims "
-     "L2Loss LogSoftmax Max Min OneHot Prod Softmax Sum Transpose",
+     "ExpandDims L2Loss LogSoftmax Max Min OneHot Prod Softmax Sum Transpose",
      0b1},
     {"Gather GatherV2 MatMul", 0b11},
     {"GatherNd ResourceGather", 0b10},
-    {"ScatterNd SparseSoftmaxCrossEntropyWithLogits UnsortedSegmentMax "
+    {"SparseSoftmaxCrossEntropyWithLogits UnsortedSegmentMax "
      "UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum",
-     0b11, 0b11},
-    {"ResourceScatterAdd ResourceScatterSub ResourceScatterUpdate "
-     "TensorScatterAdd TensorScatterSub TensorScatterUpdate",
-     0b110, 0b110}};
+     0b11, 0b11, 1},
+    {"ResourceScatterAdd ResourceScatterSub ResourceScatterUpdate", 0b110,
+     0b110, 1},
+    {"ScatterNd", 0b11, 0b11, 0, 2},
+    {"TensorScatterAdd TensorScatterSub TensorScatterUpdate", 0b110, 0b110, 1,
+     2}};
+
+static bool isInMask(unsigned mask, size_t input) {
+  return (mask >> input & 1) != 0;
+}
+
+/// Whether the rule covers an input with these extents.
+static bool covers(const Rule &rule, size_t input, ArrayRef<Extent> extents) {
+  auto areStatic = [](ArrayRef<Extent> sizes) {
+    return llvm::all_of(sizes, std::mem_fn(&Extent::isConstant));
+  };
+  if (!isInMask(rule.paired, input))
+    return isInMask(rule.dynamic, input) || areStatic(extents);
+  if (input == rule.indices && extents.size() < rule.leastRank)
+    return false;
+  return extents.empty() || areStatic(extents.drop_front());
+}
 
 Outputs BoundedNodes::lowerByRule(Node &n, MutableArrayRef<Expression> inputs,
                                   const OpRegistry::Entry &entry) {
@@ -247,10 +268,10 @@ Outputs BoundedNodes::lowerByRule(Node &n, MutableArrayRef<Expression> inputs,
   bool hasRule =
       rule != std::end(kRules) && n.get<int64_t>("batch_dims", 0) == 0;
   for (auto [i, value] : llvm::enumerate(values)) {
-    if (!hasRule)
-      break;
-    hasRule = !shapes.isDynamic(value) || (rule->dynamic >> i & 1) != 0;
-    if (value && (rule->paired >> i & 1) != 0)
+    if (!hasRule || !value)
+      continue;
+    hasRule = covers(*rule, i, shapes.getExtents(value));
+    if (isInMask(rule->paired, i))
       same.push_back({i, 0});
   }
   if (type == "MatMul" && values[0] && values[1])
@@ -270,6 +291,12 @@ Outputs BoundedNodes::lowerByRule(Node &n, MutableArrayRef<Expression> inputs,
   }
   if (!n.require(hasRule, "does not support a size that depends on data"))
     return {};
+  if (isOneOf(type, "ArgMax ArgMin")) {
+    int64_t axis = n[0].axis(n.integer(1));
+    if (!n.hasFailed())
+      shapes.require(n, shapes.algebra.isLess(0, shapes.getExtents(n[0])[axis]),
+                     "the axis to reduce is empty");
+  }
   shapes.equate(n, values, same);
   for (auto [input, value] : llvm::zip(inputs, values))
     input.value = value;

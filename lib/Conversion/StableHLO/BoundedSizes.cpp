@@ -50,6 +50,39 @@ static std::string getShortName(Converter &c) {
   return StringRef(name).split('.').second.str();
 }
 
+/// Equates the dimensions that two attributes list, of two operands.
+static void equateLists(Converter &c, size_t lhs, StringRef ofLhs, size_t rhs,
+                        StringRef ofRhs) {
+  for (auto [left, right] : llvm::zip(c.list(ofLhs), c.list(ofRhs)))
+    c.getShapes().equate(c, c.operands, {{lhs, left}, {rhs, right}});
+}
+
+static void prepareScatter(Converter &c) {
+  BoundedShapes &shapes = c.getShapes();
+  size_t indices = c.operands.size() / 2;
+  equateLists(c, 0, "input_batching_dims", indices,
+              "scatter_indices_batching_dims");
+  for (auto [ofIndices, ofUpdates] :
+       llvm::zip(without(range(c.array(indices).rank()),
+                         c.integer("index_vector_dim")),
+                 without(range(c.array(indices + 1).rank()),
+                         c.list("update_window_dims"))))
+    shapes.equate(c, c.operands,
+                  {{indices, ofIndices}, {indices + 1, ofUpdates}});
+  shapes.equateShapes(c, MutableArrayRef(c.operands).take_front(indices));
+  shapes.equateShapes(c, MutableArrayRef(c.operands).drop_front(indices + 1));
+}
+
+/// The bound of an update must fit in the input's.
+static void prepareUpdate(Converter &c) {
+  BoundedShapes &shapes = c.getShapes();
+  Extents extents = shapes.getExtents(c.operands[1]);
+  for (auto [extent, bound] : llvm::zip(extents, c.array(0).shape()))
+    if (!extent.isConstant() && shapes.algebra.getMax(extent) > bound)
+      extent = shapes.requireSize(c, extent, bound);
+  c.operands[1] = shapes.withExtents(c.array(1), extents);
+}
+
 void prepareExtents(Converter &c) {
   if (!c.hasDynamicOperand())
     return;
@@ -70,13 +103,26 @@ void prepareExtents(Converter &c) {
     shapes.equate(c, c.operands, {{0, c.array(0).rank() - 1}, {1, 0}});
   } else if (name == "dot_general") {
     for (std::string role : {"batching", "contracting"})
-      for (auto [lhs, rhs] : llvm::zip(c.list("lhs_" + role + "_dimensions"),
-                                       c.list("rhs_" + role + "_dimensions")))
-        shapes.equate(c, c.operands, {{0, lhs}, {1, rhs}});
+      equateLists(c, 0, "lhs_" + role + "_dimensions", 1,
+                  "rhs_" + role + "_dimensions");
+  } else if (isOneOf({"dynamic_gather", "gather"})) {
+    equateLists(c, 0, "operand_batching_dims", 1,
+                "start_indices_batching_dims");
+  } else if (name == "scatter") {
+    prepareScatter(c);
+  } else if (name == "dynamic_update_slice") {
+    prepareUpdate(c);
+  } else if (name == "triangular_solve") {
+    for (int64_t dim = 0; dim + 2 < c.array(0).rank(); ++dim)
+      shapes.equate(c, c.operands, {{0, dim}, {1, dim}});
+  } else if (name == "batch_norm_inference") {
+    shapes.equate(
+        c, c.operands,
+        {{0, c.integer("feature_index")}, {1, 0}, {2, 0}, {3, 0}, {4, 0}});
   } else if (isOneOf({"reduce", "reduce_window", "sort"}) ||
              (takesShapeOfOperand(c) && c.types.size() == 1 &&
-              !isOneOf({"after_all", "dynamic_update_slice", "outfeed",
-                        "scatter", "select_and_scatter", "send"}))) {
+              !isOneOf(
+                  {"after_all", "outfeed", "select_and_scatter", "send"}))) {
     shapes.equateShapes(c, c.operands);
   }
   // Here a size that is static need not be what the bounds give, as when

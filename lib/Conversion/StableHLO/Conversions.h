@@ -65,7 +65,7 @@ Values convertAccurately(Converter &c, Conversion *convert);
 Values convertByAlgorithm(Converter &c, Conversion *convert);
 
 // BoundedSizes.cpp
-/// These run before and after each conversion in a program with dynamic sizes.
+/// These run before and after each conversion where sizes may be dynamic.
 void prepareExtents(Converter &c);
 void finishExtents(Converter &c, mlir::TypeRange declared, Values &results);
 /// Like `broadcastOperands`, if one of them is dynamic.

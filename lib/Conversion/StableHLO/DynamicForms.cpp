@@ -54,12 +54,32 @@ static Values finish(Converter &c, Value result) {
   return {result};
 }
 
+/// The most that the result's type allows in a dimension, or else -1.
+static int64_t getResultBound(Converter &c, size_t dim) {
+  ArrayRef<int64_t> shape = c.type().getShape();
+  if (c.hasFailed() || dim >= shape.size())
+    return -1;
+  Integers bounds = getDeclaredBounds(c.source->getResult(0).getType());
+  bounds.resize(shape.size(), -1);
+  return ShapedType::isStatic(shape[dim]) ? shape[dim] : bounds[dim];
+}
+
+/// Requires that a size of the result is within what its type allows.
+static Extent requireResultSize(Converter &c, size_t dim, const Extent &size) {
+  // What may be this large has only the range of its integer type.
+  constexpr int64_t kUnbounded = 1 << 30;
+  if (size.isConstant())
+    return size;
+  int64_t bound = getResultBound(c, dim),
+          most = c.getShapes().algebra.getMax(size);
+  if (bound < 0 && most >= kUnbounded)
+    c.fail("has a size that depends on data, and that has no bound");
+  return c.getShapes().requireSize(c, size, bound < 0 ? most : bound);
+}
+
 //===----------------------------------------------------------------------===//
 // Ops that are given their result's shape
 //===----------------------------------------------------------------------===//
-
-/// What may be this large has only the range of its type.
-constexpr int64_t kUnbounded = 1 << 30;
 
 /// Reads the last operand, and gives the result's type its bounds.
 static Extents readResultShape(Converter &c) {
@@ -72,21 +92,16 @@ static Extents readResultShape(Converter &c) {
            " dimensions, but got " + toString(operand.getType()));
   if (c.hasFailed())
     return {};
-  Extents extents = c.readExtents(operand);
-  Integers given = shapes.getBounds(extents),
-           bounds = getDeclaredBounds(c.source->getResult(0).getType());
-  for (auto [extent, size, bound] :
-       llvm::zip(extents, type.getShape(), bounds)) {
+  Extents extents = readList(c, c.operands.size() - 1, type.getRank());
+  Integers given = shapes.getBounds(extents);
+  for (auto [dim, extent, size] : llvm::enumerate(extents, type.getShape())) {
     if (ShapedType::isStatic(size)) {
       if (extent.isConstant() && extent != size)
         c.fail("expected a result of shape " + toString(given) + ", but got " +
                toString(type.getShape()));
       extent = size;
-    } else if (!extent.isConstant()) {
-      if (bound < 0 && shapes.algebra.getMax(extent) >= kUnbounded)
-        c.fail("has a size that depends on data, and that has no bound");
-      extent = shapes.requireSize(
-          c, extent, bound < 0 ? shapes.algebra.getMax(extent) : bound);
+    } else {
+      extent = requireResultSize(c, dim, extent);
     }
   }
   Integers shape = shapes.getBounds(extents);
@@ -164,8 +179,16 @@ Values dynamicGather(Converter &c) {
   if (c.tryEvaluate(c.operands[2]) && !c.hasDynamicOperand())
     return convertAs(c, gather, {"slice_sizes"});
   Extents sizes = readList(c, 2, c.array(0).rank());
-  for (auto [size, bound] : llvm::zip(sizes, c.array(0).shape()))
-    size = shapes.requireSize(c, size, bound);
+  Integers kept =
+      without(range(sizes.size()), join(c.list("collapsed_slice_dims"),
+                                        c.list("operand_batching_dims")));
+  Integers limits(sizes.size(), 1);
+  for (auto [dim, ofResult] : llvm::zip(kept, c.list("offset_dims")))
+    limits[dim] = getResultBound(c, ofResult);
+  for (auto [size, limit, bound] : llvm::zip(sizes, limits, c.array(0).shape()))
+    size = shapes.requireSize(
+        c, size,
+        size.isConstant() || limit < 0 ? bound : std::min(limit, bound));
   setList(c, "slice_sizes", shapes.getBounds(sizes));
   c.operands.pop_back();
   Values results = convertAs(c, gather, {});
@@ -192,8 +215,14 @@ Values dynamicPad(Converter &c) {
            toString(c.operands[1].getType()));
   if (c.hasFailed())
     return {};
-  return finish(c,
-                c.getShapes().pad(c.array(0), c.array(1), low, high, interior));
+  // The high padding is restated, so that the size has the result's bound.
+  BoundedShapes &shapes = c.getShapes();
+  for (auto [dim, own] : llvm::enumerate(shapes.getExtents(c.operands[0]))) {
+    Extent rest =
+        low[dim] + own + shapes.algebra.max(own - 1, 0) * interior[dim];
+    high[dim] = requireResultSize(c, dim, rest + high[dim]) - rest;
+  }
+  return finish(c, shapes.pad(c.array(0), c.array(1), low, high, interior));
 }
 
 Values realDynamicSlice(Converter &c) {
@@ -214,10 +243,11 @@ Values realDynamicSlice(Converter &c) {
     return {};
   Extents counts = c.readExtents(c.array(2) - c.array(1));
   for (auto [count, size, stride] :
-       llvm::zip(counts, c.type().getShape(), strides))
-    count = ShapedType::isStatic(size) && !count.isConstant()
-                ? size
-                : c.getShapes().algebra.ceilDiv(count, stride);
+       llvm::zip(counts, c.type().getShape(), strides)) {
+    count = c.getShapes().algebra.ceilDiv(count, stride);
+    if (ShapedType::isStatic(size))
+      count = c.getShapes().requireEqual(c, size, count);
+  }
   return finish(c, c.getShapes().slice(c.array(0), starts, counts, strides));
 }
 

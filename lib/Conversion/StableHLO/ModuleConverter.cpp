@@ -107,7 +107,8 @@ LogicalResult ModuleConverter::convertOp(Operation *op) {
   if (converter.hasFailed())
     return failure();
   Values results = convertAccurately(converter, row.convert);
-  if (polymorphic && !converter.hasFailed())
+  // An op of static types can still take its sizes from data.
+  if ((polymorphic || shapes->isAnyDynamic()) && !converter.hasFailed())
     finishExtents(converter, declared, results);
   if (converter.hasFailed())
     return failure();

@@ -208,3 +208,103 @@ def test_a_size_from_data_needs_a_bound(client):
     with pytest.raises(treadle.Error, match="has a size that depends on data, and that has no bound"):
         client.compile(source.replace("TYPE", "tensor<?xf32>"))
     np.testing.assert_array_equal(client.compile(source.replace("TYPE", BOUNDED))(np.int32([3]))[0], [0, 1, 2])
+
+
+def bounded(*bounds, element="f32"):
+    return f"tensor<{'?x' * len(bounds)}{element}, #stablehlo.bounds<{', '.join(map(str, bounds))}>>"
+
+
+def one_op(name, operands, result, attributes=""):
+    arguments = ", ".join(f"%x{i}: {type}" for i, type in enumerate(operands))
+    values = ", ".join(f"%x{i}" for i in range(len(operands)))
+    return f"""func.func @main({arguments}) -> {result} {{
+      %y = "stablehlo.{name}"({values}) {attributes} : ({", ".join(operands)}) -> {result}
+      return %y : {result}
+    }}"""
+
+
+def test_a_result_whose_size_a_later_op_fixes(client):
+    program = client.compile(f"""
+      func.func @main(%x: {bounded(7, 5)}, %y: tensor<3x2xf32>) -> ({bounded(7, 5)}, tensor<3x2xf32>) {{
+        %sum = "stablehlo.add"(%x, %y) : ({bounded(7, 5)}, tensor<3x2xf32>) -> tensor<3x2xf32>
+        return %x, %sum : {bounded(7, 5)}, tensor<3x2xf32>
+      }}""")
+    np.testing.assert_array_equal(program(normal(3, 2), normal(3, 2))[0], normal(3, 2), strict=True)
+
+
+@pytest.mark.parametrize("result", ["tensor<8xf32>", bounded(9)])
+def test_the_result_bounds_a_padding_from_data(client, result):
+    program = client.compile(one_op("dynamic_pad", ["tensor<3xf32>", "tensor<f32>", *["tensor<1xi32>"] * 3], result))
+    x = normal(3)
+    (padded,) = program(x, np.float32(7), *np.int32([[1], [2], [1]]))
+    np.testing.assert_array_equal(padded, np.float32([7, x[0], 7, x[1], 7, x[2], 7, 7]), strict=True)
+    with pytest.raises(treadle.Error, match="expected a size from 0 to [89], but got 10"):
+        program(x, np.float32(7), *np.int32([[3], [2], [1]]))
+
+
+@pytest.mark.parametrize("result", ["tensor<2x2xf32>", "tensor<2x?xf32>"])
+def test_slice_sizes_from_data(client, result):
+    numbers = "offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0, 1], index_vector_dim = 1"
+    operands = ["tensor<5x3xf32>", "tensor<2x2xi32>", "tensor<2xi32>"]
+    program = client.compile(
+        one_op("dynamic_gather", operands, result, f"{{dimension_numbers = #stablehlo.gather<{numbers}>}}")
+    )
+    x = normal(5, 3)
+    (slices,) = program(x, np.int32([[4, 2], [1, 0]]), np.int32([1, 2]))
+    np.testing.assert_array_equal(slices, np.stack([x[4, 1:], x[1, :2]]), strict=True)
+
+
+def test_a_static_type_checks_a_size_from_data(client):
+    vector = "tensor<4xf32>"
+    program = client.compile(one_op("set_dimension_size", [vector, "tensor<i32>"], vector, "{dimension = 0 : i64}"))
+    np.testing.assert_array_equal(program(normal(4), np.int32(4))[0], normal(4))
+    with pytest.raises(treadle.Error, match="expected equal sizes, but got 4 and 2"):
+        program(normal(4), np.int32(2))
+
+
+def test_an_update_whose_bound_exceeds_the_input(client):
+    program = client.compile(one_op("dynamic_update_slice", [bounded(5), bounded(7), "tensor<i32>"], bounded(5)))
+    np.testing.assert_array_equal(program(normal(4), normal(3), np.int32(2))[0], [normal(4)[0], *normal(3)])
+    with pytest.raises(treadle.Error, match="expected a size from 0 to 5, but got 6"):
+        program(normal(5), normal(6), np.int32(0))
+
+
+def scatter(indices, updates):
+    numbers = "inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1"
+    rest = f"""({{ ^bb0(%old: tensor<f32>, %new: tensor<f32>): stablehlo.return %new : tensor<f32> }})
+        {{scatter_dimension_numbers = #stablehlo.scatter<{numbers}>}}"""
+    return one_op("scatter", ["tensor<5xf32>", indices, updates], "tensor<5xf32>", rest)
+
+
+def test_indices_and_updates_have_one_length(client):
+    indices, x = "tensor<?x1xi32, #stablehlo.bounds<3, ?>>", normal(5)
+    (actual,) = client.compile(scatter(indices, bounded(4)))(x, np.int32([[3], [0]]), normal(2))
+    np.testing.assert_array_equal(actual, [normal(2)[1], x[1], x[2], normal(2)[0], x[4]])
+    with pytest.raises(treadle.Error, match="expected equal sizes, but got 2 and 3"):
+        client.compile(scatter(indices, "tensor<3xf32>"))(x, np.int32([[3], [0]]), normal(3))
+    with pytest.raises(treadle.Error, match="does not support index vectors of a dynamic length"):
+        client.compile(scatter("tensor<3x?xi32, #stablehlo.bounds<?, 1>>", "tensor<3xf32>"))
+
+
+SOLVE = "{left_side = true, lower = true, unit_diagonal = false, transpose_a = #stablehlo<transpose NO_TRANSPOSE>}"
+BATCHED = "operand_batching_dims = [0], start_indices_batching_dims = [0], collapsed_slice_dims = [1, 2]"
+GATHER = f"""{{slice_sizes = array<i64: 1, 1, 1>,
+    dimension_numbers = #stablehlo.gather<{BATCHED}, start_index_map = [1], index_vector_dim = 1>}}"""
+MATRICES = "tensor<?x1x1xf32, #stablehlo.bounds<3, ?, ?>>"
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "result", "attributes"),
+    [
+        ("triangular_solve", [normal(3, 1, 1)], MATRICES, SOLVE),
+        ("batch_norm_inference", [normal(3)] * 4, MATRICES, "{epsilon = 0.1 : f32, feature_index = 0 : i64}"),
+        ("gather", [np.zeros(3, np.int32)], bounded(3), GATHER),
+    ],
+    ids=["solve", "norm", "gather"],
+)
+def test_a_static_size_that_equals_a_bound_is_not_dynamic(client, name, others, result, attributes):
+    types = [f"tensor<{'x'.join(map(str, x.shape))}x{x.dtype.kind}32>" for x in others]
+    program = client.compile(one_op(name, [MATRICES, *types], result, attributes))
+    assert len(program(normal(3, 1, 1), *others)[0]) == 3
+    with pytest.raises(treadle.Error, match="expected equal sizes, but got 2 and 3"):
+        program(normal(2, 1, 1), *others)

@@ -107,3 +107,37 @@ def test_sizes_that_do_not_broadcast_fail_the_run():
     assert_allclose(run({"x": x, "labels": np.eye(13, dtype=i32)[4]}), (x + np.float64(x[4])) @ W, atol=1e-5)
     with pytest.raises(treadle.Error, match="cannot broadcast a size of 2 to 13"):
         run({"x": x, "labels": i32([1, 1] + [0] * 11)})
+
+
+def test_a_long_chain_of_broadcasts():
+    """Only a run shows that the three lengths are equal, or that one is 1."""
+    nodes = [placeholder("x", shape=shape(7)), const("zero", 0), node("y0", "Sum", "x", "zero")]
+    for i in range(3):
+        nodes += placeholder(f"m{i}", i32, shape=shape(7)), node(f"w{i}", "Where", f"m{i}")
+        nodes.append(node(f"x{i}", "GatherNd", "x", f"w{i}"))
+    nodes += [node(f"y{i + 1}", "Sub", f"x{i % 3}", f"y{i}") for i in range(41)]
+    run = treadle.Graph(graph(*nodes), "y41")
+    x = RANDOM.standard_normal(7, f32)
+    for counts in (3, 3, 3), (1, 5, 1), (4, 1, 4), (1, 1, 0):
+        masks = [RANDOM.permutation(7) < count for count in counts]
+        expected = np.float64(x).sum()
+        for i in range(41):
+            expected = x[masks[i % 3]] - expected
+        actual = run({"x": x, **{f"m{i}": i32(mask) for i, mask in enumerate(masks)}})
+        assert actual.shape == expected.shape
+        assert_allclose(actual, expected, atol=1e-5)
+
+
+def test_a_dynamic_size_within_each_segment():
+    run = treadle.Graph(graph(*MASKED, const("two", 2), node("y", "UnsortedSegmentSum", "kept", "one", "two")), "y")
+    x, labels = RANDOM.standard_normal((13, 5), f32), np.arange(13, dtype=i32) % 3
+    kept = (np.float64(x) @ W)[labels > 0]
+    assert_allclose(run({"x": x, "labels": labels}), [0 * kept, kept], atol=1e-5)
+
+
+def test_no_element_has_no_argmax():
+    run = treadle.Graph(graph(*MASKED, node("y", "ArgMax", "kept", "zero")), "y")
+    x, labels = RANDOM.standard_normal((13, 5), f32), np.arange(13, dtype=i32) % 3
+    assert_array_equal(run({"x": x, "labels": labels}), (np.float64(x) @ W)[labels > 0].argmax(0))
+    with pytest.raises(treadle.Error, match="the axis to reduce is empty"):
+        run({"x": x, "labels": 0 * labels})

@@ -39,6 +39,7 @@ public:
   // BoundedShapes.cpp
 
   bool isDynamic(mlir::Value tensor) const { return known.contains(tensor); }
+  bool isAnyDynamic() const { return !known.empty(); }
   Extents getExtents(mlir::Value tensor);
   /// The greatest value of each extent.
   Integers getBounds(llvm::ArrayRef<Extent> extents);

@@ -175,7 +175,7 @@ Box DemandAnalysis::findSupport(Value tensor, FillTest isFill, int depth) {
     box = of(0, isZero);
     if (isa<AndOp>(op))
       intersect(box, of(1, isZero));
-    if (isa<MulOp>(op))
+    if (isa<MulOp>(op) && box != Box::whole(box.shape))
       box = unite(box, of(1, isZero));
   }
   return box;

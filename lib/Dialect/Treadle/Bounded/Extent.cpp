@@ -183,6 +183,38 @@ Extent ExtentAlgebra::isEqual(const Extent &lhs, const Extent &rhs) {
   return isAtMost(lhs, rhs) * isAtMost(rhs, lhs);
 }
 
+std::set<Extent> ExtentAlgebra::findBroadcastSizes(const Extent &extent) const {
+  std::set<Extent> sizes;
+  llvm::DenseSet<int> seen;
+  for (SmallVector<const Extent *> pending = {&extent}; !pending.empty();) {
+    const Extent *size = pending.pop_back_val();
+    std::optional<int> atom = size->getAtom();
+    if (!atom || atoms[*atom].kind != Kind::Broadcast)
+      sizes.insert(*size);
+    else if (seen.insert(*atom).second)
+      pending.append({&atoms[*atom].lhs, &atoms[*atom].rhs});
+  }
+  return sizes;
+}
+
+/// As a polynomial, it would grow exponentially along a chain of ops.
+Extent ExtentAlgebra::broadcast(const Extent &lhs, const Extent &rhs) {
+  Range left = getRange(lhs), right = getRange(rhs);
+  if (rhs == 1 || left.min > 1 || left.max < 1)
+    return lhs;
+  if (lhs == 1 || right.min > 1 || right.max < 1)
+    return rhs;
+  std::set<Extent> ofLeft = findBroadcastSizes(lhs),
+                   ofRight = findBroadcastSizes(rhs);
+  if (std::ranges::includes(ofLeft, ofRight, std::less<>()))
+    return lhs;
+  if (std::ranges::includes(ofRight, ofLeft, std::less<>()))
+    return rhs;
+  return getAtom(
+      Kind::Broadcast, lhs, rhs,
+      {std::min(left.min, right.min), std::max(left.max, right.max)});
+}
+
 //===----------------------------------------------------------------------===//
 // Ranges
 //===----------------------------------------------------------------------===//
@@ -243,10 +275,22 @@ int64_t ExtentAlgebra::evaluate(const Extent &extent, const std::set<int> &used,
     case Kind::Min: value = std::min(lhs, rhs); break;
     case Kind::Max: value = std::max(lhs, rhs); break;
     case Kind::Negative: value = lhs < 0; break;
+    case Kind::Broadcast: value = lhs == 1 ? rhs : lhs; break;
       // clang-format on
     }
   }
   return sum(extent);
+}
+
+/// Whether each atom is an unknown of its own that occurs once, which makes
+/// interval arithmetic exact.
+bool ExtentAlgebra::hasIndependentFactors(const Extent &extent) const {
+  llvm::SmallDenseSet<int> seen;
+  for (const auto &[monomial, coefficient] : extent.getTerms())
+    for (int atom : monomial)
+      if (!atoms[atom].isOpaque || !seen.insert(atom).second)
+        return false;
+  return true;
 }
 
 ExtentAlgebra::Range ExtentAlgebra::estimateRange(const Extent &extent) const {
@@ -292,8 +336,11 @@ ExtentAlgebra::Range ExtentAlgebra::getRange(const Extent &extent) {
   if (std::optional<int64_t> constant = extent.getConstant())
     return {*constant, *constant};
   auto [entry, isNew] = ranges.try_emplace(extent);
-  if (isNew)
-    entry->second = enumerateRange(extent).value_or(estimateRange(extent));
+  if (isNew) {
+    entry->second = estimateRange(extent);
+    if (!hasIndependentFactors(extent))
+      entry->second = enumerateRange(extent).value_or(entry->second);
+  }
   return entry->second;
 }
 
@@ -385,6 +432,8 @@ Array ExtentAlgebra::build(ArrayBuilder &b, const Extent &extent) {
     if (atom.kind == Kind::Negative)
       return convert(lhs < 0, i64);
     Array rhs = sum(atom.rhs);
+    if (atom.kind == Kind::Broadcast)
+      return select(lhs == 1, rhs, lhs);
     if (atom.kind == Kind::FloorDiv && getMin(atom.lhs) < 0)
       lhs = select(lhs < 0, lhs - rhs + 1, lhs);
     return atom.kind == Kind::Min   ? treadle::min(lhs, rhs)

@@ -80,6 +80,8 @@ public:
     return 1 - isLess(rhs, lhs);
   }
   Extent isEqual(const Extent &lhs, const Extent &rhs);
+  /// The size that two sizes broadcast to. If they do not, it is either.
+  Extent broadcast(const Extent &lhs, const Extent &rhs);
 
   /// The range is exact if the elements that the extent depends on have few
   /// values between them, and otherwise may be too wide.
@@ -104,7 +106,16 @@ public:
   Array build(ArrayBuilder &b, const Extent &extent);
 
 private:
-  enum class Kind : uint8_t { Element, Div, Rem, FloorDiv, Min, Max, Negative };
+  enum class Kind : uint8_t {
+    Element,
+    Div,
+    Rem,
+    FloorDiv,
+    Min,
+    Max,
+    Negative,
+    Broadcast
+  };
   struct Atom {
     Kind kind;
     Range range;
@@ -124,10 +135,13 @@ private:
   /// All atoms that the extent depends on. Each comes after those that it uses.
   std::set<int> findAtoms(const Extent &extent,
                           bool stopsAtOpaque = false) const;
+  /// The sizes that have been broadcast together to give this one.
+  std::set<Extent> findBroadcastSizes(const Extent &extent) const;
   llvm::SmallVector<int> findOpaque(const std::set<int> &used) const;
   uint64_t countValues(llvm::ArrayRef<int> inputs) const;
   int64_t evaluate(const Extent &extent, const std::set<int> &used,
                    Assignment &values) const;
+  bool hasIndependentFactors(const Extent &extent) const;
   Range estimateRange(const Extent &extent) const;
   std::optional<Range> enumerateRange(const Extent &extent) const;
 

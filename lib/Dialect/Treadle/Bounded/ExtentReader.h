@@ -25,7 +25,6 @@ public:
   Extent read(mlir::Value tensor, int64_t position = 0) {
     return readExact(tensor, position, 0);
   }
-  size_t countReads() const { return known.size(); }
 
 private:
   Extent readExact(mlir::Value tensor, int64_t position, int depth);

@@ -32,6 +32,13 @@ static Arrays splitIndices(ArrayBuilder &b, const SliceGeometry &geometry) {
       [&](int64_t entry) { return pick(indices, geometry.vectorDim, entry); }));
 }
 
+static void requireStaticVectors(ArrayBuilder &b, const SliceGeometry &geometry,
+                                 ArrayRef<Extent> ofIndices) {
+  b.require(geometry.vectorDim == std::ssize(ofIndices) ||
+                ofIndices[geometry.vectorDim].isConstant(),
+            "does not support index vectors of a dynamic length");
+}
+
 Values BoundedShapes::adaptOp(ArrayBuilder &b, DynamicSliceOp op) {
   Extents extents = getExtents(op.getInput());
   Integers cut;
@@ -102,9 +109,7 @@ Array BoundedShapes::adapt(ArrayBuilder &b, GatherOp op,
   for (auto [ofSlices, ofInput] :
        llvm::zip(geometry.windowSliceDims, geometry.windowInputDims))
     result[ofSlices] = sliceSizes[ofInput];
-  b.require(ArrayRef(ofIndices).drop_front(geometry.vectorDim).empty() ||
-                ofIndices[geometry.vectorDim].isConstant(),
-            "does not support index vectors of a dynamic length");
+  requireStaticVectors(b, geometry, ofIndices);
   Extent isEmpty = algebra.isEqual(multiplyAll(result), 0);
   for (auto [dim, size] : llvm::enumerate(sliceSizes))
     require(b, algebra.max(algebra.isAtMost(size, extents[dim]), isEmpty),
@@ -160,12 +165,13 @@ Values BoundedShapes::adaptOp(ArrayBuilder &b, ScatterOp op) {
   Extents extents = getExtents(op.getInputs()[0]),
           updates = getExtents(op.getUpdates()[0]),
           ofIndices = getExtents(op.getIndices());
+  requireStaticVectors(b, geometry, ofIndices);
   for (Value result : op.getResults())
     setExtents(result, extents);
   Sizes updateShape = getShape(op.getUpdates()[0]);
 
   Extents window(extents.size(), 1);
-  Integers windowDims, inserted(op.getInsertedDims()), batch;
+  Integers windowDims, inserted(op.getInsertedDims());
   SmallVector<std::pair<int64_t, int64_t>> spread;
   for (auto [ofSlices, ofInput] :
        llvm::zip(geometry.windowSliceDims, geometry.windowInputDims)) {
@@ -181,7 +187,7 @@ Values BoundedShapes::adaptOp(ArrayBuilder &b, ScatterOp op) {
       inserted.push_back(ofInput);
     }
   }
-  batch = without(range(updateShape.size()), windowDims);
+  Integers batch = without(range(updateShape.size()), windowDims);
   Integers shape = lookUp(updateShape, batch), limited;
   for (auto [ofSlices, dim, ofInput] :
        llvm::zip(geometry.batchSliceDims, geometry.batchIndicesDims,

@@ -71,10 +71,16 @@ LogicalResult BoundedShapes::finishFunction(func::FuncOp function) {
   Arrays resultSizes;
   DenseSet<unsigned> dynamicResults;
   for (OpOperand &result : end->getOpOperands()) {
-    Extents extents = getExtents(result.get());
-    if (llvm::all_of(extents, std::mem_fn(&Extent::isConstant)))
+    if (!isDynamic(result.get()))
       continue;
+    dynamicResults.insert(result.getOperandNumber());
+    // A later check may have lowered a bound, or have fixed every size.
+    Extents extents = getExtents(result.get());
     Array x = withExtents({b, result.get()}, extents);
+    if (!isDynamic(x)) {
+      result.set(x);
+      continue;
+    }
     Integers least;
     int64_t row = 1;
     for (auto [extent, bound] : llvm::zip(extents, x.shape())) {
@@ -89,7 +95,6 @@ LogicalResult BoundedShapes::finishFunction(func::FuncOp function) {
         treadle::reshape(resize(rows, {x.count() / row, row}), x.shape()));
     function.setResultAttr(result.getOperandNumber(), kLeastShapeAttrName,
                            builder.getDenseI64ArrayAttr(least));
-    dynamicResults.insert(result.getOperandNumber());
   }
   function.setType(builder.getFunctionType(function.getArgumentTypes(),
                                            end->getOperandTypes()));

@@ -183,11 +183,7 @@ Extents BoundedShapes::broadcastTogether(ArrayBuilder &b,
     Extents own = getExtents(tensor);
     for (auto [size, extent] :
          llvm::zip(llvm::reverse(shape), llvm::reverse(own)))
-      // A size that is never 1 decides the result's.
-      if (size != extent && algebra.getMin(size) <= 1)
-        size = algebra.getMin(extent) > 1
-                   ? extent
-                   : size + algebra.isEqual(size, 1) * (extent - 1);
+      size = algebra.broadcast(size, extent);
   }
   for (Value &tensor : tensors)
     tensor = broadcast({b, tensor}, shape,
