@@ -75,6 +75,22 @@ def test_the_last_row_needs_no_padding(build_folder):
     assert re.search(r"treadle.yield.*treadle.extents.*tensor<521x131xf32>", text)
 
 
+@pytest.mark.parametrize("bound", [131, 601])
+def test_two_needs_of_one_tensor_beside_a_loop(build_folder, bound):
+    """The ranges of the lower bound have few enough values to try them all."""
+
+    def function(x, y, table):
+        product = table @ table.T
+        looped = lax.fori_loop(0, 3, lambda _, x: jnp.tanh(x), x)
+        return looped, *(lax.slice_in_dim(product, 0, rows.shape[0]) * rows[:, None] for rows in (x, y))
+
+    source = export(function, "n", "m", "601, 67", constraints=["n <= 601", "m <= 601"])
+    options = f"/dev/stdin --shape 0=1..{bound} --shape 1=1..{bound} --emit fuse"
+    command = [build_folder / "bin/treadle-compile", *options.split()]
+    text = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"treadle.contract.*\n.*treadle.yield.*treadle.extents", text)
+
+
 def test_a_dynamic_update_of_a_static_cache(client):
     def append(cache, rows, start):
         return lax.dynamic_update_slice(cache, rows, (start.astype(np.int32), 0))

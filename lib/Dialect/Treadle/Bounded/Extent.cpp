@@ -150,15 +150,43 @@ Extent ExtentAlgebra::remainder(const Extent &lhs, const Extent &rhs) {
                   std::clamp<int64_t>(range.max, 0, most)});
 }
 
+std::set<Extent> ExtentAlgebra::findChoices(Kind kind,
+                                            const Extent &extent) const {
+  std::set<Extent> choices;
+  llvm::DenseSet<int> seen;
+  for (SmallVector<const Extent *> pending = {&extent}; !pending.empty();) {
+    const Extent *next = pending.pop_back_val();
+    std::optional<int> atom = next->getAtom();
+    if (!atom || atoms[*atom].kind != kind)
+      choices.insert(*next);
+    else if (seen.insert(*atom).second)
+      pending.append({&atoms[*atom].lhs, &atoms[*atom].rhs});
+  }
+  return choices;
+}
+
+/// Ranges cannot show that `max(max(a, b), a)` is `max(a, b)` if those have
+/// many values. Without that, the demand in a program with a loop would never
+/// settle.
+Extent ExtentAlgebra::choose(Kind kind, const Extent &lhs, const Extent &rhs,
+                             Range range) {
+  std::set<Extent> left = findChoices(kind, lhs),
+                   right = findChoices(kind, rhs);
+  if (std::ranges::includes(left, right, std::less<>()))
+    return lhs;
+  if (std::ranges::includes(right, left, std::less<>()))
+    return rhs;
+  return getAtom(kind, lhs, rhs, range);
+}
+
 Extent ExtentAlgebra::min(const Extent &lhs, const Extent &rhs) {
   if (neverExceeds(lhs, rhs))
     return lhs;
   if (neverExceeds(rhs, lhs))
     return rhs;
   Range left = getRange(lhs), right = getRange(rhs);
-  return getAtom(
-      Kind::Min, std::min(lhs, rhs), std::max(lhs, rhs),
-      {std::min(left.min, right.min), std::min(left.max, right.max)});
+  return choose(Kind::Min, std::min(lhs, rhs), std::max(lhs, rhs),
+                {std::min(left.min, right.min), std::min(left.max, right.max)});
 }
 
 Extent ExtentAlgebra::max(const Extent &lhs, const Extent &rhs) {
@@ -167,9 +195,8 @@ Extent ExtentAlgebra::max(const Extent &lhs, const Extent &rhs) {
   if (neverExceeds(rhs, lhs))
     return lhs;
   Range left = getRange(lhs), right = getRange(rhs);
-  return getAtom(
-      Kind::Max, std::min(lhs, rhs), std::max(lhs, rhs),
-      {std::max(left.min, right.min), std::max(left.max, right.max)});
+  return choose(Kind::Max, std::min(lhs, rhs), std::max(lhs, rhs),
+                {std::max(left.min, right.min), std::max(left.max, right.max)});
 }
 
 Extent ExtentAlgebra::isLess(const Extent &lhs, const Extent &rhs) {
@@ -183,20 +210,6 @@ Extent ExtentAlgebra::isEqual(const Extent &lhs, const Extent &rhs) {
   return isAtMost(lhs, rhs) * isAtMost(rhs, lhs);
 }
 
-std::set<Extent> ExtentAlgebra::findBroadcastSizes(const Extent &extent) const {
-  std::set<Extent> sizes;
-  llvm::DenseSet<int> seen;
-  for (SmallVector<const Extent *> pending = {&extent}; !pending.empty();) {
-    const Extent *size = pending.pop_back_val();
-    std::optional<int> atom = size->getAtom();
-    if (!atom || atoms[*atom].kind != Kind::Broadcast)
-      sizes.insert(*size);
-    else if (seen.insert(*atom).second)
-      pending.append({&atoms[*atom].lhs, &atoms[*atom].rhs});
-  }
-  return sizes;
-}
-
 /// As a polynomial, it would grow exponentially along a chain of ops.
 Extent ExtentAlgebra::broadcast(const Extent &lhs, const Extent &rhs) {
   Range left = getRange(lhs), right = getRange(rhs);
@@ -204,15 +217,8 @@ Extent ExtentAlgebra::broadcast(const Extent &lhs, const Extent &rhs) {
     return lhs;
   if (lhs == 1 || right.min > 1 || right.max < 1)
     return rhs;
-  std::set<Extent> ofLeft = findBroadcastSizes(lhs),
-                   ofRight = findBroadcastSizes(rhs);
-  if (std::ranges::includes(ofLeft, ofRight, std::less<>()))
-    return lhs;
-  if (std::ranges::includes(ofRight, ofLeft, std::less<>()))
-    return rhs;
-  return getAtom(
-      Kind::Broadcast, lhs, rhs,
-      {std::min(left.min, right.min), std::max(left.max, right.max)});
+  return choose(Kind::Broadcast, lhs, rhs,
+                {std::min(left.min, right.min), std::max(left.max, right.max)});
 }
 
 //===----------------------------------------------------------------------===//

@@ -132,11 +132,13 @@ private:
   using Assignment = std::vector<int64_t>;
 
   Extent getAtom(Kind kind, const Extent &lhs, const Extent &rhs, Range range);
+  /// Like `getAtom`, for a kind that gives one of its operands.
+  Extent choose(Kind kind, const Extent &lhs, const Extent &rhs, Range range);
+  /// What nested atoms of that kind choose between.
+  std::set<Extent> findChoices(Kind kind, const Extent &extent) const;
   /// All atoms that the extent depends on. Each comes after those that it uses.
   std::set<int> findAtoms(const Extent &extent,
                           bool stopsAtOpaque = false) const;
-  /// The sizes that have been broadcast together to give this one.
-  std::set<Extent> findBroadcastSizes(const Extent &extent) const;
   llvm::SmallVector<int> findOpaque(const std::set<int> &used) const;
   uint64_t countValues(llvm::ArrayRef<int> inputs) const;
   int64_t evaluate(const Extent &extent, const std::set<int> &used,
