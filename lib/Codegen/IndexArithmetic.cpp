@@ -69,8 +69,9 @@ Index LoopBuilder::multiply(const Index &lhs, const Index &rhs) {
   Index product;
   hoist(std::max(getDepth(lhs), getDepth(rhs)), [&] {
     Elements operands = {materialize(lhs), materialize(rhs)};
-    product = variable(create<arith::MulIOp>(operands[0], operands[1]),
-                       lhs.getMin() * rhs.getMin(), lhs.getMax() * rhs.getMax());
+    product =
+        variable(create<arith::MulIOp>(operands[0], operands[1]),
+                 lhs.getMin() * rhs.getMin(), lhs.getMax() * rhs.getMax());
   });
   return product;
 }
@@ -83,11 +84,13 @@ Index LoopBuilder::divide(const Index &lhs, const Index &rhs) {
   Index quotient;
   hoist(std::max(getDepth(lhs), getDepth(rhs)), [&] {
     // A division of 64 bits takes several times as long.
-    unsigned bits = llvm::isInt<32>(std::max(lhs.getMax(), rhs.getMax())) ? 32 : 64;
+    unsigned bits =
+        llvm::isInt<32>(std::max(lhs.getMax(), rhs.getMax())) ? 32 : 64;
     Elements operands = {resize(materialize(lhs), bits),
                          resize(materialize(rhs), bits)};
-    quotient = variable(resize(create<arith::DivUIOp>(operands[0], operands[1]), 64),
-                        0, lhs.getMax() / rhs.getMin());
+    quotient =
+        variable(resize(create<arith::DivUIOp>(operands[0], operands[1]), 64),
+                 0, lhs.getMax() / rhs.getMin());
   });
   return quotient;
 }
@@ -98,7 +101,8 @@ Index LoopBuilder::narrow(const Index &index, int64_t min, int64_t max) {
   if (index.getMin() >= min && index.getMax() <= max)
     return index;
   Index narrowed;
-  hoist(getDepth(index), [&] { narrowed = variable(materialize(index), min, max); });
+  hoist(getDepth(index),
+        [&] { narrowed = variable(materialize(index), min, max); });
   return narrowed;
 }
 

@@ -90,7 +90,11 @@ KernelBuilder::KernelBuilder(Kernel &kernel, FusionOp fusion,
       isPacked(countLanes(fusion, target, 1) * 4 > target.vectorBytes),
       strips(options.strips),
       strip(variable(kernel.function->getArgument(1), 0, strips.count() - 1)),
- neededTiles(strips.isPartlyNeeded ? variable(kernel.function->getArgument(2), 1, strips.size) : strips.size), extents(fusion) {
+      neededTiles(
+          strips.isPartlyNeeded
+              ? variable(kernel.function->getArgument(2), 1, strips.size)
+              : strips.size),
+      extents(fusion) {
   Value table = kernel.function->getArgument(0);
   Buffer pointers{table, table.getType()};
   SmallVector<Buffer> buffers;
@@ -211,7 +215,8 @@ std::pair<Index, Index> KernelBuilder::getUnitRange(int64_t units) {
           variable(kernel.function->getArgument(2), 1, units)};
 }
 
-void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body, ArrayRef<Index> limits) {
+void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body,
+                                ArrayRef<Index> limits) {
   if (!areWhole(limits))
     return forEachNeeded(shape, limits, shape.size(), body);
   int64_t units = kernel.possibleUnits = llvm::product_of(shape);
@@ -226,10 +231,13 @@ void KernelBuilder::forEachUnit(ArrayRef<int64_t> shape, Body body, ArrayRef<Ind
 
 void KernelBuilder::forEachBlock(
     ArrayRef<int64_t> shape, int64_t parts,
-    function_ref<void(ArrayRef<Index>, const Index &, const Index &)> body, ArrayRef<Index> limits) {
+    function_ref<void(ArrayRef<Index>, const Index &, const Index &)> body,
+    ArrayRef<Index> limits) {
   int64_t blocks = llvm::product_of(shape);
-  if (!isParallel || parts == 1 || blocks >= kMinUndividedBlocks || !areWhole(limits)) {
-    forEachUnit(shape, [&](ArrayRef<Index> index) { body(index, 0, parts); }, limits);
+  if (!isParallel || parts == 1 || blocks >= kMinUndividedBlocks ||
+      !areWhole(limits)) {
+    forEachUnit(
+        shape, [&](ArrayRef<Index> index) { body(index, 0, parts); }, limits);
     kernel.possibleUnits = blocks * parts;
     return;
   }
@@ -280,7 +288,8 @@ int64_t KernelBuilder::getTileStep() const {
 
 /// `perStep` is the number of iterations for `getTileStep` tiles.
 void KernelBuilder::forEachIndexOfStrip(ArrayRef<int64_t> shape,
-                                        int64_t perStep, Body body, ArrayRef<Index> limits) {
+                                        int64_t perStep, Body body,
+                                        ArrayRef<Index> limits) {
   ArrayRef<int64_t> outer = shape;
   while (!outer.empty() && perStep % outer.back() == 0)
     perStep /= outer.consume_back();
@@ -289,12 +298,14 @@ void KernelBuilder::forEachIndexOfStrip(ArrayRef<int64_t> shape,
                     ? countTiles() * perStep
                     : min(perStep, llvm::product_of(outer) - first);
   if (strips.isPartlyNeeded && getTileStep() != 1)
-    count = min(count, (neededTiles * perStep + (getTileStep() - 1))
-                           .floorDiv(getTileStep()));
+    count = min(
+        count,
+        (neededTiles * perStep + (getTileStep() - 1)).floorDiv(getTileStep()));
   Indices whole(shape.begin(), shape.end());
   loop(count, [&](const Index &step) {
-    loopsUpTo((limits.empty() ? ArrayRef(whole) : limits).drop_front(outer.size()),
-              delinearize(first + step, outer), body);
+    loopsUpTo(
+        (limits.empty() ? ArrayRef(whole) : limits).drop_front(outer.size()),
+        delinearize(first + step, outer), body);
   });
 }
 
@@ -302,12 +313,14 @@ void KernelBuilder::forEachIndex(ArrayRef<int64_t> shape, Body body,
                                  ArrayRef<Index> limits) {
   if (isInner())
     return forEachIndexOfStrip(
-        shape, llvm::product_of(shape) / strips.tiles * getTileStep(), body, limits);
+        shape, llvm::product_of(shape) / strips.tiles * getTileStep(), body,
+        limits);
   if (!areWhole(limits)) {
     // Any extent may be 1, so only a short, static rest stays in one unit.
     size_t numOuter = shape.size();
     while (limits[numOuter - 1].isConstant() &&
-           llvm::product_of(shape.drop_front(numOuter - 1)) <= kIterationsPerUnit)
+           llvm::product_of(shape.drop_front(numOuter - 1)) <=
+               kIterationsPerUnit)
       --numOuter;
     return forEachNeeded(shape, limits, numOuter, body);
   }
@@ -554,7 +567,8 @@ void KernelBuilder::atPlannedVector(ArrayRef<int64_t> shape,
 
 LogicalResult KernelBuilder::forEachVectorNumber(ArrayRef<int64_t> shape,
                                                  const VectorPlan &plan,
-                                                 Body body, ArrayRef<Index> limits) {
+                                                 Body body,
+                                                 ArrayRef<Index> limits) {
   SmallVector<int64_t> counts = countVectors(shape, plan);
   if (plan.first < plan.last && !limits.empty() &&
       !areWhole(limits.slice(plan.first + 1, plan.last - plan.first - 1)))
@@ -574,16 +588,20 @@ LogicalResult KernelBuilder::forEachVectorNumber(ArrayRef<int64_t> shape,
   int64_t elements = total / strips.tiles * getTileStep();
   if (elements % (run * trailing) != 0)
     return reject("would have a vector that lies in two strips");
-  forEachIndexOfStrip(counts,
-                      elements / run * llvm::divideCeilSigned(run, step), body, needed);
+  forEachIndexOfStrip(
+      counts, elements / run * llvm::divideCeilSigned(run, step), body, needed);
   return success();
 }
 
 LogicalResult KernelBuilder::forEachVector(ArrayRef<int64_t> shape,
-                                           const VectorPlan &plan, Body body, ArrayRef<Index> limits) {
-  return forEachVectorNumber(shape, plan, [&](ArrayRef<Index> collapsed) {
-    atPlannedVector(shape, plan, collapsed, body);
-  }, limits);
+                                           const VectorPlan &plan, Body body,
+                                           ArrayRef<Index> limits) {
+  return forEachVectorNumber(
+      shape, plan,
+      [&](ArrayRef<Index> collapsed) {
+        atPlannedVector(shape, plan, collapsed, body);
+      },
+      limits);
 }
 
 void KernelBuilder::loopOverVectors(ArrayRef<int64_t> shape,

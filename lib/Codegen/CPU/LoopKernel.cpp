@@ -47,36 +47,42 @@ static LogicalResult buildTransposed(KernelBuilder &builder,
     computed.push_back(
         builder.allocateStack(getScalarType(output.getType()), lanes * lanes));
 
-  builder.forEachIndex(squares, [&](ArrayRef<Index> square) {
-    auto getIndex = [&](const Index &row, const Index &column) {
-      return plan.expand(shape, inner.expand(matrices, square, column), row);
-    };
-    Index firstRow = square[dim] * lanes;
-    Index firstColumn = square.back() * lanes;
-    auto compute = [&](const Index &column) {
-      builder.atVector(square[dim], numRows, lanes, [&](const Index &row) {
-        Indices index = getIndex(row, firstColumn + column);
-        for (auto [output, buffer] : llvm::zip(builder.getOutputs(), computed))
-          buffer.store(builder, column * lanes + Index::lane(lanes),
-                       builder.readAligned(output, index, shape));
-      });
-    };
-    builder.loop(builder.min(lanes, numColumns - firstColumn), compute);
-
-    for (const Buffer &buffer : computed)
-      builder.transposeSquare(buffer, lanes, buffer, 0, lanes);
-    auto store = [&](const Index &row) {
-      builder.atVector(
-          square.back(), numColumns, lanes, [&](const Index &column) {
-            Index position = linearize(getIndex(firstRow + row, column), shape);
-            for (auto [result, buffer] : llvm::enumerate(computed))
-              builder.getResultBuffers()[result].store(
-                  builder, position,
-                  buffer.load(builder, row * lanes + Index::lane(lanes)));
+  builder.forEachIndex(
+      squares,
+      [&](ArrayRef<Index> square) {
+        auto getIndex = [&](const Index &row, const Index &column) {
+          return plan.expand(shape, inner.expand(matrices, square, column),
+                             row);
+        };
+        Index firstRow = square[dim] * lanes;
+        Index firstColumn = square.back() * lanes;
+        auto compute = [&](const Index &column) {
+          builder.atVector(square[dim], numRows, lanes, [&](const Index &row) {
+            Indices index = getIndex(row, firstColumn + column);
+            for (auto [output, buffer] :
+                 llvm::zip(builder.getOutputs(), computed))
+              buffer.store(builder, column * lanes + Index::lane(lanes),
+                           builder.readAligned(output, index, shape));
           });
-    };
-    builder.loop(builder.min(lanes, numRows - firstRow), store);
-  }, inner.collapse(matrices, rows));
+        };
+        builder.loop(builder.min(lanes, numColumns - firstColumn), compute);
+
+        for (const Buffer &buffer : computed)
+          builder.transposeSquare(buffer, lanes, buffer, 0, lanes);
+        auto store = [&](const Index &row) {
+          builder.atVector(
+              square.back(), numColumns, lanes, [&](const Index &column) {
+                Index position =
+                    linearize(getIndex(firstRow + row, column), shape);
+                for (auto [result, buffer] : llvm::enumerate(computed))
+                  builder.getResultBuffers()[result].store(
+                      builder, position,
+                      buffer.load(builder, row * lanes + Index::lane(lanes)));
+              });
+        };
+        builder.loop(builder.min(lanes, numRows - firstRow), store);
+      },
+      inner.collapse(matrices, rows));
   return success();
 }
 
@@ -144,7 +150,8 @@ void cpu::addLoopStrategies(Strategies &strategies) {
   SmallVector<VectorPlan> plans =
       getVectorPlans(shape, getLoopLanes(strategies));
   // A pointwise fusion is best as one long row, so no other plan is tried.
-  if (!strategies.options.strips.isInner() && isPointwise(strategies.fusion) && !strategies.extents.isAnyLimited())
+  if (!strategies.options.strips.isInner() && isPointwise(strategies.fusion) &&
+      !strategies.extents.isAnyLimited())
     plans = {*llvm::max_element(plans, [&](VectorPlan lhs, VectorPlan rhs) {
       return lhs.getExtent(shape) < rhs.getExtent(shape);
     })};
@@ -160,10 +167,10 @@ void cpu::addLoopStrategies(Strategies &strategies) {
     strategies.add("loop", [=](KernelBuilder &builder) {
       if (isLargeTranspose)
         builder.chargeCacheLines();
-      LogicalResult built =
-          builder.forEachVector(shape, plan, [&](ArrayRef<Index> index) {
-            builder.storeOutputs(index, shape);
-          }, builder.readExtents(shape));
+      LogicalResult built = builder.forEachVector(
+          shape, plan,
+          [&](ArrayRef<Index> index) { builder.storeOutputs(index, shape); },
+          builder.readExtents(shape));
       if (int64_t extent = plan.getExtent(shape); extent % plan.lanes != 0) {
         int64_t numRows =
             llvm::product_of(shape) / extent / builder.getStrips().count();

@@ -93,7 +93,8 @@ static void chooseCacheBlocks(MatmulBlocking &blocking,
                               : kWantedMatmulUnits / 2;
     if (blocking.nc > nr)
       maxNc = blocking.nc - nr;
-    else if (blocking.mc > mcStep && units < enoughUnits && !options.mayHaveFewRows)
+    else if (blocking.mc > mcStep && units < enoughUnits &&
+             !options.mayHaveFewRows)
       maxMc = blocking.mc - mcStep;
     else
       return;

@@ -125,9 +125,10 @@ int64_t TilesForTheCache::countTiles(ArrayRef<FusionOp> group, int64_t rows) {
   auto fitsCache = [&](FusionOp inner) {
     return getRowsBytes(inner) / rows <= kMaxStripMultipleOfL2 * cacheBytes;
   };
-  bool pays = chooseStrips(group, rows, rows, cacheBytes).count() >= kMinStrips &&
-              (getAnchorAs<ContractOp>(group.front()) ||
-               llvm::all_of(group, fitsCache));
+  bool pays =
+      chooseStrips(group, rows, rows, cacheBytes).count() >= kMinStrips &&
+      (getAnchorAs<ContractOp>(group.front()) ||
+       llvm::all_of(group, fitsCache));
   return pays ? rows : 0;
 }
 

@@ -34,23 +34,24 @@ static Value findDyingInput(FusionOp inner, OpResult result,
   return {};
 }
 
-/// Gives `body` each strip that has needed tiles, and how many it has. The tiles
-/// have `shape`, of which `last` is the last dimension with an extent.
+/// Gives `body` each strip that has needed tiles, and how many it has. The
+/// tiles have `shape`, of which `last` is the last dimension with an extent.
 static void
 forEachNeededStrip(KernelBuilder &builder, const Strips &strips,
                    ArrayRef<int64_t> shape, size_t last,
                    function_ref<void(const Index &, const Index &)> body) {
   Indices limits = builder.readExtents(shape);
   int64_t period = product(shape.drop_front(last));
-  Index needed = countLeading(ArrayRef(limits).drop_front(last), shape.drop_front(last));
+  Index needed =
+      countLeading(ArrayRef(limits).drop_front(last), shape.drop_front(last));
   int64_t section = std::min(strips.section, period);
   int64_t perSection = llvm::divideCeilSigned(section, strips.size);
   Integers counts = join(shape.take_front(last), period / section * perSection);
   limits.truncate(last);
-  limits.push_back(builder.narrow(
-      (needed - 1).floorDiv(section) * perSection +
-          (needed - 1).mod(section).floorDiv(strips.size) + 1,
-      1, counts.back()));
+  limits.push_back(
+      builder.narrow((needed - 1).floorDiv(section) * perSection +
+                         (needed - 1).mod(section).floorDiv(strips.size) + 1,
+                     1, counts.back()));
   builder.forEachUnit(
       counts,
       [&](ArrayRef<Index> index) {

@@ -88,7 +88,8 @@ def test_two_needs_of_one_tensor_beside_a_loop(build_folder, bound):
     options = f"/dev/stdin --shape 0=1..{bound} --shape 1=1..{bound} --emit fuse"
     command = [build_folder / "bin/treadle-compile", *options.split()]
     text = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
-    assert re.search(r"treadle.contract.*\n.*treadle.yield.*treadle.extents", text)
+    # The matmul's rows have an extent.
+    assert re.search(r"treadle.extents = array<i64: \d+, \d+, 601, -1, 67, -1>", text)
 
 
 def test_a_dynamic_update_of_a_static_cache(client):
@@ -254,7 +255,7 @@ def test_the_result_bounds_a_padding_from_data(client, result):
     x = normal(3)
     (padded,) = program(x, np.float32(7), *np.int32([[1], [2], [1]]))
     np.testing.assert_array_equal(padded, np.float32([7, x[0], 7, x[1], 7, x[2], 7, 7]), strict=True)
-    with pytest.raises(treadle.Error, match="expected a size from 0 to [89], but got 10"):
+    with pytest.raises(treadle.Error, match=r"expected a size from 0 to [89], but got 10"):
         program(x, np.float32(7), *np.int32([[3], [2], [1]]))
 
 

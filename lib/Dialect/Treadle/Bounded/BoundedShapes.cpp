@@ -284,8 +284,10 @@ void BoundedShapes::adaptCall(ArrayBuilder &b, ExternalCallOp op) {
 
 Values BoundedShapes::adapt(ArrayBuilder &b, Operation *op) {
   WalkResult search = op->walk([&](Operation *user) {
-    return llvm::any_of(user->getOperands(), [&](Value value) { return isDynamic(value); })
-               ? WalkResult::interrupt() : WalkResult::advance();
+    return llvm::any_of(user->getOperands(),
+                        [&](Value value) { return isDynamic(value); })
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
   });
   if (!search.wasInterrupted())
     return op->getResults();
