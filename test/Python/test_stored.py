@@ -28,6 +28,21 @@ def test_program_runs(name):
     assert_allclose(sines, np.sin(x[ids]), atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["interface-2.mlir", "interface-2.mlirbc", "interface-3.so"])
+def test_names_sizes_and_weights(name, tmp_path):
+    random = np.random.default_rng(0)
+    w, x, y = (random.standard_normal(shape, np.float32) for shape in [(19, 64), (7, 19), (7, 64)])
+    np.savez(tmp_path / "w.npz", w=w)
+    program = open_sample(treadle.Client(), STORED / name).bind(tmp_path / "w.npz")
+    assert (program.least_argument_shapes, program.argument_types[0].shape) == (((2, 19), (2, 64)), (37, 19))
+    results = program.call_by_name({"x": x, "y": y})
+    assert list(results) == ["result['rows']", "result['sums']"]
+    assert_allclose(results["result['rows']"], np.float64(x) @ w + y, atol=1e-5)
+    assert_allclose(results["result['sums']"], (np.float64(x) @ w + y).sum(0), atol=1e-4)
+    with pytest.raises(treadle.Error, match=r"'y'.*to be 7.*but got 6"):
+        program(x, y[1:])
+
+
 def list_samples(program, stages):
     return [
         f"{program}-1.so",
