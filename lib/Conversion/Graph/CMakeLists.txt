@@ -28,6 +28,7 @@ treadle_mlir_library(TreadleGraphConversion
   Ops/Structure.cpp
   Ops/Variables.cpp
   Ops/Window.cpp
+  Resampling.cpp
 
   LINK TreadleGraphImport TreadleXLAImport
   DEPENDS TreadleConversionIncGen)

@@ -65,7 +65,7 @@ public:
     weights = reshape(weights, join(window.sizes, {outputs, -1}));
     Integers low, high;
     for (int64_t axis = 0; axis < rank; ++axis) {
-      low.push_back(getExtent(axis) - 1 - window.low[axis]);
+      low.push_back(window.getExtent(axis) - 1 - window.low[axis]);
       high.push_back(window.input[axis] + window.low[axis] - getReach(axis));
     }
     return n.build<ConvolutionOp>(
@@ -83,8 +83,8 @@ public:
       return full(n, filter, gradient.element(), 0);
     Integers high;
     for (int64_t axis = 0; axis < rank; ++axis)
-      high.push_back(getReach(axis) + getExtent(axis) - 1 - window.input[axis] -
-                     window.low[axis]);
+      high.push_back(getReach(axis) + window.getExtent(axis) - 1 -
+                     window.input[axis] - window.low[axis]);
     Sizes spatial = Sizes(window.layout).slice(1, rank);
     int64_t channel = window.getChannelAxis();
     return n.build<ConvolutionOp>(
@@ -95,9 +95,6 @@ public:
   }
 
 private:
-  int64_t getExtent(int64_t axis) const {
-    return getSpan(window.sizes[axis], window.dilations[axis]);
-  }
   /// Returns the distance that the window's positions cover along an axis.
   int64_t getReach(int64_t axis) const {
     return getSpan(window.output[axis], window.strides[axis]);

@@ -1,21 +1,18 @@
 //===- Images.cpp - Resizing, and colours ---------------------------------===//
 //
-// Resizing is separable: it resamples the rows and then the columns. Each
-// output is a weighted sum of a few inputs, called taps. Their positions and
-// weights are computed here in f32, as TensorFlow does, so that ties are
-// rounded the same way.
+// Resizing is separable: it resamples the rows and then the columns. The taps
+// are computed here in f32, as TensorFlow does, so that ties are rounded the
+// same way.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/Graph/Ops/Families.h"
+#include "Conversion/Graph/Resampling.h"
 
 using namespace mlir;
 
 namespace treadle::graph {
 namespace {
-
-/// The positions, which may lie outside the image, and their weights.
-using Taps = SmallVector<std::pair<int64_t, float>, 4>;
 
 struct Resampling {
   Resampling(Node &n, int64_t from, int64_t to)
@@ -39,8 +36,8 @@ struct Resampling {
     return {{below, 1 - (source - below)}, {std::ceil(source), source - below}};
   }
 
-  /// Keys' cubic convolution kernel. TensorFlow reads it from a table of 1024
-  /// steps, so the offset is rounded likewise.
+  /// TensorFlow reads the kernel from a table of 1024 steps, so the offset is
+  /// rounded likewise.
   Taps getCubic(int64_t at) const {
     float source = getSource(at), below = std::floor(source);
     float offset = std::rint((source - below) * 1024) / 1024, total = 0;
@@ -48,9 +45,7 @@ struct Resampling {
     Taps taps;
     for (int64_t step = -1; step <= 2; ++step) {
       int64_t position = int64_t(below) + step;
-      float x = std::abs(offset - float(step));
-      float weight = x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1
-                            : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+      float weight = getCubicWeight(offset - float(step), a);
       if (usesCentres && (position < 0 || position >= from))
         continue;
       taps.emplace_back(position, weight);
@@ -91,41 +86,9 @@ static Array resample(Array x, int64_t axis, int64_t size, Method method,
                      std::max(size, x.size(axis)) <= kMaxSide,
                  "expected sides of 1 to " + Twine(kMaxSide) + " pixels"))
     return x;
-  auto all = llvm::map_to_vector(range(resampling.to), [&](int64_t at) {
-    return (resampling.*method)(at);
-  });
-  size_t width = 1;
-  for (const Taps &taps : all)
-    width = std::max(width, taps.size());
-  Integers positions;
-  SmallVector<double> weights;
-  for (size_t tap = 0; tap < width; ++tap) {
-    for (Taps &taps : all) {
-      taps.resize(width, {taps.empty() ? 0 : taps[0].first, 0});
-      positions.push_back(
-          std::clamp<int64_t>(taps[tap].first, 0, resampling.from - 1));
-      weights.push_back(taps[tap].second);
-    }
-  }
-
-  Integers table = {int64_t(width), resampling.to};
-  Array indices =
-      reshape(constant(n, positions, n.getBuilder().getI32Type()), table);
-  Array factors = reshape(constant(n, weights, x.element()), table);
-  if (isGradient) {
-    x = moveAxis(x, axis, 0);
-    Integers shape = join(width, x.shape());
-    Array zeros = full(n, join(size, x.shape().drop_front()), x.element(), 0);
-    return moveAxis(scatter(zeros, indices,
-                            x * broadcastAlong(factors, shape, {0, 1}),
-                            apply<AddOp>),
-                    0, axis);
-  }
-  if (method == &Resampling::getNearest)
-    return gather(x, dropAxis(indices, 0), axis);
-  Array terms = gather(x, indices, axis);
-  return sum(terms * broadcastAlong(factors, terms.shape(), {axis, axis + 1}),
-             axis);
+  TapTable table(resampling.from, resampling.to,
+                 [&](int64_t at) { return (resampling.*method)(at); });
+  return isGradient ? table.applyTransposed(x, axis) : table.apply(x, axis);
 }
 
 static Array resize(Array x, Sizes sizes, Method method,

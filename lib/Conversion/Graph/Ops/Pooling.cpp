@@ -25,53 +25,11 @@ static Window getPoolingWindow(Node &n, Sizes image) {
   return window;
 }
 
-static Integers getPooledShape(const Window &window, Sizes image) {
-  return window.n.hasFailed() ? Integers()
-                              : window.getWhole(window.output, image[0],
-                                                image[window.getChannelAxis()]);
-}
-
-/// The padded image's windows, whose axes come after the image's own.
-static Array getWindows(const Window &window, Array x, double padding) {
-  Integers shape = join(getPooledShape(window, x.shape()), window.sizes);
-  x = pad(x, padding, window.getWhole(window.low, 0, 0),
-          window.getWhole(window.high, 0, 0));
-  return window.n.build<WindowsOp>(
-      shape, x.element(), x, Sizes(window.layout).slice(1, window.sizes.size()),
-      window.sizes, window.strides, window.dilations);
-}
-
-static Array pool(const Window &window, Array x, Combiner combiner) {
-  Array windows = getWindows(window, x, getInitialValue(x.builder(), combiner));
-  return reduce(windows, range(x.rank(), windows.rank()), combiner);
-}
-
-/// How many elements of each window are not padding.
-static Array countValidElements(const Window &window, Type element) {
-  Node &n = window.n;
-  Array count = full(n, {}, element, 1);
-  Integers shape = window.getWhole(window.output, 1, 1);
-  for (size_t axis = 0; axis < window.sizes.size(); ++axis) {
-    if (window.low[axis] == 0 && window.high[axis] == 0) {
-      count = count * window.sizes[axis];
-      continue;
-    }
-    Array start =
-        iota(n, shape, window.layout[axis + 1]) * window.strides[axis] -
-        window.low[axis];
-    count =
-        count * convert(min(start + window.sizes[axis], window.input[axis]) -
-                            max(start, 0),
-                        element);
-  }
-  return count;
-}
-
 static Outputs lowerAvgPool(Node &n) {
   Array x = widen(n[0]);
   Window window = getPoolingWindow(n, x.shape());
-  return convert(pool(window, x, Combiner::Add) /
-                     countValidElements(window, x.element()),
+  return convert(window.pool(x, Combiner::Add) /
+                     window.countValidElements(x.element()),
                  n[0].element());
 }
 
@@ -82,7 +40,7 @@ static Outputs lowerAvgPoolGrad(Node &n) {
   if (n.getTensorType(image, gradient.element()); n.hasFailed())
     return {};
   Window window = getPoolingWindow(n, image);
-  if (!requireShape(gradient, getPooledShape(window, image), "the gradient") ||
+  if (!requireShape(gradient, window.getPooledShape(image), "the gradient") ||
       gradient.count() == 0)
     return full(n, image, n[1].element(), 0);
   Window back = window;
@@ -96,9 +54,9 @@ static Outputs lowerAvgPoolGrad(Node &n) {
   }
   back.output = window.input;
   Integers none(image.size());
-  Array parts = pad(gradient / countValidElements(window, gradient.element()),
-                    0, none, none, window.getWhole(gaps, 0, 0));
-  return convert(pool(back, parts, Combiner::Add), n[1].element());
+  Array parts = pad(gradient / window.countValidElements(gradient.element()), 0,
+                    none, none, window.getWhole(gaps, 0, 0));
+  return convert(back.pool(parts, Combiner::Add), n[1].element());
 }
 
 static Outputs lowerMaxPool(Node &n) {
@@ -111,7 +69,7 @@ static Outputs lowerMaxPool(Node &n) {
                       product(Sizes(sizes).drop_back()) == 1 &&
                       n.get<StringRef>("data_format", "NHWC") == "NHWC";
   if (!isByChannels)
-    return pool(getPoolingWindow(n, x.shape()), x, Combiner::Max);
+    return getPoolingWindow(n, x.shape()).pool(x, Combiner::Max);
   if (!n.require(x.size(3) % sizes.back() == 0,
                  "expected the window to divide the channels"))
     return {};
@@ -123,8 +81,7 @@ static Outputs lowerMaxPool(Node &n) {
 static Outputs lowerMaxPoolGrad(Node &n) {
   Array x = replaceNaN(n[0], -INFINITY), gradient = n[2];
   Window window = getPoolingWindow(n, x.shape());
-  if (!requireShape(gradient, getPooledShape(window, x.shape()),
-                    "the gradient"))
+  if (!requireShape(gradient, window.getPooledShape(x.shape()), "the gradient"))
     return {};
   Array zero = scalarLike(x, 0);
   auto op = SelectAndScatterOp::create(
@@ -146,18 +103,10 @@ static Outputs lowerMaxPoolWithArgmax(Node &n) {
   Integers counted(x.shape());
   if (!n.get("include_batch_in_index", false))
     counted[0] = 1;
-  Array positions = getWindows(
-      window,
-      broadcastTo(reshape(iota(n, product(counted), 0, index), counted),
-                  x.shape()),
-      INFINITY);
-  Array values = getWindows(window, x, -INFINITY);
-  Array greatest = reduce(values, {4, 5}, Combiner::Max, /*keepAxes=*/true);
-  Array isGreatest = (values == greatest) | isNaN(values);
-  return {dropAxis(dropAxis(greatest, 5), 4),
-          convert(reduce(select(isGreatest, positions, INFINITY), {4, 5},
-                         Combiner::Min),
-                  n.get<Type>("Targmax", index))};
+  Array positions = reshape(iota(n, product(counted), 0, index), counted);
+  return {
+      window.pool(x, Combiner::Max),
+      convert(window.findMaxima(x, positions), n.get<Type>("Targmax", index))};
 }
 
 static Window getDilatedWindow(Node &n, Sizes sizes) {
@@ -172,7 +121,7 @@ static Window getDilatedWindow(Node &n, Sizes sizes) {
 static Outputs lowerExtractImagePatches(Node &n) {
   Window window = getDilatedWindow(
       n, Window(n, 2).getSteps(n.get<Integers>("ksizes"), "sizes"));
-  Array patches = moveAxis(getWindows(window, n[0], 0), 3, 5);
+  Array patches = moveAxis(window.slide(n[0], 0), 3, 5);
   if (n.hasFailed())
     return {};
   return reshape(patches, join(patches.shape().take_front(3),
@@ -182,8 +131,8 @@ static Outputs lowerExtractImagePatches(Node &n) {
 static Outputs lowerDilation(Node &n) {
   Array filter = n.ofRank(1, 3);
   Window window = getDilatedWindow(n, filter.shape().take_front(2));
-  return reduce(getWindows(window, n[0], -INFINITY) + moveAxis(filter, 2, 0),
-                {4, 5}, Combiner::Max);
+  return reduce(window.slide(n[0], -INFINITY) + moveAxis(filter, 2, 0), {4, 5},
+                Combiner::Max);
 }
 
 static Outputs lowerLocalResponseNorm(Node &n) {

@@ -58,22 +58,87 @@ void Window::place(Sizes image) {
     low = getSpatial(sides[0]);
     high = getSpatial(sides[1]);
   }
+  if (padding == kSame)
+    padToSame();
+  fit();
+}
+
+void Window::padToSame(bool prefersLow) {
   for (size_t axis = 0; axis < input.size(); ++axis) {
-    int64_t span = times(sizes[axis] - 1, dilations[axis]) + 1;
-    int64_t stride = strides[axis];
-    if (padding == kSame) {
-      int64_t places = llvm::divideCeilSigned(input[axis], stride);
-      int64_t total =
-          std::max<int64_t>((places - 1) * stride + span - input[axis], 0);
-      low[axis] = total / 2;
-      high[axis] = total - low[axis];
-    }
-    int64_t room = input[axis] + plus(low[axis], high[axis]) - span + stride;
+    int64_t places = llvm::divideCeilSigned(input[axis], strides[axis]);
+    int64_t total = std::max<int64_t>(
+        (places - 1) * strides[axis] + getExtent(axis) - input[axis], 0);
+    low[axis] = (total + prefersLow) / 2;
+    high[axis] = total - low[axis];
+  }
+}
+
+void Window::fit() {
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    int64_t room = input[axis] + plus(low[axis], high[axis]) - getExtent(axis) +
+                   strides[axis];
     n.require(room >= 0 && sizes[axis] > 0, "a window of " + toString(sizes) +
                                                 " does not fit an image of " +
                                                 toString(input));
-    output.push_back(room / stride);
+    output.push_back(room / strides[axis]);
   }
+}
+
+Integers Window::getPooledShape(Sizes image) const {
+  return n.hasFailed() ? Integers()
+                       : getWhole(output, image[0], image[getChannelAxis()]);
+}
+
+Array Window::slide(Array x, double padding) const {
+  Integers shape = join(getPooledShape(x.shape()), sizes);
+  x = pad(x, padding, getWhole(low, 0, 0), getWhole(high, 0, 0));
+  return n.build<WindowsOp>(shape, x.element(), x,
+                            Sizes(layout).slice(1, sizes.size()), sizes,
+                            strides, dilations);
+}
+
+Array Window::pool(Array x, Combiner combiner) const {
+  RankedTensorType type =
+      n.getTensorType(getPooledShape(x.shape()), x.element());
+  if (n.hasFailed())
+    return n.getPlaceholder(type);
+  Value init = scalarLike(x, getInitialValue(n, combiner));
+  auto op = n.make<ReduceWindowOp>(type, Value(x), init, getWhole(sizes, 1, 1),
+                                   getWhole(strides, 1, 1), getWhole(low, 0, 0),
+                                   getWhole(high, 0, 0), Integers(x.rank(), 1),
+                                   getWhole(dilations, 1, 1));
+  fill(n, op.getBody(), x.element(), getFunction(combiner));
+  return n.verify(op)[0];
+}
+
+Array Window::countValidElements(Type element) const {
+  Array count = full(n, {}, element, 1);
+  Integers shape = getWhole(output, 1, 1);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (low[axis] == 0 && high[axis] == 0) {
+      count = count * sizes[axis];
+      continue;
+    }
+    Array start = iota(n, shape, layout[axis + 1]) * strides[axis] - low[axis];
+    auto countBefore = [&](int64_t end) {
+      Array room = max(end - start, 0);
+      if (dilations[axis] > 1)
+        room = (room + (dilations[axis] - 1)) / dilations[axis];
+      return min(room, sizes[axis]);
+    };
+    Array beforeImage = countBefore(0);
+    count = count * convert(countBefore(input[axis]) - beforeImage, element);
+  }
+  return count;
+}
+
+Array Window::findMaxima(Array x, Array positions) const {
+  positions = slide(broadcastTo(positions, x.shape()), INFINITY);
+  Array values = slide(x, -INFINITY);
+  Integers axes = range(x.rank(), values.rank());
+  Array greatest = reduce(values, axes, Combiner::Max, /*keepAxes=*/true);
+  Array isGreatest = (values == greatest) | isNaN(values);
+  return reduce(select(isGreatest, positions, INFINITY), axes, Combiner::Min);
 }
 
 } // namespace treadle::graph

@@ -11,6 +11,7 @@ namespace treadle::graph {
 struct Window {
   /// Reads `data_format`, for images with so many spatial axes.
   Window(Node &n, int64_t rank);
+  Window(Node &n, Sizes layout) : n(n), layout(layout) {}
 
   /// The spatial entries of a shape or of a list in the images' order.
   Integers getSpatial(Sizes list) const;
@@ -23,6 +24,24 @@ struct Window {
   Integers getWhole(Sizes spatial, int64_t batch, int64_t channels) const;
   /// Reads `padding`, once the sizes, the strides and the dilations are set.
   void place(Sizes image);
+  /// Pads the input so that the window fits once for each stride. An odd
+  /// element of padding goes at the end, unless `prefersLow`.
+  void padToSame(bool prefersLow = false);
+  /// Sets `output`, once all else is set.
+  void fit();
+
+  /// The distance that the window covers along a spatial axis.
+  int64_t getExtent(size_t axis) const {
+    return getSpan(sizes[axis], dilations[axis]);
+  }
+  Integers getPooledShape(Sizes image) const;
+  /// The padded image's windows, whose axes come after the image's own.
+  Array slide(Array x, double padding) const;
+  Array pool(Array x, Combiner combiner) const;
+  /// How many elements of each window are not padding.
+  Array countValidElements(Type element) const;
+  /// The least of `positions` at which each window has its maximum.
+  Array findMaxima(Array x, Array positions) const;
 
   int64_t getChannelAxis() const { return layout.back(); }
 
