@@ -1,4 +1,4 @@
-//===- Graph.cpp - Runs TensorFlow's graphs from C ------------------------===//
+//===- Graph.cpp - Runs graphs and saved models from C --------------------===//
 
 #include "treadle/CAPI/Graph.h"
 
@@ -11,6 +11,9 @@ struct TreadleGraph {
   std::shared_ptr<Platform> platform;
   std::shared_ptr<const Graph> graph;
   std::unique_ptr<GraphRunner> runner;
+  std::vector<TreadleGraphPort> inputs = {}, outputs = {};
+  /// The ports point into these.
+  std::deque<std::vector<const char *>> sizeNames = {};
 };
 
 struct TreadleGraphResults {
@@ -29,12 +32,37 @@ readNames(const char *const *names, size_t count) {
   return all;
 }
 
+static std::vector<TreadleGraphPort>
+describePorts(absl::Span<const Graph::Port> ports, TreadleGraph &owner) {
+  std::vector<TreadleGraphPort> described;
+  for (const Graph::Port &port : ports) {
+    std::vector<const char *> &names = owner.sizeNames.emplace_back();
+    for (const std::string &name : port.sizeNames)
+      names.push_back(name.c_str());
+    described.push_back(
+        {port.name.c_str(), port.type.c_str(),
+         port.elementType ? static_cast<int32_t>(*port.elementType) : 0,
+         port.sizes ? static_cast<int32_t>(port.sizes->size()) : -1,
+         port.sizes ? port.sizes->data() : nullptr, names.data(),
+         port.hasDefault});
+  }
+  return described;
+}
+
 TreadleStatus *treadleGraphImport(TreadlePlatform *platform,
                                   const char *contents, size_t bytes,
                                   const TreadleGraphOptions *options,
                                   TreadleGraph **graph) {
+  if (!contents && options && options->path) {
+    contents = "";
+    bytes = 0;
+  }
   auto body = [&]() -> absl::Status {
     GraphOptions converted{.opByOp = options->opByOp};
+    if (options->path)
+      converted.name = converted.path = options->path;
+    if (options->entry)
+      converted.entry = options->entry;
     if (options->name)
       converted.name = options->name;
     if (options->feeds) {
@@ -51,7 +79,11 @@ TreadleStatus *treadleGraphImport(TreadlePlatform *platform,
             {.ordinal = platform->platform->getDefaultDevice().getOrdinal(),
              .client = std::make_shared<Client>(platform->platform),
              .partitions = options->devices == 0 ? 1 : options->devices}));
-    *graph = new TreadleGraph{platform->platform, imported, std::move(runner)};
+    std::unique_ptr<TreadleGraph> made(
+        new TreadleGraph{platform->platform, imported, std::move(runner)});
+    made->inputs = describePorts(imported->getInputs(), *made);
+    made->outputs = describePorts(imported->getOutputs(), *made);
+    *graph = made.release();
     return absl::OkStatus();
   };
   return capi::guard({{platform, "platform"},
@@ -59,6 +91,18 @@ TreadleStatus *treadleGraphImport(TreadlePlatform *platform,
                       {options, "options"},
                       {graph, "graph"}},
                      body);
+}
+
+const TreadleGraphPort *treadleGraphGetInput(const TreadleGraph *graph,
+                                             size_t input) {
+  return graph && input < graph->inputs.size() ? &graph->inputs[input]
+                                               : nullptr;
+}
+
+const TreadleGraphPort *treadleGraphGetOutput(const TreadleGraph *graph,
+                                              size_t output) {
+  return graph && output < graph->outputs.size() ? &graph->outputs[output]
+                                                 : nullptr;
 }
 
 const char *treadleGraphGetFeedName(const TreadleGraph *graph, size_t feed) {

@@ -10,7 +10,7 @@ namespace treadle {
 /// Of all three dialects. It goes up whenever an op, attribute or type is added
 /// or changed. A change also needs a step in the pass `treadle-upgrade`, as
 /// every later build reads test/Stored.
-constexpr uint64_t kBytecodeVersion = 2;
+constexpr uint64_t kBytecodeVersion = 3;
 
 struct StoredVersion : mlir::DialectVersion {
   explicit StoredVersion(uint64_t number) : number(number) {}

@@ -6,7 +6,7 @@ from pathlib import Path
 from treadle._arrays import Array, ArrayType, Event
 from treadle._capi import Error, find_file
 from treadle._client import Client, Launch, Program, Weights
-from treadle._graph import Graph
+from treadle._graph import Graph, Port
 from treadle._reports import Profile, explain, profile
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Event",
     "Graph",
     "Launch",
+    "Port",
     "Profile",
     "Program",
     "Weights",

@@ -83,7 +83,21 @@ class GraphOptions(ctypes.Structure):
         ("num_fetches", c_size_t),
         ("op_by_op", c_bool),
         ("devices", c_int),
-        _RESERVED,
+        ("path", c_char_p),
+        ("entry", c_char_p),
+        ("reserved", ctypes.c_uint64 * 6),
+    )
+
+
+class GraphPort(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_char_p),
+        ("element_type", c_int32),
+        ("rank", c_int32),
+        ("sizes", POINTER(c_int64)),
+        ("size_names", POINTER(c_char_p)),
+        ("has_default", c_bool),
     )
 
 
@@ -102,6 +116,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleExplain": (_Status, c_char_p, c_char_p, c_size_t, _P, _P),
     "treadleGraphDestroy": (None, _P),
     "treadleGraphGetFeedName": (c_char_p, _P, c_size_t),
+    "treadleGraphGetInput": (POINTER(GraphPort), _P, c_size_t),
+    "treadleGraphGetOutput": (POINTER(GraphPort), _P, c_size_t),
     "treadleGraphImport": (_Status, _P, c_char_p, c_size_t, _P, _P),
     "treadleGraphIsVariable": (c_bool, _P, c_size_t),
     "treadleGraphLaunch": (_Status, _P, c_size_t, _P, _P, _P, _P),

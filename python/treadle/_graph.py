@@ -1,4 +1,4 @@
-"""TensorFlow's graphs, without TensorFlow."""
+"""Graphs and saved models, without the frameworks that wrote them."""
 
 import ctypes
 import functools
@@ -7,13 +7,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from treadle import _capi
-from treadle._arrays import Array, ArrayType, Event
+from treadle._arrays import _DTYPES, Array, ArrayType, Event
 from treadle._capi import Handle, c_string, library
 from treadle._client import Client
 
@@ -28,20 +28,50 @@ def _to_c(names: Sequence[str]) -> Any:
 
 
 def _from_c(get_name: Callable[[Handle, int], bytes | None], handle: Handle) -> list[str]:
-    names = (get_name(handle, position) for position in itertools.count())
-    return [name.decode(errors="replace") for name in itertools.takewhile(bool, names) if name]
+    names: list[str] = []
+    while (name := get_name(handle, len(names))) is not None:
+        names.append(name.decode(errors="replace"))
+    return names
 
 
 def _tensor_name(name: str) -> str:
     return name if ":" in name else f"{name}:0"
 
 
-class Graph:
-    """The part of a GraphDef that leads from some feeds to some fetches. It is compiled for each new set of shapes.
+class Port(NamedTuple):
+    """An input or an output of a model that has an interface of its own."""
 
-    ``source`` is a file, or the bytes of one. ``fetches`` is one tensor's name or a list of them, in which ``^node`` is
-    a node that only has to run. ``feeds`` defaults to the placeholders in use. Those that are resource variables take
-    their values from ``variables``, which each call updates. The nodes' shardings divide it between ``devices`` of the
+    name: str
+    dtype: np.dtype[Any] | None
+    """None unless it is a tensor of numbers."""
+    shape: tuple[int | str | None, ...] | None
+    """A size that may vary is its name, or None. So is the whole shape, if the rank may vary."""
+    type: str
+    """In the graph dialect's syntax, or empty if the model does not give it."""
+    has_default: bool
+
+
+def _list_ports(get_port: Callable[[Handle, int], Any], handle: Handle) -> tuple[Port, ...]:
+    ports = []
+    for pointer in itertools.takewhile(bool, (get_port(handle, position) for position in itertools.count())):
+        port = pointer.contents
+        sizes = tuple(
+            port.sizes[axis] if port.sizes[axis] >= 0 else port.size_names[axis].decode(errors="replace") or None
+            for axis in range(port.rank)
+        )
+        name, dtype = port.name.decode(errors="replace"), _DTYPES.get(port.element_type)
+        ports.append(Port(name, dtype, sizes if port.rank >= 0 else None, port.type.decode(), port.has_default))
+    return tuple(ports)
+
+
+class Graph:
+    """The part of a model that leads from some feeds to some fetches. It is compiled for each new set of shapes.
+
+    ``source`` is a file, a SavedModel's folder, or the bytes of a file, and ``entry`` is a SavedModel's signature.
+    ``fetches`` is the name of one output or tensor, or a list of them, in which ``^node`` is a node that only has to
+    run. Without any, a call returns all of the model's ``outputs`` in a dict. ``feeds`` defaults to the model's
+    ``inputs``, or else the placeholders in use. Resource variables take their values from ``variables``, which each
+    call updates, or else from the model's checkpoint. The nodes' shardings divide it between ``devices`` of the
     client's devices.
     """
 
@@ -50,6 +80,7 @@ class Graph:
         source: str | bytes | os.PathLike[str],
         fetches: str | Sequence[str] = (),
         *,
+        entry: str | None = None,
         feeds: Sequence[str] | None = None,
         variables: Mapping[str, ArrayLike] | None = None,
         op_by_op: bool = False,
@@ -57,35 +88,50 @@ class Graph:
         client: Client | None = None,
     ) -> None:
         self.client, self._op_by_op = client or _default_client(), op_by_op
-        self._has_one_result = isinstance(fetches, str) and not fetches.startswith("^")
-        fetches = [fetches] if isinstance(fetches, str) else fetches
-        self._num_results = sum(not name.startswith("^") for name in fetches)
+        names = [fetches] if isinstance(fetches, str) else fetches
         options = _capi.GraphOptions(
-            fetches=_to_c(fetches), num_fetches=len(fetches), op_by_op=op_by_op, devices=devices
+            fetches=_to_c(names), num_fetches=len(names), op_by_op=op_by_op, devices=devices, entry=c_string(entry or "")
         )
         if feeds is not None:
             options.feeds, options.num_feeds = _to_c(feeds), len(feeds)
         if not isinstance(source, bytes):
-            options.name = os.fsencode(source)
+            options.path = os.fsencode(source)
             source = b"" if Path(source).is_dir() else Path(source).read_bytes()
         self._handle = Handle("Graph")
         library().treadleGraphImport(self.client._handle, source, len(source), ctypes.byref(options), self._handle.out)
 
+        self.inputs = _list_ports(library().treadleGraphGetInput, self._handle)
+        self.outputs = _list_ports(library().treadleGraphGetOutput, self._handle)
+        outputs = [port.name for port in self.outputs]
+        self._result_names = None if names else outputs
+        self._num_results = sum(name in outputs or not name.startswith("^") for name in names or outputs)
+        self._has_one_result = isinstance(fetches, str) and self._num_results == 1
+
         self._all_feeds = _from_c(library().treadleGraphGetFeedName, self._handle)
         is_variable = functools.partial(library().treadleGraphIsVariable, self._handle)
-        self.feeds = tuple(name for position, name in enumerate(self._all_feeds) if not is_variable(position))
+        self._tensor_feeds = [name for position, name in enumerate(self._all_feeds) if not is_variable(position)]
+        optional = {port.name for port in self.inputs if port.has_default}
+        self.feeds = tuple(name for name in self._tensor_feeds if name not in optional or feeds is not None)
         self.variables: dict[str, ArrayLike] = {_tensor_name(name): value for name, value in (variables or {}).items()}
 
     def __call__(self, *arguments: ArrayLike | Mapping[str, ArrayLike]) -> Any:
-        """Takes an array for each of ``feeds``, or one mapping from their names. Gives the fetches as NumPy arrays."""
+        """Takes an array for each of ``feeds``, or one mapping from their names, which may also replace the defaults of
+        inputs. Gives the fetches as NumPy arrays.
+        """
         fetched, written = self._run({**self.variables, **self._name_arguments(arguments)})
         self.variables.update(written)
+        if self._result_names is not None:
+            return dict(zip(self._result_names, fetched, strict=True))
         return fetched[0] if self._has_one_result else fetched
 
     def _name_arguments(self, arguments: Sequence[Any]) -> dict[str, ArrayLike]:
         if len(arguments) == 1 and isinstance(arguments[0], Mapping):
-            named = {_tensor_name(name): value for name, value in arguments[0].items()}
-            if named.keys() == set(self.feeds):
+            known = set(self._tensor_feeds)
+            named = {
+                name if name in known or _tensor_name(name) not in known else _tensor_name(name): value
+                for name, value in arguments[0].items()
+            }
+            if set(self.feeds) <= named.keys() <= known:
                 return named
             raise TypeError(f"expected the feeds {list(self.feeds)}, but got {list(named)}")
         if len(arguments) != len(self.feeds):

@@ -43,6 +43,13 @@ def test_names_sizes_and_weights(name, tmp_path):
         program(x, y[1:])
 
 
+@pytest.mark.parametrize("name", ["ports-3.mlir", "ports-3.mlirbc"])
+def test_inputs_and_outputs_of_a_graph(name):
+    graph, x = treadle.Graph(STORED / name), np.float32([[0.1, -2, 3]])
+    assert [(port.name, port.shape) for port in graph.inputs] == [("rows", ("batch", 3))]
+    assert graph({"rows": x})["negated"].tolist() == (-x).tolist()
+
+
 def list_samples(program, stages):
     return [
         f"{program}-1.so",

@@ -4,7 +4,7 @@
 // RUN: treadle-compile --version | FileCheck %s --check-prefix=VERSION
 // RUN: treadle-run --version | FileCheck %s --check-prefix=VERSION
 // VERSION: Treadle {{[0-9]+\.[0-9]+\.[0-9]+$}}
-// VERSION-NEXT: MLIR 22.{{.*}}, dialect bytecode 2, executable ABI 3
+// VERSION-NEXT: MLIR 22.{{.*}}, dialect bytecode 3, executable ABI 3
 
 // RUN: treadle-opt --help | FileCheck %s --check-prefix=OPT --implicit-check-not=--amdgpu-use --implicit-check-not=--x86-asm
 // OPT-DAG: --convert-treadle-to-linalg

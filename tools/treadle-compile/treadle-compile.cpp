@@ -87,9 +87,10 @@ struct Flags {
       "explain",
       cl::desc("Print the kernels, copies and memory of each source line"),
       cl::cat(category)};
-  cl::opt<std::string> fetch{"fetch", cl::value_desc("a:0,b:0"),
-                             cl::desc("The tensors of a graph to return"),
-                             cl::cat(category)};
+  cl::opt<std::string> fetch{
+      "fetch", cl::value_desc("a:0,b:0"),
+      cl::desc("The outputs or tensors of a graph to return"),
+      cl::cat(category)};
   cl::opt<std::string> inputs{
       "inputs", cl::value_desc("X.npz"),
       cl::desc("The arguments or a graph's feeds, for their shapes"),
@@ -101,7 +102,9 @@ struct Flags {
       cl::cat(category)};
   cl::opt<std::string> entry{
       "entry", cl::value_desc("name"),
-      cl::desc("The function to compile (default: main)"), cl::cat(category)};
+      cl::desc("The function (default: main), or the signature of a SavedModel "
+               "(default: serving_default)"),
+      cl::cat(category)};
   cl::opt<std::string> weights{
       "weights", cl::value_desc("file"),
       cl::desc("Safetensors or npz. The arguments that it has are to be bound "
@@ -148,11 +151,9 @@ Error toError(const absl::Status &status) {
 absl::StatusOr<treadle::FedGraph::Lowered>
 readGraph(const Flags &flags, absl::string_view contents,
           const std::optional<treadle::Weights> &weights) {
-  if (!flags.entry.empty())
-    return absl::InvalidArgumentError(
-        flags.program +
-        ": error: a graph has no entry; choose its results with --fetch");
-  treadle::GraphOptions options{.name = flags.program};
+  treadle::GraphOptions options{.name = flags.program, .entry = flags.entry};
+  if (flags.program != "-")
+    options.path = flags.program;
   std::optional<std::string> inputs;
   if (flags.inputs.getNumOccurrences() != 0)
     inputs = flags.inputs;
@@ -239,9 +240,9 @@ Error compile(const Flags &flags) {
     return toError(lowered.status());
   if (flags.emit == "graph")
     return write(flags, lowered->program);
-  treadle::Program program{isGraph ? StringRef(lowered->program)
-                                   : (*file)->getBuffer(),
-                           (*file)->getBufferIdentifier()};
+  treadle::Program program{
+      isGraph ? StringRef(lowered->program) : (*file)->getBuffer(),
+      file ? (*file)->getBufferIdentifier() : StringRef(flags.program)};
   treadle::CompileOptions options = treadle::getCompileOptions(interface);
   options.resultNames = lowered->resultNames;
   options.platform = flags.platform;
@@ -310,7 +311,7 @@ int main(int argc, char **argv) {
   mlir::registerPassManagerCLOptions();
   cl::ParseCommandLineOptions(
       argc, argv,
-      "Compiles StableHLO, a TensorFlow graph or the treadle dialect\n");
+      "Compiles StableHLO, a SavedModel, a GraphDef or the treadle dialect\n");
 
   ExitOnError()(compile(flags));
   return 0;

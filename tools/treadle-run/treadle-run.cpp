@@ -25,16 +25,18 @@ using Clock = std::chrono::steady_clock;
 
 static constexpr char usage[] = R"(Usage: treadle-run PROGRAM [OPTIONS]
 
-Compiles and runs PROGRAM, which is StableHLO, a TensorFlow graph or the treadle
-dialect. It may also be a shared object from treadle-compile.
+Compiles and runs PROGRAM, which is StableHLO, a SavedModel's folder, a GraphDef
+or the treadle dialect. It may also be a shared object from treadle-compile.
 
 Options:
   --inputs X.npz    The arguments, as arr_0, arr_1, ..., or by name
   --weights FILE    Bind the arguments that this safetensors or npz file has
   --shape ARG=SIZES Compile for these sizes of an argument, by position or name,
                     each a number or a range: 0=1..64x128
-  --entry NAME      The function to run (default: main)
-  --fetch a:0,b:0   The tensors of a graph to return, and as ^c nodes to run
+  --entry NAME      The function (default: main), or the signature of a
+                    SavedModel (default: serving_default)
+  --fetch a:0,b:0   The outputs or tensors of a graph to return, and as ^c nodes
+                    to run. By default, all of a model's outputs
   --op-by-op        Compile and run each node of a graph on its own
   --outputs Y.npz   Write the results there, and do not print them
   --platform NAME   Where to run (default: cpu)
@@ -389,17 +391,19 @@ prepareProgram(absl::string_view bytes, const Client &client,
 static absl::StatusOr<Runner>
 prepareGraph(absl::string_view bytes, std::shared_ptr<Client> client,
              const std::optional<Weights> &weights, const Options &options) {
-  if (!options.shapes.empty() || !options.entry.empty())
+  if (!options.shapes.empty())
     return absl::InvalidArgumentError(
         options.program +
-        ": a graph is run on the shapes of its feeds, for the tensors in "
-        "--fetch, so it takes no --shape or --entry");
+        ": a graph is run on the shapes of its feeds, so it takes no --shape");
   TREADLE_ASSIGN_OR_RETURN(
-      FedGraph fed, FedGraph::load(bytes,
-                                   {.name = options.program,
-                                    .feeds = std::vector<std::string>(),
-                                    .opByOp = options.opByOp},
-                                   options.fetch, options.inputs, weights));
+      FedGraph fed,
+      FedGraph::load(bytes,
+                     {.name = options.program,
+                      .feeds = std::vector<std::string>(),
+                      .opByOp = options.opByOp,
+                      .path = options.program == "-" ? "" : options.program,
+                      .entry = options.entry},
+                     options.fetch, options.inputs, weights));
   Device &device = client->getPlatform().getDefaultDevice();
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<GraphRunner> runner,

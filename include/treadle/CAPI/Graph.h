@@ -1,4 +1,4 @@
-//===- Graph.h - Runs TensorFlow's graphs from C ------------------*- C -*-===//
+//===- Graph.h - Runs graphs and saved models from C --------------*- C -*-===//
 //
 // This is in libTreadle, and follows the rules of Runtime.h.
 //
@@ -21,34 +21,66 @@ typedef struct TreadleGraphResults TreadleGraphResults;
 typedef struct TreadleGraphOptions {
   /// What messages call the graph. It may be null.
   const char *name;
-  /// If null, the placeholders in use.
+  /// If null, the model's inputs, or else the placeholders in use.
   const char *const *feeds;
   size_t numFeeds;
-  /// Tensors and, as "^node", nodes that only have to run.
+  /// Outputs, tensors and, as "^node", nodes that only have to run. If there
+  /// are none, the model's outputs.
   const char *const *fetches;
   size_t numFetches;
   bool opByOp;
   /// How many devices the nodes' shardings divide it between. 0 is one.
   int devices;
+  /// The model's file or folder. Only a model that has one reads other files.
+  /// It may be null.
+  const char *path;
+  /// A SavedModel's signature. If null, "serving_default" or its only one.
+  const char *entry;
   /// Room for later options. Leave it zero.
-  uint64_t reserved[8];
+  uint64_t reserved[6];
 } TreadleGraphOptions;
 
-/// Takes a GraphDef, binary or text, or the graph dialect.
+/// An input or an output of a model that has an interface of its own.
+typedef struct TreadleGraphPort {
+  const char *name;
+  /// In the graph dialect's syntax, or empty if the model does not give it.
+  const char *type;
+  /// A TreadleElementType, or 0 unless it is a tensor of numbers.
+  int32_t elementType;
+  /// -1 if it may vary.
+  int32_t rank;
+  /// -1 is a size that may vary.
+  const int64_t *sizes;
+  /// One for each size, which is empty unless the model names it.
+  const char *const *sizeNames;
+  /// Whether it is an input whose feed may be null.
+  bool hasDefault;
+} TreadleGraphPort;
+
+/// Takes a SavedModel, a GraphDef, binary or text, or the graph dialect. If the
+/// options have a path, `contents` may be null, and the model is read from
+/// there.
 TreadleStatus *treadleGraphImport(TreadlePlatform *platform,
                                   const char *contents, size_t bytes,
                                   const TreadleGraphOptions *options,
                                   TreadleGraph **graph);
+/// These list the model's whole interface, whatever is fed and fetched, and
+/// return null after the last. A port lasts as long as its graph.
+const TreadleGraphPort *treadleGraphGetInput(const TreadleGraph *graph,
+                                             size_t input);
+const TreadleGraphPort *treadleGraphGetOutput(const TreadleGraph *graph,
+                                              size_t output);
 /// Lists the feeds that were asked for, followed by any other variable that the
 /// graph uses. Returns null after the last.
 const char *treadleGraphGetFeedName(const TreadleGraph *graph, size_t feed);
 bool treadleGraphIsVariable(const TreadleGraph *graph, size_t feed);
 void treadleGraphDestroy(TreadleGraph *graph);
 
-/// Compiles the graph if the feeds' shapes are new, and runs it. The feed of a
-/// variable without a value is null. A whole graph is only enqueued. A graph
-/// that runs op by op has finished on return; another thread can stop it by
-/// making `*cancelled` nonzero. That pointer may be null.
+/// Compiles the graph if the feeds' shapes are new, and runs it. A feed that is
+/// null, or past `numFeeds`, has the value that the model stores for it.
+/// Without one, it must be a variable, which then has no value. A whole graph
+/// is only enqueued. A graph that runs op by op has finished on return; another
+/// thread can stop it by making `*cancelled` nonzero. That pointer may be null.
 TreadleStatus *treadleGraphLaunch(const TreadleGraph *graph, size_t numFeeds,
                                   TreadleTensor *const *feeds,
                                   const int32_t *cancelled,

@@ -14,6 +14,7 @@ class OpRegistry;
 } // namespace graph
 
 class KernelCache;
+class StoredValue;
 class Variable;
 
 /// A node with its attributes, or a whole graph. It is made by a Graph.
@@ -32,6 +33,7 @@ struct OpValue {
   OpValue() = default;
   OpValue(Device &device, std::shared_ptr<Tensor> tensor);
   OpValue(std::shared_ptr<Variable> variable) : variable(std::move(variable)) {}
+  explicit OpValue(std::shared_ptr<const StoredValue> stored);
 
   bool isTensor() const { return type.starts_with("tensor"); }
 
@@ -42,6 +44,10 @@ struct OpValue {
   /// Where the leaves are.
   Device *device = nullptr;
   std::shared_ptr<Variable> variable;
+  /// A tensor that is one of a model's own arrays has no leaves and no device
+  /// until DeviceContext::bring uploads it. A kernel that is a graph, and not a
+  /// single node, does not need that: it is bound to a packed copy.
+  std::shared_ptr<const StoredValue> stored;
 };
 
 /// A tensor that ops can replace. A run that fails leaves it as it was.
@@ -79,17 +85,28 @@ public:
   struct Lowered {
     /// The treadle dialect, as bytecode.
     std::string program;
-    /// The leaves of the inputs that were compiled in, and are not arguments.
+    /// The leaves of the inputs that were compiled in or have become weights,
+    /// and so are not arguments.
     std::vector<size_t> constants;
     /// The type of each output, and how many of the results are its leaves.
     std::vector<std::pair<std::string, size_t>> outputs;
     /// The variables whose new values are the last results.
     std::vector<size_t> written;
+    /// Whether the program must be bound to the stored leaves' weights.
+    bool hasWeights = false;
   };
   /// Returns the bytes of a leaf of the inputs, or nothing if they are not
   /// available.
   using GetConstant =
       absl::FunctionRef<std::optional<absl::string_view>(size_t leaf)>;
+
+  /// The leaves of the inputs whose values are the same on every run.
+  struct StoredLeaves {
+    std::map<size_t, const StoredValue *> values;
+    /// Those that are larger than this become weights, and the others
+    /// constants. A variable that the kernel writes stays an argument.
+    size_t maxConstantBytes;
+  };
 
   /// The registry must outlive it. By default, it is the built-in one.
   explicit CompilationDevice(std::string type = "XLA_CPU_JIT",
@@ -101,7 +118,8 @@ public:
 
   absl::StatusOr<Lowered> lower(const OpKernel &kernel,
                                 absl::Span<const std::string> inputTypes,
-                                GetConstant getConstant) const;
+                                GetConstant getConstant,
+                                const StoredLeaves &stored = {}) const;
 
   // The members below mirror XLA's XlaCompilationDevice, for code that is
   // ported from it. Nothing in Treadle calls them.
@@ -136,7 +154,7 @@ public:
   void copyToHost(std::shared_ptr<Tensor> source, void *data, Done done) const;
 
   /// Returns the value itself if it is on this device, and otherwise a copy,
-  /// which may still be pending.
+  /// which may still be pending. A stored array is uploaded only once.
   absl::StatusOr<OpValue> bring(OpValue value) const;
 
 private:

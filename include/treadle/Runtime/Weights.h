@@ -17,6 +17,7 @@ namespace treadle {
 class Weights {
 public:
   static absl::StatusOr<Weights> open(const std::string &path);
+  explicit Weights(WeightsFile file);
 
   const WeightsFile &getFile() const;
 
@@ -34,7 +35,6 @@ public:
 private:
   friend class Executable;
   struct State;
-  explicit Weights(std::shared_ptr<State> state) : state(std::move(state)) {}
 
   /// Returns the memory of a weight that has been checked.
   absl::StatusOr<std::shared_ptr<Buffer>> place(const TreadleWeight &weight,

@@ -7,6 +7,19 @@
 
 namespace treadle {
 
+/// A row-major, little-endian array in memory that someone else has read.
+struct LentArray {
+  std::string name;
+  Shape shape;
+  /// They need not be aligned.
+  absl::string_view bytes;
+  /// It keeps the bytes valid and unchanged.
+  std::shared_ptr<const void> owner;
+  /// Whether they are in a read-only mapping of a file. Only then can their
+  /// pages be returned to the system.
+  bool isMapped = false;
+};
+
 /// A file that is mapped into memory, so it must not be changed in place while
 /// it or its arrays are in use. Renaming another file over it is safe. Every
 /// error begins with the path, and then names the array. Thread-safe, and cheap
@@ -16,6 +29,10 @@ public:
   /// Tells the format from the contents. Reads the list of arrays and refuses a
   /// file that is truncated or inconsistent, but touches no elements.
   static absl::StatusOr<WeightsFile> open(const std::string &path);
+
+  /// Takes the arrays of a file in some other format. `path` is for messages.
+  static absl::StatusOr<WeightsFile> borrow(const std::string &path,
+                                            std::vector<LentArray> arrays);
 
   const std::string &getPath() const;
   /// In the order of the arrays in the file.

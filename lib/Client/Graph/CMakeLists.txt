@@ -8,6 +8,7 @@ treadle_mlir_library(TreadleGraphClient
   KernelCache.cpp
   OpDevice.cpp
   OpPlan.cpp
+  ReadModel.cpp
   Values.cpp
 
   LINK TreadleClient TreadleCompiler TreadleGraphConversion absl::flat_hash_map)

@@ -1,13 +1,18 @@
 //===- CompilationDevice.cpp - Lowers kernels -----------------------------===//
 
+#include "Client/Graph/Values.h"
 #include "Client/Graph/Workspace.h"
 #include "Conversion/Graph/LowerGraph.h"
+#include "Dialect/Treadle/IR/Signature.h"
 #include "Import/GraphDef/GraphDef.h"
+#include "Runtime/StatusMacros.h"
+#include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
@@ -50,10 +55,65 @@ CompilationDevice::makeTensorFromProto(absl::string_view) const {
       absl::StrCat(getName(), " holds no data, so it cannot make a tensor"));
 }
 
-absl::StatusOr<CompilationDevice::Lowered>
-CompilationDevice::lower(const OpKernel &kernel,
-                         absl::Span<const std::string> inputTypes,
-                         GetConstant getConstant) const {
+static absl::StatusOr<DenseElementsAttr> readElements(const StoredValue &value,
+                                                      RankedTensorType type) {
+  TREADLE_ASSIGN_OR_RETURN(auto buffer, value.read());
+  TREADLE_ASSIGN_OR_RETURN(std::byte * data, buffer->materialize());
+  DenseElementsAttr elements = graph::toElements(
+      type, {reinterpret_cast<char *>(data), buffer->getSize()});
+  value.weights.getFile().release(value.name);
+  return elements;
+}
+
+/// Makes constants and weights of the lowered function's stored arguments, and
+/// adds them to the leaves that a caller does not pass.
+static absl::Status bindStored(func::FuncOp main, ArrayRef<Type> inputs,
+                               const CompilationDevice::StoredLeaves &stored,
+                               graph::Signature &signature) {
+  auto builder = OpBuilder::atBlockBegin(&main.front());
+  SmallVector<DictionaryAttr> attributes;
+  main.getAllArgAttrs(attributes);
+  BitVector erased(main.getNumArguments());
+  SmallVector<size_t> absent;
+  size_t leaf = 0;
+  unsigned position = 0;
+  for (auto [input, inputType] : llvm::enumerate(inputs)) {
+    bool isWritten = llvm::binary_search(signature.written, input);
+    for (RankedTensorType type : graph::getLeaves(inputType)) {
+      absent.push_back(leaf++);
+      if (llvm::binary_search(signature.constants, absent.back()))
+        continue;
+      BlockArgument argument = main.getArgument(position++);
+      auto found = stored.values.find(absent.back());
+      if (isWritten || found == stored.values.end()) {
+        absent.pop_back();
+        continue;
+      }
+      const StoredValue &value = *found->second;
+      if (value.shape.getByteSize() > stored.maxConstantBytes) {
+        NamedAttrList list(attributes[argument.getArgNumber()]);
+        list.set(kNameAttrName, builder.getStringAttr(value.name));
+        list.set(kWeightAttrName, TypeAttr::get(type));
+        attributes[argument.getArgNumber()] =
+            list.getDictionary(main.getContext());
+        continue;
+      }
+      TREADLE_ASSIGN_OR_RETURN(auto elements, readElements(value, type));
+      argument.replaceAllUsesWith(
+          ConstantOp::create(builder, argument.getLoc(), elements));
+      erased.set(argument.getArgNumber());
+    }
+  }
+  main.setAllArgAttrs(attributes);
+  signature.constants = std::move(absent);
+  return succeeded(main.eraseArguments(erased))
+             ? absl::OkStatus()
+             : absl::InternalError("cannot remove the stored arguments");
+}
+
+absl::StatusOr<CompilationDevice::Lowered> CompilationDevice::lower(
+    const OpKernel &kernel, absl::Span<const std::string> inputTypes,
+    GetConstant getConstant, const StoredLeaves &stored) const {
   if (!kernel.code)
     return absl::InvalidArgumentError("the kernel has no code");
   Workspace work(kGraphPlaceholder);
@@ -75,6 +135,8 @@ CompilationDevice::lower(const OpKernel &kernel,
     if (!options.arguments.emplace_back(parseType(text, &work.context)))
       return work.takeError();
   options.getConstant = [&](size_t leaf, RankedTensorType leafType) {
+    if (auto found = stored.values.find(leaf); found != stored.values.end())
+      return readElements(*found->second, leafType).value_or(nullptr);
     std::optional<absl::string_view> bytes = getConstant(leaf);
     return bytes ? graph::toElements(leafType, {bytes->data(), bytes->size()})
                  : DenseElementsAttr();
@@ -85,10 +147,19 @@ CompilationDevice::lower(const OpKernel &kernel,
   if (failed(signature))
     return work.takeError();
 
+  auto main = module.lookupSymbol<func::FuncOp>("main");
+  if (!stored.values.empty())
+    TREADLE_RETURN_IF_ERROR(
+        bindStored(main, options.arguments, stored, *signature));
+
   Lowered lowered{toBytecode(module),
                   {signature->constants.begin(), signature->constants.end()},
                   {},
                   {signature->written.begin(), signature->written.end()}};
+  lowered.hasWeights =
+      llvm::any_of(llvm::seq(main.getNumArguments()), [&](unsigned position) {
+        return static_cast<bool>(main.getArgAttr(position, kWeightAttrName));
+      });
   for (Type result : signature->results) {
     auto &[text, leaves] = lowered.outputs.emplace_back();
     llvm::raw_string_ostream(text) << result;

@@ -1,7 +1,7 @@
 //===- DeviceContext.cpp - Copies for an op-by-op device ------------------===//
 
+#include "Client/Graph/Values.h"
 #include "Runtime/StatusMacros.h"
-#include "treadle/Client/OpDevice.h"
 
 namespace treadle {
 
@@ -59,6 +59,10 @@ void DeviceContext::copyToHost(std::shared_ptr<Tensor> source, void *data,
 }
 
 absl::StatusOr<OpValue> DeviceContext::bring(OpValue value) const {
+  if (value.stored) {
+    TREADLE_ASSIGN_OR_RETURN(auto tensor, value.stored->uploadTo(device));
+    return OpValue(device, std::move(tensor));
+  }
   if (value.device == &device)
     return value;
   for (std::shared_ptr<Tensor> &leaf : value.leaves) {

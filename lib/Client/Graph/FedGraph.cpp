@@ -3,8 +3,8 @@
 #include "Client/Graph/FedGraph.h"
 
 #include "Client/Arguments.h"
+#include "Client/Graph/ReadModel.h"
 #include "Client/Graph/Values.h"
-#include "Client/Graph/Workspace.h"
 #include "Runtime/ArrayNames.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "Runtime/StatusMacros.h"
@@ -29,6 +29,36 @@ readRequest(GraphOptions &options, absl::string_view fetches,
     return HostTensors();
   return readNpz(*inputs, std::make_shared<HostAllocator>(),
                  options.feeds.emplace());
+}
+
+/// Puts the arrays for a model's inputs first, in the order of those. Arrays
+/// that were saved by position are for the inputs that have no default.
+static absl::Status orderFeeds(const ReadModel &model, const std::string &file,
+                               std::vector<std::string> &names,
+                               HostTensors &arrays) {
+  std::map<std::string, size_t> positions;
+  std::vector<std::string> required;
+  for (const Graph::Port &input : model.inputs) {
+    positions.emplace(input.name, positions.size());
+    if (!input.hasDefault)
+      required.push_back(input.name);
+  }
+  if (!names.empty() && arePositions(names) && !positions.contains(names[0])) {
+    if (names.size() != required.size())
+      return absl::InvalidArgumentError(
+          absl::StrCat(file, ": expected an array for each of ",
+                       quoteNames(required), ", but got ", names.size()));
+    ArrayNames given(names);
+    for (auto [position, name] : llvm::enumerate(required))
+      names[*given.find(namePosition(position))] = name;
+  }
+  std::multimap<size_t, std::pair<std::string, HostTensors::value_type>> sorted;
+  for (auto [name, array] : llvm::zip(names, arrays))
+    sorted.insert(
+        {positions.contains(name) ? positions[name] : SIZE_MAX, {name, array}});
+  for (auto [entry, name, array] : llvm::zip(sorted, names, arrays))
+    std::tie(name, array) = entry.second;
+  return absl::OkStatus();
 }
 
 /// Feeds what the file has for the graph's own placeholders and variables.
@@ -67,9 +97,13 @@ FedGraph::load(absl::string_view contents, GraphOptions options,
                const std::optional<Weights> &weights) {
   FedGraph fed;
   TREADLE_ASSIGN_OR_RETURN(fed.feeds, readRequest(options, fetches, inputs));
+  TREADLE_ASSIGN_OR_RETURN(auto model, ReadModel::read(contents, options));
+  if (inputs && !model->inputs.empty())
+    TREADLE_RETURN_IF_ERROR(
+        orderFeeds(*model, *inputs, *options.feeds, fed.feeds));
   if (weights)
     TREADLE_RETURN_IF_ERROR(addWeights(contents, *weights, options, fed.feeds));
-  TREADLE_ASSIGN_OR_RETURN(fed.graph, Graph::import(contents, options));
+  TREADLE_ASSIGN_OR_RETURN(fed.graph, Graph::create(*model, options));
   return fed;
 }
 
@@ -132,28 +166,48 @@ FedGraph::lower(absl::Span<const std::string> shapes) const {
   if (absl::Status status = applyShapes(shapes, arguments); !status.ok())
     return refuse(status);
   std::vector<std::string> types;
-  for (auto [argument, feed, array] : llvm::zip(arguments, all, arrays)) {
-    absl::StatusOr<std::string> type =
-        array ? spellType(array->shape) : chooseType(feed, argument);
+  // The feed of each leaf. A variable without a value has no leaf.
+  std::vector<size_t> owners;
+  CompilationDevice::StoredLeaves stored{{}, SIZE_MAX};
+  for (auto [i, argument, feed, array] :
+       llvm::enumerate(arguments, all, arrays)) {
+    bool isStored = !array && feed.stored && argument.greatestSizes.empty();
+    absl::StatusOr<std::string> type = array      ? spellType(array->shape)
+                                       : isStored ? feed.stored->type
+                                                  : chooseType(feed, argument);
     if (!type.ok())
       return refuse(type.status());
-    types.push_back(array && feed.isVariable ? spellVariableType(*type)
-                                             : *type);
+    if (isStored)
+      stored.values[owners.size()] = feed.stored.get();
+    bool hasValue = array || isStored;
+    if (hasValue || !feed.isVariable)
+      owners.push_back(i);
+    types.push_back(hasValue && feed.isVariable ? spellVariableType(*type)
+                                                : *type);
+  }
+  for (auto [i, array] : llvm::enumerate(graph->getStoredArrays())) {
+    stored.values[owners.size() + i] = array.stored.get();
+    types.push_back(array.type);
   }
 
   Lowered result;
+  auto getConstant = [&](size_t leaf) -> std::optional<absl::string_view> {
+    const HostTensor *array =
+        leaf < owners.size() ? arrays[owners[leaf]].get() : nullptr;
+    if (!array)
+      return std::nullopt;
+    return absl::string_view(
+        reinterpret_cast<const char *>(*array->buffer->materialize()),
+        array->shape.getByteSize());
+  };
   absl::StatusOr<CompilationDevice::Lowered> lowered =
-      CompilationDevice().lower(
-          kernel, types, [&](size_t leaf) -> std::optional<absl::string_view> {
-            if (leaf >= arrays.size() || !arrays[leaf])
-              return std::nullopt;
-            result.compiledIn.push_back(all[leaf].name);
-            return absl::string_view(reinterpret_cast<const char *>(
-                                         *arrays[leaf]->buffer->materialize()),
-                                     arrays[leaf]->shape.getByteSize());
-          });
+      CompilationDevice().lower(kernel, types, getConstant, stored);
   TREADLE_RETURN_IF_ERROR(withNames(lowered.status(), kernel));
   result.program = std::move(lowered->program);
+  for (auto [leaf, owner] : llvm::enumerate(owners))
+    if (llvm::binary_search(lowered->constants, leaf) &&
+        (arrays[owner] || llvm::binary_search(lowered->written, owner)))
+      result.compiledIn.push_back(all[owner].name);
   for (auto [fetch, output] : llvm::zip(graph->getFetches(), lowered->outputs))
     result.resultNames.insert(result.resultNames.end(), output.second, fetch);
   for (size_t variable : lowered->written)

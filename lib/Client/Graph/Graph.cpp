@@ -1,10 +1,10 @@
 //===- Graph.cpp - From a file to a graph that can run --------------------===//
 
 #include "Client/Graph/OpPlan.h"
-#include "Client/Graph/Workspace.h"
+#include "Client/Graph/ReadModel.h"
 #include "Conversion/Graph/LowerGraph.h"
 #include "Dialect/Graph/Transforms/Passes.h"
-#include "Import/GraphDef/GraphDef.h"
+#include "Runtime/StatusMacros.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -15,16 +15,6 @@ namespace treadle {
 
 static const OpRegistry &getRegistry(const GraphOptions &options) {
   return options.registry ? *options.registry : OpRegistry::getBuiltin();
-}
-
-static OwningOpRef<ModuleOp>
-read(absl::string_view contents, const GraphOptions &options, Workspace &work) {
-  return importGraph(
-      {contents.data(), contents.size()}, options.name, work.context,
-      [&](StringRef type) -> ArrayRef<std::string> {
-        const auto *entry = getRegistry(options).find(type);
-        return entry ? ArrayRef(entry->outputNames) : ArrayRef<std::string>();
-      });
 }
 
 /// Extracts the part of the graph that is needed, and returns its `_Feed`
@@ -103,31 +93,51 @@ static std::string describeEndpoints(ModuleOp module) {
   return text;
 }
 
-bool Graph::recognises(absl::string_view contents, absl::string_view path) {
-  return looksLikeGraph({contents.data(), contents.size()},
-                        {path.data(), path.size()});
-}
-
 absl::StatusOr<std::string> Graph::print(absl::string_view contents,
                                          const GraphOptions &options) {
-  Workspace work(options.name);
-  OwningOpRef<ModuleOp> module = read(contents, options, work);
-  if (!module ||
-      (!options.fetches.empty() && failed(prepare(*module, options))))
-    return work.takeError();
+  TREADLE_ASSIGN_OR_RETURN(auto model, ReadModel::read(contents, options));
+  if (!options.fetches.empty() && failed(prepare(*model->module, options)))
+    return model->work.takeError();
   std::string text;
   llvm::raw_string_ostream stream(text);
-  module->print(stream);
+  model->module->print(stream);
   return text;
+}
+
+static Graph::Feed describeFeed(NodeOp node, const ReadModel &model) {
+  Graph::Feed feed{getTensorName(node), isVariableFeed(node), ""};
+  if (Type type = getDeclaredType(node))
+    llvm::raw_string_ostream(feed.declaredType) << type;
+  if (auto element = dyn_cast_if_present<TypeAttr>(node.findAttribute("dtype"));
+      element && !feed.isVariable)
+    llvm::raw_string_ostream(feed.elementType) << element.getValue();
+  feed.stored = model.findStored(node);
+  return feed;
+}
+
+/// The fetches that give tensors.
+static std::vector<std::string> listResults(ArrayRef<Graph::Port> outputs,
+                                            ArrayRef<std::string> fetches) {
+  std::vector<std::string> ports, results;
+  for (const Graph::Port &output : outputs)
+    ports.push_back(output.name);
+  for (const std::string &name : fetches)
+    if (!name.starts_with("^") || llvm::is_contained(ports, name))
+      results.push_back(name);
+  return fetches.empty() ? ports : results;
 }
 
 absl::StatusOr<std::shared_ptr<const Graph>>
 Graph::import(absl::string_view contents, const GraphOptions &options) {
-  Workspace work(options.name);
-  OwningOpRef<ModuleOp> module = read(contents, options, work);
-  if (!module)
-    return work.takeError();
-  if (options.fetches.empty())
+  TREADLE_ASSIGN_OR_RETURN(auto model, ReadModel::read(contents, options));
+  return create(*model, options);
+}
+
+absl::StatusOr<std::shared_ptr<const Graph>>
+Graph::create(ReadModel &model, const GraphOptions &options) {
+  Workspace &work = model.work;
+  OwningOpRef<ModuleOp> module = std::move(model.module);
+  if (options.fetches.empty() && model.outputs.empty())
     return absl::InvalidArgumentError(absl::StrCat(
         options.name, ": a graph does not list its outputs; say which to fetch",
         describeEndpoints(*module)));
@@ -138,18 +148,18 @@ Graph::import(absl::string_view contents, const GraphOptions &options) {
     return work.takeError(absl::StatusCode::kUnimplemented);
 
   std::shared_ptr<Graph> graph(new Graph);
-  for (NodeOp feed : *feeds) {
-    graph->feeds.push_back({getTensorName(feed), isVariableFeed(feed), ""});
-    if (Type type = getDeclaredType(feed))
-      llvm::raw_string_ostream(graph->feeds.back().declaredType) << type;
-    if (auto element =
-            dyn_cast_if_present<TypeAttr>(feed.findAttribute("dtype"));
-        element && !isVariableFeed(feed))
-      llvm::raw_string_ostream(graph->feeds.back().elementType)
-          << element.getValue();
-  }
-  llvm::copy_if(options.fetches, std::back_inserter(graph->fetches),
-                [](const std::string &name) { return !name.starts_with("^"); });
+  graph->inputs = model.inputs;
+  graph->outputs = model.outputs;
+  for (NodeOp feed : *feeds)
+    graph->feeds.push_back(describeFeed(feed, model));
+  // The stored arrays that nobody asked to feed come last.
+  size_t numAsked = options.feeds ? options.feeds->size() : model.inputs.size();
+  for (; graph->feeds.size() > numAsked && graph->feeds.back().stored &&
+         !graph->feeds.back().isVariable;
+       graph->feeds.pop_back())
+    graph->storedArrays.emplace_back(graph->feeds.back().stored);
+  std::ranges::reverse(graph->storedArrays);
+  graph->fetches = listResults(model.outputs, options.fetches);
   graph->kernel = makeKernel(*module, options.name);
   if (options.opByOp && !(graph->plan = OpPlan::create(*module, options.name,
                                                        getRegistry(options))))

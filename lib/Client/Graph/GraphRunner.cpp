@@ -68,17 +68,20 @@ absl::StatusOr<GraphResults> GraphRunner::run(const Graph &graph,
   OpContext op;
   for (size_t i = 0; i < graph.feeds.size(); ++i) {
     const Graph::Feed &feed = graph.feeds[i];
-    bool isGiven = i < feeds.size() && feeds[i].isTensor();
-    if (!isGiven && feed.isVariable)
-      op.inputs.emplace_back(std::make_shared<Variable>());
-    else if (!isGiven)
+    OpValue value;
+    if (i < feeds.size() && feeds[i].isTensor())
+      value = feeds[i];
+    else if (feed.stored)
+      value = OpValue(feed.stored);
+    else if (!feed.isVariable)
       return absl::InvalidArgumentError(absl::StrCat(
           name, ": missing a feed for '", escapeControls(feed.name), "'"));
-    else if (feed.isVariable)
-      op.inputs.emplace_back(std::make_shared<Variable>(feeds[i]));
-    else
-      op.inputs.push_back(feeds[i]);
+    if (feed.isVariable)
+      value = value.isTensor() ? std::make_shared<Variable>(std::move(value))
+                               : std::make_shared<Variable>();
+    op.inputs.push_back(std::move(value));
   }
+  llvm::append_range(op.inputs, graph.storedArrays);
 
   if (graph.plan) {
     TREADLE_ASSIGN_OR_RETURN(op.outputs,
@@ -100,7 +103,8 @@ absl::StatusOr<GraphResults> GraphRunner::run(const Graph &graph,
   for (size_t i = 0; i < graph.feeds.size(); ++i)
     if (const std::shared_ptr<Variable> &variable = op.inputs[i].variable)
       if (std::optional<OpValue> now = variable->read();
-          now && (i >= feeds.size() || now->leaves != feeds[i].leaves))
+          now && !now->stored &&
+          (i >= feeds.size() || now->leaves != feeds[i].leaves))
         results.tensors.emplace_back(graph.feeds[i].name, *std::move(now));
   for (auto &[fetch, value] : results.tensors) {
     TREADLE_ASSIGN_OR_RETURN(value, defaultDevice->getContext().bring(value));

@@ -14,6 +14,10 @@
 
 namespace treadle {
 
+/// A stored array up to this size is compiled in, where it can be folded with
+/// its neighbours, as the statistics of a normalisation are.
+constexpr size_t kMaxCompiledInBytes = 16 << 10;
+
 static absl::StatusOr<std::shared_ptr<Client>>
 getSharedClient(const std::string &platform) {
   static std::mutex mutex;
@@ -110,7 +114,7 @@ KernelCacheStatistics OpDevice::getCacheStatistics() const {
 
 std::optional<OpValue> Variable::readLocked() {
   std::erase_if(values, [](const OpValue &value) {
-    return !value.leaves[0]->getStatus().ok();
+    return !value.stored && !value.leaves[0]->getStatus().ok();
   });
   auto isWritten = [](const OpValue &value) {
     std::shared_ptr<Event> definition = value.leaves[0]->getDefinitionEvent();
@@ -160,6 +164,8 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
                                    : value.type);
     for (const std::shared_ptr<Tensor> &leaf : value.leaves)
       leaves.emplace_back(*value.device, leaf);
+    if (value.stored)
+      leaves.push_back(std::move(value));
   }
 
   BuildOptions build{.name = kGraphPlaceholder,
@@ -167,18 +173,34 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
                      .targetCpu = options.targetCpu,
                      .partitions = options.partitions};
   CompileOptions compiling = getCompileOptions(build);
+  // Equal nodes share their code, which binding would prevent. Weights are not
+  // packed for several devices, and a program has those of only one model.
+  CompilationDevice::StoredLeaves stored{{}, kMaxCompiledInBytes};
+  const Weights *model = nullptr;
+  std::string storedIds;
+  if (kernel.type.empty() && options.partitions == 1)
+    for (auto [position, leaf] : llvm::enumerate(leaves)) {
+      if (!leaf.stored ||
+          (model && &model->getFile() != &leaf.stored->weights.getFile()))
+        continue;
+      model = &leaf.stored->weights;
+      stored.values[position] = leaf.stored.get();
+      absl::StrAppend(&storedIds, " ", position, "@", leaf.stored->id);
+    }
   TREADLE_ASSIGN_OR_RETURN(
       std::shared_ptr<const CompiledKernel> compiled,
       cache->get(
           {absl::StrCat(kernel.digest, " ", compiling.targetCpu, " ",
                         compiling.strategies,
                         compiling.allowsTF32 ? " TF32 " : " ",
-                        absl::StrJoin(types, " ")),
+                        absl::StrJoin(types, " "), storedIds),
            [&](size_t leaf) { return fetchBytes(leaves[leaf]); },
            [&](CompilationDevice::GetConstant getConstant) {
-             return lowering.lower(kernel, types, getConstant);
+             return lowering.lower(kernel, types, getConstant, stored);
            },
            [&](CompilationDevice::Lowered lowered) -> KernelCache::Result {
+             if (lowered.hasWeights)
+               build.weights = *model;
              TREADLE_ASSIGN_OR_RETURN(
                  auto executable,
                  options.client->compile(std::exchange(lowered.program, {}),

@@ -9,6 +9,37 @@
 
 namespace treadle {
 
+/// One of a model's own arrays. Thread-safe.
+class StoredValue {
+public:
+  /// The array must be in the file.
+  StoredValue(Weights weights, std::string name);
+
+  /// The array's own bytes, or a copy if the file does not have them plainly.
+  absl::StatusOr<std::shared_ptr<Buffer>> read() const {
+    return weights.getFile().readUnaligned(name);
+  }
+  /// Every call for one device gives the same tensor.
+  absl::StatusOr<std::shared_ptr<Tensor>> uploadTo(Device &device) const;
+
+  /// All the arrays of its model, with their packed copies.
+  const Weights weights;
+  const std::string name;
+  const Shape shape;
+  /// As `spellType` gives it.
+  const std::string type;
+  /// No other in the process ever has the same.
+  const uint64_t id;
+
+private:
+  mutable std::mutex mutex;
+  mutable std::map<UniqueDeviceId, std::shared_ptr<Tensor>> copies;
+};
+
+/// Missing for a type that the runtime lacks.
+std::optional<TreadleElementType> findElementType(mlir::Type element);
+absl::StatusOr<Shape> toShape(mlir::ShapedType type);
+
 /// As in "tensor<2x3xf32>".
 std::string spellType(const Shape &shape);
 /// Returns the type of a variable whose value has the type `contents`. That is

@@ -86,6 +86,33 @@ static Expected<Attribute> importShape(Builder &b,
   return TypeAttr::get(RankedTensorType::get(sizes, b.getType<DataType>()));
 }
 
+Expected<TensorType> importTensorType(Builder &b, int dataType,
+                                      const schema::TensorShapeProto &shape) {
+  Expected<Attribute> sizes = importShape(b, shape);
+  if (!sizes)
+    return sizes.takeError();
+  return cast<TensorType>(cast<TypeAttr>(*sizes).getValue())
+      .cloneWith(std::nullopt, importType(b, dataType));
+}
+
+Expected<RankedTensorType>
+importStaticType(Builder &b, int dataType,
+                 const schema::TensorShapeProto &shape) {
+  if (llvm::Error error = checkRank(shape))
+    return error;
+  SmallVector<int64_t> sizes;
+  for (const auto &dimension : shape.dim())
+    sizes.push_back(dimension.size());
+  if (shape.unknown_rank() ||
+      llvm::any_of(sizes, [](int64_t size) { return size < 0; }) ||
+      !isTensorType(RankedTensorType::get(sizes, b.getF32Type())))
+    return createStringError(
+        "expected a tensor of known shape, with fewer than 2^48 elements");
+  if (dataType == schema::DT_INVALID)
+    return createStringError("expected the tensor to have a data type");
+  return RankedTensorType::get(sizes, importType(b, dataType));
+}
+
 /// The low `width` bytes of each value, which is little-endian.
 template <typename T>
 static std::string pack(const google::protobuf::RepeatedField<T> &values,
@@ -125,20 +152,12 @@ DenseElementsAttr toElements(RankedTensorType type, StringRef bytes) {
 
 static Expected<Attribute> importTensor(Builder &b,
                                         const schema::TensorProto &tensor) {
-  if (llvm::Error error = checkRank(tensor.tensor_shape()))
+  RankedTensorType type;
+  if (llvm::Error error =
+          importStaticType(b, tensor.dtype(), tensor.tensor_shape())
+              .moveInto(type))
     return error;
-  SmallVector<int64_t> sizes;
-  for (const auto &dimension : tensor.tensor_shape().dim())
-    sizes.push_back(dimension.size());
-  if (tensor.tensor_shape().unknown_rank() ||
-      llvm::any_of(sizes, [](int64_t size) { return size < 0; }) ||
-      !isTensorType(RankedTensorType::get(sizes, b.getF32Type())))
-    return createStringError(
-        "expected a tensor of known shape, with fewer than 2^48 elements");
-  if (tensor.dtype() == schema::DT_INVALID)
-    return createStringError("expected the tensor to have a data type");
-  Type element = importType(b, tensor.dtype());
-  auto type = RankedTensorType::get(sizes, element);
+  Type element = type.getElementType();
   if (isa<NamedType>(element)) {
     SmallVector<StringRef> strings(tensor.string_val().begin(),
                                    tensor.string_val().end());

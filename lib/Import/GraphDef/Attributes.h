@@ -12,6 +12,15 @@ namespace treadle::graph {
 
 using AttrEntries = google::protobuf::RepeatedPtrField<schema::AttrEntry>;
 
+/// Its sizes, and even its rank, may be unknown.
+llvm::Expected<mlir::TensorType>
+importTensorType(mlir::Builder &builder, int dataType,
+                 const schema::TensorShapeProto &shape);
+/// The type of a tensor that has elements.
+llvm::Expected<mlir::RankedTensorType>
+importStaticType(mlir::Builder &builder, int dataType,
+                 const schema::TensorShapeProto &shape);
+
 llvm::Expected<mlir::Attribute> importValue(mlir::Builder &builder,
                                             const schema::AttrValue &value);
 

@@ -5,7 +5,11 @@ target_link_libraries(TreadleSchema PUBLIC protobuf::libprotobuf)
 
 treadle_mlir_library(TreadleGraphImport
   Attributes.cpp
+  Checkpoint.cpp
   Formats.cpp
   GraphDef.cpp
+  Restore.cpp
+  SavedModel.cpp
+  Table.cpp
 
   LINK TreadleDialect TreadleImport TreadleSchema)

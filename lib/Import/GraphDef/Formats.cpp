@@ -2,6 +2,8 @@
 
 #include "Import/GraphDef/Formats.h"
 #include "Import/GraphDef/GraphDef.h"
+#include "Import/GraphDef/SavedModel.h"
+#include "Import/GraphDef/Table.h"
 #include "Import/Hlo.h"
 #include "Import/JaxExport.h"
 #include "Import/Limits.h"
@@ -41,23 +43,25 @@ static bool isBinaryGraphDef(StringRef contents) {
                 [](unsigned char c) { return c < ' ' && !isSpace(c); });
 }
 
-/// Says what kind of file this is, if it holds a model that has not been
-/// frozen.
-static StringRef describeUnfrozen(StringRef contents, StringRef path) {
+static bool isTextSavedModel(StringRef contents) {
+  return is_contained({"saved_model_schema_version", "meta_graphs"},
+                      getFirstWord(contents));
+}
+
+bool hasSavedModel(StringRef contents) {
+  return contents.starts_with("\x08\x01\x12") || isTextSavedModel(contents);
+}
+
+/// Says what kind of file this is, if it holds a model that only Python can
+/// put together.
+static StringRef describeUnexported(StringRef contents, StringRef path) {
   StringRef word = getFirstWord(contents), suffix = sys::path::extension(path);
   // Only a folder has no contents. For a graph that is in memory, `path` is
   // just a name.
-  auto isFolderWith = [&](StringRef file) {
-    return contents.empty() && sys::fs::exists(path + "/" + file);
-  };
-  if (contents.starts_with("\x08\x01\x12") || word == "meta_graphs" ||
-      word == "saved_model_schema_version" || isFolderWith("saved_model.pb") ||
-      isFolderWith("saved_model.pbtxt"))
-    return "a SavedModel";
-  if (contents.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb") ||
-      word == "model_checkpoint_path" || word == "meta_info_def" ||
-      suffix == ".meta" || suffix.starts_with(".data-") ||
-      isFolderWith("checkpoint"))
+  if (contents.ends_with(kTableMagic) || word == "model_checkpoint_path" ||
+      word == "meta_info_def" || suffix == ".meta" ||
+      suffix.starts_with(".data-") ||
+      (contents.empty() && sys::fs::exists(path + "/checkpoint")))
     return "a checkpoint";
   if (suffix == ".keras" || contents.starts_with("\x89HDF"))
     return "a Keras model";
@@ -72,7 +76,7 @@ static bool hasGraphOp(StringRef contents) {
 
 bool isMLIR(StringRef contents, StringRef path) {
   return !isTextGraphDef(contents) && !isBinaryGraphDef(contents) &&
-         describeUnfrozen(contents, path).empty() &&
+         describeUnexported(contents, path).empty() &&
          (contents.starts_with("ML\xefR") || hasGraphOp(contents));
 }
 
@@ -80,7 +84,8 @@ bool looksLikeGraph(StringRef contents, StringRef path) {
   if (isHlo(contents) || isJaxExport(contents))
     return false;
   return isTextGraphDef(contents) || isBinaryGraphDef(contents) ||
-         !describeUnfrozen(contents, path).empty() || hasGraphOp(contents);
+         isSavedModel(contents, path) ||
+         !describeUnexported(contents, path).empty() || hasGraphOp(contents);
 }
 
 namespace {
@@ -96,19 +101,14 @@ struct FirstError : google::protobuf::io::ErrorCollector {
 };
 } // namespace
 
-Error parseGraphDef(StringRef contents, StringRef path,
-                    schema::GraphDef &graph) {
-  if (StringRef kind = describeUnfrozen(contents, path); !kind.empty())
-    return createStringError(
-        "expected a GraphDef, but this is " + kind +
-        ". To freeze it, load it in TensorFlow and call "
-        "treadle.tensorflow.freeze(function, 'frozen.pb', *example_inputs), "
-        "which uses convert_variables_to_constants_v2");
+Error parseMessage(StringRef contents, StringRef kind,
+                   google::protobuf::Message &message) {
   if (contents.size() > kMaxProgramBytes)
-    return createStringError("a GraphDef cannot be larger than 2 GiB");
-  if (!isTextGraphDef(contents)) {
-    if (!graph.ParseFromArray(contents.data(), contents.size()))
-      return createStringError("expected a GraphDef, but the file is "
+    return createStringError("a " + kind + " cannot be larger than 2 GiB");
+  if (!isTextGraphDef(contents) && !isTextSavedModel(contents)) {
+    if (!message.ParseFromArray(contents.data(), contents.size()))
+      return createStringError("expected a " + kind +
+                               ", but the file is "
                                "truncated, corrupt or of another kind");
     return Error::success();
   }
@@ -119,9 +119,22 @@ Error parseGraphDef(StringRef contents, StringRef path,
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(100);
   google::protobuf::io::ArrayInputStream text(contents.data(), contents.size());
-  if (!parser.Parse(&text, &graph))
+  if (!parser.Parse(&text, &message))
     return createStringError(error.message);
   return Error::success();
+}
+
+Error parseGraphDef(StringRef contents, StringRef path,
+                    schema::GraphDef &graph) {
+  if (StringRef kind = describeUnexported(contents, path); !kind.empty())
+    return createStringError(
+        "expected a SavedModel or a GraphDef, but this is " + kind +
+        ". Load it in TensorFlow, and write a SavedModel with "
+        "model.export(folder) or tf.saved_model.save");
+  if (contents.empty() && sys::fs::is_directory(path))
+    return createStringError(
+        "expected a SavedModel, but the folder has no saved_model.pb");
+  return parseMessage(contents, "GraphDef", graph);
 }
 
 } // namespace treadle::graph

@@ -13,7 +13,14 @@ namespace treadle::graph {
 /// Whether a file is MLIR, as text or bytecode.
 bool isMLIR(llvm::StringRef contents, llvm::StringRef path);
 
-/// Parses either form. Says what to do with a SavedModel or a checkpoint.
+/// Whether a file begins as a SavedModel's graph does, binary or text.
+bool hasSavedModel(llvm::StringRef contents);
+
+/// Parses a GraphDef or a SavedModel, binary or text. `kind` is for messages.
+llvm::Error parseMessage(llvm::StringRef contents, llvm::StringRef kind,
+                         google::protobuf::Message &message);
+
+/// Says what to do with a checkpoint or a Keras model.
 llvm::Error parseGraphDef(llvm::StringRef contents, llvm::StringRef path,
                           schema::GraphDef &graph);
 

@@ -253,17 +253,23 @@ OwningOpRef<ModuleOp> importGraph(StringRef contents, StringRef path,
     OwningOpRef<ModuleOp> module = readModule({contents, path}, &context);
     return module && succeeded(verify(*module)) ? std::move(module) : nullptr;
   }
-  OpBuilder builder(&context);
-  Location loc = builder.getUnknownLoc();
   schema::GraphDef definition;
   if (llvm::Error error = parseGraphDef(contents, path, definition)) {
-    emitError(loc) << toString(std::move(error));
+    emitError(UnknownLoc::get(&context)) << toString(std::move(error));
     return nullptr;
   }
+  return importGraphDef(definition, context, outputNames);
+}
 
+OwningOpRef<ModuleOp> importGraphDef(const schema::GraphDef &definition,
+                                     MLIRContext &context,
+                                     OutputNames outputNames) {
+  context.loadDialect<GraphDialect>();
+  OpBuilder builder(&context);
+  Location loc = builder.getUnknownLoc();
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
   builder.setInsertionPointToEnd(module->getBody());
-  File file{definition, outputNames, {}, contents.size() + (1 << 20)};
+  File file{definition, outputNames, {}, definition.ByteSizeLong() + (1 << 20)};
   // Graphs that were merged may hold one function twice.
   SmallVector<const schema::FunctionDef *> functions;
   for (const schema::FunctionDef &function : definition.library().function())

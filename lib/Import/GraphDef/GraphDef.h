@@ -5,6 +5,10 @@
 
 #include "treadle/Dialect/Graph/IR/Ops.h"
 
+namespace treadle::schema {
+class GraphDef;
+} // namespace treadle::schema
+
 namespace treadle::graph {
 
 /// Gives the names of an op type's outputs, if it has several. A function's
@@ -12,8 +16,8 @@ namespace treadle::graph {
 using OutputNames =
     llvm::function_ref<llvm::ArrayRef<std::string>(llvm::StringRef type)>;
 
-/// Whether a file is a GraphDef, the graph dialect as text, or something of
-/// TensorFlow's that is often taken for a GraphDef.
+/// Whether a file is a GraphDef, a SavedModel, the graph dialect as text, or
+/// something of TensorFlow's that is often taken for a GraphDef.
 bool looksLikeGraph(llvm::StringRef contents, llvm::StringRef path);
 
 /// Reads a GraphDef, binary or text, or the graph dialect. Reports errors
@@ -22,6 +26,11 @@ mlir::OwningOpRef<mlir::ModuleOp> importGraph(llvm::StringRef contents,
                                               llvm::StringRef path,
                                               mlir::MLIRContext &context,
                                               OutputNames outputNames);
+
+/// The module's first op is the graph, whose nodes are in the same order.
+mlir::OwningOpRef<mlir::ModuleOp>
+importGraphDef(const schema::GraphDef &definition, mlir::MLIRContext &context,
+               OutputNames outputNames);
 
 /// Row-major bytes, with one for each boolean, as an attribute.
 mlir::DenseElementsAttr toElements(mlir::RankedTensorType type,

@@ -20,7 +20,9 @@ ArrayReader::ArrayReader(const StoredArray &array)
 ArrayReader::~ArrayReader() {
   if (inflater)
     inflateEnd(inflater.get());
-  os::releaseFilePages(array.bytes.substr(0, array.bytes.size() - rest.size()));
+  if (array.isMapped)
+    os::releaseFilePages(
+        array.bytes.substr(0, array.bytes.size() - rest.size()));
 }
 
 absl::StatusOr<size_t> ArrayReader::inflateSome(void *data, size_t size) {
@@ -61,7 +63,7 @@ absl::StatusOr<size_t> ArrayReader::readSome(void *data, size_t size) {
   }
   if (array.checksum)
     checksum = crc32(checksum, static_cast<const Bytef *>(given), size);
-  if (size == kChunkBytes)
+  if (size == kChunkBytes && array.isMapped)
     os::releaseFilePages(before.substr(0, before.size() - rest.size()));
   return size;
 }

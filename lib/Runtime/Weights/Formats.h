@@ -24,6 +24,10 @@ struct StoredArray {
   std::optional<uint32_t> checksum;
   /// Whether the header's type stands for any small type.
   bool hasAnySmallType = false;
+  /// It keeps the bytes valid, also for the arrays that are used in place.
+  std::shared_ptr<const void> owner = {};
+  /// Releasing the pages of any other memory would erase it.
+  bool isMapped = true;
 };
 
 bool isSafetensors(absl::string_view file);

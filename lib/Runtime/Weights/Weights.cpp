@@ -34,8 +34,11 @@ struct Weights::State {
 
 absl::StatusOr<Weights> Weights::open(const std::string &path) {
   TREADLE_ASSIGN_OR_RETURN(WeightsFile file, WeightsFile::open(path));
-  return Weights(std::make_shared<State>(std::move(file)));
+  return Weights(std::move(file));
 }
+
+Weights::Weights(WeightsFile file)
+    : state(std::make_shared<State>(std::move(file))) {}
 
 const WeightsFile &Weights::getFile() const { return state->file; }
 

@@ -18,6 +18,7 @@ using namespace treadle::weights;
 
 struct WeightsFile::Contents {
   absl::Status list();
+  absl::Status index();
   /// Returns the position of an array that has a valid header.
   absl::StatusOr<size_t> find(absl::string_view name) const;
   absl::Status addPlace(absl::string_view name,
@@ -27,8 +28,6 @@ struct WeightsFile::Contents {
   }
 
   std::string path;
-  /// The arrays that are used in place own this too.
-  std::shared_ptr<const absl::string_view> mapping;
   std::vector<StoredArray> arrays;
   std::vector<std::string> names;
   std::map<absl::string_view, size_t> positions;
@@ -39,10 +38,17 @@ struct WeightsFile::Contents {
 };
 
 absl::Status WeightsFile::Contents::list() {
-  TREADLE_ASSIGN_OR_RETURN(mapping, os::mapFile(path));
+  TREADLE_ASSIGN_OR_RETURN(auto mapping, os::mapFile(path));
   TREADLE_ASSIGN_OR_RETURN(arrays, isSafetensors(*mapping)
                                        ? listSafetensors(*mapping)
                                        : listNpz(*mapping));
+  for (StoredArray &array : arrays)
+    array.owner = mapping;
+  os::releaseFilePages(*mapping);
+  return index();
+}
+
+absl::Status WeightsFile::Contents::index() {
   for (const StoredArray &array : arrays) {
     if (!positions.emplace(array.name, names.size()).second)
       return addName(array.name,
@@ -50,7 +56,6 @@ absl::Status WeightsFile::Contents::list() {
     names.push_back(array.name);
   }
   buffers.resize(arrays.size());
-  os::releaseFilePages(*mapping);
   return absl::OkStatus();
 }
 
@@ -87,6 +92,27 @@ absl::StatusOr<WeightsFile> WeightsFile::open(const std::string &path) {
   contents->path = path;
   if (absl::Status status = catchExceptions([&] { return contents->list(); });
       !status.ok())
+    return absl::Status(status.code(),
+                        absl::StrCat(path, ": ", status.message()));
+  return WeightsFile(std::move(contents));
+}
+
+absl::StatusOr<WeightsFile> WeightsFile::borrow(const std::string &path,
+                                                std::vector<LentArray> arrays) {
+  auto contents = std::make_shared<Contents>();
+  contents->path = path;
+  for (LentArray &lent : arrays) {
+    if (absl::Status status = checkByteSize(lent.shape, lent.bytes.size());
+        !status.ok())
+      return contents->addPlace(lent.name, status);
+    StoredArray &array = contents->arrays.emplace_back();
+    array.name = std::move(lent.name);
+    array.bytes = lent.bytes;
+    array.header = NpyHeader{std::move(lent.shape)};
+    array.owner = std::move(lent.owner);
+    array.isMapped = lent.isMapped;
+  }
+  if (absl::Status status = contents->index(); !status.ok())
     return absl::Status(status.code(),
                         absl::StrCat(path, ": ", status.message()));
   return WeightsFile(std::move(contents));
@@ -173,9 +199,7 @@ decodeArray(const StoredArray &array,
 }
 
 static absl::StatusOr<std::shared_ptr<Buffer>>
-mapOrDecodeArray(const StoredArray &array,
-                 std::shared_ptr<const absl::string_view> mapping,
-                 bool needsAlignment) {
+mapOrDecodeArray(const StoredArray &array, bool needsAlignment) {
   const NpyHeader &header = *array.header;
   TreadleElementType type = header.shape.getElementType();
   // A file may hold any byte for true, where kernels expect 1.
@@ -193,7 +217,7 @@ mapOrDecodeArray(const StoredArray &array,
   }
   return std::make_shared<Buffer>(
       reinterpret_cast<std::byte *>(const_cast<char *>(data)),
-      header.shape.getByteSize(), [mapping = std::move(mapping)] {});
+      header.shape.getByteSize(), [owner = array.owner] {});
 }
 
 absl::StatusOr<HostTensor> WeightsFile::read(absl::string_view name,
@@ -205,8 +229,7 @@ absl::StatusOr<HostTensor> WeightsFile::read(absl::string_view name,
   std::lock_guard lock(contents->mutex);
   std::shared_ptr<Buffer> buffer = contents->buffers[position].lock();
   if (!buffer) {
-    auto loaded =
-        mapOrDecodeArray(array, contents->mapping, /*needsAlignment=*/true);
+    auto loaded = mapOrDecodeArray(array, /*needsAlignment=*/true);
     if (!loaded.ok())
       return contents->addPlace(name, loaded.status());
     contents->buffers[position] = buffer = *std::move(loaded);
@@ -217,7 +240,7 @@ absl::StatusOr<HostTensor> WeightsFile::read(absl::string_view name,
 absl::StatusOr<std::shared_ptr<Buffer>>
 WeightsFile::readUnaligned(absl::string_view name) const {
   TREADLE_ASSIGN_OR_RETURN(size_t position, contents->find(name));
-  auto buffer = mapOrDecodeArray(contents->arrays[position], contents->mapping,
+  auto buffer = mapOrDecodeArray(contents->arrays[position],
                                  /*needsAlignment=*/false);
   return buffer.ok() ? buffer : contents->addPlace(name, buffer.status());
 }
@@ -235,6 +258,7 @@ WeightsFile::copy(absl::string_view name,
 
 void WeightsFile::release(absl::string_view name) const {
   if (auto found = contents->positions.find(name);
-      found != contents->positions.end())
+      found != contents->positions.end() &&
+      contents->arrays[found->second].isMapped)
     os::releaseFilePages(contents->arrays[found->second].bytes);
 }

@@ -9,6 +9,10 @@ graph.graph {
   %x:2 = graph.node "Placeholder" "x" {dtype = !graph.named<"resource">, shape = tensor<?x3x!graph.data>} -> 1
   // CHECK: %[[C]] = graph.node "Const" "c" {value = #graph.leading<dense<[1, 2]> : tensor<2xi32>, tensor<9xi32>>} -> 0
   %c = graph.node "Const" "c" {value = #graph.leading<dense<[1, 2]> : tensor<2xi32>, tensor<9xi32>>} -> 0
+  // CHECK: graph.input "x:1" %[[X]] as tensor<?x3xf32> sizes ["batch", ""]
+  graph.input "x:1" %x#0 as tensor<?x3xf32> sizes ["batch", ""]
+  // CHECK: graph.output "x:1" %[[X]]
+  graph.output "x:1" %x#0
 }
 
 // CHECK: graph.function @f defaults {T = i32} {

@@ -91,6 +91,18 @@ def graph(*parts):
     return f"{nodes}library {{{functions}}} versions {{producer: 2129}}".encode()
 
 
+def saved_model(*parts, restores=("bias", ""), output='name: "y:0"', extra=""):
+    """A saved_model.pbtxt with the output "y". Its variable "v" is restored from a key and a slice of a checkpoint."""
+    saver = [node("v", "VariableV2"), placeholder("file", "string"), *map(text, ("key", "slice"), restores)]
+    saver += [node("restore", "RestoreV2", "file", "key", "slice"), node("assign", "Assign", "v", "restore")]
+    return f"""meta_graphs {{
+      graph_def {{{graph(*saver, *parts).decode()}}}
+      saver_def {{restore_op_name: "assign"}}
+      signature_def {{key: "serve" value {{outputs {{key: "y" value {{dtype: DT_FLOAT {output}}}}}}}}}
+      {extra}
+    }}""".encode()
+
+
 def single(op, *inputs, **attributes):
     """A graph with the node "y", and the feeds for it."""
     feeds = {f"x{position}": np.asarray(array) for position, array in enumerate(inputs)}

@@ -178,8 +178,8 @@ def test_refused(tool, name, mode):
         (b"node {name: 'x'\nop: }", "line 2, column 5"),
         (binary_node(b"y", b"Neg", b"x")[:-3], "truncated, corrupt"),
         (b"node {" + b"unknown {" * 100_000, "too deep"),
-        (b"\x08\x01" + field(2, field(2, binary_node(b"y", b"NoOp"))), "this is a SavedModel. To freeze it"),
-        (b'model_checkpoint_path: "step-1"', "this is a checkpoint. To freeze it"),
+        (b"\x08\x01" + field(2, field(2, binary_node(b"y", b"NoOp"))), "the SavedModel has no signatures"),
+        (b'model_checkpoint_path: "step-1"', "this is a checkpoint. Load it in TensorFlow"),
     ],
     ids=["syntax", "truncated", "nested", "saved model", "checkpoint"],
 )
@@ -187,11 +187,6 @@ def test_files_that_are_not_graphs(tool, source, message):
     result = tool("treadle-run", source, "--fetch", "y")
     assert result.returncode == 1
     assert message in result.stderr
-
-
-def test_saved_model_folder(tool, tmp_path):
-    (tmp_path / "saved_model.pb").touch()
-    assert "this is a SavedModel" in tool("treadle-run", tmp_path).stderr
 
 
 def test_feed_must_fit_its_placeholder(tool):

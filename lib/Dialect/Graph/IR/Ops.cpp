@@ -41,7 +41,7 @@ void GraphDialect::initialize() {
   addInterfaces<VersionedBytecode>();
   addTypes<ControlType, DataType, ListType, NamedType, VariableType>();
   addAttributes<CalleeAttr, LeadingAttr, UnboundAttr>();
-  addOperations<FunctionOp, GraphOp, NodeOp, ReturnOp>();
+  addOperations<FunctionOp, GraphOp, InputOp, NodeOp, OutputOp, ReturnOp>();
 }
 
 bool isNamed(Type type, StringRef spelling) {
@@ -60,17 +60,44 @@ Endpoint Endpoint::parse(StringRef text) {
 }
 
 LogicalResult GraphOp::verifyRegions() {
-  DenseMap<StringAttr, NodeOp> nodes;
+  DenseSet<StringAttr> nodes, inputs, outputs;
+  DenseSet<Value> fed;
   for (Operation &op : *getBody()) {
-    auto node = dyn_cast<NodeOp>(op);
-    if (!node)
-      return op.emitError("expected only nodes in a graph");
-    if (!nodes.try_emplace(node.getNodeNameAttr(), node).second)
-      return node.report() << "two nodes are named '" << node.getNodeName()
-                           << "'";
+    if (auto node = dyn_cast<NodeOp>(op)) {
+      if (!nodes.insert(node.getNodeNameAttr()).second)
+        return node.report()
+               << "two nodes are named '" << node.getNodeName() << "'";
+    } else if (auto input = dyn_cast<InputOp>(op)) {
+      if (!inputs.insert(input.getPortNameAttr()).second)
+        return op.emitError("two inputs are named '")
+               << input.getPortName() << "'";
+      if (!fed.insert(input.getTensor()).second)
+        return op.emitError("the input '")
+               << input.getPortName() << "' feeds the tensor of another input";
+    } else if (auto output = dyn_cast<OutputOp>(op)) {
+      if (!outputs.insert(output.getPortNameAttr()).second)
+        return op.emitError("two outputs are named '")
+               << output.getPortName() << "'";
+    } else {
+      return op.emitError("expected only nodes, inputs and outputs in a graph");
+    }
   }
   return success();
 }
+
+template <typename PortOp>
+static LogicalResult verifyPort(PortOp port) {
+  ArrayAttr names = port.getSizeNamesAttr();
+  auto type = dyn_cast_if_present<RankedTensorType>(
+      port.getDeclaredType().value_or(Type()));
+  if (names && (!type || type.getShape().size() != names.size()))
+    return port.emitOpError("expected a tensor type of rank ")
+           << names.size() << ", as that many sizes have names";
+  return success();
+}
+
+LogicalResult InputOp::verify() { return verifyPort(*this); }
+LogicalResult OutputOp::verify() { return verifyPort(*this); }
 
 LogicalResult FunctionOp::verifyRegions() {
   Block &body = *getBody();

@@ -4,6 +4,7 @@
 #include "Dialect/Graph/Transforms/Passes.h"
 
 #include "mlir/IR/Builders.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringMap.h"
 
 using namespace mlir;
@@ -18,7 +19,15 @@ static bool isPlaceholder(NodeOp node) {
          node.getOpType() == "PlaceholderV2";
 }
 
+/// Whether a node stands for one of the model's arrays, and not a variable.
+static bool isStoredPlaceholder(NodeOp node) {
+  return isPlaceholder(node) && node.findAttribute(kStoredAttrName);
+}
+
 namespace {
+/// The tensors that have names in the model's interface, in their order.
+using Ports = llvm::MapVector<StringRef, Endpoint>;
+
 /// Moves a graph's nodes into a function.
 class Extractor {
 public:
@@ -27,14 +36,19 @@ public:
     builder.setInsertionPointToEnd(main.getBody());
     for (NodeOp node : main.getOps<NodeOp>())
       nodes[node.getNodeName()] = node;
+    takePorts<InputOp>(inputs);
+    takePorts<OutputOp>(outputs);
   }
 
-  LogicalResult fetch(ArrayRef<std::string> names) {
+  LogicalResult fetch(ArrayRef<std::string> given) {
     auto end =
         ReturnOp::create(builder, main.getLoc(), ValueRange(), ValueRange());
     builder.setInsertionPoint(end);
+    SmallVector<StringRef> names(given);
+    if (names.empty())
+      llvm::append_range(names, outputs.keys());
     for (StringRef name : names) {
-      Value edge = find(name, "fetch");
+      Value edge = find(name, locate(name, outputs), "fetch");
       if (!edge)
         return failure();
       (isa<DataType>(edge.getType()) ? end.getValuesMutable()
@@ -44,18 +58,23 @@ public:
     return success();
   }
 
-  LogicalResult feed(ArrayRef<std::string> names) {
+  LogicalResult feed(std::optional<ArrayRef<std::string>> given) {
+    SmallVector<StringRef> names(given.value_or(ArrayRef<std::string>()));
+    if (!given)
+      llvm::append_range(names, inputs.keys());
     llvm::DenseSet<std::pair<StringRef, uint64_t>> fed;
     for (StringRef name : names) {
-      Endpoint endpoint = Endpoint::parse(name);
+      Endpoint endpoint = locate(name, inputs);
       if (!endpoint.output ||
           !fed.insert({endpoint.node, *endpoint.output}).second)
         return emitError(main.getLoc())
                << "expected distinct tensors to feed, but got '" << name << "'";
-      Value edge = find(name, "feed");
+      Value edge = find(name, endpoint, "feed");
       if (!edge)
         return failure();
-      addArgument(cast<OpResult>(edge));
+      addArgument(cast<OpResult>(edge), inputs.contains(name)
+                                            ? builder.getStringAttr(name)
+                                            : StringAttr());
     }
     return success();
   }
@@ -63,19 +82,21 @@ public:
   /// Deals with the placeholders and variables that are needed, but not fed.
   LogicalResult feedTheRest(bool feedsPlaceholders) {
     SetVector<Operation *> live = findAncestors(main.getReturn().getOperands());
-    SmallVector<NodeOp> sources;
+    SmallVector<NodeOp> sources, stored;
     for (NodeOp node : main.getOps<NodeOp>())
       if (live.contains(node) &&
           (isPlaceholder(node) || node.getOpType() == "VarHandleOp"))
-        sources.push_back(node);
+        (isStoredPlaceholder(node) ? stored : sources).push_back(node);
+    llvm::append_range(sources, stored);
     LogicalResult status = success();
     for (NodeOp node : sources) {
       // Nothing reads a placeholder that only has control edges.
       if (isPlaceholder(node) && node.getOutputs().empty())
         node.setOpType("NoOp");
-      else if (isPlaceholder(node) && !feedsPlaceholders)
+      else if (isPlaceholder(node) && !isStoredPlaceholder(node) &&
+               !feedsPlaceholders)
         status = node.report()
-                 << "missing a feed for '" << node.getNodeName() << ":0'";
+                 << "missing a feed for '" << getFeedName(node) << "'";
       else
         addArgument(widen(node, 1)->getResult(0));
     }
@@ -85,18 +106,51 @@ public:
   SmallVector<NodeOp> feeds;
 
 private:
-  Value find(StringRef name, StringRef role) {
-    Endpoint endpoint = Endpoint::parse(name);
+  template <typename PortOp>
+  void takePorts(Ports &ports) {
+    for (PortOp port : llvm::make_early_inc_range(main.getOps<PortOp>())) {
+      auto edge = cast<OpResult>(port.getTensor());
+      ports[port.getPortName()] = {cast<NodeOp>(edge.getOwner()).getNodeName(),
+                                   edge.getResultNumber()};
+      port.erase();
+    }
+  }
+
+  static Endpoint locate(StringRef name, const Ports &ports) {
+    return ports.contains(name) ? ports.lookup(name) : Endpoint::parse(name);
+  }
+
+  std::string getFeedName(NodeOp placeholder) {
+    for (const auto &[name, endpoint] : inputs)
+      if (endpoint.node == placeholder.getNodeName())
+        return name.str();
+    return (placeholder.getNodeName() + ":0").str();
+  }
+
+  Value find(StringRef name, Endpoint endpoint, StringRef role) {
     NodeOp node = nodes.lookup(endpoint.node);
     if (!node || endpoint.output >= NodeOp::kOutputLimit - 1) {
       emitError(main.getLoc())
           << "cannot " << role << " '" << name
-          << "': the graph has no such tensor" << suggest(role);
+          << "': the graph has no such tensor"
+          << (outputs.empty() ? suggest(role) : listPorts(role));
       return {};
     }
     if (!endpoint.output)
       return node.getDone();
     return widen(node, *endpoint.output + 1).getOutputs()[*endpoint.output];
+  }
+
+  /// An old ONNX model has an input for each weight, which nobody means.
+  std::string listPorts(StringRef role) {
+    std::string names;
+    for (const auto &[name, endpoint] : role == "feed" ? inputs : outputs)
+      if (role != "feed" || !isStoredPlaceholder(nodes.at(endpoint.node)))
+        names += ((names.empty() ? "'" : ", '") + name + "'").str();
+    if (names.empty())
+      return ". It needs no inputs";
+    return (role == "feed" ? ". Its inputs are " : ". Its outputs are ") +
+           names;
   }
 
   /// Names the first few placeholders, or the nodes that nothing reads.
@@ -135,15 +189,18 @@ private:
     return nodes[wider.getNodeName()] = wider;
   }
 
-  void addArgument(OpResult edge) {
+  void addArgument(OpResult edge, StringAttr port = {}) {
     auto source = cast<NodeOp>(edge.getOwner());
     Value argument = main.getBody()->addArgument(edge.getType(), edge.getLoc());
     NamedAttrList declared;
     declared.set("output", builder.getI64IntegerAttr(edge.getResultNumber()));
+    if (port)
+      declared.set("port", port);
     bool isVariable = source.getOpType() == "VarHandleOp";
     if (isVariable || source.getOpType().starts_with("Placeholder") ||
         source.getOpType() == "Const")
-      for (StringRef name : {"dtype", "shape", "_XlaSharding"})
+      for (StringRef name :
+           {"dtype", "shape", "_XlaSharding", kStoredAttrName.data()})
         if (Attribute value = source.findAttribute(name))
           declared.set(name, value);
     // A placeholder for a variable describes the handle, not the contents.
@@ -155,9 +212,11 @@ private:
     }
     declared.set("is_variable", builder.getBoolAttr(isVariable));
 
-    auto feed = NodeOp::create(builder, source.getLoc(), "_Feed",
-                               source.getNodeName(), 1, argument, ValueRange(),
-                               declared.getDictionary(main.getContext()));
+    // An error about the feed names it as the caller does.
+    StringRef name = port ? port.getValue() : source.getNodeName();
+    auto feed =
+        NodeOp::create(builder, source.getLoc(), "_Feed", name, 1, argument,
+                       ValueRange(), declared.getDictionary(main.getContext()));
     feed.setDeviceAttr(source.getDeviceAttr());
     feed.setAssignedDeviceAttr(source.getAssignedDeviceAttr());
     edge.replaceAllUsesWith(feed.getOutputs()[0]);
@@ -169,6 +228,7 @@ private:
   FunctionOp main;
   OpBuilder builder;
   llvm::StringMap<NodeOp> nodes;
+  Ports inputs, outputs;
 };
 } // namespace
 
@@ -215,8 +275,7 @@ extract(ModuleOp module, std::optional<ArrayRef<std::string>> feeds,
   main->moveBefore(&module.front());
 
   Extractor extractor(graph, main);
-  if (failed(extractor.fetch(fetches)) ||
-      failed(extractor.feed(feeds.value_or(ArrayRef<std::string>()))) ||
+  if (failed(extractor.fetch(fetches)) || failed(extractor.feed(feeds)) ||
       failed(extractor.feedTheRest(/*feedsPlaceholders=*/!feeds)))
     return failure();
   // A feed that nothing needs is still checked, and still an argument.
@@ -233,6 +292,8 @@ bool isVariableFeed(NodeOp feed) {
 }
 
 std::string getTensorName(NodeOp feed) {
+  if (auto port = dyn_cast_if_present<StringAttr>(feed.findAttribute("port")))
+    return port.str();
   auto output = dyn_cast_if_present<IntegerAttr>(feed.findAttribute("output"));
   return (feed.getNodeName() + ":" + Twine(output ? output.getInt() : 0)).str();
 }

@@ -24,7 +24,8 @@ extract(mlir::ModuleOp module, std::optional<llvm::ArrayRef<std::string>> feeds,
 /// Whether an argument that `extract` made is a resource variable.
 bool isVariableFeed(NodeOp feed);
 
-/// The name of the tensor that such a node stands for, as in "x:0".
+/// The name of the tensor that such a node stands for: that of the model's
+/// input, or else as in "x:0".
 std::string getTensorName(NodeOp feed);
 
 /// The attribute values for one call of `function`. `outer` holds those of the

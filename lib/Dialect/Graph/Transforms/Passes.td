@@ -9,8 +9,10 @@ def ExtractPass : Pass<"graph-extract", "::mlir::ModuleOp"> {
   let summary = "Make the function `main` from a graph's feeds to its fetches";
   let description = [{
     Each feed becomes an argument, behind a `_Feed` node that keeps its name and
-    what was declared about it. Variables that are not fed follow. Nodes and
-    functions that the fetches do not need are dropped.
+    what was declared about it. Variables that are not fed follow, and then
+    the placeholders that have stored arrays. Nodes and functions that the
+    fetches do not need are dropped. A name is first looked up among the graph's
+    inputs or outputs, which are also the default feeds and fetches.
   }];
   let options = [
     ListOption<"feeds", "feed", "std::string",

@@ -121,8 +121,9 @@ def GraphOp : Graph_BodyOp<"graph", [NoTerminator, NoRegionArguments]> {
     }
     ```
 
-    - (graph_c1) It holds only nodes.
-    - (graph_c2) Their names are distinct.
+    - (graph_c1) It holds only nodes, inputs and outputs.
+    - (graph_c2) The nodes' names are distinct.
+    - (graph_c3) So are the inputs' names, their tensors, and the outputs' names.
   }];
   let assemblyFormat = "attr-dict-with-keyword $region";
 }
@@ -197,6 +198,50 @@ def NodeOp : Op<GraphDialect, "node", [AttrSizedOperandSegments,
     ::mlir::Location getTag(::llvm::StringRef scope = "");
     /// An error at that location.
     ::mlir::InFlightDiagnostic report() { return ::mlir::emitError(getTag()); }
+  }];
+}
+
+class Graph_PortOp<string mnemonic>
+    : Op<GraphDialect, mnemonic, [HasParent<"GraphOp">]> {
+  let arguments = (ins StrAttr:$port_name, Graph_Data:$tensor,
+                       OptionalAttr<TypeAttr>:$declared_type,
+                       OptionalAttr<StrArrayAttr>:$size_names);
+  let assemblyFormat = [{
+    $port_name $tensor (`as` $declared_type^)? (`sizes` $size_names^)? attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def InputOp : Graph_PortOp<"input"> {
+  let summary = "An input of the model's own interface";
+  let description = [{
+    It gives any string as the name by which a tensor is fed. A graph that has
+    inputs takes them all, in the order of these ops, even those that nothing
+    reads. The type and the names of its symbolic sizes are for callers to read.
+
+    A `Placeholder` or a `VarHandleOp` with the attribute `_stored` has the
+    model's array of that name as its value, unless it is fed. So an input on
+    such a placeholder has a default.
+
+    ```mlir
+    graph.input "ids" %x#0 as tensor<?x8xi64> sizes ["batch", ""]
+    ```
+
+    - (input_c1) If its sizes have names, there is one for each dimension.
+  }];
+}
+
+def OutputOp : Graph_PortOp<"output"> {
+  let summary = "An output of the model's own interface";
+  let description = [{
+    It gives any string as the name by which a tensor is fetched, even one that
+    an input has. A graph's outputs are its fetches, unless others are chosen.
+
+    ```mlir
+    graph.output "scores" %y#0 as tensor<?x10xf32> sizes ["batch", ""]
+    ```
+
+    - (output_c1) If its sizes have names, there is one for each dimension.
   }];
 }
 

@@ -24,6 +24,10 @@
 
 namespace treadle::graph {
 
+/// On a placeholder or a variable, the name of the model's array that is its
+/// value unless it is fed.
+inline constexpr llvm::StringLiteral kStoredAttrName = "_stored";
+
 /// Whether `type` is `!graph.named<spelling>`.
 bool isNamed(mlir::Type type, llvm::StringRef spelling);
 
