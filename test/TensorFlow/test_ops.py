@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy.stats
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
+from tensorflow.compiler.tf2xla.python import xla
+from tensorflow.python.framework import op_def_registry
 
 import treadle.tensorflow
 
@@ -84,6 +87,27 @@ DIFFERENTIABLE = {
     "bilinear": (lambda x: image.resize(x, [5, 13]), IMAGE),
     "bicubic": (lambda x: image.resize(x, [14, 5], "bicubic"), IMAGE),
     "nearest": (lambda x: image.resize(x, [20, 3], "nearest"), IMAGE),
+    **{
+        method: (lambda x, method=method: image.resize(x, [4, 13], method, antialias=True), IMAGE)
+        for method in ("lanczos3", "gaussian", "mitchellcubic")
+    },
+    "response norm": (lambda x: nn.local_response_normalization(x, 1, 2.0, 0.3, 0.75), IMAGE),
+    "simulated quantisation": (
+        lambda x, top: (
+            tf.quantization.fake_quant_with_min_max_vars_per_channel(x, -abs(V), abs(top), 4)
+            + tf.quantization.fake_quant_with_min_max_args(x, -1, 0.7)
+        ),
+        M,
+        V[::-1] + 0.1,
+    ),
+    "incomplete gamma": (lambda a, x: math.igamma(abs(a) * 9, abs(x) * 9), M, V),
+    "quantile": (lambda x: math.ndtri(tf.sigmoid(3 * x)), M),
+    "second gradient of a pool": (lambda x: with_gradients(lambda x: nn.max_pool2d(x, 3, 2, "SAME"))(x)[1][0], IMAGE),
+    "sparse product": (
+        lambda x, y: tf.sparse.sparse_dense_matmul(tf.SparseTensor([[0, 1], [0, 3], [2, 1]], x[:3], [5, 4]), y),
+        V,
+        M,
+    ),
     "subscripts": (lambda x: x[::-2, None, ..., -2:0:-3] + x[1, -1, :2], T),
     "mirror": (lambda x: tf.pad(x, [[1, 2], [3, 0]], "REFLECT") + tf.pad(x, [[3, 0], [1, 2]], "SYMMETRIC"), M),
     "joins": (lambda x, y: tf.concat([x, tf.tile(y[None], [2, 1])], 0)[1:] + tf.unstack(x)[2], M, V),
@@ -162,6 +186,18 @@ OTHERS = {
         lambda a: [linalg.eigvalsh(a + linalg.adjoint(a)), linalg.svd(a, compute_uv=False), tf.matmul(*linalg.qr(a))],
         SQUARE,
     ),
+    "warps": (
+        lambda x, t: [
+            raw.ImageProjectiveTransformV3(
+                images=x, transforms=t, output_shape=[7, 11], fill_value=0.3, interpolation=method, fill_mode=mode
+            )
+            for method in ("NEAREST", "BILINEAR")
+            for mode in ("CONSTANT", "NEAREST", "REFLECT", "WRAP")
+        ],
+        IMAGE,
+        normal(2, 8) * np.float32([2, 1, 9, 1, 2, 9, 0.02, 0.02]),
+    ),
+    "gradient of a gamma sample": (lambda a, x: raw.RandomGammaGrad(alpha=a, sample=x), abs(M) * 5, abs(M[::-1]) * 5),
     "array that grows": (growing_array, M),
 }
 
@@ -213,6 +249,48 @@ def test_random_bits_are_exact(seed):
 @pytest.mark.parametrize("draw", [tf.random.stateless_normal, tf.random.stateless_truncated_normal])
 def test_normal_numbers(draw, dtype):
     check(lambda seed: draw([101, 3], seed, dtype=dtype), np.int32([3, 4]))
+
+
+def test_truncated_normal_numbers_follow_their_distribution():
+    """TensorFlow's kernel rejects samples, and its bridge inverts the distribution, so the numbers differ."""
+    least, most = np.float32([-1, 1.5, -30]), np.float32([2, np.inf, -9])
+    draw = treadle.tensorflow.function(tf.random.stateless_parameterized_truncated_normal)
+    for samples, low, high in zip(
+        draw([5000, 3], np.int32([1, 2]), 0.5, 2.0, least, most).numpy().T, least, most, strict=True
+    ):
+        assert (
+            scipy.stats.kstest(samples, scipy.stats.truncnorm((low - 0.5) / 2, (high - 0.5) / 2, 0.5, 2).cdf).pvalue
+            > 1e-3
+        )
+
+
+def test_dynamic_slices_of_xla():
+    def move(x, starts):
+        return xla.dynamic_update_slice(x, xla.dynamic_slice(x, starts, [2, 3]), starts[::-1])
+
+    for starts in np.int32([[1, 2], [5, 0]]):
+        assert_array_equal(treadle.tensorflow.function(move)(M, starts), tf.function(move, jit_compile=True)(M, starts))
+
+
+RATES = {"lr": 0.1, "rho": 0.9, "momentum": 0.5, "epsilon": 1e-3, "beta1": 0.9, "beta2": 0.99, "beta1_power": 0.5}
+RATES |= {"l1": 0.05, "l2": 0.1, "l2_shrinkage": 0.2, "lr_power": -0.6}
+
+
+@pytest.mark.parametrize("name", "AdaMax Adadelta Adagrad AdagradV2 CenteredRMSProp Ftrl FtrlV2 RMSProp".split())
+def test_optimizer_op(name):
+    op = getattr(raw, f"ResourceApply{name}")
+    names = [argument.name for argument in op_def_registry.get(f"ResourceApply{name}").input_arg]
+
+    def run(decorate):
+        slots = [name for name in names if name not in (*RATES, "grad")]
+        variables = {name: tf.Variable(abs(M) * 0.3 + position) for position, name in enumerate(slots)}
+        arguments = {name: RATES[name] if name in RATES else variables[name].handle for name in names if name != "grad"}
+        step = decorate(lambda gradient: [op(grad=gradient, **arguments), None][1])
+        for gradient in (M, M[::-1]):
+            step(gradient)
+        return [variable.numpy() for variable in variables.values()]
+
+    assert_allclose(run(treadle.tensorflow.function), run(tf.function), rtol=1e-4, atol=1e-5, equal_nan=False)
 
 
 def test_seeded_ops_continue_their_sequences():

@@ -31,6 +31,10 @@ bool BoundedNodes::makesSizes(StringRef type) {
   return isOneOf(type, "Where Unique UniqueWithCounts");
 }
 
+bool BoundedNodes::joinsSizes(StringRef type) {
+  return isOneOf(type, "Case If StatelessCase StatelessIf");
+}
+
 bool BoundedNodes::hasDynamic(ArrayRef<Expression> expressions) const {
   return llvm::any_of(expressions, [&](const Expression &expression) {
     return shapes.isDynamic(expression.value);
@@ -54,7 +58,6 @@ Outputs BoundedNodes::adapt(Node &n, function_ref<Outputs()> build) {
 //===----------------------------------------------------------------------===//
 
 Array BoundedNodes::shorten(Array x, Array count) {
-  counts.insert(count);
   Extents extents = shapes.getExtents(x);
   extents[0] = shapes.algebra.getElement(count, 0, {0, x.size(0)});
   return shapes.withExtents(x, extents);
@@ -119,17 +122,6 @@ Outputs BoundedNodes::lowerUnique(Node &n) {
 // Ops that read sizes
 //===----------------------------------------------------------------------===//
 
-Outputs BoundedNodes::lowerShape(Node &n) {
-  Type type = n.get<Type>("out_type", n.getBuilder().getI32Type());
-  Extents extents = shapes.getExtents(n[0]);
-  if (n.getOpType() == "Size")
-    return convert(shapes.algebra.build(n, multiplyAll(extents)), type);
-  Arrays sizes;
-  for (const Extent &extent : extents)
-    sizes.push_back(convert(shapes.algebra.build(n, extent), type));
-  return stack(sizes, 0);
-}
-
 Outputs BoundedNodes::lowerMean(Node &n) {
   Array x = n[0];
   Integers axes = n.integers(1);
@@ -162,8 +154,7 @@ std::optional<Extents> BoundedNodes::readDynamicShape(Array shape) {
   return extents;
 }
 
-/// Requires that sizes are not negative, and that their bounds are not large.
-static bool checkShape(Node &n, BoundedShapes &shapes, ArrayRef<Extent> shape) {
+bool BoundedNodes::checkShape(Node &n, ArrayRef<Extent> shape) {
   return n.require(llvm::all_of(shape,
                                 [&](const Extent &size) {
                                   return shapes.algebra.getMin(size) >= 0;
@@ -181,7 +172,7 @@ Outputs BoundedNodes::lowerReshape(Node &n, Extents shape) {
     *unknown =
         shapes.algebra.divide(multiplyAll(shapes.getExtents(n[0])), others);
   }
-  if (!checkShape(n, shapes, shape))
+  if (!checkShape(n, shape))
     return {};
   return shapes.reshape(n[0], shape);
 }
@@ -228,15 +219,19 @@ struct Rule {
 
 constexpr Rule kRules[] = {
     {"All Any ArgMax ArgMin BiasAddGrad Cumprod Cumsum EuclideanNorm "
-     "ExpandDims L2Loss LogSoftmax Max Min OneHot Prod Softmax Sum Transpose",
+     "ExpandDims L2Loss LogSoftmax Max Min OneHot Pad PadV2 Prod ReverseV2 "
+     "Softmax Sum Transpose",
      0b1},
     {"Gather GatherV2 MatMul", 0b11},
     {"GatherNd ResourceGather", 0b10},
-    {"SparseSoftmaxCrossEntropyWithLogits UnsortedSegmentMax "
+    {"SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits "
+     "UnsortedSegmentMax "
      "UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum",
      0b11, 0b11, 1},
-    {"ResourceScatterAdd ResourceScatterSub ResourceScatterUpdate", 0b110,
-     0b110, 1},
+    {"ResourceScatterAdd ResourceScatterDiv ResourceScatterMax "
+     "ResourceScatterMin ResourceScatterMul ResourceScatterSub "
+     "ResourceScatterUpdate",
+     0b110, 0b110, 1},
     {"ScatterNd", 0b11, 0b11, 0, 2},
     {"TensorScatterAdd TensorScatterSub TensorScatterUpdate", 0b110, 0b110, 1,
      2}};
@@ -289,6 +284,14 @@ Outputs BoundedNodes::lowerByRule(Node &n, MutableArrayRef<Expression> inputs,
       shapes.equateShapes(n, MutableArrayRef(values).drop_back(), axis);
     hasRule = true;
   }
+  if (type == "Pack" && n.inputs().size() == values.size() && !n.hasFailed()) {
+    shapes.equateShapes(n, values);
+    hasRule = true;
+  }
+  if (type == "Unpack") {
+    int64_t axis = n[0].axis(n.get<int64_t>("axis", 0));
+    hasRule = !n.hasFailed() && shapes.getExtents(n[0])[axis].isConstant();
+  }
   if (!n.require(hasRule, "does not support a size that depends on data"))
     return {};
   if (isOneOf(type, "ArgMax ArgMin")) {
@@ -318,7 +321,11 @@ Outputs BoundedNodes::lower(Node &n, MutableArrayRef<Expression> inputs,
                             const OpRegistry::Entry &entry) {
   StringRef type = n.getOpType();
   bool isDynamic = hasDynamic(inputs);
+  bool hasSizes =
+      holdsSizes(inputs) || (isDynamic && isOneOf(type, "Shape ShapeN Size"));
   auto dispatch = [&]() -> Outputs {
+    if (std::optional<Outputs> outputs = lowerWithSizes(n, inputs, entry))
+      return *outputs;
     if (makesSizes(type) && n[0].count() > 1 &&
         (isDynamic || !evaluator.isCheapConstant(n[0])))
       return type == "Where" ? lowerWhere(n) : lowerUnique(n);
@@ -330,16 +337,15 @@ Outputs BoundedNodes::lower(Node &n, MutableArrayRef<Expression> inputs,
       if (shape && type == "Reshape")
         return lowerReshape(n, *shape);
       if (int64_t rank = shape ? std::ssize(*shape) : -1; rank >= x.rank())
-        return checkShape(n, shapes, *shape)
+        return checkShape(n, *shape)
                    ? shapes.broadcast(x, *shape, range(rank - x.rank(), rank))
                    : x;
     }
-    if (!isDynamic ||
-        isOneOf(type, "Identity IdentityN PartitionedCall Rank Snapshot "
+    if (!isDynamic || joinsSizes(type) ||
+        isOneOf(type, "Assert Identity IdentityN PartitionedCall "
+                      "PreventGradient Rank Snapshot "
                       "StatefulPartitionedCall StopGradient"))
       return entry.lower(n);
-    if (isOneOf(type, "Shape Size"))
-      return lowerShape(n);
     if (type == "Mean" && !hasDynamic(inputs[1]))
       return lowerMean(n);
     return isElementwise(type, entry.family)
@@ -347,11 +353,20 @@ Outputs BoundedNodes::lower(Node &n, MutableArrayRef<Expression> inputs,
                : lowerByRule(n, inputs, entry);
   };
   Outputs outputs = dispatch();
-  for (Expression &output : outputs)
-    if (shapes.isDynamic(output.value) &&
-        checkShape(n, shapes, shapes.getExtents(output.value)))
-      output = shapes.withExtents({n, output.value},
-                                  shapes.getExtents(output.value));
+  for (Expression &output : outputs) {
+    if (hasSizes)
+      noteSizes(n, output);
+    if (!shapes.isDynamic(output.value))
+      continue;
+    Extents extents = shapes.getExtents(output.value);
+    if (checkShape(n, extents))
+      output = shapes.withExtents({n, output.value}, extents);
+    for (const Extent &extent : extents)
+      shapes.algebra.allSources(extent, [&](Value source) {
+        counts.insert(source);
+        return true;
+      });
+  }
   return outputs;
 }
 

@@ -26,6 +26,8 @@ public:
   Outputs lower(Node &n, llvm::MutableArrayRef<Expression> inputs,
                 const OpRegistry::Entry &entry);
   bool hasDynamic(llvm::ArrayRef<Expression> expressions) const;
+  /// Whether the results of the regions of such an op may have dynamic sizes.
+  static bool joinsSizes(llvm::StringRef type);
 
   BoundedShapes shapes;
 
@@ -37,17 +39,55 @@ private:
   /// The entries of a shape, if any of them comes from a dynamic size.
   std::optional<Extents> readDynamicShape(Array shape);
 
+  /// Requires that sizes are not negative, and that their bounds are not large.
+  bool checkShape(Node &n, llvm::ArrayRef<Extent> shape);
+
   Outputs lowerWhere(Node &n);
   Outputs lowerUnique(Node &n);
   Outputs lowerMean(Node &n);
-  Outputs lowerShape(Node &n);
   Outputs lowerReshape(Node &n, Extents shape);
   Outputs lowerElementwise(Node &n, llvm::MutableArrayRef<Expression> inputs,
                            const OpRegistry::Entry &entry);
   Outputs lowerByRule(Node &n, llvm::MutableArrayRef<Expression> inputs,
                       const OpRegistry::Entry &entry);
 
+  // BoundedSizes.cpp
+
+  bool canHoldSizes(mlir::Value value) const;
+  bool holdsSizes(llvm::ArrayRef<Expression> expressions) const {
+    return llvm::any_of(expressions, [&](const Expression &expression) {
+      return sizeHolders.contains(expression.value);
+    });
+  }
+  bool holdsSizes(Array x) const { return sizeHolders.contains(x); }
+  /// The elements of a tensor that holds sizes, or else of a constant.
+  Extents readExtents(Array x);
+  Array buildSizes(Node &n, llvm::ArrayRef<Extent> extents, mlir::Type element);
+  /// Takes an output that was computed from sizes. If no dynamic one is left in
+  /// it, as in `shape[1:]`, it becomes a constant.
+  void noteSizes(Node &n, Expression &output);
+  /// Returns nothing unless the node gives or takes a dynamic size as a number.
+  std::optional<Outputs>
+  lowerWithSizes(Node &n, llvm::MutableArrayRef<Expression> inputs,
+                 const OpRegistry::Entry &entry);
+
+  Outputs lowerShape(Node &n);
+  Outputs lowerStitch(Node &n);
+  Outputs lowerConcatOffset(Node &n);
+  Outputs lowerBroadcastGradientArgs(Node &n);
+  Outputs sumToSource(Node &n, llvm::ArrayRef<Extent> source);
+  Outputs lowerRange(Node &n);
+  Outputs lowerTile(Node &n);
+  Outputs lowerSlice(Node &n);
+  Outputs lowerSubscript(Node &n);
+  Outputs lowerSegments(Node &n, llvm::MutableArrayRef<Expression> inputs,
+                        const OpRegistry::Entry &entry);
+
   Evaluator &evaluator;
+  /// The short tensors of integers that are computed from dynamic sizes.
+  llvm::DenseSet<mlir::Value> sizeHolders;
+  /// For each list of axes that only a run decides, the shape to sum down to.
+  llvm::DenseMap<mlir::Attribute, Extents> broadcastSources;
   /// The scalars that all dynamic sizes are computed from.
   llvm::DenseSet<mlir::Value> counts;
 };

@@ -1,5 +1,6 @@
 treadle_mlir_library(TreadleGraphConversion
   BoundedNodes.cpp
+  BoundedSizes.cpp
   Checks.cpp
   GraphLowering.cpp
   LowerGraph.cpp
@@ -19,16 +20,21 @@ treadle_mlir_library(TreadleGraphConversion
   Ops/Lists.cpp
   Ops/Loops.cpp
   Ops/Matrices.cpp
+  Ops/Optimizers.cpp
+  Ops/Philox.cpp
   Ops/Pooling.cpp
   Ops/Products.cpp
   Ops/Random.cpp
   Ops/Reductions.cpp
+  Ops/Sampling.cpp
   Ops/Shapes.cpp
   Ops/Slices.cpp
   Ops/Structure.cpp
   Ops/Variables.cpp
+  Ops/Warps.cpp
   Ops/Window.cpp
+  Ops/Xla.cpp
   Resampling.cpp
 
-  LINK TreadleGraphImport TreadleXLAImport
+  LINK TreadleConversion TreadleGraphImport TreadleXLAImport
   DEPENDS TreadleConversionIncGen)

@@ -191,7 +191,8 @@ Outputs GraphLowering::call(Node &caller, CalleeAttr callee,
   FailureOr<Outputs> results = lowerBody(function, scope, arguments);
   if (failed(results))
     caller.setFailed();
-  else if (bounded && block != outer.block)
+  else if (bounded && block != outer.block &&
+           !BoundedNodes::joinsSizes(caller.getOpType()))
     caller.require(!bounded->hasDynamic(*results),
                    "does not support a size that depends on data");
   return results.value_or(Outputs());

@@ -73,6 +73,11 @@ public:
   /// Storage that starts as zeros, and is usable anywhere in the program.
   std::shared_ptr<List::Storage> makeZeroStorage(mlir::Location loc);
 
+  /// Null unless sizes that depend on data are dynamic.
+  BoundedShapes *getBoundedShapes() {
+    return bounded ? &bounded->shapes : nullptr;
+  }
+
   std::vector<Variable> variables;
   Evaluator evaluator;
 

@@ -12,11 +12,14 @@ const OpRegistry &OpRegistry::getBuiltin() {
   static const OpRegistry &builtin = *[] {
     auto *registry = new OpRegistry;
     for (auto addFamily :
-         {addStructureOps, addControlFlowOps, addVariableOps, addListOps,
-          addElementwiseOps, addFunctionOps, addActivationOps, addShapeOps,
-          addSliceOps, addIndexingOps, addReductionOps, addDataDependentOps,
-          addProductOps, addMatrixOps, addConvolutionOps, addPoolingOps,
-          addLayerOps, addImageOps, addRandomOps})
+         {addStructureOps,  addControlFlowOps, addVariableOps,
+          addListOps,       addElementwiseOps, addFunctionOps,
+          addActivationOps, addShapeOps,       addSliceOps,
+          addIndexingOps,   addReductionOps,   addDataDependentOps,
+          addProductOps,    addMatrixOps,      addConvolutionOps,
+          addPoolingOps,    addLayerOps,       addImageOps,
+          addWarpOps,       addRandomOps,      addSamplingOps,
+          addOptimizerOps,  addXlaOps})
       addFamily(*registry);
     return registry;
   }();

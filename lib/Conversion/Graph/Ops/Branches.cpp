@@ -61,7 +61,10 @@ public:
                                          outputs.size())
                               .getOperation();
     moveRegions(holder, op);
-    for (auto [join, result] : llvm::zip(joins, op->getResults()))
+    Values merged = hasDynamic
+                        ? n.getGraph().getBoundedShapes()->joinBranches(n, op)
+                        : Values(op->getResults());
+    for (auto [join, result] : llvm::zip(joins, merged))
       *join.target = result;
     return {results.begin(), results.end()};
   }
@@ -79,11 +82,21 @@ private:
     target = values[0];
     if (llvm::all_equal(values))
       return;
-    for (Value value : values)
-      if (!n.require(static_cast<bool>(value),
-                     what + " is a tensor in only some branches") ||
-          (target && !requireSameType(n, target, value, what)))
+    if (!n.require(!llvm::is_contained(values, Value()),
+                   what + " is a tensor in only some branches"))
+      return;
+    BoundedShapes *shapes = n.getGraph().getBoundedShapes();
+    bool isDynamic = shapes && llvm::any_of(values, [&](Value value) {
+                       return shapes->isDynamic(value);
+                     });
+    hasDynamic |= isDynamic;
+    for (Value value : values) {
+      bool isAlike =
+          getShape(value).size() == getShape(target).size() &&
+          getElementTypeOrSelf(value) == getElementTypeOrSelf(target);
+      if (!(isDynamic && isAlike) && !requireSameType(n, target, value, what))
         return;
+    }
     joins.push_back({std::move(values), &target});
   }
 
@@ -156,6 +169,8 @@ private:
   std::vector<std::vector<Variable>> states;
   std::deque<Expression> results;
   SmallVector<Join> joins;
+  /// Whether a size that depends on data leaves a branch.
+  bool hasDynamic = false;
 };
 } // namespace
 

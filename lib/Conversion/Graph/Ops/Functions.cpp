@@ -4,6 +4,8 @@
 #include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 #include "Dialect/Treadle/Expansions/SpecialFunctions.h"
 
+#include <numbers>
+
 using namespace mlir;
 
 namespace treadle::graph {
@@ -44,25 +46,72 @@ evaluateFraction(Array first, Array count,
                     })[0];
 }
 
-/// A series gives the lower function where it is the smaller, and a continued
-/// fraction the upper one elsewhere (DLMF 8.7.1 and 8.9.2).
-static Array incompleteGamma(Node &n, bool isUpper) {
-  Type wide = n.getBuilder().getF64Type();
-  auto [a, x] = align(convert(n[0], wide), convert(n[1], wide));
-  Array count = countIterations(a), scale = exp(a * log(x) - x - logGamma(a));
+/// Returns the lower incomplete gamma function where `isLower`, by a series,
+/// and elsewhere the upper one, by a continued fraction (DLMF 8.7.1 and 8.9.2).
+/// Both lack the factor x^a e^-x.
+static Array expandIncompleteGamma(Array a, Array x, Array isLower) {
+  Array count = countIterations(a);
   Array lower =
-      scale *
       repeat(count, {1 / a, 1 / a}, [&](Array trip, ArrayRef<Array> now) {
-        Array term = now[1] * x / (a + convert(trip + 1, wide));
+        Array term = now[1] * x / (a + convert(trip + 1, a.element()));
         return Arrays{now[0] + term, term};
       })[0];
-  Array upper = scale * evaluateFraction(x + 1 - a, count, [&](Array k) {
+  return select(isLower, lower,
+                evaluateFraction(x + 1 - a, count, [&](Array k) {
                   return std::pair{k * (a - k), x + 1 - a + 2 * k};
-                });
-  upper = select(x == INFINITY, 0, upper);
-  Array result = isUpper ? select(x < a + 1, 1 - lower, upper)
-                         : select(x < a + 1, lower, 1 - upper);
+                }));
+}
+
+static std::pair<Array, Array> readGammaArguments(Node &n) {
+  Type wide = n.getBuilder().getF64Type();
+  return align(convert(n[0], wide), convert(n[1], wide));
+}
+
+static Array incompleteGamma(Node &n, bool isUpper) {
+  auto [a, x] = readGammaArguments(n);
+  Array isLower = x < a + 1;
+  Array part =
+      exp(a * log(x) - x - logGamma(a)) * expandIncompleteGamma(a, x, isLower);
+  part = select(x == INFINITY, 0, part);
+  Array result = isUpper ? select(isLower, 1 - part, part)
+                         : select(isLower, part, 1 - part);
   return convert(select((a > 0) & (x >= 0), result, NAN), n[0].element());
+}
+
+/// The derivative by `a` of the distribution function at `x`, or else of a
+/// sample `x` at a fixed probability. The expansion is smooth in `a`, so a
+/// central difference gives about ten digits of its slope.
+static Array differentiateGamma(Node &n, bool isOfSample) {
+  auto [a, x] = readGammaArguments(n);
+  Array isLower = x < a + 1, step = min(a, sqrt(a)) * 1e-5;
+  Array below = expandIncompleteGamma(a - step, x, isLower);
+  Array above = expandIncompleteGamma(a + step, x, isLower);
+  Array slope = (above + below) / 2 * (log(x) - expand(digamma, a)) +
+                (above - below) / (2 * step);
+  slope = select(isLower, slope, -slope) *
+          (isOfSample ? -x : exp(a * log(x) - x - logGamma(a)));
+  return convert(select((a > 0) & (x >= 0), select(x == 0, 0, slope), NAN),
+                 n[0].element());
+}
+
+/// Newton's method on the logarithm of the probability keeps the digits that
+/// `erfInv` loses in the tails.
+Array getNormalQuantile(Array probability) {
+  constexpr double kRootTwo = std::numbers::sqrt2,
+                   kTwoPi = 2 * std::numbers::pi;
+  Array p =
+      convert(probability, probability.builder().getBuilder().getF64Type());
+  Array tail = min(p, 1 - p), square = -2 * log(tail);
+  Array x = select(tail > 1e-10, kRootTwo * erfInv(2 * tail - 1),
+                   -sqrt(square - log(square * kTwoPi)));
+  for (int round = 0; round < 3; ++round) {
+    Array reached = erfc(-x / kRootTwo) / 2;
+    Array step =
+        log(reached / tail) * reached / exp(x * x / -2) * std::sqrt(kTwoPi);
+    x = select((tail < 0.1) & isFinite(step), x - step, x);
+  }
+  x = select(tail == 0, -kInfinity, x);
+  return convert(select(p > 0.5, -x, x), probability.element());
 }
 
 /// DLMF 8.17.22, on whichever side converges quickly.
@@ -141,12 +190,17 @@ void addFunctionOps(OpRegistry &ops) {
         {"BesselI1e", besselI1e},
         {"Digamma", digamma},
         {"Erfinv", erfInv},
-        {"Lgamma", treadle::lgamma}})
+        {"Lgamma", treadle::lgamma},
+        {"Ndtri", getNormalQuantile}})
     ops.add(type, 1, [function](Node &n) { return expand(function, n[0]); });
   ops.add("Polygamma", 2, [](Node &n) { return expand(polygamma, n); });
   ops.add("Zeta", 2, [](Node &n) { return expand(zeta, n); });
   ops.add("Igamma", 2, [](Node &n) { return incompleteGamma(n, false); });
   ops.add("Igammac", 2, [](Node &n) { return incompleteGamma(n, true); });
+  ops.add("IgammaGradA", 2,
+          [](Node &n) { return differentiateGamma(n, false); });
+  ops.add("RandomGammaGrad", 2,
+          [](Node &n) { return differentiateGamma(n, true); });
   ops.add("Betainc", 3, lowerBetainc);
 
   ops.beginFamily("Complex numbers");

@@ -9,10 +9,40 @@
 #include "Conversion/Graph/Ops/Families.h"
 #include "Conversion/Graph/Resampling.h"
 
+#include <numbers>
+
 using namespace mlir;
 
 namespace treadle::graph {
 namespace {
+
+/// A filter of `ScaleAndTranslate`, which is 0 from its radius on.
+struct Filter {
+  StringLiteral name;
+  float radius;
+  float (*weigh)(float distance, float radius);
+};
+
+float weighLanczos(float x, float radius) {
+  float angle = std::numbers::pi_v<float> * x;
+  return x <= 1e-3f ? 1
+                    : radius * std::sin(angle) * std::sin(angle / radius) /
+                          (angle * angle);
+}
+
+constexpr Filter kFilters[] = {
+    {"lanczos1", 1, weighLanczos},
+    {"lanczos3", 3, weighLanczos},
+    {"lanczos5", 5, weighLanczos},
+    {"gaussian", 1.5f, [](float x, float) { return std::exp(-2 * x * x); }},
+    {"box", 1,
+     [](float x, float) { return x == 0.5f ? 0.5f : float(x < 0.5f); }},
+    {"triangle", 1, [](float x, float) { return 1 - x; }},
+    {"keyscubic", 2, [](float x, float) { return getCubicWeight(x, -0.5f); }},
+    {"mitchellcubic", 2, [](float x, float) {
+       return x >= 1 ? ((-7.0f / 18 * x + 2) * x - 10.0f / 3) * x + 16.0f / 9
+                     : (7.0f / 6 * x - 2) * x * x + 8.0f / 9;
+     }}};
 
 struct Resampling {
   Resampling(Node &n, int64_t from, int64_t to)
@@ -20,6 +50,25 @@ struct Resampling {
         usesCentres(n.get("half_pixel_centers", false)),
         scale(alignsCorners && to > 1 ? float(from - 1) / float(to - 1)
                                       : float(from) / float(to)) {}
+
+  /// Inputs 2 and 3 have the scale and the translation of the rows, and then
+  /// of the columns.
+  void readFilter(Node &n, int64_t axis) {
+    filter = &kFilters[n.choose(
+        "kernel_type",
+        llvm::map_to_vector(
+            kFilters, [](const Filter &one) -> StringRef { return one.name; }),
+        "lanczos3")];
+    SmallVector<double> scales = n.reals(n[2]), shifts = n.reals(n[3]);
+    if (!n.require(scales.size() == 2 && shifts.size() == 2,
+                   "expected two scales and two translations"))
+      return;
+    scale = 1 / scales[axis - 1];
+    offset = -scale * float(shifts[axis - 1]);
+    spread = n.get("antialias", true) ? std::max(scale, 1.0f) : 1;
+    n.require(scale > 0 && std::isfinite(offset),
+              "expected a positive scale and a finite translation");
+  }
 
   float getSource(int64_t at) const {
     float scaled = (float(at) + (usesCentres ? 0.5f : 0)) * scale;
@@ -66,9 +115,34 @@ struct Resampling {
     return taps;
   }
 
+  Taps getFiltered(int64_t at) const {
+    float source = (float(at) + 0.5f) * scale + offset, total = 0;
+    if (source < 0 || source > float(from))
+      return {};
+    auto limit = [&](float position) -> int64_t {
+      return std::clamp<float>(position, 0, from - 1);
+    };
+    float reach = filter->radius * spread;
+    Taps taps;
+    for (int64_t position :
+         llvm::seq_inclusive(limit(std::ceil(source - reach - 0.5f)),
+                             limit(std::floor(source + reach - 0.5f)))) {
+      float x = std::abs((float(position) + 0.5f - source) * (1 / spread));
+      taps.emplace_back(
+          position, x < filter->radius ? filter->weigh(x, filter->radius) : 0);
+      total += taps.back().second;
+    }
+    if (std::abs(total) < 1000 * std::numeric_limits<float>::min())
+      return {};
+    for (auto &[position, weight] : taps)
+      weight /= total;
+    return taps;
+  }
+
   int64_t from, to;
   bool alignsCorners, usesCentres;
-  float scale;
+  float scale, offset = 0, spread = 1;
+  const Filter *filter = nullptr;
 };
 
 using Method = Taps (Resampling::*)(int64_t) const;
@@ -82,6 +156,13 @@ static Array resample(Array x, int64_t axis, int64_t size, Method method,
   Node &n = Node::of(x);
   Resampling resampling(n, isGradient ? size : x.size(axis),
                         isGradient ? x.size(axis) : size);
+  if (method == &Resampling::getFiltered)
+    resampling.readFilter(n, axis);
+  // This bounds the table of taps, which a filter can make far wider than 4.
+  n.require(std::min<float>(resampling.spread, resampling.from) *
+                    float(resampling.to) <=
+                4 * kMaxSide,
+            "the scale is too small for a result of this size");
   if (!n.require(std::min(size, x.size(axis)) > 0 &&
                      std::max(size, x.size(axis)) <= kMaxSide,
                  "expected sides of 1 to " + Twine(kMaxSide) + " pixels"))
@@ -232,6 +313,14 @@ void addImageOps(OpRegistry &ops) {
   ops.add("ResizeNearestNeighbor ResizeNearestNeighborGrad", 2, [](Node &n) {
     return resize(n.ofRank(0, 4), n.integers(1, 2), &Resampling::getNearest,
                   /*isGradient=*/n.getOpType().ends_with("Grad"));
+  });
+  ops.add("ScaleAndTranslate", 4, [](Node &n) {
+    return resize(convert(n.ofRank(0, 4), n.getBuilder().getF32Type()),
+                  n.integers(1, 2), &Resampling::getFiltered);
+  });
+  ops.add("ScaleAndTranslateGrad", 4, [](Node &n) {
+    return resize(n.ofRank(0, 4), n.ofRank(1, 4).shape().slice(1, 2),
+                  &Resampling::getFiltered, /*isGradient=*/true);
   });
   ops.add("CropAndResize", 4, lowerCropAndResize);
   addColourOps(ops);

@@ -199,6 +199,21 @@ static Outputs lowerSparseToDense(Node &n) {
                    broadcastTo(n[2], indices.size(0)), overwrite);
 }
 
+/// Inputs 0 to 2 are the indices, the values and the shape of a sparse matrix.
+static Outputs lowerSparseProduct(Node &n) {
+  int64_t rowAxis = n.get("adjoint_a", false);
+  Integers shape = n.integers(2, 2);
+  Array values = n.ofRank(1, 1), dense = n.ofRank(3, 2);
+  if (n.get("adjoint_b", false))
+    dense = conj(transpose(dense, {1, 0}));
+  requireShape(n[0], {values.count(), 2}, "the indices");
+  requireShape(dense, {shape[1 - rowAxis], dense.size(1)}, "the dense matrix");
+  Array terms = gather(dense, pick(n[0], 1, 1 - rowAxis)) *
+                expandDims(rowAxis == 0 ? values : conj(values), 1);
+  return reduceSegments(terms, pick(n[0], 1, rowAxis), shape[rowAxis],
+                        Combiner::Add, 0);
+}
+
 void addIndexingOps(OpRegistry &ops) {
   ops.beginFamily("Gathers, scatters and segments");
   ops.add("Gather", 2, [](Node &n) { return gather(n[0], n[1]); });
@@ -224,6 +239,7 @@ void addIndexingOps(OpRegistry &ops) {
   ops.add("SparseTensorDenseAdd", 4, [](Node &n) {
     return scatterNd(n[3], n.ofRank(0, 2), n[1], apply<AddOp>);
   });
+  ops.add("SparseTensorDenseMatMul", 4, lowerSparseProduct);
   ops.add("SparseToDense", 4, lowerSparseToDense);
   ops.add("InvertPermutation", 1, [](Node &n) {
     Array x = n.ofRank(0, 1);

@@ -117,20 +117,45 @@ static Outputs lowerGruCell(Node &n) {
 // Simulated quantisation
 //===----------------------------------------------------------------------===//
 
+namespace {
 /// The range is nudged, so that zero is exactly one of the levels.
-static Array fakeQuantise(Array x, Array low, Array high) {
-  Node &n = Node::of(x);
-  auto bits = n.get<int64_t>("num_bits", 8);
-  if (!n.require(bits >= 2 && bits <= 16, "expected 2 to 16 bits"))
-    return x;
-  double first = n.get("narrow_range", false), last = (1 << bits) - 1;
-  Array step = (high - low) / (last - first);
-  Array perUnit = (last - first) / (high - low);
-  Array zero = apply<RoundOp>(clamp(first - low / step, first, last));
-  Array bottom = (first - zero) * step;
-  Array level =
-      floor((clamp(x, bottom, (last - zero) * step) - bottom) * perUnit + 0.5);
-  return select((low == 0) & (high == 0), 0, level * step + bottom);
+struct Levels {
+  /// The range is in the attributes, or else follows input `x`.
+  static Levels read(Node &n, size_t x) {
+    bool isFixed = n.getOpType().contains("Args");
+    Array low = isFixed ? scalarLike(n[x], n.get("min", -6.0f)) : n[x + 1];
+    Array high = isFixed ? scalarLike(n[x], n.get("max", 6.0f)) : n[x + 2];
+    auto bits = n.get<int64_t>("num_bits", 8);
+    if (!n.require(bits >= 2 && bits <= 16, "expected 2 to 16 bits"))
+      bits = 2;
+    double first = n.get("narrow_range", false), last = (1 << bits) - 1;
+    Array step = (high - low) / (last - first);
+    Array zero = apply<RoundOp>(clamp(first - low / step, first, last));
+    return {(first - zero) * step, (last - zero) * step, step,
+            (last - first) / (high - low), (low == 0) & (high == 0)};
+  }
+
+  Array bottom, top, step, perUnit, isUnset;
+};
+} // namespace
+
+static Outputs lowerFakeQuantise(Node &n) {
+  auto [bottom, top, step, perUnit, isUnset] = Levels::read(n, 0);
+  Array level = floor((clamp(n[0], bottom, top) - bottom) * perUnit + 0.5);
+  return select(isUnset, 0, level * step + bottom);
+}
+
+/// The gradient of an element outside the range goes to the end that it passes.
+static Outputs lowerFakeQuantiseGradient(Node &n) {
+  Levels levels = Levels::read(n, 1);
+  auto [gradient, x] = align(n[0], n[1]);
+  auto gatherOutside = [&](Array isOutside) {
+    return sum(select(isOutside & ~levels.isUnset, gradient, 0),
+               range(std::max<int64_t>(x.rank() - levels.top.rank(), 0)));
+  };
+  Array isInside = (x >= levels.bottom) & (x <= levels.top);
+  return {select(isInside | levels.isUnset, gradient, 0),
+          gatherOutside(x < levels.bottom), gatherOutside(x > levels.top)};
 }
 
 void addLayerOps(OpRegistry &ops) {
@@ -154,12 +179,15 @@ void addLayerOps(OpRegistry &ops) {
       "i cs f o ci co h");
   ops.add("BlockLSTM BlockLSTMV2", 9, lowerBlockLstm, "i cs f o ci co h");
   ops.add("GRUBlockCell", 6, lowerGruCell, "r u c h");
-  ops.add("FakeQuantWithMinMaxArgs", 1, [](Node &n) {
-    return fakeQuantise(n[0], scalarLike(n[0], n.get("min", -6.0f)),
-                        scalarLike(n[0], n.get("max", 6.0f)));
-  });
+  ops.add("FakeQuantWithMinMaxArgs", 1, lowerFakeQuantise);
   ops.add("FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", 3,
-          [](Node &n) { return fakeQuantise(n[0], n[1], n[2]); });
+          lowerFakeQuantise);
+  ops.add("FakeQuantWithMinMaxArgsGradient", 2,
+          [](Node &n) { return lowerFakeQuantiseGradient(n)[0]; });
+  ops.add("FakeQuantWithMinMaxVarsGradient "
+          "FakeQuantWithMinMaxVarsPerChannelGradient",
+          4, lowerFakeQuantiseGradient,
+          "backprops_wrt_input backprop_wrt_min backprop_wrt_max");
 }
 
 } // namespace treadle::graph

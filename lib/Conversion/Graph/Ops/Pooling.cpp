@@ -95,6 +95,18 @@ static Outputs lowerMaxPoolGrad(Node &n) {
   return n.verify(op);
 }
 
+/// Takes from input 2 the elements that pooling takes from input 0.
+static Outputs lowerMaxPoolGradGrad(Node &n) {
+  Array x = replaceNaN(n[0], -INFINITY);
+  Window window = getPoolingWindow(n, x.shape());
+  if (!requireShape(n[2], x.shape(), "the gradient"))
+    return {};
+  Integers flat = join(window.getPooledShape(x.shape()), product(window.sizes));
+  Array chosen = argReduce(reshape(window.slide(x, -INFINITY), flat), -1,
+                           Combiner::Max, n.getBuilder().getI32Type());
+  return gather(reshape(window.slide(n[2], 0), flat), chosen, -1, x.rank());
+}
+
 /// The position of the first maximum, in the flattened image or batch.
 static Outputs lowerMaxPoolWithArgmax(Node &n) {
   Array x = n.ofRank(0, 4);
@@ -135,15 +147,27 @@ static Outputs lowerDilation(Node &n) {
                 Combiner::Max);
 }
 
-static Outputs lowerLocalResponseNorm(Node &n) {
-  Array x = widen(n.ofRank(0, 4));
+static Array sumNearChannels(Array x) {
+  Node &n = Node::of(x);
   int64_t radius = std::min(n.get<int64_t>("depth_radius", 5), x.size(3));
   int64_t width = times(radius, 2) + 1;
-  Array squares = n.build<WindowsOp>(
-      join(x.shape(), width), x.element(), padAxis(x * x, 0, 3, radius, radius),
-      Sizes{3}, Sizes(width), Sizes{1}, Sizes{1});
-  Array scale = sum(squares, -1) * n.get("alpha", 1.0f) + n.get("bias", 1.0f);
-  return convert(x * pow(scale, -n.get("beta", 0.5f)), n[0].element());
+  return sum(n.build<WindowsOp>(join(x.shape(), width), x.element(),
+                                padAxis(x, 0, 3, radius, radius), Sizes{3},
+                                Sizes(width), Sizes{1}, Sizes{1}),
+             -1);
+}
+
+/// The gradient op takes the result's gradient, the input and the result.
+static Outputs lowerLocalResponseNorm(Node &n) {
+  bool isGradient = n.getOpType() == "LRNGrad";
+  float alpha = n.get("alpha", 1.0f), beta = n.get("beta", 0.5f);
+  Array x = widen(n.ofRank(isGradient, 4));
+  Array scale = sumNearChannels(x * x) * alpha + n.get("bias", 1.0f);
+  Array result = widen(n[0]) * pow(scale, -beta);
+  if (isGradient)
+    result =
+        result - x * sumNearChannels(result * x / scale) * (2 * alpha * beta);
+  return convert(result, n[0].element());
 }
 
 void addPoolingOps(OpRegistry &ops) {
@@ -152,12 +176,15 @@ void addPoolingOps(OpRegistry &ops) {
   ops.add("MaxPoolV2", 3, lowerMaxPool);
   ops.add("MaxPoolGrad MaxPool3DGrad", 3, lowerMaxPoolGrad);
   ops.add("MaxPoolGradV2", 5, lowerMaxPoolGrad);
+  ops.add("MaxPoolGradGrad MaxPool3DGradGrad", 3, lowerMaxPoolGradGrad);
+  ops.add("MaxPoolGradGradV2", 5, lowerMaxPoolGradGrad);
   ops.add("MaxPoolWithArgmax", 1, lowerMaxPoolWithArgmax, "output argmax");
   ops.add("AvgPool AvgPool3D", 1, lowerAvgPool);
   ops.add("AvgPoolGrad AvgPool3DGrad", 2, lowerAvgPoolGrad);
   ops.add("ExtractImagePatches", 1, lowerExtractImagePatches);
   ops.add("Dilation2D", 2, lowerDilation);
   ops.add("LRN", 1, lowerLocalResponseNorm);
+  ops.add("LRNGrad", 3, lowerLocalResponseNorm);
 }
 
 } // namespace treadle::graph

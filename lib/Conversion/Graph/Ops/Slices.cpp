@@ -6,47 +6,62 @@
 using namespace mlir;
 
 namespace treadle::graph {
+
+SmallVector<SubscriptPart> readSubscript(Node &n, Sizes input) {
+  Integers strides = n.integers(3);
+  int64_t count = strides.size();
+  if (!n.require(count <= 64, "expected at most 64 subscripts") ||
+      !requireShape(n[1], count, "the begins") ||
+      !requireShape(n[2], count, "the ends"))
+    return {};
+  auto has = [&](StringRef mask, int64_t entry) {
+    return (n.get<int64_t>(mask, 0) >> entry & 1) != 0;
+  };
+  auto isNew = [&](int64_t entry) {
+    return has("new_axis_mask", entry) && !has("ellipsis_mask", entry);
+  };
+  SmallVector<SubscriptPart> parts;
+  int64_t axesLeft = input.size();
+  auto addWholeAxes = [&](int64_t toLeave) {
+    for (; axesLeft > toLeave; --axesLeft)
+      parts.emplace_back();
+  };
+  for (int64_t entry = 0; entry < count && !n.hasFailed(); ++entry) {
+    auto unless = [&](StringRef mask) {
+      return has(mask, entry) ? std::nullopt : std::optional(entry);
+    };
+    if (has("ellipsis_mask", entry))
+      addWholeAxes(count - entry - 1 -
+                   llvm::count_if(range(entry + 1, count), isNew));
+    else if (isNew(entry))
+      parts.push_back({SubscriptPart::NewAxis});
+    else if (n.require(axesLeft-- > 0, "too many subscripts for the shape " +
+                                           toString(input)) &&
+             n.require(strides[entry] != 0, "a stride is 0"))
+      parts.push_back(has("shrink_axis_mask", entry)
+                          ? SubscriptPart{SubscriptPart::Index, entry}
+                          : SubscriptPart{SubscriptPart::Range,
+                                          unless("begin_mask"),
+                                          unless("end_mask"), strides[entry]});
+  }
+  addWholeAxes(0);
+  return parts;
+}
+
 namespace {
 
 /// A Python subscript, with one range for each axis of the input.
 class Subscript {
 public:
-  /// Inputs 1 to 3 of the node are the begins, the ends and the strides.
   Subscript(Node &n, Sizes input) : n(n), input(input) {
-    Integers strides = n.integers(3);
-    int64_t count = strides.size();
-    if (!n.require(count <= 64, "expected at most 64 subscripts") ||
-        !requireShape(n[1], count, "the begins") ||
-        !requireShape(n[2], count, "the ends"))
-      return;
-    auto has = [&](StringRef mask, int64_t entry) {
-      return (n.get<int64_t>(mask, 0) >> entry & 1) != 0;
-    };
-    auto isNew = [&](int64_t entry) {
-      return has("new_axis_mask", entry) && !has("ellipsis_mask", entry);
-    };
-    for (int64_t entry = 0; entry < count && !n.hasFailed(); ++entry) {
-      if (has("ellipsis_mask", entry)) {
-        addWholeAxes(count - entry - 1 -
-                     llvm::count_if(range(entry + 1, count), isNew));
-      } else if (isNew(entry)) {
+    for (auto [kind, begin, end, stride] : readSubscript(n, input)) {
+      if (kind == SubscriptPart::NewAxis)
         shape.push_back(1);
-      } else if (n.require(starts.size() < input.size(),
-                           "too many subscripts for the shape " +
-                               toString(input)) &&
-                 n.require(strides[entry] != 0, "a stride is 0")) {
-        auto bound = [&](size_t list, StringRef mask) {
-          return has(mask, entry) ? std::nullopt
-                                  : std::optional(getEntry(list, entry));
-        };
-        if (has("shrink_axis_mask", entry))
-          addIndex(entry);
-        else
-          addRange(bound(1, "begin_mask"), bound(2, "end_mask"),
-                   strides[entry]);
-      }
+      else if (kind == SubscriptPart::Index)
+        addIndex(*begin);
+      else
+        addRange(getEntry(1, begin), getEntry(2, end), stride);
     }
-    addWholeAxes(0);
   }
 
   Array read(Array x) {
@@ -72,8 +87,10 @@ public:
   Integers shape;
 
 private:
-  int64_t getEntry(size_t list, int64_t entry) {
-    Integers value = n.integers(pick(n[list], 0, entry));
+  std::optional<int64_t> getEntry(size_t list, std::optional<int64_t> entry) {
+    if (!entry)
+      return std::nullopt;
+    Integers value = n.integers(pick(n[list], 0, *entry));
     return n.hasFailed() ? 0 : value[0];
   }
 
@@ -81,13 +98,6 @@ private:
     starts.push_back(size == 0 ? 0 : start);
     sizes.push_back(size);
     steps.push_back(size > 1 ? step : 1);
-  }
-
-  void addWholeAxes(int64_t toLeave) {
-    while (std::cmp_less(starts.size() + toLeave, input.size())) {
-      shape.push_back(input[starts.size()]);
-      add(0, shape.back(), 1);
-    }
   }
 
   /// A single index need not be a constant, since its value does not change the

@@ -31,7 +31,9 @@ Values BoundedShapes::joinBranches(ArrayBuilder &b, Operation *op) {
   auto yields = llvm::map_to_vector(
       op->getRegions(), [](Region &region) { return &region.front().back(); });
   auto isOutside = [&](Value source) {
-    return !op->isAncestor(source.getParentRegion()->getParentOp());
+    // A front end may build a function's body before the function.
+    Operation *owner = source.getParentRegion()->getParentOp();
+    return !owner || !op->isAncestor(owner);
   };
   struct Yielded {
     unsigned result;
