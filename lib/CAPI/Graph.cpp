@@ -138,6 +138,13 @@ TreadleStatus *treadleGraphLaunch(const TreadleGraph *graph, size_t numFeeds,
                      body);
 }
 
+size_t treadleGraphCountCompilations(const TreadleGraph *graph) {
+  return graph ? graph->runner->getDefaultDevice()
+                     .getCacheStatistics()
+                     .compilations
+               : 0;
+}
+
 const char *treadleGraphResultsGetName(const TreadleGraphResults *results,
                                        size_t result) {
   return results && result < results->results.tensors.size()

@@ -114,6 +114,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleEventWait": (_Status, _P),
     "treadleEventWaitFor": (c_bool, _P, c_double),
     "treadleExplain": (_Status, c_char_p, c_char_p, c_size_t, _P, _P),
+    "treadleGraphCountCompilations": (c_size_t, _P),
     "treadleGraphDestroy": (None, _P),
     "treadleGraphGetFeedName": (c_char_p, _P, c_size_t),
     "treadleGraphGetInput": (POINTER(GraphPort), _P, c_size_t),

@@ -144,7 +144,15 @@ class Graph:
             name: value if isinstance(value, Array) else self.client.put(value, copy=None)
             for name, value in values.items()
         }
-        addresses = [arrays[name]._handle.address if name in arrays else None for name in self._all_feeds]
+        names, results = self._launch([arrays.get(name) for name in self._all_feeds])
+        # Op by op, a result may be a feed itself, or a constant that later runs read.
+        tensors = [np.array(result, copy=self._op_by_op or None) for result in results]
+        count = self._num_results
+        return tensors[:count], dict(zip(names[count:], tensors[count:], strict=True))
+
+    def _launch(self, arrays: Sequence[Array | None]) -> tuple[list[str], list[Array]]:
+        """Takes an array for each feed, and gives the names and values of the results when they are ready."""
+        addresses = [None if array is None else array._handle.address for array in arrays]
         results, done = Handle("GraphResults"), Handle("Event")
         feeds = (ctypes.c_void_p * len(addresses))(*addresses)
         cancelled = ctypes.c_int32()
@@ -165,12 +173,11 @@ class Graph:
             raise
 
         names = _from_c(library().treadleGraphResultsGetName, results)
-        tensors = [self._get_result(results, position) for position in range(len(names))]
-        count = self._num_results
-        return tensors[:count], dict(zip(names[count:], tensors[count:], strict=True))
+        return names, [self._get_result(results, position) for position in range(len(names))]
 
-    def _get_result(self, results: Handle, position: int) -> NDArray[Any]:
+    def _get_result(self, results: Handle, position: int) -> Array:
         tensor = Handle("Tensor", library().treadleGraphResultsGetTensor(results, position))
-        type = ArrayType.from_c(library().treadleTensorGetType(tensor))
-        # Op by op, a result may be a feed itself, or a constant that later runs read.
-        return np.array(Array(tensor, type, self.client.platform == "cpu"), copy=self._op_by_op or None)
+        return Array(tensor, ArrayType.from_c(library().treadleTensorGetType(tensor)), self.client.platform == "cpu")
+
+    def _count_compilations(self) -> int:
+        return int(library().treadleGraphCountCompilations(self._handle))

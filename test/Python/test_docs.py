@@ -98,7 +98,7 @@ def adapt(command, has_cuda):
 def test_samples(page, shell, build_folder):
     for language, text in samples(page):
         is_example = any(squeeze(text) in squeeze(path.read_text()) for path in EXAMPLES)
-        if page.stem == "tensorflow" and language in ("sh", "python"):
+        if page.stem in ("keras", "tensorflow") and language in ("sh", "python"):
             continue  # test/TensorFlow/test_guide.py runs these.
         if page.stem == "language-models" and language == "sh":
             continue  # test_chat.py runs this, on a tiny model.

@@ -77,7 +77,7 @@ def test_failed_assertion_leaves_variables_alone():
 
 
 def test_inside_another_trace():
-    inner = treadle.tensorflow.function(lambda x: x * 2)
+    inner = treadle.tensorflow.function(lambda x: x * 2 if x[0, 0] < 0 else x)
     assert_allclose(treadle.tensorflow.function(lambda x: inner(x) + 1)(X), 2 * X + 1, atol=1e-6)
 
 
@@ -129,6 +129,108 @@ def test_a_tape_outside_gets_its_gradients_and_a_warning():
         with pytest.warns(RuntimeWarning, match="gradient tape"):
             total += square(total)
     assert tape.gradient(total, scale) == 2 + 2 * 6 * 2
+
+
+def test_input_signature():
+    class Scaler:
+        def __init__(self, factor):
+            self.factor = tf.Variable(factor)
+
+        @treadle.tensorflow.function(input_signature=[tf.TensorSpec([None, 4]), tf.TensorSpec([])], jit_compile=True)
+        def scale(self, x, offset=1.0):
+            return x * self.factor + offset
+
+    first, second = Scaler(2.0), Scaler(3.0)
+    assert_allclose(first.scale(X), X * 2 + 1, atol=1e-6)
+    assert_allclose(first.scale(X[:2].tolist(), offset=5), X[:2] * 2 + 5, atol=1e-6)
+    assert first.scale.experimental_get_tracing_count() == 1
+    assert_allclose(second.scale(X), X * 3 + 1, atol=1e-6)
+    with pytest.raises(TypeError, match=r"shape=\(None, 4\)"):
+        first.scale(X.T)
+
+
+def test_reduce_retracing():
+    shapes = []
+
+    @treadle.tensorflow.function(reduce_retracing=True)
+    def total(x):
+        shapes.append(x.shape)
+        return tf.reduce_sum(x, 0)
+
+    for x in (X, X[:2], X[:1], X, X.T):
+        assert_allclose(total(x), x.sum(0), atol=1e-6)
+    assert shapes == [(3, 4), (None, 4), (None, None)]
+
+
+def test_other_options():
+    def halve(x):
+        return x / 2 if x > 0 else x
+
+    assert treadle.tensorflow.function(halve, jit_compile=False)(np.float32(3)) == 1.5
+    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
+        treadle.tensorflow.function(halve, autograph=False)(np.float32(3))
+    with pytest.raises(TypeError, match="jit_compil"):
+        treadle.tensorflow.function(halve, jit_compil=True)
+    with pytest.raises(ValueError, match="cannot go with op_by_op"):
+        treadle.tensorflow.function(halve, jit_compile=True, op_by_op=True)
+
+
+def test_concrete_function():
+    @treadle.tensorflow.function
+    def add(total, x, power):
+        tf.debugging.assert_less(x, 9.0, "too large")
+        return {"total": total.assign_add(tf.reduce_sum(x**power))}
+
+    total = tf.Variable(1.0)
+    concrete = add.get_concrete_function(total, tf.TensorSpec([None, 4]), power=2)
+    assert concrete.structured_outputs["total"].shape == ()
+    assert_allclose(concrete(total, tf.constant(X), 2)["total"], 1 + (X**2).sum(), rtol=1e-6)
+    with pytest.raises(treadle.Error, match="too large"):
+        concrete(total, tf.constant(X + 9), 2)
+    assert_allclose(total, 1 + (X**2).sum(), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("make_argument", "cause"),
+    [(int, "Python arguments"), (np.int32, "depends on the value"), (lambda size: np.ones(size, np.int32), "shapes")],
+)
+def test_repeated_compiling_gets_one_warning(make_argument, cause):
+    count = treadle.tensorflow.function(lambda sizes: tf.range(tf.reduce_sum(sizes)))
+    with pytest.warns(RuntimeWarning, match=f"was compiled in 5 of its last 7 calls, .*{cause}") as caught:
+        lengths = [len(count(make_argument(size))) for size in (1, 2, 2, 2, 3, 4, 5, 6)]
+    assert (lengths, len(caught)) == ([1, 2, 2, 2, 3, 4, 5, 6], 1)
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.bfloat16, tf.int64])
+def test_variables_keep_tensorflows_rules(dtype):
+    """Whoever writes next, a value that has been read does not change, and the other side sees the new one."""
+
+    def run(decorate):
+        variable, seen = tf.Variable(tf.cast(X * 20, dtype)), []
+        add, read = decorate(lambda: variable.assign_add(tf.ones_like(variable))), decorate(lambda: variable * 2)
+        changes = [
+            lambda: variable.assign_sub(tf.ones_like(variable) * 3),
+            lambda: variable.scatter_add(tf.IndexedSlices(tf.ones([1, 4], dtype), tf.constant([1]))),
+            lambda: variable[0].assign(variable[2]),
+        ]
+        for change in changes:
+            for step in (add, change, read, change, read, add, add, variable.read_value, change):
+                result = step()
+                seen.append(None if step is change else result)
+        return np.float32([tensor.numpy() for tensor in [*seen, variable] if tensor is not None])
+
+    assert_allclose(run(treadle.tensorflow.function), run(tf.function), rtol=1e-6)
+
+
+def test_variables_are_not_copied():
+    variable = tf.Variable(tf.ones([1000]))
+    variable.sparse_read([0])
+    double = treadle.tensorflow.function(lambda: variable.assign(variable * 2))
+    double()
+    (ours,) = (one for one in treadle.tensorflow._variables.Variable._all.values() if one.handle is variable.handle)
+    array = ours.take(variable.read_value())
+    assert array._loan is None
+    assert np.shares_memory(np.asarray(array), variable.read_value()._numpy())
 
 
 def test_freeze(tmp_path):

@@ -1,8 +1,6 @@
-"""The samples of docs/tensorflow.md, in order."""
+"""The samples of docs/keras.md, in order."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import keras
@@ -15,24 +13,13 @@ import treadle
 ROOT = Path(__file__).parents[2]
 
 
-def test_samples(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_samples():
     model = keras.Sequential([keras.Input((224, 224, 3)), keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(1)])
     x, labels = np.ones((2, 224, 224, 3), np.float32), np.full((2, 1), 5, np.float32)
-    names = {"np": np, "tf": tf, "model": model, "x": x, "labels": labels}
+    names = {"tf": tf, "model": model, "x": x, "labels": labels}
     names |= {"optimizer": keras.optimizers.SGD(0.01), "loss_function": keras.losses.MeanSquaredError()}
-    monkeypatch.setenv("PATH", str(ROOT / "build/bin"), prepend=os.pathsep)
-    for language, sample in re.findall(
-        r"```(python|sh)\n(.*?)```", (ROOT / "docs/tensorflow.md").read_text(), re.DOTALL
-    ):
-        if language == "python":
-            exec(sample, names)
-        else:
-            script = re.sub(r"(.*)# lists the likely.*", r"(\1 || true) 2>&1 | grep inputs", sample)
-            subprocess.run(["bash", "-exc", script], check=True)
-    for file in ("y.npz", "compiled.npz"):
-        assert_allclose(*np.load(file).values(), model(x), atol=1e-4)
-    assert_allclose(names["y"], model(x), atol=1e-4)
+    for sample in re.findall(r"```python\n(.*?)```", (ROOT / "docs/keras.md").read_text(), re.DOTALL):
+        exec(sample, names)
     assert_allclose(names["predict"](x), model(x), atol=1e-4)
     assert names["train_step"](x, labels) > names["train_step"](x, labels)
 

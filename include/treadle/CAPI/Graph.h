@@ -86,6 +86,8 @@ TreadleStatus *treadleGraphLaunch(const TreadleGraph *graph, size_t numFeeds,
                                   const int32_t *cancelled,
                                   TreadleGraphResults **results,
                                   TreadleEvent **done);
+/// How many programs the launches so far have compiled for the default device.
+size_t treadleGraphCountCompilations(const TreadleGraph *graph);
 /// Null after the last.
 const char *treadleGraphResultsGetName(const TreadleGraphResults *results,
                                        size_t result);

@@ -1,0 +1,66 @@
+"""Runs a function that TensorFlow has traced."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.eager import record, tape
+
+from treadle._graph import Graph
+from treadle.tensorflow._variables import Variable, read_all, to_numpy, to_tensor
+
+
+class Program:
+    """A concrete function as a graph. The options are those of ``Graph``."""
+
+    def __init__(self, concrete: Any, **options: Any) -> None:
+        self.concrete = concrete
+        feeds = [tensor.name for tensor in concrete.inputs]
+        is_variable = [tensor.dtype == tf.resource for tensor in concrete.inputs]
+        self._tensor_positions = [position for position, flag in enumerate(is_variable) if not flag]
+        self._variable_positions = [position for position, flag in enumerate(is_variable) if flag]
+        self._variable_names = [feeds[position] for position in self._variable_positions]
+        self._variables: list[Variable] = []
+        self._num_results = len(concrete.outputs)
+        fetches = [tensor.name for tensor in concrete.outputs]
+        fetches += [f"^{operation.name}" for operation in concrete.graph.control_outputs]
+        feeds = [feeds[position] for position in self._tensor_positions] + self._variable_names
+        source = concrete.graph.as_graph_def().SerializeToString()
+        self._graph = Graph(source, fetches, feeds=feeds, **options) if fetches else None
+
+    def count_compilations(self) -> int:
+        return self._graph._count_compilations() if self._graph else 0
+
+    def is_watched(self, inputs: Sequence[Any]) -> bool:
+        """Whether a gradient tape would record a call."""
+        if not record.could_possibly_record():
+            return False
+        for variable in self.concrete.trainable_variables:
+            tape.variable_accessed(variable)
+        return bool(record.should_record_backprop([value for value in inputs if isinstance(value, tf.Tensor)]))
+
+    def __call__(self, inputs: Sequence[Any]) -> Any:
+        """Takes the function's arrays and then its captures, with a handle for each variable."""
+        graph = self._graph
+        if not graph:
+            return self.concrete.structured_outputs
+        arrays = [graph.client.put(to_numpy(inputs[position]), copy=None) for position in self._tensor_positions]
+        self._variables = variables = [
+            Variable.find(inputs[position], graph.client) for position in self._variable_positions
+        ]
+        names, results = graph._launch([*arrays, *read_all(variables)])
+        if graph._op_by_op:
+            # A result may be a feed itself, whose memory the caller is free to change.
+            results = [graph.client.put(result) for result in results]
+        # Whatever can fail comes before the first assignment.
+        hosts, count = list(map(np.asarray, results)), self._num_results
+        by_name = dict(zip(self._variable_names, variables, strict=True))
+        for name, host, result in zip(names[count:], hosts[count:], results[count:], strict=True):
+            by_name[name].assign(host, result)
+        tensors = map(to_tensor, hosts)
+        return tf.nest.map_structure(
+            lambda leaf: None if leaf is None else next(tensors),
+            self.concrete.structured_outputs,
+            expand_composites=True,
+        )
