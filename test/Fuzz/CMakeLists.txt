@@ -23,6 +23,8 @@ target_link_libraries(TreadleFuzzedReaders PUBLIC TreadleGraphClient)
 target_precompile_headers(TreadleFuzzedReaders PRIVATE ${PROJECT_SOURCE_DIR}/lib/Precompiled.h)
 target_compile_options(TreadleFuzzedReaders PRIVATE
   -O1 -gline-tables-only ${sanitizers} -fno-sanitize-recover=all)
+# Readers then take any checksum, so that changed bytes reach what follows it.
+target_compile_definitions(TreadleFuzzedReaders PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 # The linter would check each source once more, and the objects are too large to cache.
 set_target_properties(TreadleFuzzedReaders PROPERTIES
   EXPORT_COMPILE_COMMANDS OFF CXX_COMPILER_LAUNCHER "")

@@ -6,7 +6,7 @@
 #include "Conversion/Passes.h"
 #include "Dialect/Graph/IR/DeviceName.h"
 #include "Dialect/Graph/Transforms/Passes.h"
-#include "Import/GraphDef/GraphDef.h"
+#include "Import/GraphDef/SavedModel.h"
 #include "Import/ReadModule.h"
 #include "Import/StableHLO.h"
 #include "Import/XLA/OpSharding.h"
@@ -15,6 +15,8 @@
 
 #include "google/protobuf/stubs/logging.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -33,18 +35,12 @@ static void readProgram(StringRef input, MLIRContext &context) {
     (void)passes.run(*module);
 }
 
-static void readGraph(StringRef input, MLIRContext &context) {
-  OwningOpRef<ModuleOp> module =
-      graph::importGraph(input, "input", context,
-                         [](StringRef) { return ArrayRef<std::string>(); });
-  if (!module)
-    return;
-  std::string last;
-  for (auto body : module->getOps<graph::GraphOp>())
-    for (auto node : body.getOps<graph::NodeOp>())
-      last = node.getNodeName();
-  auto feeds = graph::extract(*module, std::nullopt, last);
-  if (failed(feeds) || failed(graph::rebuildControlFlow(*module)))
+static ArrayRef<std::string> nameNoOutputs(StringRef) { return {}; }
+
+/// Without fetches, it takes the graph's own outputs.
+static void lowerModel(ModuleOp module, ArrayRef<std::string> fetches) {
+  auto feeds = graph::extract(module, std::nullopt, fetches);
+  if (failed(feeds) || failed(graph::rebuildControlFlow(module)))
     return;
   graph::LoweringOptions options;
   options.getConstant = [](size_t, RankedTensorType) {
@@ -54,10 +50,48 @@ static void readGraph(StringRef input, MLIRContext &context) {
     Type declared = graph::getDeclaredType(feed);
     options.arguments.push_back(
         declared ? declared
-                 : RankedTensorType::get({2, 3}, Float32Type::get(&context)));
+                 : RankedTensorType::get(
+                       {2, 3}, Float32Type::get(module.getContext())));
   }
-  if (succeeded(graph::checkOpTypes(*module, *options.registry)))
-    (void)graph::lowerGraph(*module, options);
+  if (succeeded(graph::checkOpTypes(module, *options.registry)))
+    (void)graph::lowerGraph(module, options);
+}
+
+static void readGraph(StringRef input, MLIRContext &context) {
+  OwningOpRef<ModuleOp> module =
+      graph::importGraph(input, "input", context, nameNoOutputs);
+  if (!module)
+    return;
+  std::string last;
+  for (auto body : module->getOps<graph::GraphOp>())
+    for (auto node : body.getOps<graph::NodeOp>())
+      last = node.getNodeName();
+  lowerModel(*module, last);
+}
+
+/// The input is the graph, the checkpoint's index and its shards, with a mark
+/// between them. They are written to the folder "model" in the current one.
+static void readSavedModel(StringRef input, MLIRContext &context) {
+  SmallVector<StringRef> files;
+  input.split(files, "<next file>", /*MaxSplit=*/4);
+  llvm::sys::fs::remove_directories("model/variables");
+  if (llvm::sys::fs::create_directories("model/variables"))
+    llvm::reportFatalUsageError("cannot make the folder 'model'");
+  for (auto [position, contents] : llvm::enumerate(files)) {
+    std::string path =
+        position == 0 ? "model/saved_model.pb"
+        : position == 1
+            ? "model/variables/variables.index"
+            : llvm::formatv("model/variables/variables.data-{0:d5}-of-{1:d5}",
+                            position - 2, files.size() - 2)
+                  .str();
+    std::error_code error;
+    llvm::raw_fd_ostream(path, error) << contents;
+  }
+  graph::ImportedModel model = graph::importSavedModel(
+      {"", "input", "model", ""}, context, nameNoOutputs);
+  if (model.module)
+    lowerModel(*model.module, {});
 }
 
 static void readPlacement(StringRef input, MLIRContext &context) {
@@ -94,6 +128,7 @@ extern "C" int LLVMFuzzerInitialize(int *argc, char ***argv) {
   target = llvm::StringSwitch<decltype(target)>(*argc > 1 ? (*argv)[1] : "")
                .Cases({"--text", "--bytecode"}, readProgram)
                .Case("--graph", readGraph)
+               .Case("--savedmodel", readSavedModel)
                .Case("--placement", readPlacement)
                .Cases({"--npz", "--safetensors"}, readArrays)
                .Default(nullptr);

@@ -23,6 +23,12 @@ def output_of(data, *command):
     return subprocess.run(command, input=data, capture_output=True).stdout
 
 
+def encode(text, message):
+    schema = ROOT / "lib/Import/GraphDef/Schema.proto"
+    package = re.search(r"package (.*);", schema.read_text())[1]
+    return output_of(text, "protoc", f"--encode={package}.{message}", f"-I{schema.parent}", schema)
+
+
 def text_seeds():
     import jax
     import test_producers
@@ -69,13 +75,28 @@ def graph_seeds():
         given = {f"x{position}": np.asarray(array) for position, array in enumerate(inputs)}
         constants = [graphs.const(name, array, array.dtype) for name, array in given.items()]
         texts.append(graphs.graph(*constants, graphs.node("y", op, *given, **attributes)))
-    schema = ROOT / "lib/Import/GraphDef/Schema.proto"
-    package = re.search(r"package (.*);", schema.read_text())[1]
     for text in texts:
         yield text
-        yield output_of(text, "protoc", f"--encode={package}.GraphDef", f"-I{schema.parent}", schema)
+        yield encode(text, "GraphDef")
     for file in (TESTS / "Dialect/Graph").glob("*.mlir"):
         yield from re.sub(rb"(?m)^ *//(?! ---).*\n", b"", file.read_bytes()).split(b"// -----")
+
+
+def savedmodel_seeds():
+    from graphs import node, saved_model
+
+    def pack(graph, folder):
+        index, shards = folder / "variables/variables.index", sorted(folder.glob("variables/*.data-*"))
+        return b"<next file>".join([graph, *(file.read_bytes() for file in (index, *shards))])
+
+    modern, legacy = (TESTS / "Python/graph/saved_models" / name for name in ("modern", "legacy"))
+    for folder in modern, legacy:
+        yield pack((folder / "saved_model.pb").read_bytes(), folder)
+    # With a small graph, most changes fall on the checkpoint.
+    for restores in ("bias", ""), ("kernel", ""), ("kernel", "5 3 1,3:1,2"), ("kernel", "5 3 -:2,1"):
+        text = saved_model(node("y", "Neg", "v"), restores=restores)
+        yield pack(text, legacy)
+        yield pack(encode(text, "SavedModel"), legacy)
 
 
 def placement_seeds():
@@ -112,13 +133,15 @@ def write_dictionary(path):
 if __name__ == "__main__":
     target, *flags = sys.argv[1:] or [""]
     if f"{target}_seeds" not in globals():
-        sys.exit("fuzz: expected a target: text, bytecode, graph, placement, npz or safetensors")
+        targets = [name.removesuffix("_seeds") for name in globals() if name.endswith("_seeds")]
+        sys.exit(f"fuzz: expected one of the targets {', '.join(targets)}")
     folder = ROOT / "build/fuzz" / target
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(globals()[f"{target}_seeds"]()):
         (folder / f"corpus/seed-{number}").write_bytes(seed)
     write_dictionary(folder / "dictionary")
-    limits = ["-max_total_time=900", "-timeout=25", "-rss_limit_mb=2048", "-max_len=4096", "-print_final_stats=1"]
+    limits = ["-max_total_time=900", "-timeout=25", "-rss_limit_mb=2048", "-print_final_stats=1"]
+    limits.append(f"-max_len={65536 if target == 'savedmodel' else 4096}")
     # ASan keeps every distinct stack, and whole ones would fill the cap. With none, it reports no leaks.
     os.environ.setdefault("ASAN_OPTIONS", "malloc_context_size=5")
     os.chdir(folder)
