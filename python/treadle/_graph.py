@@ -118,11 +118,20 @@ class Graph:
         """Takes an array for each of ``feeds``, or one mapping from their names, which may also replace the defaults of
         inputs. Gives the fetches as NumPy arrays.
         """
-        fetched, written = self._run({**self.variables, **self._name_arguments(arguments)})
+        fetched, written = self._run({**self._name_variables(), **self._name_arguments(arguments)})
         self.variables.update(written)
         if self._result_names is not None:
             return dict(zip(self._result_names, fetched, strict=True))
         return fetched[0] if self._has_one_result else fetched
+
+    def _name_variables(self) -> dict[str, ArrayLike]:
+        for name in [name for name in self.variables if ":" not in name]:
+            self.variables[_tensor_name(name)] = self.variables.pop(name)
+        # The checkpoint's values would hide a wrong name. Some may be those of another signature, though.
+        if self.variables and self.outputs and self.variables.keys().isdisjoint(self._all_feeds):
+            known = [name for name in self._all_feeds if name not in self._tensor_feeds]
+            raise TypeError(f"expected some of the variables {known}, but got {list(self.variables)}")
+        return self.variables
 
     def _name_arguments(self, arguments: Sequence[Any]) -> dict[str, ArrayLike]:
         if len(arguments) == 1 and isinstance(arguments[0], Mapping):

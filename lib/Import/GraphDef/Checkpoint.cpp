@@ -84,9 +84,11 @@ Expected<StoredBytes> Checkpoint::readPlain(StringRef name,
   std::string path = llvm::formatv("{0}.data-{1:d5}-of-{2:d5}", prefix,
                                    entry.shard_id(), numShards);
   std::shared_ptr<llvm::MemoryBuffer> &shard = shards[entry.shard_id()];
-  if (!shard)
+  if (!shard) {
     if (Error error = mapModelFile(path).moveInto(shard))
       return error;
+    mappedBytes += std::ssize(shard->getBuffer());
+  }
   StringRef bytes = shard->getBuffer().substr(entry.offset(), entry.size());
   if (std::ssize(bytes) != entry.size())
     return createStringError(
@@ -260,16 +262,17 @@ Expected<StoredBytes> Checkpoint::read(StringRef key, StringRef slice,
   // The parts are read first, so that only real bytes can ask for memory.
   SmallVector<std::pair<Box, StoredBytes>, 1> pieces;
   type = type.clone(wanted->sizes);
-  int64_t bytesLacking = countBytes(type);
+  int64_t bytesRead = 0;
   for (const auto &[box, own] : parts) {
     StoredBytes &piece = pieces.emplace_back(box, StoredBytes()).second;
     if (Error error =
             readPlain(key, own, type.clone(box.sizes)).moveInto(piece))
       return error;
-    bytesLacking -= std::ssize(piece.bytes);
+    if ((bytesRead += std::ssize(piece.bytes)) > mappedBytes)
+      return refuse(key, "its slices have more bytes than their shards");
   }
   auto joined = std::make_shared<std::string>();
-  if (bytesLacking > 0 || !join(pieces, *wanted, type, *joined))
+  if (bytesRead < countBytes(type) || !join(pieces, *wanted, type, *joined))
     return refuse(key, "its slices overlap or leave a gap");
   return StoredBytes{key.str(), type, *joined, joined, /*isMapped=*/false};
 }

@@ -44,6 +44,7 @@ private:
   llvm::StringMap<llvm::StringRef> entries;
   int numShards = 0;
   std::map<int, std::shared_ptr<llvm::MemoryBuffer>> shards;
+  int64_t mappedBytes = 0;
 };
 
 } // namespace treadle::graph

@@ -118,6 +118,19 @@ private:
 };
 } // namespace
 
+/// Finds a node among `nodes` that may change the variable.
+static NodeOp findWriter(NodeOp variable, const SetVector<Operation *> &nodes) {
+  for (Operation *user : variable.getOutputs().getUsers()) {
+    if (!nodes.contains(user))
+      continue;
+    StringRef type = cast<NodeOp>(user).getOpType();
+    if (type != "ReadVariableOp" && !type.contains("Initialized") &&
+        !(type == "Identity" && isReferenceVariable(variable)))
+      return cast<NodeOp>(user);
+  }
+  return {};
+}
+
 /// A reference variable is read by its edges, as a placeholder is.
 static void setStored(NodeOp variable) {
   NamedAttrList attributes(variable.getNodeAttrsAttr());
@@ -133,12 +146,14 @@ LogicalResult restoreVariables(ImportedModel &model, GraphOp graph,
   for (NodeOp node : graph.getOps<NodeOp>())
     nodes[node.getNodeName()] = node;
   Assignments assignments(*model.module);
-  for (StringRef name : llvm::concat<const std::string>(
-           ArrayRef(loading.restore), loading.initializers))
+  if (NodeOp root = nodes.lookup(Endpoint::parse(loading.restore).node))
+    assignments.follow(root);
+  SmallVector<Value> roots, outputs;
+  for (StringRef name : loading.initializers)
     if (NodeOp root = nodes.lookup(Endpoint::parse(name).node))
-      assignments.follow(root);
+      roots.push_back(root.getDone());
+  SetVector<Operation *> initializing = findAncestors(roots);
 
-  SmallVector<Value> outputs;
   for (OutputOp output : graph.getOps<OutputOp>())
     outputs.push_back(output.getTensor());
   SetVector<Operation *> used = findAncestors(outputs);
@@ -147,12 +162,15 @@ LogicalResult restoreVariables(ImportedModel &model, GraphOp graph,
     if (!used.contains(node) ||
         (node.getOpType() != "VarHandleOp" && !isReferenceVariable(node)))
       continue;
+    NodeOp writer = findWriter(node, initializing);
     std::optional<std::pair<StringRef, StringRef>> tensor;
     for (NodeOp assign : assignments.find(node))
       if (!(tensor = assignments.findRestored(assign)))
-        return node.report()
-               << "the model computes this variable when it is loaded, in '"
-               << assign.getNodeName() << "', which is not supported";
+        writer = assign;
+    if (writer)
+      return node.report()
+             << "the model computes this variable when it is loaded, in '"
+             << writer.getNodeName() << "', which is not supported";
     // The lowering asks for a feed, if the variable is read before it is set.
     if (!tensor)
       continue;

@@ -59,8 +59,11 @@ def test_a_signature_keeps_its_names(load):
 
 def test_variables_can_be_replaced(load):
     graph, feeds, kernel = load(MODERN / "saved_model.pb", ()), make_feeds(2), np.float32(waves(601, 7).T)
-    graph.variables["kernel:0"] = kernel
+    graph.variables["kernel"] = kernel
     check_modern(graph(feeds), feeds, kernel)
+    graph.variables = {"colonel": kernel}
+    with pytest.raises(TypeError, match=r"expected some of the variables \[.*'kernel:0'.*\], but got \['colonel:0'\]"):
+        graph(feeds)
     graph.variables.clear()
     check_modern(graph(feeds), feeds)
 
@@ -149,7 +152,7 @@ def test_an_input_must_fit_the_signature(load):
 @pytest.mark.parametrize("file", sorted(str(path.relative_to(MODERN)) for path in MODERN.rglob("*.*")))
 def test_a_damaged_file_is_named(copy, file):
     whole = (copy / file).read_bytes()
-    # The last shard ends with a description for Python, which is not read.
+    # A shard may end with a description for Python, which is not read.
     used = min(len(whole), 300) if "data" in file else len(whole)
     damaged = [whole[:size] for size in (0, 2, used // 3, used - 1)]
     if file != "saved_model.pb":
@@ -199,8 +202,9 @@ def test_any_slice_is_restored(write):
             treadle.Graph(write(node("y", "Identity", "v"), restores=("kernel", text)))
 
 
-def test_a_variable_that_is_computed_on_loading_is_refused(write):
-    nodes = node("y", "Identity", "v"), const("new", [1, 2, 3], np.float32), node("start", "Assign", "v", "new")
+@pytest.mark.parametrize("op", ["Assign", "ScatterAdd"])
+def test_a_variable_that_is_computed_on_loading_is_refused(write, op):
+    nodes = node("y", "Identity", "v"), const("new", [1, 2, 3], np.float32), node("start", op, "v", "new")
     start = 'collection_def {key: "legacy_init_op" value {node_list {value: "start"}}}'
     with pytest.raises(treadle.Error, match="computes this variable when it is loaded, in 'start'"):
         treadle.Graph(write(*nodes, restores=("bias", ""), extra=start))
