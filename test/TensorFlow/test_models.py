@@ -41,20 +41,35 @@ def check_frozen(function, inputs, uses=(), lower_control_flow=False, tolerance=
             assert_close(graph(x), theirs, tolerance)
 
 
+@pytest.fixture(params=["frozen", "saved"])
+def check_model(request, tmp_path):
+    """Compares a model's frozen graph, or else its SavedModel, with TensorFlow."""
+
+    def check_saved(model, inputs, uses=(), tolerance=1e-4):
+        model.export(tmp_path, verbose=False)
+        expected = [model(x).numpy() for x in inputs]
+        for op_by_op in (False, True):
+            graph = treadle.Graph(tmp_path, op_by_op=op_by_op)
+            for x, theirs in zip(inputs, expected, strict=True):
+                assert_close(graph(x)["output_0"], theirs, tolerance)
+
+    return check_frozen if request.param == "frozen" else check_saved
+
+
 @pytest.mark.parametrize(
     "name", "ResNet50 MobileNetV2 EfficientNetB0 DenseNet121 InceptionV3 MobileNetV3Small ConvNeXtTiny".split()
 )
-def test_application(name):
+def test_application(check_model, name):
     model = keras_models.application(name, side=128)
-    check_frozen(model, [example(model, 2)], tolerance=1e-3)
+    check_model(model, [example(model, 2)], tolerance=1e-3)
 
 
-def test_transformer_encoder():
+def test_transformer_encoder(check_model):
     model = transformer_encoder(length=16, width=64)
-    check_frozen(model, [example(model, 1), example(model, 3)], uses=["Einsum"])
+    check_model(model, [example(model, 1), example(model, 3)], uses=["Einsum"])
 
 
-def test_u_net():
+def test_u_net(check_model):
     image = keras.Input((32, 32, 3))
     top = layers.LeakyReLU()(layers.Conv2D(8, 3, padding="same")(image))
     middle = layers.Conv2D(16, 3, padding="same", dilation_rate=2, activation="relu")(layers.MaxPooling2D()(top))
@@ -62,21 +77,22 @@ def test_u_net():
     up = layers.Conv2DTranspose(8, 3, strides=2, padding="same")(layers.Concatenate()([bottom, middle]))
     smooth = layers.UpSampling2D(interpolation="bilinear")(middle)
     model = keras.Model(image, layers.Conv2D(2, 1)(layers.Concatenate()([up, smooth, top])))
-    check_frozen(model, [example(model, 2)], uses=["Conv2DBackpropInput", "ResizeBilinear", "SpaceToBatchND"])
+    check_model(model, [example(model, 2)], uses=["Conv2DBackpropInput", "ResizeBilinear", "SpaceToBatchND"])
 
 
 @pytest.mark.parametrize(
-    ("layer", "lowered"),
-    [
-        (lambda: layers.LSTM(16), False),
-        (lambda: layers.LSTM(16), True),
-        (lambda: layers.Bidirectional(layers.GRU(16, return_sequences=True)), False),
-    ],
-    ids=["lstm", "lstm-switch-merge", "bidirectional-gru"],
+    "layer",
+    [lambda: layers.LSTM(16), lambda: layers.Bidirectional(layers.GRU(16, return_sequences=True))],
+    ids=["lstm", "bidirectional-gru"],
 )
-def test_recurrent(layer, lowered):
+def test_recurrent(check_model, layer):
     model = keras.Sequential([keras.Input((12, 8)), layer(), layers.Dense(4)])
-    check_frozen(model, [example(model, 3)], ["NextIteration" if lowered else "While"], lowered)
+    check_model(model, [example(model, 3)], uses=["While"])
+
+
+def test_lstm_of_switches_and_merges():
+    model = keras.Sequential([keras.Input((12, 8)), layers.LSTM(16), layers.Dense(4)])
+    check_frozen(model, [example(model, 3)], ["NextIteration"], lower_control_flow=True)
 
 
 @pytest.mark.parametrize("lowered", [False, True])
