@@ -264,8 +264,9 @@ public:
   }
 
   /// The kernel walks the k factors in the order of the right operand. If the
-  /// left operand is the larger, its innermost k factor is moved to the end of
-  /// that order, so that the left operand is read contiguously.
+  /// left operand is the larger, or the right one is packed for nothing, the
+  /// innermost k factor of the left is moved to the end of that order, so that
+  /// the left operand is read contiguously.
   void orderKFactors() {
     ArrayRef<int64_t> stored = lhsFactors;
     Value view = lhs;
@@ -274,11 +275,11 @@ public:
     if (auto windows = view.getDefiningOp<WindowsOp>())
       stored = stored.drop_back(windows.getDimensions().size());
     int64_t innermost = getInnermost(stored, factors);
-    if (!llvm::is_contained(factors.k, innermost) ||
-        innermost == getInnermost(factors.k, factors) ||
-        factors.sizes[innermost] <
-            factors.sizes[getInnermost(factors.k, factors)] ||
-        factors.getSize(factors.m) < factors.getSize(factors.n))
+    int64_t last = getInnermost(factors.k, factors);
+    if (!llvm::is_contained(factors.k, innermost) || innermost == last ||
+        factors.sizes[innermost] < factors.sizes[last] ||
+        (factors.getSize(factors.m) < factors.getSize(factors.n) &&
+         !Prepacker(op, rhs).isFree()))
       return;
     llvm::erase(factors.k, innermost);
     factors.k.push_back(innermost);

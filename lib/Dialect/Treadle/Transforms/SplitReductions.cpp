@@ -105,11 +105,13 @@ bool treadle::splitContraction(ContractOp op, int64_t blocks) {
   llvm::append_range(resultFactors, op.getResultFactors());
   int64_t cut = inner.front(), size = factors.sizes[cut];
   // A remainder needs a contraction of its own, so prefer a somewhat smaller
-  // number of blocks that divides the size.
+  // number of blocks that divides the size, or else a somewhat larger one.
   for (int64_t fewer = blocks; 2 * fewer > blocks && size % blocks != 0;
        --fewer)
     if (size % fewer == 0)
       blocks = fewer;
+  if (size % blocks != 0 && size < 2 * blocks)
+    blocks = size;
 
   OpBuilder builder(op);
   TensorBuilder b(builder, op.getLoc());

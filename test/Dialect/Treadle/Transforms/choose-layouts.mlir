@@ -124,3 +124,16 @@ func.func @bound_narrow_weights(%a: tensor<31x37xbf16>, %b: tensor<37x64xbf16> {
   %0 = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] : (tensor<31x37xbf16>, tensor<37x64xbf16>) -> tensor<31x64xf32>
   return %0 : tensor<31x64xf32>
 }
+
+// Bound weights take the order of an image's channels, however few pixels it has. Other weights keep their own.
+// CHECK-LABEL: @few_rows_decide_the_order_of_bound_weights
+// CHECK: treadle.contract {{.*}}, tensor<4x3x19x16xf32>)
+// CHECK: treadle.contract {{.*}}, tensor<64x19x3xf32>)
+func.func @few_rows_decide_the_order_of_bound_weights(%x: tensor<13x19xf32>,
+    %bound: tensor<64x19x3xf32> {treadle.weight = tensor<64x19x3xf32>}, %fed: tensor<64x19x3xf32>)
+    -> (tensor<11x64xf32>, tensor<11x64xf32>) {
+  %0 = treadle.windows %x dimensions [0] sizes [3] strides [1] dilations [1] : tensor<13x19xf32> -> tensor<11x19x3xf32>
+  %1 = treadle.contract %0 [0, 2, 3], %bound [1, 2, 3] -> [0, 1] : (tensor<11x19x3xf32>, tensor<64x19x3xf32>) -> tensor<11x64xf32>
+  %2 = treadle.contract %0 [0, 2, 3], %fed [1, 2, 3] -> [0, 1] : (tensor<11x19x3xf32>, tensor<64x19x3xf32>) -> tensor<11x64xf32>
+  return %1, %2 : tensor<11x64xf32>, tensor<11x64xf32>
+}

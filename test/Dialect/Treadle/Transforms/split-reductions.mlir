@@ -95,3 +95,12 @@ func.func @enough_sums(%a: tensor<100003x131xf32>) -> tensor<131x131xf32> {
   %0 = treadle.contract %a [2, 0], %a [2, 1] -> [0, 1] : (tensor<100003x131xf32>, tensor<100003x131xf32>) -> tensor<131x131xf32>
   return %0 : tensor<131x131xf32>
 }
+
+// Two blocks are wanted, but three leave no remainder.
+// CHECK-LABEL: @short_outer_factor
+// CHECK: treadle.contract {{.*}} -> tensor<3x8x8xf32>
+// CHECK-NOT: treadle.contract
+func.func @short_outer_factor(%a: tensor<3x2741x8xf32>) -> tensor<8x8xf32> {
+  %0 = treadle.contract %a [2, 3, 0], %a [2, 3, 1] -> [0, 1] : (tensor<3x2741x8xf32>, tensor<3x2741x8xf32>) -> tensor<8x8xf32>
+  return %0 : tensor<8x8xf32>
+}
