@@ -127,6 +127,11 @@ MatmulBlocking cpu::chooseBlocking(const MatmulShape &shape,
   MatmulBlocking best{};
   double leastCycles = std::numeric_limits<double>::infinity();
   for (auto [mr, vectors] : getRegisterShapes(target)) {
+    // A product that is not added at once needs a register beside those for a
+    // row of B and an element of A.
+    if (shape.dot && !shape.dot->accumulates &&
+        (mr + 1) * vectors + 2 > target.vectorRegisters)
+      continue;
     RegisterBlock block{mr, vectors, target.vectorBytes / shape.elementBytes};
     int64_t lhsPanels = divideCeilSigned(shape.m, mr);
     std::optional<int64_t> stride = options.getRhsStride(block.getNr());

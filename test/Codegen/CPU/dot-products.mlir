@@ -12,6 +12,10 @@
 // PAIRS-256: llvm.x86.avx2.pmadd.wd
 // PAIRS-512: llvm.x86.avx512.pmaddw.d.512
 
+// A block of 4 x 24 would fit this matrix best, but leaves no register for a product.
+// RUN: %{emit} haswell %t/eight-rows | FileCheck %s --check-prefix=NO-SPILLS
+// NO-SPILLS: llvm.call @matmul_4x16xi32_s16
+
 // Constant weights are stored as the microkernel reads them: in panels of 64 columns, with four steps along K together.
 // RUN: %python -c "print(open('%t/constant').read().replace('BYTES', bytes(range(256)).hex() * 16))" > %t/filled
 // RUN: treadle-compile --emit fuse -o - --target-cpu cascadelake %t/filled | FileCheck %s --check-prefix=PACKED
@@ -35,6 +39,12 @@ func.func @main(%a: tensor<37x131xui8>, %b: tensor<131x67xi8>) -> tensor<37x67xi
   %2 = treadle.convert %b : tensor<131x67xi8> -> tensor<131x67xi32>
   %3 = treadle.contract %1 [0, 2], %2 [2, 1] -> [0, 1] : (tensor<37x131xi32>, tensor<131x67xi32>) -> tensor<37x67xi32>
   return %3 : tensor<37x67xi32>
+}
+
+//--- eight-rows
+func.func @main(%a: tensor<8x131xi16>, %b: tensor<131x48xi16>) -> tensor<8x48xi32> {
+  %0 = treadle.contract %a [0, 2], %b [2, 1] -> [0, 1] : (tensor<8x131xi16>, tensor<131x48xi16>) -> tensor<8x48xi32>
+  return %0 : tensor<8x48xi32>
 }
 
 //--- constant

@@ -179,13 +179,19 @@ Producers treadle::findOperandProducers(OpOperand &operand) {
   Producers unpacking = findUnpacking(operand.get());
   if (unpacking.empty())
     return findMasks(operand.get());
-  // A stored matrix of floats on the left is read in place, which is better if
-  // it is the smaller operand and is read many times.
+  if (&operand != &op.getLhsMutable())
+    return unpacking;
+  // A stored matrix on the left is read in place. For floats, that is better if
+  // it is the smaller operand and is read many times. Integers of 16 bits take
+  // little memory, and their products too little time to hide the unpacking.
   ContractionFactors factors(op);
-  if (&operand == &op.getLhsMutable() &&
-      isa<FloatType>(getElementTypeOrSelf(op.getLhs())) &&
-      factors.getSize(factors.n) >
-          std::max(factors.getSize(factors.m), kColumnsPerBlock))
+  Type element = getElementTypeOrSelf(op.getLhs());
+  auto widening = op.getLhs().getDefiningOp<ConvertOp>();
+  if (getElementTypeOrSelf(widening ? widening.getInput() : op.getLhs())
+          .isInteger(16) ||
+      (isa<FloatType>(element) &&
+       factors.getSize(factors.n) >
+           std::max(factors.getSize(factors.m), kColumnsPerBlock)))
     return {};
   return unpacking;
 }

@@ -92,3 +92,20 @@ func.func @mask_joins_its_producer(%a: tensor<37x67xf32>, %b: tensor<67x131xf32>
   %6 = treadle.contract %5 [0, 2], %b [2, 1] -> [0, 1] : (tensor<37x67xf32>, tensor<67x131xf32>) -> tensor<37x131xf32>
   return %6 : tensor<37x131xf32>
 }
+
+// CHECK-LABEL: @left_operand_of_16_bits_is_stored
+// CHECK: treadle.sub
+// CHECK: treadle.fusion
+// CHECK: treadle.sub
+// CHECK-NOT: treadle.fusion
+// CHECK: treadle.contract
+func.func @left_operand_of_16_bits_is_stored(%a: tensor<37x67xui8>, %b: tensor<67x131xi8>) -> tensor<37x131xi32> {
+  %0 = treadle.convert %a : tensor<37x67xui8> -> tensor<37x67xi16>
+  %1 = treadle.constant dense<3> : tensor<37x67xi16>
+  %2 = treadle.sub %0, %1 : tensor<37x67xi16>
+  %3 = treadle.convert %b : tensor<67x131xi8> -> tensor<67x131xi16>
+  %4 = treadle.constant dense<5> : tensor<67x131xi16>
+  %5 = treadle.sub %3, %4 : tensor<67x131xi16>
+  %6 = treadle.contract %2 [0, 2], %5 [2, 1] -> [0, 1] : (tensor<37x67xi16>, tensor<67x131xi16>) -> tensor<37x131xi32>
+  return %6 : tensor<37x131xi32>
+}
