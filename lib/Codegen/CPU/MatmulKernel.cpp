@@ -106,6 +106,7 @@ private:
     builder.forEachVectorOfBlock(first, block, extent, lanes, body, run);
   }
   Index getShift(const Index &n);
+  int64_t getEpilogueLanes();
   /// KC, or less in the last block.
   Index countK(const Point &origin) {
     return builder.min(blocking.kc, depth - origin.k);
@@ -453,8 +454,23 @@ Index Matmul::getShift(const Index &n) {
   return builder.min(n.floorDiv(shape.n / nr * nr), 1) * (nr - shape.n % nr);
 }
 
+/// An epilogue with a math function is unrolled, as a loop with one is.
+int64_t Matmul::getEpilogueLanes() {
+  int64_t cost = 0;
+  for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
+    if (auto indexed = dyn_cast<IndexingOpInterface>(next))
+      cost += indexed.getIndexing().cost;
+  return cost >= kMinUnrolledCost &&
+                 getNumElements(op) >= kMinUnrolledEpilogue &&
+                 blocking.registers.vectors % 2 == 0 &&
+                 shape.n % (2 * lanes) == 0 && numColumns.isConstant()
+             ? 2 * lanes
+             : lanes;
+}
+
 /// Runs the epilogue on the MR x NC accumulators of the row panel at `origin`.
 void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
+  int64_t step = getEpilogueLanes();
   Index needed =
       numColumns.isConstant()
           ? width
@@ -463,12 +479,13 @@ void Matmul::buildEpilogue(const Point &origin, const Index &firstAccumulator) {
                 lanes;
   auto finishRow = [&](const Index &row) {
     auto finishVector = [&](const Index &column, const Index &n) {
-      Index slot = column + getShift(origin.n + column - Index::lane(lanes));
+      Index slot = column + getShift(origin.n + column - Index::lane(step));
       finish(builder, toWhole({origin.batch, origin.m + row, n, 0}),
              accumulators.load(builder,
                                firstAccumulator + row * blocking.nc + slot));
     };
-    forEachVector(origin.n, needed, shape.n, /*run=*/0, finishVector);
+    builder.forEachVectorOfBlock(origin.n, needed, shape.n, step, finishVector,
+                                 /*run=*/0);
   };
   builder.loop(builder.min(blocking.registers.mr, numRows - origin.m),
                finishRow);

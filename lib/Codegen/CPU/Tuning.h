@@ -181,6 +181,8 @@ inline constexpr int64_t kMinPrefetchingPanels = 3;
 /// With fewer, unrolling takes longer to compile than it saves.
 inline constexpr int64_t kUnrollK = 2;
 inline constexpr double kMinUnrolledFmas = 1 << 16;
+/// An epilogue with a math function is unrolled from so many results.
+inline constexpr int64_t kMinUnrolledEpilogue = 1 << 16;
 /// A matmul looks for products that a mask hides if the masked matrix has sides
 /// of this length, and each of its elements stands for so many products.
 inline constexpr int64_t kMinMaskedSide = 256, kMinMaskedProducts = 16;

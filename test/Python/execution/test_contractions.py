@@ -172,3 +172,24 @@ def test_bytes_of_any_value(spec, dtype):
     lhs, rhs = (whole([size[c] for c in side], dtype, largest=300) for side in spec[:5].split(","))
     got = run(lambda x, y: jnp.einsum(spec, x, y, preferred_element_type=np.int32), lhs, rhs)
     assert_equal(got, np.einsum(spec, lhs.astype(np.int32), rhs.astype(np.int32)))
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(67, 960), (71, 928), (71, 976), (71, 977)])
+def test_math_in_the_epilogue(rows, columns):
+    """It is unrolled from 65,536 results, if its vectors divide a row."""
+    operands = normal((rows, 37)), normal((37, columns)) / 6, normal((columns,))
+    check_close(lambda xp, x, w, bias: xp.tanh(x @ w + bias), *operands, floor=1)
+
+
+@pytest.mark.parametrize("rows", [np.s_[:1], np.s_[-1:], np.s_[11:16:2], np.s_[11:17]], ids=str)
+def test_few_rows_of_a_layer(rows):
+    """Up to an eighth of the rows are computed by themselves, and the keys and values whole."""
+
+    def attend(xp, x, w):
+        queries, keys, values = ((x @ one).reshape(3, 41, 2, 7).transpose(0, 2, 1, 3) for one in w)
+        weights = xp.exp(queries @ keys.mT / 4)
+        y = x + (weights / weights.sum(-1, keepdims=True) @ values).transpose(0, 2, 1, 3).reshape(x.shape)
+        y -= y.mean(-1, keepdims=True)
+        return y[:, rows], y[1, rows, 3:4]
+
+    check_close(attend, normal((3, 41, 14)), normal((3, 14, 14)) / 4, floor=1)

@@ -8,8 +8,11 @@
 //   select(p, update(x, u), x)    ->  update(x, select(p[at], u, x[at]))
 //   total + update(zeros, u)      ->  update(total, total[at] + u)
 //   f(table)[at]                  ->  f(table[at])
+//   f(rows)[a:b]                  ->  f(rows[a:b])
 //
-// An update is a `dynamic_update_slice` or a scatter, and works in place.
+// An update is a `dynamic_update_slice` or a scatter, and works in place. In
+// the last form, `f` may also reduce or contract each row, as the layers do
+// that come before a model takes its first or its last token.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,8 +21,10 @@
 #include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/IR/SliceGeometry.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
+#include "treadle/Dialect/Treadle/IR/ShardingRule.h"
 #include "treadle/Dialect/Treadle/Transforms/Passes.h"
 
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
 namespace treadle {
@@ -243,6 +248,76 @@ static bool gatherFirst(GatherOp root) {
   return changed;
 }
 
+//===----------------------------------------------------------------------===//
+// Slices
+//===----------------------------------------------------------------------===//
+
+/// If the op computes each position along a dimension of its result by itself,
+/// returns the dimensions of the operands that it reads at that position.
+static std::optional<SmallVector<ShardingRule::Dimension>>
+findParallelDimensions(Operation *op, int64_t dimension) {
+  std::optional<ShardingRule> rule = findShardingRule(op);
+  if (!rule)
+    return std::nullopt;
+  ArrayRef<unsigned> own = rule->factorsOf[rule->result()][dimension];
+  if (own.size() != 1 || rule->factors[own[0]].kind != FactorKind::Parallel)
+    return std::nullopt;
+  SmallVector<ShardingRule::Dimension> found;
+  for (unsigned tensor : llvm::seq(rule->result() + 1))
+    for (auto [other, factors] : llvm::enumerate(rule->factorsOf[tensor])) {
+      if (!llvm::is_contained(factors, own[0]))
+        continue;
+      if (rule->shapes[tensor][other] != rule->factors[own[0]].size)
+        return std::nullopt;
+      found.push_back({tensor, static_cast<int64_t>(other)});
+    }
+  found.pop_back();
+  return found;
+}
+
+/// If only slices use the op, and they lie close together along a dimension,
+/// makes it compute just that range, from slices of its operands.
+static bool sliceFirst(Operation *op) {
+  if (!isa<ElementwiseOpInterface, BroadcastOp, ContractOp, ReduceOp, ReshapeOp,
+           TransposeOp>(op) ||
+      op->getNumResults() != 1 || op->use_empty() ||
+      op->hasAttr(kHidesPaddingAttrName) ||
+      !llvm::all_of(op->getUsers(), llvm::IsaPred<SliceOp>))
+    return false;
+  Value result = op->getResult(0);
+  auto users = llvm::map_to_vector(op->getUsers(), llvm::CastTo<SliceOp>);
+  Integers shape(getShape(result));
+  bool changed = false;
+  for (auto [dimension, size] : llvm::enumerate(shape)) {
+    int64_t start = size, limit = 0;
+    for (SliceOp user : users) {
+      start = std::min(start, user.getStarts()[dimension]);
+      limit = std::max(limit, user.getLimits()[dimension]);
+    }
+    if (limit <= start || limit - start > size / kMinSparsity)
+      continue;
+    auto read = findParallelDimensions(op, static_cast<int64_t>(dimension));
+    if (!read)
+      continue;
+    OpBuilder builder(op);
+    TensorBuilder b(builder, op->getLoc());
+    for (auto [operand, along] : *read)
+      op->setOperand(operand,
+                     b.slice(op->getOperand(operand), along, start, limit));
+    size = limit - start;
+    result.setType(getTypeLike(result, shape));
+    for (SliceOp user : users) {
+      Integers starts(user.getStarts()), limits(user.getLimits());
+      starts[dimension] -= start;
+      limits[dimension] -= start;
+      user.setStarts(starts);
+      user.setLimits(limits);
+    }
+    changed = true;
+  }
+  return changed;
+}
+
 namespace {
 struct LocalizeAccessesPass
     : treadle::impl::LocalizeAccessesPassBase<LocalizeAccessesPass> {
@@ -256,6 +331,8 @@ struct LocalizeAccessesPass
         for (unsigned number : llvm::seq(op->getNumResults()))
           numSums += accumulateInPlace(loop, number);
     });
+    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
+        [&](Operation *op) { numSlices += sliceFirst(op); });
   }
 };
 } // namespace

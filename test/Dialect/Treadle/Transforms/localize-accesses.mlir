@@ -56,3 +56,30 @@ func.func @gather_of_a_decoded_table(%x: tensor<17xi8>, %at: tensor<2xi32>) -> t
       index_vector_dim 1 slice_sizes [1] : (tensor<17xf32>, tensor<2xi32>) -> tensor<2xf32>
   return %r : tensor<2xf32>
 }
+
+// CHECK-LABEL: @last_rows_of_a_layer
+// CHECK-NEXT: treadle.slice %arg0 {{.*}} -> tensor<3x2x7xf32>
+// CHECK: treadle.contract {{.*}} -> tensor<3x2x5xf32>
+// CHECK: treadle.reduce {{.*}} -> tensor<3x2xf32>
+// CHECK: treadle.sub {{.*}} : tensor<3x2x5xf32>
+// CHECK-NEXT: return
+func.func @last_rows_of_a_layer(%x: tensor<3x17x7xf32>, %w: tensor<7x5xf32>, %zero: tensor<f32>) -> tensor<3x2x5xf32> {
+  %0 = treadle.contract %x [0, 1, 3], %w [3, 2] -> [0, 1, 2] : (tensor<3x17x7xf32>, tensor<7x5xf32>) -> tensor<3x17x5xf32>
+  %1 = treadle.reduce (%0) inits (%zero) dimensions [2] : (tensor<3x17x5xf32>, tensor<f32>) -> tensor<3x17xf32>
+      body(%a: tensor<f32>, %b: tensor<f32>) {
+    %sum = treadle.add %a, %b : tensor<f32>
+    treadle.yield %sum : tensor<f32>
+  }
+  %2 = treadle.broadcast %1 dimensions [0, 1] : tensor<3x17xf32> -> tensor<3x17x5xf32>
+  %3 = treadle.sub %0, %2 : tensor<3x17x5xf32>
+  %4 = treadle.slice %3 starts [0, 15, 0] limits [3, 17, 5] strides [1, 1, 1] : tensor<3x17x5xf32> -> tensor<3x2x5xf32>
+  return %4 : tensor<3x2x5xf32>
+}
+
+// CHECK-LABEL: @slice_is_too_wide
+// CHECK-NEXT: treadle.exp {{.*}} : tensor<17xf32>
+func.func @slice_is_too_wide(%x: tensor<17xf32>) -> tensor<3xf32> {
+  %0 = treadle.exp %x : tensor<17xf32>
+  %1 = treadle.slice %0 starts [5] limits [8] strides [1] : tensor<17xf32> -> tensor<3xf32>
+  return %1 : tensor<3xf32>
+}

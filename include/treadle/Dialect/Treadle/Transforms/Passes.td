@@ -96,12 +96,15 @@ def LocalizeAccessesPass : Treadle_Pass<"localize-accesses"> {
     becomes those updates with masked elements. A loop that sums updates of
     zeros, as the gradient of a lookup does, applies them to its total instead.
     Both then work in place. An elementwise op on a table that only a small
-    gather reads is applied to the gathered elements.
+    gather reads is applied to the gathered elements. Elementwise ops,
+    reductions and contractions of which only a narrow slice is used compute
+    just that slice.
   }];
   let statistics = [
     Statistic<"numSelects", "selects", "Selects moved into updates">,
     Statistic<"numSums", "sums", "Totals of loops that are updated in place">,
     Statistic<"numGathers", "gathers", "Gathers moved before elementwise ops">,
+    Statistic<"numSlices", "slices", "Ops that compute only a slice">,
   ];
 }
 
