@@ -74,6 +74,16 @@ def test_named_inputs_and_outputs_with_two_open_sizes():
             assert_allclose(ours[name], theirs[name], atol=1e-5)
 
 
+def test_a_trained_keras_model_that_tensorflow_saved():
+    """Unlike `export`, this restores copies of the variables, and not those that the signature reads."""
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(4, "tanh"), layers.BatchNormalization(), layers.Dense(4)])
+    x = example(model, 5)
+    model.compile("adam", "mse", run_eagerly=True)
+    model.train_on_batch(x, x)
+    tf.saved_model.save(model, "model")
+    assert_allclose(treadle.Graph("model", "output_0")(x), model(x), atol=1e-5)
+
+
 def test_variables_of_every_type():
     types = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 complex64"
     module, values = tf.Module(), np.random.default_rng(0).uniform(0, 99, (3, 5)) * (np.arange(5) % 2)

@@ -131,6 +131,22 @@ static NodeOp findWriter(NodeOp variable, const SetVector<Operation *> &nodes) {
   return {};
 }
 
+/// `tf.saved_model.save` writes a variable of Keras 3 twice. The functions use
+/// the first, but the checkpoint restores only the second, whose initial value
+/// is the first. Returns that second one, if there is one.
+static NodeOp findTwin(NodeOp variable) {
+  for (Operation *user : variable.getOutputs().getUsers()) {
+    auto read = dyn_cast<NodeOp>(user);
+    if (!read || read.getOpType() != "ReadVariableOp")
+      continue;
+    for (Operation *reader : read.getOutputs().getUsers())
+      if (auto assign = dyn_cast<NodeOp>(reader);
+          assign && assign.getOpType() == "AssignVariableOp")
+        return assign.getInputs()[0].getDefiningOp<NodeOp>();
+  }
+  return {};
+}
+
 /// A reference variable is read by its edges, as a placeholder is.
 static void setStored(NodeOp variable) {
   NamedAttrList attributes(variable.getNodeAttrsAttr());
@@ -162,9 +178,12 @@ LogicalResult restoreVariables(ImportedModel &model, GraphOp graph,
     if (!used.contains(node) ||
         (node.getOpType() != "VarHandleOp" && !isReferenceVariable(node)))
       continue;
+    NodeOp twin = loading.hasObjects && assignments.find(node).empty()
+                      ? findTwin(node)
+                      : NodeOp();
     NodeOp writer = findWriter(node, initializing);
     std::optional<std::pair<StringRef, StringRef>> tensor;
-    for (NodeOp assign : assignments.find(node))
+    for (NodeOp assign : assignments.find(twin ? twin : node))
       if (!(tensor = assignments.findRestored(assign)))
         writer = assign;
     if (writer)

@@ -13,6 +13,8 @@ struct LoadingNodes {
   std::string restore;
   /// They run after that, usually to fill tables.
   std::vector<std::string> initializers;
+  /// Whether TensorFlow 2 wrote the model, from objects in Python.
+  bool hasObjects;
 };
 
 /// Stores an array for each variable that the graph's outputs depend on, from

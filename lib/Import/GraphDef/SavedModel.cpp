@@ -143,7 +143,8 @@ static Error addDefaultAttributes(schema::MetaGraphDef &saved) {
 }
 
 static LoadingNodes findLoadingNodes(const schema::MetaGraphDef &graph) {
-  LoadingNodes loading{graph.saver_def().restore_op_name(), {}};
+  LoadingNodes loading{
+      graph.saver_def().restore_op_name(), {}, graph.has_object_graph_def()};
   for (const SignatureEntry &signature : graph.signature_def())
     if (signature.key() == kInitSignature)
       for (const auto &output : signature.value().outputs())
