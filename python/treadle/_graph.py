@@ -90,7 +90,11 @@ class Graph:
         self.client, self._op_by_op = client or _default_client(), op_by_op
         names = [fetches] if isinstance(fetches, str) else fetches
         options = _capi.GraphOptions(
-            fetches=_to_c(names), num_fetches=len(names), op_by_op=op_by_op, devices=devices, entry=c_string(entry or "")
+            fetches=_to_c(names),
+            num_fetches=len(names),
+            op_by_op=op_by_op,
+            devices=devices,
+            entry=c_string(entry or ""),
         )
         if feeds is not None:
             options.feeds, options.num_feeds = _to_c(feeds), len(feeds)

@@ -201,6 +201,8 @@ def test_examples_in_the_reference_are_valid(build_folder):
         if "graph." in text:
             outputs = {name: int(f"after ({name}#0)" not in text) for name in types}
             nodes = "".join(f'{name}:{n + 1} = graph.node "Op" "{name}" -> {n}\n' for name, n in outputs.items())
+            if text.startswith(("graph.input", "graph.output")):
+                return f"graph.graph {{\n{nodes}{text}}}"
             return f"graph.function @example {{\n{nodes}{text}{'' if 'return' in text else 'graph.return'}\n}}"
         if text.startswith("treadle.yield"):
             arguments += ", %p: tensor<i1>"

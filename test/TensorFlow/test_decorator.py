@@ -247,7 +247,7 @@ def test_saved_model_and_checkpoint_are_explained(tmp_path):
     tf.train.Checkpoint(module).save(tmp_path / "checkpoints/step")
     files = [tmp_path / "saved", tmp_path / "saved/saved_model.pb", tmp_path / "checkpoints"]
     for path in files + list((tmp_path / "checkpoints").iterdir()):
-        with pytest.raises(treadle.Error, match=r"(SavedModel|checkpoint)\. To freeze it"):
+        with pytest.raises(treadle.Error, match=r"SavedModel has no signatures|a checkpoint\. Load it"):
             treadle.Graph(path, "x")
 
 

@@ -6,6 +6,7 @@
 #include "Import/GraphDef/Schema.pb.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "llvm/Support/Error.h"
 
 namespace treadle::graph {

@@ -7,6 +7,7 @@
 #include "Import/Model.h"
 
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <map>

@@ -2,7 +2,6 @@
 
 #include "Import/GraphDef/Formats.h"
 #include "Import/GraphDef/GraphDef.h"
-#include "Import/GraphDef/SavedModel.h"
 #include "Import/GraphDef/Table.h"
 #include "Import/Hlo.h"
 #include "Import/JaxExport.h"
@@ -84,7 +83,8 @@ bool looksLikeGraph(StringRef contents, StringRef path) {
   if (isHlo(contents) || isJaxExport(contents))
     return false;
   return isTextGraphDef(contents) || isBinaryGraphDef(contents) ||
-         isSavedModel(contents, path) ||
+         hasSavedModel(contents) ||
+         (contents.empty() && sys::fs::is_directory(path)) ||
          !describeUnexported(contents, path).empty() || hasGraphOp(contents);
 }
 

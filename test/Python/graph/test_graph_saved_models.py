@@ -102,10 +102,19 @@ def test_tools(tool):
     assert counted.stdout.split() == ["total:", "i32[]", "42", "calls:0:", "i32[]", "42"]
 
 
+def test_on_an_emulated_gpu(tool, build_folder, monkeypatch):
+    if not (build_folder / "emulator").exists():
+        pytest.skip("the emulated driver was not built")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(build_folder / "emulator"))
+    feeds = make_feeds(3)
+    assert tool("treadle-run", MODERN, "--platform", "cuda", "--outputs", "y.npz", feeds=feeds).stderr == ""
+    check_modern(np.load("y.npz"), feeds)
+
+
 def test_a_weights_file_replaces_variables(tool):
     feeds, kernel = make_feeds(3), np.float32(waves(601, 7).T)
     np.savez("w.npz", kernel=kernel)
-    assert tool("treadle-compile", MODERN, "--weights", "w.npz", "--emit=shared", "-o", "m.so", feeds=feeds).stderr == ""
+    assert tool("treadle-compile", MODERN, "--weights=w.npz", "--emit=shared", "-o", "m.so", feeds=feeds).stderr == ""
     for program in MODERN, "m.so":
         assert tool("treadle-run", program, "--weights", "w.npz", "--outputs", "y.npz", feeds=feeds).stderr == ""
         check_modern(np.load("y.npz"), feeds, kernel)
@@ -174,6 +183,11 @@ def test_the_checkpoint_of_another_model(copy):
     shutil.copytree(LEGACY / "variables", copy / "variables")
     with pytest.raises(treadle.Error, match=r"variables.index: '\w+/.*': the checkpoint has no such tensor"):
         treadle.Graph(copy)
+
+
+@pytest.mark.parametrize("command", [["treadle-run"], ["treadle-compile", "-o", "-"]])
+def test_a_folder_that_is_no_model(tool, command):
+    assert "the folder has no saved_model.pb" in tool(command[0], MODERN.parent, *command[1:]).stderr
 
 
 def test_bytes_have_no_checkpoint():
