@@ -6,7 +6,8 @@
 // matmul kernels expect: n is innermost in the result, and the k factors have
 // the order of the right operand, which is packed ahead of time if it is
 // constant or loop-invariant. One row times a large matrix of narrow weights is
-// a matmul too, as its kernel can unpack them in registers.
+// a matmul too, as its kernel can unpack them in registers. A sum over the
+// batch becomes part of k first.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,6 +24,7 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/Support/DebugLog.h"
 
 namespace treadle {
@@ -235,6 +237,24 @@ static OpOperand *findStoredWeights(OpOperand &use) {
   return found ? found : &use;
 }
 
+/// The gradient of a matrix that a batched product has broadcast is a batch of
+/// products, and then their sum. One longer product need not store the batch.
+static void sumWithinContraction(ReduceOp sum) {
+  auto op = sum.getInputs().front().getDefiningOp<ContractOp>();
+  if (!op || !op->hasOneUse() || op->getBlock() != sum->getBlock() ||
+      findCombiner(sum.getBody()) != Combiner::Add ||
+      !matchPattern(sum.getInits().front(), m_PosZeroFloat()))
+    return;
+  ContractionFactors factors(op);
+  for (int64_t factor : lookUp(op.getResultFactors(), sum.getDimensions()))
+    if (!llvm::is_contained(factors.batch, factor))
+      return;
+  op.setResultFactors(without(op.getResultFactors(), sum.getDimensions()));
+  op.getResult().setType(cast<RankedTensorType>(sum.getType(0)));
+  sum->replaceAllUsesWith(op);
+  sum.erase();
+}
+
 namespace {
 
 /// A contraction that is being rewritten.
@@ -434,6 +454,7 @@ struct ChooseLayoutsPass
   }
 
   void runOnOperation() override {
+    getOperation().walk(sumWithinContraction);
     MatrixCopies copies;
     getOperation().walk([&](ContractOp op) {
       op.replaceAllUsesWith(rewrite(op, copies));

@@ -310,6 +310,38 @@ static Values choose(TensorBuilder &b, Region &select, ValueRange arguments) {
           b.make<SelectOp>(keep, heldAt, nextAt)};
 }
 
+/// Whether the windows lie side by side, and their gradients are added.
+static bool hasAdjoiningWindows(SelectAndScatterOp op) {
+  auto isZero = [](int64_t padding) { return padding == 0; };
+  return op.getSizes() == op.getStrides() &&
+         llvm::all_of(op.getLow(), isZero) &&
+         llvm::all_of(op.getHigh(), isZero) &&
+         findCombiner(op.getScatter()) == Combiner::Add;
+}
+
+/// Each element is then in at most one window, and can look up whether that has
+/// chosen it. Unlike a scatter, this fuses into whatever reads the gradient.
+static Value gatherFromWindows(TensorBuilder &b, SelectAndScatterOp op,
+                               Value positions, Value chosen) {
+  Integers split, covered;
+  for (auto [count, size] : llvm::zip(getShape(chosen), op.getSizes())) {
+    split.append({count, size});
+    covered.push_back(count * size);
+  }
+  auto spread = [&](Value byWindow) {
+    return reshape(broadcastAlong({b, byWindow}, split,
+                                  deinterleave(range(split.size())).first),
+                   covered);
+  };
+  Array init(b, op.getInit());
+  Integers none(covered.size(), 0), rest(getShape(op));
+  for (auto [size, taken] : llvm::zip(rest, covered))
+    size -= taken;
+  Array isChosen = spread(chosen) == slice({b, positions}, none, covered);
+  return pad(select(isChosen, init + spread(op.getSource()), init), init, none,
+             rest);
+}
+
 static Values expand(TensorBuilder &b, SelectAndScatterOp op) {
   IntegersRef shape = getShape(op);
   if (getNumElements(op.getSource()) == 0)
@@ -340,6 +372,9 @@ static Values expand(TensorBuilder &b, SelectAndScatterOp op) {
   b.fill(chosen.getBody(), {value, at, value, at}, [&](ValueRange arguments) {
     return choose(b, op.getSelect(), arguments);
   });
+
+  if (hasAdjoiningWindows(op))
+    return {gatherFromWindows(b, op, inputs[1], chosen.getResult(1))};
 
   // A window of nothing but padding gives -1, which the scatter drops.
   auto scatter = b.make<ScatterOp>(

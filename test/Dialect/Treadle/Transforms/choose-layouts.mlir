@@ -137,3 +137,24 @@ func.func @few_rows_decide_the_order_of_bound_weights(%x: tensor<13x19xf32>,
   %2 = treadle.contract %0 [0, 2, 3], %fed [1, 2, 3] -> [0, 1] : (tensor<11x19x3xf32>, tensor<64x19x3xf32>) -> tensor<11x64xf32>
   return %1, %2 : tensor<11x64xf32>, tensor<11x64xf32>
 }
+
+// A sum over a batch of products becomes part of the product. One over its rows does not.
+// CHECK-LABEL: @sum_over_a_batch(
+// CHECK: treadle.contract {{.*}} -> tensor<31x37xf32>
+// CHECK-NOT: treadle.reduce
+// CHECK: treadle.contract {{.*}} -> tensor<5x31x37xf32>
+// CHECK-NEXT: treadle.reduce
+func.func @sum_over_a_batch(%a: tensor<5x19x31xf32>, %b: tensor<5x19x37xf32>) -> (tensor<31x37xf32>, tensor<5x37xf32>) {
+  %zero = treadle.constant dense<0.0> : tensor<f32>
+  %0 = treadle.contract %a [0, 3, 1], %b [0, 3, 2] -> [0, 1, 2] : (tensor<5x19x31xf32>, tensor<5x19x37xf32>) -> tensor<5x31x37xf32>
+  %1 = treadle.reduce (%0) inits (%zero) dimensions [0] : (tensor<5x31x37xf32>, tensor<f32>) -> tensor<31x37xf32> body(%x: tensor<f32>, %y: tensor<f32>) {
+    %sum = treadle.add %x, %y : tensor<f32>
+    treadle.yield %sum : tensor<f32>
+  }
+  %2 = treadle.contract %a [0, 3, 1], %b [0, 3, 2] -> [0, 1, 2] : (tensor<5x19x31xf32>, tensor<5x19x37xf32>) -> tensor<5x31x37xf32>
+  %3 = treadle.reduce (%2) inits (%zero) dimensions [1] : (tensor<5x31x37xf32>, tensor<f32>) -> tensor<5x37xf32> body(%x: tensor<f32>, %y: tensor<f32>) {
+    %sum = treadle.add %x, %y : tensor<f32>
+    treadle.yield %sum : tensor<f32>
+  }
+  return %1, %3 : tensor<31x37xf32>, tensor<5x37xf32>
+}

@@ -178,3 +178,21 @@ func.func @few_features(%x: tensor<1x43x43x17xf32>, %k: tensor<3x3x17x3xf32>) ->
       : (tensor<1x43x43x17xf32>, tensor<3x3x17x3xf32>) -> tensor<1x41x41x3xf32>
   return %r : tensor<1x41x41x3xf32>
 }
+
+// Windows that lie side by side need no scatter. The last column is in none of them.
+// CHECK-LABEL: @gradient_of_adjoining_windows
+// CHECK: treadle.reduce
+// CHECK-NOT: treadle.scatter
+// CHECK: %[[PICKED:.*]] = treadle.select {{.*}}tensor<3x4xf32>
+// CHECK-NEXT: treadle.pad %[[PICKED]], %arg2 low [0, 0] high [0, 1]
+func.func @gradient_of_adjoining_windows(%x: tensor<3x5xf32>, %g: tensor<3x2xf32>, %s: tensor<f32>) -> tensor<3x5xf32> {
+  %r = treadle.select_and_scatter %x, %g, %s sizes [1, 2] strides [1, 2] low [0, 0] high [0, 0]
+      : (tensor<3x5xf32>, tensor<3x2xf32>, tensor<f32>) -> tensor<3x5xf32> select(%a: tensor<f32>, %b: tensor<f32>) {
+    %keep = treadle.compare ge %a, %b : tensor<f32>
+    treadle.yield %keep : tensor<i1>
+  } scatter(%a: tensor<f32>, %b: tensor<f32>) {
+    %sum = treadle.add %a, %b : tensor<f32>
+    treadle.yield %sum : tensor<f32>
+  }
+  return %r : tensor<3x5xf32>
+}

@@ -150,6 +150,7 @@ def ChooseLayoutsPass : Treadle_Pass<"choose-layouts"> {
     kernel becomes a multiplication and a reduction. A right operand that is
     constant or loop-invariant is packed into panels once, ahead of its uses.
     The ops that unpack quantised weights are moved next to their contraction.
+    A sum over the batch of a contraction becomes part of it.
   }];
   let options = [
     Option<"panelBytes", "panel-bytes", "int64_t", "256",
