@@ -64,6 +64,25 @@ def test_masked_loss_and_its_gradient(name):
     compare(step, LOGITS, LABELS)
 
 
+def test_random_crop_and_its_gradient():
+    def crop(x, seed):
+        start = tf.cast(tf.random.stateless_uniform([], seed, 0, 5), tf.int32)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.sin(x[start : start + 3, 1])
+        return y, tape.gradient(y, x)
+
+    compare(crop, LOGITS, np.arange(12, dtype=np.int32).reshape(6, 2))
+
+
+def test_window_that_may_pass_the_end_is_cut_short():
+    def crop(x, start):
+        start = tf.clip_by_value(start, 0, 5)
+        return x[start : start + 3]
+
+    compare(crop, LOGITS[:3], np.int32([1, 4, 9]))
+
+
 SAMPLES = {
     "categorical": lambda x, _: [tf.random.categorical(x[:1], 9), tf.random.categorical(x[:1], 3, tf.int32)],
     "stateless categorical": lambda x, seed: tf.random.stateless_categorical(x[:1], 9, seed),

@@ -186,6 +186,7 @@ OTHERS = {
         lambda a: [linalg.eigvalsh(a + linalg.adjoint(a)), linalg.svd(a, compute_uv=False), tf.matmul(*linalg.qr(a))],
         SQUARE,
     ),
+    "next float": (lambda x, y: tf.bitcast(math.nextafter(x, y), tf.int32) - tf.bitcast(x, tf.int32), M, V),
     "warps": (
         lambda x, t: [
             raw.ImageProjectiveTransformV3(

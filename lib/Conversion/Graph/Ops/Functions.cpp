@@ -1,6 +1,7 @@
 //===- Functions.cpp - Special and complex functions ----------------------===//
 
 #include "Conversion/Graph/Ops/Families.h"
+#include "Dialect/Treadle/Expansions/Bits.h"
 #include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 #include "Dialect/Treadle/Expansions/SpecialFunctions.h"
 
@@ -194,6 +195,11 @@ void addFunctionOps(OpRegistry &ops) {
         {"Ndtri", getNormalQuantile}})
     ops.add(type, 1, [function](Node &n) { return expand(function, n[0]); });
   ops.add("Polygamma", 2, [](Node &n) { return expand(polygamma, n); });
+  ops.add("NextAfter", 2, [](Node &n) {
+    auto [x, target] = align(n[0], n[1]);
+    return requireInexact(x, /*allowsComplex=*/false) ? nextAfter(x, target)
+                                                      : x;
+  });
   ops.add("Zeta", 2, [](Node &n) { return expand(zeta, n); });
   ops.add("Igamma", 2, [](Node &n) { return incompleteGamma(n, false); });
   ops.add("Igammac", 2, [](Node &n) { return incompleteGamma(n, true); });

@@ -1,6 +1,7 @@
 //===- Indexing.cpp - Gathers, scatters and segments ----------------------===//
 
 #include "Conversion/Graph/Ops/Families.h"
+#include "Dialect/Treadle/Transforms/OperandProducers.h"
 
 using namespace mlir;
 
@@ -133,10 +134,19 @@ static Outputs lowerReverseSequence(Node &n) {
   return moveAxis(gather(x, sources, moved, 1), 0, batch);
 }
 
+/// TensorFlow takes the greater of a least length and the greatest value plus
+/// one. That needs no data if the values have been clipped to the length.
+static int64_t readBinCount(Node &n) {
+  if (n[1].count() == 1 && n[1].element().isInteger(32))
+    if (auto [least, most] = findIntegerRange(n[1]); least == most)
+      return least;
+  return n.integer(1);
+}
+
 /// Gives a row of counts for each row of values.
 static Outputs lowerBincount(Node &n) {
   Array values = n[0], weights = n[2];
-  int64_t bins = n.integer(1);
+  int64_t bins = readBinCount(n);
   bool isBinary = n.get("binary_output", false);
   if (weights.count() == 0 || isBinary)
     weights = full(n, values.shape(), weights.element(), 1);

@@ -2,6 +2,7 @@
 
 #include "Conversion/Graph/GraphLowering.h"
 #include "Conversion/Graph/Ops/Families.h"
+#include "Dialect/Treadle/Transforms/OperandProducers.h"
 
 using namespace mlir;
 
@@ -48,6 +49,16 @@ SmallVector<SubscriptPart> readSubscript(Node &n, Sizes input) {
   return parts;
 }
 
+/// The scalar that became an entry of a vector, if that was stacked.
+static Value findStacked(Value vector, int64_t entry) {
+  auto stacking = vector.getDefiningOp<ConcatenateOp>();
+  if (!stacking ||
+      std::cmp_not_equal(stacking->getNumOperands(), getNumElements(vector)))
+    return {};
+  auto view = stacking->getOperand(entry).getDefiningOp<ReshapeOp>();
+  return view && getShape(view.getInput()).empty() ? view.getInput() : Value();
+}
+
 namespace {
 
 /// A Python subscript, with one range for each axis of the input.
@@ -59,7 +70,7 @@ public:
         shape.push_back(1);
       else if (kind == SubscriptPart::Index)
         addIndex(*begin);
-      else
+      else if (!begin || !end || stride != 1 || !addWindow(*begin))
         addRange(getEntry(1, begin), getEntry(2, end), stride);
     }
   }
@@ -107,14 +118,33 @@ private:
     Array index = pick(n[1], 0, entry);
     std::optional<int64_t> known = n.tryInteger(index);
     if (!known) {
-      indices.emplace_back(starts.size(),
-                           select(index < 0, index + size, index));
+      indices.push_back(
+          {starts.size(), select(index < 0, index + size, index), 1});
       return add(0, size, 1);
     }
     n.require(*known >= -size && *known < size,
               "index " + Twine(*known) + " is out of range for size " +
                   Twine(size));
     add(*known < 0 ? *known + size : *known, 1, 1);
+  }
+
+  /// Nor need `i` be one in `i : i + length`, if that always lies within the
+  /// axis, as a random crop does. Returns whether the range is of that kind.
+  bool addWindow(int64_t entry) {
+    Value begin = findStacked(n[1], entry), end = findStacked(n[2], entry);
+    auto addition = end ? end.getDefiningOp<AddOp>() : nullptr;
+    if (!begin || !addition || addition.getLhs() != begin ||
+        !n[1].element().isInteger(32) || n.tryInteger({n, begin}))
+      return false;
+    int64_t size = input[starts.size()];
+    std::optional<int64_t> length = n.tryInteger({n, addition.getRhs()});
+    if (!length || *length < 0 ||
+        !findIntegerRange(begin).isWithin(0, size - *length))
+      return false;
+    indices.push_back({starts.size(), {n, begin}, *length});
+    shape.push_back(*length);
+    add(0, size, 1);
+    return true;
   }
 
   void addRange(std::optional<int64_t> begin, std::optional<int64_t> end,
@@ -145,23 +175,28 @@ private:
 
   Integers getPickedShape() const {
     Integers picked = sizes;
-    for (const auto &[axis, index] : indices)
-      picked[axis] = 1;
+    for (const auto &[axis, start, length] : indices)
+      picked[axis] = length;
     return picked;
   }
 
   Arrays getDynamicStarts() const {
-    Arrays all(input.size(), scalarLike(indices[0].second, 0));
-    for (const auto &[axis, index] : indices)
-      all[axis] = index;
+    Arrays all(input.size(), scalarLike(indices[0].start, 0));
+    for (const auto &[axis, start, length] : indices)
+      all[axis] = start;
     return all;
   }
 
   Node &n;
   Integers input, starts, sizes, steps, reversed;
-  /// The axes whose index is known only at run time. The static ranges keep
-  /// these axes whole.
-  SmallVector<std::pair<size_t, Array>> indices;
+  /// An axis whose start is known only at run time. The static ranges keep such
+  /// an axis whole.
+  struct Moving {
+    size_t axis;
+    Array start;
+    int64_t length;
+  };
+  SmallVector<Moving> indices;
 };
 
 } // namespace

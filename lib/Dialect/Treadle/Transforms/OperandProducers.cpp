@@ -2,10 +2,13 @@
 
 #include "Dialect/Treadle/Transforms/OperandProducers.h"
 
+#include "Dialect/Treadle/IR/Combiners.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include "mlir/IR/TypeUtilities.h"
+
+#include <bit>
 
 using namespace mlir;
 using namespace treadle;
@@ -196,6 +199,52 @@ Producers treadle::findOperandProducers(OpOperand &operand) {
   return unpacking;
 }
 
+static IntegerRange findRange(Value value, int64_t depth);
+
+/// The least and the greatest value of f32 elements that are known to be
+/// finite. This follows the way from random bits to a uniform number.
+static std::optional<std::pair<double, double>> findRealRange(Value value,
+                                                              int64_t depth) {
+  Operation *op = value.getDefiningOp();
+  if (!op || depth > kMaxRangeDepth || !getElementTypeOrSelf(value).isF32())
+    return std::nullopt;
+  if (Value viewed = isa<BitcastOp>(op) ? Value() : getViewed(value))
+    return findRealRange(viewed, depth);
+  SmallVector<double> ends;
+  if (auto constant = dyn_cast<ConstantOp>(op);
+      constant && constant.getValue().isSplat()) {
+    ends = {constant.getValue().getSplatValue<float>()};
+  } else if (isa<BitcastOp>(op) &&
+             getElementTypeOrSelf(op->getOperand(0)).isInteger(32)) {
+    // Positive floats are in the order of their bits.
+    if (IntegerRange bits = findRange(op->getOperand(0), depth + 1);
+        bits.isWithin(0, INT32_MAX))
+      ends = {std::bit_cast<float>(int32_t(bits.min)),
+              std::bit_cast<float>(int32_t(bits.max))};
+  } else if (isa<ConvertOp>(op) &&
+             getElementTypeOrSelf(op->getOperand(0)).isInteger(32)) {
+    IntegerRange whole = findRange(op->getOperand(0), depth + 1);
+    ends = {static_cast<float>(whole.min), static_cast<float>(whole.max)};
+  } else if (isa<AddOp, SubOp, MulOp>(op)) {
+    auto lhs = findRealRange(op->getOperand(0), depth + 1);
+    auto rhs = lhs ? findRealRange(op->getOperand(1), depth + 1) : std::nullopt;
+    if (!lhs || !rhs)
+      return std::nullopt;
+    for (double x : {lhs->first, lhs->second}) {
+      for (double y : {rhs->first, rhs->second}) {
+        // A product that is fused with a sum is not rounded.
+        double exact = isa<AddOp>(op) ? x + y : isa<SubOp>(op) ? x - y : x * y;
+        ends.append({exact, static_cast<float>(exact)});
+      }
+    }
+  }
+  if (ends.empty() || !llvm::all_of(ends, [](double end) {
+        return std::abs(end) <= INT32_MAX;
+      }))
+    return std::nullopt;
+  return std::pair(*llvm::min_element(ends), *llvm::max_element(ends));
+}
+
 static IntegerRange findRange(Value value, int64_t depth) {
   Type type = getElementTypeOrSelf(value);
   unsigned bits = type.getIntOrFloatBitWidth();
@@ -206,6 +255,13 @@ static IntegerRange findRange(Value value, int64_t depth) {
   Operation *op = value.getDefiningOp();
   if (!op || depth > kMaxRangeDepth)
     return any;
+  if (isa<BitcastOp>(op)) {
+    auto real = findRealRange(op->getOperand(0), depth + 1);
+    return real && real->first > 0 && bits == 32
+               ? IntegerRange{std::bit_cast<int32_t>(float(real->first)),
+                              std::bit_cast<int32_t>(float(real->second))}
+               : any;
+  }
   if (Value viewed = isa<WindowsOp>(op) ? op->getOperand(0) : getViewed(value))
     return findRange(viewed, depth);
   auto of = [&](Value operand) { return findRange(operand, depth + 1); };
@@ -220,10 +276,32 @@ static IntegerRange findRange(Value value, int64_t depth) {
     Type from = getElementTypeOrSelf(op->getOperand(0));
     if (from.isInteger() && from.getIntOrFloatBitWidth() <= 32)
       range = of(op->getOperand(0));
+    else if (auto real = findRealRange(op->getOperand(0), depth + 1);
+             real && bits > 1)
+      range = {static_cast<int64_t>(real->first),
+               static_cast<int64_t>(real->second)};
   } else if (isa<AddOp, SubOp>(op) && bits > 1) {
     IntegerRange lhs = of(op->getOperand(0)), rhs = of(op->getOperand(1));
     range = isa<AddOp>(op) ? IntegerRange{lhs.min + rhs.min, lhs.max + rhs.max}
                            : IntegerRange{lhs.min - rhs.max, lhs.max - rhs.min};
+  } else if (isa<MinOp, MaxOp>(op)) {
+    IntegerRange lhs = of(op->getOperand(0)), rhs = of(op->getOperand(1));
+    range = isa<MinOp>(op) ? IntegerRange{std::min(lhs.min, rhs.min),
+                                          std::min(lhs.max, rhs.max)}
+                           : IntegerRange{std::max(lhs.min, rhs.min),
+                                          std::max(lhs.max, rhs.max)};
+  } else if (isa<MulOp, OrOp>(op) && bits > 1) {
+    IntegerRange lhs = of(op->getOperand(0)), rhs = of(op->getOperand(1));
+    if (lhs.isWithin(0, INT32_MAX) && rhs.isWithin(0, INT32_MAX))
+      range = isa<MulOp>(op)
+                  ? IntegerRange{lhs.min * rhs.min, lhs.max * rhs.max}
+                  : IntegerRange{std::max(lhs.min, rhs.min), lhs.max + rhs.max};
+  } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    if (findCombiner(reduce.getBody()) == Combiner::Max &&
+        getNumElements(op->getOperand(0)) > 0) {
+      IntegerRange input = of(op->getOperand(0)), init = of(op->getOperand(1));
+      range = {std::max(input.min, init.min), std::max(input.max, init.max)};
+    }
   } else if (isa<AndOp>(op)) {
     for (IntegerRange mask : {of(op->getOperand(0)), of(op->getOperand(1))})
       if (mask.min >= 0)

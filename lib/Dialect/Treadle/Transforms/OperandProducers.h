@@ -40,8 +40,9 @@ struct IntegerRange {
 
   int64_t min, max;
 };
-/// Finds that range from the types that `value` was widened from. Its elements
-/// must have at most 32 bits.
+/// Finds that range from the types that `value` was widened from, and from the
+/// masks, limits and arithmetic that made it. Its elements must have at most 32
+/// bits.
 IntegerRange findIntegerRange(mlir::Value value);
 
 } // namespace treadle
