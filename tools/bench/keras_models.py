@@ -31,6 +31,14 @@ def transformer_encoder(length: int = 128, width: int = 256, heads: int = 4, dro
     return keras.Model(tokens, keras.layers.Dense(10)(keras.layers.GlobalAveragePooling1D()(x)))
 
 
+def convolutional_network() -> Any:
+    """The network of Keras's introductory example for MNIST."""
+    stages = [keras.Input((28, 28, 1))]
+    for channels in (32, 64):
+        stages += [keras.layers.Conv2D(channels, 3, activation="relu"), keras.layers.MaxPooling2D()]
+    return keras.Sequential([*stages, keras.layers.Flatten(), keras.layers.Dropout(0.5), keras.layers.Dense(10)])
+
+
 def example(model: Any, batch: int) -> NDArray[Any]:
     (tensor,) = model.inputs
     shape, random = (batch, *tensor.shape[1:]), np.random.default_rng(batch)
