@@ -81,7 +81,7 @@ add_subdirectory(PJRT)
 add_subdirectory(PJRT/FFI)
 
 # The client, its C API and the PJRT plugin, with one copy of the compiler.
-add_library(Treadle SHARED CAPI/Compiler.cpp CAPI/Graph.cpp
+add_library(Treadle SHARED CAPI/Compiler.cpp CAPI/DLPack.cpp CAPI/Graph.cpp
   $<TARGET_OBJECTS:TreadleClient> $<TARGET_OBJECTS:TreadleGraphClient>)
 target_link_libraries(Treadle PUBLIC TreadleRuntime
   PRIVATE TreadleClient TreadleFFI TreadleGraphClient TreadleMLIR TreadlePJRTEntries)

@@ -2,6 +2,7 @@
 
 #include "treadle/CAPI/Graph.h"
 
+#include "CAPI/DLPack.h"
 #include "CAPI/Handles.h"
 #include "treadle/Client/Graph.h"
 
@@ -158,6 +159,14 @@ TreadleTensor *treadleGraphResultsGetTensor(const TreadleGraphResults *results,
     return nullptr;
   const OpValue &value = results->results.tensors[result].second;
   return new TreadleTensor{results->platform, *value.device, value.leaves[0]};
+}
+
+void *treadleGraphResultsExport(const TreadleGraphResults *results,
+                                size_t result) {
+  if (!treadleGraphResultsGetName(results, result))
+    return nullptr;
+  return capi::exportToDLPack(
+      *results->results.tensors[result].second.leaves[0]);
 }
 
 void treadleGraphResultsDestroy(TreadleGraphResults *results) {

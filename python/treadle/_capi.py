@@ -123,6 +123,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleGraphIsVariable": (c_bool, _P, c_size_t),
     "treadleGraphLaunch": (_Status, _P, c_size_t, _P, _P, _P, _P),
     "treadleGraphResultsDestroy": (None, _P),
+    "treadleGraphResultsExport": (_P, _P, c_size_t),
     "treadleGraphResultsGetName": (c_char_p, _P, c_size_t),
     "treadleGraphResultsGetTensor": (_P, _P, c_size_t),
     "treadleJaxAwaitInterrupt": (None,),

@@ -157,15 +157,15 @@ class Graph:
             name: value if isinstance(value, Array) else self.client.put(value, copy=None)
             for name, value in values.items()
         }
-        names, results = self._launch([arrays.get(name) for name in self._all_feeds])
+        names, results = self._launch([arrays[name]._handle if name in arrays else None for name in self._all_feeds])
         # Op by op, a result may be a feed itself, or a constant that later runs read.
-        tensors = [np.array(result, copy=self._op_by_op or None) for result in results]
+        tensors = [np.array(self._get_result(results, i), copy=self._op_by_op or None) for i in range(len(names))]
         count = self._num_results
         return tensors[:count], dict(zip(names[count:], tensors[count:], strict=True))
 
-    def _launch(self, arrays: Sequence[Array | None]) -> tuple[list[str], list[Array]]:
-        """Takes an array for each feed, and gives the names and values of the results when they are ready."""
-        addresses = [None if array is None else array._handle.address for array in arrays]
+    def _launch(self, tensors: Sequence[Handle | None]) -> tuple[list[str], Handle]:
+        """Takes a tensor for each feed, and gives the results, after their names, when they are ready."""
+        addresses = [tensor.address if tensor else None for tensor in tensors]
         results, done = Handle("GraphResults"), Handle("Event")
         feeds = (ctypes.c_void_p * len(addresses))(*addresses)
         cancelled = ctypes.c_int32()
@@ -184,9 +184,7 @@ class Graph:
         except KeyboardInterrupt:
             Event(done).cancel()
             raise
-
-        names = _from_c(library().treadleGraphResultsGetName, results)
-        return names, [self._get_result(results, position) for position in range(len(names))]
+        return _from_c(library().treadleGraphResultsGetName, results), results
 
     def _get_result(self, results: Handle, position: int) -> Array:
         tensor = Handle("Tensor", library().treadleGraphResultsGetTensor(results, position))

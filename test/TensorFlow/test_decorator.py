@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import treadle
 import treadle.tensorflow
@@ -222,15 +222,32 @@ def test_variables_keep_tensorflows_rules(dtype):
     assert_allclose(run(treadle.tensorflow.function), run(tf.function), rtol=1e-6)
 
 
-def test_variables_are_not_copied():
-    variable = tf.Variable(tf.ones([1000]))
+def test_variables_are_not_copied(monkeypatch):
+    variable, client = tf.Variable(tf.ones([1000])), treadle.Client()
     variable.sparse_read([0])
-    double = treadle.tensorflow.function(lambda: variable.assign(variable * 2))
+    double = treadle.tensorflow.function(lambda: variable.assign(variable * 2), client=client)
     double()
-    (ours,) = (one for one in treadle.tensorflow._variables.Variable._all.values() if one.handle is variable.handle)
-    array = ours.take(variable.read_value())
-    assert array._loan is None
-    assert np.shares_memory(np.asarray(array), variable.read_value()._numpy())
+    # These are the ways in and out for a value that the two sides do not share already.
+    monkeypatch.delattr(treadle.Client, "put")
+    monkeypatch.delattr(treadle.Array, "__array__")
+    assert [double().numpy()[-1] for _ in range(3)] == [4, 8, 16]
+
+
+def test_result_does_not_follow_its_argument():
+    variable, x = tf.Variable(X), X * 2
+    result = treadle.tensorflow.function(lambda x: (variable.assign(x), x), op_by_op=True)(x)
+    x += 1
+    assert_allclose([*result, variable, treadle.tensorflow.function(lambda: variable + 0)()], [X * 2] * 4)
+
+
+def test_results_of_every_type():
+    names = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 half float32 double bfloat16 complex64 complex128"
+
+    def cast(x):
+        return [tf.cast(part, name) for name in names.split() for part in (x, x[1, 2], x[:0])]
+
+    for ours, theirs in zip(treadle.tensorflow.function(cast)(abs(X) * 9), cast(abs(X) * 9), strict=True):
+        assert_array_equal(ours.numpy(), theirs.numpy(), strict=True)
 
 
 def test_freeze(tmp_path):

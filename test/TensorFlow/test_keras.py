@@ -100,6 +100,28 @@ def test_sparse_updates(optimizer):
     compare(lambda: keras.Sequential([keras.Input((4,), dtype="int32"), layers.Embedding(11, 3), layers.Dense(1)]), use)
 
 
+def test_single_batches_with_a_step_of_ones_own_and_an_absent_input():
+    class Model(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = layers.Dense(1)
+
+        def call(self, inputs):
+            return self.dense(inputs["x"]) + (1 if inputs["offset"] is None else inputs["offset"])
+
+        def train_step(self, data):
+            return super().train_step(data) | {"largest": tf.reduce_max(self.dense.kernel)}
+
+    def use(model):
+        inputs, y = {"x": X, "offset": None}, X[:, :1]
+        model(inputs)
+        model.compile("adam", "mse")
+        single = [model.train_on_batch(inputs, y, return_dict=True), model.test_on_batch(inputs, y)]
+        return single, model.predict_on_batch(inputs), model.fit(inputs, y, 2, verbose=0, shuffle=False).history
+
+    compare(Model, use)
+
+
 def test_saved_afterwards(tmp_path):
     model = accelerate(classifier())
     model.compile("adam", "sparse_categorical_crossentropy")

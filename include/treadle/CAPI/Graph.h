@@ -94,6 +94,12 @@ const char *treadleGraphResultsGetName(const TreadleGraphResults *results,
 /// A new handle, on the default device. Null after the last.
 TreadleTensor *treadleGraphResultsGetTensor(const TreadleGraphResults *results,
                                             size_t result);
+/// Waits for a result, and lends its memory as a DLManagedTensor, whose deleter
+/// any thread may call. Nothing may write to it. Returns null, and the result
+/// must be copied, unless it has elements of a type that DLPack knows, in host
+/// memory that no other library owns or views.
+void *treadleGraphResultsExport(const TreadleGraphResults *results,
+                                size_t result);
 void treadleGraphResultsDestroy(TreadleGraphResults *results);
 
 #ifdef __cplusplus

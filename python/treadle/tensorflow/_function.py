@@ -43,7 +43,7 @@ def is_array(value: object) -> bool:
 def _describe(value: Any) -> Hashable:
     """Returns the part of an argument, other than its shape, that decides whether to trace the function again."""
     if is_array(value):
-        return tf.as_dtype(value.dtype)
+        return "array", tf.as_dtype(value.dtype)
     # Tensors and variables define `==` by element, so only plain values are compared.
     if isinstance(value, str | bytes | int | float | None):
         return type(value).__qualname__, repr(value)
@@ -258,5 +258,5 @@ def function(
     if jit_compile and op_by_op:
         raise ValueError("jit_compile=True compiles a function whole, so it cannot go with op_by_op=True")
     op_by_op = op_by_op or jit_compile is False
-    decorate = functools.partial(Function, input_signature=input_signature, op_by_op=op_by_op, **options)
-    return decorate if target is None else decorate(target)
+    options |= {"input_signature": input_signature, "op_by_op": op_by_op}
+    return functools.partial(Function, **options) if target is None else Function(target, **options)

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import record, tape
 
 from treadle._graph import Graph
-from treadle.tensorflow._variables import Variable, read_all, to_numpy, to_tensor
+from treadle.tensorflow._variables import Value, Variable, find_variable, read_all, to_numpy
 
 
 class Program:
@@ -47,18 +46,16 @@ class Program:
             return self.concrete.structured_outputs
         arrays = [graph.client.put(to_numpy(inputs[position]), copy=None) for position in self._tensor_positions]
         self._variables = variables = [
-            Variable.find(inputs[position], graph.client) for position in self._variable_positions
+            find_variable(inputs[position], graph.client) for position in self._variable_positions
         ]
-        names, results = graph._launch([*arrays, *read_all(variables)])
-        if graph._op_by_op:
-            # A result may be a feed itself, whose memory the caller is free to change.
-            results = [graph.client.put(result) for result in results]
+        before = read_all(variables)
+        names, results = graph._launch([array._handle for array in arrays] + [value.handle for value in before])
         # Whatever can fail comes before the first assignment.
-        hosts, count = list(map(np.asarray, results)), self._num_results
+        values, count = [Value.from_result(graph, results, i) for i in range(len(names))], self._num_results
         by_name = dict(zip(self._variable_names, variables, strict=True))
-        for name, host, result in zip(names[count:], hosts[count:], results[count:], strict=True):
-            by_name[name].assign(host, result)
-        tensors = map(to_tensor, hosts)
+        for name, value in zip(names[count:], values[count:], strict=True):
+            by_name[name].assign(value)
+        tensors = (value.tensor for value in values)
         return tf.nest.map_structure(
             lambda leaf: None if leaf is None else next(tensors),
             self.concrete.structured_outputs,
