@@ -60,8 +60,8 @@ static void chooseCacheBlocks(MatmulBlocking &blocking,
   int64_t nr = block.getNr();
   int64_t lhsBytes = target.l1Bytes * kLhsPercentOfL1 / 100;
   int64_t rhsBytes = target.l2Bytes * kRhsPercentOfL2 / 100;
-  int64_t maxKc = std::min(lhsBytes / (block.mr * shape.elementBytes),
-                           rhsBytes / (nr * shape.elementBytes));
+  int64_t maxKc = std::min({lhsBytes / (block.mr * shape.elementBytes),
+                            rhsBytes / (nr * shape.elementBytes), kMaxKc});
   blocking.kc =
       getEvenBlock(shape.k, blocking.packsLhs ? kPackedKc : maxKc, block.lanes);
 

@@ -142,7 +142,10 @@ inline constexpr int64_t kMaxInPlaceStrideBytes = 512;
 inline constexpr double kPartialRowsPenalty = 1.05;
 /// The parts of L1 for a panel of A, and of L2 for a block of B. The rest holds
 /// the next block of B, a block of A and the accumulators.
-inline constexpr int64_t kLhsPercentOfL1 = 30, kRhsPercentOfL2 = 25;
+inline constexpr int64_t kLhsPercentOfL1 = 57, kRhsPercentOfL2 = 25;
+/// The microkernel adds KC products in a chain, which is accurate enough up to
+/// here.
+inline constexpr int64_t kMaxKc = 768;
 /// KC if A is packed, which keeps the packed block in L2 beside that of B.
 inline constexpr int64_t kPackedKc = 256;
 /// The largest NC. It is halved if K has several blocks.

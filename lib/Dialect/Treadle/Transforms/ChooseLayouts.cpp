@@ -54,6 +54,8 @@ static constexpr int64_t kMinUnpackedInLoopBytes = int64_t{256} * 1024;
 /// Adding up the lanes is a small part of a longer sum, and fewer results than
 /// this do not fill a vector.
 static constexpr int64_t kMaxTransposedK = 128, kMinTransposedColumns = 4;
+/// Fewer channels do not fill a vector, so a sum is not taken along them.
+static constexpr int64_t kMinSummedChannels = 8;
 
 /// The last factor of `group` whose size is more than 1, or -1 if there is
 /// none.
@@ -63,6 +65,15 @@ static int64_t getInnermost(IntegersRef group,
     if (factors.sizes.at(factor) > 1)
       return factor;
   return -1;
+}
+
+/// An operand's factors without the taps of its windows, if it has any. Those
+/// that are left have their order in memory.
+static IntegersRef getStoredFactors(Value operand, IntegersRef own) {
+  if (auto reverse = operand.getDefiningOp<ReverseOp>())
+    operand = reverse.getInput();
+  auto windows = operand.getDefiningOp<WindowsOp>();
+  return own.drop_back(windows ? windows.getDimensions().size() : 0);
 }
 
 static bool isWorthAMatmul(const ContractionFactors &factors) {
@@ -163,6 +174,16 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
   Integers summed = llvm::filter_to_vector(larger, [&](int64_t factor) {
     return llvm::is_contained(factors.k, factor);
   });
+  // Windows list their taps last, but it is their channels that adjoin.
+  int64_t adjoining =
+      getInnermost(getStoredFactors(op.getLhs(), op.getLhsFactors()), factors);
+  bool sumsChannels = isLhsLarger && llvm::is_contained(summed, adjoining) &&
+                      adjoining != getInnermost(summed, factors) &&
+                      factors.sizes.at(adjoining) >= kMinSummedChannels;
+  if (sumsChannels) {
+    llvm::erase(summed, adjoining);
+    summed.push_back(adjoining);
+  }
   Integers all(op.getResultFactors());
   bool isKInnermost = llvm::is_contained(summed, getInnermost(larger, factors));
   all.insert(isKInnermost ? all.end()
@@ -179,14 +200,16 @@ static Value expandToReduction(TensorBuilder &b, ContractOp op,
         element);
   };
   Value lhs = spread(op.getLhs(), op.getLhsFactors());
-  // In a depthwise convolution, each window reads all the weights, a vector of
-  // channels at a time. So the weights are stored with the channels innermost.
+  // In a convolution that is depthwise or has one feature, each window reads
+  // all the weights, a vector of channels at a time. So the weights are stored
+  // with the channels innermost.
   Value rhs = op.getRhs();
   Integers rhsFactors(op.getRhsFactors());
-  int64_t channel = getInnermost(op.getResultFactors(), factors);
+  int64_t channel =
+      sumsChannels ? adjoining : getInnermost(op.getResultFactors(), factors);
   if (isWindows(op.getLhs()) &&
       factors.getSize(factors.m) >= kMinMatmulResults &&
-      llvm::is_contained(factors.batch, channel) &&
+      (sumsChannels || llvm::is_contained(factors.batch, channel)) &&
       channel != getInnermost(rhsFactors, factors) &&
       getNumElements(rhs) < getNumElements(op))
     rhs = storeWithInnermost(b, rhs, rhsFactors, channel);
@@ -288,13 +311,8 @@ public:
   /// innermost k factor of the left is moved to the end of that order, so that
   /// the left operand is read contiguously.
   void orderKFactors() {
-    ArrayRef<int64_t> stored = lhsFactors;
-    Value view = lhs;
-    if (auto reverse = view.getDefiningOp<ReverseOp>())
-      view = reverse.getInput();
-    if (auto windows = view.getDefiningOp<WindowsOp>())
-      stored = stored.drop_back(windows.getDimensions().size());
-    int64_t innermost = getInnermost(stored, factors);
+    int64_t innermost =
+        getInnermost(getStoredFactors(lhs, lhsFactors), factors);
     int64_t last = getInnermost(factors.k, factors);
     if (!llvm::is_contained(factors.k, innermost) || innermost == last ||
         factors.sizes[innermost] < factors.sizes[last] ||

@@ -83,7 +83,8 @@ private:
   ConvolutionOp op;
   ArrayRef<WindowAxis> spatial;
   int64_t rank;
-  Array input, kernel;
+  /// `stored` is the kernel before the op reverses any of its taps.
+  Array input, stored, kernel;
 };
 
 } // namespace
@@ -97,10 +98,9 @@ TransposedConvolution::TransposedConvolution(ArrayBuilder &b, ConvolutionOp op,
     : b(b), op(op), spatial(spatial), rank(std::ssize(spatial)),
       input(splitGroups(transpose({b, op.getInput()}, op.getInputLayout()),
                         op.getFeatureGroups())),
-      kernel(splitGroups(
-          reverse(transpose({b, op.getKernel()}, op.getKernelLayout()),
-                  op.getReversed()),
-          op.getFeatureGroups())) {}
+      stored(splitGroups(transpose({b, op.getKernel()}, op.getKernelLayout()),
+                         op.getFeatureGroups())),
+      kernel(reverse(stored, op.getReversed())) {}
 
 Integers
 TransposedConvolution::getSpatialFactors(ArrayRef<Factor> kinds) const {
@@ -151,18 +151,31 @@ Array TransposedConvolution::multiplyPhases(const Polyphase &polyphase,
   if (llvm::is_contained(phases.taps, 0))
     return full(b, type.getShape(), type.getElementType(), 0);
 
-  Array weights = splitTaps(kernel, polyphase.getAllPhases());
-  Integers starts(weights.rank(), 0), limits(weights.shape());
-  for (int64_t dim : llvm::seq(rank)) {
-    limits[2 * dim] = phases.taps[dim];
-    starts[2 * dim + 1] = phases.firstPhase[dim];
-    limits[2 * dim + 1] = phases.firstPhase[dim] + phases.numPhases[dim];
+  // If the op reverses whole periods of taps, its phases descend as they are
+  // stored. Reversing the windows instead leaves the weights a plain view,
+  // which can be packed ahead of time.
+  const PhaseClass &all = polyphase.getAllPhases();
+  bool isInOrder = std::ssize(op.getReversed()) == rank &&
+                   llvm::all_of(spatial, [](const WindowAxis &axis) {
+                     return axis.taps % axis.getPeriod() == 0;
+                   });
+  Array windows = polyphase.getWindows(phases);
+  Array weights = splitTaps(isInOrder ? stored : kernel, all);
+  if (isInOrder) {
+    windows = reverse(windows, range(input.rank(), windows.rank()));
+  } else {
+    Integers starts(weights.rank(), 0), limits(weights.shape());
+    for (int64_t dim : llvm::seq(rank)) {
+      limits[2 * dim] = phases.taps[dim];
+      starts[2 * dim + 1] = phases.firstPhase[dim];
+      limits[2 * dim + 1] = phases.firstPhase[dim] + phases.numPhases[dim];
+    }
+    weights = reverse(slice(weights, starts, limits), getPairDims(0).second);
   }
-  weights = reverse(slice(weights, starts, limits), getPairDims(0).second);
   return {
       b,
       b.make<ContractOp>(
-          type, polyphase.getWindows(phases), weights,
+          type, windows, weights,
           join(getInputFactors(), getSpatialFactors(Tap)),
           join(getSpatialFactors({Tap, Phase}), {Channel, Group, Feature}),
           join(Batch, getSpatialFactors({Position, Phase}), {Group, Feature}),

@@ -158,3 +158,16 @@ func.func @sum_over_a_batch(%a: tensor<5x19x31xf32>, %b: tensor<5x19x37xf32>) ->
   }
   return %1, %3 : tensor<31x37xf32>, tensor<5x37xf32>
 }
+
+// The windows of one feature are summed along their channels, if those fill a vector.
+// CHECK-LABEL: @one_feature
+// CHECK: treadle.mul {{.*}} : tensor<37x3x11xf32>
+// CHECK: treadle.mul {{.*}} : tensor<37x7x3xf32>
+func.func @one_feature(%x: tensor<39x11xf32>, %w: tensor<11x3xf32>, %y: tensor<39x7xf32>, %v: tensor<7x3xf32>)
+    -> (tensor<37xf32>, tensor<37xf32>) {
+  %0 = treadle.windows %x dimensions [0] sizes [3] strides [1] dilations [1] : tensor<39x11xf32> -> tensor<37x11x3xf32>
+  %1 = treadle.contract %0 [0, 1, 2], %w [1, 2] -> [0] : (tensor<37x11x3xf32>, tensor<11x3xf32>) -> tensor<37xf32>
+  %2 = treadle.windows %y dimensions [0] sizes [3] strides [1] dilations [1] : tensor<39x7xf32> -> tensor<37x7x3xf32>
+  %3 = treadle.contract %2 [0, 1, 2], %v [1, 2] -> [0] : (tensor<37x7x3xf32>, tensor<7x3xf32>) -> tensor<37xf32>
+  return %1, %3 : tensor<37xf32>, tensor<37xf32>
+}
