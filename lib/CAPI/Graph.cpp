@@ -117,6 +117,10 @@ bool treadleGraphIsVariable(const TreadleGraph *graph, size_t feed) {
          graph->graph->getFeeds()[feed].isVariable;
 }
 
+bool treadleGraphRunsInSteps(const TreadleGraph *graph) {
+  return graph && graph->graph->runsInSteps();
+}
+
 void treadleGraphDestroy(TreadleGraph *graph) { delete graph; }
 
 TreadleStatus *treadleGraphLaunch(const TreadleGraph *graph, size_t numFeeds,

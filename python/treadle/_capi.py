@@ -121,6 +121,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "treadleGraphGetOutput": (POINTER(GraphPort), _P, c_size_t),
     "treadleGraphImport": (_Status, _P, c_char_p, c_size_t, _P, _P),
     "treadleGraphIsVariable": (c_bool, _P, c_size_t),
+    "treadleGraphRunsInSteps": (c_bool, _P),
     "treadleGraphLaunch": (_Status, _P, c_size_t, _P, _P, _P, _P),
     "treadleGraphResultsDestroy": (None, _P),
     "treadleGraphResultsExport": (_P, _P, c_size_t),

@@ -87,7 +87,8 @@ class Graph:
         devices: int = 1,
         client: Client | None = None,
     ) -> None:
-        self.client, self._op_by_op = client or _default_client(), op_by_op
+        self.client = client or _default_client()
+        self._runs_in_steps: bool | None = None
         names = [fetches] if isinstance(fetches, str) else fetches
         options = _capi.GraphOptions(
             fetches=_to_c(names),
@@ -158,8 +159,8 @@ class Graph:
             for name, value in values.items()
         }
         names, results = self._launch([arrays[name]._handle if name in arrays else None for name in self._all_feeds])
-        # Op by op, a result may be a feed itself, or a constant that later runs read.
-        tensors = [np.array(self._get_result(results, i), copy=self._op_by_op or None) for i in range(len(names))]
+        # In steps, a result may be a feed itself, or a constant that later runs read.
+        tensors = [np.array(self._get_result(results, i), copy=self._runs_in_steps or None) for i in range(len(names))]
         count = self._num_results
         return tensors[:count], dict(zip(names[count:], tensors[count:], strict=True))
 
@@ -170,8 +171,8 @@ class Graph:
         feeds = (ctypes.c_void_p * len(addresses))(*addresses)
         cancelled = ctypes.c_int32()
         launch = self._handle, len(addresses), feeds, ctypes.byref(cancelled), results.out, done.out
-        if self._op_by_op:
-            # The call blocks for the whole run, and Python cannot handle Ctrl-C during a call into C.
+        if self._runs_in_steps is not False:
+            # The call may block for the whole run, and Python cannot handle Ctrl-C during a call into C.
             with ThreadPoolExecutor(1) as pool:
                 try:
                     pool.submit(library().treadleGraphLaunch, *launch).result()
@@ -179,6 +180,7 @@ class Graph:
                     cancelled.value = 1
         else:
             library().treadleGraphLaunch(*launch)
+        self._runs_in_steps = library().treadleGraphRunsInSteps(self._handle)
         try:
             Event(done).wait()
         except KeyboardInterrupt:

@@ -208,15 +208,14 @@ def test_value(name):
     check(*OTHERS[name])
 
 
-def test_loop_whose_shapes_change_runs_op_by_op():
+def test_loop_whose_shapes_change():
     def grow(x):
         return tf.while_loop(
             lambda x: tf.reduce_sum(x * x) < 100, lambda x: [tf.concat([x, x + 1], 0)], [x], [tf.TensorShape([None])]
         )
 
     check(grow, V, op_by_op=True)
-    with pytest.raises(treadle.Error, match="op by op"):
-        check(grow, V)
+    check(grow, V)
 
 
 @pytest.mark.parametrize("name", ["scan", "branches", "loop without a bound"])

@@ -24,13 +24,20 @@ using namespace llvm;
 
 namespace {
 
-/// The op types that graphs may use, as a table in Markdown.
-[[noreturn]] void listOps() {
+/// The op types that a format's graphs may use, as a table in Markdown.
+[[noreturn]] void listOps(StringRef format) {
+  if (!is_contained({"", "tensorflow", "onnx"}, format))
+    reportFatalUsageError("expected --list-ops=tensorflow or --list-ops=onnx");
   std::map<StringRef, std::vector<StringRef>> families;
-  for (const auto &[type, entry] :
-       treadle::graph::OpRegistry::getBuiltin().getEntries())
-    if (!type.starts_with("_"))
+  for (const auto &[key, entry] :
+       treadle::graph::OpRegistry::getBuiltin().getEntries()) {
+    // Only ONNX's op types have a domain.
+    StringRef type = key;
+    bool isONNX = type.contains('.');
+    type.consume_front("onnx.");
+    if (isONNX == (format == "onnx") && !type.starts_with("_"))
       families[entry.family].push_back(type);
+  }
   outs() << "| Family | Ops |\n|---|---|\n";
   for (const auto &[family, types] : families)
     outs() << "| " << family << " | " << join(types, ", ") << " |\n";
@@ -119,9 +126,14 @@ struct Flags {
       "dump", cl::value_desc("folder"),
       cl::desc("Leave the IR after each stage there (default: TREADLE_DUMP)"),
       cl::cat(category)};
-  cl::opt<bool> ops{"list-ops", cl::desc("List the ops that a graph may use"),
-                    cl::callback([](const bool &) { listOps(); }),
-                    cl::cat(category)};
+  cl::opt<std::string> ops{
+      "list-ops",
+      cl::ValueOptional,
+      cl::value_desc("format"),
+      cl::desc(
+          "List the ops that a graph may use: tensorflow (default) or onnx"),
+      cl::callback([](const std::string &format) { listOps(format); }),
+      cl::cat(category)};
   cl::opt<std::string> name{"name", cl::value_desc("identifier"),
                             cl::desc("What the names in the C header begin "
                                      "with (default: the output's stem)"),
@@ -309,9 +321,9 @@ int main(int argc, char **argv) {
   mlir::registerAsmPrinterCLOptions();
   mlir::registerDefaultTimingManagerCLOptions();
   mlir::registerPassManagerCLOptions();
-  cl::ParseCommandLineOptions(
-      argc, argv,
-      "Compiles StableHLO, a SavedModel, a GraphDef or the treadle dialect\n");
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Compiles StableHLO, ONNX, a SavedModel, a "
+                              "GraphDef or the treadle dialect\n");
 
   ExitOnError()(compile(flags));
   return 0;

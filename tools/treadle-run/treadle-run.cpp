@@ -25,8 +25,8 @@ using Clock = std::chrono::steady_clock;
 
 static constexpr char usage[] = R"(Usage: treadle-run PROGRAM [OPTIONS]
 
-Compiles and runs PROGRAM, which is StableHLO, a SavedModel's folder, a GraphDef
-or the treadle dialect. It may also be a shared object from treadle-compile.
+Compiles and runs PROGRAM, which is StableHLO, ONNX, a SavedModel's folder, a
+GraphDef, the treadle dialect, or a shared object from treadle-compile.
 
 Options:
   --inputs X.npz    The arguments, as arr_0, arr_1, ..., or by name

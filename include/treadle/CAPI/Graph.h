@@ -74,12 +74,15 @@ const TreadleGraphPort *treadleGraphGetOutput(const TreadleGraph *graph,
 /// graph uses. Returns null after the last.
 const char *treadleGraphGetFeedName(const TreadleGraph *graph, size_t feed);
 bool treadleGraphIsVariable(const TreadleGraph *graph, size_t feed);
+/// Whether it runs op by op, or a run has had to cut it because a shape depends
+/// on data. A result may then be a feed itself, or a constant of the graph.
+bool treadleGraphRunsInSteps(const TreadleGraph *graph);
 void treadleGraphDestroy(TreadleGraph *graph);
 
 /// Compiles the graph if the feeds' shapes are new, and runs it. A feed that is
 /// null, or past `numFeeds`, has the value that the model stores for it.
 /// Without one, it must be a variable, which then has no value. A whole graph
-/// is only enqueued. A graph that runs op by op has finished on return; another
+/// is only enqueued. A graph that runs in steps has finished on return; another
 /// thread can stop it by making `*cancelled` nonzero. That pointer may be null.
 TreadleStatus *treadleGraphLaunch(const TreadleGraph *graph, size_t numFeeds,
                                   TreadleTensor *const *feeds,

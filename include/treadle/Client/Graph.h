@@ -7,6 +7,7 @@
 
 namespace treadle {
 
+class GraphPart;
 struct OpPlan;
 struct ReadModel;
 
@@ -58,9 +59,9 @@ public:
     std::shared_ptr<const StoredValue> stored = {};
   };
 
-  /// Takes a SavedModel, a GraphDef, binary or text, or the graph dialect. With
-  /// no contents, it reads `options.path`. If there are neither fetches nor
-  /// outputs, the error lists the likely ones.
+  /// Takes an ONNX model, a SavedModel, a GraphDef, binary or text, or the
+  /// graph dialect. With no contents, it reads `options.path`. If there are
+  /// neither fetches nor outputs, the error lists the likely ones.
   static absl::StatusOr<std::shared_ptr<const Graph>>
   import(absl::string_view contents, const GraphOptions &options);
   /// Returns whether a file or a folder should be given to `import`. That
@@ -85,6 +86,9 @@ public:
   const OpKernel &getKernel() const { return kernel; }
   /// The model's arrays that the graph uses, other than through its feeds.
   const std::vector<OpValue> &getStoredArrays() const { return storedArrays; }
+  /// Whether it runs op by op, or a run has had to cut it because a shape
+  /// depends on data.
+  bool runsInSteps() const;
   /// The kernel of a top-level node, in a graph that is to run op by op.
   absl::StatusOr<OpKernel> findKernel(absl::string_view node) const;
 
@@ -101,7 +105,9 @@ private:
   std::vector<Feed> feeds;
   std::vector<std::string> fetches;
   OpKernel kernel;
+  /// It has one of these two.
   std::shared_ptr<const OpPlan> plan;
+  std::shared_ptr<GraphPart> whole;
 };
 
 struct GraphResults {
@@ -126,8 +132,8 @@ public:
 
   /// Takes a tensor for each feed, though a variable, or a feed that has a
   /// stored array, may have none. A whole graph is only enqueued. A graph that
-  /// runs op by op has finished on return, and a nonzero `*cancelled` stops it
-  /// between nodes. The results are on the default device.
+  /// runs in steps has finished on return, and a nonzero `*cancelled` stops it
+  /// between steps. The results are on the default device.
   absl::StatusOr<GraphResults> run(const Graph &graph,
                                    absl::Span<const OpValue> feeds,
                                    const int32_t *cancelled = nullptr);

@@ -26,6 +26,9 @@ struct OpKernel {
   /// devices have the same one.
   std::shared_ptr<const std::string> code;
   std::string digest;
+  /// Whether its caller cuts it where a shape depends on data. If not, the
+  /// inputs that decide the shape are compiled in, whatever they are.
+  bool mayBeCut = false;
 };
 
 /// What an edge carries: a tensor, a variable, a list, or strings.
@@ -94,6 +97,8 @@ public:
     std::vector<size_t> written;
     /// Whether the program must be bound to the stored leaves' weights.
     bool hasWeights = false;
+    /// Each output that is a variable, and the input that it is.
+    std::vector<std::pair<size_t, size_t>> handles = {};
   };
   /// Returns the bytes of a leaf of the inputs, or nothing if they are not
   /// available.

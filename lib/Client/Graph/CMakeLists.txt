@@ -8,7 +8,9 @@ treadle_mlir_library(TreadleGraphClient
   KernelCache.cpp
   OpDevice.cpp
   OpPlan.cpp
+  Part.cpp
   ReadModel.cpp
   Values.cpp
 
-  LINK TreadleClient TreadleCompiler TreadleGraphConversion absl::flat_hash_map)
+  LINK TreadleClient TreadleCompiler TreadleGraphConversion absl::cord
+    absl::flat_hash_map)

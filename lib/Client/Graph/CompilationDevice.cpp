@@ -37,11 +37,25 @@ OpKernel makeKernel(ModuleOp module, std::string graph, std::string name,
 absl::Status withNames(const absl::Status &status, const OpKernel &kernel) {
   if (status.ok())
     return status;
-  return {
+  absl::Status named(
       status.code(),
       absl::StrReplaceAll(status.message(),
                           {{kGraphPlaceholder, escapeControls(kernel.graph)},
-                           {kNodePlaceholder, escapeControls(kernel.name)}})};
+                           {kNodePlaceholder, escapeControls(kernel.name)}}));
+  if (auto cut = status.GetPayload(kCutPayload))
+    named.SetPayload(kCutPayload, *cut);
+  return named;
+}
+
+OwningOpRef<ModuleOp> readKernel(const OpKernel &kernel, Workspace &work) {
+  Block holder;
+  if (failed(readBytecodeFile(
+          {*kernel.code, kGraphPlaceholder}, &holder,
+          ParserConfig(&work.context, /*verifyAfterParse=*/false))))
+    return nullptr;
+  auto module = cast<ModuleOp>(holder.front());
+  module->remove();
+  return module;
 }
 
 CompilationDevice::CompilationDevice(std::string type,
@@ -117,12 +131,10 @@ absl::StatusOr<CompilationDevice::Lowered> CompilationDevice::lower(
   if (!kernel.code)
     return absl::InvalidArgumentError("the kernel has no code");
   Workspace work(kGraphPlaceholder);
-  Block holder;
-  if (failed(readBytecodeFile(
-          {*kernel.code, kGraphPlaceholder}, &holder,
-          ParserConfig(&work.context, /*verifyAfterParse=*/false))))
+  OwningOpRef<ModuleOp> code = readKernel(kernel, work);
+  if (!code)
     return work.takeError();
-  auto module = cast<ModuleOp>(holder.front());
+  ModuleOp module = *code;
   size_t expected = module.front().getRegion(0).getNumArguments();
   if (inputTypes.size() != expected)
     return absl::InvalidArgumentError(absl::StrCat(
@@ -131,6 +143,8 @@ absl::StatusOr<CompilationDevice::Lowered> CompilationDevice::lower(
 
   graph::LoweringOptions options;
   options.registry = registry;
+  graph::NodeOp cut;
+  options.cutBefore = kernel.mayBeCut ? &cut : nullptr;
   for (const std::string &text : inputTypes)
     if (!options.arguments.emplace_back(parseType(text, &work.context)))
       return work.takeError();
@@ -144,8 +158,15 @@ absl::StatusOr<CompilationDevice::Lowered> CompilationDevice::lower(
   if (failed(graph::checkOpTypes(module, *registry)))
     return work.takeError(absl::StatusCode::kUnimplemented);
   FailureOr<graph::Signature> signature = graph::lowerGraph(module, options);
-  if (failed(signature))
-    return work.takeError();
+  if (failed(signature)) {
+    absl::Status error = work.takeError();
+    if (cut) {
+      std::string position = std::to_string(
+          std::distance(cut->getBlock()->begin(), cut->getIterator()));
+      error.SetPayload(kCutPayload, absl::Cord(absl::string_view(position)));
+    }
+    return error;
+  }
 
   auto main = module.lookupSymbol<func::FuncOp>("main");
   if (!stored.values.empty())
@@ -156,6 +177,7 @@ absl::StatusOr<CompilationDevice::Lowered> CompilationDevice::lower(
                   {signature->constants.begin(), signature->constants.end()},
                   {},
                   {signature->written.begin(), signature->written.end()}};
+  llvm::append_range(lowered.handles, signature->handles);
   lowered.hasWeights =
       llvm::any_of(llvm::seq(main.getNumArguments()), [&](unsigned position) {
         return static_cast<bool>(main.getArgAttr(position, kWeightAttrName));

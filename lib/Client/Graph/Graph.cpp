@@ -161,11 +161,15 @@ Graph::create(ReadModel &model, const GraphOptions &options) {
   std::ranges::reverse(graph->storedArrays);
   graph->fetches = listResults(model.outputs, options.fetches);
   graph->kernel = makeKernel(*module, options.name);
-  if (options.opByOp && !(graph->plan = OpPlan::create(*module, options.name,
-                                                       getRegistry(options))))
+  if (!options.opByOp)
+    graph->whole = std::make_shared<GraphPart>(graph->kernel);
+  else if (!(graph->plan =
+                 OpPlan::create(*module, options.name, getRegistry(options))))
     return work.takeError();
   return graph;
 }
+
+bool Graph::runsInSteps() const { return plan || whole->findPlan(); }
 
 absl::StatusOr<OpKernel> Graph::findKernel(absl::string_view node) const {
   if (plan)

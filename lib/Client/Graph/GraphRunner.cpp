@@ -1,4 +1,4 @@
-//===- GraphRunner.cpp - Runs graphs whole or op by op --------------------===//
+//===- GraphRunner.cpp - Runs graphs whole or in steps --------------------===//
 
 #include "Client/Compilation.h"
 #include "Client/Graph/OpPlan.h"
@@ -83,13 +83,15 @@ absl::StatusOr<GraphResults> GraphRunner::run(const Graph &graph,
   }
   llvm::append_range(op.inputs, graph.storedArrays);
 
-  if (graph.plan) {
+  const OpPlan *plan = graph.plan.get();
+  if (!plan) {
+    TREADLE_ASSIGN_OR_RETURN(plan, graph.whole->compute(*defaultDevice, op));
+  }
+  if (plan) {
     TREADLE_ASSIGN_OR_RETURN(op.outputs,
-                             graph.plan->run(*this, op.inputs, cancelled));
+                             plan->run(*this, op.inputs, cancelled));
     op.done = std::make_shared<Event>();
     op.done->complete(absl::OkStatus());
-  } else {
-    TREADLE_RETURN_IF_ERROR(defaultDevice->compute(graph.kernel, op));
   }
 
   GraphResults results{{}, graph.fetches.size(), op.done};

@@ -1,4 +1,4 @@
-//===- Interpreter.cpp - Runs a graph op by op ----------------------------===//
+//===- Interpreter.cpp - Runs a graph in steps ----------------------------===//
 //
 // The host runs ahead of the devices. It waits only for conditions, for inputs
 // that must be constants, and when it is too far ahead.
@@ -21,6 +21,8 @@ using OpValues = std::vector<OpValue>;
 
 /// How many kernels may be pending. Their inputs stay allocated meanwhile.
 constexpr size_t kMaxPending = 64;
+/// The rest of a graph is nested in the plan of each cut, and takes stack.
+constexpr int kMaxCuts = 1000;
 
 class Interpreter {
 public:
@@ -95,6 +97,8 @@ private:
         TREADLE_RETURN_IF_ERROR(
             compute(step.kernel, step.placement, inputs).status());
       return inputs;
+    case Step::ComputePart:
+      return computePart(*step.part, std::move(inputs));
     case Step::Call:
       return call(step, 0, std::move(inputs));
     case Step::If:
@@ -115,6 +119,26 @@ private:
     pending.emplace_back(op.done, &kernel);
     TREADLE_RETURN_IF_ERROR(drain(kMaxPending));
     return std::move(op.outputs);
+  }
+
+  absl::StatusOr<OpValues> computePart(GraphPart &part, OpValues inputs) {
+    OpContext op{std::move(inputs)};
+    TREADLE_ASSIGN_OR_RETURN(const OpPlan *cut,
+                             part.compute(runner.getDefaultDevice(), op));
+    if (!cut) {
+      pending.emplace_back(op.done, &part.getKernel());
+      TREADLE_RETURN_IF_ERROR(drain(kMaxPending));
+      return std::move(op.outputs);
+    }
+    if (cuts >= kMaxCuts)
+      return absl::InvalidArgumentError(absl::StrCat(
+          escapeControls(part.getKernel().graph), ": error: more than ",
+          kMaxCuts, " shapes in a row depend on data; run the graph op by op"));
+    ++cuts;
+    absl::StatusOr<OpValues> results =
+        run(cut->functions.front(), std::move(op.inputs));
+    --cuts;
+    return results;
   }
 
   absl::StatusOr<OpValues> getConstant(const Step &step) {
@@ -191,7 +215,7 @@ private:
   GraphRunner &runner;
   const int32_t *cancelled;
   std::deque<std::pair<std::shared_ptr<Event>, const OpKernel *>> pending;
-  int depth = 0;
+  int depth = 0, cuts = 0;
 };
 
 } // namespace

@@ -193,6 +193,7 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
           {absl::StrCat(kernel.digest, " ", compiling.targetCpu, " ",
                         compiling.strategies,
                         compiling.allowsTF32 ? " TF32 " : " ",
+                        kernel.mayBeCut ? "part " : "",
                         absl::StrJoin(types, " "), storedIds),
            [&](size_t leaf) { return fetchBytes(leaves[leaf]); },
            [&](CompilationDevice::GetConstant getConstant) {
@@ -236,6 +237,8 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
     output.device = &device;
     result += count;
   }
+  for (auto [output, input] : signature.handles)
+    op.outputs[output] = op.inputs[input];
   for (size_t input : signature.written)
     op.inputs[input].variable->values.emplace_back(device, *result++);
   track(op.done = launch.done);

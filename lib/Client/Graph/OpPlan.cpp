@@ -4,6 +4,7 @@
 
 #include "Client/Graph/Values.h"
 #include "Client/Graph/Workspace.h"
+#include "Dialect/Graph/Transforms/Cut.h"
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "Runtime/CPU/HostAllocator.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
@@ -56,9 +57,9 @@ namespace {
 class Planner {
 public:
   Planner(ModuleOp module, const std::string &name, const OpRegistry &registry,
-          OpPlan &plan)
+          OpPlan &plan, bool isCut)
       : symbols(module), name(name), registry(registry), plan(plan),
-        allocator(std::make_shared<HostAllocator>()) {}
+        isCut(isCut), allocator(std::make_shared<HostAllocator>()) {}
 
   /// A function is planned once for each set of attributes. Null on failure.
   const OpPlan::Function *add(FunctionOp source, DictionaryAttr bindings,
@@ -68,6 +69,10 @@ public:
       return entry->second;
     OpPlan::Function &function = plan.functions.emplace_back();
     entry->second = &function;
+    if (isCut && depth > 0) {
+      makeOnePart(source, bindings, function);
+      return &function;
+    }
 
     DenseMap<Value, size_t> positions;
     // The step after which each value is dead, counted from 1.
@@ -103,6 +108,51 @@ public:
   }
 
 private:
+  /// Returns a part that has the function and those that it may call. It
+  /// returns only the results that are `kept`.
+  std::shared_ptr<GraphPart> makePart(FunctionOp source,
+                                      DictionaryAttr bindings,
+                                      function_ref<bool(Value)> isKept) {
+    OwningOpRef<ModuleOp> module = ModuleOp::create(source.getLoc());
+    SymbolTable copies(*module);
+    SetVector<Operation *> called;
+    called.insert(source);
+    bool isRecursive = false;
+    for (size_t next = 0; next < called.size(); ++next)
+      for (NodeOp node : cast<FunctionOp>(called[next]).getOps<NodeOp>())
+        for (StringAttr callee : getPossibleCallees(node))
+          if (auto function = symbols.lookup<FunctionOp>(callee)) {
+            called.insert(function);
+            isRecursive |= function == source;
+          }
+    for (Operation *function : llvm::drop_begin(called, isRecursive ? 0 : 1))
+      copies.insert(function->clone());
+    FunctionOp main = source.clone();
+    copies.insert(main, module->getBody()->begin());
+    main.setDefaultsAttr(bindings);
+    main.getReturn().getValuesMutable().assign(
+        llvm::filter_to_vector(main.getReturn().getValues(), isKept));
+    return std::make_shared<GraphPart>(makeKernel(*module, name));
+  }
+
+  /// An argument that is returned as it is, such as a weight in a loop's state,
+  /// does not pass through the kernel, which would copy it.
+  void makeOnePart(FunctionOp source, DictionaryAttr bindings,
+                   OpPlan::Function &function) {
+    function.numValues = function.numArguments =
+        source.getBody()->getNumArguments();
+    Step &step = function.steps.emplace_back();
+    step.kind = Step::ComputePart;
+    step.part = makePart(source, bindings, llvm::IsaPred<OpResult>);
+    llvm::append_range(step.inputs, llvm::seq(function.numArguments));
+    step.firstOutput = function.numArguments;
+    for (Value result : source.getReturn().getValues())
+      function.results.push_back(
+          isa<OpResult>(result) ? function.numValues++
+                                : cast<BlockArgument>(result).getArgNumber());
+    step.numOutputs = function.numValues - step.firstOutput;
+  }
+
   static DictionaryAttr resolveAttributes(NodeOp node,
                                           DictionaryAttr bindings) {
     NamedAttrList attributes;
@@ -125,6 +175,13 @@ private:
       step.kind = kind;
       return addCallees(node, callees, bindings, depth, step);
     };
+    if (isCut && type == kPartOpType) {
+      step.kind = Step::ComputePart;
+      step.part = makePart(symbols.lookup<FunctionOp>(
+                               attributes.getAs<CalleeAttr>("f").getFunction()),
+                           bindings, [](Value) { return true; });
+      return success();
+    }
     if (!registry.find(type))
       return call(
           Step::Call,
@@ -200,20 +257,31 @@ private:
   const std::string &name;
   const OpRegistry &registry;
   OpPlan &plan;
+  bool isCut;
   std::shared_ptr<Allocator> allocator;
   DenseMap<std::pair<Operation *, Attribute>, const OpPlan::Function *> planned;
 };
 } // namespace
 
+bool OpPlan::canFollow(NodeOp node, const OpRegistry &registry) {
+  StringRef type = node.getOpType();
+  type.consume_front("Stateless");
+  return !registry.find(node.getOpType()) ||
+         type.ends_with("PartitionedCall") ||
+         llvm::is_contained({"If", "Case", "While"}, type);
+}
+
 std::shared_ptr<const OpPlan> OpPlan::create(ModuleOp module,
                                              const std::string &name,
-                                             const OpRegistry &registry) {
+                                             const OpRegistry &registry,
+                                             bool isCut) {
   auto plan = std::make_shared<OpPlan>();
   plan->toBool =
       makeKernel(*isolate(module.getContext(), "ToBool", NodeOp(), 1, {}), name,
                  "a condition", "ToBool");
-  if (!Planner(module, name, registry, *plan)
-           .add(cast<FunctionOp>(module.front()), {}, 0))
+  auto main = cast<FunctionOp>(module.front());
+  if (!Planner(module, name, registry, *plan, isCut)
+           .add(main, main.getDefaultsAttr(), 0))
     return nullptr;
   return plan;
 }

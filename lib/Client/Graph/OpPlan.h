@@ -1,4 +1,4 @@
-//===- OpPlan.h - A graph, ready to be run op by op -----------------------===//
+//===- OpPlan.h - A graph, ready to be run in steps -----------------------===//
 
 #ifndef TREADLE_CLIENT_GRAPH_OPPLAN_H
 #define TREADLE_CLIENT_GRAPH_OPPLAN_H
@@ -8,8 +8,27 @@
 
 namespace treadle {
 
+/// Many nodes that are compiled as one kernel. If that fails because a shape
+/// depends on data, they are cut, and stay so for all shapes. Thread-safe.
+class GraphPart {
+public:
+  explicit GraphPart(OpKernel kernel);
+
+  /// Enqueues the kernel and returns null, or else returns the plan to follow.
+  absl::StatusOr<const OpPlan *> compute(OpDevice &device, OpContext &op);
+  const OpKernel &getKernel() const { return kernel; }
+  /// Null until it has been cut.
+  const OpPlan *findPlan();
+
+private:
+  OpKernel kernel;
+  std::mutex mutex;
+  std::shared_ptr<const OpPlan> plan;
+};
+
 /// Calls, branches and loops are followed on the host, so shapes are free to
-/// vary. Every other node is a kernel, a constant, or passes its inputs on.
+/// vary. Op by op, every other node is a kernel, a constant, or passes its
+/// inputs on. In a graph that has been cut, they are in parts.
 struct OpPlan {
   struct Function;
 
@@ -27,6 +46,7 @@ struct OpPlan {
       Strings,
       /// Forwards its inputs, after running its kernel if it has one.
       Pass,
+      ComputePart,
       Call,
       If,
       Case,
@@ -44,6 +64,7 @@ struct OpPlan {
     /// The branches, or a loop's condition and body.
     std::vector<const Function *> callees;
     std::shared_ptr<Constant> constant;
+    std::shared_ptr<GraphPart> part;
   };
 
   struct Function {
@@ -53,10 +74,14 @@ struct OpPlan {
     std::vector<size_t> results;
   };
 
-  /// Reports errors through the module's context.
-  static std::shared_ptr<const OpPlan>
-  create(mlir::ModuleOp module, const std::string &name,
-         const graph::OpRegistry &registry);
+  /// Reports errors through the module's context. With `isCut`, each function
+  /// but the first is a part.
+  static std::shared_ptr<const OpPlan> create(mlir::ModuleOp module,
+                                              const std::string &name,
+                                              const graph::OpRegistry &registry,
+                                              bool isCut = false);
+  /// Whether the host can follow a node into the functions that it calls.
+  static bool canFollow(graph::NodeOp node, const graph::OpRegistry &registry);
 
   absl::StatusOr<std::vector<OpValue>> run(GraphRunner &runner,
                                            std::vector<OpValue> arguments,

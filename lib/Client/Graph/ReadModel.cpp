@@ -4,6 +4,7 @@
 
 #include "Client/Graph/Values.h"
 #include "Import/GraphDef/SavedModel.h"
+#include "Import/ONNX/ONNX.h"
 #include "Import/ReadModule.h"
 #include "Runtime/StatusMacros.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
@@ -18,8 +19,9 @@ using namespace treadle::graph;
 namespace treadle {
 
 bool Graph::recognises(absl::string_view contents, absl::string_view path) {
-  return looksLikeGraph({contents.data(), contents.size()},
-                        {path.data(), path.size()});
+  StringRef bytes(contents.data(), contents.size()),
+      file(path.data(), path.size());
+  return looksLikeGraph(bytes, file) || onnx::looksLikeModel(bytes, file);
 }
 
 static ImportedModel importModel(const ModelSource &source,
@@ -37,6 +39,8 @@ static ImportedModel importModel(const ModelSource &source,
               "with --fetch");
     return {};
   }
+  if (onnx::looksLikeModel(source.contents, source.path))
+    return onnx::importModel(source, context);
   return {importGraph(source.contents, source.name, context, outputNames)};
 }
 

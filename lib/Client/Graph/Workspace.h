@@ -21,6 +21,10 @@ namespace treadle {
 /// so that equal nodes can use one compiled kernel, or one cached error.
 constexpr char kGraphPlaceholder[] = "<graph>", kNodePlaceholder[] = "<node>";
 
+/// The error of a kernel that should be cut has this payload, which is the
+/// position of the node to cut before.
+constexpr char kCutPayload[] = "treadle.cut";
+
 /// Replaces those placeholders in an error by the kernel's real names.
 absl::Status withNames(const absl::Status &status, const OpKernel &kernel);
 
@@ -53,6 +57,10 @@ std::string getDigest(absl::string_view bytes);
 /// Takes the code from a module whose first function is the kernel.
 OpKernel makeKernel(mlir::ModuleOp module, std::string graph,
                     std::string name = "", std::string type = "");
+
+/// Returns the kernel's code, or null after reporting an error.
+mlir::OwningOpRef<mlir::ModuleOp> readKernel(const OpKernel &kernel,
+                                             Workspace &work);
 
 } // namespace treadle
 

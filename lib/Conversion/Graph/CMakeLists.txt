@@ -2,10 +2,21 @@ treadle_mlir_library(TreadleGraphConversion
   BoundedNodes.cpp
   BoundedSizes.cpp
   Checks.cpp
+  Einsum.cpp
   GraphLowering.cpp
   LowerGraph.cpp
   Node.cpp
   NodeSharding.cpp
+  ONNX/Casts.cpp
+  ONNX/DataDependent.cpp
+  ONNX/Elementwise.cpp
+  ONNX/Indexing.cpp
+  ONNX/Products.cpp
+  ONNX/Random.cpp
+  ONNX/Reductions.cpp
+  ONNX/Registry.cpp
+  ONNX/Sequences.cpp
+  ONNX/Shapes.cpp
   OpRegistry.cpp
   Ops/Activations.cpp
   Ops/Branches.cpp
@@ -36,5 +47,5 @@ treadle_mlir_library(TreadleGraphConversion
   Ops/Xla.cpp
   Resampling.cpp
 
-  LINK TreadleConversion TreadleGraphImport TreadleXLAImport
+  LINK TreadleConversion TreadleGraphImport TreadleONNXImport TreadleXLAImport
   DEPENDS TreadleConversionIncGen)

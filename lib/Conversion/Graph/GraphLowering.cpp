@@ -4,6 +4,7 @@
 
 #include "Conversion/Graph/Arrays.h"
 #include "Conversion/Graph/NodeSharding.h"
+#include "Dialect/Graph/Transforms/Cut.h"
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "Dialect/Treadle/IR/TensorBuilder.h"
 #include "Import/Limits.h"
@@ -18,6 +19,9 @@ namespace treadle::graph {
 
 /// A few nested calls can expand to more nodes than fit in memory.
 constexpr int64_t kMaxInlinedNodes = 1 << 20;
+/// Sizes and axes are short lists of integers, and take few values. Compiling
+/// for each value of anything else is a last resort.
+constexpr int64_t kMaxSizesInFeed = 64;
 
 ListType List::getType() const {
   if (!storage->value)
@@ -40,10 +44,15 @@ std::shared_ptr<List::Storage> toStorage(Value items) {
   return std::make_shared<List::Storage>(List::Storage{items, {}});
 }
 
+Expression withSequence(ArrayRef<Value> items) {
+  Expression expression;
+  expression.sequence = std::make_shared<SmallVector<Value>>(items);
+  return expression;
+}
+
 GraphLowering::GraphLowering(ModuleOp module, const LoweringOptions &options,
                              bool boundsSizes)
-    : evaluator([this](BlockArgument leaf) { return compileIn(leaf); },
-                "; run the graph op by op"),
+    : evaluator([this](BlockArgument leaf) { return compileIn(leaf); }),
       module(module), options(options), symbols(module),
       nodesLeft(kMaxInlinedNodes) {
   module.walk([&](NodeOp) { ++nodesLeft; });
@@ -59,6 +68,17 @@ std::shared_ptr<List::Storage> GraphLowering::makeZeroStorage(Location loc) {
                       builder.setInsertionPointToStart(&body.front());
                       return TensorBuilder(builder, loc).zeros(type);
                     }});
+}
+
+void GraphLowering::suggestCut() {
+  if (options.cutBefore)
+    *options.cutBefore = current;
+}
+
+void GraphLowering::failForCut(Node &node, const Twine &message) {
+  if (!node.hasFailed())
+    suggestCut();
+  node.fail(message);
 }
 
 //===----------------------------------------------------------------------===//
@@ -149,6 +169,8 @@ FailureOr<Outputs> GraphLowering::lowerBody(FunctionOp function,
   };
   define(function.getBody()->getArguments(), arguments);
   for (NodeOp node : function.getOps<NodeOp>()) {
+    if (scope.depth == 0)
+      current = node;
     FailureOr<Outputs> outputs =
         lowerNode(node, scope, lookUp(node.getInputs()));
     if (failed(outputs))
@@ -221,11 +243,14 @@ Expression GraphLowering::addArgument(Type type, BlockArgument source) {
   Expression expression;
   if (isa<VariableType>(type)) {
     expression.variable = variables.size();
-    variables.push_back({name, values.empty() ? Value() : values[0]});
+    variables.push_back(
+        {name, source.getArgNumber(), values.empty() ? Value() : values[0]});
   } else if (auto list = dyn_cast<ListType>(type)) {
     auto storage = makeZeroStorage(source.getLoc());
     storage->value = values.size() > 1 ? values[1] : Value();
     expression = withList(list, values[0], storage);
+  } else if (isa<TupleType>(type)) {
+    expression = withSequence(values);
   } else if (values.empty()) {
     expression.constant = TypeAttr::get(type);
   } else {
@@ -236,12 +261,15 @@ Expression GraphLowering::addArgument(Type type, BlockArgument source) {
 
 llvm::Expected<DenseElementsAttr> GraphLowering::compileIn(BlockArgument leaf) {
   if (leaf.getOwner() != &body.front())
-    return llvm::createStringError(
-        "it changes in a loop; run the graph op by op");
+    return llvm::createStringError("it changes in a loop");
   auto &[name, value] = leaves[leaf.getArgNumber()];
+  auto type = cast<RankedTensorType>(leaf.getType());
+  if (options.cutBefore && !current.findAttribute(kAfterCutAttrName) &&
+      (!type.getElementType().isInteger() ||
+       type.getNumElements() > kMaxSizesInFeed))
+    return llvm::createStringError("it depends on the data in '" + name + "'");
   if (options.getConstant)
-    value = options.getConstant(leaf.getArgNumber(),
-                                cast<RankedTensorType>(leaf.getType()));
+    value = options.getConstant(leaf.getArgNumber(), type);
   if (!value)
     return llvm::createStringError("it depends on '" + name +
                                    "', whose value was not given");
@@ -259,6 +287,14 @@ LogicalResult GraphLowering::addResult(const Expression &result, Value source,
     returned.push_back(result.list->length);
     if (auto types = getLeaves(result.list->getType()); types.size() > 1)
       returned.push_back(result.list->storage->get(types[1]));
+  } else if (result.sequence) {
+    signature.results.push_back(TupleType::get(
+        module.getContext(), ValueRange(*result.sequence).getTypes()));
+    llvm::append_range(returned, *result.sequence);
+  } else if (result.variable && options.cutBefore) {
+    signature.handles.emplace_back(signature.results.size(),
+                                   variables[*result.variable].argument);
+    signature.results.push_back(NoneType::get(module.getContext()));
   } else if (result.constant) {
     signature.results.push_back(NamedType::get(module.getContext(), "string"));
   } else {

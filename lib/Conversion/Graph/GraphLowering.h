@@ -21,6 +21,8 @@ struct Scope {
 
 struct Variable {
   std::string name;
+  /// Its position among the arguments of the entry function.
+  size_t argument;
   /// Null until it is first assigned.
   mlir::Value contents;
   bool isWritten = false;
@@ -52,6 +54,7 @@ struct List {
 Expression withList(ListType type, mlir::Value length,
                     std::shared_ptr<List::Storage> storage);
 std::shared_ptr<List::Storage> toStorage(mlir::Value items);
+Expression withSequence(llvm::ArrayRef<mlir::Value> items);
 
 class GraphLowering {
 public:
@@ -77,6 +80,11 @@ public:
   BoundedShapes *getBoundedShapes() {
     return bounded ? &bounded->shapes : nullptr;
   }
+  /// Fails a node because a shape is not known until the graph runs. The caller
+  /// of the lowering may then cut the graph.
+  void failForCut(Node &node, const llvm::Twine &message);
+  /// Says that a cut may also avoid a failure that has been reported.
+  void suggestCut();
 
   std::vector<Variable> variables;
   Evaluator evaluator;
@@ -99,6 +107,8 @@ private:
   /// For each leaf of the arguments: its name, and its value if compiled in.
   llvm::SmallVector<std::pair<std::string, mlir::DenseElementsAttr>> leaves;
   int64_t nodesLeft;
+  /// The node of the entry function that is being lowered.
+  NodeOp current;
   std::optional<BoundedNodes> bounded;
 };
 

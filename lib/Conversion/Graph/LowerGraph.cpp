@@ -23,9 +23,14 @@ SmallVector<RankedTensorType, 2> getLeaves(Type type) {
     type = variable.getContents();
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return {tensor};
+  SmallVector<RankedTensorType, 2> items;
+  if (auto tuple = dyn_cast<TupleType>(type))
+    for (Type item : tuple)
+      if (auto tensor = dyn_cast<RankedTensorType>(item))
+        items.push_back(tensor);
   auto list = dyn_cast<ListType>(type);
   if (!list)
-    return {};
+    return items;
   auto length = getRankZeroType(IntegerType::get(type.getContext(), 32));
   if (!list.getItem().hasStaticShape())
     return {length};
@@ -61,8 +66,11 @@ LogicalResult checkOpTypes(ModuleOp module, const OpRegistry &registry) {
   llvm::ListSeparator separator;
   for (auto &[type, uses] : unsupported) {
     auto [first, count] = uses;
-    error << StringRef(separator) << type << " (node '" << first.getNodeName()
-          << "'";
+    error << StringRef(separator) << type << " (";
+    if (auto opset =
+            dyn_cast_if_present<IntegerAttr>(first.findAttribute("opset")))
+      error << "opset " << opset.getValue().getSExtValue() << ", ";
+    error << "node '" << first.getNodeName() << "'";
     if (count > 1)
       error << " and " << count - 1 << " more";
     error << ")";
@@ -101,6 +109,8 @@ FailureOr<Signature> lowerGraph(ModuleOp module,
       module->setAttrs((*copy)->getAttrDictionary());
       return signature;
     }
+    if (options.cutBefore)
+      *options.cutBefore = {};
   }
   return GraphLowering(module, options, /*boundsSizes=*/false).run();
 }

@@ -9,7 +9,8 @@ namespace treadle::graph {
 
 /// Returns the tensors, or leaves, that represent a value at run time. A tensor
 /// is its own leaf. A variable's leaf is its contents, once it has any. A
-/// list's leaves are its length and, once their shape is known, its items.
+/// list's leaves are its length and, once their shape is known, its items. A
+/// sequence has the type of a tuple, and its items are its leaves.
 llvm::SmallVector<mlir::RankedTensorType, 2> getLeaves(mlir::Type type);
 
 struct LoweringOptions {
@@ -22,6 +23,10 @@ struct LoweringOptions {
       getConstant;
   /// If given, a sharding may name only so many partitions.
   std::optional<int64_t> partitions;
+  /// A caller that can cut the graph gives this. If the lowering fails because
+  /// a shape depends on data, it is set to the entry function's node that
+  /// failed.
+  NodeOp *cutBefore = nullptr;
 };
 
 /// Describes how to call a lowered function. It takes the leaves of the
@@ -33,6 +38,9 @@ struct Signature {
   llvm::SmallVector<mlir::Type> results;
   /// The arguments that are written, in order.
   llvm::SmallVector<size_t> written;
+  /// Each result that is a variable's handle, and the argument that it is. Only
+  /// a part of a graph has any.
+  llvm::SmallVector<std::pair<size_t, size_t>> handles;
 };
 
 /// The type that a `_Feed` node declares for its argument, if it is complete.

@@ -40,9 +40,10 @@ Array Node::operator[](size_t position) {
     return {*this, input.value};
   return fail("expected input " + Twine(position) +
               " to be a tensor of numbers, but got " +
-              (input.variable ? "a variable's handle"
-               : input.list   ? "a list"
-                              : "one of an unsupported type"));
+              (input.variable   ? "a variable's handle"
+               : input.list     ? "a list"
+               : input.sequence ? "a sequence"
+                                : "one of an unsupported type"));
 }
 
 Array Node::ofRank(size_t position, int64_t rank) {
@@ -78,10 +79,12 @@ DenseElementsAttr Node::evaluate(Array array) {
       llvm::find_if(expressions, [&](const Expression &one) {
         return one.value == Value(array);
       });
-  fail((input == expressions.end()
-            ? "a value that decides a shape"
-            : "input " + std::to_string(input - expressions.begin())) +
-       " must be known at compile time, but " + toString(value.takeError()));
+  graph.failForCut(
+      *this, (input == expressions.end()
+                  ? "a value that decides a shape"
+                  : "input " + std::to_string(input - expressions.begin())) +
+                 " must be known at compile time, but " +
+                 toString(value.takeError()));
   return {};
 }
 

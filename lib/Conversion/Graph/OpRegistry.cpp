@@ -1,5 +1,6 @@
 //===- OpRegistry.cpp - How each op type is lowered -----------------------===//
 
+#include "Conversion/Graph/ONNX/Families.h"
 #include "Conversion/Graph/Ops/Families.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -19,7 +20,7 @@ const OpRegistry &OpRegistry::getBuiltin() {
           addProductOps,    addMatrixOps,      addConvolutionOps,
           addPoolingOps,    addLayerOps,       addImageOps,
           addWarpOps,       addRandomOps,      addSamplingOps,
-          addOptimizerOps,  addXlaOps})
+          addOptimizerOps,  addXlaOps, onnx::addOps})
       addFamily(*registry);
     return registry;
   }();

@@ -6,6 +6,7 @@ add_public_tablegen_target(TreadleGraphPassesIncGen)
 target_sources(TreadleDialect PRIVATE
   IR/DeviceName.cpp
   IR/Ops.cpp
+  Transforms/Cut.cpp
   Transforms/Extract.cpp
   Transforms/Order.cpp
   Transforms/RebuildBranches.cpp

@@ -37,6 +37,8 @@ struct Expression {
   /// The number of a resource variable.
   std::optional<size_t> variable;
   std::shared_ptr<const List> list;
+  /// Tensors of any shapes, whose number is known at compile time.
+  std::shared_ptr<const llvm::SmallVector<mlir::Value>> sequence;
 };
 
 /// An expression for each output of a node.

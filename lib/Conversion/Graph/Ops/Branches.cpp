@@ -134,6 +134,8 @@ private:
                          !own.list == !result.list,
                      what + " is another variable or kind in each branch"))
         return;
+      if (!n.require(!own.sequence, what + " is a sequence"))
+        return;
       if (own.list && own.list->getType().getItem().hasStaticShape())
         items = getLeaves(own.list->getType())[1];
     }
@@ -179,8 +181,13 @@ static Outputs lowerBranches(Node &n, Array selector,
   if (n.hasFailed())
     return {};
   std::optional<int64_t> known = n.tryInteger(selector);
-  if (!known)
-    return Branches(n, selector, callees).build();
+  if (!known) {
+    Outputs outputs = Branches(n, selector, callees).build();
+    // A branch need not be valid for shapes with which it is never taken.
+    if (n.hasFailed())
+      n.getGraph().suggestCut();
+    return outputs;
+  }
   size_t branch = selector.element().isInteger(1)
                       ? !*known
                       : std::min<uint64_t>(*known, callees.size() - 1);

@@ -22,9 +22,8 @@ void yield(Node &n, Block &block, ValueRange values) {
 
 bool requireSameType(Node &n, Value first, Value second, const Twine &what) {
   if (first.getType() != second.getType())
-    n.fail(what + " is " + toString(first.getType()) + " and also " +
-           toString(second.getType()) +
-           "; run the graph op by op if its shape has to vary");
+    n.getGraph().failForCut(n, what + " is " + toString(first.getType()) +
+                                   " and also " + toString(second.getType()));
   return !n.hasFailed();
 }
 

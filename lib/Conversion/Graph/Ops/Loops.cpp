@@ -161,7 +161,8 @@ private:
     Operand &operand = operands[position];
     std::string what = "the loop's value " + std::to_string(position);
     if (!n.require(next.variable == input.variable &&
-                       !next.list == !input.list && !next.value == !input.value,
+                       !next.list == !input.list && !next.sequence &&
+                       !next.value == !input.value,
                    what + " becomes another variable or kind") ||
         !operand.first)
       return;
@@ -225,10 +226,13 @@ private:
 };
 } // namespace
 
-/// Whether the body may need more room in a list than it has.
+/// Whether the body may need more room in a list than it has, or has a
+/// sequence.
 static bool outgrowsList(Node &n) {
   bool hasList = false, hasUnbounded = false;
   for (const Expression &input : n.getExpressions()) {
+    if (input.sequence)
+      return true;
     hasList |= input.list != nullptr;
     hasUnbounded |= input.list && input.list->declared.getGrows();
   }
@@ -270,9 +274,9 @@ static Outputs unroll(Node &n) {
       return state;
     state = call("body", state);
   }
-  return n.fail("a list without a bound grows for more than " +
-                Twine(kMaxUnrolledTrips) +
-                " trips; set maximum_iterations, or run the graph op by op");
+  n.getGraph().failForCut(n, "a list without a bound grows for more than " +
+                                 Twine(kMaxUnrolledTrips) + " trips");
+  return {};
 }
 
 Outputs lowerWhile(Node &n) {

@@ -43,7 +43,7 @@ llvm::Error Evaluator::compute(Value root, int64_t stepsLeft, bool isOptional,
     for (Value value : path)
       if (isa<OpResult>(value))
         refused.insert(value);
-    return llvm::createStringError(reason + advice);
+    return llvm::createStringError(reason);
   };
   while (!known.contains(root)) {
     Value value = path.back();

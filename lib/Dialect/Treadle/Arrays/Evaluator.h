@@ -18,7 +18,6 @@
 #include "llvm/Support/Error.h"
 
 #include <functional>
-#include <string>
 
 namespace treadle {
 
@@ -29,11 +28,10 @@ public:
   using Filter = llvm::function_ref<bool(mlir::Operation *)>;
 
   /// `getArgument` gives the value of a block argument, on which the program is
-  /// then specialised. `advice` ends the evaluator's own error messages.
+  /// then specialised.
   explicit Evaluator(
-      std::function<Result(mlir::BlockArgument)> getArgument = nullptr,
-      std::string advice = "")
-      : getArgument(std::move(getArgument)), advice(std::move(advice)) {}
+      std::function<Result(mlir::BlockArgument)> getArgument = nullptr)
+      : getArgument(std::move(getArgument)) {}
 
   /// Computes a value that must be known. An error's message completes the
   /// sentence "it must be known at compile time, but".
@@ -51,7 +49,6 @@ private:
                       Filter accepts = nullptr);
 
   std::function<Result(mlir::BlockArgument)> getArgument;
-  std::string advice;
   KnownTensors known;
   /// The values that an optional query gave up on, so that the next one does
   /// not walk the same ops again.
