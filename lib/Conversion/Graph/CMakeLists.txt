@@ -7,16 +7,27 @@ treadle_mlir_library(TreadleGraphConversion
   LowerGraph.cpp
   Node.cpp
   NodeSharding.cpp
+  ONNX/Attention.cpp
   ONNX/Casts.cpp
+  ONNX/Convolutions.cpp
   ONNX/DataDependent.cpp
   ONNX/Elementwise.cpp
+  ONNX/FusedAttention.cpp
+  ONNX/Images.cpp
   ONNX/Indexing.cpp
+  ONNX/Layers.cpp
+  ONNX/Packed.cpp
   ONNX/Products.cpp
+  ONNX/Quantized.cpp
   ONNX/Random.cpp
+  ONNX/Recurrent.cpp
   ONNX/Reductions.cpp
   ONNX/Registry.cpp
+  ONNX/Sampling.cpp
   ONNX/Sequences.cpp
   ONNX/Shapes.cpp
+  ONNX/Signal.cpp
+  ONNX/Training.cpp
   OpRegistry.cpp
   Ops/Activations.cpp
   Ops/Branches.cpp

@@ -1,6 +1,6 @@
 //===- Registry.cpp - What the lowerings of ONNX's ops share --------------===//
 
-#include "Conversion/Graph/ONNX/Families.h"
+#include "Conversion/Graph/ONNX/Networks.h"
 #include "Dialect/Graph/Transforms/Cut.h"
 #include "Import/ONNX/Tensors.h"
 
@@ -38,9 +38,12 @@ void add(OpRegistry &ops, StringRef types, Arity arity, StringRef attributes,
 }
 
 void addOps(OpRegistry &ops) {
-  for (auto addFamily : {addCastOps, addDataDependentOps, addElementwiseOps,
-                         addIndexingOps, addProductOps, addRandomOps,
-                         addReductionOps, addSequenceOps, addShapeOps})
+  for (auto addFamily :
+       {addCastOps, addDataDependentOps, addElementwiseOps, addIndexingOps,
+        addProductOps, addRandomOps, addReductionOps, addSequenceOps,
+        addShapeOps, addConvolutionOps, addLayerOps, addAttentionOps,
+        addRecurrentOps, addImageOps, addSignalOps, addQuantizedOps,
+        addTrainingOps})
     addFamily(ops);
 }
 
