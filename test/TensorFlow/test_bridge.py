@@ -64,6 +64,24 @@ def test_masked_loss_and_its_gradient(name):
     compare(step, LOGITS, LABELS)
 
 
+def test_a_masked_condition_is_false_when_it_is_empty():
+    up, down = (tf.function(f).get_concrete_function(LOGITS[0]) for f in (tf.exp, tf.negative))
+
+    def choose(x, labels):
+        kept = tf.boolean_mask(labels, labels > 0)
+        return tf.raw_ops.StatelessIf(cond=kept, input=[x], Tout=[x.dtype], then_branch=up, else_branch=down)
+
+    compare(choose, LOGITS[:2], LABELS[:2])
+
+
+def test_one_row_of_labels_for_all_the_masked_rows():
+    def loss(x, labels):
+        kept = tf.boolean_mask(x, labels > 0)
+        return tf.raw_ops.SoftmaxCrossEntropyWithLogits(features=kept, labels=tf.nn.softmax(x[:1]))
+
+    compare(loss, LOGITS[1:4], LABELS[1:4])
+
+
 def test_random_crop_and_its_gradient():
     def crop(x, seed):
         start = tf.cast(tf.random.stateless_uniform([], seed, 0, 5), tf.int32)

@@ -269,6 +269,12 @@ Outputs BoundedNodes::lowerByRule(Node &n, MutableArrayRef<Expression> inputs,
     if (isInMask(rule->paired, i))
       same.push_back({i, 0});
   }
+  // This op repeats a single row, where the rule would require equal lengths.
+  if (type == "SoftmaxCrossEntropyWithLogits")
+    hasRule &= llvm::all_of(values, [&](Value value) {
+      return value && getShape(value).size() == 2 &&
+             shapes.getExtents(value)[0] != 1;
+    });
   if (type == "MatMul" && values[0] && values[1])
     same = {{0, !n.get("transpose_a", false)},
             {1, n.get("transpose_b", false)}};
@@ -341,7 +347,9 @@ Outputs BoundedNodes::lower(Node &n, MutableArrayRef<Expression> inputs,
                    ? shapes.broadcast(x, *shape, range(rank - x.rank(), rank))
                    : x;
     }
-    if (!isDynamic || joinsSizes(type) ||
+    // A condition that is no scalar is true unless it is empty, which its bound
+    // does not show.
+    if (!isDynamic || (joinsSizes(type) && !hasDynamic(inputs[0])) ||
         isOneOf(type, "Assert Identity IdentityN PartitionedCall "
                       "PreventGradient Rank Snapshot "
                       "StatefulPartitionedCall StopGradient"))
