@@ -131,6 +131,49 @@ def test_a_tape_outside_gets_its_gradients_and_a_warning():
     assert tape.gradient(total, scale) == 2 + 2 * 6 * 2
 
 
+def test_an_accumulator_outside_gets_its_derivative_and_a_warning():
+    x, square = tf.constant(3.0), treadle.tensorflow.function(tf.square)
+    with tf.autodiff.ForwardAccumulator(x, tf.constant(0.5)) as accumulator:
+        assert square(tf.constant(2.0)) == 4
+        with pytest.warns(RuntimeWarning, match="accumulator"):
+            y = square(x)
+    assert accumulator.jvp(y) == 3
+
+
+class Scaled(tf.experimental.ExtensionType):
+    values: tf.Tensor
+    factor: float
+
+
+COMPOSITES = {
+    "slices": (lambda x: tf.IndexedSlices(x, tf.constant([2, 0, 2]), tf.constant([5, 4])), tf.convert_to_tensor),
+    "slices of no shape": (lambda x: tf.IndexedSlices(x, tf.constant([2, 0, 2])), lambda slices: slices.values),
+    "sparse": (lambda x: tf.sparse.from_dense(tf.nn.relu(x)), tf.sparse.to_dense),
+    "ragged": (lambda x: tf.RaggedTensor.from_row_lengths(x, [1, 0, 2]), lambda rows: tf.reduce_sum(rows, 1)),
+    "extension": (lambda x: Scaled(x, 1.5), lambda scaled: scaled.values * scaled.factor),
+}
+
+
+@pytest.mark.parametrize("name", COMPOSITES)
+def test_composite_arguments_are_traced_once(name):
+    make, use = COMPOSITES[name]
+    function = treadle.tensorflow.function(lambda before, x, after: before * use(x) + after, autograph=False)
+    for x in map(make, map(tf.constant, (X, -X, X / 3))):
+        assert_allclose(function(X[0], x, X[1]), X[0] * use(x) + X[1], atol=1e-6)
+    assert function.experimental_get_tracing_count() == 1
+
+
+def test_one_variable_in_place_of_two():
+    first, second = tf.Variable(1.0), tf.Variable(2.0)
+    multiply = treadle.tensorflow.function(lambda a, b: a * b).get_concrete_function(first, second)
+    assert multiply(second, second) == 4
+    add = treadle.tensorflow.function(lambda a, b: a.assign_add(1) + b.assign_add(10))
+    with pytest.raises(ValueError, match="assigns a variable that it is given twice"):
+        add.get_concrete_function(first, second)(first, first)
+    add.get_concrete_function(first, first)(first, first)
+    assert first == 12
+
+
 def test_input_signature():
     class Scaler:
         def __init__(self, factor):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.autograph.impl.api import convert
+from tensorflow.python.framework.composite_tensor import CompositeTensor
 
 from treadle._client import Client
 from treadle.tensorflow._program import Program
@@ -40,10 +41,26 @@ def is_array(value: object) -> bool:
     return isinstance(value, tf.Tensor | np.ndarray | np.generic)
 
 
+def _is_composite(value: object) -> bool:
+    """Whether it consists of tensors, as a sparse gradient, a sparse or ragged tensor or an extension type does."""
+    return (
+        isinstance(value, CompositeTensor)
+        and not isinstance(value, tf.Variable)
+        and all(map(is_array, tf.nest.flatten(value, expand_composites=True)))
+    )
+
+
+def _is_fed(value: object) -> bool:
+    """Whether an argument is an input of the trace, and not a part of it."""
+    return is_array(value) or _is_composite(value)
+
+
 def _describe(value: Any) -> Hashable:
     """Returns the part of an argument, other than its shape, that decides whether to trace the function again."""
     if is_array(value):
         return "array", tf.as_dtype(value.dtype)
+    if _is_composite(value):
+        return "composite", tf.type_spec_from_value(value)
     # Tensors and variables define `==` by element, so only plain values are compared.
     if isinstance(value, str | bytes | int | float | None):
         return type(value).__qualname__, repr(value)
@@ -63,7 +80,7 @@ class _Traces:
 
     def __init__(self, values: list[Any], setup: list[Any]) -> None:
         # The cache identifies these objects by their addresses, so they must stay alive.
-        self._others, self.setup = [value for value in values if not is_array(value)], setup
+        self._others, self.setup = [value for value in values if not _is_fed(value)], setup
         self.by_shapes: dict[Hashable, Any] = {}
         self._last: tuple[list[Any], Any] | None = None
 
@@ -159,7 +176,8 @@ class Function:
         leaves = tf.nest.flatten(arguments)
         skeleton = tf.nest.pack_sequence_as(arguments, [0] * len(leaves))
         program = self._find_trace(repr(skeleton), leaves, functools.partial(self._trace, skeleton, leaves))
-        return self._run(program, [*filter(is_array, leaves), *program.concrete.captured_inputs], fall_back)
+        tensors = tf.nest.flatten(list(filter(_is_fed, leaves)), expand_composites=True)
+        return self._run(program, [*tensors, *program.concrete.captured_inputs], fall_back)
 
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> Any:
         """Returns TensorFlow's concrete function for these arrays or specs. Its calls run on Treadle."""
@@ -189,7 +207,7 @@ class Function:
             return Program(traced.get_concrete_function(*args, **kwargs), **self._options)
 
     def _trace(self, skeleton: Any, leaves: list[Any], shapes: list[Any]) -> Program:
-        target, flags = self._target, list(map(is_array, leaves))
+        target, flags = self._target, list(map(_is_fed, leaves))
         others = [None if flag else leaf for flag, leaf in zip(flags, leaves, strict=True)]
 
         def call(*tensors: Any) -> Any:
@@ -198,7 +216,11 @@ class Function:
             args, kwargs = tf.nest.pack_sequence_as(skeleton, flat)
             return target(*args, **kwargs)
 
-        specs = [tf.TensorSpec(shape, leaf.dtype) for shape, leaf in zip(shapes, filter(is_array, leaves), strict=True)]
+        wanted = iter(shapes)
+        specs = [
+            tf.TensorSpec(next(wanted), leaf.dtype) if is_array(leaf) else tf.type_spec_from_value(leaf)
+            for leaf in filter(_is_fed, leaves)
+        ]
         return self._make_program(tf.function(call, **self._trace_options), specs, {})
 
     def _make_concrete(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -218,7 +240,7 @@ class Function:
 
     def _run(self, program: Program, inputs: list[Any], fall_back: Callable[[], Any]) -> Any:
         if program.is_watched(inputs):
-            self._warn(f"{ON_TENSORFLOW} a gradient tape outside it is recording. Move the tape into the function")
+            self._warn(f"{ON_TENSORFLOW} a gradient tape or accumulator outside it is recording. Move that inside")
             return fall_back()
         before = program.count_compilations()
         results = program(inputs)

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.eager import record, tape
+from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 
 from treadle._graph import Graph
 from treadle.tensorflow._variables import Value, Variable, find_variable, read_all, to_numpy
@@ -32,12 +33,12 @@ class Program:
         return self._graph._count_compilations() if self._graph else 0
 
     def is_watched(self, inputs: Sequence[Any]) -> bool:
-        """Whether a gradient tape would record a call."""
+        """Whether a gradient tape or a forward accumulator would record a call."""
         if not record.could_possibly_record():
             return False
         for variable in self.concrete.trainable_variables:
             tape.variable_accessed(variable)
-        return bool(record.should_record_backprop([value for value in inputs if isinstance(value, tf.Tensor)]))
+        return bool(PossibleTapeGradientTypes([value for value in inputs if isinstance(value, tf.Tensor)]))
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
         """Takes the function's arrays and then its captures, with a handle for each variable."""
@@ -53,6 +54,11 @@ class Program:
         # Whatever can fail comes before the first assignment.
         values, count = [Value.from_result(graph, results, i) for i in range(len(names))], self._num_results
         by_name = dict(zip(self._variable_names, variables, strict=True))
+        if len(set(variables)) < len(variables) and any(variables.count(by_name[name]) > 1 for name in names[count:]):
+            raise ValueError(
+                "the function assigns a variable that it is given twice, but it was traced for distinct ones. "
+                "Give these same arguments to get_concrete_function"
+            )
         for name, value in zip(names[count:], values[count:], strict=True):
             by_name[name].assign(value)
         tensors = (value.tensor for value in values)
