@@ -10,7 +10,7 @@ foreach(name Array Combinations Elementwise Evaluator Sizes Views)
 endforeach()
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/lib/)
 foreach(library TreadleConversion TreadleGraphConversion TreadleGraphImport TreadleImport
-    TreadleXLAImport)
+    TreadleONNXImport TreadleXLAImport)
   get_target_property(folder ${library} SOURCE_DIR)
   get_target_property(own ${library} SOURCES)
   list(TRANSFORM own PREPEND ${folder}/)

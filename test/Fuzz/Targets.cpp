@@ -7,6 +7,7 @@
 #include "Dialect/Graph/IR/DeviceName.h"
 #include "Dialect/Graph/Transforms/Passes.h"
 #include "Import/GraphDef/SavedModel.h"
+#include "Import/ONNX/ONNX.h"
 #include "Import/ReadModule.h"
 #include "Import/StableHLO.h"
 #include "Import/XLA/OpSharding.h"
@@ -94,6 +95,13 @@ static void readSavedModel(StringRef input, MLIRContext &context) {
     lowerModel(*model.module, {});
 }
 
+static void readONNX(StringRef input, MLIRContext &context) {
+  graph::ImportedModel model =
+      graph::onnx::importModel({input, "input", "", ""}, context);
+  if (model.module)
+    lowerModel(*model.module, {});
+}
+
 static void readPlacement(StringRef input, MLIRContext &context) {
   consumeError(graph::DeviceName::parse(input).takeError());
   llvm::Expected<OpSharding> sharding = OpSharding::decode(input, &context);
@@ -129,6 +137,7 @@ extern "C" int LLVMFuzzerInitialize(int *argc, char ***argv) {
                .Cases({"--text", "--bytecode"}, readProgram)
                .Case("--graph", readGraph)
                .Case("--savedmodel", readSavedModel)
+               .Case("--onnx", readONNX)
                .Case("--placement", readPlacement)
                .Cases({"--npz", "--safetensors"}, readArrays)
                .Default(nullptr);

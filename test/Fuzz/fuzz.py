@@ -15,7 +15,7 @@ import numpy as np
 
 TESTS = Path(__file__).resolve().parents[1]
 ROOT = TESTS.parent
-sys.path += [str(TESTS / "Python" / folder) for folder in ("graph", "stablehlo")]
+sys.path += [str(TESTS / "Python" / folder) for folder in ("graph", "stablehlo")] + [str(ROOT / "tools/conformance")]
 os.environ["JAX_PLATFORMS"] = "cpu"
 
 
@@ -97,6 +97,21 @@ def savedmodel_seeds():
         text = saved_model(node("y", "Neg", "v"), restores=restores)
         yield pack(text, legacy)
         yield pack(encode(text, "SavedModel"), legacy)
+
+
+def onnx_seeds():
+    """The node tests, with their small inputs as initializers, since many are shapes and axes."""
+    import onnx
+    import onnx_cases
+
+    for case in onnx_cases.load_cases(ROOT / "build/fuzz/onnx/cases.pickle"):
+        graph = case.model.graph
+        for port, array in list(zip(graph.input, onnx_cases.to_arrays(case.data_sets[0][0]), strict=True)):
+            if isinstance(array, np.ndarray) and array.size <= 16:
+                graph.initializer.append(onnx.numpy_helper.from_array(array, port.name))
+                graph.input.remove(port)
+        if case.model.ByteSize() <= 4096:
+            yield case.model.SerializeToString()
 
 
 def placement_seeds():

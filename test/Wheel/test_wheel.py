@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -74,6 +75,13 @@ def test_tools(run, folder):
     for program in ("fft.mlir", "fft.so"):
         run("treadle-run", program, "--inputs", "x.npz", "--outputs", f"{program}.npz")
         np.testing.assert_allclose(np.load(folder / f"{program}.npz")["arr_0"], np.fft.rfft(np.float64(x)), atol=1e-5)
+
+
+def test_onnx(run, folder):
+    text = '<ir_version: 10, opset_import: ["" : 21]> g (float[n] x) => (int64[1, ?] y) { y = NonZero(x) }'
+    onnx.save(onnx.parser.parse_model(text), folder / "model.onnx")
+    code = "import treadle.onnx; print(*treadle.onnx.InferenceSession('model.onnx').run(None, {'x': [1, 0, 2]}))"
+    assert run("python", "-c", code) == "[[0 2]]\n"
 
 
 def test_the_packed_hardware_check(folder):

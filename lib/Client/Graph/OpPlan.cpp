@@ -243,11 +243,18 @@ private:
       if (!function)
         return node.report()
                << "expected its attributes to name functions of the library";
-      if (!step.callees.emplace_back(add(function,
-                                         function.getExtracted()
-                                             ? bindings
-                                             : bind(function, callee, bindings),
-                                         depth + 1)))
+      DictionaryAttr inner = bindings;
+      if (!function.getExtracted())
+        inner = bind(function, callee, bindings);
+      if (!function.getExtracted() && isCut) {
+        NamedAttrList named(inner);
+        named.set(
+            kCallersAttrName,
+            StringAttr::get(node.getContext(),
+                            getCallers(bindings) + node.getNodeName() + "/"));
+        inner = named.getDictionary(node.getContext());
+      }
+      if (!step.callees.emplace_back(add(function, inner, depth + 1)))
         return failure();
     }
     return success();

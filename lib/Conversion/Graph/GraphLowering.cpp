@@ -313,7 +313,10 @@ FailureOr<Signature> GraphLowering::run() {
        llvm::zip_equal(options.arguments, main.getBody()->getArguments()))
     arguments.push_back(addArgument(type, source));
   FailureOr<Outputs> results =
-      lowerBody(main, {&block, "", main.getDefaultsAttr()}, arguments);
+      lowerBody(main,
+                {&block, getCallers(main.getDefaultsAttr()).str(),
+                 main.getDefaultsAttr()},
+                arguments);
   if (failed(results))
     return failure();
 

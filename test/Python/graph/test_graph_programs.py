@@ -1,5 +1,6 @@
 """Feeds, functions, control flow, lists and variables, whole and op by op."""
 
+import re
 import signal
 import threading
 
@@ -335,7 +336,7 @@ def test_G15_constants_are_needed_through_calls_branches_and_invariants():
         run(X, i32(4), i32([5]))
 
 
-def test_G15_a_value_that_changes_in_a_loop_is_no_constant():
+def test_G15_a_value_that_changes_in_a_loop_is_no_constant(load, tool):
     source = graph(
         placeholder("n", i32),
         const("zero", 0),
@@ -350,9 +351,10 @@ def test_G15_a_value_that_changes_in_a_loop_is_no_constant():
             node("add", "AddV2", "total", "sum:output:0"),
         ),
     )
-    with pytest.raises(treadle.Error, match=r"input 1 must be known .* changes in a loop.*\s+in sum/range \(Range\)"):
-        treadle.Graph(source, "sum:2")(i32(5))
-    assert treadle.Graph(source, "sum:2", op_by_op=True)(i32(5)) == sum(sum(range(i)) for i in range(5))
+    assert load(source, "sum:2")(i32(5)) == sum(sum(range(i)) for i in range(5))
+    # One program cannot be cut.
+    done = tool("treadle-compile", source, "--fetch", "sum:2", "-o", "sum.o", feeds={"n": i32(5)})
+    assert re.search(r"input 1 must be known .* changes in a loop\s+in sum/range \(Range\)", done.stderr)
 
 
 def test_ctrl_c_ends_an_endless_loop(load):

@@ -11,6 +11,12 @@ using namespace mlir;
 
 namespace treadle::graph {
 
+StringRef getCallers(DictionaryAttr bindings) {
+  auto callers =
+      bindings ? bindings.getAs<StringAttr>(kCallersAttrName) : nullptr;
+  return callers ? callers.getValue() : "";
+}
+
 /// A constant or a weight that passed from part to part would be an ordinary
 /// argument, which is neither folded nor packed. Exporters put an Identity
 /// before a weight that is used twice.

@@ -14,6 +14,11 @@ inline constexpr llvm::StringLiteral kPartOpType = "_Part";
 /// before it again would not help.
 inline constexpr llvm::StringLiteral kAfterCutAttrName = "_after_cut";
 
+/// Among the bindings of a part, this has the names of the calls that led to
+/// it, for messages.
+inline constexpr llvm::StringLiteral kCallersAttrName = "_callers";
+llvm::StringRef getCallers(mlir::DictionaryAttr bindings);
+
 /// Outlines two parts of a sorted function: the nodes that `node` depends on,
 /// and the rest. With `isAlone`, the node stays between them. Otherwise it goes
 /// into the second, and is marked. Each part has its own copy of the constants
