@@ -102,6 +102,7 @@ def savedmodel_seeds():
 def onnx_seeds():
     """The node tests, with their small inputs as initializers, since many are shapes and axes."""
     import onnx
+
     import onnx_cases
 
     for case in onnx_cases.load_cases(ROOT / "build/fuzz/onnx/cases.pickle"):

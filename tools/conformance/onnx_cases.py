@@ -1,8 +1,9 @@
 """Runs the node tests of the onnx package through treadle.onnx.Backend.
 
 A case passes, is refused with a message, or is a fault: a wrong answer, a crash or a hang. Any fault fails the run.
-Two kinds of case are misses, and not faults. A random one records NumPy's random numbers, though ONNX names no
-generator. A disputed one records values that the package's own reference evaluator does not give, and we give its.
+Three kinds of case are misses, and not faults. A random one records NumPy's random numbers, though ONNX names no
+generator. A disputed one records values that the package's own reference evaluator does not give, and ours are the
+evaluator's. A departure is listed below.
 """
 
 import argparse
@@ -29,6 +30,8 @@ from treadle.onnx import Backend
 
 TIME_LIMIT = 120
 RANDOM = re.compile(r"test_(bernoulli|random_?(uniform|normal)|multinomial|training_dropout(?!_zero_ratio))")
+# The recorded mean counts positions past the padding. PyTorch and ONNX Runtime do not, and models are made for those.
+DEPARTURES = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 
 
 def load_cases(cache: Path | None) -> list[TestCase]:
@@ -70,6 +73,8 @@ def judge(case: TestCase) -> tuple[str, str]:
         types = [[(array.shape, array.dtype) for array in arrays] for arrays in (expected, results)]
         if RANDOM.match(case.name) and types[0] == types[1]:
             return "random", difference
+        if case.name in DEPARTURES and types[0] == types[1]:
+            return "departure", difference
         reference = list(ReferenceEvaluator(case.model).run(None, feeds))
         is_disputed = compare(case, expected, reference) and not compare(case, reference, results)
         return "disputed" if is_disputed else "fault", difference
@@ -117,7 +122,11 @@ def main() -> int:
         counts[verdict] += 1
         if verdict != "passed":
             print(f"{verdict} {case.name}: {detail}", flush=True)
-    print(", ".join(f"{counts[kind]} {kind}" for kind in ("passed", "refused", "random", "disputed", "fault")))
+    print(
+        ", ".join(
+            f"{counts[kind]} {kind}" for kind in ("passed", "refused", "random", "disputed", "departure", "fault")
+        )
+    )
     return int(counts["fault"] > 0 or counts["passed"] < options.at_least)
 
 

@@ -5,6 +5,7 @@
 #include "Client/Graph/Values.h"
 #include "Client/Graph/Workspace.h"
 #include "Client/HostTensors.h"
+#include "Dialect/Graph/Transforms/Cut.h"
 #include "Import/GraphDef/GraphDef.h"
 #include "Runtime/StatusMacros.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
@@ -146,6 +147,8 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
     if (input.variable)
       variables.push_back(input.variable.get());
   std::ranges::sort(variables);
+  if (kernel.mayBeCut)
+    variables.erase(llvm::unique(variables), variables.end());
   if (std::ranges::adjacent_find(variables) != variables.end())
     return absl::UnimplementedError(
         absl::StrCat(kGraphPlaceholder, ": '", kNodePlaceholder,
@@ -156,7 +159,16 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
 
   std::vector<std::string> types;
   std::vector<OpValue> leaves;
+  std::map<Variable *, size_t> positions;
   for (const OpValue &input : op.inputs) {
+    // A part of a graph may get one variable by several edges.
+    if (size_t first =
+            positions.emplace(input.variable.get(), types.size()).first->second;
+        input.variable && first != types.size()) {
+      types.push_back(
+          absl::StrCat("!graph.named<\"", graph::kAliasPrefix, first, "\">"));
+      continue;
+    }
     OpValue value = input.variable
                         ? input.variable->readLocked().value_or(OpValue())
                         : input;

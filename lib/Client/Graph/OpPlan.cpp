@@ -108,27 +108,29 @@ public:
   }
 
 private:
-  /// Returns a part that has the function and those that it may call. It
-  /// returns only the results that are `kept`.
+  /// Adds to a kernel's module the functions that its own may call.
+  void copyCallees(ModuleOp module) {
+    SymbolTable copies(module);
+    // This loop also reaches the copies, which go to the end.
+    for (FunctionOp caller : module.getOps<FunctionOp>())
+      for (NodeOp node : caller.getOps<NodeOp>())
+        for (StringAttr callee : getPossibleCallees(node))
+          if (Operation *function = symbols.lookup(callee);
+              function && !copies.lookup(callee))
+            copies.insert(function->clone());
+  }
+
+  /// Returns a part that returns only the results that are kept.
   std::shared_ptr<GraphPart> makePart(FunctionOp source,
                                       DictionaryAttr bindings,
                                       function_ref<bool(Value)> isKept) {
     OwningOpRef<ModuleOp> module = ModuleOp::create(source.getLoc());
-    SymbolTable copies(*module);
-    SetVector<Operation *> called;
-    called.insert(source);
-    bool isRecursive = false;
-    for (size_t next = 0; next < called.size(); ++next)
-      for (NodeOp node : cast<FunctionOp>(called[next]).getOps<NodeOp>())
-        for (StringAttr callee : getPossibleCallees(node))
-          if (auto function = symbols.lookup<FunctionOp>(callee)) {
-            called.insert(function);
-            isRecursive |= function == source;
-          }
-    for (Operation *function : llvm::drop_begin(called, isRecursive ? 0 : 1))
-      copies.insert(function->clone());
     FunctionOp main = source.clone();
-    copies.insert(main, module->getBody()->begin());
+    module->push_back(main);
+    // A function that calls itself must still find the original.
+    while (symbols.lookup(main.getSymName()))
+      main.setSymName((main.getSymName() + "_").str());
+    copyCallees(*module);
     main.setDefaultsAttr(bindings);
     main.getReturn().getValuesMutable().assign(
         llvm::filter_to_vector(main.getReturn().getValues(), isKept));
@@ -224,10 +226,11 @@ private:
     auto sources = llvm::map_to_vector(node.getInputs(), [](Value input) {
       return input.getDefiningOp<NodeOp>();
     });
-    step.kernel =
-        makeKernel(*isolate(node.getContext(), type, sources,
-                            isChecked ? 0 : step.numOutputs, attributes),
-                   name, step.kernel.name, step.kernel.type);
+    OwningOpRef<ModuleOp> module =
+        isolate(node.getContext(), type, sources,
+                isChecked ? 0 : step.numOutputs, attributes);
+    copyCallees(*module);
+    step.kernel = makeKernel(*module, name, step.kernel.name, step.kernel.type);
     return success();
   }
 

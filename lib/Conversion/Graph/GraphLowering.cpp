@@ -264,8 +264,10 @@ llvm::Expected<DenseElementsAttr> GraphLowering::compileIn(BlockArgument leaf) {
     return llvm::createStringError("it changes in a loop");
   auto &[name, value] = leaves[leaf.getArgNumber()];
   auto type = cast<RankedTensorType>(leaf.getType());
+  // Many inputs have the count that a `_Trim` needs, so it always cuts.
   if (options.cutBefore && !current.findAttribute(kAfterCutAttrName) &&
-      (!type.getElementType().isInteger() ||
+      (current.getOpType() == "onnx._Trim" ||
+       !type.getElementType().isInteger() ||
        type.getNumElements() > kMaxSizesInFeed))
     return llvm::createStringError("it depends on the data in '" + name + "'");
   if (options.getConstant)
@@ -310,8 +312,15 @@ FailureOr<Signature> GraphLowering::run() {
   Block &block = body.front();
   Outputs arguments;
   for (auto [type, source] :
-       llvm::zip_equal(options.arguments, main.getBody()->getArguments()))
-    arguments.push_back(addArgument(type, source));
+       llvm::zip_equal(options.arguments, main.getBody()->getArguments())) {
+    auto named = dyn_cast<NamedType>(type);
+    StringRef alias = named ? StringRef(named.getSpelling()) : "";
+    size_t first = 0;
+    bool isAlias = alias.consume_front(kAliasPrefix) &&
+                   !alias.getAsInteger(10, first) && first < arguments.size();
+    arguments.push_back(isAlias ? Expression(arguments[first])
+                                : addArgument(type, source));
+  }
   FailureOr<Outputs> results =
       lowerBody(main,
                 {&block, getCallers(main.getDefaultsAttr()).str(),
@@ -338,11 +347,11 @@ FailureOr<Signature> GraphLowering::run() {
        llvm::zip(*results, main.getReturn().getValues()))
     if (failed(addResult(result, source, signature, returned)))
       return failure();
-  for (auto [position, argument] : llvm::enumerate(arguments)) {
-    if (!argument.variable || !variables[*argument.variable].isWritten)
+  for (const Variable &variable : variables) {
+    if (!variable.isWritten)
       continue;
-    signature.written.push_back(position);
-    returned.push_back(variables[*argument.variable].contents);
+    signature.written.push_back(variable.argument);
+    returned.push_back(variable.contents);
   }
   OpBuilder builder(module.getContext());
   builder.setInsertionPointToEnd(&block);

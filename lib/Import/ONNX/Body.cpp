@@ -317,6 +317,7 @@ FailureOr<Edges> Body::addNode(schema::Node &node) {
       if (failed(function))
         return failure();
       read.subgraphs.emplace_back(name, *function);
+      read.lastSubgraph = &attribute.graph();
       numArguments.push_back(attribute.graph().inputs_size());
       value = getCallee(*function);
     } else if (llvm::Error error = readAttribute(attribute).moveInto(value)) {

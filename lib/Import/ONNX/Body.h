@@ -97,6 +97,7 @@ struct ReadNode {
   size_t numOutputs = 0;
   mlir::NamedAttrList attributes = {};
   llvm::SmallVector<std::pair<llvm::StringRef, FunctionOp>> subgraphs = {};
+  const schema::Graph *lastSubgraph = nullptr;
   Body::Captures captures = {};
 };
 

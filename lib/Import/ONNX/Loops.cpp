@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Import/ONNX/Body.h"
+#include "treadle/Dialect/Treadle/IR/Ops.h"
 
 using namespace mlir;
 
@@ -64,12 +65,14 @@ public:
       trips = isAbsent(node.inputs[0])
                   ? body.addConstant(node.name, b.getI64IntegerAttr(INT64_MAX))
                   : apply(body, "onnx._Scalar", node.inputs[0]);
-      // Without the input, the body's condition is ignored.
-      mayEndEarly = !isAbsent(node.inputs[1]) &&
-                    !(isAlwaysTrue(node.inputs[1]) &&
-                      isAlwaysTrue(step.getReturn().getValues()[0],
-                                   step.getBody()->getArgument(1)));
-      if (mayEndEarly)
+      // The specification ignores the body's condition if the node has none,
+      // but its reference and ONNX Runtime do not, and models rely on that.
+      bool startsTrue =
+          isAbsent(node.inputs[1]) || isAlwaysTrue(node.inputs[1]);
+      mayEndEarly =
+          !startsTrue || !isAlwaysTrue(step.getReturn().getValues()[0],
+                                       step.getBody()->getArgument(1));
+      if (!startsTrue)
         condition = apply(body, "onnx._Scalar", node.inputs[1]);
     }
 
@@ -78,8 +81,7 @@ public:
     llvm::append_range(state, inputs.take_front(numCarried));
     for (size_t i = 0; i < numScanOutputs; ++i)
       state.push_back(
-          apply(body, "onnx._BeginScanOutput", trips,
-                NamedAttribute("is_exact", b.getI64IntegerAttr(!mayEndEarly))));
+          apply(body, "onnx._BeginScanOutput", trips, getExactness()));
     state.append(scanned);
     llvm::append_range(state, node.captures);
     if (state.size() >= NodeOp::kOutputLimit)
@@ -89,11 +91,15 @@ public:
                             {"body", getCallee(buildStep(state.size()))}});
 
     Edges outputs(loop.getOutputs().slice(kFirstCarried, numCarried));
-    for (size_t i = 0; i < numScanOutputs; ++i)
+    for (size_t i = 0; i < numScanOutputs; ++i) {
+      NamedAttrList attributes = getOrder("scan_output", i);
+      if (Attribute empty = getEmptyOutput(i))
+        attributes.set("empty", empty);
       outputs.push_back(apply(body, "onnx._EndScanOutput",
                               {loop->getResult(kFirstCarried + numCarried + i),
                                mayEndEarly ? loop->getResult(kTrip) : trips},
-                              getOrder("scan_output", i)));
+                              attributes));
+    }
     return outputs;
   }
 
@@ -138,6 +144,28 @@ private:
   Value apply(Body &where, StringRef type, ValueRange inputs,
               ArrayRef<NamedAttribute> attributes = {}) {
     return where.add(type, node.name, 1, inputs, attributes)->getResult(0);
+  }
+
+  NamedAttribute getExactness() {
+    return {"is_exact", b.getI64IntegerAttr(!mayEndEarly)};
+  }
+
+  /// Returns a scan output of no trips, if the body declares its element type.
+  /// As in ONNX Runtime, a size that is not declared is zero.
+  Attribute getEmptyOutput(size_t position) {
+    const auto &declared =
+        node.lastSubgraph
+            ->outputs(static_cast<int>(!isScan + numCarried + position))
+            .type()
+            .tensor();
+    Type element = importElementType(b, declared.data_type());
+    SmallVector<int64_t> sizes = {0};
+    for (const auto &size : declared.shape().sizes())
+      sizes.push_back(std::max<int64_t>(size.value(), 0));
+    auto type = element ? RankedTensorType::get(sizes, element) : nullptr;
+    return type && isTensorType(type)
+               ? DenseElementsAttr::getFromRawBuffer(type, {})
+               : Attribute();
   }
 
   NamedAttrList getOrder(StringRef prefix, size_t position) {
@@ -196,7 +224,8 @@ private:
       results = results.drop_front(!isScan);
       llvm::copy(results.take_front(numCarried), carried.begin());
       for (auto [list, item] : llvm::zip(lists, results.drop_front(numCarried)))
-        list = apply(in, "onnx._AppendScanOutput", {list, item});
+        list =
+            apply(in, "onnx._AppendScanOutput", {list, item}, getExactness());
       state[kTrip] = apply(
           in, "onnx.Add",
           {state[kTrip], in.addConstant(node.name, b.getI64IntegerAttr(1))});

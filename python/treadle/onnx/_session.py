@@ -100,7 +100,9 @@ class InferenceSession:
                 raise Error(f"the input {name!r} is an empty optional, which is not supported", "UNIMPLEMENTED")
         # A Python list or number has no element type of its own, so it takes the input's.
         feeds = {
-            name: np.asarray(value, self._dtypes.get(name)) if isinstance(value, list | tuple | int) or type(value) is float else value
+            name: np.asarray(value, self._dtypes.get(name))
+            if isinstance(value, list | tuple | int) or type(value) is float
+            else value
             for name, value in input_feed.items()
         }
         results = self._graph(feeds)

@@ -357,6 +357,37 @@ def test_G15_a_value_that_changes_in_a_loop_is_no_constant(load, tool):
     assert re.search(r"input 1 must be known .* changes in a loop\s+in sum/range \(Range\)", done.stderr)
 
 
+# A Range of a float feed cuts the graph.
+BEFORE_A_CUT = (
+    node("v", "VarHandleOp", dtype=f32, shape=shape()),
+    placeholder("x"),
+    const("zero", 0, f32),
+    const("one", 1, f32),
+    node("set", "AssignVariableOp", "v", "x"),
+    node("alias", "Identity", "v", "^set"),
+    node("old", "ReadVariableOp", "alias"),
+    node("first", "Range", "zero", "old", "one"),
+)
+
+
+def test_a_cut_keeps_an_order_that_passes_through_a_constant(load):
+    source = graph(
+        *BEFORE_A_CUT,
+        node("add", "AssignAddVariableOp", "v", "one", "^first"),
+        const("ten", 10, f32, "^add"),
+        node("new", "ReadVariableOp", "v", "^ten"),
+        node("second", "Range", "zero", "new", "one"),
+        node("sum", "AddV2", "ten", "x"),
+    )
+    assert [len(np.atleast_1d(y)) for y in load(source, ["first", "second", "sum"])(f32(3))] == [3, 4, 1]
+
+
+def test_a_variable_crosses_a_cut_by_two_edges(load):
+    add = node("add", "AssignAddVariableOp", "alias", "one", "^first")
+    run = load(graph(*BEFORE_A_CUT, add, node("new", "ReadVariableOp", "v", "^add")), ["first", "new"])
+    assert run(f32(2.5))[1] == run.variables["v:0"] == 3.5
+
+
 def test_ctrl_c_ends_an_endless_loop(load):
     same = function("same", "p", "p")
     run = load(

@@ -3,9 +3,9 @@
 import itertools
 
 import numpy as np
+from onnx import helper, numpy_helper
 
 import treadle.onnx
-from onnx import helper, numpy_helper
 
 
 def make_model(op, inputs, opset, outputs, fed, attributes):

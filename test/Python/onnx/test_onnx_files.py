@@ -3,9 +3,9 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_models import assert_close, load, normal, parse
 
 import treadle
+from onnx_models import assert_close, load, normal, parse
 from treadle.onnx import InferenceSession
 
 PRODUCT = "g (float[2, 101] x) => (y) { y = MatMul(x, w) }"
@@ -29,6 +29,7 @@ REFUSED = {
     "y = other.Neg(x)": "imports no opset",
     "y = Cast <to = 8> (x)": "asks for the type string",
     "y = Transpose <perm = [1, 0]> (x)": r"y \(onnx.Transpose\)",
+    "y, z = Split <split = [1, 1, 0]> (x)": "expected a size for each of 2 outputs",
     "y = Loop(x)": "expected attribute 'body' to be a graph",
     'y = own.Again(x) } <domain: "own", opset_import: ["own" : 1]> Again (x) => (y) { y = own.Again(x)': "recursion",
 }
@@ -101,7 +102,9 @@ def test_external_data_stays_inside_the_folder(external, tmp_path):
         "data": "no such file",
         "short.bin": "truncated",
     }.items():
-        with pytest.raises(treadle.Error, match=f"the initializer 'w': cannot read its data from '{location}'.*{message}"):
+        with pytest.raises(
+            treadle.Error, match=f"the initializer 'w': cannot read its data from '{location}'.*{message}"
+        ):
             InferenceSession(external(location))
     with pytest.raises(treadle.Error, match="in memory has no folder"):
         InferenceSession(external("data/w.bin").read_bytes())
@@ -111,7 +114,9 @@ def test_external_data_stays_inside_the_folder(external, tmp_path):
 @pytest.mark.parametrize("name", "INT4 UINT4 BOOL INT8 FLOAT16 BFLOAT16 INT64 UINT64 DOUBLE FLOAT8E4M3FN".split())
 def test_initializers_in_typed_fields_and_as_bytes(name, size):
     code = getattr(onnx.TensorProto, name)
-    values = np.clip(3 * normal(size), 0 if name[0] == "U" else -7, 7).astype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    values = np.clip(3 * normal(size), 0 if name[0] == "U" else -7, 7).astype(
+        onnx.helper.tensor_dtype_to_np_dtype(code)
+    )
     model = parse("g () => (y, z) { y = Cast <to = 11> (raw)  z = Cast <to = 11> (typed) }", raw=values)
     model.graph.initializer.append(onnx.helper.make_tensor("typed", code, [size], values))
     for result in InferenceSession(model.SerializeToString()).run(None, {}):

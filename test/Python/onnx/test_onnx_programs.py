@@ -3,9 +3,9 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_models import assert_close, load, normal, parse
 
 import treadle
+from onnx_models import assert_close, load, normal, parse
 
 X = normal(3, 5)
 
@@ -41,7 +41,10 @@ def test_old_opsets(opset, nodes, expected):
 def test_functions_with_attributes_and_defaults():
     text = """outer (float[3, 5] x) => (y) { once = own.Twice <slope = 0.5> (x)  y = own.Leaky(once) }
     <domain: "own", opset_import: ["own" : 1]>
-    Twice <slope> (x) => (y) { half = own.Leaky <alpha: float = @slope> (x)  y = own.Leaky <alpha: float = @slope> (half) }
+    Twice <slope> (x) => (y) {
+      half = own.Leaky <alpha: float = @slope> (x)
+      y = own.Leaky <alpha: float = @slope> (half)
+    }
     <domain: "own", opset_import: ["" : 21]>
     Leaky <alpha: float = 3.0> (x) => (y) { y = LeakyRelu <alpha: float = @alpha> (x) }"""
     assert_close(run(text, X), np.where(X < 0, 0.75 * X, X))
@@ -56,7 +59,8 @@ def test_branches_of_different_shapes(x):
     text = """g (float[3, 5] x) => (y) <float zero = {0}> {
       total = ReduceSum(x)
       positive = Greater(total, zero)
-      chosen = If <then_branch = t () => (a) { a = MatMul(x, w) }, else_branch = e () => (b) { b = Transpose(x) }> (positive)
+      chosen = If <then_branch = t () => (a) { a = MatMul(x, w) },
+                   else_branch = e () => (b) { b = Transpose(x) }> (positive)
       y = Neg(chosen)
     }"""
     w = normal(5, 1009)
@@ -95,9 +99,65 @@ def test_loop_that_may_end_early(trips, least):
     assert_close(all, sizes)
 
 
+COUNTER = """g (float x, bool start) => (last, all)
+    <float three = {3}, float one = {1}, int64 trips = {4096}, int64[1] size = {%d}> {
+  last, all = Loop <body = step (int64 i, bool go, float n) => (more, next, float[%d] row) {
+    next = Add(n, one)
+    more = Less(next, three)
+    row = Expand(next, size)
+  }> (%s, x)
+}"""
+
+
+# From 2^24 elements in all, there is no room for every trip that the loop might make.
+@pytest.mark.parametrize("size", [4093, 4099, 1000003])
+def test_loop_without_a_first_condition(size):
+    last, all = run(COUNTER % (size, size, 'trips, ""'), np.float32(0.5), np.True_)
+    assert last == 3.5
+    assert_close(all, np.outer([1.5, 2.5, 3.5], np.ones(size)))
+
+
+@pytest.mark.parametrize("limit", ['""', "trips"])
+def test_loop_of_no_trips(limit):
+    last, all = run(COUNTER % (7, 7, f"{limit}, start"), np.float32(0.5), np.False_)
+    assert (last, all.shape, all.dtype) == (0.5, (0, 7), np.float32)
+
+
+def test_seeded_numbers_differ_between_the_trips_of_a_loop_that_grows():
+    text = """g (float[1] x) => (y) <int64 trips = {4}> {
+      y = Loop <body = step (int64 i, bool go, h) => (go, next) {
+        sample = RandomUniform <seed = 3.0, shape = [1]> ()
+        next = Concat <axis = 0> (h, sample)
+      }> (trips, "", x)
+    }"""
+    first, second = (load(text).run(None, {"x": [2]})[0] for _ in range(2))
+    assert len(set(first)) == 5
+    np.testing.assert_array_equal(first, second)
+
+
+def test_sequence_map():
+    text = """g (float[3, 5] x) => (y) {
+      rows = SplitToSequence(x)
+      mapped = SequenceMap <body = each (row) => (less) { less = Sub(row, x) }> (rows)
+      y = ConcatFromSequence <axis = 0, new_axis = 1> (mapped)
+    }"""
+    assert_close(run(text, X), X[:, None].astype(float) - X)
+
+
+def test_half_floats_are_rounded_once():
+    text = "g (a, b, c) => (y, z) { y = Gemm <alpha = 0.001> (a, b, c)  less = Neg(a)  z = Sum(a, a, less) }"
+    a, b, c = np.float16([[60000, 50000]]), np.float16([[1.7], [2.3]]), np.float16([-200])
+    y, z = run(text, a, b, c)
+    np.testing.assert_allclose(y, 0.001 * (a.astype(float) @ b) + c, rtol=1e-3)
+    np.testing.assert_array_equal(z, a)
+
+
 def test_loop_whose_state_grows():
     text = """g (float[3, 5] x) => (y) <int64 trips = {3}> {
-      y = Loop <body = step (int64 i, bool go, h) => (go, next) { less = Neg(h)  next = Concat <axis = 0> (h, less) }> (trips, "", x)
+      y = Loop <body = step (int64 i, bool go, h) => (go, next) {
+        less = Neg(h)
+        next = Concat <axis = 0> (h, less)
+      }> (trips, "", x)
     }"""
     assert_close(run(text, X), np.kron([[1], [-1], [-1], [1], [-1], [1], [1], [-1]], X))
 
@@ -116,7 +176,8 @@ def test_loop_that_fills_a_sequence():
 
 def test_scan_backwards_along_another_axis():
     text = """g (float[3, 5] x, float[3] start) => (total, sums) {
-      total, sums = Scan <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1], scan_output_axes = [-1],
+      total, sums = Scan <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+        scan_output_axes = [-1],
         body = step (sum, column) => (next, copy) { next = Add(sum, column)  copy = Identity(next) }> (start, x)
     }"""
     assert_close(run(text, X, normal(3))[1], np.cumsum(X[:, ::-1], 1, float) + normal(3)[:, None])
@@ -149,14 +210,15 @@ def test_a_graph_is_cut_where_a_length_depends_on_data():
         assert_close(kept, hidden[hidden > 0])
 
 
-def test_new_data_of_the_same_count_compiles_nothing(tmp_path, python):
-    text = "g (float[7] x) => (y) { places = NonZero(x)  y = Gather(x, places) }"
+@pytest.mark.parametrize("type", ["double", "int64"])
+def test_new_data_of_the_same_count_compiles_nothing(tmp_path, python, type):
+    text = f"g ({type}[7] x) => (y) {{ places = NonZero(x)  y = Gather(x, places) }}"
     onnx.save(parse(text), tmp_path / "model.onnx")
     code = f"""
         import os, numpy as np, treadle
         graph = treadle.Graph("{tmp_path}/model.onnx", "y")
         for x in [1, 0, 2, 0, 0, 0, 3], [0, 4, 0, 5, 6, 0, 0], [0, 0, 0, 0, 0, 0, 7]:
-            print(graph(np.float32(x)).tolist(), len(os.listdir("{tmp_path}/dump")))"""
+            print(graph(np.{type}(x)).astype(float).tolist(), len(os.listdir("{tmp_path}/dump")))"""
     lines = python(code, TREADLE_DUMP=str(tmp_path / "dump")).stdout.splitlines()
     assert lines == ["[[1.0, 2.0, 3.0]] 2", "[[4.0, 5.0, 6.0]] 2", "[[7.0]] 3"]
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx_models import assert_close, load, normal, parse
 
 import treadle
+from onnx_models import assert_close, load, normal, parse
 from treadle.onnx import Backend, InferenceSession
 
 ROOT = Path(__file__).parents[3]
@@ -113,6 +113,6 @@ def test_the_table_of_ops_is_current(build_folder):
 
 
 def test_sample_of_the_node_tests():
-    command = [sys.executable, ROOT / "tools/conformance/onnx_cases.py", "--every", "7", "--at-least", "170"]
+    command = [sys.executable, ROOT / "tools/conformance/onnx_cases.py", "--every", "7", "--at-least", "304"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -87,12 +87,13 @@ static void addArithmeticOps(OpRegistry &ops) {
   addFold<SubOp>(ops, "Sub");
   addFold<MulOp>(ops, "Mul");
   addFold<DivOp>(ops, "Div");
-  addFold<AddOp>(ops, "Sum", {1, kMany});
   addFold<MaxOp>(ops, "Max", {1, kMany});
   addFold<MinOp>(ops, "Min", {1, kMany});
-  add(ops, "Mean", {1, kMany}, "", [](Node &n) {
+  add(ops, "Sum Mean", {1, kMany}, "", [](Node &n) {
     Array total = fold<AddOp>(llvm::map_to_vector(n.inputs(), widen));
-    return convert(total / n.getNumInputs(), n[0].element());
+    return convert(n.getOpType() == "onnx.Mean" ? total / n.getNumInputs()
+                                                : total,
+                   n[0].element());
   });
   add(ops, "Mod", 2, "fmod", lowerMod);
   add(ops, "Pow", 2, "", lowerPow);

@@ -17,7 +17,7 @@ Array multiplyAsNumPy(Array lhs, Array rhs) {
 }
 
 static Array lowerGemm(Node &n) {
-  Array a = n[0], b = n.ofRank(1, 2);
+  Array a = widen(n[0]), b = widen(n.ofRank(1, 2));
   if (getFlag(n, "transA") && a.rank() > 1)
     a = moveAxis(a, -1, -2);
   auto scale = [&](Array x, float factor) {
@@ -33,7 +33,7 @@ static Array lowerGemm(Node &n) {
             n.get("alpha", 1.0f));
   if (float beta = n.get("beta", 1.0f); has(n, 2) && beta != 0)
     result = result + broadcastTo(scale(n[2], beta), result.shape());
-  return convert(result, a.element());
+  return convert(result, n[0].element());
 }
 
 static Array lowerDet(Node &n) {

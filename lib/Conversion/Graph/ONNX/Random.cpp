@@ -59,6 +59,7 @@ static Array lowerRandom(Node &n) {
 /// Counts the classes whose cumulative weight is below a uniform sample.
 static Array lowerMultinomial(Node &n) {
   Array logits = widen(n.ofRank(0, 2));
+  n.require(logits.size(1) > 0, "expected at least one class");
   Array totals = scan(exp(logits - reduce(logits, 1, Combiner::Max, true)), 1,
                       Combiner::Add);
   Integers shape = {logits.size(0), n.get<int64_t>("sample_size", 1), 1};

@@ -13,8 +13,9 @@ using namespace mlir;
 namespace treadle::graph::onnx {
 
 constexpr int64_t kMaxSequenceLength = 1 << 16;
-/// A loop that may end early has room for all its trips only up to this many.
-constexpr int64_t kMaxSpareItems = 1 << 12;
+/// A loop that may end early has room for all its trips only up to so many, and
+/// so many elements in all.
+constexpr int64_t kMaxSpareItems = 1 << 12, kMaxSpareElements = 1 << 24;
 
 static Expression makeSequence(ArrayRef<Array> items) {
   return withSequence(llvm::to_vector_of<Value>(items));
@@ -138,7 +139,12 @@ static Expression appendScanOutput(Node &n) {
       n.getTensorType(join(list.getCapacity(), item.shape()), item.element());
   if (n.hasFailed())
     return {};
-  Array all(n, before.list->storage->get(type)), length(n, before.list->length);
+  Array length(n, before.list->length);
+  // Asking for the length makes the host follow the loop.
+  if (!getFlag(n, "is_exact") && !before.list->storage->value &&
+      type.getNumElements() > kMaxSpareElements)
+    return n.reals(length).empty() ? Expression() : makeSequence(item);
+  Array all(n, before.list->storage->get(type));
   if (n.require(all.type() == type,
                 "a scan output changes its shape or type between trips") &&
       all.count() > 0)
@@ -149,20 +155,24 @@ static Expression appendScanOutput(Node &n) {
 /// Takes the number of trips that were made.
 static Array endScanOutput(Node &n) {
   const std::shared_ptr<const List> &list = n.expression(0).list;
-  if (list && !list->storage->value)
-    return n.fail("the shape of a scan output of no trips is not known");
-  Array all = list ? sliceAxis({n, list->storage->value}, 0, 0,
-                               std::max<int64_t>(n.integer(1), 0))
-                   : joinItems(n, 0, /*isNewAxis=*/true);
+  bool isEmpty = list ? !list->storage->value : getItems(n).empty();
+  auto empty = dyn_cast_if_present<DenseElementsAttr>(n.find("empty"));
+  if (isEmpty && !empty)
+    return n.fail("the loop made no trips, and its body does not declare the "
+                  "type of this scan output");
+  Array all = isEmpty ? constant(n, empty)
+              : list  ? sliceAxis({n, list->storage->value}, 0, 0,
+                                  std::max<int64_t>(n.integer(1), 0))
+                      : joinItems(n, 0, /*isNewAxis=*/true);
   auto [axis, isReversed] = getScanOrder(n);
   return moveAxis(isReversed ? reverse(all, 0) : all, 0, axis);
 }
 
 static void addLoopOps(OpRegistry &ops) {
-  StringRef order = "axes directions position";
+  std::string order = "axes directions position";
   add(ops, "_BeginScanOutput", 1, "is_exact", beginScanOutput);
-  add(ops, "_AppendScanOutput", 2, "", appendScanOutput);
-  add(ops, "_EndScanOutput", 2, order, endScanOutput);
+  add(ops, "_AppendScanOutput", 2, "is_exact", appendScanOutput);
+  add(ops, "_EndScanOutput", 2, order + " empty", endScanOutput);
   // This gives the tensor in the order of the trips, and their number. It takes
   // the number that an earlier input has given.
   add(ops, "_BeginScanInput", {1, 2}, order, [](Node &n) -> Outputs {

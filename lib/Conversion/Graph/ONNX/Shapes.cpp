@@ -93,10 +93,11 @@ static Array lowerFlatten(Node &n) {
 static Array lowerSqueeze(Node &n) {
   Array x = n[0];
   std::optional<Integers> given = findIntegers(n, 1, "axes");
-  Integers axes = given ? resolveAxes(n, *given, x.rank())
-                        : llvm::filter_to_vector(range(x.rank()), [&](auto at) {
-                            return x.size(at) == 1;
-                          });
+  Integers axes = given && !given->empty()
+                      ? resolveAxes(n, *given, x.rank())
+                      : llvm::filter_to_vector(range(x.rank()), [&](auto at) {
+                          return x.size(at) == 1;
+                        });
   for (int64_t axis : axes)
     n.require(x.size(axis) == 1, "cannot squeeze axis " + Twine(axis) + " of " +
                                      toString(x.shape()));
@@ -185,6 +186,9 @@ static Outputs lowerSplit(Node &n) {
     for (int64_t part : range(count))
       sizes->push_back(std::clamp<int64_t>(size - part * each, 0, each));
   }
+  n.require(std::ssize(*sizes) == count,
+            "expected a size for each of " + Twine(count) +
+                " outputs, but got " + toString(*sizes));
   return splitAxis(n[0], axis, *sizes);
 }
 

@@ -280,7 +280,12 @@ static Outputs unroll(Node &n) {
 }
 
 Outputs lowerWhile(Node &n) {
-  return outgrowsList(n) ? unroll(n) : Loop(n).build();
+  Outputs outputs = outgrowsList(n) ? unroll(n) : Loop(n).build();
+  // The state may change its kind, and a body that never runs need not be
+  // valid.
+  if (n.hasFailed())
+    n.getGraph().suggestCut();
+  return outputs;
 }
 
 } // namespace treadle::graph

@@ -38,6 +38,12 @@ public:
 
   /// Control edges from other parts are dropped, since those have run.
   void add(NodeOp node) {
+    // A constant may carry the order of one effect after another.
+    for (Value control : node.getControls())
+      if (auto source = control.getDefiningOp<NodeOp>();
+          !mapping.contains(control) && isCopied(source) &&
+          !source.getControls().empty())
+        add(source);
     SmallVector<Value> inputs = llvm::map_to_vector(
         node.getInputs(), [&](Value input) { return bringIn(input); });
     auto copy = cast<NodeOp>(builder.clone(*node));

@@ -14,6 +14,10 @@ inline constexpr llvm::StringLiteral kPartOpType = "_Part";
 /// before it again would not help.
 inline constexpr llvm::StringLiteral kAfterCutAttrName = "_after_cut";
 
+/// An argument that is the same variable as an earlier one has a named type,
+/// with this and that one's position.
+inline constexpr char kAliasPrefix[] = "argument ";
+
 /// Among the bindings of a part, this has the names of the calls that led to
 /// it, for messages.
 inline constexpr llvm::StringLiteral kCallersAttrName = "_callers";
