@@ -76,8 +76,27 @@ static absl::StatusOr<CallHandler> bindCheck(const CallSite &site) {
   };
 }
 
+namespace {
 /// Each device of a launch has a counter of its own, so that the copies of a
 /// replicated value stay equal.
+struct Counters {
+  std::mutex mutex;
+  std::map<int, uint64_t> byMember;
+};
+} // namespace
+
+/// The counters of a sequence last as long as any call site that names it.
+static std::shared_ptr<Counters> findCounters(const std::string &sequence) {
+  static std::mutex mutex;
+  static auto &all = *new std::map<std::string, std::weak_ptr<Counters>>;
+  std::lock_guard lock(mutex);
+  std::erase_if(all, [](const auto &entry) { return entry.second.expired(); });
+  std::shared_ptr<Counters> counters = all[sequence].lock();
+  if (!counters)
+    all[sequence] = counters = std::make_shared<Counters>();
+  return counters;
+}
+
 static absl::StatusOr<CallHandler> bindRandomState(const CallSite &site) {
   TREADLE_ASSIGN_OR_RETURN(auto seeds, site.getArray<int64_t>("seeds"));
   TREADLE_ASSIGN_OR_RETURN(uint64_t step, site.getScalar<int64_t>("step"));
@@ -91,11 +110,10 @@ static absl::StatusOr<CallHandler> bindRandomState(const CallSite &site) {
     key = std::uniform_int_distribution<uint64_t>()(entropy);
     high = std::uniform_int_distribution<uint64_t>()(entropy);
   }
-  struct Counters {
-    std::mutex mutex;
-    std::map<int, uint64_t> byMember;
-  };
-  auto counters = std::make_shared<Counters>();
+  absl::StatusOr<absl::string_view> sequence = site.getString("sequence");
+  std::shared_ptr<Counters> counters =
+      sequence.ok() ? findCounters(absl::StrCat(*sequence, " ", key, " ", high))
+                    : std::make_shared<Counters>();
   return [=](const CallFrame &frame) {
     std::lock_guard lock(counters->mutex);
     uint64_t &low = counters->byMember[frame.run.member];

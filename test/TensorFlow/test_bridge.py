@@ -114,6 +114,16 @@ def test_samples_are_tensorflows(name):
     compare(SAMPLES[name], LOGITS, LABELS[:, 1:3])
 
 
+def test_samples_move_on_in_a_loop_whose_shapes_change():
+    def generate(logits):
+        def append(tokens):
+            return [tf.concat([tokens, tf.random.categorical(logits[:1], 2, tf.int32)[0]], 0)]
+
+        return tf.while_loop(lambda tokens: tf.size(tokens) < 9, append, [tf.constant([0])], [tf.TensorShape([None])])
+
+    compare(generate, LOGITS[:2])
+
+
 def test_categorical_rows_follow_their_distributions():
     """TensorFlow's own numbers depend on how it divides the rows between threads."""
     classes = treadle.tensorflow.function(tf.random.categorical)(LOGITS[0], 20000, seed=1).numpy()

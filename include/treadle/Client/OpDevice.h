@@ -121,10 +121,13 @@ public:
   std::string getName() const { return "/device:" + type + ":0"; }
   const graph::OpRegistry &getRegistry() const { return *registry; }
 
+  /// All the programs of one kernel and one nonzero `owner` continue the same
+  /// sequences of seeded random numbers.
   absl::StatusOr<Lowered> lower(const OpKernel &kernel,
                                 absl::Span<const std::string> inputTypes,
                                 GetConstant getConstant,
-                                const StoredLeaves &stored = {}) const;
+                                const StoredLeaves &stored = {},
+                                uint64_t owner = 0) const;
 
   // The members below mirror XLA's XlaCompilationDevice, for code that is
   // ported from it. Nothing in Treadle calls them.
@@ -258,6 +261,8 @@ public:
 private:
   OpDevice(OpDeviceOptions options, Device &device);
 
+  /// No other in the process ever has the same.
+  const uint64_t id;
   absl::Status launch(const OpKernel &kernel, OpContext &op);
   void track(std::shared_ptr<Event> event);
 

@@ -6,6 +6,7 @@
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Import/GraphDef/GraphDef.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/CallTargets.h"
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +14,7 @@
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
@@ -125,9 +127,29 @@ static absl::Status bindStored(func::FuncOp main, ArrayRef<Type> inputs,
              : absl::InternalError("cannot remove the stored arguments");
 }
 
+/// A kernel is compiled again for new shapes, in a loop that has been cut even
+/// for each trip. A seeded node would then repeat its first numbers each time,
+/// unless all those programs share its counter.
+static void nameRandomSequences(ModuleOp module, const std::string &kernel) {
+  module.walk([&](ExternalCallOp call) {
+    if (call.getTarget() != TREADLE_RANDOM_STATE)
+      return;
+    NamedAttrList config(
+        dyn_cast_if_present<DictionaryAttr>(call.getConfigAttr()));
+    auto seeds = dyn_cast_if_present<DenseI64ArrayAttr>(config.get("seeds"));
+    if (!seeds || seeds.asArrayRef() == ArrayRef<int64_t>{0, 0})
+      return;
+    std::string node = kernel;
+    llvm::raw_string_ostream(node) << " " << call.getLoc();
+    config.set("sequence", StringAttr::get(call.getContext(),
+                                           llvm::toHex(getDigest(node))));
+    call.setConfigAttr(config.getDictionary(call.getContext()));
+  });
+}
+
 absl::StatusOr<CompilationDevice::Lowered> CompilationDevice::lower(
     const OpKernel &kernel, absl::Span<const std::string> inputTypes,
-    GetConstant getConstant, const StoredLeaves &stored) const {
+    GetConstant getConstant, const StoredLeaves &stored, uint64_t owner) const {
   if (!kernel.code)
     return absl::InvalidArgumentError("the kernel has no code");
   Workspace work(kGraphPlaceholder);
@@ -168,6 +190,8 @@ absl::StatusOr<CompilationDevice::Lowered> CompilationDevice::lower(
     return error;
   }
 
+  if (owner != 0)
+    nameRandomSequences(module, absl::StrCat(owner, " ", kernel.digest));
   auto main = module.lookupSymbol<func::FuncOp>("main");
   if (!stored.values.empty())
     TREADLE_RETURN_IF_ERROR(

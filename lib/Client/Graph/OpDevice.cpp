@@ -48,8 +48,10 @@ OpDevice::create(OpDeviceOptions options) {
   return std::unique_ptr<OpDevice>(new OpDevice(std::move(options), *device));
 }
 
+static std::atomic<uint64_t> lastDeviceId = 0;
+
 OpDevice::OpDevice(OpDeviceOptions given, Device &device)
-    : options(std::move(given)), device(device),
+    : id(++lastDeviceId), options(std::move(given)), device(device),
       name(absl::StrCat(options.namePrefix, "/device:", options.type, ":",
                         options.ordinal)),
       metadata{options.ordinal, options.platform, options.client,
@@ -209,7 +211,7 @@ absl::Status OpDevice::launch(const OpKernel &kernel, OpContext &op) {
                         absl::StrJoin(types, " "), storedIds),
            [&](size_t leaf) { return fetchBytes(leaves[leaf]); },
            [&](CompilationDevice::GetConstant getConstant) {
-             return lowering.lower(kernel, types, getConstant, stored);
+             return lowering.lower(kernel, types, getConstant, stored, id);
            },
            [&](CompilationDevice::Lowered lowered) -> KernelCache::Result {
              if (lowered.hasWeights)

@@ -291,6 +291,13 @@ def test_random_ops_move_on_and_follow_their_seeds(load, seed):
     assert np.array_equal(draws[0], draws[2]) == (seed != 0)
 
 
+def test_a_seeded_op_continues_through_new_shapes(load):
+    source = graph(placeholder("shape", np.int32), node("y", "RandomUniform", "shape", dtype=f32, seed=7))
+    steady, varying = load(source, "y"), load(source, "y")
+    assert np.array_equal(steady(np.int32([6])), varying(np.int32([6])))
+    assert np.array_equal(steady(np.int32([6])), varying(np.int32([2, 3])).ravel())
+
+
 def test_shapes_that_depend_on_data(load):
     source = graph(
         placeholder("x"),
