@@ -28,14 +28,16 @@ int64_t cpu::getPanelBytes(const Target &target) {
 
 /// One step along K is bound by its FMAs, by its loads, by the latency of an
 /// FMA, or by the bandwidth of L2.
-static double getCycles(RegisterBlock block, const Target &target) {
+static double getCycles(RegisterBlock block, const Target &target,
+                        bool isUnfused) {
   auto rows = static_cast<double>(block.mr);
   auto vectors = static_cast<double>(block.vectors);
   auto bytes = static_cast<double>(block.vectors * target.vectorBytes);
   return kLoopOverheadCycles +
-         std::max({rows * vectors / kIssueWidth,
-                   (rows + vectors + 1) / kIssueWidth, kFmaLatency,
-                   bytes / kL2BytesPerCycle});
+         std::max(
+             {rows * vectors * (isUnfused ? kUnfusedCost : 1) / kIssueWidth,
+              (rows + vectors + 1) / kIssueWidth, kFmaLatency,
+              bytes / kL2BytesPerCycle});
 }
 
 /// Cuts `extent` into the fewest blocks of at most `limit`, as evenly as it
@@ -125,12 +127,12 @@ MatmulBlocking cpu::chooseBlocking(const MatmulShape &shape,
   // Take the register block with the fewest cycles for one step along K of the
   // whole matrix. That counts what is wasted at its edges, and packing B.
   MatmulBlocking best{};
+  bool isUnfused = shape.dot && !shape.dot->accumulates;
   double leastCycles = std::numeric_limits<double>::infinity();
   for (auto [mr, vectors] : getRegisterShapes(target)) {
     // A product that is not added at once needs a register beside those for a
     // row of B and an element of A.
-    if (shape.dot && !shape.dot->accumulates &&
-        (mr + 1) * vectors + 2 > target.vectorRegisters)
+    if (isUnfused && (mr + 1) * vectors + 2 > target.vectorRegisters)
       continue;
     RegisterBlock block{mr, vectors, target.vectorBytes / shape.elementBytes};
     int64_t lhsPanels = divideCeilSigned(shape.m, mr);
@@ -139,7 +141,7 @@ MatmulBlocking cpu::chooseBlocking(const MatmulShape &shape,
                                 std::abs(*stride) * shape.elementBytes >
                                     kMaxInPlaceStrideBytes);
     double perRhsPanel =
-        static_cast<double>(lhsPanels) * getCycles(block, target);
+        static_cast<double>(lhsPanels) * getCycles(block, target, isUnfused);
     if (packsRhs)
       perRhsPanel += kPackCyclesPerVector * static_cast<double>(vectors);
     else if (*stride != block.getNr())
@@ -148,8 +150,13 @@ MatmulBlocking cpu::chooseBlocking(const MatmulShape &shape,
                                       divideCeilSigned(shape.n, block.getNr()));
     if (cycles < leastCycles) {
       leastCycles = cycles;
-      best = {
-          block, 0, 0, 0, options.packsLhs, packsRhs, getCycles(block, target)};
+      best = {block,
+              0,
+              0,
+              0,
+              options.packsLhs,
+              packsRhs,
+              getCycles(block, target, isUnfused)};
     }
   }
   if (options.isStreamed)

@@ -134,6 +134,8 @@ inline constexpr RegisterShape kShapesFor16Registers[] = {
 /// in each cycle, and B streams from L2.
 inline constexpr double kIssueWidth = 2, kFmaLatency = 4;
 inline constexpr double kLoopOverheadCycles = 0.5, kL2BytesPerCycle = 24;
+/// A product and its separate addition take this much longer than an FMA.
+inline constexpr double kUnfusedCost = 1.3;
 inline constexpr double kPackCyclesPerVector = 4;
 /// B is read in place if its rows are no further apart than this. Beyond it,
 /// they conflict in the caches.
@@ -142,7 +144,7 @@ inline constexpr int64_t kMaxInPlaceStrideBytes = 512;
 inline constexpr double kPartialRowsPenalty = 1.05;
 /// The parts of L1 for a panel of A, and of L2 for a block of B. The rest holds
 /// the next block of B, a block of A and the accumulators.
-inline constexpr int64_t kLhsPercentOfL1 = 57, kRhsPercentOfL2 = 25;
+inline constexpr int64_t kLhsPercentOfL1 = 57, kRhsPercentOfL2 = 38;
 /// The microkernel adds KC products in a chain, which is accurate enough up to
 /// here.
 inline constexpr int64_t kMaxKc = 768;

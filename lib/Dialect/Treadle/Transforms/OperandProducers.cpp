@@ -189,9 +189,11 @@ Producers treadle::findOperandProducers(OpOperand &operand) {
   // little memory, and their products too little time to hide the unpacking.
   ContractionFactors factors(op);
   Type element = getElementTypeOrSelf(op.getLhs());
-  auto widening = op.getLhs().getDefiningOp<ConvertOp>();
-  if (getElementTypeOrSelf(widening ? widening.getInput() : op.getLhs())
-          .isInteger(16) ||
+  if (llvm::any_of(
+          unpacking,
+          [](Operation *producer) {
+            return getElementTypeOrSelf(producer->getResult(0)).isInteger(16);
+          }) ||
       (isa<FloatType>(element) &&
        factors.getSize(factors.n) >
            std::max(factors.getSize(factors.m), kColumnsPerBlock)))
