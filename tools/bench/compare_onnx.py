@@ -3,9 +3,9 @@
 Both sides run the same file through the same calls, each in a fresh process, and take turns to go first. The results
 are compared at every size, and the first size is timed. A ratio above 1 means that Treadle is faster.
 
-A difference is the norm of one result minus the other, as a fraction of the norm of ONNX Runtime's. Some models amplify
-a last bit, where they round to 8 bits or take the phase of a weak frequency. So ONNX Runtime also runs without its
-optimiser, and Treadle may differ from it by 1e-4, or by twice as much as it then differs from itself.
+A difference is the norm of one result minus the other, as a fraction of the norm of ONNX Runtime's. A model that rounds
+to 8 bits amplifies a last bit. So ONNX Runtime also runs without its optimiser, and Treadle may differ from it by 1e-4,
+or by twice as much as it then differs from itself, up to 0.25.
 """
 
 import argparse
@@ -49,6 +49,21 @@ def make_kokoro_phonemes(random: np.random.Generator, batch: int, length: int) -
     return {"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)}
 
 
+def drop_phases(source: Path, target: Path) -> None:
+    """Kokoro's vocoder reads phases that are mere rounding errors, so that no two sets of kernels give like samples.
+
+    This writes a copy that reads the imaginary parts of that spectrum in their place.
+    """
+    import onnx
+
+    model = onnx.load(source)
+    (angle,) = (node for node in model.graph.node if node.op_type == "Atan")
+    (ratio,) = (node for node in model.graph.node if angle.input[0] in node.output)
+    (phase,) = (node for node in model.graph.node if node.op_type == "Where" and angle.output[0] in node.input)
+    phase.CopyFrom(onnx.helper.make_node("Identity", ratio.input[:1], phase.output))
+    onnx.save(model, target)
+
+
 class Model(NamedTuple):
     repository: str
     # A model without a file is exported from PyTorch.
@@ -56,15 +71,18 @@ class Model(NamedTuple):
     make_feeds: Callable[[np.random.Generator, int, int], Feeds]
     # Each is a batch, and a length or a side.
     sizes: list[tuple[int, int]]
+    # Writes a copy whose results are compared. Those of the model itself then only have to be finite.
+    stabilise: Callable[[Path, Path], None] | None = None
 
 
 MINILM, TEXTS, IMAGES = "Xenova/all-MiniLM-L6-v2", [(1, 128), (1, 7), (3, 61)], [(1, 224), (3, 224)]
 PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"
 MODELS = {
     "minilm": Model(MINILM, "onnx/model.onnx", make_text, TEXTS),
     "minilm_int8": Model(MINILM, "onnx/model_quantized.onnx", make_text, TEXTS),
     "piper": Model(*PIPER, make_piper_phonemes, [(1, 101), (1, 13), (1, 47)]),
-    "kokoro": Model("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", make_kokoro_phonemes, [(1, 31), (1, 11)]),
+    "kokoro": Model(*KOKORO, make_kokoro_phonemes, [(1, 31), (1, 11)], drop_phases),
     "resnet50": Model("microsoft/resnet-50", None, make_images, IMAGES),
     "vit": Model("google/vit-base-patch16-224", None, make_images, IMAGES),
 }
@@ -94,19 +112,21 @@ def open_session(side: str, file: Path, threads: int) -> Callable[[], Any]:
 
 
 def measure(side: str, model: Model, file: Path, threads: int, checks: bool) -> Measurement:
+    """Times the first size, or else runs each size once."""
     timed, *others = (model.make_feeds(np.random.default_rng(0), *size) for size in model.sizes)
     load = open_session(side, file, threads)
     start = time.perf_counter()
     session = load()
     results = session.run(None, timed)[:1]
     first = time.perf_counter() - start
+    if checks:
+        return Measurement(1e3 * first, np.nan, results + [session.run(None, feeds)[0] for feeds in others])
     times: list[float] = []
-    while side in SIDES and (len(times) < 3 or sum(times) < 1.5):
+    while len(times) < 3 or sum(times) < 1.5:
         start = time.perf_counter()
         session.run(None, timed)
         times.append(time.perf_counter() - start)
-    results += [session.run(None, feeds)[0] for feeds in others if checks]
-    return Measurement(1e3 * first, 1e3 * statistics.median(times or [0]), results)
+    return Measurement(1e3 * first, 1e3 * statistics.median(times), results)
 
 
 def run(*command: object) -> None:
@@ -138,26 +158,29 @@ def get_difference(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 def compare(name: str, options: argparse.Namespace) -> float | None:
     """Prints a row of the table. A model whose results differ has no ratio."""
-    file = fetch(name, options)
+    model, published = MODELS[name], fetch(name, options)
 
-    def start(side: str, checks: bool) -> Measurement:
+    def start(side: str, file: Path, checks: bool) -> Measurement:
         with tempfile.NamedTemporaryFile() as report:
             job = ["--measure", side, file, report.name, int(checks)]
             run(sys.executable, __file__, name, "--threads", options.threads, *job)
             return Measurement(*pickle.loads(report.read()))
 
+    with tempfile.TemporaryDirectory() as folder:
+        checked = published
+        if model.stabilise:
+            model.stabilise(published, checked := Path(folder, "model.onnx"))
+        expected, *others = (start(side, checked, checks=True).results for side in [*SIDES, "unoptimised"])
+    ours, own = (np.array(list(map(get_difference, results, expected))) for results in others)
     rounds: dict[str, list[Measurement]] = {side: [] for side in SIDES}
     for turn in range(options.rounds):
         for side in SIDES[:: -1 if turn % 2 else 1]:
-            rounds[side].append(start(side, checks=turn == 0))
-    ours, own = (
-        np.array(list(map(get_difference, other.results, rounds["onnxruntime"][0].results)))
-        for other in (rounds["treadle"][0], start("unoptimised", checks=True))
-    )
-    agrees = np.isfinite(own).all() and ours.max() <= max(1e-4, 2 * own.max())
+            rounds[side].append(start(side, published, checks=False))
+    is_finite = np.isfinite(get_difference(rounds["treadle"][0].results[0], rounds["onnxruntime"][0].results[0]))
+    agrees = is_finite and ours.max() <= np.clip(2 * own.max(), 1e-4, 0.25)
     first, later = np.median([[one[:2] for one in rounds[side]] for side in SIDES], axis=1).T
     ratio = float(later[0] / later[1]) if agrees else None
-    cells = [name, "{} x {}".format(*MODELS[name].sizes[0]), *(f"{ms:.1f}" for ms in later)]
+    cells = [name, "{} x {}".format(*model.sizes[0]), *(f"{ms:.1f}" for ms in later)]
     cells += [f"{ratio:.2f}x" if ratio else "differs", *(f"{ms:.0f}" for ms in first)]
     cells += [", ".join(f"{one:.0e}" for one in differences) for differences in (ours, own)]
     print("|", " | ".join(cells), "|", flush=True)
