@@ -56,7 +56,7 @@ def pool_channels_first(graph: Any) -> None:
         before, after = maker[pool.input[0]], next(node for node in nodes if pool.output[0] in node.input)
         image, first, pooled = maker[before.input[0]].input[0], f"{pool.name}_in", f"{pool.name}_out"
         # Keeps height and width of the four dimensions. Only `pads` has a second half, for the ends.
-        spatial = {option.name: [*option.ints[1:3], *option.ints[5:7]] for option in pool.attribute}
+        spatial: dict[str, Any] = {option.name: [*option.ints[1:3], *option.ints[5:7]] for option in pool.attribute}
         before.CopyFrom(make_node("Transpose", [image], [first], perm=[0, 3, 1, 2]))
         pool.CopyFrom(make_node("MaxPool", [first], [pooled], **spatial))
         after.CopyFrom(make_node("Transpose", [pooled], list(after.output), perm=[0, 2, 3, 1]))

@@ -20,7 +20,7 @@ const OpRegistry &OpRegistry::getBuiltin() {
           addProductOps,    addMatrixOps,      addConvolutionOps,
           addPoolingOps,    addLayerOps,       addImageOps,
           addWarpOps,       addRandomOps,      addSamplingOps,
-          addOptimizerOps,  addXlaOps, onnx::addOps})
+          addOptimizerOps,  addXlaOps,         onnx::addOps})
       addFamily(*registry);
     return registry;
   }();

@@ -144,7 +144,7 @@ TensorReader::findInFolder(StringRef location) const {
   std::string file = resolve(folder + "/" + location);
   if (!fs::is_regular_file(file))
     return createStringError("there is no such file beside the model");
-  for (std::string home :
+  for (const std::string &home :
        {resolve(folder), paths::parent_path(resolve(model)).str()})
     if (!home.empty() &&
         StringRef(file).starts_with(home.ends_with('/') ? home : home + "/"))

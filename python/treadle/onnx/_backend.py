@@ -61,7 +61,7 @@ class Backend(base.Backend):
         """The option ``opset_version`` is the version of the node's domain. The outputs need no description."""
         version = kwargs.pop("opset_version", 1 if node.domain else onnx.defs.onnx_opset_version())
         feeds = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
-        ports = [[onnx.ValueInfoProto(name=name) for name in names if name] for names in (feeds, node.output)]
-        graph = onnx.helper.make_graph([node], node.op_type, *ports)
+        given, wanted = ([onnx.ValueInfoProto(name=name) for name in names if name] for names in (feeds, node.output))
+        graph = onnx.helper.make_graph([node], node.op_type, given, wanted)
         model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid(node.domain, version)])
         return cls.prepare(model, device, **kwargs).run(feeds)

@@ -30,6 +30,7 @@ REFUSED = {
     "y = Cast <to = 8> (x)": "asks for the type string",
     "y = Transpose <perm = [1, 0]> (x)": r"y \(onnx.Transpose\)",
     "y, z = Split <split = [1, 1, 0]> (x)": "expected a size for each of 2 outputs",
+    'n = Constant <value_ints = [4194319]> () y = Resize(x, "", "", n)': "expected sides of 1 to 4194304",
     "y = Loop(x)": "expected attribute 'body' to be a graph",
     'y = own.Again(x) } <domain: "own", opset_import: ["own" : 1]> Again (x) => (y) { y = own.Again(x)': "recursion",
 }

@@ -139,8 +139,8 @@ Taps Resizer::getTaps(const ResizedAxis &along, int64_t at) const {
 }
 
 Array Resizer::resize(Array x, const ResizedAxis &along) const {
-  // An f32 tells no more positions apart.
-  constexpr int64_t kMaxSide = 1 << 24;
+  // The table of taps is made at compile time, and has a row for each pixel.
+  constexpr int64_t kMaxSide = 1 << 22;
   if (along.isUnchanged())
     return x;
   if (!n.require(along.from > 0 &&

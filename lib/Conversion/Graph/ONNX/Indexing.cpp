@@ -91,7 +91,8 @@ static Array scatterByReduction(Node &n, Array indices) {
   x = convert(x, wide);
   updates = convert(updates, wide);
   Array total = scatterNd(x, indices, updates, apply<AddOp>);
-  Array count = scatterNd(fullLike(x, 1), indices, fullLike(updates, 1), apply<AddOp>);
+  Array count =
+      scatterNd(fullLike(x, 1), indices, fullLike(updates, 1), apply<AddOp>);
   // The mean of integers is rounded down.
   if (!x.isFloat())
     total = select(total < 0, total - count + 1, total);

@@ -48,7 +48,8 @@ static Array lowerRange(Node &n) {
     count = std::ceil((n.real(1) - n.real(0)) / n.real(2));
   } else if (int64_t step = n.integer(2)) {
     __int128 span = __int128{n.integer(1)} - n.integer(0);
-    count = (span + step - (step > 0 ? 1 : -1)) / step;
+    __int128 whole = (span + step - (step > 0 ? 1 : -1)) / step;
+    count = static_cast<double>(whole);
   }
   if (!n.require(n.real(2) != 0 && count < 0x1p48,
                  "expected a finite range, with a step that is not zero"))
