@@ -109,7 +109,7 @@ def test_reports_count_threads(python, tmp_path):
         import jax, numpy as np, treadle
         def function(large, small, batch):
             return large @ large, small + 1, jax.lax.linalg.cholesky(batch, symmetrize_input=False)
-        arguments = [np.ones(shape, np.float32) for shape in [(300, 300), (30_000,), (2, 64, 64)]]
+        arguments = [np.ones(shape, np.float32) for shape in [(300, 300), (5_000,), (2, 64, 64)]]
         print(treadle.explain(function, *arguments))
         with treadle.profile({str(tmp_path / "trace.json")!r}) as profile:
             jax.block_until_ready(jax.jit(function)(*arguments))
@@ -119,10 +119,10 @@ def test_reports_count_threads(python, tmp_path):
     )
     assert process.returncode == 0, process.stderr
     assert int(re.search(r"kernel .* contract .*, up to (\d+) threads", process.stdout)[1]) >= 3
-    assert re.search(r"kernel .* add -> f32\[30000\].*, 1 thread\n", process.stdout)
+    assert re.search(r"kernel .* add -> f32\[5000\].*, 1 thread\n", process.stdout)
     assert re.search(r"% +3 +1 +\d+% +\d+% +contract", process.stdout)
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    for what, threads in ("contract", 3), ("add -> f32[30000]", 1), ("potrf", 2):
+    for what, threads in ("contract", 3), ("add -> f32[5000]", 1), ("potrf", 2):
         assert [event["args"]["threads"] for event in events if what in event["name"]] == [threads]
 
 
