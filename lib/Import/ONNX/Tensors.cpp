@@ -7,6 +7,7 @@
 #include "treadle/Dialect/Treadle/IR/Ops.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
