@@ -2,7 +2,7 @@
 
 #include "Conversion/Graph/BoundedNodes.h"
 
-#include "Conversion/Graph/Arrays.h"
+#include "Conversion/Graph/ATen/Families.h"
 #include "Import/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -326,6 +326,9 @@ static bool isElementwise(StringRef type, StringRef family) {
 Outputs BoundedNodes::lower(Node &n, MutableArrayRef<Expression> inputs,
                             const OpRegistry::Entry &entry) {
   StringRef type = n.getOpType();
+  // PyTorch's nodes know the extents of their results, and need no rules.
+  if (type.starts_with(aten::kPrefix))
+    return entry.lower(n);
   bool isDynamic = hasDynamic(inputs);
   bool hasSizes =
       holdsSizes(inputs) || (isDynamic && isOneOf(type, "Shape ShapeN Size"));
@@ -350,7 +353,7 @@ Outputs BoundedNodes::lower(Node &n, MutableArrayRef<Expression> inputs,
     // A condition that is no scalar is true unless it is empty, which its bound
     // does not show.
     if (!isDynamic || (joinsSizes(type) && !hasDynamic(inputs[0])) ||
-        isOneOf(type, "Assert Identity IdentityN PartitionedCall "
+        isOneOf(type, "_Feed Assert Identity IdentityN PartitionedCall "
                       "PreventGradient Rank Snapshot "
                       "StatefulPartitionedCall StopGradient"))
       return entry.lower(n);

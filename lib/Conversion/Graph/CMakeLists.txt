@@ -1,4 +1,7 @@
 treadle_mlir_library(TreadleGraphConversion
+  ATen/Call.cpp
+  ATen/Interface.cpp
+  ATen/Registry.cpp
   BoundedNodes.cpp
   BoundedSizes.cpp
   Checks.cpp

@@ -321,6 +321,14 @@ FailureOr<Signature> GraphLowering::run() {
     arguments.push_back(isAlias ? Expression(arguments[first])
                                 : addArgument(type, source));
   }
+  if (!options.leastShapes.empty()) {
+    auto builder = OpBuilder::atBlockEnd(&block);
+    ArrayBuilder b(builder, main.getLoc());
+    Values padded = bounded->shapes.beginFunction(b, block.getArguments(),
+                                                  options.leastShapes);
+    for (auto [argument, value] : llvm::zip_equal(arguments, padded))
+      argument.value = value;
+  }
   FailureOr<Outputs> results =
       lowerBody(main,
                 {&block, getCallers(main.getDefaultsAttr()).str(),

@@ -52,6 +52,43 @@ Type getDeclaredType(NodeOp feed) {
   return isTensorType(type) ? type : Type();
 }
 
+LogicalResult addDeclaredArguments(ModuleOp module, LoweringOptions &options) {
+  auto main = module.getBody()->empty() ? nullptr
+                                        : dyn_cast<FunctionOp>(module.front());
+  if (!main)
+    return emitError(module.getLoc(), "expected a graph function first");
+  ArrayRef<BlockArgument> arguments = main.getBody()->getArguments();
+  options.arguments.resize(arguments.size());
+  SmallVector<Integers> leastShapes;
+  bool hasRanges = false, hasOnlyTensors = true;
+  for (auto [argument, type] : llvm::zip(arguments, options.arguments)) {
+    auto feed = !type && argument.hasOneUse()
+                    ? dyn_cast<NodeOp>(*argument.user_begin())
+                    : nullptr;
+    if (feed)
+      type = getDeclaredType(feed);
+    if (!type)
+      return emitError(main.getLoc(), "expected a type for argument ")
+             << argument.getArgNumber();
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    hasOnlyTensors &= static_cast<bool>(tensor);
+    Sizes bounds = tensor ? tensor.getShape() : Sizes();
+    auto least = dyn_cast_if_present<DenseI64ArrayAttr>(
+        feed ? feed.findAttribute("least_shape") : nullptr);
+    hasRanges |= static_cast<bool>(least);
+    if (!llvm::equal(leastShapes.emplace_back(least ? least : bounds), bounds,
+                     [](int64_t size, int64_t bound) {
+                       return size >= 0 && size <= bound;
+                     }))
+      return feed.report() << "expected a least shape that is within 'shape'";
+  }
+  if (hasRanges && !hasOnlyTensors)
+    return emitError(main.getLoc(), "expected only tensors beside a range");
+  if (hasRanges)
+    options.leastShapes = std::move(leastShapes);
+  return success();
+}
+
 LogicalResult checkOpTypes(ModuleOp module, const OpRegistry &registry) {
   SymbolTable symbols(module);
   llvm::MapVector<StringRef, std::pair<NodeOp, size_t>> unsupported;
@@ -90,6 +127,8 @@ FailureOr<Signature> lowerGraph(ModuleOp module,
       if (!isTensorType(leaf))
         return emitError(module.getLoc(), "an argument cannot have the type ")
                << leaf;
+  if (!options.leastShapes.empty())
+    return GraphLowering(module, options, /*boundsSizes=*/true).run();
   // The rules for dynamic sizes know what the built-in lowerings do.
   bool makesSizes = options.registry == &OpRegistry::getBuiltin() &&
                     module
@@ -123,25 +162,12 @@ struct ConvertGraphToTreadlePass
   using Base::Base;
 
   LogicalResult convert(ModuleOp module) {
-    auto main = module.getBody()->empty()
-                    ? nullptr
-                    : dyn_cast<graph::FunctionOp>(module.front());
-    if (!main)
-      return emitError(module.getLoc(), "expected a graph function first");
     graph::LoweringOptions options;
-    for (BlockArgument argument : main.getBody()->getArguments()) {
-      Type type;
-      if (argument.getArgNumber() < arguments.size())
-        type = parseType(arguments[argument.getArgNumber()], &getContext());
-      else if (argument.hasOneUse() &&
-               isa<graph::NodeOp>(*argument.user_begin()))
-        type =
-            graph::getDeclaredType(cast<graph::NodeOp>(*argument.user_begin()));
-      if (!type)
-        return emitError(main.getLoc(), "expected a type for argument ")
-               << argument.getArgNumber();
-      options.arguments.push_back(type);
-    }
+    for (const std::string &text : arguments)
+      if (!options.arguments.emplace_back(parseType(text, &getContext())))
+        return failure();
+    if (failed(graph::addDeclaredArguments(module, options)))
+      return failure();
     if (partitions > 0)
       options.partitions = partitions;
     return graph::lowerGraph(module, options);

@@ -17,6 +17,9 @@ struct LoweringOptions {
   const OpRegistry *registry = &OpRegistry::getBuiltin();
   /// For each argument: a tensor, a variable, a list or a named type.
   llvm::SmallVector<mlir::Type> arguments;
+  /// Empty, or the least shape of each argument, whose type then has the bounds
+  /// of its sizes. All of them must be tensors.
+  llvm::SmallVector<Integers> leastShapes;
   /// Gives the value of a leaf of the arguments, or null if that is not known.
   /// It is asked only for those that must be compile-time constants.
   std::function<mlir::DenseElementsAttr(size_t leaf, mlir::RankedTensorType)>
@@ -45,6 +48,10 @@ struct Signature {
 
 /// The type that a `_Feed` node declares for its argument, if it is complete.
 mlir::Type getDeclaredType(NodeOp feed);
+/// Adds the first function's arguments that `options` lacks, as their `_Feed`
+/// nodes declare them: by `dtype`, `shape` and, for a range, `least_shape`.
+mlir::LogicalResult addDeclaredArguments(mlir::ModuleOp module,
+                                         LoweringOptions &options);
 
 /// Replaces all of a module by a `func.func @main` that does what its first
 /// function does. Control flow must have been rebuilt.

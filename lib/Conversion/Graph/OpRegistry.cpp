@@ -1,5 +1,6 @@
 //===- OpRegistry.cpp - How each op type is lowered -----------------------===//
 
+#include "Conversion/Graph/ATen/Families.h"
 #include "Conversion/Graph/ONNX/Families.h"
 #include "Conversion/Graph/Ops/Families.h"
 
@@ -20,7 +21,8 @@ const OpRegistry &OpRegistry::getBuiltin() {
           addProductOps,    addMatrixOps,      addConvolutionOps,
           addPoolingOps,    addLayerOps,       addImageOps,
           addWarpOps,       addRandomOps,      addSamplingOps,
-          addOptimizerOps,  addXlaOps,         onnx::addOps})
+          addOptimizerOps,  addXlaOps,         onnx::addOps,
+          aten::addOps})
       addFamily(*registry);
     return registry;
   }();
