@@ -83,9 +83,10 @@ add_subdirectory(PJRT/FFI)
 
 # The client, its C API and the PJRT plugin, with one copy of the compiler.
 add_library(Treadle SHARED CAPI/Compiler.cpp CAPI/DLPack.cpp CAPI/Graph.cpp
-  $<TARGET_OBJECTS:TreadleClient> $<TARGET_OBJECTS:TreadleGraphClient>)
+  CAPI/TorchHooks.cpp $<TARGET_OBJECTS:TreadleClient> $<TARGET_OBJECTS:TreadleGraphClient>)
 target_link_libraries(Treadle PUBLIC TreadleRuntime
-  PRIVATE TreadleClient TreadleFFI TreadleGraphClient TreadleMLIR TreadlePJRTEntries)
+  PRIVATE TreadleClient TreadleFFI TreadleGraphClient TreadleGraphConversion TreadleMLIR
+          TreadlePJRTEntries)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 target_link_options(Treadle PRIVATE
   LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--no-undefined)

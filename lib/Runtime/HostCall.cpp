@@ -68,25 +68,39 @@ Executable::call(absl::Span<const void *const> arguments,
                  absl::Span<void *const> results,
                  absl::Span<const int64_t *const> argumentDimensions,
                  absl::Span<int64_t *const> resultDimensions) const {
-  HostArrays inputs{"argument",          descriptor->argumentNames,
-                    leastArgumentLeaves, argumentLeaves,
-                    arguments,           argumentDimensions};
+  return Launcher::call(*this, arguments, results, argumentDimensions,
+                        resultDimensions, /*isInPlace=*/false);
+}
+
+absl::Status Launcher::call(const Executable &executable,
+                            absl::Span<const void *const> arguments,
+                            absl::Span<void *const> results,
+                            absl::Span<const int64_t *const> argumentDimensions,
+                            absl::Span<int64_t *const> resultDimensions,
+                            bool isInPlace) {
+  const TreadleExecutable *descriptor = executable.descriptor.get();
+  HostArrays inputs{"argument",
+                    descriptor->argumentNames,
+                    executable.leastArgumentLeaves,
+                    executable.argumentLeaves,
+                    arguments,
+                    argumentDimensions};
   HostArrays outputs{"result",
                      descriptor->resultNames,
-                     leastResultLeaves,
-                     resultLeaves,
+                     executable.leastResultLeaves,
+                     executable.resultLeaves,
                      {results.data(), results.size()},
                      {resultDimensions.data(), resultDimensions.size()}};
   if (absl::Status status = inputs.check(); !status.ok())
-    return arguments.size() == argumentLeaves.size()
+    return arguments.size() == inputs.bounds.size()
                ? status
-               : absl::InvalidArgumentError(
-                     absl::StrCat(status.message(), describeUnbound(*this)));
+               : absl::InvalidArgumentError(absl::StrCat(
+                     status.message(), describeUnbound(executable)));
   TREADLE_RETURN_IF_ERROR(outputs.check());
   for (size_t i = 0; i < results.size(); ++i)
-    if (!results[i] && resultLeaves[i].getByteSize() != 0)
+    if (!results[i] && outputs.bounds[i].getByteSize() != 0)
       return absl::InvalidArgumentError(absl::StrCat("result ", i, " is null"));
-  std::shared_ptr<Platform> owner = platform.lock();
+  std::shared_ptr<Platform> owner = executable.platform.lock();
   if (!owner)
     return absl::FailedPreconditionError(
         "the executable's platform has been destroyed");
@@ -111,12 +125,26 @@ Executable::call(absl::Span<const void *const> arguments,
     placed.emplace_back(std::move(tensor),
                         isAliased[i] ? Ownership::Donate : Ownership::Borrow);
   }
+  // The code may write a dynamic result up to the size of its bound.
+  InPlace memory(results.size());
+  for (size_t i = 0; i < results.size() && isInPlace; ++i)
+    if (target.isHost() && descriptor->numAliases == 0 && results[i] &&
+        outputs.least[i] == outputs.bounds[i] &&
+        reinterpret_cast<uintptr_t>(results[i]) % TREADLE_ALIGNMENT == 0)
+      memory[i] =
+          std::make_shared<Buffer>(static_cast<std::byte *>(results[i]),
+                                   outputs.bounds[i].getByteSize(), nullptr);
   Device::BorrowedStream stream = target.borrowStream();
-  TREADLE_ASSIGN_OR_RETURN(Launch launch, run(placed, {stream.get()}));
+  TREADLE_ASSIGN_OR_RETURN(
+      Launch launch, launchOne(executable, placed, {stream.get()},
+                               /*waits=*/true, isInPlace ? &memory : nullptr));
   for (size_t i = 0; i < results.size(); ++i) {
-    TREADLE_ASSIGN_OR_RETURN(std::shared_ptr<Event> done,
-                             download(*stream, launch.results[i], results[i]));
-    TREADLE_RETURN_IF_ERROR(done->wait());
+    if (!memory[i]) {
+      TREADLE_ASSIGN_OR_RETURN(
+          std::shared_ptr<Event> done,
+          download(*stream, launch.results[i], results[i]));
+      TREADLE_RETURN_IF_ERROR(done->wait());
+    }
     if (!resultDimensions.empty() && resultDimensions[i])
       std::ranges::copy(launch.results[i]->getShape().getDimensions(),
                         resultDimensions[i]);

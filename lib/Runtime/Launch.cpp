@@ -284,6 +284,8 @@ Launch Launcher::enqueue(std::shared_ptr<Team> team, int member) {
   }
 
   absl::Span<const Shape> shapes = executable.resultLeaves;
+  if (inPlace)
+    run.results.assign(inPlace->begin(), inPlace->end());
   run.results.resize(shapes.size());
   for (const TreadleAlias &alias :
        absl::MakeSpan(descriptor.aliases, descriptor.numAliases))
@@ -300,8 +302,9 @@ Launch Launcher::enqueue(std::shared_ptr<Team> team, int member) {
         shapes[i], device->getUniqueId(), device->getOrdinal(), {buffer}}));
   }
 
-  launch.done = stream.enqueue(
-      std::move(run), mayRunOnCaller ? descriptor.estimatedCycles : INT64_MAX);
+  int64_t cycles = inPlace ? 0 : descriptor.estimatedCycles;
+  launch.done =
+      stream.enqueue(std::move(run), mayRunOnCaller ? cycles : INT64_MAX);
   for (const Leaf &leaf : leaves)
     leaf.value->tensor->recordUsage(launch.done, stream);
   for (auto &[hold, donates] : holds)
@@ -346,7 +349,7 @@ absl::Status Launcher::shapeResults(Launch &launch) const {
 absl::StatusOr<Launch> Launcher::launchOne(const Executable &executable,
                                            absl::Span<const Argument> arguments,
                                            const RunOptions &options,
-                                           bool waits) {
+                                           bool waits, const InPlace *inPlace) {
   const TreadleExecutable &descriptor = *executable.descriptor;
   bool isShard = descriptor.partitions > 1 && !executable.partitions;
   if (isShard || (executable.communicates && descriptor.replicas > 1)) {
@@ -358,6 +361,7 @@ absl::StatusOr<Launch> Launcher::launchOne(const Executable &executable,
   }
   std::shared_ptr<Platform> platform = executable.platform.lock();
   Launcher launcher(executable, platform.get(), options);
+  launcher.inPlace = inPlace;
   if (absl::Status invalid = launcher.validate(arguments); !invalid.ok()) {
     releaseConsumed(arguments);
     return invalid;

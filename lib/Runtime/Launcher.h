@@ -18,11 +18,23 @@ std::string describeUnbound(const Executable &executable);
 /// effect.
 class Launcher {
 public:
+  /// Asks for a run on the calling thread, which writes each result into this
+  /// memory, unless it is null.
+  using InPlace = std::vector<std::shared_ptr<Buffer>>;
+
   /// These two implement Executable's `run`, `runAsync` and `runOnDevices`.
   static absl::StatusOr<Launch> launchOne(const Executable &executable,
                                           absl::Span<const Argument> arguments,
-                                          const RunOptions &options,
-                                          bool waits);
+                                          const RunOptions &options, bool waits,
+                                          const InPlace *inPlace = nullptr);
+  /// Implements Executable's `call`. If `isInPlace`, a failure may leave the
+  /// results partly written, and they must not overlap the arguments.
+  static absl::Status call(const Executable &executable,
+                           absl::Span<const void *const> arguments,
+                           absl::Span<void *const> results,
+                           absl::Span<const int64_t *const> argumentDimensions,
+                           absl::Span<int64_t *const> resultDimensions,
+                           bool isInPlace);
   static absl::StatusOr<std::vector<Launch>>
   launchTeam(const Executable &executable, const Platform &platform,
              const DeviceAssignment &assignment,
@@ -65,6 +77,7 @@ private:
   const Executable &executable;
   const Platform *const platform;
   RunOptions options;
+  const InPlace *inPlace = nullptr;
   Device *device = nullptr;
   Device::BorrowedStream borrowed;
   absl::InlinedVector<Leaf, 4> leaves;

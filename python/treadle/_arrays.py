@@ -36,11 +36,15 @@ class ArrayType(NamedTuple):
         return cls(tuple(type.dimensions[: type.rank]), _DTYPES[type.element_type])
 
 
+def describe_type(dtype: DTypeLike, shape: Sequence[int], layout: Sequence[int] = ()) -> TensorType:
+    if (code := _CODES.get(np.dtype(dtype))) is None:
+        raise TypeError(f"Treadle does not support the element type {dtype}")
+    sizes = ctypes.c_int64 * len(shape)
+    return TensorType(code, len(shape), sizes(*shape), sizes(*layout) if layout else None)
+
+
 def describe(array: NDArray[Any] | _dlpack.GpuMemory, layout: Sequence[int] = ()) -> TensorType:
-    if array.dtype not in _CODES:
-        raise TypeError(f"Treadle does not support the element type {array.dtype}")
-    sizes = ctypes.c_int64 * len(array.shape)
-    return TensorType(_CODES[array.dtype], len(array.shape), sizes(*array.shape), sizes(*layout) if layout else None)
+    return describe_type(array.dtype, array.shape, layout)
 
 
 def to_numpy(value: ArrayLike) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """Compiling, loading and running programs."""
 
 import ctypes
+import functools
 import math
 import operator
 import os
@@ -140,6 +141,11 @@ class Client:
                     raise
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"there was no outfeed in {timeout} s")
+
+
+@functools.cache
+def get_default_client() -> Client:
+    return Client()
 
 
 def _read_names(names: Any, count: int) -> tuple[str, ...]:

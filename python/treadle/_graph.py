@@ -15,12 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from treadle import _capi
 from treadle._arrays import _DTYPES, Array, ArrayType, Event
 from treadle._capi import Handle, c_string, library
-from treadle._client import Client
-
-
-@functools.cache
-def _default_client() -> Client:
-    return Client()
+from treadle._client import Client, get_default_client
 
 
 def _to_c(names: Sequence[str]) -> Any:
@@ -87,7 +82,7 @@ class Graph:
         devices: int = 1,
         client: Client | None = None,
     ) -> None:
-        self.client = client or _default_client()
+        self.client = client or get_default_client()
         self._runs_in_steps: bool | None = None
         names = [fetches] if isinstance(fetches, str) else fetches
         options = _capi.GraphOptions(

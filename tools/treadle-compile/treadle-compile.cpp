@@ -26,16 +26,22 @@ namespace {
 
 /// The op types that a format's graphs may use, as a table in Markdown.
 [[noreturn]] void listOps(StringRef format) {
-  if (!is_contained({"", "tensorflow", "onnx"}, format))
-    reportFatalUsageError("expected --list-ops=tensorflow or --list-ops=onnx");
+  format = format.empty() ? "tensorflow" : format;
+  if (!is_contained({"tensorflow", "onnx", "pytorch"}, format))
+    reportFatalUsageError("expected --list-ops=tensorflow, onnx or pytorch");
   std::map<StringRef, std::vector<StringRef>> families;
   for (const auto &[key, entry] :
        treadle::graph::OpRegistry::getBuiltin().getEntries()) {
-    // Only ONNX's op types have a domain.
-    StringRef type = key;
-    bool isONNX = type.contains('.');
+    // TensorFlow's op types have no domain.
+    StringRef type = key, owner = type.contains('.') ? "onnx" : "tensorflow";
     type.consume_front("onnx.");
-    if (isONNX == (format == "onnx") && !type.starts_with("_"))
+    if (type.consume_front("aten."))
+      owner = "pytorch";
+    // PyTorch's overloads are listed as one op.
+    bool isOwn = type.starts_with("_") && !type.contains('.');
+    type = owner == "pytorch" ? type.split('.').first : type;
+    if (owner == format && !isOwn &&
+        !is_contained(families[entry.family], type))
       families[entry.family].push_back(type);
   }
   outs() << "| Family | Ops |\n|---|---|\n";
@@ -130,8 +136,8 @@ struct Flags {
       "list-ops",
       cl::ValueOptional,
       cl::value_desc("format"),
-      cl::desc(
-          "List the ops that a graph may use: tensorflow (default) or onnx"),
+      cl::desc("List the ops that a graph may use: tensorflow (default), onnx "
+               "or pytorch"),
       cl::callback([](const std::string &format) { listOps(format); }),
       cl::cat(category)};
   cl::opt<std::string> name{"name", cl::value_desc("identifier"),

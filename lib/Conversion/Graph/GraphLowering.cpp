@@ -322,7 +322,8 @@ FailureOr<Signature> GraphLowering::run() {
                                 : addArgument(type, source));
   }
   if (!options.leastShapes.empty()) {
-    auto builder = OpBuilder::atBlockEnd(&block);
+    OpBuilder builder(module.getContext());
+    builder.setInsertionPointToEnd(&block);
     ArrayBuilder b(builder, main.getLoc());
     Values padded = bounded->shapes.beginFunction(b, block.getArguments(),
                                                   options.leastShapes);

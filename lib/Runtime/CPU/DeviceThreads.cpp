@@ -22,9 +22,24 @@ absl::StatusOr<ThreadPool *> DeviceThreads::getPool(int index, int count) {
   return pool.get();
 }
 
+static thread_local ThreadPool *borrowedPool = nullptr;
+
+void DeviceThreads::borrow(ThreadPool::ForkJoin forkJoin, int threads,
+                           absl::FunctionRef<void()> body) {
+  static thread_local std::map<int, std::unique_ptr<ThreadPool>> bySize;
+  std::unique_ptr<ThreadPool> &pool = bySize[threads];
+  if (!pool)
+    pool = ThreadPool::createWithoutThreads(threads);
+  borrowedPool = pool.get();
+  threads > 1 ? pool->borrow(forkJoin, body) : body();
+  borrowedPool = nullptr;
+}
+
 absl::Status
 DeviceThreads::use(int index, int count,
                    absl::FunctionRef<absl::Status(ThreadPool &)> body) {
+  if (borrowedPool)
+    return body(*borrowedPool);
   // If setting the affinity fails, the run is only slower.
   size_t each = count == 1 ? 0 : cpus.size() / count;
   std::vector<int> before =

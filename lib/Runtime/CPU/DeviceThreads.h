@@ -28,6 +28,11 @@ public:
   absl::Status use(int index, int count,
                    absl::FunctionRef<absl::Status(ThreadPool &)> body);
 
+  /// Calls `body`, in which the runs on this thread use `threads` threads of
+  /// `forkJoin`, and none of ours. So two pools never spin against each other.
+  static void borrow(ThreadPool::ForkJoin forkJoin, int threads,
+                     absl::FunctionRef<void()> body);
+
 private:
   struct Pools {
     std::mutex mutex;

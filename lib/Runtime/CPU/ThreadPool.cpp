@@ -67,8 +67,10 @@ absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
   std::unique_ptr<ThreadPool> pool(new ThreadPool(threads));
   try {
     for (Worker &worker : pool->workers)
-      worker.thread =
-          std::thread(&ThreadPool::serve, pool.get(), std::ref(worker));
+      worker.thread = std::thread([&worker, owner = pool.get()] {
+        os::nameThisThread("treadle-worker");
+        owner->serve(worker);
+      });
   } catch (const std::system_error &error) {
     return absl::ResourceExhaustedError(
         absl::StrCat("cannot start ", threads, " threads: ", error.what()));
@@ -76,10 +78,32 @@ absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
   return pool;
 }
 
-ThreadPool::~ThreadPool() {
+std::unique_ptr<ThreadPool> ThreadPool::createWithoutThreads(int threads) {
+  return std::unique_ptr<ThreadPool>(new ThreadPool(threads));
+}
+
+/// A seat that gets no thread does no harm, as the caller steals from all.
+void ThreadPool::borrow(ForkJoin forkJoin, absl::FunctionRef<void()> body) {
+  std::atomic<size_t> seated = 0;
+  auto work = [&, caller = std::this_thread::get_id()] {
+    if (std::this_thread::get_id() != caller)
+      return serve(workers[seated++]);
+    body();
+    stop();
+  };
+  stopping = false;
+  forkJoin([](void *data) { (*static_cast<decltype(work) *>(data))(); }, &work,
+           getThreadCount(), /*flags=*/0);
+}
+
+void ThreadPool::stop() {
   stopping = true;
   for (Worker &worker : workers)
     wake(worker, /*callerCpu=*/-1);
+}
+
+ThreadPool::~ThreadPool() {
+  stop();
   for (Worker &worker : workers)
     if (worker.thread.joinable())
       worker.thread.join();
@@ -307,7 +331,8 @@ void ThreadPool::wake(Worker &worker, int callerCpu) {
   if (uint32_t state = kAsleep;
       !worker.sleep.compare_exchange_strong(state, kBeingWoken))
     return;
-  if (placement.hasRoom())
+  // A borrowed thread stays where its owner has put it.
+  if (placement.hasRoom() && worker.thread.joinable())
     os::setAffinity(worker.thread.native_handle(),
                     placement.getCpus(&worker - workers.data(), callerCpu));
   worker.sleep = kAwake;
@@ -326,12 +351,11 @@ void ThreadPool::awaitWork(Worker &worker) {
     return;
   for (uint32_t state; (state = worker.sleep) != kAwake;)
     os::sleepOn(worker.sleep, state);
-  if (placement.hasRoom())
+  if (placement.hasRoom() && worker.thread.joinable())
     os::setAffinity(os::getThisThread(), cpus);
 }
 
 void ThreadPool::serve(Worker &worker) {
-  os::nameThisThread("treadle-worker");
   // Workers run nothing but kernels.
   arch::FlushDenormals flush;
   for (awaitWork(worker); !stopping; awaitWork(worker))

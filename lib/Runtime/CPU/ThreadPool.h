@@ -22,6 +22,7 @@
 #include "Runtime/System/ISA.h"
 #include "treadle/Runtime/ExecutableABI.h"
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
 #include <atomic>
@@ -43,7 +44,17 @@ public:
 
   /// `threads` counts the caller of `parallelFor`.
   static absl::StatusOr<std::unique_ptr<ThreadPool>> create(int threads);
+  /// A pool that starts no threads. It has workers only during `borrow`.
+  static std::unique_ptr<ThreadPool> createWithoutThreads(int threads);
   ~ThreadPool();
+
+  /// Calls `body` on this thread and on at most `threads - 1` others, and waits
+  /// for them all. This is the signature of OpenMP's `GOMP_parallel`.
+  using ForkJoin = void (*)(void (*body)(void *), void *data, unsigned threads,
+                            unsigned flags);
+  /// Runs `body` on this thread, while the other threads of `forkJoin` are the
+  /// workers. It must not throw, and only one caller may borrow at a time.
+  void borrow(ForkJoin forkJoin, absl::FunctionRef<void()> body);
 
   int getThreadCount() const { return workers.size() + 1; }
 
@@ -128,6 +139,7 @@ private:
   void wake(Worker &worker, int callerCpu);
   void awaitWork(Worker &worker);
   void serve(Worker &worker);
+  void stop();
 
   const std::vector<int> cpus;
   const WorkerPlacement placement;

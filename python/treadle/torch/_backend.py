@@ -1,0 +1,34 @@
+"""The function that ``torch.compile`` calls with each graph that it has captured."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import GraphModule
+
+from treadle.torch._decompositions import get_table
+from treadle.torch._split import compile_graph
+
+
+def backend(
+    module: GraphModule, inputs: Sequence[Any], *, mode: str | None = None, options: Mapping[str, Any] | None = None
+) -> Callable[..., Any]:
+    """With ``options={"fallback": False}``, an op that would run in eager PyTorch is an error."""
+    unknown = {**(options or {}), **({"mode": mode} if mode else {})}
+    fallback = unknown.pop("fallback", True)
+    if unknown or not isinstance(fallback, bool):
+        raise ValueError(f"Treadle's one option is 'fallback', which is True or False, but got {unknown or options}")
+
+    def compile(graph: GraphModule, _: Sequence[Any], packs_weights: bool = False) -> Any:
+        return make_boxed_func(compile_graph(graph, fallback=fallback, packs_weights=packs_weights))
+
+    compiled: Callable[..., Any] = aot_autograd(
+        fw_compiler=compile,
+        inference_compiler=functools.partial(compile, packs_weights=True),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=get_table(),
+    )(module, inputs)
+    return compiled
