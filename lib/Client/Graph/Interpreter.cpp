@@ -116,6 +116,12 @@ private:
     TREADLE_ASSIGN_OR_RETURN(OpDevice * device, runner.findDevice(placement));
     OpContext op{std::move(inputs)};
     TREADLE_RETURN_IF_ERROR(device->compute(kernel, op));
+    return track(kernel, op);
+  }
+
+  /// Takes the outputs of a kernel that has been enqueued, and keeps it
+  /// pending.
+  absl::StatusOr<OpValues> track(const OpKernel &kernel, OpContext &op) {
     pending.emplace_back(op.done, &kernel);
     TREADLE_RETURN_IF_ERROR(drain(kMaxPending));
     return std::move(op.outputs);
@@ -125,11 +131,8 @@ private:
     OpContext op{std::move(inputs)};
     TREADLE_ASSIGN_OR_RETURN(const OpPlan *cut,
                              part.compute(runner.getDefaultDevice(), op));
-    if (!cut) {
-      pending.emplace_back(op.done, &part.getKernel());
-      TREADLE_RETURN_IF_ERROR(drain(kMaxPending));
-      return std::move(op.outputs);
-    }
+    if (!cut)
+      return track(part.getKernel(), op);
     if (cuts >= kMaxCuts)
       return absl::InvalidArgumentError(absl::StrCat(
           escapeControls(part.getKernel().graph), ": error: more than ",

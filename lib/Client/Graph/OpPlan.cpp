@@ -9,6 +9,8 @@
 #include "Runtime/CPU/HostAllocator.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
 
+#include "llvm/ADT/StringSwitch.h"
+
 using namespace mlir;
 using namespace treadle::graph;
 
@@ -24,6 +26,21 @@ static Attribute getConstant(NodeOp node) {
 static bool isStrings(NodeOp node) {
   auto leading = dyn_cast_if_present<LeadingAttr>(getConstant(node));
   return leading && isa<ArrayAttr>(leading.getElements());
+}
+
+/// The kind of step in which the host follows a node into its functions, if it
+/// can. An op type that has no lowering is the name of a function.
+static std::optional<Step::Kind> findCallKind(NodeOp node,
+                                              const OpRegistry &registry) {
+  StringRef type = node.getOpType();
+  if (!registry.find(type) || type.ends_with("PartitionedCall"))
+    return Step::Call;
+  type.consume_front("Stateless");
+  return llvm::StringSwitch<std::optional<Step::Kind>>(type)
+      .Case("If", Step::If)
+      .Case("Case", Step::Case)
+      .Case("While", Step::While)
+      .Default(std::nullopt);
 }
 
 /// Builds a function that holds one node. Its constant string inputs are copied
@@ -169,14 +186,29 @@ private:
     return attributes.getDictionary(node.getContext());
   }
 
+  /// One that is missing is null.
+  SmallVector<Attribute> getCallees(NodeOp node, Step::Kind kind,
+                                    DictionaryAttr attributes) const {
+    if (kind == Step::If)
+      return {attributes.get("then_branch"), attributes.get("else_branch")};
+    if (kind == Step::While)
+      return {attributes.get("cond"), attributes.get("body")};
+    if (kind == Step::Case) {
+      auto branches = attributes.getAs<ArrayAttr>("branches");
+      if (!branches || branches.empty())
+        return {Attribute()};
+      return llvm::to_vector(branches);
+    }
+    if (registry.find(node.getOpType()))
+      return {attributes.get("f")};
+    return {
+        CalleeAttr::get(node.getContext(), node.getOpTypeAttr(), attributes)};
+  }
+
   LogicalResult choose(NodeOp node, DictionaryAttr bindings, int depth,
                        Step &step) {
     DictionaryAttr attributes = resolveAttributes(node, bindings);
     StringRef type = node.getOpType();
-    auto call = [&](Step::Kind kind, ArrayRef<Attribute> callees) {
-      step.kind = kind;
-      return addCallees(node, callees, bindings, depth, step);
-    };
     if (isCut && type == kPartOpType) {
       step.kind = Step::ComputePart;
       step.part = makePart(symbols.lookup<FunctionOp>(
@@ -184,23 +216,10 @@ private:
                            bindings, [](Value) { return true; });
       return success();
     }
-    if (!registry.find(type))
-      return call(
-          Step::Call,
-          CalleeAttr::get(node.getContext(), node.getOpTypeAttr(), attributes));
-    if (type.ends_with("PartitionedCall"))
-      return call(Step::Call, attributes.get("f"));
-    if (type == "If" || type == "StatelessIf")
-      return call(Step::If, {attributes.get("then_branch"),
-                             attributes.get("else_branch")});
-    if (type == "While" || type == "StatelessWhile")
-      return call(Step::While,
-                  {attributes.get("cond"), attributes.get("body")});
-    if (type == "Case" || type == "StatelessCase") {
-      auto branches = attributes.getAs<ArrayAttr>("branches");
-      return branches && !branches.empty()
-                 ? call(Step::Case, branches.getValue())
-                 : call(Step::Case, Attribute());
+    if (std::optional<Step::Kind> kind = findCallKind(node, registry)) {
+      step.kind = *kind;
+      return addCallees(node, getCallees(node, *kind, attributes), bindings,
+                        depth, step);
     }
 
     bool isChecked = llvm::is_contained(
@@ -274,11 +293,7 @@ private:
 } // namespace
 
 bool OpPlan::canFollow(NodeOp node, const OpRegistry &registry) {
-  StringRef type = node.getOpType();
-  type.consume_front("Stateless");
-  return !registry.find(node.getOpType()) ||
-         type.ends_with("PartitionedCall") ||
-         llvm::is_contained({"If", "Case", "While"}, type);
+  return findCallKind(node, registry).has_value();
 }
 
 std::shared_ptr<const OpPlan> OpPlan::create(ModuleOp module,

@@ -344,6 +344,11 @@ FailureOr<Edges> Body::addNode(schema::Node &node) {
   auto opset = opsets.find(getDomain(node.domain()));
   if (opset == opsets.end())
     return read.report() << "the model imports no opset for this domain";
+  // Exporters put one before a weight that is used twice, where it would hide
+  // the weight from a cut. One that is malformed is reported by its lowering.
+  if (read.type == "onnx.Identity" && read.inputs.size() == 1 &&
+      !node.inputs(0).empty() && read.attributes.empty())
+    return read.inputs;
   if (read.type == "onnx.Loop" || read.type == "onnx.Scan") {
     if (read.type == "onnx.Scan" && opset->second < 9)
       return read.report() << "expected an opset of at least 9";

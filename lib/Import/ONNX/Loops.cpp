@@ -27,9 +27,8 @@ static bool isAlwaysTrue(Value edge, Value trueArgument = {}) {
     }
     constexpr int64_t kBoolCode = 9;
     auto to = dyn_cast_if_present<IntegerAttr>(node.findAttribute("to"));
-    if (node.getInputs().size() != 1 ||
-        (node.getOpType() != "onnx.Identity" &&
-         !(node.getOpType() == "onnx.Cast" && to && to.getInt() == kBoolCode)))
+    if (node.getInputs().size() != 1 || node.getOpType() != "onnx.Cast" ||
+        !to || to.getInt() != kBoolCode)
       return false;
     edge = node.getInputs()[0];
   }

@@ -15,18 +15,14 @@ from treadle.onnx._session import InferenceSession
 class PreparedModel(base.BackendRep):
     def __init__(self, session: InferenceSession) -> None:
         self._session = session
+        self._outputs = base.namedtupledict("Outputs", [argument.name for argument in session.get_outputs()])
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes a mapping from names, a list in the order of the inputs, or one array."""
         _refuse_options(kwargs)
         if not isinstance(inputs, Mapping):
-            names = [argument.name for argument in self._session.get_inputs()]
-            arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
-            if len(arrays) != len(names):
-                raise TypeError(f"expected an array for each of {names}, but got {len(arrays)}")
-            inputs = dict(zip(names, arrays, strict=True))
-        results = base.namedtupledict("Outputs", [argument.name for argument in self._session.get_outputs()])
-        return results(*self._session.run(None, inputs))
+            inputs = self._session._graph._name_arguments(inputs if isinstance(inputs, list | tuple) else [inputs])
+        return self._outputs(*self._session.run(None, inputs))
 
 
 def _refuse_options(options: Mapping[str, Any]) -> None:

@@ -54,6 +54,14 @@ def test_nodes_out_of_order():
     assert_close(run("g (float[3, 5] x) => (y) { y = Exp(less)  less = Neg(x) }", X), np.exp(-X.astype(float)))
 
 
+def test_identities_are_forwarded():
+    text = "g (float[3, 5] x) => (y, z) { y = Identity(later)  z = Identity(x)  later = Neg(z) }"
+    for result, expected in zip(run(text, X), [-X, X], strict=True):
+        assert_close(result, expected)
+    with pytest.raises(treadle.Error, match="depends on itself"):
+        run("g (float[3, 5] x) => (y) { y = Identity(y) }", X)
+
+
 @pytest.mark.parametrize("x", [np.abs(X), -np.abs(X)], ids=["then", "else"])
 def test_branches_of_different_shapes(x):
     text = """g (float[3, 5] x) => (y) <float zero = {0}> {

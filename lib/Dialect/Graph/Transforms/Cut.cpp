@@ -18,15 +18,11 @@ StringRef getCallers(DictionaryAttr bindings) {
 }
 
 /// A constant or a weight that passed from part to part would be an ordinary
-/// argument, which is neither folded nor packed. Exporters put an Identity
-/// before a weight that is used twice.
+/// argument, which is neither folded nor packed.
 static bool isCopied(Operation *op) {
   auto node = dyn_cast_if_present<NodeOp>(op);
-  if (!node || !node.getControls().empty())
-    return node && node.getOpType() == "Const";
-  if (node.getOpType() == "onnx.Identity" && node.getInputs().size() == 1)
-    node = node.getInputs()[0].getDefiningOp<NodeOp>();
-  return node && llvm::is_contained({"Const", "_Feed"}, node.getOpType());
+  return node && (node.getOpType() == "Const" ||
+                  (node.getOpType() == "_Feed" && node.getControls().empty()));
 }
 
 namespace {
