@@ -21,6 +21,8 @@ treadle_mlir_library(TreadleCodegenCPU
   MatmulBlocking.cpp
   MatmulKernel.cpp
   MatmulOperands.cpp
+  MatmulPacking.cpp
+  MatmulPrefetch.cpp
   MatmulSparsity.cpp
   Microkernels.cpp
   ReductionKernel.cpp
