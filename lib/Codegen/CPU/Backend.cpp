@@ -23,12 +23,15 @@ struct CpuBackend : Backend {
 
   void addLayoutPasses(OpPassManager &passes) const override {
     OpPassManager &functions = passes.nest<func::FuncOp>();
+    bool multipliesBytes =
+        findDotProduct(target, DotOperand::U8, DotOperand::S8) != nullptr;
+    if (multipliesBytes)
+      functions.addPass(createMultiplyBytesPass());
     functions.addPass(createChooseLayoutsPass(
         {.panelBytes = getPanelBytes(target),
          .pairsBf16 = findDotProduct(target, DotOperand::Bf16,
                                      DotOperand::Bf16) != nullptr,
-         .groupsBytes = findDotProduct(target, DotOperand::U8,
-                                       DotOperand::S8) != nullptr}));
+         .groupsBytes = multipliesBytes}));
     functions.addPass(createAosToSoaPass());
     functions.addPass(createCallRoutinesPass());
     functions.addPass(createSplitScansPass());

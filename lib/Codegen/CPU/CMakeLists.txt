@@ -25,6 +25,7 @@ treadle_mlir_library(TreadleCodegenCPU
   MatmulPrefetch.cpp
   MatmulSparsity.cpp
   Microkernels.cpp
+  MultiplyBytes.cpp
   ReductionKernel.cpp
   ScanKernel.cpp
   SortKernel.cpp

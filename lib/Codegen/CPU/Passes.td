@@ -24,6 +24,20 @@ def CallRoutinesPass : Pass<"treadle-cpu-call-routines", "::mlir::func::FuncOp">
   let statistics = [Statistic<"numCalls", "calls", "Ops replaced by calls">];
 }
 
+def MultiplyBytesPass
+    : Pass<"treadle-cpu-multiply-bytes", "::mlir::func::FuncOp"> {
+  let summary = "Give quantised contractions unsigned and signed bytes";
+  let description = [{
+    It runs for a CPU that multiplies such bytes exactly, four steps at a time.
+    Zero points are taken out of the operands, and if both have one sign, the
+    smaller is shifted by 128. The result is corrected with the sums of the rows
+    and of the columns, so it does not change.
+  }];
+  let statistics = [
+    Statistic<"numRewritten", "rewritten", "Contractions rewritten">,
+  ];
+}
+
 def SplitScansPass : Pass<"treadle-cpu-split-scans", "::mlir::func::FuncOp"> {
   let summary = "Cut a long scan with few rows into blocks";
   let description = [{

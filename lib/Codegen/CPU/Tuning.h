@@ -137,6 +137,9 @@ inline constexpr double kLoopOverheadCycles = 0.5, kL2BytesPerCycle = 24;
 /// A product and its separate addition take this much longer than an FMA.
 inline constexpr double kUnfusedCost = 1.3;
 inline constexpr double kPackCyclesPerVector = 4;
+/// Taking zero points out of a product of bytes costs one more pass over an
+/// operand, and a longer epilogue. That pays if M, N and K all reach this.
+inline constexpr int64_t kMinCorrectedSide = 16;
 /// B is read in place if its rows are no further apart than this. Beyond it,
 /// they conflict in the caches.
 inline constexpr int64_t kMaxInPlaceStrideBytes = 512;

@@ -6,7 +6,10 @@
 // RUN: %{emit} cascadelake %t/mixed | FileCheck %s --check-prefix=VNNI-512 --implicit-check-not=pmadd
 // RUN: %{emit} alderlake %t/mixed | FileCheck %s --check-prefix=VNNI-256 --implicit-check-not=pmadd
 // RUN: %{emit} haswell %t/mixed | FileCheck %s --check-prefix=PAIRS-256 --implicit-check-not=vpdpbusd
-// RUN: %{emit} cascadelake %t/zero-point | FileCheck %s --check-prefix=PAIRS-512 --implicit-check-not=vpdpbusd
+// RUN: %{emit} cascadelake %t/zero-point | FileCheck %s --check-prefix=VNNI-512 --implicit-check-not=pmadd
+// RUN: %{emit} alderlake %t/zero-point | FileCheck %s --check-prefix=VNNI-256 --implicit-check-not=pmadd
+// RUN: %{emit} haswell %t/zero-point | FileCheck %s --check-prefix=PAIRS-256 --implicit-check-not=vpdpbusd
+// RUN: %{emit} cascadelake %t/eight-rows | FileCheck %s --check-prefix=PAIRS-512 --implicit-check-not=vpdpbusd
 // VNNI-512: llvm.x86.avx512.vpdpbusd.512
 // VNNI-256: llvm.x86.avx512.vpdpbusd.256
 // PAIRS-256: llvm.x86.avx2.pmadd.wd

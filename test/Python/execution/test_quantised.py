@@ -164,6 +164,31 @@ def test_narrow_integers_are_exact(left: type, right: type, zero: int, m: int, k
     assert_equal(run(function, a, b, b.T.copy()), function(a, b, b.T))
 
 
+@pytest.mark.parametrize(("m", "k", "n"), [(15, 67, 19), (17, 131, 67), (131, 16, 17)])
+@pytest.mark.parametrize("left", [np.uint8, np.int8])
+@pytest.mark.parametrize("right", [np.uint8, np.int8])
+def test_zero_points_are_exact(left: type, right: type, m: int, k: int, n: int) -> None:
+    """Only those that are the same along K, and do not wrap, can be taken out of the product."""
+    a, b, constant = integers((2, m, k), left), integers((2, k, n), right), integers((k, 128), right)
+    a[:, 0], b[..., 0] = (np.iinfo(t).min or np.iinfo(t).max for t in (left, right))
+
+    def function(a: Any, b: Any, by_row: Any, by_column: Any, by_step: Any, far: Any) -> Any:
+        def less(x: Any, zero: Any) -> Any:
+            return (x.astype(np.int16) - zero.astype(np.int16)).astype(np.int32)
+
+        plain = b.astype(np.int32)
+        return (
+            a.astype(np.int32) @ plain,
+            less(a, by_row) @ less(b, by_column),
+            less(a, by_row[0, 0, 0]) @ constant.astype(np.int32),
+            less(a, by_step) @ plain,
+            less(a, far) @ plain,
+        )
+
+    zeros = integers((2, m, 1), left), integers((n,), right), integers((k,), left), np.array(-32700, np.int16)
+    assert_equal(run(function, a, b, *zeros), function(a, b, *zeros))
+
+
 @pytest.mark.parametrize(
     "widen",
     [
