@@ -8,13 +8,11 @@ evaluator's. A departure is listed below.
 
 import argparse
 import collections
-import multiprocessing
 import pickle
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from multiprocessing.connection import Connection
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +24,7 @@ from onnx.backend.test.runner import Runner
 from onnx.reference import ReferenceEvaluator
 
 import treadle
+from isolation import judge_all
 from treadle.onnx import Backend
 
 TIME_LIMIT = 120
@@ -81,33 +80,6 @@ def judge(case: TestCase) -> tuple[str, str]:
     return "passed", ""
 
 
-def work(cases: Sequence[TestCase], verdicts: Connection) -> None:
-    for case in cases:
-        verdicts.send(judge(case))
-
-
-def judge_all(cases: Sequence[TestCase]) -> Iterator[tuple[str, str]]:
-    """The cases run in a child process. If one kills or stalls it, another child takes those that are left."""
-    left = collections.deque(cases)
-    while left:
-        verdicts, sender = multiprocessing.Pipe(duplex=False)
-        child = multiprocessing.get_context("fork").Process(target=work, args=(list(left), sender), daemon=True)
-        child.start()
-        sender.close()
-        while left:
-            left.popleft()
-            if not verdicts.poll(TIME_LIMIT):
-                yield "fault", f"no answer in {TIME_LIMIT} s"
-                break
-            try:
-                yield verdicts.recv()
-            except EOFError:
-                child.join()
-                yield "fault", f"exit {child.exitcode}"
-                break
-        child.kill()
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", default="", help="a regular expression on case names")
@@ -118,7 +90,7 @@ def main() -> int:
 
     cases = [case for case in load_cases(options.cache) if re.search(options.only, case.name)][:: options.every]
     counts: collections.Counter[str] = collections.Counter()
-    for case, (verdict, detail) in zip(cases, judge_all(cases), strict=True):
+    for case, (verdict, detail) in zip(cases, judge_all(judge, cases, TIME_LIMIT), strict=True):
         counts[verdict] += 1
         if verdict != "passed":
             print(f"{verdict} {case.name}: {detail}", flush=True)

@@ -1,12 +1,22 @@
 treadle_mlir_library(TreadleGraphConversion
   ATen/Call.cpp
+  ATen/Convolutions.cpp
+  ATen/Elementwise.cpp
+  ATen/Indexing.cpp
   ATen/Interface.cpp
+  ATen/Layers.cpp
+  ATen/Matrices.cpp
+  ATen/Products.cpp
+  ATen/Reductions.cpp
   ATen/Registry.cpp
+  ATen/Resizing.cpp
+  ATen/Shapes.cpp
   BoundedNodes.cpp
   BoundedSizes.cpp
   Checks.cpp
   Einsum.cpp
   GraphLowering.cpp
+  Layers.cpp
   LowerGraph.cpp
   Node.cpp
   NodeSharding.cpp

@@ -8,12 +8,6 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-float getCubicWeight(float distance, float a) {
-  float x = std::abs(distance);
-  return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1
-                : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
-}
-
 TapTable::TapTable(int64_t from, int64_t to,
                    function_ref<Taps(int64_t)> getTaps)
     : from(from), to(to) {
@@ -22,6 +16,7 @@ TapTable::TapTable(int64_t from, int64_t to,
     width = std::max(width, std::ssize(taps));
   for (int64_t tap = 0; tap < width; ++tap) {
     for (Taps &taps : all) {
+      isRagged |= std::ssize(taps) < width;
       taps.resize(width, {taps.empty() ? 0 : taps[0].first, 0});
       positions.push_back(std::clamp<int64_t>(taps[tap].first, 0, from - 1));
       weights.push_back(taps[tap].second);
@@ -36,8 +31,11 @@ Array TapTable::getIndices(ArrayBuilder &b) const {
 
 Array TapTable::weigh(Array terms, int64_t axis) const {
   Array factors = constant(terms.builder(), weights, terms.element());
-  return terms * broadcastAlong(reshape(factors, {width, to}), terms.shape(),
-                                {axis, axis + 1});
+  factors = broadcastAlong(reshape(factors, {width, to}), terms.shape(),
+                           {axis, axis + 1});
+  terms = terms * factors;
+  // A tap that is only a filler must not turn an infinity into NaN.
+  return isRagged ? select(factors == 0, 0, terms) : terms;
 }
 
 Array TapTable::apply(Array x, int64_t axis) const {

@@ -13,10 +13,16 @@
 namespace treadle::graph {
 
 /// The positions, which may lie outside the image, and their weights.
-using Taps = llvm::SmallVector<std::pair<int64_t, float>, 4>;
+using Taps = llvm::SmallVector<std::pair<int64_t, double>, 4>;
 
 /// Keys' cubic convolution kernel, for a distance of at most 2.
-float getCubicWeight(float distance, float a);
+template <typename Real = float>
+Real getCubicWeight(std::type_identity_t<Real> distance,
+                    std::type_identity_t<Real> a) {
+  Real x = std::abs(distance);
+  return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1
+                : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+}
 
 class TapTable {
 public:
@@ -33,6 +39,8 @@ private:
   Array weigh(Array terms, int64_t axis) const;
 
   int64_t from, to, width = 1;
+  /// Whether some outputs have fewer taps, and are filled with weights of 0.
+  bool isRagged = false;
   /// These are matrices of `width` rows and `to` columns.
   Integers positions;
   llvm::SmallVector<double> weights;

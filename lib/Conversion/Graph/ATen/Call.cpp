@@ -51,7 +51,14 @@ Outputs Call::lower(Node &node, const Lowering &lower, bool servesDynamic) {
   if (!node.require(!isDynamic || (servesDynamic && call.shapes),
                     "does not support dynamic sizes"))
     return {};
-  Outputs outputs = lower(call);
+  Outputs outputs;
+  if (call.hasOnlyEmptyResults()) {
+    for (size_t i = 0; i < call.results.size(); ++i)
+      outputs.push_back(full(node, call.getShape(i), call.getElement(i), 0));
+    call.finish(outputs);
+    return outputs;
+  }
+  outputs = lower(call);
   for (NamedAttribute given :
        NamedAttrList(node.getSource().getNodeAttrsAttr()))
     if (StringRef name = given.getName();
@@ -133,6 +140,13 @@ Array Call::operand(StringRef name, Type element) {
   return full(node, {}, element, real(name));
 }
 
+std::optional<double> Call::findNumber(StringRef name) {
+  if (isTensor(name) ||
+      !isa_and_present<IntegerAttr, FloatAttr>(node.find(name)))
+    return std::nullopt;
+  return real(name);
+}
+
 bool Call::flag(StringRef name) { return integer(name) != 0; }
 
 int64_t Call::integer(StringRef name) {
@@ -161,9 +175,9 @@ SmallVector<double> Call::reals(StringRef name) {
   return list ? llvm::to_vector(list.asArrayRef()) : SmallVector<double>();
 }
 
-StringRef Call::string(StringRef name) {
-  auto text = read<StringAttr>(name, "a string");
-  return text ? text.getValue() : "";
+size_t Call::choose(StringRef name, ArrayRef<StringRef> choices) {
+  readNames.push_back(name);
+  return node.choose(name, choices);
 }
 
 Type Call::type(StringRef name) {
@@ -235,8 +249,17 @@ Integers Call::getShape(size_t result) {
   return getBounds(shapes, getResultExtents(result));
 }
 
+bool Call::hasOnlyEmptyResults() const {
+  return !results.empty() && llvm::all_of(results, [](Attribute result) {
+    auto given = dyn_cast<TypeAttr>(result);
+    auto type = given ? dyn_cast<RankedTensorType>(given.getValue()) : nullptr;
+    return type && llvm::is_contained(type.getShape(), 0);
+  });
+}
+
 void Call::finish(Outputs &outputs) {
-  for (size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) {
+  outputs.resize(results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
     if (node.hasFailed() || !isUsed(i) ||
         !node.require(static_cast<bool>(outputs[i].value),
                       "result " + Twine(i) + " is not supported"))
@@ -366,6 +389,24 @@ Array Call::slice(Array x, int64_t axis, const Extent &start,
   limits[axis] =
       plus(firsts[axis], length > 0 ? times(length - 1, stride) + 1 : 0);
   return treadle::slice(x, firsts, limits, strides);
+}
+
+Array Call::pad(Array x, Array value, ArrayRef<Extent> low,
+                ArrayRef<Extent> high, Sizes gaps) {
+  if (!shapes)
+    return treadle::pad(x, value, getBounds(shapes, low),
+                        getBounds(shapes, high), gaps);
+  auto interior = llvm::to_vector_of<Extent, 4>(gaps);
+  interior.resize(x.rank());
+  return bounded(
+      x, [&](Array y) { return shapes->pad(y, value, low, high, interior); });
+}
+
+bool Call::requireStatic(Array x, int64_t first) {
+  return node.require(
+      llvm::all_of(llvm::drop_begin(getExtents(x), std::min(first, x.rank())),
+                   std::mem_fn(&Extent::isConstant)),
+      "does not support a dynamic size from axis " + Twine(first) + " on");
 }
 
 Array Call::build(const Extent &extent, Type element) {

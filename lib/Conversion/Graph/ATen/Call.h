@@ -38,7 +38,7 @@ using Lowering = std::function<Outputs(Call &)>;
 /// These add overloads, without "aten." and separated by spaces. The outputs of
 /// a lowering are converted to the results' element types. It may leave out a
 /// result that nothing uses. A call is refused if it has an argument that the
-/// lowering has not read.
+/// lowering has not read. No lowering runs if all the results are empty.
 void add(OpRegistry &ops, llvm::StringRef overloads, Lowering lower);
 void addForStaticSizes(OpRegistry &ops, llvm::StringRef overloads,
                        Lowering lower);
@@ -65,13 +65,16 @@ public:
   llvm::SmallVector<std::optional<Array>> optionalTensors(llvm::StringRef name);
   /// Converts a tensor or a scalar to this type, as PyTorch would.
   Array operand(llvm::StringRef name, Type element);
+  /// The value of a Scalar that is real, and known at compile time.
+  std::optional<double> findNumber(llvm::StringRef name);
   /// These are for arguments that must be known at compile time.
   bool flag(llvm::StringRef name);
   int64_t integer(llvm::StringRef name);
   double real(llvm::StringRef name);
   Integers integers(llvm::StringRef name);
   llvm::SmallVector<double> reals(llvm::StringRef name);
-  llvm::StringRef string(llvm::StringRef name);
+  /// The position of a string in `choices`.
+  size_t choose(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> choices);
   Type type(llvm::StringRef name);
   /// These read a SymInt and a list of them.
   Extent extent(llvm::StringRef name);
@@ -85,6 +88,10 @@ public:
   Extents getResultExtents(size_t result = 0);
   /// The bounds of those extents.
   Integers getShape(size_t result = 0);
+  /// Gives the same elements in the shape of a result.
+  Array asResult(Array x, size_t result = 0) {
+    return reshape(x, getResultExtents(result));
+  }
 
   // Dynamic sizes.
 
@@ -99,6 +106,14 @@ public:
   Array expand(Array x, llvm::ArrayRef<Extent> to);
   Array slice(Array x, int64_t axis, const Extent &start, const Extent &count,
               int64_t stride = 1);
+  /// A negative amount removes elements. `gaps` go between the elements.
+  Array pad(Array x, Array value, llvm::ArrayRef<Extent> low,
+            llvm::ArrayRef<Extent> high, Sizes gaps = {});
+  Array zeros(llvm::ArrayRef<Extent> extents, Type element) {
+    return expand(full(node, {}, element, 0), extents);
+  }
+  /// Fails unless the sizes are static from the axis `first` on.
+  bool requireStatic(Array x, int64_t first);
   /// Builds an extent as a scalar.
   Array build(const Extent &extent, Type element);
   /// The number of elements along these axes, as a scalar.
@@ -122,6 +137,7 @@ private:
   /// has become of `x`.
   Array adapt(Array x);
   void skipBuiltOps();
+  bool hasOnlyEmptyResults() const;
   void finish(Outputs &outputs);
 
   llvm::ArrayRef<mlir::Attribute> results;

@@ -29,23 +29,6 @@ Array appendToCache(size_t position, Array x) {
   return has(n, position) ? concatenate({n[position], x}, 2) : x;
 }
 
-/// Multiplies the matrix of each head by that of its group.
-static Array multiplyByGroup(Array x, Array shared, bool isTransposed) {
-  int64_t batch = x.size(0), heads = x.size(1), groups = shared.size(1);
-  if (!x.builder().require(x.rank() == 4 && shared.rank() == 4 &&
-                               batch == shared.size(0) && groups > 0 &&
-                               heads % groups == 0,
-                           "heads of " + toString(x.shape()) +
-                               " cannot attend to " + toString(shared.shape())))
-    return x;
-  if (groups == heads)
-    return matmul(x, shared, false, isTransposed);
-  Array split =
-      reshape(x, {batch, groups, heads / groups, x.size(2), x.size(3)});
-  Array y = matmul(split, expandDims(shared, 2), false, isTransposed);
-  return reshape(y, {batch, heads, x.size(2), y.size(-1)});
-}
-
 Array scoreKeys(Array queries, Array keys) {
   Node &n = Node::of(queries);
   requireInexact(queries, /*allowsComplex=*/false);

@@ -60,25 +60,12 @@ static Window readUnplaced(Node &n, Sizes image, Sizes sizes) {
   return window;
 }
 
-/// With `ceil_mode`, a last window may reach beyond the padding, provided that
-/// it does not start in it. The padding is made to end where that window does.
-static void padToCeiling(Window &window) {
-  for (size_t axis = 0; axis < window.input.size(); ++axis) {
-    int64_t end = window.low[axis] + window.input[axis];
-    int64_t stride = window.strides[axis], extent = window.getExtent(axis);
-    int64_t last =
-        llvm::divideCeilSigned(end + window.high[axis] - extent, stride) *
-        stride;
-    window.high[axis] = (last < end ? last : last - stride) + extent - end;
-  }
-}
-
 Window readWindow(Node &n, Sizes image, Sizes sizes) {
   Window window = readUnplaced(n, image, sizes);
   if (AutoPad mode = readAutoPad(n); mode >= kSameUpper)
     window.padToSame(mode == kSameLower);
   else if (mode == kNotSet && getFlag(n, "ceil_mode"))
-    padToCeiling(window);
+    window.padToCeiling();
   window.fit();
   return window;
 }
@@ -139,22 +126,6 @@ Window readFilterWindow(Array x, Array filter) {
                     filter.size(0) % groups == 0,
                 x, filter);
   return readWindow(n, x.shape(), getFilterSizes(filter));
-}
-
-/// Narrow elements are summed in 32 bits, and are left so for the bias.
-static Type getSumType(Array x) {
-  Builder &builder = x.builder().getBuilder();
-  if (!x.element().isIntOrFloat() || x.width() >= 32)
-    return x.element();
-  return x.isFloat() ? Type(builder.getF32Type()) : builder.getI32Type();
-}
-
-Array convolve(const Window &window, Array x, Array filter, int64_t groups) {
-  return window.n.build<ConvolutionOp>(
-      window.getWhole(window.output, x.size(0), filter.size(0)), getSumType(x),
-      x, filter, window.layout, join(range(2, x.rank()), 1, 0), window.layout,
-      window.strides, window.low, window.high, Integers(window.sizes.size(), 1),
-      window.dilations, Sizes(), groups, /*batch_groups=*/1, PrecisionAttr());
 }
 
 static Outputs lowerConv(Node &n) {
@@ -267,17 +238,10 @@ static Outputs lowerMaximumPool(Node &n) {
 static Outputs lowerAveragePool(Node &n) {
   Array x = getWide(n, 0, 3);
   Window window = readPoolWindow(x), counted = window;
-  if (getFlag(n, "count_include_pad")) {
-    // What `ceil_mode` adds to the padding is never counted.
-    Integers stated = readAutoPad(n) == kNotSet
-                          ? readUnplaced(n, x.shape(), window.sizes).high
-                          : window.high;
-    for (auto [size, low, high, own] :
-         llvm::zip(counted.input, counted.low, counted.high, stated)) {
-      size += std::exchange(low, 0) + own;
-      high -= own;
-    }
-  }
+  if (getFlag(n, "count_include_pad"))
+    counted.absorbPadding(readAutoPad(n) == kNotSet
+                              ? readUnplaced(n, x.shape(), window.sizes).high
+                              : window.high);
   Array total = window.pool(x, Combiner::Add);
   return convert(total / counted.countValidElements(x.element()),
                  n[0].element());

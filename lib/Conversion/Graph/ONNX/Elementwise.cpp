@@ -3,8 +3,6 @@
 #include "Conversion/Graph/ONNX/Families.h"
 #include "Dialect/Treadle/Expansions/SpecialFunctions.h"
 
-#include <numbers>
-
 using namespace mlir;
 
 namespace treadle::graph::onnx {
@@ -70,15 +68,6 @@ static Array lowerClip(Node &n) {
   if (has(n, 2) || n.find("max"))
     x = has(n, 2) ? min(x, reshape(n[2], {})) : min(x, n.get<float>("max"));
   return x;
-}
-
-static Array softplus(Array x) { return max(x, 0) + log1p(exp(-abs(x))); }
-
-Array gelu(Array x, bool approximates) {
-  if (!approximates)
-    return 0.5 * x * erfc(x * (-1 / std::numbers::sqrt2));
-  double scale = std::sqrt(2 / std::numbers::pi);
-  return x * (0.5 * (1 + tanh(scale * (x + 0.044715 * (x * x * x)))));
 }
 
 static void addArithmeticOps(OpRegistry &ops) {
@@ -175,20 +164,18 @@ static void addActivations(OpRegistry &ops) {
     float alpha = n.get("alpha", 1.0f);
     return max(x, 0) + min(alpha * expm1(x / alpha), 0);
   });
-  addFormula(ops, "Elu", "alpha", [](Node &n, Array x) {
-    return select(x < 0, n.get("alpha", 1.0f) * expm1(x), x);
-  });
+  addFormula(ops, "Elu", "alpha",
+             [](Node &n, Array x) { return elu(x, n.get("alpha", 1.0f)); });
   addFormula(ops, "Gelu", "approximate", [](Node &n, Array x) {
     return gelu(x, n.choose("approximate", {"none", "tanh"}, "none"));
   });
   addFormula(ops, "HardSigmoid", "alpha beta", [](Node &n, Array x) {
-    return clamp(x * n.get("alpha", 0.2f) + n.get("beta", 0.5f), 0, 1);
+    return hardSigmoid(x, n.get("alpha", 0.2f), n.get("beta", 0.5f));
   });
-  addFormula(ops, "HardSwish", "", [](Node &, Array x) {
-    return x * clamp(x * (1.0 / 6) + 0.5, 0, 1);
-  });
+  addFormula(ops, "HardSwish", "",
+             [](Node &, Array x) { return x * hardSigmoid(x, 1.0 / 6, 0.5); });
   addFormula(ops, "LeakyRelu", "alpha", [](Node &n, Array x) {
-    return select(x < 0, x * n.get("alpha", 0.01f), x);
+    return leakyRelu(x, n.get("alpha", 0.01f));
   });
   addFormula(ops, "Mish", "",
              [](Node &, Array x) { return x * tanh(softplus(x)); });
@@ -198,14 +185,13 @@ static void addActivations(OpRegistry &ops) {
   });
   addFormula(ops, "Sigmoid", "", [](Node &, Array x) { return sigmoid(x); });
   addFormula(ops, "Softplus", "", [](Node &, Array x) { return softplus(x); });
-  addFormula(ops, "Softsign", "",
-             [](Node &, Array x) { return x / (abs(x) + 1); });
+  addFormula(ops, "Softsign", "", [](Node &, Array x) { return softsign(x); });
   addFormula(ops, "Swish", "alpha", [](Node &n, Array x) {
     return x * sigmoid(x * n.get("alpha", 1.0f));
   });
   addFormula(ops, "Tanh", "", [](Node &, Array x) { return tanh(x); });
   addFormula(ops, "ThresholdedRelu", "alpha", [](Node &n, Array x) {
-    return select(x > n.get("alpha", 1.0f), x, 0);
+    return thresholdedRelu(x, n.get("alpha", 1.0f));
   });
 }
 

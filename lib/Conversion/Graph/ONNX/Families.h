@@ -10,7 +10,7 @@
 #ifndef TREADLE_CONVERSION_GRAPH_ONNX_FAMILIES_H
 #define TREADLE_CONVERSION_GRAPH_ONNX_FAMILIES_H
 
-#include "Conversion/Graph/Arrays.h"
+#include "Conversion/Graph/Layers.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
 
 namespace treadle::graph::onnx {
@@ -69,7 +69,6 @@ Integers resolveAxes(Node &n, Sizes axes, int64_t rank);
 Arrays splitAxis(Array x, int64_t axis, Sizes sizes);
 /// As `matmul`, but either operand may be a vector.
 Array multiplyAsNumPy(Array lhs, Array rhs);
-Array gelu(Array x, bool approximates);
 /// Converts as `Cast` does. With `saturates`, an 8-bit float takes its greatest
 /// finite value in place of one that is out of range.
 Array castTo(Array x, Type element, bool saturates = true);

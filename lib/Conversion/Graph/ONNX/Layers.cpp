@@ -64,27 +64,6 @@ void checkBelow(Array indices, int64_t limit, const Twine &what) {
 // Softmax
 //===----------------------------------------------------------------------===//
 
-Array softmax(Array x, Sizes axes, bool mayBeMasked) {
-  Array top = reduce(x, axes, Combiner::Max, /*keepAxes=*/true);
-  Array powers =
-      exp(x - (mayBeMasked ? select(top == -kInfinity, 0, top) : top));
-  Array total = sum(powers, axes, /*keepAxes=*/true);
-  // The greatest element gives a power of 1, so only a masked row has less.
-  if (mayBeMasked)
-    total = max(total, 1);
-  // A narrow float cannot afford to round a reciprocal too.
-  return x.width() < 32 ? powers / total : powers * (1 / total);
-}
-
-Array logSoftmax(Array x, Sizes axes) {
-  x = x - reduce(x, axes, Combiner::Max, /*keepAxes=*/true);
-  // The 1 of a greatest element would absorb the other powers if they are tiny.
-  Array isTop = x == 0;
-  Array rest = sum(select(isTop, 0, exp(x)), axes, /*keepAxes=*/true);
-  Array ties = sum(convert(isTop, x.element()), axes, /*keepAxes=*/true) - 1;
-  return x - log1p(rest + ties);
-}
-
 /// Before opset 13, all axes from `axis` on count as one.
 static Integers readSoftmaxAxes(Array x) {
   Node &n = Node::of(x);
@@ -111,20 +90,13 @@ static Outputs lowerHardmax(Node &n) {
 // Normalisations
 //===----------------------------------------------------------------------===//
 
-namespace {
-/// Unless `centres`, the mean counts as zero, as in RMS normalisation.
-struct Standardized {
-  Standardized(Array x, Sizes axes, bool centres, float epsilon = 1e-5f)
-      : centre(centres ? mean(x, axes, /*keepAxes=*/true) : scalarLike(x, 0)),
-        values(centres ? x - centre : x),
-        factor(rsqrt(mean(values * values, axes, /*keepAxes=*/true) +
-                     Node::of(x).get("epsilon", epsilon))) {
-    values = values * factor;
-  }
-
-  Array centre, values, factor;
-};
-} // namespace
+static Standardized standardize(Array x, Sizes axes, bool centres,
+                                float epsilon = 1e-5f) {
+  int64_t count = 1;
+  for (int64_t axis : axes)
+    count *= x.size(axis);
+  return {x, axes, count, Node::of(x).get("epsilon", epsilon), centres};
+}
 
 static Type readStashType(Node &n) {
   return getElementType(n, "stash_type", n.getBuilder().getF32Type());
@@ -138,8 +110,8 @@ static Array getStashed(Node &n, int64_t leastRank) {
 
 static Outputs lowerLayerNorm(Node &n, bool centres) {
   Array x = getStashed(n, 1);
-  Standardized normal(x, range(x.axis(n.get<int64_t>("axis", -1)), x.rank()),
-                      centres);
+  Standardized normal = standardize(
+      x, range(x.axis(n.get<int64_t>("axis", -1)), x.rank()), centres);
   Array y = addOptional(normal.values * getLike(x, 1), 2);
   Outputs outputs = convert(y, n[centres ? 0 : 1].element());
   if (centres)
@@ -150,7 +122,7 @@ static Outputs lowerLayerNorm(Node &n, bool centres) {
 
 static Outputs lowerSkipLayerNorm(Node &n, bool centres) {
   Array x = addOptional(addOptional(getWide(n, 0, 1), 1), centres ? 4 : 3);
-  Standardized normal(x, -1, centres, 1e-12f);
+  Standardized normal = standardize(x, -1, centres, 1e-12f);
   Array y = normal.values * getLike(x, 2);
   Type real = n.getBuilder().getF32Type();
   return {convert(centres ? addOptional(y, 3) : y, n[0].element()),
@@ -169,7 +141,7 @@ static Outputs lowerEmbedLayerNorm(Node &n) {
   x = x + embed(has(n, 8) ? n[8] : iota(n, words.size(1), 0), 3);
   if (has(n, 1))
     x = x + embed(n[1], 4);
-  Array y = Standardized(x, -1, /*centres=*/true, 1e-12f).values;
+  Array y = standardize(x, -1, /*centres=*/true, 1e-12f).values;
   Array counts = has(n, 7)
                      ? sum(convert(n.ofRank(7, 2) == 1, words.element()), 1)
                      : full(n, words.size(0), words.element(), 0);
@@ -179,7 +151,7 @@ static Outputs lowerEmbedLayerNorm(Node &n) {
 
 static Outputs lowerInstanceNorm(Node &n) {
   Array x = getWide(n, 0, 2);
-  Array y = Standardized(x, range(2, x.rank()), /*centres=*/true).values;
+  Array y = standardize(x, range(2, x.rank()), /*centres=*/true).values;
   return convert(addChannelBias(y * getByChannel(x, 1), 2), n[0].element());
 }
 
@@ -193,8 +165,7 @@ static Outputs lowerGroupNorm(Node &n) {
   int64_t width = x.size(1) / groups;
   Array split =
       reshape(x, join({x.size(0), groups, width}, x.shape().drop_front(2)));
-  Array y =
-      Standardized(split, range(2, split.rank()), /*centres=*/true).values;
+  Array y = standardize(split, range(2, split.rank()), /*centres=*/true).values;
   // Before opset 21, the scale and the bias have an element for each group.
   auto spread = [&](size_t position) {
     Array vector = convert(n.ofRank(position, 1), x.element());

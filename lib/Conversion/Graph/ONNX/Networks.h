@@ -39,10 +39,6 @@ void refuseFlags(Node &n, llvm::ArrayRef<llvm::StringRef> names);
 /// Makes the run fail unless all of the integers lie in [0, limit).
 void checkBelow(Array indices, int64_t limit, const llvm::Twine &what);
 
-/// With `mayBeMasked`, a row that is all -inf gives zeros instead of NaN.
-Array softmax(Array x, Sizes axes, bool mayBeMasked = false);
-Array logSoftmax(Array x, Sizes axes);
-
 //===----------------------------------------------------------------------===//
 // Convolutions.cpp
 //===----------------------------------------------------------------------===//
@@ -52,7 +48,6 @@ Array logSoftmax(Array x, Sizes axes);
 Window readWindow(Node &n, Sizes image, Sizes sizes);
 /// Does the same for a filter of [outputs, inputs of a group, spatial...].
 Window readFilterWindow(Array x, Array filter);
-Array convolve(const Window &window, Array x, Array filter, int64_t groups);
 
 //===----------------------------------------------------------------------===//
 // Quantized.cpp

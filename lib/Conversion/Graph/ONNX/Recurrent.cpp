@@ -77,21 +77,18 @@ static constexpr GateFunction kGateFunctions[] = {
     {"Sigmoid", 0, 0, 0, [](Array x, double, double) { return sigmoid(x); }},
     {"Tanh", 0, 0, 0, [](Array x, double, double) { return tanh(x); }},
     {"Relu", 0, 0, 0, [](Array x, double, double) { return max(x, 0); }},
-    {"Softsign", 0, 0, 0,
-     [](Array x, double, double) { return x / (abs(x) + 1); }},
-    {"Softplus", 0, 0, 0,
-     [](Array x, double, double) { return max(x, 0) + log1p(exp(-abs(x))); }},
+    {"Softsign", 0, 0, 0, [](Array x, double, double) { return softsign(x); }},
+    {"Softplus", 0, 0, 0, [](Array x, double, double) { return softplus(x); }},
     {"LeakyRelu", 1, 0.01, 0,
-     [](Array x, double a, double) { return select(x < 0, x * a, x); }},
+     [](Array x, double a, double) { return leakyRelu(x, a); }},
     {"ThresholdedRelu", 1, 1, 0,
-     [](Array x, double a, double) { return select(x > a, x, 0); }},
-    {"Elu", 1, 1, 0,
-     [](Array x, double a, double) { return select(x < 0, expm1(x) * a, x); }},
+     [](Array x, double a, double) { return thresholdedRelu(x, a); }},
+    {"Elu", 1, 1, 0, [](Array x, double a, double) { return elu(x, a); }},
     {"Affine", 2, 1, 0, [](Array x, double a, double b) { return x * a + b; }},
     {"ScaledTanh", 2, 1, 1,
      [](Array x, double a, double b) { return tanh(x * b) * a; }},
     {"HardSigmoid", 2, 0.2, 0.5,
-     [](Array x, double a, double b) { return clamp(x * a + b, 0, 1); }}};
+     [](Array x, double a, double b) { return hardSigmoid(x, a, b); }}};
 
 /// Each function that has parameters takes the next ones from their lists.
 static SmallVector<GateFunction> readGateFunctions(Node &n, const Cell &cell,

@@ -34,21 +34,10 @@ static Array logSumExp(Array x, Sizes axes) {
   return log(sum(exp(x - greatest), axes, true)) + greatest;
 }
 
-static Array logAddExp(const ArrayOrNumber &lhs, const ArrayOrNumber &rhs) {
-  Array greater = max(lhs, rhs);
-  return select(isFinite(greater),
-                greater + log1p(exp(min(lhs, rhs) - greater)), greater);
-}
-
 static Array lowerLogCumSumExp(Node &n) {
   Array x = widen(n[0]);
   int64_t axis = x.axis(n.get<int64_t>("axis", 0));
-  if (!requireInexact(x, /*allowsComplex=*/false))
-    return x;
-  auto op = n.make<ScanOp>(Type(x.type()), Value(x),
-                           Value(scalarLike(x, -kInfinity)), axis, false);
-  fill(n, op.getBody(), x.element(), logAddExp);
-  return convert(n.verify(op)[0], n[0].element());
+  return convert(logCumSumExp(x, axis), n[0].element());
 }
 
 static Array lowerArgReduction(Node &n, Combiner combiner) {

@@ -1,5 +1,6 @@
 //===- Activations.cpp - Activations and losses ---------------------------===//
 
+#include "Conversion/Graph/Layers.h"
 #include "Conversion/Graph/Ops/Families.h"
 
 using namespace mlir;
@@ -64,10 +65,8 @@ void addActivationOps(OpRegistry &ops) {
   });
   ops.add("Sigmoid", 1, [](Node &n) { return sigmoid(n[0]); });
   ops.add("Tanh", 1, [](Node &n) { return tanh(n[0]); });
-  ops.add("Softplus", 1, [](Node &n) {
-    return max(n[0], 0) + apply<Log1pOp>(exp(-abs(n[0])));
-  });
-  ops.add("Softsign", 1, [](Node &n) { return n[0] / (abs(n[0]) + 1); });
+  ops.add("Softplus", 1, [](Node &n) { return softplus(n[0]); });
+  ops.add("Softsign", 1, [](Node &n) { return softsign(n[0]); });
   ops.add("Softmax", 1, [](Node &n) {
     Array powers = exp(shift(n[0]));
     return convert(powers * (1 / sum(powers, -1, true)), n[0].element());

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/Graph/Layers.h"
 #include "Conversion/Graph/Ops/Families.h"
 #include "Conversion/Graph/Ops/Window.h"
 
@@ -57,49 +58,18 @@ public:
     if (!requireShape(gradient, result, "the gradient") ||
         gradient.count() == 0)
       return full(n, image, gradient.element(), 0);
-    // Within each group, inputs and outputs change places.
-    int64_t outputs = filter.back() / groups;
-    weights =
-        reshape(weights, join(window.sizes, {filter[rank], groups, outputs}));
-    weights = transpose(weights, join(range(rank), {rank + 2, rank + 1, rank}));
-    weights = reshape(weights, join(window.sizes, {outputs, -1}));
-    Integers low, high;
-    for (int64_t axis = 0; axis < rank; ++axis) {
-      low.push_back(window.getExtent(axis) - 1 - window.low[axis]);
-      high.push_back(window.input[axis] + window.low[axis] - getReach(axis));
-    }
-    return n.build<ConvolutionOp>(
-        image, gradient.element(), gradient, reverse(weights, range(rank)),
-        window.layout, range(rank + 2), window.layout, Integers(rank, 1), low,
-        high, window.strides, window.dilations, Sizes(), groups,
-        /*batch_groups=*/1, PrecisionAttr());
+    return graph::getImageGradient(window, reshape(weights, filter), gradient,
+                                   groups, gradient.element());
   }
 
-  /// The filter's gradient sums over the batch, so the batch takes the role of
-  /// the input channels.
   Array getFilterGradient(Array x, Array gradient) {
     if (!requireShape(gradient, result, "the gradient") ||
         gradient.count() == 0)
       return full(n, filter, gradient.element(), 0);
-    Integers high;
-    for (int64_t axis = 0; axis < rank; ++axis)
-      high.push_back(getReach(axis) + window.getExtent(axis) - 1 -
-                     window.input[axis] - window.low[axis]);
-    Sizes spatial = Sizes(window.layout).slice(1, rank);
-    int64_t channel = window.getChannelAxis();
-    return n.build<ConvolutionOp>(
-        filter, x.element(), x, gradient, join(channel, spatial, 0),
-        join(spatial, {0, channel}), join(rank, range(rank), rank + 1),
-        window.dilations, window.low, high, Integers(rank, 1), window.strides,
-        Sizes(), /*feature_groups=*/1, groups, PrecisionAttr());
+    return graph::getFilterGradient(window, x, gradient, groups);
   }
 
 private:
-  /// Returns the distance that the window's positions cover along an axis.
-  int64_t getReach(int64_t axis) const {
-    return getSpan(window.output[axis], window.strides[axis]);
-  }
-
   Node &n;
   int64_t rank;
   Window window;

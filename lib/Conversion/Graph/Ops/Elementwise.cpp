@@ -29,13 +29,13 @@ static Array needsAdjusting(Array remainder, Array divisor) {
   return (remainder != 0) & ((remainder < 0) != (divisor < 0));
 }
 
-static Array floorDiv(Array x, Array y) {
+Array floorDiv(Array x, Array y) {
   if (x.isFloat())
     return floor(x / y);
   return x / y - convert(needsAdjusting(x % y, y), x.element());
 }
 
-static Array floorMod(Array x, Array y) {
+Array floorMod(Array x, Array y) {
   Array remainder = x % y;
   return select(needsAdjusting(remainder, y), remainder + y, remainder);
 }

@@ -4,6 +4,7 @@
 #define TREADLE_CONVERSION_GRAPH_OPS_FAMILIES_H
 
 #include "Conversion/Graph/Arrays.h"
+#include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 #include "treadle/Conversion/Graph/OpRegistry.h"
 
 namespace treadle::graph {
@@ -43,6 +44,18 @@ Outputs updateVariable(Node &n, Array contents, size_t input = 0);
 
 /// The inverse of the standard normal distribution function.
 Array getNormalQuantile(Array probability);
+/// The regularised incomplete gamma function, or else its complement.
+Array incompleteGamma(Array shape, Array limit, bool isUpper);
+
+/// The quotient that is rounded down, and its remainder.
+Array floorDiv(Array x, Array y);
+Array floorMod(Array x, Array y);
+
+/// These work on the last two axes. The offset is the column minus the row.
+Array getDiagonal(Array x, int64_t offset = 0);
+Array setDiagonal(Array x, Array diagonal, int64_t offset = 0);
+/// Solves with a triangle. The leading axes broadcast.
+Array solveTriangle(Array a, Array b, const Triangle &triangle);
 
 /// AddN and ZerosLike, for lists.
 Outputs addLists(Node &n);

@@ -63,27 +63,28 @@ static Array expandIncompleteGamma(Array a, Array x, Array isLower) {
                 }));
 }
 
-static std::pair<Array, Array> readGammaArguments(Node &n) {
-  Type wide = n.getBuilder().getF64Type();
-  return align(convert(n[0], wide), convert(n[1], wide));
+static std::pair<Array, Array> alignAsDoubles(Array a, Array x) {
+  Type wide = a.builder().getBuilder().getF64Type();
+  a = convert(a, wide);
+  return align(a, convert(x, wide));
 }
 
-static Array incompleteGamma(Node &n, bool isUpper) {
-  auto [a, x] = readGammaArguments(n);
+Array incompleteGamma(Array shape, Array limit, bool isUpper) {
+  auto [a, x] = alignAsDoubles(shape, limit);
   Array isLower = x < a + 1;
   Array part =
       exp(a * log(x) - x - logGamma(a)) * expandIncompleteGamma(a, x, isLower);
   part = select(x == INFINITY, 0, part);
   Array result = isUpper ? select(isLower, 1 - part, part)
                          : select(isLower, part, 1 - part);
-  return convert(select((a > 0) & (x >= 0), result, NAN), n[0].element());
+  return convert(select((a > 0) & (x >= 0), result, NAN), shape.element());
 }
 
 /// The derivative by `a` of the distribution function at `x`, or else of a
 /// sample `x` at a fixed probability. The expansion is smooth in `a`, so a
 /// central difference gives about ten digits of its slope.
 static Array differentiateGamma(Node &n, bool isOfSample) {
-  auto [a, x] = readGammaArguments(n);
+  auto [a, x] = alignAsDoubles(n[0], n[1]);
   Array isLower = x < a + 1, step = min(a, sqrt(a)) * 1e-5;
   Array below = expandIncompleteGamma(a - step, x, isLower);
   Array above = expandIncompleteGamma(a + step, x, isLower);
@@ -201,8 +202,10 @@ void addFunctionOps(OpRegistry &ops) {
                                                       : x;
   });
   ops.add("Zeta", 2, [](Node &n) { return expand(zeta, n); });
-  ops.add("Igamma", 2, [](Node &n) { return incompleteGamma(n, false); });
-  ops.add("Igammac", 2, [](Node &n) { return incompleteGamma(n, true); });
+  ops.add("Igamma", 2,
+          [](Node &n) { return incompleteGamma(n[0], n[1], false); });
+  ops.add("Igammac", 2,
+          [](Node &n) { return incompleteGamma(n[0], n[1], true); });
   ops.add("IgammaGradA", 2,
           [](Node &n) { return differentiateGamma(n, false); });
   ops.add("RandomGammaGrad", 2,

@@ -30,7 +30,7 @@ static int64_t getDiagonalLength(Array x, int64_t offset) {
                   x.size(-1) - std::max<int64_t>(offset, 0));
 }
 
-static Array getDiagonal(Array x, int64_t offset = 0) {
+Array getDiagonal(Array x, int64_t offset) {
   int64_t rows = x.size(-2), columns = x.size(-1);
   int64_t length = getDiagonalLength(x, offset);
   if (x.builder().hasFailed())
@@ -45,7 +45,7 @@ static Array getDiagonal(Array x, int64_t offset = 0) {
                join(Integers(batch.size(), 1), columns + 1));
 }
 
-static Array setDiagonal(Array x, Array diagonal, int64_t offset = 0) {
+Array setDiagonal(Array x, Array diagonal, int64_t offset) {
   int64_t length = getDiagonalLength(x, offset);
   if (x.builder().hasFailed() ||
       !requireShape(diagonal, join(x.shape().drop_back(2), length),
@@ -116,11 +116,12 @@ static Arrays factor(Array a) {
   return {both, getPermutation(swaps, a.size(-1)), swaps};
 }
 
-static Array solveTriangle(Array a, Array b, Triangle triangle) {
+Array solveTriangle(Array a, Array b, const Triangle &triangle) {
   Node &n = Node::of(a);
   Integers batch =
       broadcastShapes(n, a.shape().drop_back(2), b.shape().drop_back(2));
-  n.require(a.size(-1) == b.size(-2) && a.element() == b.element(),
+  n.require(a.size(-1) == b.size(triangle.isLeft ? -2 : -1) &&
+                a.element() == b.element(),
             "cannot solve " + toString(a.type()) + " for " +
                 toString(b.type()));
   a = broadcastTo(a, join(batch, a.shape().take_back(2)));

@@ -1,5 +1,6 @@
 //===- Pooling.cpp - Pooling, and other uses of windows -------------------===//
 
+#include "Conversion/Graph/Layers.h"
 #include "Conversion/Graph/Ops/Families.h"
 #include "Conversion/Graph/Ops/Window.h"
 
@@ -43,20 +44,9 @@ static Outputs lowerAvgPoolGrad(Node &n) {
   if (!requireShape(gradient, window.getPooledShape(image), "the gradient") ||
       gradient.count() == 0)
     return full(n, image, n[1].element(), 0);
-  Window back = window;
-  Integers gaps;
-  for (size_t axis = 0; axis < window.sizes.size(); ++axis) {
-    int64_t stride = std::exchange(back.strides[axis], 1);
-    gaps.push_back(stride - 1);
-    back.low[axis] = window.sizes[axis] - 1 - window.low[axis];
-    back.high[axis] = window.input[axis] + window.low[axis] - 1 -
-                      (window.output[axis] - 1) * stride;
-  }
-  back.output = window.input;
-  Integers none(image.size());
-  Array parts = pad(gradient / window.countValidElements(gradient.element()), 0,
-                    none, none, window.getWhole(gaps, 0, 0));
-  return convert(back.pool(parts, Combiner::Add), n[1].element());
+  return convert(spreadOverWindows(window, gradient / window.countValidElements(
+                                                          gradient.element())),
+                 n[1].element());
 }
 
 static Outputs lowerMaxPool(Node &n) {

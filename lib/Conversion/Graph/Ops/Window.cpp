@@ -73,6 +73,23 @@ void Window::padToSame(bool prefersLow) {
   }
 }
 
+void Window::padToCeiling() {
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    int64_t end = low[axis] + input[axis];
+    int64_t stride = strides[axis], extent = getExtent(axis);
+    int64_t last =
+        llvm::divideCeilSigned(end + high[axis] - extent, stride) * stride;
+    high[axis] = (last < end ? last : last - stride) + extent - end;
+  }
+}
+
+void Window::absorbPadding(Sizes stated) {
+  for (auto [size, before, after, own] : llvm::zip(input, low, high, stated)) {
+    size += std::exchange(before, 0) + own;
+    after -= own;
+  }
+}
+
 void Window::fit() {
   for (size_t axis = 0; axis < input.size(); ++axis) {
     int64_t room = input[axis] + plus(low[axis], high[axis]) - getExtent(axis) +

@@ -27,6 +27,12 @@ struct Window {
   /// Pads the input so that the window fits once for each stride. An odd
   /// element of padding goes at the end, unless `prefersLow`.
   void padToSame(bool prefersLow = false);
+  /// Lets a last window reach beyond the padding, provided that it does not
+  /// start in it. The padding is made to end where that window does.
+  void padToCeiling();
+  /// Makes the padding a part of the input, but only `stated` of that at the
+  /// end: an average never counts what `padToCeiling` has added.
+  void absorbPadding(Sizes stated);
   /// Sets `output`, once all else is set.
   void fit();
 

@@ -120,7 +120,7 @@ struct Matrices {
 };
 } // namespace
 
-static Array keepTriangle(Array a, bool isLower) {
+Array keepTriangle(Array a, bool isLower) {
   Array row = iota(a.builder(), a.shape(), -2),
         column = iota(a.builder(), a.shape(), -1);
   return select(isLower ? row >= column : row <= column, a, 0);

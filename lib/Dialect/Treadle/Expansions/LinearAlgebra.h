@@ -22,6 +22,9 @@ Values callLapack(ArrayBuilder &b, llvm::StringRef routine,
 // The rest take batches of matrices of floats or complex numbers. A matrix that
 // cannot be factored gives NaNs.
 
+/// Gives zeros on the other side of the diagonal.
+Array keepTriangle(Array a, bool isLower);
+
 /// Reads one triangle, and gives zeros in the other.
 Array cholesky(Array a, bool isLower);
 
