@@ -110,7 +110,7 @@ class _Writer:
             inputs = ", ".join(feeds[source] for source in sources)
             self._lines.append(
                 f'%symbols:2 = graph.node "aten._symbols" "<symbols>" ({inputs}) '
-                f"{{axes = {_spell_array('i64', axes)}}} -> 1"
+                f"{{axes = {list(axes)}}} -> 1"
             )
         for feed, port in zip(feeds, function.arguments, strict=True):
             self._edges[port.node] = self._read_argument(feed, port)
