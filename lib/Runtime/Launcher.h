@@ -27,6 +27,11 @@ public:
                                           absl::Span<const Argument> arguments,
                                           const RunOptions &options, bool waits,
                                           const InPlace *inPlace = nullptr);
+  static absl::StatusOr<std::vector<Launch>>
+  launchTeam(const Executable &executable, const Platform &platform,
+             const DeviceAssignment &assignment,
+             absl::Span<const std::vector<Argument>> arguments,
+             RunOptions options, absl::Span<Stream *const> streams);
   /// Implements Executable's `call`. If `isInPlace`, a failure may leave the
   /// results partly written, and they must not overlap the arguments.
   static absl::Status call(const Executable &executable,
@@ -35,11 +40,6 @@ public:
                            absl::Span<const int64_t *const> argumentDimensions,
                            absl::Span<int64_t *const> resultDimensions,
                            bool isInPlace);
-  static absl::StatusOr<std::vector<Launch>>
-  launchTeam(const Executable &executable, const Platform &platform,
-             const DeviceAssignment &assignment,
-             absl::Span<const std::vector<Argument>> arguments,
-             RunOptions options, absl::Span<Stream *const> streams);
   /// Deletes the arguments of a failed call whose ownership is Consume.
   static void releaseConsumed(absl::Span<const Argument> arguments);
 

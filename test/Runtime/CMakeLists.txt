@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 add_executable(treadle-runtime-tests
   AllocatorTest.cpp
+  BorrowTest.cpp
   CallTest.cpp
   CollectiveTest.cpp
   DonationTest.cpp
@@ -32,8 +33,8 @@ add_custom_target(treadle-sanitized-tests)
 foreach(sanitizer address thread)
   set(tests treadle-${sanitizer}-tests)
   add_executable(${tests} EXCLUDE_FROM_ALL
-    ${sources} CallTest.cpp CollectiveTest.cpp DonationTest.cpp Fixture.cpp Script.cpp
-    StressTest.cpp)
+    ${sources} BorrowTest.cpp CallTest.cpp CollectiveTest.cpp DonationTest.cpp Fixture.cpp
+    Script.cpp StressTest.cpp)
   target_link_libraries(${tests} PRIVATE
     $<TARGET_PROPERTY:TreadleRuntime,LINK_LIBRARIES> GTest::gtest_main)
   target_compile_options(${tests} PRIVATE -O0 -gline-tables-only -fsanitize=${sanitizer})

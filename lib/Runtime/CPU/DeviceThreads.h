@@ -30,6 +30,7 @@ public:
 
   /// Calls `body`, in which the runs on this thread use `threads` threads of
   /// `forkJoin`, and none of ours. So two pools never spin against each other.
+  /// `body` must not throw, or borrow again.
   static void borrow(ThreadPool::ForkJoin forkJoin, int threads,
                      absl::FunctionRef<void()> body);
 

@@ -10,6 +10,7 @@
 #include <bit>
 #include <chrono>
 #include <cstring>
+#include <numeric>
 
 using namespace treadle;
 using namespace std::chrono_literals;
@@ -57,14 +58,15 @@ static void *resetScratch(std::byte *part) {
   return std::memset(part, 0, sizeof(int64_t));
 }
 
-ThreadPool::ThreadPool(int threads)
-    : cpus(os::getAllowedCpus()), placement(findCores(cpus), threads),
+ThreadPool::ThreadPool(int threads, std::vector<int> allowedCpus)
+    : cpus(std::move(allowedCpus)), placement(findCores(cpus), threads),
       workers(threads - 1), recruited(workers.size() / kWordBits + 1) {
   recruited.back() = ~uint64_t{0} << workers.size() % kWordBits;
 }
 
 absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
-  std::unique_ptr<ThreadPool> pool(new ThreadPool(threads));
+  std::unique_ptr<ThreadPool> pool(
+      new ThreadPool(threads, os::getAllowedCpus()));
   try {
     for (Worker &worker : pool->workers)
       worker.thread = std::thread([&worker, owner = pool.get()] {
@@ -79,7 +81,11 @@ absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
 }
 
 std::unique_ptr<ThreadPool> ThreadPool::createWithoutThreads(int threads) {
-  return std::unique_ptr<ThreadPool>(new ThreadPool(threads));
+  // The lender may have pinned each thread, this one included, so this thread's
+  // affinity says nothing of the others. Each is taken to have a CPU.
+  std::vector<int> cpus(threads);
+  std::iota(cpus.begin(), cpus.end(), 0);
+  return std::unique_ptr<ThreadPool>(new ThreadPool(threads, std::move(cpus)));
 }
 
 /// A seat that gets no thread does no harm, as the caller steals from all.

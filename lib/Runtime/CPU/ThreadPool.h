@@ -129,7 +129,7 @@ private:
     std::thread thread;
   };
 
-  explicit ThreadPool(int threads);
+  ThreadPool(int threads, std::vector<int> allowedCpus);
 
   bool isWorthSharing(TreadleKernel kernel, int64_t units);
   Team *recruit(int count);
