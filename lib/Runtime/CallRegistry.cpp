@@ -14,6 +14,7 @@
 #include "absl/strings/str_replace.h"
 
 #include <dlfcn.h>
+#include <exception>
 #include <filesystem>
 #include <map>
 #include <random>
@@ -227,6 +228,22 @@ absl::Status treadle::locate(const CallSite &site,
   return {failure.code(),
           absl::StrCat(site.location, site.location.empty() ? "" : ": ", "'",
                        site.target, "': ", failure.message())};
+}
+
+absl::Status treadle::guardHandler(absl::FunctionRef<absl::Status()> handler) {
+  try {
+    return handler();
+  } catch (const std::bad_alloc &) {
+    return absl::ResourceExhaustedError("out of host memory");
+  } catch (const std::exception &error) {
+    return absl::UnknownError(error.what());
+  } catch (...) {
+    // This is no C++ exception, but the unwinding of `pthread_exit`, by which
+    // Python ends other threads as it exits. Stopping it would abort.
+    if (!std::current_exception())
+      throw;
+    return absl::UnknownError("the handler threw an exception");
+  }
 }
 
 absl::StatusOr<BoundCall> treadle::bindCall(CallSite site,

@@ -17,6 +17,9 @@ struct BoundCall {
 /// Prefixes a failure's message with the site's location and target.
 absl::Status locate(const CallSite &site, const absl::Status &failure);
 
+/// Calls a handler where no exception may pass, and makes a status of any.
+absl::Status guardHandler(absl::FunctionRef<absl::Status()> handler);
+
 /// An unknown target is NotFound. Thread-safe.
 absl::StatusOr<BoundCall> bindCall(CallSite site, absl::string_view platform);
 

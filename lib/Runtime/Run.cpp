@@ -118,17 +118,12 @@ void Run::makeCall(TreadleContext *context, int64_t index,
                                run.getDescriptor().calls[index].location);
   });
   arch::KeepDenormals keep;
-  absl::Status status;
   // An exception cannot unwind through generated code.
-  try {
-    status = call.isStaged
-                 ? callThroughHost(call.handler, {call.site, run, buffers})
-                 : call.handler({call.site, run, buffers});
-  } catch (const std::bad_alloc &) {
-    status = absl::ResourceExhaustedError("out of host memory");
-  } catch (const std::exception &error) {
-    status = absl::UnknownError(error.what());
-  }
+  absl::Status status = guardHandler([&] {
+    return call.isStaged
+               ? callThroughHost(call.handler, {call.site, run, buffers})
+               : call.handler({call.site, run, buffers});
+  });
   span.setThreads(run.threadsUsed);
   if (!status.ok())
     run.fail(locate(call.site, status));

@@ -96,6 +96,12 @@ TEST_F(CallTest, AFailureStopsTheRunWithItsMessage) {
   });
   EXPECT_TRUE(fails(launch(describeCall("test.throw", 0, 0), {}).done->wait(),
                     StatusCode::kUnknown, "oops"));
+  struct Unrelated {};
+  define("test.throw_other",
+         [](const CallFrame &) -> absl::Status { throw Unrelated(); });
+  EXPECT_TRUE(
+      fails(launch(describeCall("test.throw_other", 0, 0), {}).done->wait(),
+            StatusCode::kUnknown, "threw an exception"));
 }
 
 TEST_F(CallTest, UsesThePoolAndKeepsDenormals) {

@@ -5,6 +5,7 @@
 #include "PJRT/Entries.h"
 #include "PJRT/FFI/Tasks.h"
 #include "Runtime/CPU/HostAllocator.h"
+#include "Runtime/CallRegistry.h"
 #include "Runtime/Collectives/Team.h"
 #include "Runtime/Run.h"
 
@@ -264,13 +265,8 @@ absl::Status Invocation::call(Handler *handler, Frame frame) {
   frame.invocation = this;
   // A handler may run Python, which may compute with JAX.
   pjrt::CallbackScope scope;
-  try {
-    TREADLE_RETURN_IF_ERROR(takeFailure(handler(&frame)));
-  } catch (const std::exception &error) {
-    return absl::UnknownError(error.what());
-  } catch (...) {
-    return absl::UnknownError("the handler threw an exception");
-  }
+  TREADLE_RETURN_IF_ERROR(
+      guardHandler([&] { return takeFailure(handler(&frame)); }));
   // Even a cancelled run must wait, as the handler is still using its arrays.
   std::unique_ptr<Future> future(frame.future);
   return future ? future->done->wait() : absl::OkStatus();

@@ -298,14 +298,9 @@ static absl::Status startOnHost(const Collective &collective,
       std::exchange(earlier, {}).wait();
     if (run.event.isCancelled())
       return;
-    absl::Status status;
-    try {
-      status = exchangeOnHost(collective, {site, run, buffers.data()});
-    } catch (const std::bad_alloc &) {
-      status = absl::ResourceExhaustedError("out of host memory");
-    } catch (const std::exception &error) {
-      status = absl::UnknownError(error.what());
-    }
+    absl::Status status = guardHandler([&] {
+      return exchangeOnHost(collective, {site, run, buffers.data()});
+    });
     if (!status.ok())
       run.team->fail(locate(site, status)).IgnoreError();
   };
