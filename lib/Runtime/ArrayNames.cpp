@@ -7,6 +7,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
+#include <vector>
+
 using namespace treadle;
 
 /// Spells both "a['b'][0]" and "a/b/0:0" as "a.b.0".
@@ -53,17 +55,17 @@ std::string treadle::namePosition(size_t position) {
 std::optional<size_t> treadle::findMeant(absl::Span<const std::string> names,
                                          absl::string_view given) {
   ArrayNames spelling({std::string(given)});
-  std::optional<size_t> meant;
-  size_t count = 0;
+  std::vector<size_t> whole, withoutRoot;
   for (size_t i = 0; i < names.size(); ++i) {
     if (!spelling.find(names[i]))
       continue;
-    if (spellWithDots(names[i]) == spellWithDots(given))
+    if (names[i] == given)
       return i;
-    meant = i;
-    ++count;
+    bool isWhole = spellWithDots(names[i]) == spellWithDots(given);
+    (isWhole ? whole : withoutRoot).push_back(i);
   }
-  return count == 1 ? meant : std::nullopt;
+  const std::vector<size_t> &best = whole.empty() ? withoutRoot : whole;
+  return best.size() == 1 ? std::optional(best.front()) : std::nullopt;
 }
 
 std::string treadle::escapeName(absl::string_view name) {

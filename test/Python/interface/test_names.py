@@ -56,6 +56,17 @@ def test_an_input_must_be_one_argument(tools):
     assert_array_equal(load_results()["arr_0"], X - Y)
 
 
+def test_an_exact_name_comes_before_other_spellings():
+    source = """func.func @main(%x: tensor<?xf32> loc("a/b"), %y: tensor<?xf32> loc("a.b")) -> tensor<?xf32> {
+      %z = stablehlo.negate %y : tensor<?xf32>
+      return %z : tensor<?xf32>
+    }"""
+    program = treadle.Client().compile(source, shapes={"a.b": (3,), "a/b": (2,)})
+    assert [type.shape for type in program.argument_types] == [(2,), (3,)]
+    with pytest.raises(treadle.Error, match=r"one of the names 'a/b', 'a\.b'"):
+        treadle.Client().compile(source, shapes={"a['b']": (2,), 1: (3,)})
+
+
 @pytest.mark.parametrize("compiler", [("clang-22", "-xc", "-std=c99"), ("clang++-22", "-xc++")])
 def test_any_name_is_safe_in_a_header(tools, compiler):
     names = ["int", "x", "X", "x_shape", "a*/b/*", "line\n#error", "??/", "größe", "program", "x:0", "{0}"]
