@@ -2,6 +2,7 @@
 
 #include "treadle/Runtime/Transfer.h"
 
+#include "Runtime/ScalarBytes.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/StridedCopy.h"
 #include "Runtime/Trace.h"
@@ -117,10 +118,8 @@ treadle::wrap(Device &device, const Shape &shape, void *data,
   TREADLE_RETURN_IF_ERROR(describeHostArray(shape, data, {}).status());
   if (!device.isHost() && shape.getByteSize() != 0)
     TREADLE_RETURN_IF_ERROR(checkIsOn(device, data));
-  size_t alignment =
-      device.isHost()
-          ? std::min(getElementBytes(shape.getElementType()), alignof(double))
-          : TREADLE_ALIGNMENT;
+  size_t alignment = device.isHost() ? getScalarBytes(shape.getElementType())
+                                     : TREADLE_ALIGNMENT;
   if (reinterpret_cast<uintptr_t>(data) % alignment != 0)
     return absl::InvalidArgumentError(
         absl::StrCat("expected the data of ", shape.toString(),

@@ -77,6 +77,14 @@ def test_numpy_and_dlpack_share_memory(client):
         client.put(X.T, copy=False)
 
 
+def test_complex_numbers_need_only_the_alignment_of_their_parts(client):
+    z = np.random.default_rng(0).normal(size=203).astype(np.float32)[1:].view(np.complex64)
+    assert address(client.put(z, copy=False)) % 8 == 4
+    flipped, spectrum = client.compile(export(lambda z: (z[::-1], jnp.fft.fft(z)), z))(z)
+    assert_array_equal(flipped, z[::-1])
+    np.testing.assert_allclose(spectrum, np.fft.fft(np.complex128(z)), atol=1e-4)
+
+
 def test_lent_memory_lasts_until_its_readers_finish(client):
     lent = X.copy()
     alive = weakref.ref(lent)

@@ -4,6 +4,7 @@
 
 #include "Runtime/ArrayNames.h"
 #include "Runtime/CPU/HostAllocator.h"
+#include "Runtime/ScalarBytes.h"
 #include "Runtime/StatusMacros.h"
 #include "Runtime/StridedCopy.h"
 #include "Runtime/System/OS.h"
@@ -152,12 +153,6 @@ absl::Status WeightsFile::check(absl::string_view name,
   return contents->addPlace(name, absl::InvalidArgumentError(absl::StrCat(
                                       "expected ", expected.toString(),
                                       ", but got ", shape.toString())));
-}
-
-/// The bytes of an element, or of each part of a complex one.
-static size_t getScalarBytes(TreadleElementType type) {
-  return getElementBytes(type) /
-         (type == TreadleC64 || type == TreadleC128 ? 2 : 1);
 }
 
 /// Brings the elements into the form that kernels expect.
