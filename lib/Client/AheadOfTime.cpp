@@ -144,15 +144,21 @@ static bool isSameFile(StringRef first, StringRef second) {
   return !first.empty() && !second.empty() && resolve(first) == resolve(second);
 }
 
-/// Weights may be all that is left of a training run.
+Error treadle::checkSparesWeights(StringRef output,
+                                  const std::optional<Weights> &weights) {
+  if (!weights || !isSameFile(output, weights->getFile().getPath()))
+    return Error::success();
+  return createStringError(
+      weights->getFile().getPath() +
+      ": error: will not overwrite the weights that were given");
+}
+
 static Error checkWeightsFiles(const AheadOfTimeOptions &files,
                                StringRef program) {
-  std::string given = files.weights ? files.weights->getFile().getPath() : "";
   for (const std::string &output :
        {files.output, files.header, files.weightsOutput})
-    if (isSameFile(output, given))
-      return createStringError(
-          given + ": error: will not overwrite the weights that were given");
+    if (Error error = checkSparesWeights(output, files.weights))
+      return error;
   for (StringRef other :
        {StringRef(files.output), StringRef(files.header), program})
     if (isSameFile(files.weightsOutput, other))

@@ -24,6 +24,11 @@ struct AheadOfTimeOptions {
   std::string weightsOutput;
 };
 
+/// Refuses an output that is the file of the weights, which may be all that is
+/// left of a training run.
+llvm::Error checkSparesWeights(llvm::StringRef output,
+                               const std::optional<Weights> &weights);
+
 /// Writes the executable and its C header. A failure leaves no partial file.
 llvm::Error compileAheadOfTime(Program program, CompileOptions options,
                                AheadOfTimeOptions files);

@@ -244,6 +244,9 @@ Error compile(const Flags &flags) {
   treadle::BuildOptions interface;
   if (Error error = toError(readInterface(flags, isGraph, interface)))
     return error;
+  if (Error error =
+          treadle::checkSparesWeights(flags.output, interface.weights))
+    return error;
   // An earlier --write-weights may have written a file for no argument.
   std::optional<treadle::Weights> weights = interface.weights;
   if (weights && !flags.writeWeights.empty() &&

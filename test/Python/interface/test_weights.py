@@ -180,6 +180,7 @@ def test_programs_with_other_constants_share_a_file(tools, has_weights):
     [
         "--weights w.safetensors --write-weights ./w.safetensors -o model.o",
         "--weights w.safetensors -o link",
+        "--weights w.safetensors --emit layout -o w.safetensors",
         "--weights w.safetensors --header w.safetensors -o model.o",
         "--write-weights program -o model.o",
         "--write-weights ./model.o -o model.o",
