@@ -34,8 +34,9 @@ extern const TreadleExecutable {0}_executable;
 /* For each array: its position in a launch, the size of each static dimension,
  * the range of each dynamic one, and the most elements that it can have. */
 {5}
-/* Runs the loaded program, and waits. Arrays are dense and row-major. A dynamic
- * one is followed by its true shape, which the call fills in for a result.
+/* Runs the loaded program, and waits. Arrays are dense, and row-major unless
+ * braces list their dimensions, fastest first. A dynamic one is followed by its
+ * true shape, which the call fills in for a result.
 {1} */
 static inline TreadleStatus *{0}_call(
     const TreadleProgram *program{2}) {{
