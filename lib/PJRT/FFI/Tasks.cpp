@@ -4,9 +4,8 @@
 
 #include "PJRT/Entries.h"
 #include "Runtime/CPU/ThreadCount.h"
-#include "treadle/Runtime/ProcessTag.h"
+#include "Runtime/Fork.h"
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -20,10 +19,8 @@ struct TaskQueue {
   /// A child of `fork` has none of the threads, and so gets a new queue. None
   /// is ever destroyed, as its threads outlive static objects.
   static TaskQueue &get() {
-    static std::atomic<TaskQueue *> current = new TaskQueue;
-    if (TaskQueue *seen = current; seen->process.isInherited())
-      current.compare_exchange_strong(seen, new TaskQueue);
-    return *current;
+    static auto &queue = *new PerProcess<TaskQueue>;
+    return queue.get();
   }
 
   void serve() {
@@ -42,7 +39,6 @@ struct TaskQueue {
     }
   }
 
-  const ProcessTag process;
   std::mutex mutex;
   std::condition_variable filled;
   std::deque<std::pair<void (*)(void *), void *>> tasks;
