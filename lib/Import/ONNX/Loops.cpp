@@ -61,9 +61,9 @@ public:
       trips = begin->getResult(1);
     }
     if (!isScan) {
-      trips = isAbsent(node.inputs[0])
-                  ? body.addConstant(node.name, b.getI64IntegerAttr(INT64_MAX))
-                  : apply(body, "onnx._Scalar", node.inputs[0]);
+      Value endless =
+          body.addConstant(node.name, b.getI64IntegerAttr(INT64_MAX));
+      trips = apply(body, "onnx._Scalar", {node.inputs[0], endless});
       // The specification ignores the body's condition if the node has none,
       // but its reference and ONNX Runtime do not, and models rely on that.
       bool startsTrue =
@@ -72,7 +72,7 @@ public:
           !startsTrue || !isAlwaysTrue(step.getReturn().getValues()[0],
                                        step.getBody()->getArgument(1));
       if (!startsTrue)
-        condition = apply(body, "onnx._Scalar", node.inputs[1]);
+        condition = apply(body, "onnx._Scalar", {node.inputs[1], condition});
     }
 
     Edges state = {body.addConstant(node.name, b.getI64IntegerAttr(0)), trips,

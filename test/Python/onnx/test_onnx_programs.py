@@ -131,6 +131,23 @@ def test_loop_of_no_trips(limit):
     assert (last, all.shape, all.dtype) == (0.5, (0, 7), np.float32)
 
 
+@pytest.mark.parametrize(("given", "count"), [("", 3), (', "", start', 3), (", two", 2)])
+def test_a_call_may_leave_out_the_limits_of_a_loop(given, count):
+    text = f"""g (float x, bool start) => (last, all) <int64 two = {{2}}> {{ last, all = own.Count(x{given}) }}
+    <domain: "own", opset_import: ["" : 21]>
+    Count (x, trips, start) => (last, all) {{
+      last, all = Loop <body = step (int64 i, bool go, float n) => (more, next, copy) {{
+        next = Add(n, n)
+        most = Constant <value_float = 2.0> ()
+        more = Less(next, most)
+        copy = Neg(next)
+      }}> (trips, start, x)
+    }}"""
+    last, all = run(text, np.float32(0.3), np.True_)
+    assert_close(last, 0.3 * 2**count)
+    assert_close(all, [-0.6, -1.2, -2.4][:count])
+
+
 def test_seeded_numbers_differ_between_the_trips_of_a_loop_that_grows():
     text = """g (float[1] x) => (y) <int64 trips = {4}> {
       y = Loop <body = step (int64 i, bool go, h) => (go, next) {

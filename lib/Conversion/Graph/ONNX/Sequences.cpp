@@ -190,7 +190,10 @@ static void addLoopOps(OpRegistry &ops) {
     return x.count() == 0 ? full(n, item, x.element(), 0)
                           : dropAxis(dynamicSlice(x, n[1], join(1, item)), 0);
   });
-  add(ops, "_Scalar", 1, "", [](Node &n) { return reshape(n[0], {}); });
+  // A second input is the default. Within a function, only the call shows
+  // whether the first is left out.
+  add(ops, "_Scalar", {1, 2}, "",
+      [](Node &n) { return reshape(n[!has(n, 0) && has(n, 1) ? 1 : 0], {}); });
 }
 
 void addSequenceOps(OpRegistry &ops) {
