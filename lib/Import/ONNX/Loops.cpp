@@ -167,6 +167,15 @@ private:
                : Attribute();
   }
 
+  /// The trip and the condition are scalars, unless the body declares a vector.
+  Value fitToDeclaration(Body &where, Value scalar, int position) {
+    const auto &declared = node.lastSubgraph->inputs(position).type().tensor();
+    if (declared.shape().sizes_size() != 1)
+      return scalar;
+    return apply(where, "onnx.Unsqueeze", scalar,
+                 NamedAttribute("axes", b.getI64ArrayAttr({0})));
+  }
+
   NamedAttrList getOrder(StringRef prefix, size_t position) {
     NamedAttrList order;
     order.set("position", b.getI64IntegerAttr(position));
@@ -206,7 +215,8 @@ private:
       rest = rest.drop_front(numCarried + numScanOutputs);
       Edges arguments;
       if (!isScan)
-        arguments = {state[kTrip], state[kCondition]};
+        arguments = {fitToDeclaration(in, state[kTrip], 0),
+                     fitToDeclaration(in, state[kCondition], 1)};
       llvm::append_range(arguments, carried);
       for (Value input : rest.take_front(numScanInputs))
         arguments.push_back(

@@ -187,6 +187,18 @@ def test_loop_whose_state_grows():
     assert_close(run(text, X), np.kron([[1], [-1], [-1], [1], [-1], [1], [1], [-1]], X))
 
 
+def test_a_body_may_declare_its_trip_and_its_condition_as_vectors():
+    text = """g (float[3, 5] x) => (rows, conditions) <int64[1] trips = {3}, bool[1] start = {1}> {
+      rows, conditions = Loop <body = step (int64[1] i, bool[1] go) => (go, row, copy) {
+        row = Gather(x, i)
+        copy = Cast <to = 1> (go)
+      }> (trips, start)
+    }"""
+    rows, conditions = run(text, X)
+    assert_close(rows, X[:, None])
+    assert_close(conditions, np.ones((3, 1)))
+
+
 def test_loop_that_fills_a_sequence():
     text = """g (float[3, 5] x) => (y) <int64 trips = {3}> {
       empty = SequenceEmpty()
