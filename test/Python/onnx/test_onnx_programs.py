@@ -160,6 +160,13 @@ def test_seeded_numbers_differ_between_the_trips_of_a_loop_that_grows():
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.parametrize(("end", "columns"), [(2**31 - 1, [3, 1]), (2**63 - 1, [3, 1]), (2**31 - 2, []), (1, [3])])
+def test_slice_backwards_to_an_open_end(end, columns):
+    """This follows ONNX Runtime."""
+    lists = {"starts": np.int64([3]), "ends": np.int64([end]), "axes": np.int64([1]), "steps": np.int64([-2])}
+    assert_close(run("g (float[3, 5] x) => (y) { y = Slice(x, starts, ends, axes, steps) }", X, **lists), X[:, columns])
+
+
 def test_sequence_map():
     text = """g (float[3, 5] x) => (y) {
       rows = SplitToSequence(x)

@@ -155,7 +155,10 @@ static Array lowerSlice(Node &n) {
     reversed.push_back(axis);
     int64_t first = clampPosition(start, size, 0, size - 1);
     low[axis] = size - 1 - first;
-    high[axis] = size - 1 - clampPosition(end, size, -1, first);
+    // ONNX Runtime takes the greatest integer for an open end in either
+    // direction, where ONNX would give nothing.
+    bool isOpen = end == INT32_MAX || end == INT64_MAX;
+    high[axis] = isOpen ? size : size - 1 - clampPosition(end, size, -1, first);
   }
   return slice(reverse(x, reversed), low, high, strides);
 }
