@@ -7,6 +7,8 @@
 
 #include "mlir/IR/Builders.h"
 
+#include <map>
+
 namespace treadle::graph {
 
 struct ModelSource {
@@ -54,6 +56,9 @@ struct ImportedModel {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// The arrays that nodes name in their attribute `_stored`.
   std::vector<StoredBytes> arrays = {};
+  /// A file may list an output again, which the graph does not. This maps each
+  /// such position in the file's list to the first one with that name.
+  std::map<size_t, size_t> repeatedOutputs = {};
 };
 
 } // namespace treadle::graph

@@ -98,6 +98,11 @@ FedGraph::load(absl::string_view contents, GraphOptions options,
   FedGraph fed;
   TREADLE_ASSIGN_OR_RETURN(fed.feeds, readRequest(options, fetches, inputs));
   TREADLE_ASSIGN_OR_RETURN(auto model, ReadModel::read(contents, options));
+  // The tools give results by name, so a repeated output is fetched once.
+  if (options.fetches.empty())
+    for (const Graph::Port &output : model->outputs)
+      if (!llvm::is_contained(options.fetches, output.name))
+        options.fetches.push_back(output.name);
   if (inputs && !model->inputs.empty())
     TREADLE_RETURN_IF_ERROR(
         orderFeeds(*model, *inputs, *options.feeds, fed.feeds));

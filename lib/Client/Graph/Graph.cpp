@@ -20,9 +20,10 @@ static const OpRegistry &getRegistry(const GraphOptions &options) {
 /// Extracts the part of the graph that is needed, and returns its `_Feed`
 /// nodes.
 static FailureOr<SmallVector<NodeOp>> prepare(ModuleOp module,
-                                              const GraphOptions &options) {
+                                              const GraphOptions &options,
+                                              ArrayRef<std::string> fetches) {
   FailureOr<SmallVector<NodeOp>> feeds =
-      extract(module, options.feeds, options.fetches);
+      extract(module, options.feeds, fetches);
   if (failed(feeds) || failed(rebuildControlFlow(module)))
     return failure();
   return feeds;
@@ -96,7 +97,8 @@ static std::string describeEndpoints(ModuleOp module) {
 absl::StatusOr<std::string> Graph::print(absl::string_view contents,
                                          const GraphOptions &options) {
   TREADLE_ASSIGN_OR_RETURN(auto model, ReadModel::read(contents, options));
-  if (!options.fetches.empty() && failed(prepare(*model->module, options)))
+  if (!options.fetches.empty() &&
+      failed(prepare(*model->module, options, options.fetches)))
     return model->work.takeError();
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -116,15 +118,13 @@ static Graph::Feed describeFeed(NodeOp node, const ReadModel &model) {
 }
 
 /// The fetches that give tensors.
-static std::vector<std::string> listResults(ArrayRef<Graph::Port> outputs,
+static std::vector<std::string> listResults(ArrayRef<std::string> ports,
                                             ArrayRef<std::string> fetches) {
-  std::vector<std::string> ports, results;
-  for (const Graph::Port &output : outputs)
-    ports.push_back(output.name);
+  std::vector<std::string> results;
   for (const std::string &name : fetches)
     if (!name.starts_with("^") || llvm::is_contained(ports, name))
       results.push_back(name);
-  return fetches.empty() ? ports : results;
+  return results;
 }
 
 absl::StatusOr<std::shared_ptr<const Graph>>
@@ -141,7 +141,12 @@ Graph::create(ReadModel &model, const GraphOptions &options) {
     return absl::InvalidArgumentError(absl::StrCat(
         options.name, ": a graph does not list its outputs; say which to fetch",
         describeEndpoints(*module)));
-  FailureOr<SmallVector<NodeOp>> feeds = prepare(*module, options);
+  std::vector<std::string> ports;
+  for (const Port &output : model.outputs)
+    ports.push_back(output.name);
+  ArrayRef<std::string> fetches =
+      options.fetches.empty() ? ports : options.fetches;
+  FailureOr<SmallVector<NodeOp>> feeds = prepare(*module, options, fetches);
   if (failed(feeds))
     return work.takeError();
   if (failed(checkOpTypes(*module, getRegistry(options))))
@@ -159,7 +164,7 @@ Graph::create(ReadModel &model, const GraphOptions &options) {
        graph->feeds.pop_back())
     graph->storedArrays.emplace_back(graph->feeds.back().stored);
   std::ranges::reverse(graph->storedArrays);
-  graph->fetches = listResults(model.outputs, options.fetches);
+  graph->fetches = listResults(ports, fetches);
   graph->kernel = makeKernel(*module, options.name);
   if (!options.opByOp)
     graph->whole = std::make_shared<GraphPart>(graph->kernel);

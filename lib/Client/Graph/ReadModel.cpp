@@ -118,6 +118,9 @@ ReadModel::read(absl::string_view contents, const GraphOptions &options) {
     for (OutputOp output : graph.getOps<OutputOp>())
       model->outputs.push_back(describePort(output));
   }
+  for (auto [position, first] : imported.repeatedOutputs)
+    model->outputs.insert(model->outputs.begin() + position,
+                          model->outputs[first]);
   return model;
 }
 

@@ -120,8 +120,8 @@ static LogicalResult importGraph(ModelFile &file, schema::Model &model,
 
   if (graph.outputs().empty())
     return emitError(loc, "the model has no outputs");
-  llvm::StringSet<> listed;
-  for (const schema::Port &output : graph.outputs()) {
+  llvm::StringMap<size_t> listed;
+  for (auto [position, output] : llvm::enumerate(graph.outputs())) {
     FailureOr<Declaration> declared = declare(b, output, "output");
     if (failed(declared))
       return failure();
@@ -129,9 +129,12 @@ static LogicalResult importGraph(ModelFile &file, schema::Model &model,
     if (!value)
       return emitError(loc)
              << "the output '" << output.name() << "' is not defined";
-    if (listed.insert(output.name()).second)
+    if (auto [first, isNew] = listed.try_emplace(output.name(), position);
+        isNew)
       OutputOp::create(b, loc, b.getStringAttr(output.name()), value,
                        declared->getType(), declared->sizeNames);
+    else
+      file.model.repeatedOutputs[position] = first->second;
   }
   return success();
 }

@@ -106,6 +106,17 @@ def test_treadle_run(build_folder, tmp_path, mode):
     assert_close(np.load(tmp_path / "y.npz")["y"], normal(3, 101).astype(float) @ W + BIAS)
 
 
+def test_an_output_that_is_listed_twice(build_folder, tmp_path):
+    model, x = parse("g (float[3] x) => (y, y, z, x, z) { y = Neg(x)  z = Abs(x) }"), normal(3)
+    assert [argument.name for argument in InferenceSession(model.SerializeToString()).get_outputs()] == list("yyzxz")
+    assert_close(np.array(Backend.run_model(model, x)), [-x, -x, abs(x), x, abs(x)])
+    onnx.save(model, tmp_path / "model.onnx")
+    np.savez(tmp_path / "x.npz", x=x)
+    command = [build_folder / "bin/treadle-run", "model.onnx", "--inputs", "x.npz", "--outputs", "y.npz"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert np.load(tmp_path / "y.npz").files == list("yzx")
+
+
 def test_the_table_of_ops_is_current(build_folder):
     table = subprocess.check_output([build_folder / "bin/treadle-compile", "--list-ops=onnx"], text=True)
     assert "MatMul" in table
