@@ -156,3 +156,14 @@ def test_jax2tf_and_its_gradient(shapes):
         return y, tape.gradient(y, x)
 
     compare(step, LOGITS)
+
+
+def test_jax2tf_for_another_platform():
+    def run(platforms, *disabled):
+        options = {"native_serialization_platforms": platforms, "native_serialization_disabled_checks": disabled}
+        return treadle.tensorflow.function(jax2tf.convert(jax.numpy.tanh, **options), autograph=False)(LOGITS)
+
+    with pytest.raises(treadle.Error, match="expected a module for cpu or cuda, but it is only for tpu"):
+        run(["tpu"])
+    for result in run(["tpu", "cpu"]), run(["tpu"], jax2tf.DisabledSafetyCheck.platform()):
+        assert_allclose(result, np.tanh(np.float64(LOGITS)), rtol=1e-5)

@@ -14,6 +14,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -25,6 +26,27 @@ constexpr int64_t kFirstModuleVersion = 4, kLastModuleVersion = 10;
 static ArrayRef<Attribute> getList(Node &n, StringRef name) {
   auto list = dyn_cast_if_present<ArrayAttr>(n.find(name));
   return list ? list.getValue() : ArrayRef<Attribute>();
+}
+
+/// Returns the platforms that the module was lowered for, in lower case. As in
+/// TensorFlow, it must be meant for one that can run it, unless it says that
+/// this is not to be checked.
+static SmallVector<std::string> readPlatforms(Node &n) {
+  SmallVector<std::string> platforms;
+  for (Attribute platform : getList(n, "platforms"))
+    if (auto name = dyn_cast<StringAttr>(platform))
+      platforms.push_back(name.strref().lower());
+  auto isOurs = [](StringRef name) {
+    return llvm::is_contained({"cpu", "cuda", "treadle", "treadle_cuda"}, name);
+  };
+  n.require(platforms.empty() || llvm::any_of(platforms, isOurs) ||
+                llvm::is_contained(getList(n, "disabled_checks"),
+                                   n.getBuilder().getStringAttr("platform")),
+            "expected a module for cpu or cuda, but it is only for " +
+                llvm::join(platforms, ", ") +
+                "; convert it again for one of those, or disable its check "
+                "of the platform");
+  return platforms;
 }
 
 /// Converts the node's StableHLO for the shapes of its inputs, and returns the
@@ -41,10 +63,9 @@ static std::string convertModule(Node &n, ArrayRef<Array> inputs) {
       n.fail("in its StableHLO: " + error.str());
   });
 
-  SmallVector<std::string> platforms;
-  for (Attribute platform : getList(n, "platforms"))
-    if (auto name = dyn_cast<StringAttr>(platform))
-      platforms.push_back(name.strref().lower());
+  SmallVector<std::string> platforms = readPlatforms(n);
+  if (n.hasFailed())
+    return {};
   // The reader of bytecode needs aligned memory.
   auto source = llvm::MemoryBuffer::getMemBufferCopy(n.get<StringRef>("module"),
                                                      "module");
