@@ -65,9 +65,9 @@ class Graph:
     ``source`` is a file, a SavedModel's folder, or the bytes of a file, and ``entry`` is a SavedModel's signature.
     ``fetches`` is the name of one output or tensor, or a list of them, in which ``^node`` is a node that only has to
     run. Without any, a call returns all of the model's ``outputs`` in a dict. ``feeds`` defaults to the model's
-    ``inputs``, or else the placeholders in use. Resource variables take their values from ``variables``, which each
-    call updates, or else from the model's checkpoint. The nodes' shardings divide it between ``devices`` of the
-    client's devices.
+    ``inputs``, or else the placeholders in use. The resource variables in ``variable_names`` take their values from
+    ``variables``, which each call updates, or else from the model's checkpoint. The nodes' shardings divide it between
+    ``devices`` of the client's devices.
     """
 
     def __init__(
@@ -110,6 +110,7 @@ class Graph:
         self._all_feeds = _from_c(library().treadleGraphGetFeedName, self._handle)
         is_variable = functools.partial(library().treadleGraphIsVariable, self._handle)
         self._tensor_feeds = [name for position, name in enumerate(self._all_feeds) if not is_variable(position)]
+        self.variable_names = tuple(name for position, name in enumerate(self._all_feeds) if is_variable(position))
         optional = {port.name for port in self.inputs if port.has_default}
         self.feeds = tuple(name for name in self._tensor_feeds if name not in optional or feeds is not None)
         self.variables: dict[str, ArrayLike] = {_tensor_name(name): value for name, value in (variables or {}).items()}
@@ -127,10 +128,9 @@ class Graph:
     def _name_variables(self) -> dict[str, ArrayLike]:
         for name in [name for name in self.variables if ":" not in name]:
             self.variables[_tensor_name(name)] = self.variables.pop(name)
-        # The checkpoint's values would hide a wrong name. Some may be those of another signature, though.
-        if self.variables and self.outputs and self.variables.keys().isdisjoint(self._all_feeds):
-            known = [name for name in self._all_feeds if name not in self._tensor_feeds]
-            raise TypeError(f"expected some of the variables {known}, but got {list(self.variables)}")
+        # A model's checkpoint would hide a wrong name. In a GraphDef, the variable is left with no value.
+        if self.outputs and (unknown := sorted(self.variables.keys() - self.variable_names)):
+            raise TypeError(f"expected some of the variables {list(self.variable_names)}, but got {unknown}")
         return self.variables
 
     def _name_arguments(self, arguments: Sequence[Any]) -> dict[str, ArrayLike]:

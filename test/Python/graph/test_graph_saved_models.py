@@ -61,7 +61,8 @@ def test_variables_can_be_replaced(load):
     graph, feeds, kernel = load(MODERN / "saved_model.pb", ()), make_feeds(2), np.float32(waves(601, 7).T)
     graph.variables["kernel"] = kernel
     check_modern(graph(feeds), feeds, kernel)
-    graph.variables = {"colonel": kernel}
+    assert sorted(graph.variable_names) == ["kernel:0", "table:0"]
+    graph.variables["colonel"] = kernel
     with pytest.raises(TypeError, match=r"expected some of the variables \[.*'kernel:0'.*\], but got \['colonel:0'\]"):
         graph(feeds)
     graph.variables.clear()
