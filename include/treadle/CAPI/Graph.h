@@ -57,9 +57,9 @@ typedef struct TreadleGraphPort {
   bool hasDefault;
 } TreadleGraphPort;
 
-/// Takes a SavedModel, a GraphDef, binary or text, or the graph dialect. If the
-/// options have a path, `contents` may be null, and the model is read from
-/// there.
+/// Takes an ONNX model, a SavedModel, a GraphDef, binary or text, or the graph
+/// dialect. If the options have a path, `contents` may be null, and the model
+/// is read from there.
 TreadleStatus *treadleGraphImport(TreadlePlatform *platform,
                                   const char *contents, size_t bytes,
                                   const TreadleGraphOptions *options,
