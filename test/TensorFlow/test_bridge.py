@@ -131,6 +131,13 @@ def test_categorical_rows_follow_their_distributions():
     assert_allclose(shares, tf.nn.softmax(LOGITS[0]), atol=4 * np.sqrt(0.25 / 20000))
 
 
+def test_random_integers_need_a_range():
+    draw = treadle.tensorflow.function(lambda end: tf.random.stateless_uniform([3], [1, 2], 5, end, tf.int32))
+    assert draw(np.int32(6)).numpy().tolist() == [5, 5, 5]
+    with pytest.raises(treadle.Error, match="expected a minimum below the maximum"):
+        draw(np.int32(5))
+
+
 def test_generator():
     def run(decorate):
         generator = tf.random.Generator.from_seed(3)

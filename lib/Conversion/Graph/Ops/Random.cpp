@@ -75,6 +75,8 @@ static Outputs lowerRandom(Node &n) {
                                          : toUniform(words(), element);
   if (type.contains("UniformInt")) {
     size_t last = n.getNumInputs() - 1;
+    if (count > 0)
+      check(n[last - 1] < n[last], "expected a minimum below the maximum");
     Array low = convert(n[last - 1], flat.element());
     flat = low + flat % (convert(n[last], flat.element()) - low);
   }
