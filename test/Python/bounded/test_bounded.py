@@ -259,6 +259,14 @@ def test_the_result_bounds_a_padding_from_data(client, result):
         program(x, np.float32(7), *np.int32([[3], [2], [1]]))
 
 
+def test_interior_padding_that_keeps_the_shape(client):
+    edges = "edge_padding_low = array<i64: 0, 0>, edge_padding_high = array<i64: 0, -2>"
+    rows = "tensor<?x3xf32, #stablehlo.bounds<5, ?>>"
+    source = one_op("pad", [rows, "tensor<f32>"], rows, f"{{{edges}, interior_padding = array<i64: 0, 1>}}")
+    x = normal(2, 3)
+    np.testing.assert_array_equal(client.compile(source)(x, np.float32(7))[0], np.insert(x, 1, 7, 1)[:, :3])
+
+
 @pytest.mark.parametrize("result", ["tensor<2x2xf32>", "tensor<2x?xf32>"])
 def test_slice_sizes_from_data(client, result):
     numbers = "offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0, 1], index_vector_dim = 1"

@@ -134,7 +134,8 @@ Array pad(Array x, const ArrayOrNumber &value, Sizes low, Sizes high,
   for (auto [size, before, after, gap] : llvm::zip(x.shape(), low, high, gaps))
     shape.push_back(plus(plus(before, after),
                          size + times(std::max<int64_t>(size - 1, 0), gap)));
-  if (x.shape() == Sizes(shape) && Integers(low) == Integers(x.rank()))
+  if (x.shape() == Sizes(shape) && Integers(low) == Integers(x.rank()) &&
+      Integers(high) == Integers(x.rank()))
     return x;
   return x.builder().build<PadOp>(shape, x.element(), x,
                                   value.array ? *value.array
