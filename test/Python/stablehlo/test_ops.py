@@ -161,6 +161,18 @@ def test_retired_ops(check_op):
     check_op("stablehlo.torch_index_select", [a, rows], [a[[[0], [1]], rows]], "dim = 1, batch_dims = 1")
 
 
+def test_a_constant_of_booleans_as_weights(run_program):
+    """It is wider than a panel, so numbers in its place would be packed at compile time."""
+    mask, x = rng.random((67, 256)) < 0.5, rng.standard_normal((37, 67), np.float32)
+    program = f"""func.func @main(%x: tensor<37x67xf32>) -> tensor<37x256xf32> {{
+      %mask = stablehlo.constant dense<{str(mask.tolist()).lower()}> : tensor<67x256xi1>
+      %w = stablehlo.convert %mask : (tensor<67x256xi1>) -> tensor<67x256xf32>
+      %y = stablehlo.dot %x, %w : (tensor<37x67xf32>, tensor<67x256xf32>) -> tensor<37x256xf32>
+      return %y : tensor<37x256xf32>
+    }}"""
+    np.testing.assert_allclose(run_program(program, x)[0], np.float64(x) @ mask, atol=2e-5)
+
+
 def test_bitcasts_of_complex_numbers(run_op):
     z = rng.normal(size=(3, 2)) + 1j * rng.normal(size=(3, 2))
     for source, target in [(z, z.view("i4").reshape(3, 2, 4)), (z, z.view("c8").reshape(3, 2, 2))]:

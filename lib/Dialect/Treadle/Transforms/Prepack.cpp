@@ -19,12 +19,14 @@ using namespace treadle;
 static constexpr int64_t kMaxPrepackedBytes = int64_t{8} << 20;
 
 /// If `value` is a constant, perhaps reshaped, that has no other use and is not
-/// a splat, returns its elements.
+/// a splat, returns its elements. Booleans do not count, as MLIR packs them
+/// into bits, and `transposeConstant` copies bytes.
 static DenseElementsAttr findOwnConstant(Value value) {
   while (value.hasOneUse() && value.getDefiningOp<ReshapeOp>())
     value = value.getDefiningOp<ReshapeOp>().getInput();
   auto constant = value.getDefiningOp<ConstantOp>();
-  return constant && value.hasOneUse() && !constant.getValue().isSplat()
+  return constant && value.hasOneUse() && !constant.getValue().isSplat() &&
+                 !getElementTypeOrSelf(value).isInteger(1)
              ? constant.getValue()
              : DenseElementsAttr();
 }
