@@ -12,6 +12,11 @@ namespace treadle::stablehlo {
 
 /// Text may keep a constant's bytes at the end of the file.
 static Values resource(Converter &c, DenseResourceElementsAttr value) {
+  // A resource has a byte for each boolean, where a raw buffer has a bit.
+  if (value.getType() == c.type() && c.type().getElementType().isInteger(1) &&
+      std::ssize(value.getData()) == value.size())
+    return {c.make<ConstantOp>(
+        DenseElementsAttr::get(c.type(), SmallVector<bool>(value.getData())))};
   bool isSplat = false;
   if (value.getType() != c.type() ||
       !DenseElementsAttr::isValidRawBuffer(c.type(), value.getData(), isSplat))

@@ -126,6 +126,17 @@ def test_ops_of_torch_mlir_and_tensorflow(run_program):
     assert numbers.tolist() == [3, 7]
 
 
+def test_a_resource_has_a_byte_for_each_boolean(run_program):
+    program = """
+    func.func @main() -> tensor<3xi1> {
+      %mask = stablehlo.constant dense_resource<mask> : tensor<3xi1>
+      return %mask : tensor<3xi1>
+    }
+    {-# dialect_resources: {builtin: {mask: "0x01000000010001"}} #-}
+    """
+    assert run_program(program)[0].tolist() == [True, False, True]
+
+
 def test_other_ops_of_those_dialects_are_refused(refusal):
     start = "func.func @main(%x: tensor<f32>) { %y = stablehlo.abs %x : tensor<f32>\n"
     assert ":2:6: error: custom op 'mhlo.add' is not" in refusal(start + "%z = mhlo.add %x, %x : tensor<f32> return }")
