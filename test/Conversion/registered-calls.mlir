@@ -97,3 +97,13 @@ func.func @main() {
   stablehlo.custom_call @mine() {called_computations = [@main]} : () -> ()
   return
 }
+
+// -----
+
+func.func @main(%x: tensor<2xf32>) {
+  %shape = stablehlo.constant dense<2> : tensor<1xi32>
+  // expected-error @below {{to name each of the last operands once, but got [0]}}
+  %0 = stablehlo.custom_call @mine(%shape, %x) {indices_of_shape_operands = dense<0> : tensor<1xi64>}
+      : (tensor<1xi32>, tensor<2xf32>) -> tensor<?xf32>
+  return
+}

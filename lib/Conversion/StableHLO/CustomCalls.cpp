@@ -131,8 +131,13 @@ Values customCall(Converter &c) {
     readOptions(c);
   // The last operands only give the shapes of the results, which are known by
   // now.
-  c.operands.pop_back_n(
-      std::min(c.list("indices_of_shape_operands").size(), c.operands.size()));
+  Integers listed = c.list("indices_of_shape_operands");
+  int64_t count = std::ssize(c.operands), first = count - std::ssize(listed);
+  if (first < 0 || !std::ranges::is_permutation(listed, range(first, count)))
+    return c.fail("expected 'indices_of_shape_operands' to name each of the "
+                  "last operands once, but got " +
+                  toString(listed));
+  c.operands.truncate(first);
   return convert ? convert(c) : registeredCall(c);
 }
 
