@@ -237,6 +237,25 @@ void ProgramWriter::replace(func::FuncOp function,
   tripCounts.clear();
 }
 
+/// The kernel of an update writes only the elements that change, into the
+/// memory of an input. `treadle-fuse` forms no other kind, but a user might.
+static LogicalResult checkUpdatesAreInPlace(FusionOp fusion) {
+  auto updates = [](Operation &op) {
+    return llvm::any_of(op.getOpOperands(), isUpdatedInPlace);
+  };
+  auto isOnlyUpdated = [&](OpOperand *base) {
+    return fusion.getBody().getArgument(base->getOperandNumber()).hasOneUse();
+  };
+  if (llvm::none_of(fusion.getBody().getOps(), updates))
+    return success();
+  SmallVector<OpOperand *> bases = getOverwritten(fusion);
+  if (bases.size() == fusion.getNumResults() &&
+      llvm::all_of(bases, isOnlyUpdated))
+    return success();
+  return fusion.emitOpError("has an update, so each of its results must update "
+                            "an input that has no other use in its body");
+}
+
 namespace {
 struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
   using Base::Base;
@@ -246,6 +265,11 @@ struct PlanBuffersPass : treadle::impl::PlanBuffersPassBase<PlanBuffersPass> {
         !getOperation()->hasAttr(kPartitionedAttrName))
       return function.emitOpError("must be partitioned before buffers are "
                                   "planned");
+    WalkResult walk = function.walk([](FusionOp fusion) {
+      return WalkResult(checkUpdatesAreInPlace(fusion));
+    });
+    if (walk.wasInterrupted())
+      return failure();
     function.walk([](BarrierOp barrier) {
       barrier.replaceAllUsesWith(barrier.getInputs());
       barrier.erase();
