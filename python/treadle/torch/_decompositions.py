@@ -20,10 +20,13 @@ _KEPT.add(aten.lift_fresh)
 
 
 def _is_useful(op: Any) -> bool:
-    """A random op stays whole, as its decomposition would draw other numbers than eager PyTorch does."""
+    """A random op stays whole, as its decomposition would draw other numbers than eager PyTorch does.
+
+    The tracer expands a composite op by itself, and in fewer steps.
+    """
     if not isinstance(op, torch._ops.OpOverload) or op._schema.is_mutable or op.overloadpacket in _KEPT:
         return False
-    return torch.Tag.nondeterministic_seeded not in op.tags and not has_lowering(op)
+    return torch.Tag.nondeterministic_seeded not in op.tags and not has_lowering(op) and not op._can_decompose()
 
 
 @functools.cache

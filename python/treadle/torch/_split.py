@@ -84,6 +84,9 @@ def _is_within_base(node: Node) -> bool:
 
 
 def is_assertion(node: Node) -> bool:
+    """PyTorch checks the status of a factorisation itself, and so raises its own LinAlgError."""
+    if node.target is torch.ops.higher_order.with_effects:
+        return node.args[1] is aten._linalg_check_errors.default
     return str(node.target).startswith(("aten._assert_", "aten.sym_constrain_range"))
 
 

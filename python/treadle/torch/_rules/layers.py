@@ -11,6 +11,7 @@ from treadle.torch._nodes import aten
 from treadle.torch._rules.table import count_along, rule, widen
 
 _MEAN = 1
+_BAG_SUM, _BAG_MEAN, _BAG_MAX = 0, 1, 2
 _NEAREST, _CUBIC = 1, 2
 _BORDER, _REFLECTION = 1, 2
 
@@ -151,6 +152,80 @@ def _sample_backward(gradient: Any, images: Any, grid: Any, *options: Any) -> An
     by_images = zeros.scatter_add(2, samples.places.flatten(2), samples.weigh(gradient).flatten(2))
     by_axes = [samples.weigh(gradient * samples.values, axis).sum((1, 3)) for axis in range(grid.shape[-1])]
     return by_images.view(images.shape).to(images.dtype), torch.stack(by_axes[::-1], -1).view(grid.shape).to(grid.dtype)
+
+
+def _find_bags(indices: Any, offsets: Any, padding: int) -> tuple[Any, Any]:
+    """Gives the bag of each index, and how many each bag counts. Padding goes to a spare bag after the others."""
+    bags = torch.searchsorted(offsets, count_along(indices, 0), right=True) - 1
+    bags = torch.where(indices == padding, offsets.shape[0], bags) if padding >= 0 else bags
+    return bags, bags.new_zeros(offsets.shape[0] + 1).index_add(0, bags, torch.ones_like(bags))
+
+
+@rule(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
+def _embed_bags(
+    table: Any,
+    indices: Any,
+    offsets: Any,
+    scales_by_frequency: bool = False,
+    mode: int = _BAG_SUM,
+    sparse: bool = False,
+    weights: Any = None,
+    includes_end: bool = False,
+    padding: int = -1,
+) -> Any:
+    """Gives the bags' rows, each index's bag, the bags' sizes, and the index of each maximum."""
+    if sparse or scales_by_frequency or indices.numel() == 0:
+        return NotImplemented
+    bags, sizes = _find_bags(indices, offsets, padding)
+    rows, count = widen(aten.embedding(table, indices)), offsets.shape[0] - includes_end
+    zeros = rows.new_zeros(sizes.shape[0], table.shape[1])
+    if mode == _BAG_MAX:
+        pooled = zeros.index_reduce(0, bags, rows, "amax", include_self=False)
+        places = torch.where(rows == pooled[bags], count_along(rows, 0), indices.shape[0] - 1)
+        chosen = indices[zeros.long().index_reduce(0, bags, places, "amin", include_self=False)[:count]]
+    else:
+        pooled = zeros.index_add(0, bags, rows if weights is None else rows * weights[:, None])
+        pooled, chosen = pooled / sizes.clamp(min=1)[:, None] if mode == _BAG_MEAN else pooled, sizes[:count].clone()
+    return pooled[:count].to(table.dtype, copy=True), bags.clamp(max=count - 1), sizes[:count].clone(), chosen
+
+
+def _spread_over_bags(gradient: Any, indices: Any, offsets: Any, padding: int) -> tuple[Any, Any]:
+    """Gives the gradient of each index's bag, and that bag's size."""
+    bags, sizes = _find_bags(indices, offsets, padding)
+    return aten.constant_pad_nd(widen(gradient), [0, 0, 0, 2])[bags], sizes[bags, None]
+
+
+@rule(aten._embedding_bag_backward.default)
+def _embed_bags_backward(
+    gradient: Any,
+    indices: Any,
+    offsets: Any,
+    bags: Any,
+    sizes: Any,
+    chosen: Any,
+    count: Any,
+    scales_by_frequency: bool,
+    mode: int,
+    sparse: bool,
+    weights: Any,
+    padding: int = -1,
+) -> Any:
+    if sparse or scales_by_frequency or indices.numel() == 0:
+        return NotImplemented
+    if mode == _BAG_MAX:
+        kept = torch.where(sizes[:, None] > 0, gradient, 0)
+        return gradient.new_zeros(count, gradient.shape[1]).scatter_add(0, chosen.long(), kept)
+    rows, sizes = _spread_over_bags(gradient, indices, offsets, padding)
+    rows = rows / sizes if mode == _BAG_MEAN else rows if weights is None else rows * weights[:, None]
+    return aten.embedding_dense_backward(rows, indices, count, padding, False).to(gradient.dtype)
+
+
+@rule(aten._embedding_bag_per_sample_weights_backward.default)
+def _weigh_bags_backward(
+    gradient: Any, table: Any, indices: Any, offsets: Any, bags: Any, mode: int, padding: int = -1
+) -> Any:
+    rows, _ = _spread_over_bags(gradient, indices, offsets, padding)
+    return (rows * aten.embedding(table, indices)).sum(1).to(gradient.dtype)
 
 
 def _spread_loss(gradient: Any, rows: Any, reduction: int) -> Any:

@@ -10,7 +10,7 @@ from treadle.torch._rules.table import RULES, rule
 
 prims = torch.ops.prims
 
-_ALIKE = "abs add bitwise_and bitwise_not bitwise_or bitwise_xor cat clone eq ge gt le lt mul ne neg round sub where"
+_ALIKE = "abs add bitwise_and bitwise_not bitwise_or bitwise_xor cat clone eq ge gt le lt mul ne neg round sub"
 RULES.update({getattr(prims, name).default: getattr(torch, name) for name in _ALIKE.split()})
 RULES.update(
     {
@@ -35,6 +35,13 @@ RULES.update(
         prims.view_of.default: aten.alias.default,
     }
 )
+
+
+@rule(prims.where.default)
+def _choose(condition: Any, *choices: Any) -> Any:
+    dtype = torch.result_type(*choices)
+    x, y = (x if isinstance(x, torch.Tensor) else condition.new_full((), x, dtype=dtype) for x in choices)
+    return aten.where.self(condition, x, y)
 
 
 @rule(prims.div.default)
