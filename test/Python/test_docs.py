@@ -100,6 +100,8 @@ def test_samples(page, shell, build_folder):
         is_example = any(squeeze(text) in squeeze(path.read_text()) for path in EXAMPLES)
         if page.stem in ("keras", "tensorflow") and language in ("sh", "python"):
             continue  # test_guide.py and test_saved_models.py in test/TensorFlow run these.
+        if page.stem == "pytorch" and language in ("sh", "python"):
+            continue  # test/PyTorch/test_export.py runs these.
         if page.stem == "language-models" and language == "sh":
             continue  # test_chat.py runs this, on a tiny model.
         if language == "sh":

@@ -1,6 +1,10 @@
-"""The wheel in dist/, in a new environment that knows nothing of the checkout. Run by `tools/dev test wheel`."""
+"""The wheel in dist/, in new environments that know nothing of the checkout. Run by `tools/dev test wheel`.
+
+With TREADLE_TEST_SLOW set, the front ends are also tried on what pip builds from the repository's URL.
+"""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,18 +24,29 @@ func.func @main(%x: tensor<7xf32>) -> tensor<4xcomplex<f32>> {
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
+def wheel():
     (wheel,) = ROOT.glob("dist/treadle-*.whl")
-    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", wheel], check=True)
-    return folder
+    return wheel
 
 
-@pytest.fixture
-def run(folder):
-    def run(program, *arguments):
-        environment = {"PATH": os.defpath, "HOME": str(folder), "JAX_PLATFORMS": "treadle", "PYTHONWARNINGS": "error"}
+@pytest.fixture(scope="module", params=["wheel", "git"] if "TREADLE_TEST_SLOW" in os.environ else ["wheel"])
+def package(request, wheel, tmp_path_factory):
+    if request.param == "git":
+        folder = tmp_path_factory.mktemp("git")
+        subprocess.run(
+            [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, f"git+file://{ROOT}"], check=True
+        )
+        (wheel,) = folder.iterdir()
+    return wheel
+
+
+def install(folder, python, *requirements):
+    """Gives a function that runs a program of the new environment."""
+    subprocess.run([python, "-m", "venv", folder / "venv"], check=True)
+    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", "--no-compile", *requirements], check=True)
+
+    def run(program, *arguments, warnings="error"):
+        environment = {"PATH": os.defpath, "HOME": str(folder), "JAX_PLATFORMS": "treadle", "PYTHONWARNINGS": warnings}
         command = [folder / "venv/bin" / program, *arguments]
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
         assert (done.returncode, done.stderr) == (0, "")
@@ -40,7 +55,56 @@ def run(folder):
     return run
 
 
-def test_jax_program(run):
+@pytest.fixture(scope="module")
+def folder(package, tmp_path_factory):
+    return tmp_path_factory.mktemp("wheel")
+
+
+@pytest.fixture(scope="module")
+def run(package, folder):
+    return install(folder, sys.executable, f"{package}[jax]")
+
+
+def test_name_and_size(wheel):
+    assert re.fullmatch(r"treadle-0\.2\.0-py3-none-manylinux_\S+_x86_64\.whl", wheel.name)
+    assert wheel.stat().st_size < 50e6
+
+
+def test_oldest_jax(package, tmp_path):
+    run = install(tmp_path, ROOT / ".venv/bin/python", f"{package}[jax]", "jax==0.10.2")
+    run("python", shutil.copy(ROOT / "docs/examples/quickstart.py", tmp_path))
+
+
+def test_pytorch(package, tmp_path):
+    """PyPI has no PyTorch for CPUs, so the new environment gets links to the packages of conda-forge's."""
+    run = install(tmp_path, ROOT / ".venv-pytorch/bin/python", package)
+    (own,), (theirs,) = (
+        tmp_path.glob("venv/lib/*/site-packages"),
+        ROOT.glob(".venv-pytorch/lib/python3.11/site-packages"),
+    )
+    for path in theirs.iterdir():
+        if "treadle" not in path.name and path.suffix != ".pth" and not (own / path.name).exists():
+            (own / path.name).symlink_to(path)
+    code = """if True:
+        import importlib.util, torch
+        assert not importlib.util.find_spec("jax")
+        model, x = torch.nn.Sequential(torch.nn.Linear(7, 5), torch.nn.GELU()), torch.randn(3, 7)
+        torch.testing.assert_close(torch.compile(model, backend="treadle", options={"fallback": False})(x), model(x))
+    """
+    run("python", "-c", code, warnings="")
+
+
+def test_saved_model(run):
+    code = f"""if True:
+        import numpy as np, treadle
+        graph = treadle.Graph("{ROOT}/test/Python/graph/saved_models/modern")
+        print(graph({{"ids": np.zeros((1, 3), np.int32), "age": np.zeros(1, np.float32)}})["cls"])
+    """
+    # With an age of 0, the scores are those of the bias.
+    assert run("python", "-c", code) == f"[{np.sin(np.arange(1, 602) ** 2).argmax()}]\n"
+
+
+def test_newest_jax(run, package, wheel):
     code = """if True:
         import pathlib, jax, numpy as np
         x = jax.random.normal(jax.random.key(0), (31, 31))
@@ -50,12 +114,14 @@ def test_jax_program(run):
         print(pathlib.Path("/proc/self/maps").read_text())
     """
     files = {Path(line.split(maxsplit=5)[5]) for line in run("python", "-c", code).splitlines() if " /" in line}
-    # This machine has the toolchain, which would hide a library that the wheel lacks.
-    ours = [file for file in files if any(name in file.name for name in ("Treadle", "MLIR", "LLVM", "absl", "sleef"))]
+    # This machine has the toolchain, which would hide a library that the wheel lacks. pip's build bundles none.
+    names = ("Treadle", "MLIR", "LLVM", "absl", "sleef") if package == wheel else ("Treadle",)
+    ours = [file for file in files if any(name in file.name for name in names)]
     assert ours
     assert [file for file in ours if "site-packages" not in file.parts] == []
 
 
+@pytest.mark.usefixtures("run")
 def test_notices(folder):
     (notices,) = folder.glob("venv/lib/*/site-packages/treadle/licenses")
     for name in "libabsl-dev", "libllvm22", "libsleef-dev", "nlohmann-json3-dev", "zlib1g-dev":
@@ -84,6 +150,7 @@ def test_onnx(run, folder):
     assert run("python", "-c", code) == "[[0 2]]\n"
 
 
+@pytest.mark.usefixtures("run")
 def test_the_packed_hardware_check(folder):
     """It has all that its parts import, and needs nothing of the checkout but the emulator."""
     if not (ROOT / "build/emulator").exists():

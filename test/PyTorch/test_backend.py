@@ -1,0 +1,186 @@
+"""What torch.compile does with the back end: semantics, fallback, errors and reports."""
+
+import subprocess
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import treadle
+import treadle.torch
+
+
+def run_python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300, env={"PATH": ""})
+    assert done.returncode == 0, done.stderr
+
+
+def test_is_found_by_name_and_needs_no_jax_or_compiler():
+    run_python("""if True:
+        import sys, treadle
+        assert "torch" not in sys.modules
+        import torch
+        x = torch.linspace(0, 1, 7)
+        torch.testing.assert_close(torch.compile(lambda x: x.tanh() + 1, backend="treadle")(x), x.tanh() + 1)
+        assert "treadle.torch" in sys.modules and "jax" not in sys.modules
+    """)
+
+
+def test_runs_on_the_threads_of_pytorch():
+    run_python("""if True:
+        import pathlib, torch, treadle
+        torch.set_num_threads(3)
+        x = torch.randn(509, 521)
+        function = torch.compile(lambda x: (x @ x.T).tanh(), backend="treadle")
+        torch.testing.assert_close(function(x), (x.double() @ x.double().T).tanh().float(), atol=1e-4, rtol=0)
+        names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
+        assert len(names) >= 3 and "treadle-worker\\n" not in names, names
+    """)
+
+
+def test_calls_from_several_threads(compile):
+    layer = torch.nn.Linear(131, 257).requires_grad_(False)
+    function, inputs = compile(layer), torch.randn(16, 127, 131).unbind()
+    function(inputs[0])
+    with ThreadPoolExecutor(4) as pool:
+        assert_close(list(pool.map(function, inputs)), list(map(layer, inputs)))
+
+
+LAYOUTS = {
+    "dense": lambda x: x,
+    "permuted": lambda x: x.permute(2, 0, 1),
+    "offset": lambda x: x[1:],
+    "gaps": lambda x: x[:, ::2, 1:],
+    "expanded": lambda x: x[:, :1].expand(3, 5, 7),
+    "empty": lambda x: x[:0],
+    "negated": lambda x: torch.complex(x, x).conj().imag,
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_strides(name, compile):
+    def function(x):
+        return x * 2, x.transpose(0, 1).sin(), x.contiguous().cos()
+
+    x = LAYOUTS[name](torch.randn(3, 5, 7))
+    assert_close(compile(function)(x), function(x), check_stride=name != "empty")
+
+
+def test_dense_tensors_cross_without_copies(compile, count_calls):
+    calls, x = count_calls("treadleTorchCall"), torch.randn(37, 41).T
+    y = compile(torch.sin)(x)
+    ((_, _, _, inputs, _, outputs, _),) = calls
+    assert (list(inputs), list(outputs)) == ([x.data_ptr()], [y.data_ptr()])
+
+
+def test_results_that_are_views_share_memory(compile):
+    def function(x):
+        y = x.exp()
+        return x[1:].T, y, y.view(-1)[2:]
+
+    x = torch.randn(3, 5)
+    results = of_input, y, of_result = compile(function)(x)
+    assert_close(results, function(x))
+    assert (of_input.data_ptr(), of_result.data_ptr()) == (x[1].data_ptr(), y[0, 2].data_ptr())
+
+
+def test_updates_in_place(compile):
+    def function(x, y):
+        x[1:, ::2].mul_(y).add_(1)
+        y.copy_(x[0, :3])
+        return x.sum(0)
+
+    ours = torch.randn(4, 5), torch.randn(3)
+    theirs = [tensor.clone() for tensor in ours]
+    assert_close([compile(function)(*ours), *ours], [function(*theirs), *theirs])
+
+
+def test_gradients_and_running_statistics(compile):
+    def train(wrap):
+        torch.manual_seed(1)
+        layers = torch.nn.Conv2d(3, 5, 3), torch.nn.BatchNorm2d(5), torch.nn.Dropout(0.3), torch.nn.GELU()
+        model, x = torch.nn.Sequential(*layers), torch.randn(2, 3, 7, 7, requires_grad=True)
+        wrap(model)(x).square().mean().backward()
+        return model.state_dict(), x.grad, [parameter.grad for parameter in model.parameters()]
+
+    assert_close(train(compile), train(lambda model: model))
+
+
+def test_a_number_that_changes_is_an_argument(compile, count_calls):
+    function, x = compile(lambda x, scale: x * scale + 1), torch.randn(5)
+    for scale in 0.3, 0.7:
+        function(x, scale)
+    compilations = count_calls("treadleTorchLower")
+    assert_close(function(x, 1.9), x * 1.9 + 1)
+    assert not compilations
+
+
+@torch.library.custom_op("test::halve", mutates_args=())
+def halve(x: torch.Tensor) -> torch.Tensor:
+    return x / 2
+
+
+halve.register_fake(torch.empty_like)
+
+
+def halve_twice(x):
+    return halve(halve(x.sin()).cos()) + x
+
+
+def test_an_op_that_is_lacking_runs_eagerly_with_one_warning(count_calls):
+    calls, x = count_calls("treadleTorchCall"), torch.randn(7)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert_close(torch.compile(halve_twice, backend="treadle")(x), halve_twice(x))
+    (warning,) = (item for item in caught if item.category is treadle.torch.FallbackWarning)
+    assert f"test.halve.default at {__file__}:{halve_twice.__code__.co_firstlineno + 1}" in str(warning.message)
+    assert len(calls) == 3
+
+
+def test_fallback_can_be_an_error(compile):
+    with pytest.raises(Exception, match=r"Treadle cannot compile test\.halve\.default at .*test_backend\.py"):
+        compile(halve_twice)(torch.randn(7))
+
+
+@pytest.mark.filterwarnings("ignore::treadle.torch.FallbackWarning")
+def test_sizes_that_depend_on_data():
+    def function(x):
+        return (x.sin()[x > 0].exp() * 2).sum() + x.cos().max().item()
+
+    compiled = torch.compile(function, backend="treadle", fullgraph=True)
+    for x in torch.randn(11), torch.randn(11), -torch.ones(11):
+        assert_close(compiled(x), function(x))
+
+
+def test_an_index_out_of_range_raises(compile):
+    function, table = compile(lambda table, index: table[index] * 2), torch.randn(5, 3)
+    for wrong in 5, -6:
+        with pytest.raises(IndexError, match="index out of range"):
+            function(table, torch.tensor([0, wrong]))
+    assert_close(function(table, torch.tensor([4, -5])), table[[4, 0]] * 2)
+
+
+def test_another_device_is_refused_by_name(compile):
+    with pytest.raises(Exception, match="on the CPU, but an input is on 'meta'"):
+        compile(torch.sin)(torch.empty(3, device="meta"))
+
+
+@pytest.mark.parametrize("arguments", [{"options": {"falback": False}}, {"mode": "max-autotune"}])
+def test_an_unknown_option_is_refused(arguments):
+    with pytest.raises(Exception, match="one option is 'fallback'"):
+        torch.compile(torch.sin, backend="treadle", **arguments)(torch.ones(3))
+
+
+def test_reports_have_source_lines(compile):
+    def function(x):
+        return (x @ x.T).softmax(-1)
+
+    compiled, x = compile(function), torch.randn(211, 223)
+    line = f"test_backend.py:{function.__code__.co_firstlineno + 1}"
+    assert line in treadle.explain(compiled, x)
+    with treadle.profile() as profile:
+        compiled(x)
+    assert line in profile.table
