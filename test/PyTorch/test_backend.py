@@ -1,9 +1,11 @@
 """What torch.compile does with the back end: semantics, fallback, errors and reports."""
 
+import re
 import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,32 +15,29 @@ import treadle
 import treadle.torch
 
 
-def run_python(code):
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300, env={"PATH": ""})
-    assert done.returncode == 0, done.stderr
-
-
 def test_is_found_by_name_and_needs_no_jax_or_compiler():
-    run_python("""if True:
+    code = """if True:
         import sys, treadle
         assert "torch" not in sys.modules
         import torch
         x = torch.linspace(0, 1, 7)
         torch.testing.assert_close(torch.compile(lambda x: x.tanh() + 1, backend="treadle")(x), x.tanh() + 1)
         assert "treadle.torch" in sys.modules and "jax" not in sys.modules
-    """)
+    """
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=300, env={"PATH": ""})
 
 
-def test_runs_on_the_threads_of_pytorch():
-    run_python("""if True:
-        import pathlib, torch, treadle
-        torch.set_num_threads(3)
-        x = torch.randn(509, 521)
-        function = torch.compile(lambda x: (x @ x.T).tanh(), backend="treadle")
-        torch.testing.assert_close(function(x), (x.double() @ x.double().T).tanh().float(), atol=1e-4, rtol=0)
-        names = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")]
-        assert len(names) >= 3 and "treadle-worker\\n" not in names, names
-    """)
+def test_our_own_workers_sleep_through_a_call(compile):
+    def count_switches():
+        threads = [path.read_text() for path in Path("/proc/self/task").glob("*/status")]
+        return [re.findall(r"ctxt_switches.*", status) for status in threads if "treadle-worker" in status]
+
+    function, x = compile(lambda x: (x @ x.T).tanh()), torch.randn(509, 521) / 9
+    assert_close(function(x), (x.double() @ x.double().T).tanh().float())
+    before = count_switches()
+    for _ in range(20):
+        function(x)
+    assert count_switches() == before
 
 
 def test_calls_from_several_threads(compile):

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
@@ -11,6 +12,12 @@ from torch.fx import GraphModule
 
 from treadle.torch._decompositions import get_table
 from treadle.torch._split import compile_graph
+
+
+def _replace_conversions(module: GraphModule) -> None:
+    """AOTAutograd adds these after it has decomposed the graph, when it makes tensors of Python's floats."""
+    for node in module.graph.find_nodes(op="call_function", target=torch.ops.prims.convert_element_type.default):
+        node.target, node.args, node.kwargs = torch.ops.aten._to_copy.default, node.args[:1], {"dtype": node.args[1]}
 
 
 def backend(
@@ -23,6 +30,7 @@ def backend(
         raise ValueError(f"Treadle's one option is 'fallback', which is True or False, but got {unknown or options}")
 
     def compile(graph: GraphModule, _: Sequence[Any], packs_weights: bool = False) -> Any:
+        _replace_conversions(graph)
         return make_boxed_func(compile_graph(graph, fallback=fallback, packs_weights=packs_weights))
 
     compiled: Callable[..., Any] = aot_autograd(
