@@ -9,7 +9,6 @@
 #include "Client/Compilation.h"
 #include "Client/Graph/Workspace.h"
 #include "Conversion/Graph/LowerGraph.h"
-#include "Runtime/CPU/CpuStream.h"
 #include "Runtime/CPU/DeviceThreads.h"
 #include "Runtime/Launcher.h"
 #include "treadle/CAPI/Profile.h"
@@ -17,6 +16,9 @@
 #include "mlir/Parser/Parser.h"
 
 using namespace treadle;
+
+/// Gathering OpenMP's threads and letting them go takes a few microseconds.
+static constexpr int64_t kMinTeamCycles = 50'000;
 
 extern "C" {
 
@@ -98,8 +100,7 @@ TreadleStatus *treadleTorchCall(const TreadleProgram *program,
   const Executable &executable = *program->executable;
   size_t numArguments = executable.getArgumentLeaves().size();
   size_t numResults = executable.getResultLeaves().size();
-  // A run that is not worth a stream's thread is not worth a team either.
-  if (executable.getDescriptor().estimatedCycles < CpuStream::kInlineCycles)
+  if (executable.getDescriptor().estimatedCycles < kMinTeamCycles)
     threads = 1;
   TreadleStatus *status = nullptr;
   auto call = [&] {

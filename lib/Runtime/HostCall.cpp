@@ -3,8 +3,11 @@
 #include "Runtime/ArrayNames.h"
 #include "Runtime/DynamicSizes.h"
 #include "Runtime/Launcher.h"
+#include "Runtime/ScalarBytes.h"
 #include "Runtime/StatusMacros.h"
+#include "treadle/CallTargets.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -63,6 +66,20 @@ absl::StatusOr<Shape> HostArrays::getShape(size_t leaf) const {
   return shape;
 }
 
+/// An array in a mapped file can begin at any byte, as GPT-2's published
+/// weights do. x86 reads that as well, but OpenBLAS has kernels that would
+/// fault.
+static bool canReadInPlace(const TreadleExecutable &descriptor,
+                           const Shape &shape, const void *data) {
+  auto isLapack = [](const TreadleExternalCall &call) {
+    return absl::StartsWith(call.target, TREADLE_LAPACK_PREFIX);
+  };
+  size_t alignment = getScalarBytes(shape.getElementType());
+  return reinterpret_cast<uintptr_t>(data) % alignment == 0 ||
+         std::none_of(descriptor.calls, descriptor.calls + descriptor.numCalls,
+                      isLapack);
+}
+
 absl::Status
 Executable::call(absl::Span<const void *const> arguments,
                  absl::Span<void *const> results,
@@ -117,11 +134,17 @@ absl::Status Launcher::call(const Executable &executable,
     if (!arguments[i] && shape.getByteSize() != 0)
       return absl::InvalidArgumentError(
           absl::StrCat("argument ", i, " is null"));
-    TREADLE_ASSIGN_OR_RETURN(
-        std::shared_ptr<Tensor> tensor,
-        target.isHost() && !isAliased[i]
-            ? wrap(target, shape, const_cast<void *>(arguments[i]), nullptr)
-            : upload(target, shape, arguments[i]));
+    std::shared_ptr<Tensor> tensor;
+    if (target.isHost() && !isAliased[i] &&
+        canReadInPlace(*descriptor, shape, arguments[i])) {
+      auto *data = static_cast<std::byte *>(const_cast<void *>(arguments[i]));
+      auto buffer =
+          std::make_shared<Buffer>(data, shape.getByteSize(), nullptr);
+      tensor = std::make_shared<Tensor>(
+          Storage{shape, target.getUniqueId(), target.getOrdinal(), {buffer}});
+    } else {
+      TREADLE_ASSIGN_OR_RETURN(tensor, upload(target, shape, arguments[i]));
+    }
     placed.emplace_back(std::move(tensor),
                         isAliased[i] ? Ownership::Donate : Ownership::Borrow);
   }

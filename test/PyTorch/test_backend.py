@@ -1,5 +1,6 @@
 """What torch.compile does with the back end: semantics, fallback, errors and reports."""
 
+import ctypes
 import re
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from torch.testing import assert_close
 
 import treadle
 import treadle.torch
+from treadle.torch import _part
 
 
 def test_is_found_by_name_and_needs_no_jax_or_compiler():
@@ -38,6 +40,22 @@ def test_our_own_workers_sleep_through_a_call(compile):
     for _ in range(20):
         function(x)
     assert count_switches() == before
+
+
+@pytest.mark.parametrize(("size", "teams"), [(13, []), (211, [3])])
+def test_a_large_enough_call_uses_the_threads_of_pytorch(size, teams, compile, monkeypatch):
+    real, sizes, types = _part._find_fork_join(), [], (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)
+
+    @ctypes.CFUNCTYPE(None, *types)
+    def fork_join(*arguments):
+        sizes.append(arguments[2])
+        real(*(type(value) for type, value in zip(types, arguments, strict=True)))
+
+    monkeypatch.setattr(_part, "_find_fork_join", lambda: fork_join)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    x = torch.randn(size, size) / 9
+    assert_close(compile(torch.mm)(x, x), (x.double() @ x.double()).float())
+    assert sizes == teams
 
 
 def test_calls_from_several_threads(compile):
@@ -73,6 +91,14 @@ def test_dense_tensors_cross_without_copies(compile, count_calls):
     y = compile(torch.sin)(x)
     ((_, _, _, inputs, _, outputs, _),) = calls
     assert (list(inputs), list(outputs)) == ([x.data_ptr()], [y.data_ptr()])
+
+
+@pytest.mark.parametrize("function", [lambda x: (x @ x).sort().values.tanh(), lambda x: torch.linalg.cholesky_ex(x).L])
+def test_a_tensor_may_begin_at_any_byte(function, compile):
+    """The arrays of a safetensors file can."""
+    x = torch.frombuffer(bytearray(4 * 67 * 67 + 1), dtype=torch.float32, offset=1).view(67, 67)
+    x.copy_(torch.randn(67, 301).cov())
+    assert_close(compile(function)(x), function(x.double()).float())
 
 
 def test_results_that_are_views_share_memory(compile):
