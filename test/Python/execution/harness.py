@@ -1,14 +1,14 @@
 """Runs functions on Treadle and compares the results with NumPy's."""
 
-import hashlib
 import os
 import zlib
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+
+from same_bits import assert_same_bits
 
 bf16 = jnp.dtype(jnp.bfloat16).type
 FLOATS = [np.float16, bf16, np.float32, np.float64]
@@ -21,21 +21,22 @@ ONE_OF_EACH_WIDTH = [np.bool_, np.int8, bf16, np.float32, np.float64]
 # Empty, scalar, primes, and one more than each width of vector.
 AWKWARD_SIZES = [0, 1, 3, 5, 9, 17, 33, 65, 127, 1031]
 
-# Names a file that gets a digest of every result, to compare processes by.
-DIGESTS_VARIABLE = "EXECUTION_DIGESTS"
-
 
 def run(fn, *args):
-    """The results of `fn`, jitted and run on Treadle, as NumPy arrays."""
-    with jax.enable_x64(), jax.default_device(jax.devices()[0]):
+    """The results of `fn`, jitted and run on Treadle, as NumPy arrays.
+
+    Code for the host's own CPU must also give the same bits at other numbers of threads.
+    """
+    device = jax.devices()[0]
+    is_for_host = "treadle" in device.client.platform_version and device.platform != "treadle_cuda"
+    with jax.enable_x64(), jax.default_device(device):
         placed = jax.device_put(args)
-        results = jax.tree.map(np.asarray, jax.jit(fn)(*placed))
+        lowered = jax.jit(fn).lower(*placed)
+        results = jax.tree.map(np.asarray, lowered.compile()(*placed))
+        if is_for_host and "TREADLE_TARGET_CPU" not in os.environ:
+            assert_same_bits(lowered, args, results)
     for before, after in zip(jax.tree.leaves(args), jax.tree.leaves(placed), strict=True):
         assert np.asarray(before).tobytes() == np.asarray(after).tobytes(), "an argument changed"
-    if path := os.environ.get(DIGESTS_VARIABLE):
-        digest = hashlib.sha256(b"".join(x.tobytes() for x in jax.tree.leaves(results)))
-        with Path(path).open("a") as file:
-            print(os.environ["PYTEST_CURRENT_TEST"], digest.hexdigest(), file=file)
     return results
 
 

@@ -1,61 +1,39 @@
-"""Runs the other tests here again, at several thread counts and for older CPUs."""
+"""Runs the other tests here again for older CPUs. `harness.run` itself tries several numbers of threads."""
 
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
 
-from harness import DIGESTS_VARIABLE
-
-CONFIGURATIONS = {
-    "1 thread": {"TREADLE_THREADS": "1"},
-    "2 threads": {"TREADLE_THREADS": "2"},
-    "5 threads": {"TREADLE_THREADS": "5", "TREADLE_QUICK_COMPILE": "1"},
-    "haswell": {"TREADLE_TARGET_CPU": "haswell"},
-    "x86-64": {"TREADLE_TARGET_CPU": "x86-64"},
-}
+from harness import normal, run
+from same_bits import THREAD_COUNTS, assert_same_bits, get_client
 
 
-@pytest.fixture(scope="module")
-def outcomes(tmp_path_factory):
-    """For each configuration, its finished process and the file of its digests."""
-    folder = tmp_path_factory.mktemp("digests")
-
-    def run_suite(name):
-        here = Path(__file__)
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-q",
-            "--tb=short",
-            "-p",
-            "no:cacheprovider",
-            here.parent,
-            "--ignore",
-            here,
-        ]
-        # Most programs here are so small that their code would not be optimised.
-        env = (
-            os.environ | {"TREADLE_QUICK_COMPILE": "0"} | CONFIGURATIONS[name] | {DIGESTS_VARIABLE: str(folder / name)}
-        )
-        return subprocess.run(command, env=env, capture_output=True, text=True, check=False), folder / name
-
-    with ThreadPoolExecutor(len(CONFIGURATIONS)) as pool:
-        return dict(zip(CONFIGURATIONS, pool.map(run_suite, CONFIGURATIONS), strict=True))
-
-
-@pytest.mark.parametrize("name", CONFIGURATIONS)
-def test_suite_passes(outcomes, name):
-    process, _ = outcomes[name]
+@pytest.mark.parametrize("cpu", ["haswell", "x86-64"])
+def test_suite_passes(cpu: str) -> None:
+    here = Path(__file__)
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", here.parent]
+    # Most programs here are so small that their code would not be optimised.
+    environment = os.environ | {"TREADLE_QUICK_COMPILE": "0", "TREADLE_TARGET_CPU": cpu}
+    process = subprocess.run([*command, "--ignore", here], env=environment, capture_output=True, text=True, check=False)
     assert process.returncode == 0, process.stdout + process.stderr
 
 
-@pytest.mark.parametrize("name", ["2 threads", "5 threads"])
-def test_same_bits_as_one_thread(outcomes, name):
-    expected = outcomes["1 thread"][1].read_text().splitlines()
-    assert expected
-    assert outcomes[name][1].read_text().splitlines() == expected
+def test_each_client_has_its_own_number_of_threads() -> None:
+    """Each thread adds its scratch memory to the temporaries."""
+    x, sizes = normal((263, 263)), []
+    for threads in THREAD_COUNTS:
+        placed = jax.device_put(x, get_client(threads).devices()[0])
+        sizes.append(jax.jit(jnp.matmul).lower(placed, placed).compile().memory_analysis().temp_size_in_bytes)
+    assert sizes == [sizes[0] * threads for threads in THREAD_COUNTS] != [0] * len(sizes)
+
+
+def test_another_last_bit_is_found() -> None:
+    x = normal(3)
+    with pytest.raises(AssertionError, match="other bits"):
+        assert_same_bits(jax.jit(jnp.exp).lower(x), (x,), np.nextafter(run(jnp.exp, x), np.float32(0)))

@@ -53,5 +53,6 @@ def test_the_init_counts_once_and_the_order_is_kept(length, reverse):
     for i in range(length)[:: -1 if reverse else 1]:
         (p, q), (r, s) = (total, (int(a[i]), int(b[i])))[:: -1 if reverse else 1]
         want[:, i] = total = p * r % 2**32, (q * r + s) % 2**32
-    got = treadle.Client().compile(program)(a, b, np.uint32(3), np.uint32(5))
-    assert_equal([np.asarray(x) for x in got], list(want))
+    for threads in 1, 2, 5:
+        got = treadle.Client(threads=threads).compile(program)(a, b, np.uint32(3), np.uint32(5))
+        assert_equal([np.asarray(x) for x in got], list(want))

@@ -3,11 +3,13 @@
 import pytest
 
 import random_programs
+from harness import run
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_program_agrees_with_numpy(seed):
-    assert random_programs.check(seed) is None
+    program = random_programs.generate(seed)
+    assert program.find_difference(run(program.function, *program.arguments)) is None
 
 
 def test_a_wrong_element_is_found():
