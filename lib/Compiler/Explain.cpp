@@ -23,7 +23,7 @@ using namespace treadle;
 using namespace treadle::codegen;
 
 static constexpr size_t kMaxListedBuffers = 20;
-/// These only rank the lines. The first is for a loop whose count is unknown.
+/// For a loop whose count is unknown. It serves only to rank the lines.
 static constexpr double kAssumedTrips = 10;
 
 namespace {

@@ -1,8 +1,8 @@
 //===- MachinePasses.cpp - LLVM's back end, without the idle passes -------===//
 //
 // The passes that are dropped take a quarter of the whole compile time. With
-// and without them, the mean run time of the workloads and of the sweep is the
-// same to 1%, on AVX2 and on AVX-512.
+// and without them, the mean run time of the benchmarks is the same to 1%, on
+// AVX2 and on AVX-512.
 //
 //===----------------------------------------------------------------------===//
 
