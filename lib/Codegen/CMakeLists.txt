@@ -10,6 +10,7 @@ treadle_mlir_library(TreadleCodegen
   LLVMLowering.cpp
   LoopBuilder.cpp
   LoopNest.cpp
+  Outline.cpp
   SourceSummary.cpp
   Strategies.cpp
   SumTree.cpp

@@ -9,9 +9,9 @@
 #include "Codegen/TileAndFuse.h"
 
 #include "Codegen/FusionEmitter.h"
+#include "Codegen/Outline.h"
 #include "Codegen/TileLocality.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/DebugLog.h"
 
@@ -85,39 +85,17 @@ bool RowFuser::tryJoin(FusionOp fusion, int64_t rows,
   return true;
 }
 
-static void outline(ArrayRef<FusionOp> fusions, int64_t tiles) {
-  auto isInside = [&](Operation *op) {
-    return llvm::is_contained(fusions, dyn_cast_or_null<FusionOp>(op));
-  };
-  SetVector<Value> inputs;
+static void nestInTiles(ArrayRef<FusionOp> fusions, int64_t tiles) {
+  SetVector<Operation *> ops(llvm::from_range, fusions);
   SmallVector<Value> outputs;
-  for (FusionOp inner : fusions) {
-    for (Value input : inner.getInputs())
-      if (!isInside(input.getDefiningOp()))
-        inputs.insert(input);
-    for (Value result : inner.getResults())
-      if (!llvm::all_of(result.getUsers(), isInside))
+  for (Operation *inner : ops)
+    for (Value result : inner->getResults())
+      if (!llvm::all_of(result.getUsers(),
+                        [&](Operation *user) { return ops.contains(user); }))
         outputs.push_back(result);
-  }
-  FusionOp last = fusions.back();
-  OpBuilder builder(last);
-  auto fusion =
-      FusionOp::create(builder, last.getLoc(), ValueRange(outputs),
-                       inputs.getArrayRef(), builder.getI64IntegerAttr(tiles));
-  Block *body = builder.createBlock(&fusion.getBody());
-  IRMapping mapping;
-  for (Value input : inputs)
-    mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
-  for (FusionOp inner : fusions)
-    builder.clone(*inner, mapping);
-  YieldOp::create(builder, last.getLoc(),
-                  llvm::map_to_vector(outputs, [&](Value output) {
-                    return mapping.lookup(output);
-                  }));
-  for (auto [output, result] : llvm::zip(outputs, fusion.getResults()))
-    output.replaceAllUsesWith(result);
-  for (FusionOp inner : llvm::reverse(fusions))
-    inner.erase();
+  outline(ops, outputs, ops.back()).setTiles(tiles);
+  for (Operation *inner : llvm::reverse(ops))
+    inner->erase();
 }
 
 unsigned RowFuser::run(Block &block) {
@@ -152,7 +130,7 @@ unsigned RowFuser::run(Block &block) {
         << group.fusions.size() << " fusions of " << group.rows << " rows get "
         << tiles << " tiles, at " << group.fusions.back()->getLoc();
     if (tiles != 0) {
-      outline(group.fusions, tiles);
+      nestInTiles(group.fusions, tiles);
       ++count;
     }
   }

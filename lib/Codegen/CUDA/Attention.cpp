@@ -7,7 +7,7 @@
 
 #include "Codegen/CUDA/Attention.h"
 
-#include "Codegen/CUDA/Outline.h"
+#include "Codegen/Outline.h"
 #include "Dialect/Treadle/IR/Combiners.h"
 
 using namespace mlir;

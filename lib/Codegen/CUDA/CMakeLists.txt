@@ -27,7 +27,6 @@ treadle_mlir_library(TreadleCodegenCUDA
   LowerToNVVM.cpp
   MatmulKernel.cpp
   Microkernels.cpp
-  Outline.cpp
   PTX.cpp
   Panel.cpp
   PrepareMatmuls.cpp

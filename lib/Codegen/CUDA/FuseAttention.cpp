@@ -1,10 +1,11 @@
 //===- FuseAttention.cpp - Give each consumer of scores its own copy ------===//
 
 #include "Codegen/CUDA/Attention.h"
-#include "Codegen/CUDA/Outline.h"
 #include "Codegen/CUDA/Passes.h"
+#include "Codegen/Outline.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace treadle::codegen::cuda {
@@ -104,7 +105,7 @@ static FusionOp fuse(const Scores &scores, const ConsumerGroup &group) {
     }
     outputs.push_back(output);
   }
-  return outline(ops, outputs, group.consumers.front().op);
+  return outline(topologicalSort(ops), outputs, group.consumers.front().op);
 }
 
 static void dissolve(FusionOp fusion) {

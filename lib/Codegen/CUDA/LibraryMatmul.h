@@ -30,7 +30,7 @@ struct LibraryMatmul {
   mlir::Value bias;
   /// Whether the tanh form of GELU comes last.
   bool hasGelu;
-  /// All those ops, but for splats. The last one gives the output.
+  /// All those ops in order, but for splats. The last one gives the output.
   llvm::SetVector<mlir::Operation *> ops;
 };
 

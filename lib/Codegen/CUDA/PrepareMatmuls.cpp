@@ -2,9 +2,9 @@
 
 #include "Codegen/CUDA/LibraryMatmul.h"
 #include "Codegen/CUDA/Microkernels.h"
-#include "Codegen/CUDA/Outline.h"
 #include "Codegen/CUDA/Passes.h"
 #include "Codegen/CUDA/Tuning.h"
+#include "Codegen/Outline.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "Dialect/Treadle/Transforms/OperandProducers.h"
 #include "Dialect/Treadle/Transforms/SplitReductions.h"
@@ -37,12 +37,14 @@ static std::optional<LibraryMatmul> matchCandidate(ContractOp op) {
   return LibraryMatmul::match(op);
 }
 
+/// Makes a fusion of the matmul, which the fusion pass then leaves alone.
 static void isolate(const LibraryMatmul &matmul) {
-  SetVector<Operation *> ops = matmul.ops;
+  SetVector<Operation *> ops;
   for (Operation *op : llvm::drop_begin(matmul.ops))
     for (Value operand : op->getOperands())
       if (operand != matmul.bias && matchPattern(operand, m_Constant()))
         ops.insert(operand.getDefiningOp());
+  ops.insert_range(matmul.ops);
   Operation *last = matmul.ops.back();
   outline(ops, last->getResults(), last);
 }

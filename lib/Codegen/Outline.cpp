@@ -1,9 +1,8 @@
 //===- Outline.cpp - Make a fusion of chosen ops --------------------------===//
 
-#include "Codegen/CUDA/Outline.h"
+#include "Codegen/Outline.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
-#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 
@@ -11,7 +10,7 @@ using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
 
-SetVector<Operation *> cuda::getSliceFrom(Operation *first, Value value) {
+SetVector<Operation *> codegen::getSliceFrom(Operation *first, Value value) {
   BackwardSliceOptions options([&](Operation *op) {
     return op->getBlock() == first->getBlock() && !op->isBeforeInBlock(first);
   });
@@ -23,11 +22,10 @@ SetVector<Operation *> cuda::getSliceFrom(Operation *first, Value value) {
   return slice;
 }
 
-FusionOp cuda::outline(const SetVector<Operation *> &ops, ValueRange outputs,
-                       Operation *place) {
-  SetVector<Operation *> sorted = topologicalSort(ops);
+FusionOp codegen::outline(const SetVector<Operation *> &ops, ValueRange outputs,
+                          Operation *place) {
   SetVector<Value> inputs;
-  for (Operation *op : sorted)
+  for (Operation *op : ops)
     for (Value operand : op->getOperands())
       if (!ops.contains(operand.getDefiningOp()))
         inputs.insert(operand);
@@ -43,7 +41,7 @@ FusionOp cuda::outline(const SetVector<Operation *> &ops, ValueRange outputs,
   IRMapping mapping;
   for (Value input : inputs)
     mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
-  for (Operation *op : sorted)
+  for (Operation *op : ops)
     builder.clone(*op, mapping);
   YieldOp::create(builder, loc, llvm::map_to_vector(outputs, [&](Value output) {
                     return mapping.lookup(output);
@@ -53,7 +51,7 @@ FusionOp cuda::outline(const SetVector<Operation *> &ops, ValueRange outputs,
   return fusion;
 }
 
-void cuda::eraseDeadOps(Operation *root) {
+void codegen::eraseDeadOps(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op))
       op->erase();
