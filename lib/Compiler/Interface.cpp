@@ -110,13 +110,11 @@ static bool hasTuples(TypeRange types) {
   return llvm::any_of(types, llvm::IsaPred<TupleType>);
 }
 
-/// JAX names an argument by its location, and once did by an attribute.
+/// JAX names an argument by its location.
 static std::string getOwnName(Operation *function, unsigned position) {
   auto loc =
       dyn_cast<NameLoc>(function->getRegion(0).getArgument(position).getLoc());
-  Attribute name =
-      findAttribute(function, "arg_attrs", position, "jax.arg_info");
-  return getText(name || !loc ? name : loc.getName());
+  return loc ? loc.getName().str() : "";
 }
 
 static std::vector<std::string> listArgumentNames(Operation *function) {
