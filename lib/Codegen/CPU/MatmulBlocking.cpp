@@ -73,6 +73,8 @@ static void chooseCacheBlocks(MatmulBlocking &blocking,
                            rhsBytes / (blocking.kc * shape.elementBytes));
   int64_t maxMc = repacksRhs || !isParallel ? kMaxMc : kPanelsPerMc * block.mr;
   int64_t mcStep = getMcStep(blocking);
+  int64_t wantedUnits = repacksRhs && blocking.packsLhs ? kWantedRepackedUnits
+                                                        : kWantedMatmulUnits;
 
   // Shrink the blocks until there are enough work units. NC goes first, as that
   // packs no part of B twice.
@@ -86,9 +88,9 @@ static void chooseCacheBlocks(MatmulBlocking &blocking,
       rhsBlocks /= shape.batch;
     }
     int64_t units = rhsBlocks * rowBlocks;
-    bool isBalanced = rhsBlocks % 2 == 0 ||
-                      std::max(rhsBlocks, rowBlocks) >= kWantedMatmulUnits;
-    if (!isParallel || (isBalanced && units >= kWantedMatmulUnits))
+    bool isBalanced =
+        rhsBlocks % 2 == 0 || std::max(rhsBlocks, rowBlocks) >= wantedUnits;
+    if (!isParallel || (isBalanced && units >= wantedUnits))
       return;
     int64_t enoughUnits = repacksRhs && blocking.mc <= kMinRepackedMc
                               ? 2

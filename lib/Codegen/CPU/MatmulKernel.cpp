@@ -212,6 +212,7 @@ void Matmul::buildRowPanel(const Point &origin, const Index &rowPanel,
                     getPackedBlock(origin) + panel * (nr * blocking.kc)}
             : *locate(rhs,
                       toWhole({origin.batch, 0, n - getShift(n), origin.k}));
+    prefetchLhs(origin, rowPanel, panel);
     builder.when(isLast, [&] { prefetchResults(start, panel); });
     Value target = destination.accumulators.getAddress(
         builder, firstAccumulator + panel * nr);

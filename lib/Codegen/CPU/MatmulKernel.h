@@ -41,6 +41,8 @@ private:
   void planPrefetches();
   Index getPrefetchOffset(const Index &step);
   mlir::Value getPrefetchAddress(const Point &origin, const Index &panel);
+  void prefetchLhs(const Point &origin, const Index &rowPanel,
+                   const Index &panel);
   void prefetchResults(const Point &origin, const Index &panel);
 
   void chooseVariant();

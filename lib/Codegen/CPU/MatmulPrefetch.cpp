@@ -88,6 +88,37 @@ Value Matmul::getPrefetchAddress(const Point &origin, const Index &panel) {
   return place.buffer.getAddress(builder, place.position);
 }
 
+/// A transposed A is packed in short runs that lie far apart, which the
+/// hardware does not foresee. So a share of the next block is prefetched before
+/// each call of the microkernel.
+void Matmul::prefetchLhs(const Point &origin, const Index &rowPanel,
+                         const Index &panel) {
+  if (isAlongK(lhsTraversal) || builder.isInner() ||
+      getByteSize(lhs.get()) < builder.getTarget().l2Bytes)
+    return;
+  RegisterBlock block = blocking.registers;
+  int64_t panels = blocking.nc / block.getNr();
+  int64_t calls =
+      divideCeilSigned(std::min(blocking.mc, shape.m), block.mr) * panels;
+  int64_t steps = divideCeilSigned(blocking.kc, calls);
+  int64_t kBlocks = divideCeilSigned(shape.k, blocking.kc);
+  int64_t perLine = kCacheLineBytes / getElementBytes(lhs.get().getType());
+  Index next = origin.k.floorDiv(blocking.kc) + 1;
+  Index m = origin.m + next.floorDiv(kBlocks) * blocking.mc;
+  Index k =
+      next.mod(kBlocks) * blocking.kc + (rowPanel * panels + panel) * steps;
+  builder.loop(steps, [&](const Index &step) {
+    builder.loop(
+        divideCeilSigned(blocking.mc, perLine), [&](const Index &line) {
+          Point point = toWhole({origin.batch,
+                                 builder.min(m + line * perLine, numRows - 1),
+                                 0, builder.min(k + step, depth - 1)});
+          builder.prefetchAccesses(getNumElements(lhs.get()),
+                                   [&] { readPacked(lhs, point); });
+        });
+  });
+}
+
 /// The epilogue has too little arithmetic to hide its cache misses. So what it
 /// will read and write for one register block is prefetched before the
 /// microkernel computes that block.

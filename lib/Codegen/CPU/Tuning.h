@@ -163,6 +163,8 @@ inline constexpr int64_t kMinRepackedMc = 64, kMaxMc = 192;
 /// NC shrinks until there are this many work units. If that is not enough, MC
 /// shrinks too, but only until there are half as many.
 inline constexpr int64_t kWantedMatmulUnits = 8;
+/// If each unit packs both operands, a narrower one packs A once more.
+inline constexpr int64_t kWantedRepackedUnits = 4;
 /// Threads that divide a block take whole panels of B, and then slabs of about
 /// this many rows. Each of them packs its panels anew.
 inline constexpr int64_t kSlabRows = 24;
