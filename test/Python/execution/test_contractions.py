@@ -151,6 +151,17 @@ def test_chain_that_reuses_its_operands():
     check(lambda xp, x: (x @ x.T) @ x + x @ (x.T @ x), whole((67, 45), largest=2))
 
 
+@pytest.mark.parametrize("columns", [13, 64, 67, 144, 160])
+def test_constant_weights_in_narrow_panels(columns):
+    x, w = normal((13, 37)), normal((columns, 37), seed=1)
+    check_close(lambda xp, x: (xp.einsum("mk,nk->mn", x, w), x @ w.T.copy()), x, floor=6)
+
+
+def test_large_transposed_operand():
+    """It exceeds L2, so each block is prefetched, and the last ones are partial."""
+    check(lambda xp, x, y: xp.einsum("bkm,bkn->bmn", x, y, optimize=True), whole((2, 601, 463)), whole((2, 601, 13)))
+
+
 def test_constant_weights():
     weights = whole((53, 67))
     check(lambda xp, x: x @ weights, whole((19, 53)))

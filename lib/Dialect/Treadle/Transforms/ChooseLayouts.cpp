@@ -54,6 +54,9 @@ static constexpr int64_t kMinUnpackedInLoopBytes = int64_t{256} * 1024;
 /// Adding up the lanes is a small part of a longer sum, and fewer results than
 /// this do not fill a vector.
 static constexpr int64_t kMaxTransposedK = 128, kMinTransposedColumns = 4;
+/// Panels that are narrower than the target's own are a multiple of its widest
+/// vector. A register block has at least two of those.
+static constexpr int64_t kPanelStepBytes = 64;
 /// Fewer channels do not fill a vector, so a sum is not taken along them.
 static constexpr int64_t kMinSummedChannels = 8;
 
@@ -119,6 +122,15 @@ static bool isRowTimesNarrow(ContractOp op, const ContractionFactors &factors) {
   return column == getInnermost(op.getResultFactors(), factors) &&
          llvm::is_contained(columns, column) &&
          factors.sizes.at(column) >= kMinAdjoiningColumns;
+}
+
+/// The widest panel that divides a row of B.
+static std::optional<int64_t> findPanelBytes(int64_t rowBytes, int64_t widest) {
+  for (int64_t bytes = widest; bytes >= std::min(widest, 2 * kPanelStepBytes);
+       bytes -= kPanelStepBytes)
+    if (rowBytes % bytes == 0)
+      return bytes;
+  return std::nullopt;
 }
 
 /// Stores `operand` with `factor` innermost, and updates its factors.
@@ -327,13 +339,19 @@ public:
   void prepack(int64_t panelBytes) {
     Prepacker packer(op, rhs);
     int64_t bytes = getElementBytes(rhs.getType());
-    int64_t width = panelBytes / bytes;
     int64_t column = getInnermost(factors.n, factors);
     int64_t panel = getUnusedFactor(factors);
-    bool isWorthIt =
-        packer.isFree() ? factors.sizes[column] > width : packer.isInvariant();
-    if (!isWorthIt || factors.getSize(factors.m) == 1 || width < 1 ||
-        factors.sizes[column] % width != 0 || panel >= kFactorLimit)
+    if (factors.getSize(factors.m) == 1 || panelBytes < bytes ||
+        panel >= kFactorLimit || (!packer.isFree() && !packer.isInvariant()))
+      return;
+    int64_t columns = factors.getSize(factors.n);
+    std::optional<int64_t> fitting =
+        findPanelBytes(factors.sizes[column] * bytes, panelBytes);
+    // Failing that, all the columns are one panel, which saves a transposition.
+    int64_t width = fitting ? *fitting / bytes : columns;
+    bool isInOrder = getInnermost(rhsFactors, factors) == column &&
+                     llvm::is_sorted(findPositions(rhsFactors, factors.k));
+    if (width > factors.sizes[column] || (width == columns && isInOrder))
       return;
     unsplitShape = factors.getShape(resultFactors);
     unsplitFactors = resultFactors;
