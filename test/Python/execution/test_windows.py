@@ -134,3 +134,16 @@ def test_long_scans(shape):
     )
     assert_close(got[0], np.float64(x).cumsum(0), 1e-6)
     assert_equal(got[1:], (np.maximum.accumulate(x[::-1])[::-1], counts[::-1].cumsum(0, np.int32)[::-1]))
+
+
+@pytest.mark.parametrize("stride", [2, 3, 5])
+def test_pooling_of_a_computed_input(stride):
+    """From a stride of 3 on, the windows lie apart, and the input is computed as they read it."""
+    x, scales = normal((3, 37, 19)), normal((19,), seed=1)
+    pooled = run(
+        lambda x, scales: lax.reduce_window(jnp.tanh(x * scales), -np.inf, lax.max, (1, 3, 1), (1, stride, 1), "VALID"),
+        x,
+        scales,
+    )
+    windows = np.lib.stride_tricks.sliding_window_view(np.tanh(x.astype(np.float64) * scales), 3, axis=1)
+    assert_close(pooled, windows[:, ::stride].max(-1))

@@ -162,7 +162,12 @@ Elements ReverseOp::buildElements(ElementBuilder &builder,
 }
 
 Indexing WindowsOp::getIndexing() {
-  return describeView(*this, Access::Repeated);
+  bool areApart = llvm::all_of(
+      llvm::zip(getSizes(), getStrides(), getDilations()), [](auto axis) {
+        auto [size, stride, dilation] = axis;
+        return (size - 1) * dilation < stride;
+      });
+  return describeView(*this, areApart ? Access::Partial : Access::Repeated);
 }
 
 Elements WindowsOp::buildElements(ElementBuilder &builder,

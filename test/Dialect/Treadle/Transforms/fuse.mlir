@@ -105,3 +105,24 @@ func.func @sibling_needed_in_between(%x: tensor<8x8xf32>) -> (tensor<8x8xf32>, t
   %2 = treadle.tanh %x : tensor<8x8xf32>
   return %1, %2 : tensor<8x8xf32>, tensor<8x8xf32>
 }
+
+// Windows that do not overlap read each element once, so its producer is fused. If they overlap, it is stored.
+// CHECK-LABEL: @windows_apart
+// CHECK: treadle.fusion
+// CHECK-NEXT: treadle.exp
+// CHECK-NEXT: treadle.windows
+func.func @windows_apart(%x: tensor<67xf32>) -> tensor<22x2xf32> {
+  %0 = treadle.exp %x : tensor<67xf32>
+  %1 = treadle.windows %0 dimensions [0] sizes [2] strides [3] dilations [2] : tensor<67xf32> -> tensor<22x2xf32>
+  return %1 : tensor<22x2xf32>
+}
+
+// CHECK-LABEL: @windows_overlap
+// CHECK: treadle.exp
+// CHECK-NEXT: treadle.yield
+// CHECK: treadle.windows
+func.func @windows_overlap(%x: tensor<67xf32>) -> tensor<33x2xf32> {
+  %0 = treadle.exp %x : tensor<67xf32>
+  %1 = treadle.windows %0 dimensions [0] sizes [2] strides [2] dilations [2] : tensor<67xf32> -> tensor<33x2xf32>
+  return %1 : tensor<33x2xf32>
+}
