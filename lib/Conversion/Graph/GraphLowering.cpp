@@ -264,9 +264,8 @@ llvm::Expected<DenseElementsAttr> GraphLowering::compileIn(BlockArgument leaf) {
     return llvm::createStringError("it changes in a loop");
   auto &[name, value] = leaves[leaf.getArgNumber()];
   auto type = cast<RankedTensorType>(leaf.getType());
-  // Many inputs have the count that a `_Trim` needs, so it always cuts.
   if (options.cutBefore && !current.findAttribute(kAfterCutAttrName) &&
-      (current.getOpType() == "onnx._Trim" ||
+      (current.findAttribute(kPrefersCutAttrName) ||
        !type.getElementType().isInteger() ||
        type.getNumElements() > kMaxSizesInFeed))
     return llvm::createStringError("it depends on the data in '" + name + "'");

@@ -2,6 +2,7 @@
 
 #include "Import/ONNX/Body.h"
 
+#include "Dialect/Graph/Transforms/Cut.h"
 #include "Import/GraphDef/GraphDef.h"
 #include "Import/ONNX/ONNX.h"
 
@@ -268,6 +269,7 @@ static Edges addTrimmed(Body &body, ReadNode &read, StringRef axes) {
   Value count = outputs.pop_back_val();
   for (auto [output, letter] : llvm::zip(outputs, axes)) {
     NamedAttrList attributes;
+    attributes.set(kPrefersCutAttrName, body.builder.getUnitAttr());
     if (Attribute axis = letter == 'a'
                              ? read.attributes.get("axis")
                              : body.builder.getI64IntegerAttr(letter - '0'))

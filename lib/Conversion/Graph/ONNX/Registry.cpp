@@ -20,7 +20,8 @@ static void checkNode(Node &n, Arity arity, ArrayRef<std::string> attributes) {
   for (NamedAttribute given : NamedAttrList(n.getSource().getNodeAttrsAttr()))
     if (StringRef name = given.getName();
         name != "opset" && name != "captures" && name != kAfterCutAttrName &&
-        !llvm::is_contained(attributes, name) && n.find(name))
+        name != kPrefersCutAttrName && !llvm::is_contained(attributes, name) &&
+        n.find(name))
       n.fail("the attribute '" + name + "' is not supported");
 }
 

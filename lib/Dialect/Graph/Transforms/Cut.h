@@ -13,6 +13,9 @@ inline constexpr llvm::StringLiteral kPartOpType = "_Part";
 /// Marks a node whose inputs come straight from the arguments, so that cutting
 /// before it again would not help.
 inline constexpr llvm::StringLiteral kAfterCutAttrName = "_after_cut";
+/// Marks a node that needs a count which many inputs share. Cutting before it
+/// is always better than compiling any of those in.
+inline constexpr llvm::StringLiteral kPrefersCutAttrName = "_prefers_cut";
 
 /// An argument that is the same variable as an earlier one has a named type,
 /// with this and that one's position.
