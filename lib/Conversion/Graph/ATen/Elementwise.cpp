@@ -191,6 +191,38 @@ static Array unscale(Array scaled, Array x) {
   return scaled * half * half;
 }
 
+static Array digammaWithPole(Array x) {
+  Array pole = -1 / x;
+  return select(x == 0, pole, digamma(x));
+}
+
+/// Evaluates `series`, a multiple of the sum of (q + k)^-power over the natural
+/// numbers k. Its formula needs a positive q, so the terms before that point
+/// are taken as a difference of two such sums, in reverse.
+static Array sumFromAnywhere(Array power, Array q,
+                             function_ref<Array(Array)> series) {
+  Array part = q - floor(q), isWhole = power == floor(power);
+  Array isReflected = isWhole & (q < 0);
+  isReflected = isReflected & (part > 0);
+  Array after = series(select(isReflected, part, q));
+  Array before = series(1 - part);
+  before = before - series(1 - q);
+  before = select(power % 2 == 0, before, -before);
+  return select(isReflected & isFinite(before), after + before, after);
+}
+
+static Outputs lowerPolygamma(Call &call) {
+  Array x = readOperand(call, "self");
+  int64_t order = call.integer("n");
+  if (!requireInexact(x, /*allowsComplex=*/false))
+    return {};
+  if (order == 0)
+    return digammaWithPole(x);
+  return sumFromAnywhere(fullLike(x, order + 1), x, [&](Array at) {
+    return polygamma(fullLike(x, order), at);
+  });
+}
+
 static void addFunctions(OpRegistry &ops) {
   using Function = Array (*)(Array);
   for (auto [name, function] : {std::pair<StringRef, Function>{"acos", acos},
@@ -224,10 +256,7 @@ static void addFunctions(OpRegistry &ops) {
 
   addRealUnary(ops, "erfinv.default", erfInv);
   addRealUnary(ops, "lgamma.default", lgamma);
-  addRealUnary(ops, "digamma.default", [](Array x) {
-    Array pole = -1 / x;
-    return select(x == 0, pole, digamma(x));
-  });
+  addRealUnary(ops, "digamma.default", digammaWithPole);
   addRealUnary(ops, "special_ndtri.default", getNormalQuantile);
   addRealUnary(ops, "special_i0e.default", besselI0e);
   addRealUnary(ops, "special_i1e.default", besselI1e);
@@ -235,11 +264,12 @@ static void addFunctions(OpRegistry &ops) {
                [](Array x) { return unscale(besselI0e(x), x); });
   addRealUnary(ops, "special_i1.default special_modified_bessel_i1.default",
                [](Array x) { return unscale(besselI1e(x), x); });
-  add(ops, "special_zeta.default", combining(zeta));
-  add(ops, "polygamma.default", [](Call &call) {
-    Array x = readOperand(call, "self");
-    return polygamma(fullLike(x, call.integer("n")), x);
-  });
+  add(ops,
+      "special_zeta.default special_zeta.other_scalar special_zeta.self_scalar",
+      combining([](Array x, Array q) {
+        return sumFromAnywhere(x, q, [&](Array at) { return zeta(x, at); });
+      }));
+  add(ops, "polygamma.default", lowerPolygamma);
   for (bool isUpper : {false, true})
     addForStaticSizes(
         ops, isUpper ? "igammac.default" : "igamma.default", [=](Call &call) {
@@ -278,11 +308,11 @@ static void addLogic(OpRegistry &ops) {
         combining(formula));
   add(ops,
       "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar "
-      "__lshift__.Tensor __lshift__.Scalar",
+      "bitwise_left_shift.Scalar_Tensor __lshift__.Tensor __lshift__.Scalar",
       combining(applyTo<ShiftLeftOp>));
   add(ops,
       "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
-      "__rshift__.Tensor __rshift__.Scalar",
+      "bitwise_right_shift.Scalar_Tensor __rshift__.Tensor __rshift__.Scalar",
       combining([](Array x, Array y) { return x >> y; }));
   addUnary(ops, "logical_not.default bitwise_not.default", apply<NotOp>);
   add(ops, "isnan.default",

@@ -109,17 +109,17 @@ static Lowering scanning(Combiner combiner) {
 /// The results are always stable and sorted, which is right whether or not that
 /// was asked for.
 static Outputs lowerSort(Call &call) {
-  call.ignore("stable sorted k");
+  call.ignore("stable sorted");
   Array x = atLeastVector(call.tensor("self"));
   int64_t axis = x.axis(call.integer("dim"));
-  Integers shape = call.getShape();
-  auto [values, positions] = sortLast(
-      moveAxis(x, axis, -1), axis < std::ssize(shape) ? shape[axis] : 1,
-      call.flag(call.has("largest") ? "largest" : "descending"));
+  bool isTopK = call.has("k");
+  auto [values, positions] =
+      sortLast(moveAxis(x, axis, -1), isTopK ? call.integer("k") : x.size(axis),
+               call.flag(isTopK ? "largest" : "descending"));
   Outputs outputs;
   for (Array result : {values, positions})
-    outputs.push_back(shape.empty() ? reshape(result, {})
-                                    : moveAxis(result, -1, axis));
+    outputs.push_back(call.getShape().empty() ? reshape(result, {})
+                                              : moveAxis(result, -1, axis));
   return outputs;
 }
 

@@ -194,10 +194,11 @@ static Outputs lowerCat(Call &call) {
 
 static Outputs lowerRepeat(Call &call) {
   Array x = call.tensor("self");
-  Extents counts = call.extents("repeats"), own = call.getExtents(x);
-  if (!call.node.require(counts.size() >= own.size(), "too few repeats"))
+  Extents counts = call.extents("repeats");
+  if (!call.node.require(std::ssize(counts) >= x.rank(), "too few repeats"))
     return {};
-  own.insert(own.begin(), counts.size() - own.size(), 1);
+  Extents own(counts.size() - x.rank(), 1);
+  llvm::append_range(own, call.getExtents(x));
   Extents single, repeated;
   for (auto [count, size] : llvm::zip(counts, own)) {
     if (count != 1) {

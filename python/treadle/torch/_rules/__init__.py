@@ -1,6 +1,6 @@
 """Treadle's own decompositions. Importing a module adds its rules to the table."""
 
-from treadle.torch._rules import layers, matrices, primitives, selections, special
+from treadle.torch._rules import layers, lists, matrices, primitives, selections, special
 from treadle.torch._rules.table import RULES
 
-__all__ = ["RULES", "layers", "matrices", "primitives", "selections", "special"]
+__all__ = ["RULES", "layers", "lists", "matrices", "primitives", "selections", "special"]

@@ -79,6 +79,14 @@ def _pool_fractionally(x: Any, sizes: Sequence[int], counts: Sequence[int], samp
     return _pool_maxima(x, windows)
 
 
+@rule(aten.max_unpool2d.default, aten.max_unpool3d.default)
+def _unpool(x: Any, indices: Any, sizes: Sequence[Any], *_: Any) -> Any:
+    """PyTorch's rule does not check the indices."""
+    planes = x.shape[: -len(sizes)]
+    zeros = x.new_zeros(*planes, math.prod(sizes))
+    return zeros.scatter(-1, indices.flatten(len(planes)), x.flatten(len(planes))).view(*planes, *sizes)
+
+
 def _fold_into(at: Any, size: int, padding: int, aligns_corners: bool) -> tuple[Any, Any]:
     """Moves coordinates into an image as the padding says, and gives the slope of that move."""
     slope = torch.ones_like(at)

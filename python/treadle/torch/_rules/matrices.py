@@ -135,7 +135,7 @@ def _apply_reflectors(packed: Any, factors: Any, x: Any, left: bool = True, tran
 @rule(aten._cdist_forward.default)
 def _measure_distances(x: Any, y: Any, p: float, mode: int | None) -> Any:
     differences = x[..., None, :] - y[..., None, :, :]
-    return torch.linalg.vector_norm(differences, p, -1) if x.shape[-1] else differences.sum(-1)
+    return torch.linalg.vector_norm(differences, p, -1) if differences.numel() else differences.sum(-1)
 
 
 @rule(aten._cdist_backward.default)

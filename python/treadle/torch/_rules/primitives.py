@@ -18,6 +18,7 @@ RULES.update(
         prims.conj.default: aten._conj.default,
         prims.conj_physical.default: torch.conj_physical,
         prims.convert_element_type.default: lambda x, dtype: aten._to_copy.default(x, dtype=dtype),
+        prims.copy_strided.default: lambda x, strides: aten.copy.default(x.new_empty_strided(x.shape, strides), x),
         prims.device_put.default: lambda x, device, non_blocking=False: aten._to_copy.default(x, device=device),
         prims.empty_permuted.default: torch.empty_permuted,
         prims.empty_strided.default: torch.empty_strided,

@@ -107,6 +107,14 @@ def _put(x: Any, index: Any, source: Any, accumulate: bool = False) -> Any:
     return x.reshape(-1).index_put([index.reshape(-1)], source.reshape(-1), accumulate).view(x.shape)
 
 
+@rule(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+def _fill_slices(x: Any, axis: int, index: Any, value: Any) -> Any:
+    """Unlike ``index_copy``, which PyTorch's rule calls, this op accepts negative indices."""
+    value = value.to(x.dtype) if isinstance(value, torch.Tensor) else x.new_full((), value)
+    indices = [*[None] * (axis % max(x.dim(), 1)), index.reshape(-1)]
+    return aten.index_put(torch.atleast_1d(x), indices, value).view(x.shape)
+
+
 @rule(aten.repeat_interleave.Tensor)
 def _repeat_positions(counts: Any, *, output_size: Any = None) -> Any:
     if output_size is None:
