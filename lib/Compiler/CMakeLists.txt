@@ -15,6 +15,7 @@ treadle_mlir_library(TreadleCompiler
   JIT.cpp
   PackWeights.cpp
   Pipeline.cpp
+  Promises.cpp
   SetTarget.cpp
   ShardingProbe.cpp
   StageDump.cpp

@@ -16,8 +16,6 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <numeric>
-
 using namespace mlir;
 using namespace treadle;
 using namespace treadle::codegen;
@@ -139,17 +137,6 @@ void Report::addCall(exec::CallOp call) {
   addLine(call, work, work.estimateCost(), "call", "", text);
 }
 
-/// The first step at which the most bytes are live.
-static int64_t findPeak(const exec::Liveness &liveness) {
-  std::vector<int64_t> changes(liveness.steps.size() + 1);
-  for (const exec::LiveRange &range : liveness.ranges) {
-    changes[range.first] += range.bytes;
-    changes[range.last + 1] -= range.bytes;
-  }
-  std::partial_sum(changes.begin(), changes.end(), changes.begin());
-  return llvm::max_element(changes) - changes.begin();
-}
-
 static void writeMemory(raw_ostream &os, exec::ProgramOp main) {
   auto sumBuffers = [](ValueRange buffers) {
     return formatBytes(llvm::sum_of(
@@ -163,19 +150,10 @@ static void writeMemory(raw_ostream &os, exec::ProgramOp main) {
   exec::Liveness liveness(main);
   if (liveness.ranges.empty())
     return;
-  int64_t peak = findPeak(liveness);
-  SmallVector<Value> alive;
-  for (exec::LiveRange &range : liveness.ranges)
-    if (range.first <= peak && peak <= range.last)
-      alive.push_back(range.buffer);
-  auto getKey = [](Value buffer) {
-    return std::pair(-exec::getBufferBytes(buffer),
-                     buffer.getDefiningOp<exec::TemporaryOp>().getOffset());
-  };
-  llvm::sort(alive,
-             [&](Value lhs, Value rhs) { return getKey(lhs) < getKey(rhs); });
+  exec::Peak peak = exec::findPeak(liveness.ranges);
+  SmallVector<Value> alive(peak.alive.begin(), peak.alive.end());
   os << "Alive in the arena at its peak of " << sumBuffers(alive) << ", at "
-     << getSource(liveness.steps[peak]) << ":\n";
+     << getSource(liveness.steps[peak.step]) << ":\n";
   for (Value buffer : ArrayRef(alive).take_front(kMaxListedBuffers)) {
     auto temporary = buffer.getDefiningOp<exec::TemporaryOp>();
     os << llvm::formatv("  {0,8}  {1} of {2}\n", sumBuffers(buffer),

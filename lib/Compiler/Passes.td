@@ -41,6 +41,19 @@ def ApplyLayoutsPass : Compiler_Pass<"apply-layouts"> {
   }];
 }
 
+def ScopePromisesPass : Compiler_Pass<"scope-promises"> {
+  let summary = "Move each promise into the locations of the ops that it covers";
+  let description = [{
+    A promise is a `treadle.promise` on a module, a function or any other op, or a
+    front-end attribute of StableHLO whose name begins with `treadle_promise:`.
+    The module gets the attribute `treadle.has_promises`.
+  }];
+}
+
+def VerifyPromisesPass : Compiler_Pass<"verify-promises"> {
+  let summary = "Report each promise that an `exec.program` breaks";
+}
+
 def SetTargetPass : Compiler_Pass<"set-target"> {
   let summary = "Give the module an `#exec.target`";
   let description = [{

@@ -27,6 +27,7 @@ namespace treadle {
 namespace {
 
 void addImport(OpPassManager &passes, const Backend &) {
+  passes.addPass(createScopePromisesPass());
   passes.addPass(createConvertStableHLOToTreadlePass());
   passes.addPass(createCheckProgramPass());
   passes.addPass(createUpgradePass());
@@ -70,6 +71,11 @@ void addSchedule(OpPassManager &passes, const Backend &backend) {
   backend.addSchedulePasses(passes);
 }
 
+void addBuffers(OpPassManager &passes, const Backend &backend) {
+  backend.addBufferPasses(passes);
+  passes.addPass(createVerifyPromisesPass());
+}
+
 /// For a stage that is all the back end's.
 template <void (Backend::*Hook)(OpPassManager &) const>
 void addHook(OpPassManager &passes, const Backend &backend) {
@@ -95,8 +101,7 @@ constexpr StageInfo kStages[] = {
      addLayout},
     {"fuse", "Group ops into kernels", addHook<&Backend::addFusePasses>},
     {"schedule", "Order the kernels", addSchedule},
-    {"buffers", "Place each tensor in memory",
-     addHook<&Backend::addBufferPasses>},
+    {"buffers", "Place each tensor in memory", addBuffers},
     {"kernels", "Generate each kernel's loops",
      addHook<&Backend::addKernelPasses>},
     {"describe", "Emit the entry point and the descriptor",

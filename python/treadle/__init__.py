@@ -7,6 +7,7 @@ from treadle._arrays import Array, ArrayType, Event
 from treadle._capi import Error, find_file
 from treadle._client import Client, Launch, Program, Weights
 from treadle._graph import Graph, Port
+from treadle._promises import promise
 from treadle._reports import Profile, explain, profile
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "explain",
     "plugin_path",
     "profile",
+    "promise",
 ]
 
 # In a checkout, the built part of the package is in the build folder.

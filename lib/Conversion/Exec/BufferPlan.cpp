@@ -30,6 +30,7 @@
 #include "Conversion/Exec/BufferPlan.h"
 
 #include "Conversion/Exec/RuntimeCalls.h"
+#include "Dialect/Treadle/IR/Promises.h"
 #include "Dialect/Treadle/IR/Remarks.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
@@ -154,8 +155,15 @@ void BufferPlanner::insertCopy(OpOperand &operand, PlannedBuffer *target,
     emitRemark(user->getLoc())
         << "copied: " << describeTensor(source) << ", as " << reason;
   OpBuilder builder(user);
-  auto copy = FusionOp::create(builder, user->getLoc(),
-                               TypeRange(source.getType()), ValueRange(source));
+  Location loc = user->getLoc();
+  // A broken promise gives the reason, at the line that makes the new state.
+  if (hasPromises(user))
+    loc = builder.getFusedLoc(
+        {isa<YieldOp>(user) && isa<OpResult>(source) ? source.getLoc() : loc,
+         loc},
+        builder.getStringAttr(reason));
+  auto copy = FusionOp::create(builder, loc, TypeRange(source.getType()),
+                               ValueRange(source));
   Block *body = builder.createBlock(&copy.getBody(), {}, source.getType(),
                                     user->getLoc());
   YieldOp::create(builder, user->getLoc(), body->getArguments());

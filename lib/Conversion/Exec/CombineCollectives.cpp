@@ -9,6 +9,7 @@
 #include "Conversion/Exec/Passes.h"
 #include "Conversion/Exec/RuntimeCalls.h"
 #include "Dialect/Treadle/IR/ControlFlow.h"
+#include "Dialect/Treadle/IR/Promises.h"
 #include "Dialect/Treadle/IR/ShardLayout.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 #include "treadle/Dialect/Treadle/IR/ShardingOps.h"
@@ -77,9 +78,13 @@ static void merge(Ops members) {
     op->moveBefore(first);
 
   OpBuilder builder(first);
-  auto call = ExternalCallOp::create(
-      builder, first->getLoc(), types, *getCallTarget(first), inputs,
-      getCallConfig(first).getValue(), aliases, /*hasEffects=*/true);
+  Location loc = first->getLoc();
+  if (hasPromises(first))
+    loc = builder.getFusedLoc(
+        llvm::map_to_vector(members, std::mem_fn(&Operation::getLoc)));
+  auto call = ExternalCallOp::create(builder, loc, types, *getCallTarget(first),
+                                     inputs, getCallConfig(first).getValue(),
+                                     aliases, /*hasEffects=*/true);
   for (auto [op, result] : llvm::zip_equal(members, call.getResults())) {
     op->getResult(0).replaceAllUsesWith(result);
     op->erase();

@@ -2,6 +2,10 @@
 
 #include "Dialect/Exec/IR/Liveness.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <map>
+
 using namespace mlir;
 
 namespace treadle::exec {
@@ -39,6 +43,34 @@ Liveness::Liveness(ProgramOp program) {
   llvm::sort(ranges, [&](const LiveRange &lhs, const LiveRange &rhs) {
     return getKey(lhs) < getKey(rhs);
   });
+}
+
+Peak findPeak(ArrayRef<LiveRange> ranges) {
+  std::map<int64_t, int64_t> changes;
+  for (const LiveRange &range : ranges) {
+    changes[range.first] += range.bytes;
+    changes[range.last + 1] -= range.bytes;
+  }
+  Peak peak;
+  for (int64_t bytes = 0; auto [step, change] : changes)
+    if ((bytes += change) > peak.bytes)
+      std::tie(peak.step, peak.bytes) = std::pair(step, bytes);
+  for (const LiveRange &range : ranges)
+    if (range.first <= peak.step && peak.step <= range.last)
+      peak.alive.push_back(range.buffer);
+  llvm::sort(peak.alive, [](TemporaryOp lhs, TemporaryOp rhs) {
+    return std::pair(-getBufferBytes(lhs), lhs.getOffset()) <
+           std::pair(-getBufferBytes(rhs), rhs.getOffset());
+  });
+  return peak;
+}
+
+bool isWrite(OpOperand &use) {
+  return TypeSwitch<Operation *, bool>(use.getOwner())
+      .Case<CallOp, DispatchOp>([&](auto op) {
+        return use.getOperandNumber() >= op.getReads().size();
+      })
+      .Default(false);
 }
 
 } // namespace treadle::exec

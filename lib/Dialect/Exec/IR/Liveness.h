@@ -27,6 +27,18 @@ struct Liveness {
   std::vector<LiveRange> ranges;
 };
 
+/// The first step at which some temporaries take the most bytes.
+struct Peak {
+  int64_t step = 0, bytes = 0;
+  /// The largest comes first.
+  llvm::SmallVector<TemporaryOp> alive;
+};
+
+Peak findPeak(llvm::ArrayRef<LiveRange> ranges);
+
+/// Whether a dispatch or a call writes the buffer.
+bool isWrite(mlir::OpOperand &use);
+
 } // namespace treadle::exec
 
 #endif // TREADLE_DIALECT_EXEC_IR_LIVENESS_H

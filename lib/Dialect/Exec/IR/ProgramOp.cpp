@@ -5,7 +5,6 @@
 #include "Dialect/Treadle/IR/Signature.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 #include <map>
 
@@ -224,14 +223,6 @@ LogicalResult ProgramOp::verify() {
 //===----------------------------------------------------------------------===//
 // The buffer plan
 //===----------------------------------------------------------------------===//
-
-static bool isWrite(OpOperand &use) {
-  return TypeSwitch<Operation *, bool>(use.getOwner())
-      .Case<CallOp, DispatchOp>([&](auto op) {
-        return use.getOperandNumber() >= op.getReads().size();
-      })
-      .Default(false);
-}
 
 /// A result that nothing writes would show the caller stale memory.
 static LogicalResult verifyResultsAreWritten(ProgramOp program) {

@@ -56,10 +56,13 @@ Value ShardedValues::get(Value whole, const Layout &layout, Location loc) {
     auto [from, source] = versions[whole].front();
     OpBuilder::InsertionGuard guard(builder);
     // Partial sums are reduced right after their producer, since they may take
-    // more memory than the reduced shards.
+    // more memory than the reduced shards. That finishes the producer's work,
+    // so reports and promises put it down to the same line.
     if (Operation *producer = source.getDefiningOp();
-        producer && !from.summed.empty())
+        producer && !from.summed.empty()) {
       builder.setInsertionPointAfter(producer);
+      loc = whole.getLoc();
+    }
     MeshBuilder b = at(loc);
     Value element = from.isWhole() && layout.summed.empty()
                         ? findRepeatedElement(b, source)
