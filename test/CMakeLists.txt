@@ -1,3 +1,4 @@
+add_subdirectory(Check)
 add_subdirectory(Client)
 add_subdirectory(Compiler)
 add_subdirectory(Fuzz)

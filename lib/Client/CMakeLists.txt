@@ -13,8 +13,8 @@ add_library(TreadleClient STATIC
   Npz.cpp)
 target_link_libraries(TreadleClient
   PUBLIC TreadleRuntime
-  PRIVATE TreadleCompiler TreadleMLIR absl::cleanup absl::str_format
-          ${LIBZIP_LIBRARY})
+  PRIVATE TreadleCheck TreadleCompiler TreadleMLIR absl::cleanup
+          absl::str_format ${LIBZIP_LIBRARY})
 add_dependencies(TreadleClient TreadleLibrary)
 set_source_files_properties(LocalExecutable.cpp PROPERTIES
   COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")

@@ -2,6 +2,7 @@
 
 #include "treadle/Client/Client.h"
 
+#include "Check/Probes.h"
 #include "Client/Arguments.h"
 #include "Client/Compilation.h"
 #include "Runtime/StatusMacros.h"
@@ -70,6 +71,8 @@ Client::compile(absl::string_view program, const BuildOptions &options) const {
       oldest = own;
   }
   compileOptions.threads = platform->getThreadCount();
+  if (llvm::Error error = check::addProbes(compileOptions, options.name))
+    return absl::InvalidArgumentError(llvm::toString(std::move(error)));
 
   Program source{{program.data(), program.size()}, options.name};
   CompiledProgram compiled;

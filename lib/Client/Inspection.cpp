@@ -4,6 +4,7 @@
 
 #include "Client/Compilation.h"
 #include "Codegen/KernelSummary.h"
+#include "Runtime/Checking.h"
 
 #include "absl/strings/str_format.h"
 #include "llvm/Support/xxhash.h"
@@ -28,7 +29,8 @@ std::string treadle::describeTarget(const Platform &platform) {
   return absl::StrFormat(
       "%s %016x", options.targetCpu.empty() ? device.kind : options.targetCpu,
       llvm::xxh3_64bits(device.architecture + options.strategies +
-                        (options.allowsTF32 ? " TF32" : "")));
+                        (options.allowsTF32 ? " TF32" : "") +
+                        (getCheckVariable().empty() ? "" : " checked")));
 }
 
 static Program getSource(const LocalExecutable &executable) {

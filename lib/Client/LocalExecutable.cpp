@@ -1,5 +1,6 @@
 //===- LocalExecutable.cpp - An executable that can be serialised ---------===//
 
+#include "Check/Probes.h"
 #include "Client/Compilation.h"
 #include "Compiler/JIT.h"
 #include "Runtime/Assignment.h"
@@ -110,6 +111,7 @@ LocalExecutable::assemble(
     CompiledProgram program,
     std::vector<std::shared_ptr<const TreadleExecutable>> code,
     BuildOptions options, const std::shared_ptr<Platform> &platform) {
+  check::registerProbes();
   std::shared_ptr<LocalExecutable> executable(new LocalExecutable);
   TREADLE_RETURN_IF_ERROR(executable->initialize(std::move(code), platform,
                                                  options.deviceOrdinal,

@@ -142,8 +142,11 @@ Error Session::dump(Program program, const CompileOptions &options) {
 
 /// A dump goes through the stages on its own, so it cannot change the code.
 static Error dumpIfAsked(Program program, const CompileOptions &options) {
-  return options.dumpFolder.empty() ? Error::success()
-                                    : Session(options).dump(program, options);
+  if (options.dumpFolder.empty())
+    return Error::success();
+  CompileOptions plain = options;
+  plain.afterStage = nullptr;
+  return Session(plain).dump(program, plain);
 }
 
 /// Whether a run is so short that starting it takes longer, even if its machine
@@ -165,7 +168,7 @@ Expected<ObjectCode> compile(Program program, const CompileOptions &options) {
                     (options.allowsTF32 ? " TF32" : "");
   bool isShared = options.arenaLimit == 0 && !options.dialects &&
                   !options.acceptsGeneratedCode && !options.instrument &&
-                  !options.timing;
+                  !options.afterStage && !options.timing;
   std::unique_ptr<Session> session = isShared ? sessions.take(key) : nullptr;
   if (!session)
     session = std::make_unique<Session>(options);

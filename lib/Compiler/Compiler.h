@@ -92,6 +92,8 @@ struct CompileOptions {
   bool acceptsGeneratedCode = false;
   /// Is shown the pass manager before it runs, to add instrumentation.
   std::function<void(mlir::PassManager &)> instrument;
+  /// Is given the module after each stage, and may change it.
+  std::function<void(llvm::StringRef stage, mlir::Operation *)> afterStage;
   /// Where to time the compiler's steps, if anywhere.
   mlir::TimingScope *timing = nullptr;
 };

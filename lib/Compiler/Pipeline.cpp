@@ -138,6 +138,19 @@ createBackend(const CompileOptions &options) {
   return backend;
 }
 
+struct AfterStagePass : PassWrapper<AfterStagePass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AfterStagePass)
+
+  AfterStagePass(Stage stage, const CompileOptions &options)
+      : stage(stage), callback(options.afterStage) {}
+  void runOnOperation() override {
+    callback(getStageName(stage), getOperation());
+  }
+
+  Stage stage;
+  decltype(CompileOptions::afterStage) callback;
+};
+
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> platform{*this, "platform", llvm::cl::init("cpu"),
                                llvm::cl::desc("cpu or cuda")};
@@ -204,6 +217,8 @@ llvm::Error buildPipeline(OpPassManager &passes, Stage begin, Stage end,
       passes.addPass(createSetTargetPass(
           {options.targetCpu, (*backend)->getTarget().gpu}));
     kStages[static_cast<size_t>(stage)].add(passes, **backend);
+    if (options.afterStage)
+      passes.addPass(std::make_unique<AfterStagePass>(stage, options));
   }
   return llvm::Error::success();
 }

@@ -4,6 +4,7 @@
 
 #include "Runtime/ArrayNames.h"
 #include "Runtime/CallRegistry.h"
+#include "Runtime/Checking.h"
 #include "Runtime/Collectives/Collective.h"
 #include "Runtime/DynamicSizes.h"
 #include "Runtime/Partitions.h"
@@ -272,6 +273,14 @@ absl::Status Executable::bind(std::shared_ptr<const TreadleExecutable> code,
     TREADLE_ASSIGN_OR_RETURN(calls.emplace_back(),
                              bindCall(std::move(site), descriptor->platform));
   }
+  if (!getCheckVariable().empty() && !partitions &&
+      std::ranges::none_of(calls, [](const BoundCall &call) {
+        return call.site.target == kProbeTarget;
+      }))
+    std::fprintf(stderr,
+                 "treadle: not checked: %s, as it is compiled already, is not "
+                 "for a CPU, or has ops of other dialects.\n",
+                 quoteName(descriptor->name).c_str());
   return absl::OkStatus();
 }
 

@@ -10,6 +10,9 @@
 #include "mlir/Reducer/ReductionPatternInterface.h"
 #include "mlir/Tools/mlir-reduce/MlirReduceMain.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/xxhash.h"
+
+#include <map>
 
 using namespace mlir;
 using namespace treadle;
@@ -46,13 +49,20 @@ struct BypassOp : RewritePattern {
         cast<ModuleOp>(op->getParentOfType<ModuleOp>()->clone(copies));
     IRRewriter trialRewriter(op->getContext());
     bypass(copies.lookup(op), trialRewriter);
-    if (tester.isInteresting(*trial).first != Tester::Interestingness::True)
+    std::string text;
+    llvm::raw_string_ostream(text) << *trial;
+    auto [verdict, isNew] = verdicts.try_emplace(llvm::xxh3_64bits(text));
+    if (isNew)
+      verdict->second = tester.isInteresting(*trial).first;
+    if (verdict->second != Tester::Interestingness::True)
       return rewriter.notifyMatchFailure(op, "the test needs it");
     bypass(op, rewriter);
     return success();
   }
 
   Tester &tester;
+  /// The reducer comes back to the same variants many times.
+  mutable std::map<uint64_t, Tester::Interestingness> verdicts;
 };
 
 struct ReductionPatterns : DialectReductionPatternInterface {

@@ -46,6 +46,8 @@ Options:
   --strategy A,B    Kernel strategies to use wherever they apply (default:
                     TREADLE_STRATEGY)
   --tf32            Let a GPU multiply f32 as TF32 (default: TREADLE_TF32)
+  --check[=WORDS]   Check the run against a reference evaluator. WORDS may have
+                    nan, inf, all and brief (default: TREADLE_CHECK)
   --benchmark       Run repeatedly, and print the compile and run times
   --profile FILE    Run once more, write a trace of that for Perfetto, and print
                     the slowest kernels
@@ -114,6 +116,7 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       {"threads", required_argument, nullptr, 't'},
       {"strategy", required_argument, nullptr, 's'},
       {"tf32", no_argument, nullptr, 'T'},
+      {"check", optional_argument, nullptr, 'c'},
       {"benchmark", no_argument, nullptr, 'b'},
       {"profile", required_argument, nullptr, 'P'},
       {"help", no_argument, nullptr, 'h'},
@@ -158,6 +161,9 @@ static absl::StatusOr<Options> parseOptions(int argc, char **argv) {
       break;
     case 'T':
       setenv("TREADLE_TF32", "1", /*overwrite=*/1);
+      break;
+    case 'c':
+      setenv("TREADLE_CHECK", optarg ? optarg : "1", /*overwrite=*/1);
       break;
     case 'b':
       options.benchmark = true;
