@@ -74,6 +74,51 @@ def test_conv_transpose(channels, features, taps, stride, padding, group):
     )
 
 
+@pytest.mark.parametrize(
+    ("auto_pad", "stride", "before"),
+    [("SAME_UPPER", 3, 1), ("SAME_LOWER", 3, 0), ("SAME_UPPER", 5, 2), ("SAME_LOWER", 5, 1)],
+)
+def test_conv_transpose_splits_negative_padding(auto_pad, stride, before):
+    x, w = normal(1, 3, 7), normal(3, 5, 2)
+    y = np.zeros((1, 5, 7, stride))
+    y[..., before : before + 2] = np.einsum("bcp,cft->bfpt", wide(x), w)
+    check(run("ConvTranspose", x, w, auto_pad=auto_pad, strides=[stride]), y.reshape(1, 5, -1))
+
+
+@pytest.mark.parametrize(
+    ("base", "exponent", "value"),
+    [
+        (np.int32, np.int64, 2**32),
+        (np.int32, np.uint32, 2**31 + 1),
+        (np.int64, np.uint64, 2**63 + 1),
+        (np.int64, np.int8, 5),
+    ],
+)
+def test_integer_power_keeps_its_exponent(base, exponent, value):
+    x = np.array([0, 1, -1, 2, -3], base)
+    expected = np.array([pow(int(one), value, 2**64) for one in x], np.uint64).astype(base)
+    np.testing.assert_array_equal(run("Pow", x, exponent(value), fed=None), expected, strict=True)
+
+
+def test_ceil_mode_adds_no_window_to_valid_padding():
+    x = normal(1, 1, 7)
+    y = run("MaxPool", x, kernel_shape=[2], strides=[2], auto_pad="VALID", ceil_mode=1)
+    check(y, x[..., :6].reshape(1, 1, 3, 2).max(-1))
+
+
+def test_an_empty_sequence_keeps_its_initial_state():
+    x, w, r, initial = normal(3, 2, 5), normal(1, 7, 5), normal(1, 7, 7), normal(1, 2, 7)
+    y, last = run("RNN", x, w, r, None, np.array([0, 3], np.int32), initial, outputs=2, hidden_size=7)
+    np.testing.assert_array_equal(y[:, :, 0], 0)
+    np.testing.assert_array_equal(last[:, 0], initial[:, 0])
+
+
+def test_resize_follows_a_scale_that_keeps_the_size():
+    x = normal(5)
+    y = run("Resize", x, None, np.array([1.125], np.float32), mode="linear")
+    check(y, np.interp((np.arange(5) + 0.5) / 1.125 - 0.5, np.arange(5), wide(x)))
+
+
 def test_resize_and_upsample_of_old_opsets():
     x, scales = normal(1, 2, 5, 7), np.array([1, 1, 2, 3], np.float32)
     repeated = x.repeat(2, 2).repeat(3, 3)

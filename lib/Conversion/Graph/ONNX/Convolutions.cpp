@@ -88,8 +88,12 @@ static void fitTransposed(Window &window) {
     int64_t size = whole - window.low[axis] - window.high[axis];
     if (!given.empty() || mode >= kSameUpper) {
       size = given.empty() ? times(window.input[axis], stride) : wanted[axis];
+      // SAME also splits negative padding between the two sides. Otherwise, a
+      // larger `output_shape` only adds elements at the end.
+      int64_t total = mode >= kSameUpper ? whole - size
+                                         : std::max<int64_t>(whole - size, 0);
       window.low[axis] =
-          (std::max<int64_t>(whole - size, 0) + (mode != kSameUpper)) / 2;
+          llvm::divideFloorSigned(total + (mode != kSameUpper), 2);
     }
     window.high[axis] = whole - extra[axis] - window.low[axis] - size;
     window.output.push_back(size);

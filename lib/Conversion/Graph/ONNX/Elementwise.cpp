@@ -49,8 +49,16 @@ static Array lowerMod(Node &n) {
 /// The exponent may have another type than the base.
 static Array lowerPow(Node &n) {
   Array x = n[0], y = n[1];
-  if (x.element() == y.element() || (!x.isFloat() && !y.isFloat()))
-    return pow(x, convert(y, x.element()));
+  if (x.element() == y.element())
+    return pow(x, y);
+  if (!x.isFloat() && !y.isFloat()) {
+    // The exponent must keep its value, while the base may wrap as the result
+    // does.
+    Type common = y.width() < x.width() ? x.element()
+                  : y.width() == 64     ? y.element()
+                                        : n.getBuilder().getI64Type();
+    return convert(pow(convert(x, common), convert(y, common)), x.element());
+  }
   // In f32, a large odd exponent would round to an even one.
   Type common = x.isFloat() && y.isFloat() && !y.element().isF64()
                     ? widen(x).element()
