@@ -25,6 +25,17 @@ bool requireInexact(Array x, bool allowsComplex = true);
 /// true.
 void check(Array condition, const llvm::Twine &message);
 
+/// Cuts an axis into parts, whose sizes must add up to its own.
+Arrays splitAxis(Array x, int64_t axis, Sizes sizes);
+/// As `scan`, but an exclusive one leaves each element out of its own result.
+Array scan(Array x, int64_t axis, Combiner combiner, bool isReversed,
+           bool isExclusive);
+/// Adds to each element up to `before` and `after` of its neighbours along an
+/// axis, which must not be negative.
+Array sumNeighbours(Array x, int64_t axis, int64_t before, int64_t after);
+/// The last two axes must be square.
+Array getDeterminant(Array a);
+
 /// These are `gatherNd` and `scatterNd`, but follow the node's attribute
 /// `bad_indices_policy` for an index that is out of range.
 Array gatherNdByPolicy(Array x, Array indices);

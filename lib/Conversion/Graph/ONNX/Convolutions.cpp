@@ -285,13 +285,9 @@ static Outputs lowerResponseNorm(Node &n) {
   auto size = n.get<int64_t>("size");
   if (!n.require(size > 0, "expected a positive 'size'"))
     return {};
-  int64_t low = std::min((size - 1) / 2, x.size(1));
-  int64_t high = std::min(size / 2, x.size(1)), width = low + high + 1;
-  Array squares = n.build<WindowsOp>(join(x.shape(), width), x.element(),
-                                     padAxis(x * x, 0, 1, low, high), Sizes{1},
-                                     Sizes(width), Sizes{1}, Sizes{1});
-  Array scale = sum(squares, -1) * (n.get("alpha", 1e-4f) / double(size)) +
-                n.get("bias", 1.0f);
+  Array squares = sumNeighbours(x * x, 1, (size - 1) / 2, size / 2);
+  Array scale =
+      squares * (n.get("alpha", 1e-4f) / double(size)) + n.get("bias", 1.0f);
   return convert(x * pow(scale, -n.get("beta", 0.75f)), n[0].element());
 }
 

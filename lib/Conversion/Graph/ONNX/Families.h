@@ -65,8 +65,6 @@ std::optional<Integers> findIntegers(Node &n, size_t position,
 /// Counts negative axes from the end. Fails unless they exist and are distinct.
 Integers resolveAxes(Node &n, Sizes axes, int64_t rank);
 
-/// Cuts an axis into parts, whose sizes must add up to its own.
-Arrays splitAxis(Array x, int64_t axis, Sizes sizes);
 /// As `matmul`, but either operand may be a vector.
 Array multiplyAsNumPy(Array lhs, Array rhs);
 /// Converts as `Cast` does. With `saturates`, an 8-bit float takes its greatest

@@ -2,7 +2,6 @@
 
 #include "Conversion/Graph/Einsum.h"
 #include "Conversion/Graph/ONNX/Families.h"
-#include "Dialect/Treadle/Expansions/LinearAlgebra.h"
 
 using namespace mlir;
 
@@ -41,12 +40,7 @@ static Array lowerDet(Node &n) {
   if (!requireInexact(a, /*allowsComplex=*/false) ||
       !n.require(a.size(-1) == a.size(-2), "expected square matrices"))
     return a;
-  auto [factors, swaps] = lu(a);
-  Array diagonal = sum(
-      select(iota(n, a.shape(), -1) == iota(n, a.shape(), -2), factors, 0), -1);
-  Array pivots =
-      select(swaps == iota(n, swaps.shape(), -1), diagonal, -diagonal);
-  return convert(reduce(pivots, -1, Combiner::Mul), n[0].element());
+  return convert(getDeterminant(a), n[0].element());
 }
 
 void addProductOps(OpRegistry &ops) {

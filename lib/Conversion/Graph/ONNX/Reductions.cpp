@@ -52,11 +52,8 @@ static Array lowerArgReduction(Node &n, Combiner combiner) {
 }
 
 static Array lowerCumulative(Node &n, Combiner combiner) {
-  Array x = n[0];
-  int64_t axis = n.integer(1), shift = getFlag(n, "reverse") ? -1 : 1;
-  if (getFlag(n, "exclusive") && x.count() > 0)
-    x = padAxis(x, getInitialValue(n, combiner), axis, shift, -shift);
-  return scan(x, axis, combiner, shift < 0);
+  return scan(n[0], n.integer(1), combiner, getFlag(n, "reverse"),
+              getFlag(n, "exclusive"));
 }
 
 /// Without `sorted` any order is right, so the results are always sorted.

@@ -163,19 +163,6 @@ static Array lowerSlice(Node &n) {
   return slice(reverse(x, reversed), low, high, strides);
 }
 
-Arrays splitAxis(Array x, int64_t axis, Sizes sizes) {
-  Arrays parts;
-  int64_t start = 0;
-  for (int64_t size : sizes) {
-    parts.push_back(sliceAxis(x, axis, start, plus(start, size)));
-    start = plus(start, size);
-  }
-  x.builder().require(start == x.size(axis), "cannot split an axis of size " +
-                                                 Twine(x.size(axis)) +
-                                                 " into " + toString(sizes));
-  return parts;
-}
-
 static Outputs lowerSplit(Node &n) {
   auto axis = n.get<int64_t>("axis", 0);
   int64_t count = n.getSource().getOutputs().size(), size = n[0].size(axis);

@@ -149,6 +149,10 @@ static Array getPivots(Array a) {
                 -pivots);
 }
 
+Array getDeterminant(Array a) {
+  return reduce(getPivots(a), -1, Combiner::Mul);
+}
+
 static Outputs decomposeSingular(Node &n, Array a) {
   auto [u, values, v] = svd(a, n.get("full_matrices", false));
   Array unused = scalarLike(a, 0), s = convert(values, a.element());
@@ -187,9 +191,8 @@ static void addFactorisations(OpRegistry &ops) {
   add("MatrixInverse", 1, [](Node &n, Array a) -> Outputs {
     return solve(a, convert(getOffsets(n, a.shape()) == 0, a.element()));
   });
-  add("MatrixDeterminant", 1, [](Node &, Array a) -> Outputs {
-    return reduce(getPivots(a), -1, Combiner::Mul);
-  });
+  add("MatrixDeterminant", 1,
+      [](Node &, Array a) -> Outputs { return getDeterminant(a); });
   add(
       "LogMatrixDeterminant", 1,
       [](Node &, Array a) -> Outputs {

@@ -137,14 +137,20 @@ static Outputs lowerDilation(Node &n) {
                 Combiner::Max);
 }
 
-static Array sumNearChannels(Array x) {
-  Node &n = Node::of(x);
-  int64_t radius = std::min(n.get<int64_t>("depth_radius", 5), x.size(3));
-  int64_t width = times(radius, 2) + 1;
-  return sum(n.build<WindowsOp>(join(x.shape(), width), x.element(),
-                                padAxis(x, 0, 3, radius, radius), Sizes{3},
-                                Sizes(width), Sizes{1}, Sizes{1}),
+Array sumNeighbours(Array x, int64_t axis, int64_t before, int64_t after) {
+  before = std::min(before, x.size(axis));
+  after = std::min(after, x.size(axis));
+  int64_t width = plus(before, after) + 1;
+  return sum(x.builder().build<WindowsOp>(join(x.shape(), width), x.element(),
+                                          padAxis(x, 0, axis, before, after),
+                                          Sizes(axis), Sizes(width), Sizes{1},
+                                          Sizes{1}),
              -1);
+}
+
+static Array sumNearChannels(Array x) {
+  auto radius = Node::of(x).get<int64_t>("depth_radius", 5);
+  return sumNeighbours(x, 3, radius, radius);
 }
 
 /// The gradient op takes the result's gradient, the input and the result.

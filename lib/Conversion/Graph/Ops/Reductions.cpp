@@ -6,14 +6,16 @@ using namespace mlir;
 
 namespace treadle::graph {
 
-static Outputs lowerScan(Node &n, Combiner combiner) {
-  Array x = n[0];
-  int64_t axis = n.integer(1);
-  bool isReversed = n.get("reverse", false);
-  if (int64_t shift = isReversed ? -1 : 1;
-      n.get("exclusive", false) && x.count() > 0)
-    x = padAxis(x, getInitialValue(n, combiner), axis, shift, -shift);
+Array scan(Array x, int64_t axis, Combiner combiner, bool isReversed,
+           bool isExclusive) {
+  if (int64_t shift = isReversed ? -1 : 1; isExclusive && x.count() > 0)
+    x = padAxis(x, getInitialValue(x.builder(), combiner), axis, shift, -shift);
   return scan(x, axis, combiner, isReversed);
+}
+
+static Outputs lowerScan(Node &n, Combiner combiner) {
+  return scan(n[0], n.integer(1), combiner, n.get("reverse", false),
+              n.get("exclusive", false));
 }
 
 /// Puts `value` at a node of each row's max-heap, and sifts it down. The last

@@ -237,21 +237,25 @@ static Outputs lowerSlice(Node &n) {
   return slice(x, starts, limits);
 }
 
-static Outputs split(Array x, int64_t axis, Integers sizes) {
-  Node &n = Node::of(x);
-  int64_t total = llvm::accumulate(sizes, int64_t{0}, plus), start = 0;
-  if (int64_t *rest = llvm::find(sizes, -1); rest != sizes.end())
-    *rest += x.size(axis) - total;
-  else
-    n.require(total == x.size(axis), "cannot split a size of " +
-                                         Twine(x.size(axis)) + " into " +
-                                         toString(sizes));
-  Outputs pieces;
+Arrays splitAxis(Array x, int64_t axis, Sizes sizes) {
+  Arrays parts;
+  int64_t start = 0;
   for (int64_t size : sizes) {
-    pieces.push_back(sliceAxis(x, axis, start, plus(start, size)));
+    parts.push_back(sliceAxis(x, axis, start, plus(start, size)));
     start = plus(start, size);
   }
-  return pieces;
+  x.builder().require(start == x.size(axis), "cannot split an axis of size " +
+                                                 Twine(x.size(axis)) +
+                                                 " into " + toString(sizes));
+  return parts;
+}
+
+/// A size of -1 takes what the others leave.
+static Outputs split(Array x, int64_t axis, Integers sizes) {
+  int64_t total = llvm::accumulate(sizes, int64_t{0}, plus);
+  if (int64_t *rest = llvm::find(sizes, -1); rest != sizes.end())
+    *rest += x.size(axis) - total;
+  return splitAxis(x, axis, sizes);
 }
 
 static Outputs lowerUnpack(Node &n) {
