@@ -42,13 +42,14 @@ Values rng(Converter &c) {
       isComplex(type) || (isNormal && !isa<FloatType>(element)))
     return c.fail("expected two real scalars of the result's type, but got " +
                   toString(ValueRange(c.operands).take_front(2).getTypes()));
+  // The range excludes its end, so one of booleans holds only its start.
+  if (element.isInteger(1))
+    return {c.broadcast(c.operands[0], type.getShape())};
   Type word = c.getBuilder().getIntegerType(64, /*isSigned=*/false);
   Array state = takeRandomState(c, {0, 0}, type.getNumElements());
   Array bits = generatePhilox(state, type.clone(word)).bits;
   Array a(c, c.broadcast(c.operands[0], type.getShape()));
   Array b(c, c.broadcast(c.operands[1], type.getShape()));
-  if (element.isInteger(1))
-    return {convert(bits & 1, element)};
   if (isa<IntegerType>(element))
     return {a + convert(treadle::multiplyHigh(bits, convert(b, word) -
                                                         convert(a, word)),

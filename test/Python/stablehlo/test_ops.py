@@ -257,6 +257,10 @@ def test_rng_differs_between_runs():
     assert not np.array_equal(first, second)
 
 
+def test_rng_of_booleans_excludes_the_end_of_its_range():
+    assert not np.any(jax.jit(lambda: lax.rng_uniform(False, True, (101,)))())
+
+
 def test_checkpoints_save_memory():
     def block(x, w):
         for _ in range(6):
