@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from treadle import _dlpack
-from treadle._capi import Handle, TensorType, library
+from treadle._capi import Handle, TensorType, fit_integer, library
 
 # In the order of TreadleElementType.
 _NAMES = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 bfloat16 complex64 complex128
@@ -130,7 +130,7 @@ class Array:
     def to_device(self, device: int) -> "Array":
         """Starts a copy, and does not wait for it."""
         copy = Handle("Tensor")
-        library().treadleTensorCopy(self._handle, device, copy.out)
+        library().treadleTensorCopy(self._handle, fit_integer("device", device), copy.out)
         return Array(copy, ArrayType(self.shape, self.dtype), self._on_host)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:

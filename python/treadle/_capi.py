@@ -193,6 +193,13 @@ def c_string(name: str | bytes) -> bytes:
     return data
 
 
+def fit_integer(name: str, value: int, type: Any = c_int) -> int:
+    """Returns the value, and refuses one that ctypes would wrap to fit it into the C type."""
+    if type(value).value != value:
+        raise ValueError(f"{name} is out of range: {value}")
+    return value
+
+
 def _raise_failure(status: Any, *_: Any) -> Any:
     if status:
         message, code = library().treadleStatusGetMessage(status), library().treadleStatusGetCode(status)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from treadle import _capi
 from treadle._arrays import WAIT_SECONDS, Array, ArrayType, Event, describe, place, take_from_gpu, to_numpy
-from treadle._capi import Error, Handle, c_string, library
+from treadle._capi import Error, Handle, c_string, fit_integer, library
 
 
 class Launch(NamedTuple):
@@ -60,11 +60,13 @@ class Client:
     """The devices of one platform, with the compiler. An option that is 0 is left to the environment."""
 
     def __init__(self, platform: str = "cpu", *, threads: int = 0, cpu_devices: int = 0, memory_limit: int = 0) -> None:
-        if memory_limit < 0:
-            raise ValueError(f"memory_limit must not be negative, but is {memory_limit}")
         self.platform = platform
         self._handle = Handle("Platform")
-        options = _capi.PlatformOptions(threads, cpu_devices, memory_limit)
+        options = _capi.PlatformOptions(
+            fit_integer("threads", threads),
+            fit_integer("cpu_devices", cpu_devices),
+            fit_integer("memory_limit", memory_limit, ctypes.c_size_t),
+        )
         library().treadlePlatformCreate(c_string(platform), ctypes.byref(options), self._handle.out)
 
     @property
@@ -101,7 +103,9 @@ class Client:
             raise ValueError(f"a string is the text of a program; to read that file, pass Path({source!r})")
         data = source.encode() if isinstance(source, str) else bytes(source)
         cpu = c_string(target_cpu) if target_cpu else None
-        options = _capi.CompileOptions(name, cpu, devices, tf32, arena_limit or 0, c_string(entry))
+        options = _capi.CompileOptions(
+            name, cpu, fit_integer("devices", devices), tf32, arena_limit or 0, c_string(entry)
+        )
         spelled = [_spell_shape(*item) for item in (shapes or {}).items()]
         options.shapes, options.num_shapes = (ctypes.c_char_p * len(spelled))(*spelled), len(spelled)
         if weights is not None:
@@ -120,6 +124,7 @@ class Client:
 
     def put(self, value: ArrayLike, device: int = -1, *, copy: bool | None = True) -> Array:
         """Takes anything that NumPy or DLPack can. Unless it is copied, it must not change while work reads it."""
+        device = fit_integer("device", device)
         if self.platform == "cuda" and (taken := take_from_gpu(self._handle, device, value, copy)):
             return taken
         return place(self._handle, self.platform == "cpu", device, to_numpy(value), copy)
@@ -127,11 +132,12 @@ class Client:
     def infeed(self, *values: ArrayLike, device: int = -1) -> None:
         """Queues the arrays of one infeed."""
         arrays = [np.asarray(to_numpy(value), order="C") for value in values]
-        library().treadleTransferToInfeed(self._handle, device, *_describe_all(arrays))
+        library().treadleTransferToInfeed(self._handle, fit_integer("device", device), *_describe_all(arrays))
 
     def outfeed(self, *types: ArrayType, device: int = -1, timeout: float = math.inf) -> list[NDArray[Any]]:
         """Waits for the arrays of one outfeed, or raises TimeoutError."""
         arrays, deadline = [np.empty(*type) for type in types], time.monotonic() + timeout
+        device = fit_integer("device", device)
         while True:
             try:
                 library().treadleTransferFromOutfeed(self._handle, device, *_describe_all(arrays), WAIT_SECONDS)
@@ -236,7 +242,7 @@ class Program:
         count = len(values)
         if not set(donate) <= set(range(count)):
             raise ValueError(f"cannot donate the arguments {sorted(donate)} of {count}")
-        if device == -1:
+        if fit_integer("device", device) == -1:
             device = next((value.device for value in values if isinstance(value, Array)), -1)
         arrays = [self._place(position, value, device, copy) for position, value in enumerate(values)]
         arguments = (ctypes.c_void_p * count)(*(array._handle.address for array in arrays))

@@ -89,7 +89,7 @@ class Graph:
             fetches=_to_c(names),
             num_fetches=len(names),
             op_by_op=op_by_op,
-            devices=devices,
+            devices=_capi.fit_integer("devices", devices),
             entry=c_string(entry or ""),
         )
         if feeds is not None:

@@ -152,6 +152,26 @@ def test_ctrl_c_cancels_a_call(python, tmp_path):
     assert (result.stdout, result.stderr) == ("-6.0 False\n", "")
 
 
+def test_integers_do_not_wrap(client):
+    source = export(lambda x: x + 1, X)
+    program, array = client.compile(source), client.put(X)
+    for mistake, name in [
+        (lambda: treadle.Client(threads=2**32), "threads"),
+        (lambda: treadle.Client(cpu_devices=2**32), "cpu_devices"),
+        (lambda: treadle.Client(memory_limit=2**64), "memory_limit"),
+        (lambda: treadle.Client(memory_limit=-1), "memory_limit"),
+        (lambda: client.compile(source, devices=2**32 + 1), "devices"),
+        (lambda: treadle.Graph(b"", devices=2**32 + 1), "devices"),
+        (lambda: client.put(X, 2**32), "device"),
+        (lambda: client.infeed(X, device=2**32), "device"),
+        (lambda: client.outfeed(device=2**32, timeout=0), "device"),
+        (lambda: array.to_device(-(2**32)), "device"),
+        (lambda: program(array, device=2**32), "device"),
+    ]:
+        with pytest.raises(ValueError, match=f"^{name} is out of range"):
+            mistake()
+
+
 def test_mistakes_are_exceptions(client):
     program = client.compile(export(lambda x: x + 1, X))
     for mistake, message in [
