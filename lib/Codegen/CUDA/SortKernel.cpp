@@ -85,10 +85,8 @@ Indices Sorter::getIndex(const Index &row, const Index &position) {
 
 void Sorter::storeRank(KernelBuilder &builder, const Index &row,
                        const Index &rank, Value source) {
-  // A comparator that is not a strict weak order can move padding to the front,
-  // so clamp the position.
-  Index position =
-      builder.min(builder.variable(source, 0, length + chunk), length - 1);
+  // Padding goes last whatever the comparator says, so it has no kept rank.
+  Index position = builder.variable(source, 0, length - 1);
   builder.storeEach(builder.getResultBuffers(),
                     linearize(getIndex(row, rank), getShape(op.getResult(0))),
                     llvm::map_to_vector(op.getInputs(), [&](Value input) {

@@ -148,3 +148,20 @@ def test_code_is_for_the_gpu_that_is_there(on_gpu, tmp_path, gpu, target):
     """
     on_gpu(code, TREADLE_EMULATOR_SM=gpu, TREADLE_DUMP=str(tmp_path))
     assert any(f'gpu = "{target}"' in file.read_text() for file in tmp_path.rglob("*kernels*"))
+
+
+def test_a_sort_keeps_its_padding_out_whatever_the_comparator(on_gpu):
+    on_gpu("""
+        import treadle
+        program = treadle.Client("cuda").compile('''
+          func.func @main(%x: tensor<3x131xf32>) -> tensor<3x131xf32> {
+            %y = treadle.sort (%x) dimension 1 : (tensor<3x131xf32>) -> tensor<3x131xf32>
+                comparator(%a: tensor<f32>, %b: tensor<f32>) {
+              %before = treadle.compare ne %a, %b : tensor<f32>
+              treadle.yield %before : tensor<i1>
+            }
+            return %y : tensor<3x131xf32>
+          }''')
+        x = np.random.default_rng(0).normal(size=(3, 131)).astype(np.float32)
+        np.testing.assert_array_equal(np.sort(program(x)[0]), np.sort(x))
+    """)
