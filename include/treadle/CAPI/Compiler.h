@@ -40,7 +40,7 @@ typedef struct TreadleCompileOptions {
 } TreadleCompileOptions;
 
 /// Takes StableHLO or the treadle dialect, as text or bytecode. Graph.h has the
-/// functions for TensorFlow's graphs. `options` may be null.
+/// functions for TensorFlow's graphs and ONNX models. `options` may be null.
 TreadleStatus *treadleCompile(TreadlePlatform *platform, const char *source,
                               size_t bytes,
                               const TreadleCompileOptions *options,
