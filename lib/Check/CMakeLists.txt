@@ -1,5 +1,6 @@
 treadle_mlir_library(TreadleCheck
   KernelCheck.cpp
+  Narrow.cpp
   Probes.cpp
   Reproducer.cpp
   RewriteCheck.cpp

@@ -29,6 +29,10 @@ struct Finding {
   RefTensors inputs = {};
 };
 
+/// Each of the two steps of shrinking stops after this, with the smallest
+/// program so far.
+inline constexpr int kShrinkingSeconds = 60;
+
 /// Writes a program that shows a fault of the compiler's into a new folder, and
 /// shrinks it. Returns a sentence that says where it is.
 std::string writeReproducer(const Finding &finding,

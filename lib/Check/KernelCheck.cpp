@@ -122,8 +122,33 @@ std::optional<Finding> KernelCheck::compare(ArrayRef<RefTensor> results) {
   return std::nullopt;
 }
 
-/// Follows such values back from a result, to an op whose operands have none.
-/// One that the kernel masks is never stored, and so is not reported.
+/// Follows `holders` back from a result of a kernel, to an op with no operand
+/// among them. Gives null if they lead to an input.
+static Operation *findMaker(Value value, const DenseSet<Value> &holders) {
+  for (;;) {
+    auto result = dyn_cast<OpResult>(value);
+    Operation *owner =
+        result ? result.getOwner() : value.getParentBlock()->getParentOp();
+    auto group = dyn_cast<FusionOp>(owner);
+    if (!result && !group)
+      return nullptr;
+    if (group) {
+      value = result
+                  ? group.getBody().front().back().getOperand(
+                        result.getResultNumber())
+                  : group.getOperand(cast<BlockArgument>(value).getArgNumber());
+      continue;
+    }
+    auto source = llvm::find_if(owner->getOperands(), [&](Value operand) {
+      return holders.contains(operand);
+    });
+    if (source == owner->operand_end())
+      return owner;
+    value = *source;
+  }
+}
+
+/// A value that the kernel masks is never stored, and so is not reported.
 std::optional<Finding> KernelCheck::findOrigin(ArrayRef<RefTensor> results,
                                                bool (*matches)(double),
                                                StringRef what) {
@@ -153,42 +178,16 @@ std::optional<Finding> KernelCheck::findOrigin(ArrayRef<RefTensor> results,
       holders.insert(value);
   };
   reference.runFusion(fusion, inputs);
-  Value value = fusion.getResult(result - results.begin());
-  for (;;) {
-    auto own = dyn_cast<OpResult>(value);
-    if (!own) {
-      auto argument = cast<BlockArgument>(value);
-      value = argument.getOwner()->getParentOp()->getOperand(
-          argument.getArgNumber());
-      if (argument.getOwner()->getParentOp() == fusion)
-        return std::nullopt;
-      continue;
-    }
-    Operation *maker = own.getOwner();
-    if (auto group = dyn_cast<FusionOp>(maker)) {
-      value = group.getBody().front().back().getOperand(own.getResultNumber());
-      continue;
-    }
-    auto source = llvm::find_if(maker->getOperands(), [&](Value operand) {
-      auto argument = dyn_cast<BlockArgument>(operand);
-      return holders.contains(
-          argument ? argument.getOwner()->getParentOp()->getOperand(
-                         argument.getArgNumber())
-                   : operand);
-    });
-    if (source != maker->operand_end()) {
-      value = *source;
-      continue;
-    }
-    if (isa<ConstantOp>(maker))
-      return std::nullopt;
-    // Equal fusions share a kernel, which has the locations of the first.
-    Operation *anchor = getAnchorOp(fusion);
-    bool isOwn =
-        (anchor ? anchor : fusion.getOperation())->getLoc() == op->getLoc();
-    return report((isOwn ? maker : op)->getLoc(),
-                  maker->getName().stripDialect());
-  }
+  Operation *maker =
+      findMaker(fusion.getResult(result - results.begin()), holders);
+  if (!maker || isa<ConstantOp>(maker))
+    return std::nullopt;
+  // Equal fusions share a kernel, which has the locations of the first.
+  Operation *anchor = getAnchorOp(fusion);
+  bool isOwn =
+      (anchor ? anchor : fusion.getOperation())->getLoc() == op->getLoc();
+  return report((isOwn ? maker : op)->getLoc(),
+                maker->getName().stripDialect());
 }
 
 std::optional<Finding> KernelCheck::after(void *const *buffers) {

@@ -23,9 +23,6 @@ namespace fs = llvm::sys::fs;
 
 namespace treadle::check {
 
-/// Shrinking stops after this, with the smallest program so far.
-static constexpr int kShrinkingSeconds = 60;
-
 /// Makes a program for one device that needs nothing but its arguments. What a
 /// call gives becomes an argument, and what it takes becomes a result.
 static OwningOpRef<ModuleOp> isolate(Operation *culprit, RefTensors &inputs) {

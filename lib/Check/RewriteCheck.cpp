@@ -261,8 +261,6 @@ std::optional<Location> RewriteCheck::findFirstWrongOp(ModuleOp before,
   std::set<double> digests;
   DenseSet<std::pair<Location, int64_t>> known;
   Reference first(Rounding::Unrounded), second(Rounding::Unrounded);
-  for (const RefTensor &argument : arguments)
-    digests.insert(getDigest(argument));
   first.onValue = [&](Value value, const RefTensor &tensor) {
     digests.insert(getDigest(tensor));
     known.insert({value.getLoc(), tensor.size});
@@ -270,7 +268,8 @@ std::optional<Location> RewriteCheck::findFirstWrongOp(ModuleOp before,
   evaluate(before, first);
   std::optional<Location> found;
   second.onValue = [&](Value value, const RefTensor &tensor) {
-    if (found || value.getDefiningOp<ConstantOp>() ||
+    if (found || isa<BlockArgument>(value) ||
+        value.getDefiningOp<ConstantOp>() ||
         (!second.dispatch && !known.contains({value.getLoc(), tensor.size})))
       return;
     double digest = getDigest(tensor);
@@ -282,18 +281,36 @@ std::optional<Location> RewriteCheck::findFirstWrongOp(ModuleOp before,
   return found;
 }
 
+static LogicalResult runStages(ModuleOp module, Stage first, Stage last,
+                               const CompileOptions &options) {
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  llvm::cantFail(buildPipeline(passes, first, getNextStage(last), options));
+  return passes.run(module);
+}
+
+/// A few random evaluations do here, as the reproducer is checked again.
+bool RewriteCheck::showsFault(const Sample &sample, Stage stage) const {
+  RewriteCheck trial(nullptr, nullptr, options);
+  trial.source = ModuleOp(*sample.module).clone();
+  trial.arguments = sample.arguments;
+  trial.numFruitless = kFruitlessEvaluations - 3;
+  Reference reference(Rounding::Unrounded);
+  trial.expected = trial.evaluate(*trial.source, reference);
+  OwningOpRef<ModuleOp> after = trial.source->clone();
+  return succeeded(runStages(*after, Stage::Simplify, stage, options)) &&
+         trial.findFault(*after);
+}
+
 Finding RewriteCheck::findFirstStage(Finding last) {
-  DiagnosticLog log(source->getContext(), "the IR");
   OwningOpRef<ModuleOp> before = source->clone(), after = sharded.clone();
   ModuleOp wrong = planned;
   last.stage = Stage::Buffers;
   for (Stage stage = Stage::Simplify; stage < Stage::Buffers;
        stage = getNextStage(stage)) {
-    PassManager passes(source->getContext());
-    passes.enableVerifier(false);
-    llvm::cantFail(buildPipeline(passes, stage, getNextStage(stage), options));
     std::optional<Finding> finding = last;
-    if (failed(passes.run(*after)) || (finding = findFault(*after))) {
+    if (failed(runStages(*after, stage, stage, options)) ||
+        (finding = findFault(*after))) {
       last = *finding;
       last.stage = stage;
       wrong = *after;
@@ -303,8 +320,6 @@ Finding RewriteCheck::findFirstStage(Finding last) {
   }
   if (succeeded(verify(wrong)))
     last.loc = findFirstWrongOp(*before, wrong).value_or(last.loc);
-  last.culprit = getMain(*source);
-  last.inputs = arguments;
   return last;
 }
 
@@ -325,9 +340,19 @@ std::optional<Finding> RewriteCheck::run(void *const *buffers,
   Reference reference(Rounding::Unrounded);
   expected = evaluate(*source, reference);
   hasEndedLoops = reference.hasEndedLoops;
-  if (std::optional<Finding> finding = findFault(planned))
-    return findFirstStage(*finding);
-  return std::nullopt;
+  std::optional<Finding> finding = findFault(planned);
+  if (!finding)
+    return std::nullopt;
+  DiagnosticLog log(source->getContext(), "the IR");
+  finding = findFirstStage(*finding);
+  culprit = {source->clone(), arguments};
+  if (settings.writesReproducer)
+    narrow(culprit, [&](const Sample &sample) {
+      return showsFault(sample, *finding->stage);
+    });
+  finding->culprit = culprit.getMain();
+  finding->inputs = culprit.arguments;
+  return finding;
 }
 
 } // namespace treadle::check

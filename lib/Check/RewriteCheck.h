@@ -4,6 +4,7 @@
 #define TREADLE_CHECK_REWRITECHECK_H
 
 #include "Check/Finding.h"
+#include "Check/Narrow.h"
 #include "Check/Reference/Reference.h"
 
 #include <map>
@@ -39,6 +40,7 @@ private:
   void perturb();
   std::optional<Finding> findFault(mlir::ModuleOp module);
   Finding findFirstStage(Finding last);
+  bool showsFault(const Sample &sample, Stage stage) const;
   std::optional<mlir::Location> findFirstWrongOp(mlir::ModuleOp before,
                                                  mlir::ModuleOp after) const;
 
@@ -48,6 +50,8 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> source;
   RefTensors arguments;
   Outputs expected;
+  /// The part of the source that a finding refers to.
+  Sample culprit;
   int numPerturbed = 0, numFruitless = 0;
   /// For each expected element, how far random rounding errors have moved it.
   std::map<std::pair<const void *, int>, std::vector<double>> spreads;

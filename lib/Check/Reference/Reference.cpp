@@ -320,17 +320,19 @@ void Reference::findLastUses(Block &block) {
 RefTensors Reference::runBlock(Block &block, ArrayRef<RefTensor> arguments) {
   if (!block.empty() && !lastUses.contains(&block.front()))
     findLastUses(block);
-  bind(block.getArguments(), arguments);
+  auto define = [&](ValueRange names, ArrayRef<RefTensor> tensors) {
+    bind(names, tensors);
+    for (auto [name, tensor] : llvm::zip(names, tensors))
+      if (onValue && isa<TensorType>(name.getType()))
+        onValue(name, tensor);
+  };
+  define(block.getArguments(), arguments);
   RefTensors yielded;
   for (Operation &op : block) {
     if (op.hasTrait<OpTrait::IsTerminator>()) {
       yielded = getAll(op.getOperands());
     } else {
-      RefTensors results = runOp(&op);
-      bind(op.getResults(), results);
-      if (onValue && !isa<exec::ConstantOp>(op))
-        for (auto [result, tensor] : llvm::zip(op.getResults(), results))
-          onValue(result, tensor);
+      define(op.getResults(), runOp(&op));
     }
     for (Value value : lastUses.at(&op))
       values.erase(value);

@@ -51,7 +51,7 @@ public:
   /// What a call that is not made gives.
   static RefTensor makeStandIn(mlir::Type type);
 
-  /// Is shown each tensor that an op computes.
+  /// Is shown each tensor as it is defined.
   std::function<void(mlir::Value, const RefTensor &)> onValue;
   /// The dispatch that is being evaluated, if any.
   exec::DispatchOp dispatch;
