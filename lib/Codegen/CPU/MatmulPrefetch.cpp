@@ -93,8 +93,10 @@ Value Matmul::getPrefetchAddress(const Point &origin, const Index &panel) {
 /// each call of the microkernel.
 void Matmul::prefetchLhs(const Point &origin, const Index &rowPanel,
                          const Index &panel) {
+  int64_t size = getNumElements(lhs.get());
+  int64_t bytes = getElementBytes(lhs.get().getType());
   if (isAlongK(lhsTraversal) || builder.isInner() ||
-      getByteSize(lhs.get()) < builder.getTarget().l2Bytes)
+      size * bytes < builder.getTarget().l2Bytes)
     return;
   RegisterBlock block = blocking.registers;
   int64_t panels = blocking.nc / block.getNr();
@@ -102,7 +104,7 @@ void Matmul::prefetchLhs(const Point &origin, const Index &rowPanel,
       divideCeilSigned(std::min(blocking.mc, shape.m), block.mr) * panels;
   int64_t steps = divideCeilSigned(blocking.kc, calls);
   int64_t kBlocks = divideCeilSigned(shape.k, blocking.kc);
-  int64_t perLine = kCacheLineBytes / getElementBytes(lhs.get().getType());
+  int64_t perLine = kCacheLineBytes / bytes;
   Index next = origin.k.floorDiv(blocking.kc) + 1;
   Index m = origin.m + next.floorDiv(kBlocks) * blocking.mc;
   Index k =
@@ -113,8 +115,7 @@ void Matmul::prefetchLhs(const Point &origin, const Index &rowPanel,
           Point point = toWhole({origin.batch,
                                  builder.min(m + line * perLine, numRows - 1),
                                  0, builder.min(k + step, depth - 1)});
-          builder.prefetchAccesses(getNumElements(lhs.get()),
-                                   [&] { readPacked(lhs, point); });
+          builder.prefetchAccesses(size, [&] { readPacked(lhs, point); });
         });
   });
 }
