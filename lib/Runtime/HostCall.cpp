@@ -23,6 +23,13 @@ struct HostArrays {
                    absl::NullSafeStringView(names ? names[leaf] : nullptr)),
         problem));
   }
+  /// An empty array needs no memory.
+  absl::Status checkAddress(size_t leaf, const Shape &shape) const {
+    if (data[leaf] || shape.getByteSize() == 0)
+      return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat(role, " ", leaf, " is null"));
+  }
   /// The shape of an argument that has been checked.
   absl::StatusOr<Shape> getShape(size_t leaf) const;
 
@@ -114,9 +121,9 @@ absl::Status Launcher::call(const Executable &executable,
                : absl::InvalidArgumentError(absl::StrCat(
                      status.message(), describeUnbound(executable)));
   TREADLE_RETURN_IF_ERROR(outputs.check());
+  // Only the run shows whether a dynamic result is empty.
   for (size_t i = 0; i < results.size(); ++i)
-    if (!results[i] && outputs.bounds[i].getByteSize() != 0)
-      return absl::InvalidArgumentError(absl::StrCat("result ", i, " is null"));
+    TREADLE_RETURN_IF_ERROR(outputs.checkAddress(i, outputs.least[i]));
   std::shared_ptr<Platform> owner = executable.platform.lock();
   if (!owner)
     return absl::FailedPreconditionError(
@@ -131,9 +138,7 @@ absl::Status Launcher::call(const Executable &executable,
   std::vector<Argument> placed;
   for (size_t i = 0; i < arguments.size(); ++i) {
     TREADLE_ASSIGN_OR_RETURN(Shape shape, inputs.getShape(i));
-    if (!arguments[i] && shape.getByteSize() != 0)
-      return absl::InvalidArgumentError(
-          absl::StrCat("argument ", i, " is null"));
+    TREADLE_RETURN_IF_ERROR(inputs.checkAddress(i, shape));
     std::shared_ptr<Tensor> tensor;
     if (target.isHost() && !isAliased[i] &&
         canReadInPlace(*descriptor, shape, arguments[i])) {
@@ -163,6 +168,8 @@ absl::Status Launcher::call(const Executable &executable,
                                /*waits=*/true, isInPlace ? &memory : nullptr));
   for (size_t i = 0; i < results.size(); ++i) {
     if (!memory[i]) {
+      TREADLE_RETURN_IF_ERROR(
+          outputs.checkAddress(i, launch.results[i]->getShape()));
       TREADLE_ASSIGN_OR_RETURN(
           std::shared_ptr<Event> done,
           download(*stream, launch.results[i], results[i]));

@@ -173,7 +173,8 @@ def test_fallback_can_be_an_error(compile):
 @pytest.mark.filterwarnings("ignore::treadle.torch.FallbackWarning")
 def test_sizes_that_depend_on_data():
     def function(x):
-        return (x.sin()[x > 0].exp() * 2).sum() + x.cos().max().item()
+        chosen = x.sin()[x > 0].exp() * 2
+        return chosen, chosen.sum() + x.cos().max().item()
 
     compiled = torch.compile(function, backend="treadle", fullgraph=True)
     for x in torch.randn(11), torch.randn(11), -torch.ones(11):
