@@ -181,6 +181,18 @@ def test_sizes_that_depend_on_data():
         assert_close(compiled(x), function(x))
 
 
+def test_a_call_whose_bounds_take_too_much_memory(compile):
+    """Each of the nine axes gets a bound of 16, which makes 512 GiB."""
+
+    def function(*vectors):
+        return sum(x.view(-1, *[1] * axis) for axis, x in enumerate(vectors))
+
+    vectors = [torch.randn(3, dtype=torch.float64) for _ in range(9)]
+    for x in vectors:
+        torch._dynamo.mark_dynamic(x, 0)
+    assert_close(compile(function)(*vectors), function(*vectors))
+
+
 def test_an_index_out_of_range_raises(compile):
     function, table = compile(lambda table, index: table[index] * 2), torch.randn(5, 3)
     for wrong in 5, -6:

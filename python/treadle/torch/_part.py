@@ -118,7 +118,14 @@ class Part:
             torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
             for (shape, strides), dtype in zip(results, self._result_dtypes, strict=True)
         ]
-        executable.run(arguments, outputs)
+        try:
+            executable.run(arguments, outputs)
+        except Error as error:
+            if error.code != "RESOURCE_EXHAUSTED" or not executable.ranges:
+                raise
+            # The bounds of several axes multiply, so the exact shape may need a thousandth of the memory.
+            self._serves_ranges = False
+            self._find_executable(function, sizes).run(arguments, outputs)
         return outputs
 
     def _choose_interface(self, given: Sequence[Any]) -> Function:
