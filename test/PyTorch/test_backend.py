@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import treadle
 import treadle.torch
@@ -134,6 +135,19 @@ def test_gradients_and_running_statistics(compile):
     assert_close(train(compile), train(lambda model: model))
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_checkpointing_draws_the_same_mask_again(dynamic, compile):
+    def function(x):
+        return checkpoint(lambda x: torch.nn.functional.dropout(x.sin()).exp(), x, use_reentrant=False) * torch.rand(7)
+
+    def train(wrap):
+        torch.manual_seed(1)
+        x = torch.randn(5, 7, requires_grad=True)
+        return torch.autograd.grad(wrap(function, dynamic=dynamic)(x).sum(), x), torch.rand(3)
+
+    assert_close(train(compile), train(lambda function, dynamic: function))
+
+
 def test_a_number_that_changes_is_an_argument(compile, count_calls):
     function, x = compile(lambda x, scale: x * scale + 1), torch.randn(5)
     for scale in 0.3, 0.7:
@@ -163,6 +177,22 @@ def test_an_op_that_is_lacking_runs_eagerly_with_one_warning(count_calls):
     (warning,) = (item for item in caught if item.category is treadle.torch.FallbackWarning)
     assert f"test.halve.default at {__file__}:{halve_twice.__code__.co_firstlineno + 1}" in str(warning.message)
     assert len(calls) == 3
+
+
+@torch.library.custom_op("test::jitter", mutates_args=["x"])
+def jitter(x: torch.Tensor) -> None:
+    x.add_(torch.rand_like(x))
+
+
+def test_a_custom_op_that_updates_in_place_keeps_its_name_and_its_turn_to_draw():
+    def function(x):
+        jitter(y := x.sin())
+        return y * torch.rand(7)
+
+    x = torch.randn(7)
+    with torch.random.fork_rng(), pytest.warns(treadle.torch.FallbackWarning, match=r"test\.jitter\.default"):
+        result = torch.compile(function, backend="treadle")(x)
+    assert_close(result, function(x))
 
 
 def test_fallback_can_be_an_error(compile):

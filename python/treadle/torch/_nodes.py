@@ -94,8 +94,14 @@ def _parse_frames(trace: str) -> list[tuple[str, int]]:
     return [frame for frame in frames if not frame[0].startswith(own)] or frames
 
 
+def get_op(node: Node) -> Any:
+    """Looks through what PyTorch wraps around an op that has effects, updates in place or replays random draws."""
+    wrapped = node.args if isinstance(node.target, torch._ops.HigherOrderOperator) else ()
+    return next((op for op in wrapped if isinstance(op, torch._ops.OpOverload)), node.target)
+
+
 def describe(node: Node) -> str:
-    return "".join([str(node.target), *(f" at {file}:{line}" for file, line in list_frames(node)[:1])])
+    return "".join([str(get_op(node)), *(f" at {file}:{line}" for file, line in list_frames(node)[:1])])
 
 
 def get_expression(number: Any) -> Any:

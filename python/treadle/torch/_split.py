@@ -23,6 +23,7 @@ from treadle.torch._nodes import (
     describe,
     find_base,
     find_symbols,
+    get_op,
     get_source,
     get_tensors,
     get_value,
@@ -83,16 +84,21 @@ def _is_within_base(node: Node) -> bool:
     return bool(layout and not layout.repeated and is_alike and first >= 0 and last < base.numel())
 
 
-def is_assertion(node: Node) -> bool:
+def _is_assertion(node: Node) -> bool:
     """PyTorch checks the status of a factorisation itself, and so raises its own LinAlgError."""
-    if node.target is torch.ops.higher_order.with_effects:
-        return node.args[1] is aten._linalg_check_errors.default
-    return str(node.target).startswith(("aten._assert_", "aten.sym_constrain_range"))
+    return str(get_op(node)).startswith(("aten._assert_", "aten.sym_constrain_range", "aten._linalg_check_errors"))
 
 
 def _is_random(node: Node) -> bool:
     """Attention has the tag for the sake of its dropout, which a lowering would refuse."""
-    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) and not has_lowering(node.target)
+    return torch.Tag.nondeterministic_seeded in getattr(get_op(node), "tags", ()) and not has_lowering(node.target)
+
+
+def _keeps_order(node: Node) -> bool:
+    """Control flow and custom ops may draw random numbers too, and have no tag that says so."""
+    if node.op != "call_function" or _is_assertion(node):
+        return False
+    return _is_random(node) or node.is_impure() or getattr(node.target, "namespace", "aten") != "aten"
 
 
 def _is_shape_of_draw(node: Node) -> bool:
@@ -186,7 +192,7 @@ class _Splitter:
                 self._lowered.add(node)
                 self._stages[node] = stage if is_view(node) else stage | 1
                 continue
-            if _is_random(node) or (node.op == "call_function" and node.is_impure() and not is_assertion(node)):
+            if _keeps_order(node):
                 stage = max(stage, last_effect)
                 last_effect = stage + stage % 2
             if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
@@ -194,9 +200,9 @@ class _Splitter:
                 last_effect = last_write = stage + stage % 2
             self._stages[node] = stage + stage % 2
             self._note_symbols(node)
-            is_expected = is_item(node) or is_assertion(node) or _is_random(node) or is_lowered or is_number(node)
+            is_expected = is_item(node) or _is_assertion(node) or _is_random(node) or is_lowered or is_number(node)
             if node.op == "call_function" and not is_expected and node.target not in self._refused:
-                causes.setdefault(str(node.target), describe(node))
+                causes.setdefault(str(get_op(node)), describe(node))
         _report(causes, self._options)
 
     def _find_stored(self, node: Node) -> Node:
