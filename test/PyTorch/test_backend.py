@@ -87,6 +87,13 @@ def test_strides(name, compile):
     assert_close(compile(function)(x), function(x), check_stride=name != "empty")
 
 
+def test_a_gradient_of_zeros_that_has_no_memory(compile):
+    """That is what PyTorch gives as the gradient of sgn."""
+    x = torch.randn(7, requires_grad=True)
+    first, second = compile(lambda x: (x.exp(), x.sin()))(x)
+    assert_close(torch.autograd.grad([first.sgn(), second], x, [torch.ones(7)] * 2), (x.cos(),))
+
+
 def test_dense_tensors_cross_without_copies(compile, count_calls):
     calls, x = count_calls("treadleTorchCall"), torch.randn(37, 41).T
     y = compile(torch.sin)(x)

@@ -41,7 +41,7 @@ def _to_c(type: Any, items: Sequence[Any]) -> Any:
 
 
 def _make_reader(port: Port) -> Callable[[Any], Any]:
-    """Gives a function from the port's value to a row-major tensor. It copies only what has gaps."""
+    """Gives a function from the port's value to a row-major tensor. A plain, dense tensor is not copied."""
     dtype, (order, repeated) = port.dtype, port.layout
     if is_number(port.node):
         return lambda number: torch.full((), number, dtype=dtype, device="cpu")
@@ -52,6 +52,8 @@ def _make_reader(port: Port) -> Callable[[Any], Any]:
             for axis in repeated:
                 tensor = tensor.narrow(axis, 0, 1)
             tensor = tensor.permute(order)
+        if tensor._is_zerotensor():
+            return torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
         if tensor.is_neg() or tensor.is_conj():
             tensor = tensor.resolve_conj().resolve_neg()
         return tensor.contiguous()
@@ -149,7 +151,7 @@ class Part:
         self._get_shapes = make_evaluator(self._symbols, [[port.shape for port in ports], results])
         function = Function(ports, self._nodes, self._results, len(weights))
         axes = function.find_axes()
-        self._limits = {symbol: find_limits(ports[position].shape[axis]) for symbol, (position, axis) in axes.items()}
+        self._limits = {symbol: _find_limits(ports[position].shape[axis]) for symbol, (position, axis) in axes.items()}
         self._function = function
         return function
 
@@ -184,7 +186,7 @@ def _find_result_layout(tensor: Any) -> Layout:
     return layout if layout and not layout.repeated else Layout.row_major(tensor)
 
 
-def find_limits(size: Any) -> tuple[int, int | None]:
+def _find_limits(size: Any) -> tuple[int, int | None]:
     """Gives the least and the greatest value of a symbol that PyTorch's guards allow."""
     known = size.node.shape_env.bound_sympy(size.node.expr)
     return max(int(known.lower), 0), int(known.upper) if known.upper.is_Integer else None
