@@ -20,6 +20,13 @@ def take_step(model):
     torch.optim.SGD(model.parameters(), lr=0.01).step()
 
 
+def offload_and_reload(model):
+    storage = model[0].weight.untyped_storage()
+    size = storage.nbytes()
+    storage.resize_(0).resize_(size)
+    model[0].weight.uniform_(-0.1, 0.1)
+
+
 CHANGES = {
     "in place": lambda model: model[0].weight.mul_(0.5),
     "through data": lambda model: model[0].weight.data.mul_(0.5),
@@ -29,6 +36,7 @@ CHANGES = {
     "new parameter": lambda model: setattr(model[2], "weight", torch.nn.Parameter(torch.randn(37, 131) / 9)),
     "state dict": lambda model: model.load_state_dict(make_model().state_dict()),
     "optimiser": take_step,
+    "resized storage": offload_and_reload,
 }
 
 
@@ -65,6 +73,28 @@ def test_writes_through_an_older_numpy_array_are_seen(made_by, compile):
     compiled(x)
     array *= 2
     assert_close(compiled(x), model(x))
+
+
+@torch.no_grad()
+def test_weights_that_become_shared_are_not_packed_for_each_call(compile, count_calls):
+    model, x, bindings = make_model(), torch.randn(29, 67), count_calls("treadleProgramBind")
+    compiled = compile(model)
+    compiled(x)
+    array = model.share_memory()[0].weight.numpy()
+    for _ in range(2):
+        array *= 0.5
+        assert_close(compiled(x), model(x))
+    assert len(bindings) == 1
+
+
+@torch.no_grad()
+def test_other_weights_at_the_same_address(compile):
+    x, (old, new) = torch.randn(29, 67), (torch.nn.Parameter(torch.randn(131, 67) / 9) for _ in range(2))
+    first, second = compile(lambda w: x @ w.T), compile(lambda w: (x @ w.T).tanh())
+    first(old), second(old)
+    old.untyped_storage()._swap_data_ptr_(new.untyped_storage())
+    new.neg_()
+    assert_close([first(new), second(new)], [x @ new.T, (x @ new.T).tanh()])
 
 
 @torch.no_grad()

@@ -71,8 +71,8 @@ class _Executable:
         self._num_weights = function.num_weights
 
     def run(self, arguments: Sequence[Any], results: Sequence[Any]) -> None:
-        _reports.note_run(self._text)
         program = self._program.bind(arguments[: self._num_weights])
+        _reports.note_run(self._text)
         arguments = arguments[self._num_weights :]
         shapes: list[Any] = [None, None]
         if self.ranges:

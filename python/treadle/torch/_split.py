@@ -35,6 +35,7 @@ from treadle.torch._nodes import (
     make_evaluator,
 )
 from treadle.torch._part import Part, RefusedError
+from treadle.torch._weights import UnwatchableError
 
 # The ops that have been warned of.
 _reported: set[str] = set()
@@ -269,7 +270,7 @@ def find_inputs(nodes: Sequence[Node]) -> tuple[list[Node], list[Any]]:
 
 
 class _RefusablePart:
-    """If a lowering refuses a node, the part is split again around that op."""
+    """Replaces a part that cannot run. If a lowering refuses a node, the part is split again around that op."""
 
     def __init__(
         self,
@@ -288,6 +289,9 @@ class _RefusablePart:
     def __call__(self, *values: Any) -> Any:
         try:
             return self._run(*values)
+        except UnwatchableError:
+            self._run = Part(self._symbols, self._inputs, self._nodes, self._outputs, packs=False)
+            return self(*values)
         except RefusedError as refusal:
             error = refusal.__cause__
         assert error
