@@ -13,6 +13,7 @@
 #include "Runtime/Launcher.h"
 #include "treadle/CAPI/Profile.h"
 
+#include "absl/strings/str_cat.h"
 #include "mlir/Parser/Parser.h"
 
 using namespace treadle;
@@ -55,6 +56,9 @@ TreadleStatus *treadleTorchBorrowWeights(size_t count, const char *const *names,
     std::vector<LentArray> arrays;
     for (size_t i = 0; i < count; ++i) {
       TREADLE_ASSIGN_OR_RETURN(Shape shape, Shape::array(types[i]));
+      if (!data[i] && shape.getByteSize() != 0)
+        return absl::InvalidArgumentError(
+            absl::StrCat("the weight '", names[i], "' has no values"));
       arrays.push_back({names[i], shape, {data[i], shape.getByteSize()}, {}});
     }
     TREADLE_ASSIGN_OR_RETURN(

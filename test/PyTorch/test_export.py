@@ -82,6 +82,10 @@ def test_names():
     assert_close([torch.tensor(result) for result in program(x.numpy())], [x + 1, x.T, x[1:]])
 
 
+def branch_on_size(self, x):
+    return x + 1 if x.shape[0] % 4 != 3 else x - 1
+
+
 @pytest.mark.parametrize(
     ("function", "size", "message"),
     [
@@ -89,6 +93,7 @@ def test_names():
         (lambda self, x: x.nonzero(), None, r"cannot compile aten\.nonzero\.default at .*test_export\.py"),
         (lambda self, x: x + torch.rand(3), None, r"cannot compile aten\.rand"),
         (lambda self, x: x.sin(), torch.export.Dim("rows"), "axis 0 of 'x' has no bound"),
+        (branch_on_size, torch.export.Dim.DYNAMIC(max=7), r"traced for Ne\(.*x\.size\(0\), 4\), 3\), which"),
     ],
 )
 def test_refusals(function, size, message):
@@ -96,6 +101,35 @@ def test_refusals(function, size, message):
     with pytest.raises(treadle.torch.UnsupportedError, match=message):
         treadle.torch.export(program, "refused.so")
     assert not list(Path().iterdir())
+
+
+def test_a_branch_on_a_size_in_a_loaded_program():
+    def export(least):
+        sizes = ({0: torch.export.Dim.DYNAMIC(min=least, max=6)},)
+        program = torch.export.export(Function(branch_on_size), (torch.ones(5, 3),), dynamic_shapes=sizes)
+        torch.export.save(program, "saved.pt2")
+        treadle.torch.export(torch.export.load("saved.pt2"), "loaded.so")
+
+    with pytest.raises(treadle.torch.UnsupportedError, match="does not hold for all its sizes"):
+        export(3)
+    export(4)
+    assert treadle.Client().load("loaded.so")(np.ones((4, 3), np.float32))[0].tolist() == [[2, 2, 2]] * 4
+
+
+def test_a_factorisation_is_checked():
+    x = torch.randn(3, 7).cov()
+    treadle.torch.export(torch.export.export(Function(lambda self, x: torch.linalg.cholesky(x)), (x,)), "checked.so")
+    program = treadle.Client().load("checked.so")
+    assert_close(torch.tensor(program(x.numpy())[0]), torch.linalg.cholesky(x))
+    with pytest.raises(treadle.Error, match="cholesky"):
+        program(-x.numpy())
+
+
+def test_weights_that_have_no_values_are_refused():
+    with torch._subclasses.FakeTensorMode():
+        model, x = torch.nn.Linear(3, 5), torch.ones(2, 3)
+    with pytest.raises(treadle.Error, match="the weight 'weight' has no values"):
+        treadle.torch.export(torch.export.export(model, (x,)), "refused.so")
 
 
 def test_the_samples_of_the_guide():

@@ -1,12 +1,17 @@
 """Turns a ``torch.export`` program into a library, a header and a weights file."""
 
+import itertools
 import os
 import re
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import sympy
 import torch
+from torch._guards import detect_fake_mode
+from torch.export._remove_effect_tokens_pass import _remove_effect_tokens
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 from torch.utils._pytree import tree_flatten_with_path
@@ -25,10 +30,14 @@ from treadle.torch._nodes import (
     has_lowering,
     is_item,
     is_number,
+    make_evaluator,
 )
 from treadle.torch._split import can_lower, check_devices, find_inputs
 from treadle.torch._text import Function, Port, lower
 from treadle.torch._weights import lend
+
+# A condition on sizes is tried for about so many of them, from both ends of their ranges.
+_MAX_TRIALS = 2**18
 
 
 def export(program: Any, library_path: str | os.PathLike[str], *, target_cpu: str | None = None) -> None:
@@ -40,7 +49,11 @@ def export(program: Any, library_path: str | os.PathLike[str], *, target_cpu: st
         raise TypeError(f"expected the result of torch.export.export, but got {type(program).__name__}")
     check_devices(program.graph.nodes)
     table = {op: rule for op, rule in torch.export.default_decompositions().items() if not has_lowering(op)}
-    program = program.run_decompositions(table | get_table())
+    _check_guards(program)
+    with warnings.catch_warnings():
+        # PyTorch 2.13 warns of its own use of this class.
+        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+        program = _remove_effect_tokens(program.run_decompositions(table | get_table()))
 
     weights, inputs = _list_arguments(program)
     nodes = _list_nodes(program)
@@ -54,6 +67,44 @@ def export(program: Any, library_path: str | os.PathLike[str], *, target_cpu: st
     library().treadleTorchExport(text.encode(), lent, c_string(target_cpu or ""), *paths)
 
 
+def _check_guards(program: Any) -> None:
+    """Refuses a graph that holds for only some of the sizes in its ranges, as a branch on a ``Dim.DYNAMIC`` gives.
+
+    PyTorch keeps such conditions outside the graph. Most are true but too hard for it to prove, so they are tried.
+    """
+    if not program._guards_code:
+        return
+    inputs = [(node.name, get_value(node)) for node, spec in _pair_inputs(program) if spec.kind == InputKind.USER_INPUT]
+    names = {
+        size.node.expr: sympy.Symbol(f"{name}.size({axis})")
+        for name, value in reversed(inputs)
+        for axis, size in enumerate(getattr(value, "shape", ()))
+        if isinstance(size, torch.SymInt)
+    }
+    sizes = detect_fake_mode(inputs).shape_env
+    if not sizes.guards and program.example_inputs:
+        # A program that was loaded has them only as Python code, and running that records them again.
+        program.module()._guards_fn(*(value for _, value in inputs))
+    for condition in {sizes.replace(guard.expr) for guard in sizes.guards}:
+        symbols = sorted(condition.free_symbols, key=str)
+        limits = [program.range_constraints.get(symbol) for symbol in symbols]
+        if not symbols or not all(known and known.upper.is_Integer for known in limits):
+            continue
+        # PyTorch traces as if no size were 0 or 1, and lets its graphs serve those.
+        ranges = [range(max(int(known.lower), 2), int(known.upper) + 1) for known in limits]
+        half = int(_MAX_TRIALS ** (1 / len(symbols))) // 2 + 1
+        holds = make_evaluator(symbols, condition)
+        if not all(itertools.starmap(holds, itertools.product(*({*own[:half], *own[-half:]} for own in ranges)))):
+            raise UnsupportedError(
+                f"the program was traced for {condition.xreplace(names)}, which does not hold for all its sizes; "
+                "narrow their ranges, or derive one torch.export.Dim from another"
+            )
+
+
+def _pair_inputs(program: Any) -> Iterator[tuple[Node, Any]]:
+    return zip(program.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True)
+
+
 def _make_port(node: Node, name: str) -> Port:
     return Port(node, Layout.row_major(get_value(node)), name)
 
@@ -62,7 +113,7 @@ def _list_arguments(program: Any) -> tuple[dict[Port, Any], list[Port]]:
     """Gives the weights that are used, with their values, and the tensors that the caller passes."""
     weights, inputs = {}, []
     stored = program.state_dict | program.constants
-    for node, spec in zip(program.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs, strict=True):
+    for node, spec in _pair_inputs(program):
         is_tensor = isinstance(get_value(node), torch.Tensor)
         if spec.kind == InputKind.USER_INPUT and is_tensor:
             inputs.append(_make_port(node, node.name))

@@ -120,7 +120,8 @@ def make_evaluator(symbols: Sequence[Any], numbers: Any) -> Callable[..., Any]:
     def spell(item: Any) -> str:
         if isinstance(item, list | tuple):
             return f"({''.join(f'{spell(part)},' for part in item)})"
-        return str(PythonPrinter().doprint(item.node.expr)) if isinstance(item, SYMBOLIC) else repr(item)
+        is_symbolic = isinstance(item, (*SYMBOLIC, sympy.Basic))
+        return str(PythonPrinter().doprint(get_expression(item))) if is_symbolic else repr(item)
 
     names = {"math": math, "torch": torch, "inf": math.inf, "nan": math.nan}
     evaluate: Callable[..., Any] = eval(f"lambda {', '.join(map(str, symbols))}: {spell(numbers)}", names)
