@@ -155,6 +155,16 @@ def test_checkpointing_draws_the_same_mask_again(dynamic, compile):
     assert_close(train(compile), train(lambda function, dynamic: function))
 
 
+def test_checkpointed_attention_is_compiled(compile, count_calls):
+    def function(x):
+        attend = torch.nn.functional.scaled_dot_product_attention
+        return checkpoint(lambda x: attend(x * 2, x, x), x, use_reentrant=False)
+
+    calls, x = count_calls("treadleTorchCall"), torch.randn(2, 3, 5, 7, requires_grad=True)
+    assert_close(*(torch.autograd.grad(side(x).sin().sum(), x) for side in (compile(function), function)))
+    assert len(calls) == 2
+
+
 def test_a_number_that_changes_is_an_argument(compile, count_calls):
     function, x = compile(lambda x, scale: x * scale + 1), torch.randn(5)
     for scale in 0.3, 0.7:
