@@ -109,8 +109,7 @@ class _Writer:
             sources, axes = zip(*(places[symbol] for symbol in self._ranges), strict=True)
             inputs = ", ".join(feeds[source] for source in sources)
             self._lines.append(
-                f'%symbols:2 = graph.node "aten._symbols" "<symbols>" ({inputs}) '
-                f"{{axes = {list(axes)}}} -> 1"
+                f'%symbols:2 = graph.node "aten._symbols" "<symbols>" ({inputs}) {{axes = {list(axes)}}} -> 1'
             )
         for feed, port in zip(feeds, function.arguments, strict=True):
             self._edges[port.node] = self._read_argument(feed, port)
