@@ -56,6 +56,8 @@ static Taps getFilterTaps(Call &call, int64_t fromEnd, int64_t from, int64_t to,
 static Lowering resizing(TapRule rule) {
   return [=](Call &call) -> Outputs {
     call.ignore("self output_size input_size");
+    // The rule reads these only for the axes that change.
+    call.ignore("align_corners scales_h scales_w");
     bool isGradient = call.has("grad_output");
     Array x = readWide(call, isGradient ? "grad_output" : "self");
     Extents result = call.getResultExtents();
@@ -70,8 +72,12 @@ static Lowering resizing(TapRule rule) {
       int64_t from = x.size(axis), to = result[axis].getConstant().value_or(0);
       if (!call.node.require(to > 0, "expected a result of a static size"))
         return {};
+      // PyTorch skips an axis that keeps its size, whatever its scale is,
+      // though not in the gradient.
       if (isGradient)
         std::swap(from, to);
+      else if (from == to)
+        continue;
       TapTable table(from, to, [&](int64_t output) {
         return rule(call, rank - axis, from, to, output);
       });
