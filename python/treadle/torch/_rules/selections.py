@@ -51,6 +51,11 @@ def _find_mode(x: Any, axis: int = -1, keeps: bool = False) -> Any:
     return _pick(x, axis, keeps, find_places)
 
 
+def _count_halvings(size: Any) -> int:
+    """Spare steps change nothing, so a dynamic size takes enough for a wide range, and is not traced for one value."""
+    return size.bit_length() if isinstance(size, int) else next(bits for bits in range(8, 64, 8) if size < 2**bits)
+
+
 @rule(aten.searchsorted.Tensor, aten.searchsorted.Scalar)
 def _search(
     rows: Any, values: Any, *, out_int32: bool = False, right: bool = False, side: Any = None, sorter: Any = None
@@ -63,7 +68,7 @@ def _search(
     wanted = values.reshape(-1) if rows.dim() == 1 else values
     low = torch.zeros_like(wanted, dtype=torch.int64)
     high = low + rows.shape[-1]
-    for _ in range(int(rows.shape[-1]).bit_length()):
+    for _ in range(_count_halvings(rows.shape[-1])):
         middle = (low + high) >> 1
         found = rows.gather(-1, middle.clamp(max=rows.shape[-1] - 1))
         is_after = (found > wanted if right or side == "right" else found >= wanted) | (low == high)
