@@ -3,6 +3,7 @@
 #include "Codegen/SourceSummary.h"
 
 #include "Dialect/PlainText.h"
+#include "Dialect/Treadle/IR/Promises.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/STLExtras.h"
@@ -81,7 +82,8 @@ static void appendNamedScopes(StringRef name,
     // The scope of a control op is followed by that of one of its regions.
     if (bare == "while" || (bare == "cond" && rest.starts_with("branch_")))
       rest = rest.split('/').second;
-    else if (!scope.contains("jit(") && !llvm::is_contained(kScopesOfJax, bare))
+    else if (!scope.contains("jit(") && !scope.contains(kPromisePrefix) &&
+             !llvm::is_contained(kScopesOfJax, bare))
       scopes.push_back(scope);
     name = rest;
   }

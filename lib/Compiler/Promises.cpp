@@ -29,10 +29,8 @@ static constexpr StringLiteral kNoLoopCopies = "no_loop_copies";
 static constexpr StringLiteral kNoCommunication = "no_communication";
 static constexpr StringLiteral kMaxArenaBytes = "max_arena_bytes";
 /// In a location, a promise also has this entry, which tells it from equal
-/// ones. It is the location of its op, or the name of its scope in JAX.
+/// ones. It is the location of its op, or its file and line in JAX.
 static constexpr StringLiteral kOrigin = "promised_at";
-/// How the name of a front-end attribute starts, if that is a promise.
-static constexpr StringLiteral kFrontEndPrefix = "treadle_promise:";
 
 //===----------------------------------------------------------------------===//
 // From attributes to locations
@@ -62,17 +60,13 @@ static FailureOr<DictionaryAttr> makePromise(Location loc, Attribute terms,
 }
 
 /// Reads a front end's form, as in "no_loop_copies,max_arena_bytes=1024".
-static Attribute parseTerms(Attribute value) {
-  auto text = dyn_cast<StringAttr>(value);
-  if (!text)
-    return value;
-  Builder b(value.getContext());
+static Attribute parseTerms(Builder b, StringRef text) {
   NamedAttrList terms;
   for (StringRef term : llvm::split(text, ',')) {
     auto [name, number] = term.split('=');
     int64_t bytes = 0;
     if (name.empty() || (!number.empty() && number.getAsInteger(10, bytes)))
-      return value;
+      return b.getStringAttr(text);
     terms.set(name, number.empty() ? Attribute(b.getUnitAttr())
                                    : b.getI64IntegerAttr(bytes));
   }
@@ -88,6 +82,8 @@ public:
 
 private:
   LogicalResult add(Operation *op, Attribute terms, Attribute origin);
+  /// Does nothing unless `name` is that of a promise.
+  LogicalResult addNamed(Operation *op, StringRef name);
 
   llvm::SetVector<std::pair<Operation *, DictionaryAttr>> covered;
 };
@@ -101,21 +97,39 @@ LogicalResult PromiseScopes::add(Operation *op, Attribute terms,
   return promise;
 }
 
+LogicalResult PromiseScopes::addNamed(Operation *op, StringRef name) {
+  if (!name.consume_front(kPromisePrefix))
+    return success();
+  Builder b(op);
+  auto [terms, place] = name.split(':');
+  return add(op, parseTerms(b, terms), b.getStringAttr(place));
+}
+
 LogicalResult PromiseScopes::take(Operation *op) {
   if (Attribute terms = op->removeDiscardableAttr(kPromiseAttrName);
       terms && failed(add(op, terms, op->getLoc())))
     return failure();
+  // JAX never marks a sharding constraint, so only its scopes tell.
+  if (op->getName().getStringRef() == "sdy.sharding_constraint") {
+    SmallVector<StringRef> scopes;
+    op->getLoc()->walk([&](Location nested) {
+      if (auto named = dyn_cast<NameLoc>(nested))
+        named.getName().getValue().split(scopes, '/');
+      return WalkResult::advance();
+    });
+    // A transformation puts its name around a scope's, as in "jvp(scope)".
+    for (StringRef scope : scopes)
+      if (failed(addNamed(op,
+                          scope.substr(scope.find(kPromisePrefix)).rtrim(')'))))
+        return failure();
+  }
   auto marks = op->getAttrOfType<DictionaryAttr>("mhlo.frontend_attributes");
   for (NamedAttribute mark :
        marks ? marks.getValue() : ArrayRef<NamedAttribute>()) {
-    StringRef scope = mark.getName();
-    if (!scope.consume_front(kFrontEndPrefix))
-      continue;
     // Of the ops that one primitive becomes, JAX marks only the last.
     Operation *part = op;
     do {
-      if (failed(add(part, parseTerms(mark.getValue()),
-                     StringAttr::get(op->getContext(), scope))))
+      if (failed(addNamed(part, mark.getName())))
         return failure();
       part = part->getPrevNode();
     } while (part && part->getLoc() == op->getLoc() &&

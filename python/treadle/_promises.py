@@ -1,9 +1,22 @@
 """What a JAX program requires of its compiled form."""
 
+import contextlib
 import inspect
 import operator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+
+@contextlib.contextmanager
+def _mark(name: str) -> Iterator[None]:
+    """JAX's own context manager cannot decorate a method, or a function that calls itself."""
+    import jax
+    from jax.experimental.xla_metadata import set_xla_metadata
+
+    # Metadata is part of the key of JAX's persistent cache, but only a named scope reaches a sharding constraint.
+    with set_xla_metadata(**{name: ""}), jax.named_scope(name):
+        yield
 
 
 def promise(*, no_loop_copies: bool = False, no_communication: bool = False, max_arena_bytes: int | None = None) -> Any:
@@ -14,8 +27,6 @@ def promise(*, no_loop_copies: bool = False, no_communication: bool = False, max
         no_communication: No data moves between devices.
         max_arena_bytes: The intermediate arrays never take more than this.
     """
-    from jax.experimental.xla_metadata import set_xla_metadata
-
     terms = ["no_loop_copies"] * bool(no_loop_copies) + ["no_communication"] * bool(no_communication)
     if max_arena_bytes is not None:
         if not 0 <= operator.index(max_arena_bytes) < 2**63:
@@ -23,6 +34,6 @@ def promise(*, no_loop_copies: bool = False, no_communication: bool = False, max
         terms.append(f"max_arena_bytes={operator.index(max_arena_bytes)}")
     if not terms:
         raise ValueError("expected no_loop_copies, no_communication or max_arena_bytes")
-    # Unlike a named scope, metadata is part of the key of JAX's persistent cache.
+    # An inner promise replaces an outer one of the same name, so the name has both the terms and the place.
     caller = inspect.stack(context=0)[1]
-    return set_xla_metadata(**{f"treadle_promise:{Path(caller.filename).name}:{caller.lineno}": ",".join(terms)})
+    return _mark(f"treadle_promise:{','.join(terms)}:{Path(caller.filename).name}:{caller.lineno}")

@@ -47,6 +47,30 @@ def test_a_promise_covers_only_its_scope():
     np.testing.assert_array_equal(jax.jit(flip)(X), (X + (np.arange(67) < 5))[::-1])
 
 
+def flip_often(x):
+    return lax.fori_loop(0, 5, lambda _, x: x[::-1], x)
+
+
+def test_two_promises_on_one_line_both_hold():
+    def flip(x):
+        with treadle.promise(no_loop_copies=True), treadle.promise(no_communication=True):
+            return flip_often(x)
+
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"no_loop_copies .* is broken"):
+        jax.jit(flip)(X)
+
+
+def test_a_recursive_method_is_a_scope():
+    class Model:
+        @treadle.promise(no_loop_copies=True)
+        def apply(self, function, x, depth):
+            return self.apply(function, x, depth - 1) if depth else function(x)
+
+    np.testing.assert_array_equal(jax.jit(lambda x: flip_often(Model().apply(jnp.negative, x, 2)))(X), -X[::-1])
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"no_loop_copies .* is broken"):
+        jax.jit(lambda x: Model().apply(flip_often, x, 2))(X)
+
+
 def gram(x):
     square = lax.optimization_barrier(jnp.outer(x, x))
     return jnp.sin(square).sum()
@@ -78,6 +102,22 @@ def test_communication(python):
     assert run.stdout == "8.0\n"
     assert "<string>:8:" in run.stderr
     assert "the promise no_communication of <string>:7 is broken: all_reduce moves f32[4]" in run.stderr
+
+
+def test_a_sharding_constraint_counts_only_within_the_scope(python):
+    code = """
+        import jax, numpy as np, treadle
+        from jax.sharding import Mesh, NamedSharding, PartitionSpec
+        mesh = Mesh(jax.devices(), "x")
+        x = jax.device_put(np.ones((8, 4), np.float32), NamedSharding(mesh, PartitionSpec("x")))
+        gather = lambda x: jax.lax.with_sharding_constraint(x, NamedSharding(mesh, PartitionSpec()))
+        local = treadle.promise(no_communication=True)
+        print(jax.jit(lambda x: gather(local(lambda x: 2 * x)(x)))(x).sum(), flush=True)
+        jax.jit(local(lambda x: gather(2 * x)))(x)
+    """
+    run = python(code, TREADLE_CPU_DEVICES="2")
+    assert run.stdout == "64.0\n"
+    assert "the promise no_communication of <string>:7 is broken: all_gather" in run.stderr
 
 
 @pytest.mark.parametrize("terms", [{}, {"max_arena_bytes": -1}])

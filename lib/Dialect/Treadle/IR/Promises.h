@@ -10,6 +10,9 @@ namespace treadle {
 /// On a module, a function or any other op: a dictionary of what is required of
 /// it and of all that it contains or calls.
 inline constexpr llvm::StringLiteral kPromiseAttrName = "treadle.promise";
+/// In StableHLO, a promise may also be the name of a front-end attribute or of
+/// a scope, which is this followed by "TERMS:FILE:LINE".
+inline constexpr llvm::StringLiteral kPromisePrefix = "treadle_promise:";
 /// On a module whose promises have moved into the locations of its ops.
 inline constexpr llvm::StringLiteral kHasPromisesAttrName =
     "treadle.has_promises";
