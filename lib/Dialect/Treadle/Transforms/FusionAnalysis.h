@@ -16,9 +16,9 @@ Op getAnchorAs(FusionOp fusion) {
   return mlir::dyn_cast_or_null<Op>(getAnchorOp(fusion).getOperation());
 }
 
-/// For each result of a loop, of a fusion around an update, or of an external
-/// call with aliases, the operand whose memory it overwrites. A call's entry
-/// may be null. The list is empty for other ops.
+/// For each result of a loop, an all-reduce, a fusion around an update, or an
+/// external call with aliases, the operand whose memory it overwrites. A call's
+/// entry may be null. The list is empty for other ops.
 llvm::SmallVector<mlir::OpOperand *> getOverwritten(mlir::Operation *op);
 
 /// The value whose memory this one can take without a copy, or null if there is
