@@ -2,24 +2,12 @@
 
 #include "Conversion/Exec/TripCount.h"
 
+#include "Dialect/Treadle/IR/ControlFlow.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace treadle;
-
-/// The same value, as it would be named if no ops had been fused.
-static Value lookThroughFusions(Value value) {
-  while (true) {
-    auto argument = dyn_cast<BlockArgument>(value);
-    auto fusion = dyn_cast<FusionOp>(
-        argument ? argument.getOwner()->getParentOp() : value.getDefiningOp());
-    if (!fusion)
-      return value;
-    value = argument ? fusion->getOperand(argument.getArgNumber())
-                     : fusion.getBody().front().back().getOperand(
-                           cast<OpResult>(value).getResultNumber());
-  }
-}
 
 /// A constant that is so far from the limits of its type that the counter
 /// cannot overflow.

@@ -3,6 +3,7 @@
 #include "Dialect/Treadle/Bounded/Demand.h"
 
 #include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/IR/Signature.h"
 #include "Dialect/Treadle/Transforms/ContractionFactors.h"
 #include "treadle/Dialect/Treadle/IR/ShardingRule.h"
@@ -69,31 +70,16 @@ Box DemandAnalysis::keepAvailable(Box box, Operation *before) {
 // Masks
 //===----------------------------------------------------------------------===//
 
-/// Looks into the fusion that makes a value, and out of the one that takes it.
-static Value skipFusions(Value value) {
-  while (true) {
-    if (auto fusion = value.getDefiningOp<FusionOp>())
-      value = fusion.getBody().front().back().getOperand(
-          cast<OpResult>(value).getResultNumber());
-    else if (auto argument = dyn_cast<BlockArgument>(value);
-             argument && isa<FusionOp>(argument.getOwner()->getParentOp()))
-      value = argument.getOwner()->getParentOp()->getOperand(
-          argument.getArgNumber());
-    else
-      return value;
-  }
-}
-
 /// Returns what `value` repeats, which is itself unless it is a broadcast.
 static Value skipBroadcasts(Value value) {
-  while (auto op = skipFusions(value).getDefiningOp<BroadcastOp>())
+  while (auto op = lookThroughFusions(value).getDefiningOp<BroadcastOp>())
     value = op.getInput();
   return value;
 }
 
 static Attribute findSplat(Value value) {
   auto constant =
-      skipFusions(skipBroadcasts(value)).getDefiningOp<ConstantOp>();
+      lookThroughFusions(skipBroadcasts(value)).getDefiningOp<ConstantOp>();
   return constant && constant.getValue().isSplat()
              ? constant.getValue().getSplatValue<Attribute>()
              : nullptr;
@@ -108,7 +94,7 @@ bool DemandAnalysis::isZero(Attribute element) {
 
 /// The dimension whose index each element is.
 static std::optional<int64_t> findIota(Value value) {
-  value = skipFusions(value);
+  value = lookThroughFusions(value);
   if (auto broadcast = value.getDefiningOp<BroadcastOp>()) {
     std::optional<int64_t> dim = findIota(broadcast.getInput());
     if (!dim || getShape(broadcast.getInput())[*dim] == 1)
@@ -144,7 +130,7 @@ Box DemandAnalysis::findTrueElements(CompareOp op) {
 
 Box DemandAnalysis::findSupport(Value tensor, FillTest isFill, int depth) {
   Box box = Box::whole(getShape(tensor));
-  Operation *op = skipFusions(tensor).getDefiningOp();
+  Operation *op = lookThroughFusions(tensor).getDefiningOp();
   if (!op || depth == kMaxMaskDepth)
     return box;
   auto of = [&](unsigned operand, FillTest test) {

@@ -9,22 +9,16 @@
 #include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/Arrays/Views.h"
 #include "Dialect/Treadle/Bounded/BoundedShapes.h"
+#include "Dialect/Treadle/IR/ShardArithmetic.h"
 #include "Dialect/Treadle/IR/SliceGeometry.h"
 
 using namespace mlir;
 
 namespace treadle {
 
-/// Converts indices to i64, such that one out of range stays so.
-static Array toWideIndices(Array indices) {
-  if (indices.element().isUnsignedInteger(64))
-    indices = min(indices, INT64_MAX);
-  return convert(indices, indices.builder().getBuilder().getI64Type());
-}
-
 /// The entries of the index vectors, each in the shape of the batch.
 static Arrays splitIndices(ArrayBuilder &b, const SliceGeometry &geometry) {
-  Array indices = toWideIndices({b, geometry.indices});
+  Array indices = toPosition({b, geometry.indices});
   if (geometry.vectorDim == indices.rank())
     return {indices};
   return llvm::to_vector_of<Array>(llvm::map_range(
@@ -50,8 +44,8 @@ Values BoundedShapes::adaptOp(ArrayBuilder &b, DynamicSliceOp op) {
     require(b, algebra.isAtMost(size, extent),
             "cannot slice {0} elements out of {1}", {size, extent});
     if (extent != bound)
-      start.set(min(toWideIndices({b, start.get()}),
-                    algebra.build(b, extent - size)));
+      start.set(
+          min(toPosition({b, start.get()}), algebra.build(b, extent - size)));
     extent = size;
     cut.push_back(dim);
   }
@@ -70,7 +64,7 @@ Values BoundedShapes::adaptOp(ArrayBuilder &b, DynamicUpdateSliceOp op) {
   for (auto [dim, start] : llvm::enumerate(op.getStartsMutable())) {
     require(b, algebra.isAtMost(own[dim], extents[dim]),
             "cannot update {0} elements out of {1}", {own[dim], extents[dim]});
-    Array clamped = clamp(toWideIndices({b, start.get()}), 0,
+    Array clamped = clamp(toPosition({b, start.get()}), 0,
                           algebra.build(b, extents[dim] - own[dim]));
     if (extents[dim] != input.size(dim) || own[dim] != update.size(dim))
       start.set(clamped);

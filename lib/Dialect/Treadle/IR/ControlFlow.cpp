@@ -122,6 +122,19 @@ SetVector<Value> getUsedValues(Operation *op) {
   return used;
 }
 
+Value lookThroughFusions(Value value) {
+  while (true) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    auto fusion = dyn_cast<FusionOp>(
+        argument ? argument.getOwner()->getParentOp() : value.getDefiningOp());
+    if (!fusion)
+      return value;
+    value = argument ? fusion->getOperand(argument.getArgNumber())
+                     : fusion.getBody().front().back().getOperand(
+                           cast<OpResult>(value).getResultNumber());
+  }
+}
+
 SmallVector<Value> getForwardedValues(OpOperand &use) {
   Operation *owner = use.getOwner();
   auto terminator = dyn_cast<RegionBranchTerminatorOpInterface>(owner);

@@ -17,6 +17,9 @@ bool hasScalarRegions(mlir::Operation *op);
 /// The op's operands, and the values from above that its regions use.
 llvm::SetVector<mlir::Value> getUsedValues(mlir::Operation *op);
 
+/// The same value, as it would be named if no ops had been fused.
+mlir::Value lookThroughFusions(mlir::Value value);
+
 /// The results and block arguments that `use` may be forwarded to, if it is an
 /// operand of an op with RegionBranchOpInterface or of one of its terminators.
 llvm::SmallVector<mlir::Value> getForwardedValues(mlir::OpOperand &use);

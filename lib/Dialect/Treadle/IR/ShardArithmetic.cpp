@@ -8,14 +8,14 @@ using namespace mlir;
 
 namespace treadle {
 
-Value ShardArithmetic::position(int64_t value, IntegersRef shape) {
-  return integers(RankedTensorType::get(shape, builder.getI64Type()), value);
+Array toPosition(Array integers) {
+  if (integers.element().isUnsignedInteger(64))
+    integers = min(integers, INT64_MAX);
+  return convert(integers, integers.builder().getBuilder().getI64Type());
 }
 
-Value ShardArithmetic::toPosition(Value integers) {
-  if (getElementTypeOrSelf(integers).isUnsignedInteger(64))
-    integers = min(Array(*this, integers), INT64_MAX);
-  return convert(integers, builder.getI64Type());
+Value ShardArithmetic::position(int64_t value, IntegersRef shape) {
+  return integers(RankedTensorType::get(shape, builder.getI64Type()), value);
 }
 
 Value ShardArithmetic::clamp(Value positions, int64_t min, int64_t max) {

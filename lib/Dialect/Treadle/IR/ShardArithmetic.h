@@ -8,14 +8,15 @@
 
 namespace treadle {
 
+/// Converts integers of any type to i64, such that one out of range stays so.
+Array toPosition(Array integers);
+
 /// Positions are tensors of i64.
 class ShardArithmetic : public TensorBuilder {
 public:
   using TensorBuilder::TensorBuilder;
 
   mlir::Value position(int64_t value, IntegersRef shape = {});
-  /// Converts integers of any type, and saturates.
-  mlir::Value toPosition(mlir::Value integers);
   mlir::Value clamp(mlir::Value positions, int64_t min, int64_t max);
   /// `x * factor + term`
   mlir::Value affine(mlir::Value x, int64_t factor, int64_t term = 0);

@@ -59,7 +59,7 @@ Value Devices::getPartition() {
                                  IntegerType::Unsigned);
   if (!partition)
     partition = buildAtStart([&](ShardArithmetic &b) {
-      return b.toPosition(b.make<PartitionIdOp>(getRankZeroType(number)));
+      return toPosition({b, b.make<PartitionIdOp>(getRankZeroType(number))});
     });
   return partition;
 }

@@ -89,10 +89,6 @@ static bool isWorthAMatmul(const ContractionFactors &factors) {
          k >= kMinMatmulMultiplies / (m * n);
 }
 
-static int64_t getUnusedFactor(const ContractionFactors &factors) {
-  return *llvm::max_element(llvm::make_first_range(factors.sizes)) + 1;
-}
-
 static bool isNarrow(Value matrix) {
   if (auto convert = matrix.getDefiningOp<ConvertOp>();
       convert && getElementBytes(convert->getOperand(0).getType()) < 4)
@@ -340,7 +336,7 @@ public:
     Prepacker packer(op, rhs);
     int64_t bytes = getElementBytes(rhs.getType());
     int64_t column = getInnermost(factors.n, factors);
-    int64_t panel = getUnusedFactor(factors);
+    int64_t panel = factors.getUnused();
     if (factors.getSize(factors.m) == 1 || panelBytes < bytes ||
         panel >= kFactorLimit || (!packer.isFree() && !packer.isInvariant()))
       return;
@@ -389,7 +385,7 @@ public:
     ContractionFactors split = factors;
     Integers own = rhsFactors;
     auto splitOff = [&](int64_t factor, int64_t size) {
-      int64_t inner = getUnusedFactor(split);
+      int64_t inner = split.getUnused();
       split.sizes[inner] = size;
       split.sizes[factor] /= size;
       own.insert(llvm::find(own, factor) + 1, inner);

@@ -36,6 +36,10 @@ struct ContractionFactors {
   int64_t getSize(llvm::ArrayRef<int64_t> group) const {
     return llvm::product_of(getShape(group));
   }
+  /// The number for a new factor, which is above all that are in use.
+  int64_t getUnused() const {
+    return *llvm::max_element(llvm::make_first_range(sizes)) + 1;
+  }
 
   /// `k` is in the order of the right operand, and the others in that of the
   /// result.

@@ -90,8 +90,7 @@ bool treadle::splitContraction(ContractOp op, int64_t blocks) {
   ContractionFactors factors(op);
   if (blocks <= 1 || getNumElements(op) == 0)
     return false;
-  int64_t blockFactor =
-      *llvm::max_element(llvm::make_first_range(factors.sizes)) + 1;
+  int64_t blockFactor = factors.getUnused();
   if (blockFactor >= kFactorLimit)
     return false;
   SmallVector<int64_t> resultFactors;

@@ -26,7 +26,7 @@ static ShardingRule getRule(DynamicSliceOp op) {
 /// shard.
 static Value getLocalStart(ShardArithmetic &b, ShardBuilder &builder,
                            Value start, int64_t dimension, int64_t last) {
-  return b.minus(b.clamp(b.toPosition(start), 0, last),
+  return b.minus(b.clamp(toPosition({b, start}), 0, last),
                  builder.getOffset({0, dimension}));
 }
 
@@ -106,7 +106,7 @@ static Value changeIndices(const SliceGeometry &geometry, ShardArithmetic &b,
   };
   if (llvm::none_of(geometry.indexMap, isCut))
     return indices;
-  indices = b.toPosition(indices);
+  indices = toPosition({b, indices});
   if (geometry.indexMap.size() == 1)
     return change(indices, geometry.indexMap[0]);
   SmallVector<Value> entries;
