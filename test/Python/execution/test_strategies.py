@@ -173,10 +173,12 @@ def test_every_strategy_has_both_tests_and_is_documented(monkeypatch: pytest.Mon
     assert names <= set(re.findall(r"^\| `([\w-]+)` \|", page.read_text(), re.MULTILINE))
 
 
-def test_the_key_of_the_compilation_cache_has_the_strategies(python: Callable[..., Any]) -> None:
+def test_the_key_of_the_compilation_cache_has_the_strategies_and_the_check(python: Callable[..., Any]) -> None:
     """JAX makes that key from the platform's version."""
     code = "import jax; print(jax.devices()[0].client.platform_version)"
     plain, forced = (python(code, TREADLE_STRATEGY=names).stdout for names in (None, "loop"))
     assert "treadle" in plain
     assert "treadle" in forced
-    assert plain != forced
+    checked = python(code, TREADLE_CHECK="1").stdout
+    assert "treadle" in checked
+    assert len({plain, forced, checked}) == 3
