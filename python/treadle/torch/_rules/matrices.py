@@ -142,7 +142,7 @@ def _measure_distances(x: Any, y: Any, p: float, mode: int | None) -> Any:
 def _measure_distances_backward(gradient: Any, x: Any, y: Any, p: float, distances: Any) -> Any:
     differences = widen(x)[..., None, :] - y[..., None, :, :]
     ratios = differences.abs() / distances[..., None]
-    slopes = (ratios == 1) if p == math.inf else ratios ** (p - 1) if p else torch.zeros_like(ratios)
+    slopes = p if p in (0, 1) else (ratios == 1) if p == math.inf else ratios ** (p - 1)
     terms = torch.where(differences == 0, 0, gradient[..., None] * differences.sign() * slopes)
     return terms.sum(-2).to(x.dtype)
 
