@@ -148,6 +148,9 @@ static void addArithmetic(OpRegistry &ops) {
   add(ops, "mul.Tensor mul.Scalar", combining(applyTo<MulOp>));
   add(ops, "div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode",
       lowerDivide);
+  // AOTAutograd adds this op after decomposing, for a quotient of Python
+  // floats.
+  add(ops, "true_divide.Tensor", lowerDivide);
   add(ops, "floor_divide.default floor_divide.Scalar", combining(divideDown));
   add(ops, "fmod.Tensor fmod.Scalar",
       combining([](Array x, Array y) { return x % checkDivisor(y); }));
