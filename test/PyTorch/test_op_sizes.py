@@ -54,3 +54,24 @@ def test_windows_over_dynamic_images(compile, count_calls):
         torch._dynamo.mark_dynamic(x, [2, 3])
         assert_close(compiled(x, kernel), function(x, kernel))
     assert len(lowered) == 1
+
+
+def test_upsampling_dynamic_images(compile):
+    def upsample(x):
+        return F.interpolate(x, scale_factor=2.0), F.interpolate(x, scale_factor=1.5, mode="bilinear")
+
+    compiled = compile(upsample)
+    for sizes in (5, 7), (13, 11):
+        x = torch.randn(1, 2, *sizes)
+        torch._dynamo.mark_dynamic(x, [2, 3])
+        assert_close(compiled(x), upsample(x))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_position_from_data_is_checked(compile, dynamic):
+    compiled, x = compile(lambda x, parts: x[parts.sum().item()] * 2, dynamic=dynamic), torch.randn(5, 3)
+    for index in (4, -5):
+        assert_close(compiled(x, torch.tensor([index, 0])), x[index] * 2)
+    for index in (5, -6, 99):
+        with pytest.raises(IndexError, match="index out of range"):
+            compiled(x, torch.tensor([index, 0]))

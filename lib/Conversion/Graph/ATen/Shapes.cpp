@@ -78,6 +78,21 @@ static Extent readStart(Call &call, StringRef name, const Extent &size) {
   return algebra.max(start + algebra.isLess(start, 0) * size, 0);
 }
 
+/// Tracing has checked `index`, unless it came from a tensor's `item()`.
+static Extent readIndex(Call &call, const Extent &size) {
+  Extent index = call.extent("index"), start = readStart(call, "index", size);
+  BoundedShapes *shapes = call.getBoundedShapes();
+  auto isNatural = [&](const Extent &x) {
+    return (shapes ? shapes->algebra.getMin(x) : *x.getConstant()) >= 0;
+  };
+  if (isNatural(size + index) && isNatural(size - index - 1))
+    return start;
+  checkIndices(call, call.build(index, call.node.getBuilder().getI64Type()),
+               size, /*wraps=*/true);
+  // Past the end, the check fails, so any element will do.
+  return isNatural(start - size) ? 0 : start;
+}
+
 static Outputs lowerSlice(Call &call) {
   call.ignore("end");
   Array x = call.tensor("self");
@@ -94,7 +109,7 @@ static Outputs lowerSelect(Call &call) {
   int64_t axis = x.axis(call.integer("dim"));
   if (call.node.hasFailed())
     return {};
-  Extent at = readStart(call, "index", call.getExtents(x)[axis]);
+  Extent at = readIndex(call, call.getExtents(x)[axis]);
   return call.asResult(call.slice(x, axis, at, 1));
 }
 
@@ -127,7 +142,8 @@ static Outputs lowerPlacement(Call &call) {
   if (!call.node.require(part.rank() == std::ssize(whole) && step > 0,
                          "expected one rank, and a positive step"))
     return {};
-  Extent start = readStart(call, isSelection ? "index" : "start", whole[axis]);
+  Extent start = isSelection ? readIndex(call, whole[axis])
+                             : readStart(call, "start", whole[axis]);
   if (part.count() == 0)
     return hasBase ? call.tensor("self") : call.zeros(whole, part.element());
   Type index = call.node.getBuilder().getI64Type();
