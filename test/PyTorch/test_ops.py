@@ -183,6 +183,23 @@ def test_attention_with_a_wholly_masked_row(compile):
     assert_close(with_gradients(compile(function), *inputs, mask), with_gradients(function, *inputs, mask))
 
 
+@pytest.mark.parametrize("axes", [(0, 1), (1, 0)])
+def test_gradients_that_reuse_a_factorisation(compile, axes):
+    def function(a):
+        return a.det(), a.slogdet()[1], torch.linalg.solve(a, a[0].exp())
+
+    a = torch.randn(5, 5, dtype=torch.float64).permute(axes)
+    assert_close(with_gradients(compile(function), a), with_gradients(function, a))
+
+
+def test_weight_norm(compile):
+    def function(direction, length):
+        return (torch._weight_norm(direction, length, 0),)
+
+    inputs = torch.randn(5, 3, 7), torch.randn(5, 1, 1)
+    assert_close(with_gradients(compile(function), *inputs), with_gradients(function, *inputs))
+
+
 def test_ops_on_lists(compile):
     def step(weights, gradients):
         norms = torch.stack(torch._foreach_norm(gradients))

@@ -25,7 +25,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from functorch.compile import aot_function, make_boxed_func, min_cut_rematerialization_partition, nop
+from torch._functorch.aot_autograd import aot_function, make_boxed_func
+from torch._functorch.compilers import nop
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.testing._internal.common_device_type import precisionOverride, toleranceOverride
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflatten
@@ -145,7 +147,7 @@ def can_trace(entry: Any, samples: Sequence[Any], differentiates: bool) -> bool:
 
 
 def judge_samples(entry: Any, samples: Sequence[Any], differentiates: bool) -> Verdict:
-    draws = []
+    draws: list[Any] = []
 
     def compile(module: Any, _: Any) -> Any:
         tags = [(node.target, getattr(node.target, "tags", ())) for node in module.graph.nodes]

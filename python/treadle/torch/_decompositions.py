@@ -22,11 +22,13 @@ _KEPT.add(aten.lift_fresh)
 def _is_useful(op: Any) -> bool:
     """A random op stays whole, as its decomposition would draw other numbers than eager PyTorch does.
 
-    The tracer expands a composite op by itself, and in fewer steps.
+    The tracer expands a composite op by itself, and in fewer steps, unless that also has a kernel.
     """
     if not isinstance(op, torch._ops.OpOverload) or op._schema.is_mutable or op.overloadpacket in _KEPT:
         return False
-    return torch.Tag.nondeterministic_seeded not in op.tags and not has_lowering(op) and not op._can_decompose()
+    if torch.Tag.nondeterministic_seeded in op.tags or has_lowering(op):
+        return False
+    return not op._can_decompose() or op.has_kernel_for_dispatch_key(torch.DispatchKey.CPU)
 
 
 @functools.cache

@@ -41,6 +41,13 @@ def _replicate_backward(gradient: Any, x: Any, padding: Sequence[Any]) -> Any:
     return gradient.to(x.dtype)
 
 
+@rule(aten._weight_norm_interface_backward.default)
+def _normalize_weight_backward(gradient: Any, direction: Any, length: Any, norms: Any, axis: int) -> Any:
+    unit = widen(direction) / norms
+    along = (gradient * unit).sum_to_size(length.shape)
+    return ((gradient - unit * along) * (length / norms)).to(direction.dtype), along.to(length.dtype)
+
+
 def _pool_maxima(x: Any, windows: Sequence[Any]) -> Any:
     """For each spatial axis, ``windows`` has the positions in [..., window, place in it]. The first maximum wins."""
     rank = len(windows)

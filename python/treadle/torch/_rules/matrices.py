@@ -90,7 +90,8 @@ def _invert(a: Any, *, check_errors: bool = False) -> Any:
 
 def _find_pivots(a: Any) -> tuple[Any, Any, Any]:
     """Gives the numbers whose product is the determinant, and then the factorisation."""
-    packed, pivots, _ = torch.linalg.lu_factor_ex(a)
+    # Eager PyTorch factors the transpose of such a matrix, and its gradient counts on that.
+    packed, pivots, _ = torch.linalg.lu_factor_ex(a.mT if a.is_contiguous() and not a.is_complex() else a)
     diagonal = packed.diagonal(0, -2, -1)
     return torch.where(pivots == count_along(pivots, -1) + 1, diagonal, -diagonal), packed, pivots
 

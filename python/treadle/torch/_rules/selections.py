@@ -107,6 +107,12 @@ def _find_nonzero(x: Any, *, size: Any, fill_value: int = -1) -> Any:
     return _compact(places.view(x.numel(), x.dim()), x.reshape(-1) != 0, size, fill_value)
 
 
+@rule(aten.take.default)
+def _take(x: Any, index: Any) -> Any:
+    """PyTorch's rule would read an index of rank 0 while it is traced."""
+    return aten.index(x.reshape(-1), [index])
+
+
 @rule(aten.put.default)
 def _put(x: Any, index: Any, source: Any, accumulate: bool = False) -> Any:
     return x.reshape(-1).index_put([index.reshape(-1)], source.reshape(-1), accumulate).view(x.shape)
