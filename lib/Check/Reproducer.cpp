@@ -117,6 +117,9 @@ writeAndShrink(const Finding &finding, const CompileOptions &options) {
   if (std::error_code failure =
           fs::createUniqueDirectory("treadle-check", created))
     return llvm::errorCodeToError(failure);
+  // The folder is made open to the group, but will hold the user's data.
+  if (std::error_code failure = fs::setPermissions(created, fs::owner_all))
+    return llvm::errorCodeToError(failure);
   std::string folder(created), program, script = folder + "/interesting.sh";
   RefTensors inputs = finding.inputs;
   llvm::raw_string_ostream stream(program);

@@ -64,6 +64,7 @@ def test_a_planted_fault_is_found_and_shrunk(faulty, stage, line, kept, build_fo
     assert f"The first stage that goes wrong is '{stage}'" in failed.stderr
 
     reduced = Path(re.search(r"(\S+) is a shrunk program", failed.stderr)[1])
+    assert reduced.parent.stat().st_mode & 0o777 == 0o700
     ops = re.findall(r"= treadle\.(?!constant|fusion)(\w+)", reduced.read_text())
     assert len(ops) <= 7, ops
     assert any(re.fullmatch(kept, op) for op in ops)
