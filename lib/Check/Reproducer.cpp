@@ -131,6 +131,8 @@ writeAndShrink(const Finding &finding, const CompileOptions &options) {
       "# Exits with 1 if a program shows the fault, as treadle-reduce "
       "expects.\n"
       "here=$(dirname \"$0\")\n"
+      "[ \"$SECONDS_EACH\" ] && cmp -s \"$1\" \"$here/reduced.mlir\" && exit "
+      "1\n"
       "TREADLE_TARGET_CPU={0} TREADLE_STRATEGY={1} timeout "
       "\"${{SECONDS_EACH:-60}\" {2} \"$1\" \\\n"
       "  --inputs \"$here/inputs.safetensors\" --check=brief 2>&1 | grep -q "

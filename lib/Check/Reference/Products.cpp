@@ -3,6 +3,7 @@
 #include "Check/Reference/TensorOp.h"
 
 #include "Dialect/Treadle/Arrays/Sizes.h"
+#include "Runtime/System/ISA.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -14,7 +15,33 @@ namespace treadle::check {
 static constexpr int64_t kContractionRoundoffs = 1024;
 /// Products are summed in blocks of this many, and so many columns at a time.
 /// That keeps our own error small, and the right operand in the cache.
-static constexpr int64_t kBlockDepth = 128, kBlockColumns = 256;
+static constexpr int64_t kBlockDepth = 64, kBlockColumns = 256;
+
+/// Adds to `row` the product of a vector and a matrix whose rows are `n` apart.
+template <typename Number>
+[[gnu::always_inline]] static void addProducts(Number *row, const Number *a,
+                                               const Number *b, int64_t depth,
+                                               int64_t width, int64_t n) {
+  Number sums[kBlockColumns];
+  std::fill_n(sums, width, 0);
+  int64_t i = 0;
+  for (; i + 4 <= depth; i += 4, b += 4 * n)
+    for (int64_t j = 0; j < width; ++j)
+      sums[j] += a[i] * b[j] + a[i + 1] * b[n + j] + a[i + 2] * b[2 * n + j] +
+                 a[i + 3] * b[3 * n + j];
+  for (; i < depth; ++i, b += n)
+    for (int64_t j = 0; j < width; ++j)
+      sums[j] += a[i] * b[j];
+  for (int64_t j = 0; j < width; ++j)
+    row[j] += sums[j];
+}
+
+/// Half of the check of a neural network is spent here.
+TREADLE_VECTOR_CLONES
+static void addProducts(double *row, const double *a, const double *b,
+                        int64_t depth, int64_t width, int64_t n) {
+  addProducts<double>(row, a, b, depth, width, n);
+}
 
 /// Multiplies the matrices of what `read` makes of each operand's elements.
 template <typename Number, typename Read>
@@ -33,20 +60,9 @@ static std::vector<Number> multiplyAs(const RefTensor &lhs,
                       int64_t column) {
     int64_t depth = std::min(kBlockDepth, k - step);
     int64_t width = std::min(kBlockColumns, n - column);
-    const Number *a = &left[(batch * m + row) * k + step];
-    const Number *b = &right[(batch * k + step) * n + column];
-    Number sums[kBlockColumns];
-    std::fill_n(sums, width, 0);
-    int64_t i = 0;
-    for (; i + 4 <= depth; i += 4, b += 4 * n)
-      for (int64_t j = 0; j < width; ++j)
-        sums[j] += (a[i] * b[j] + a[i + 1] * b[n + j]) +
-                   (a[i + 2] * b[2 * n + j] + a[i + 3] * b[3 * n + j]);
-    for (; i < depth; ++i, b += n)
-      for (int64_t j = 0; j < width; ++j)
-        sums[j] += a[i] * b[j];
-    for (int64_t j = 0; j < width; ++j)
-      result[(batch * m + row) * n + column + j] += sums[j];
+    addProducts(&result[(batch * m + row) * n + column],
+                &left[(batch * m + row) * k + step],
+                &right[(batch * k + step) * n + column], depth, width, n);
   };
   for (int64_t batch = 0; batch < lhs.shape[0]; ++batch)
     for (int64_t column = 0; column < n; column += kBlockColumns)
