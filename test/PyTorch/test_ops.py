@@ -30,7 +30,7 @@ def with_gradients(function, *inputs):
 
 def test_sample_of_opinfo():
     script = ROOT / "tools/conformance/torch_cases.py"
-    command = [sys.executable, script, "--every", "7", "--samples", "2", "--at-least", "80"]
+    command = [sys.executable, script, "--every", "7", "--samples", "2", "--at-least", "83"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -190,6 +190,17 @@ def test_gradients_that_reuse_a_factorisation(compile, axes):
 
     a = torch.randn(5, 5, dtype=torch.float64).permute(axes)
     assert_close(with_gradients(compile(function), a), with_gradients(function, a))
+
+
+def test_dropout_draws_as_eager_does_in_any_layout(compile):
+    def function(x):
+        return F.dropout(x, 0.3), F.dropout(x.permute(2, 0, 1) * 2, 0.3), F.dropout(x[:1, ::2].mT.expand(2, 7, 3), 0.3)
+
+    x = torch.randn(3, 5, 7)
+    torch.manual_seed(1)
+    actual = compile(function)(x)
+    torch.manual_seed(1)
+    assert_close(actual, function(x))
 
 
 def test_weight_norm(compile):

@@ -23,7 +23,10 @@ def _drop(x: Any, p: float, train: bool | None) -> Any:
         return x.clone(), torch.ones_like(x, dtype=torch.bool)
     if p == 1:
         return x * 0, torch.zeros_like(x, dtype=torch.bool)
-    mask = aten.bernoulli.p(torch.empty(x.shape, dtype=torch.bool, device=x.device), 1 - p)
+    # Eager fills the mask in the order of the memory of `x`.
+    order = torch._prims_common.compute_elementwise_output_logical_to_physical_perm(x)[0]
+    drawn = aten.bernoulli.p(torch.empty([x.shape[axis] for axis in order], dtype=torch.bool, device=x.device), 1 - p)
+    mask = drawn.permute([order.index(axis) for axis in range(x.dim())])
     return x * mask * (1 / (1 - p)), mask
 
 
@@ -75,7 +78,7 @@ def _pool_adaptively(x: Any, counts: Sequence[int]) -> Any:
 @rule(aten.fractional_max_pool2d.default, aten.fractional_max_pool3d.default)
 def _pool_fractionally(x: Any, sizes: Sequence[int], counts: Sequence[int], samples: Any) -> Any:
     # In two dimensions, the first sample is for the width.
-    samples = (samples.flip(-1) if len(counts) == 2 else samples)[slice(len(x)) if x.dim() > len(counts) + 1 else 0]
+    samples = (samples.flip(-1) if len(counts) == 2 else samples)[slice(x.shape[0]) if x.dim() > len(counts) + 1 else 0]
     windows = []
     for axis, (whole, size, count) in enumerate(zip(x.shape[-len(counts) :], sizes, counts, strict=True)):
         numbers, sample = torch.arange(count, device=x.device), samples[..., axis, None]
