@@ -10,7 +10,8 @@ verdict of its samples that trace:
   refused   An op has no lowering.
   fault     A wrong value, an error, a crash or a hang. Any fault fails the run.
 
-An entry is `untraced` if PyTorch can trace none of its samples.
+An entry is `untraced` if PyTorch can trace none of its samples. Where it can trace only the results, and not the
+gradients, the entry's line says so. Of uninitialised tensors, only the shapes and the types are compared.
 """
 
 import argparse
@@ -82,13 +83,28 @@ def widen(value: Any) -> Any:
     return wider.get(value, value) if isinstance(value, torch.dtype) else value
 
 
+def duplicate(x: Any) -> Any:
+    """Copies the whole storage, so that the strides and the offset stay."""
+    if x.layout != torch.strided:
+        return x.detach().clone()
+    return torch.empty(0, dtype=x.dtype).set_(x.untyped_storage().clone(), x.storage_offset(), x.shape, x.stride())
+
+
+def draw_like(x: Any) -> Any:
+    """Gives the same numbers for either precision."""
+    dtype = torch.complex64 if x.is_complex() else torch.float32
+    return torch.randn(x.shape, dtype=dtype, generator=torch.Generator().manual_seed(0)).to(x.dtype)
+
+
 def evaluate(
     entry: Any, samples: Sequence[Any], wrap: Callable[..., Any], differentiates: bool, convert: Any = lambda x: x
 ) -> list[Any]:
-    """Gives the results of the samples, and then the gradients of a random projection of them."""
+    """Gives the results of the samples, their inputs as they leave them, and the gradients of a random projection."""
     leaves, tree = tree_flatten(tree_map(convert, [(sample.input, sample.args, sample.kwargs) for sample in samples]))
     places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
-    inputs = [leaves[place].detach().requires_grad_(differentiates and leaves[place].requires_grad) for place in places]
+    inputs = [
+        duplicate(leaves[place]).requires_grad_(differentiates and leaves[place].requires_grad) for place in places
+    ]
 
     def run(*tensors: Any) -> Any:
         given = dict(zip(places, tensors, strict=True))
@@ -98,10 +114,10 @@ def evaluate(
     torch.manual_seed(SEED)
     results = wrap(run)(*inputs)
     processed = [sample.output_process_fn_grad(result) for sample, result in zip(samples, results, strict=True)]
-    values = tree_leaves(processed if AMBIGUOUS.match(entry.name) else results)
+    values = tree_leaves(processed if AMBIGUOUS.match(entry.name) else results) + inputs
     outputs = [x for x in tree_leaves(processed) if isinstance(x, torch.Tensor) and x.requires_grad]
     if sources := [x for x in inputs if x.requires_grad and outputs]:
-        directions = [torch.randn(x.shape, generator=torch.Generator().manual_seed(0)).to(x.dtype) for x in outputs]
+        directions = list(map(draw_like, outputs))
         values += torch.autograd.grad(outputs, sources, directions, allow_unused=True, materialize_grads=True)
     return [value.detach() if isinstance(value, torch.Tensor) else value for value in values]
 
@@ -114,7 +130,7 @@ def describe_difference(actual: Any, expected: Any, **options: Any) -> str:
     return ""
 
 
-def compare(entry: Any, actual: Any, expected: Any, get_exact: Callable[[], Any]) -> Verdict:
+def compare(entry: Any, actual: Any, expected: Any, get_exact: Callable[[], Any] | None) -> Verdict:
     """A sum whose terms cancel has an error in proportion to those, and not to itself. So a miss is only `rounding`
     if it is within the tolerance of the greatest element, or within ten times eager's own greatest error."""
     if not isinstance(expected, torch.Tensor):
@@ -125,7 +141,7 @@ def compare(entry: Any, actual: Any, expected: Any, get_exact: Callable[[], Any]
     tolerance = find_tolerance(entry) if is_inexact else {}
     if UNINITIALISED.match(entry.name) or not (difference := describe_difference(actual, expected, **tolerance)):
         return Verdict("passed")
-    if not is_inexact:
+    if not is_inexact or not get_exact:
         return Verdict("fault", difference)
     exact = widen(get_exact())
     if not describe_difference(widen(actual), exact, **tolerance):
@@ -169,7 +185,8 @@ def judge_samples(entry: Any, samples: Sequence[Any], differentiates: bool) -> V
             return judge_each()
         if can_trace(entry, samples, differentiates):
             return Verdict("fault", f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
-        return judge_samples(entry, samples, False) if differentiates else Verdict("untraced")
+        verdict = judge_samples(entry, samples, False) if differentiates else Verdict("untraced")
+        return Verdict("passed", "some gradients do not trace") if verdict.kind == "passed" else verdict
     # Eager PyTorch sets the seed again for each sample.
     if draws and len(samples) > 1:
         return judge_each()
@@ -177,8 +194,9 @@ def judge_samples(entry: Any, samples: Sequence[Any], differentiates: bool) -> V
     if len(actual) != len(expected):
         return Verdict("fault", f"{len(actual)} results are not {len(expected)}")
     get_exact = functools.cache(lambda: evaluate(entry, samples, lambda run: run, differentiates, widen))
+    # A random op draws other numbers in float64.
     verdicts = [
-        compare(entry, ours, theirs, lambda i=i: get_exact()[i])  # type: ignore[misc]
+        compare(entry, ours, theirs, None if draws else functools.partial(lambda i: get_exact()[i], i))
         for i, (ours, theirs) in enumerate(zip(actual, expected, strict=True))
     ]
     return find_worst([Verdict("random" if draws else "passed"), *verdicts])
@@ -188,7 +206,7 @@ def find_worst(verdicts: Any) -> Verdict:
     """Stops at the first sample that cannot be run."""
     worst = Verdict("untraced")
     for verdict in verdicts:
-        worst = max(worst, verdict, key=lambda item: item.rank)
+        worst = max(worst, verdict, key=lambda item: (item.rank, bool(item.detail)))
         if worst.kind in ("refused", "fault"):
             break
     return worst
