@@ -118,6 +118,8 @@ def test_functions_of_two_arguments(check_op):
     n, x = rng.integers(0, 6, 100).astype(float), rng.uniform(2, 30, 100)
     check_op("chlo.polygamma", [n, x], [special.polygamma(n, x)])
     check_op("chlo.zeta", [x, n + 0.3], [special.zeta(x, n + 0.3)])
+    powers, starts = np.array([2.0, 3, 4, 5, 2]), np.array([-9.3, -10.2, -8.9, -1e-3, -1009.7])
+    check_op("chlo.zeta", [powers, starts], [special.zeta(powers, starts)])
     check_op("chlo.broadcast_subtract", [x[:3, None], n], [x[:3, None] - n])
 
 

@@ -199,21 +199,6 @@ static Array digammaWithPole(Array x) {
   return select(x == 0, pole, digamma(x));
 }
 
-/// Evaluates `series`, a multiple of the sum of (q + k)^-power over the natural
-/// numbers k. Its formula needs a positive q, so the terms before that point
-/// are taken as a difference of two such sums, in reverse.
-static Array sumFromAnywhere(Array power, Array q,
-                             function_ref<Array(Array)> series) {
-  Array part = q - floor(q), isWhole = power == floor(power);
-  Array isReflected = isWhole & (q < 0);
-  isReflected = isReflected & (part > 0);
-  Array after = series(select(isReflected, part, q));
-  Array before = series(1 - part);
-  before = before - series(1 - q);
-  before = select(power % 2 == 0, before, -before);
-  return select(isReflected & isFinite(before), after + before, after);
-}
-
 static Outputs lowerPolygamma(Call &call) {
   Array x = readOperand(call, "self");
   int64_t order = call.integer("n");
@@ -221,9 +206,7 @@ static Outputs lowerPolygamma(Call &call) {
     return {};
   if (order == 0)
     return digammaWithPole(x);
-  return sumFromAnywhere(fullLike(x, order + 1), x, [&](Array at) {
-    return polygamma(fullLike(x, order), at);
-  });
+  return polygamma(fullLike(x, order), x);
 }
 
 static void addFunctions(OpRegistry &ops) {
@@ -269,9 +252,7 @@ static void addFunctions(OpRegistry &ops) {
                [](Array x) { return unscale(besselI1e(x), x); });
   add(ops,
       "special_zeta.default special_zeta.other_scalar special_zeta.self_scalar",
-      combining([](Array x, Array q) {
-        return sumFromAnywhere(x, q, [&](Array at) { return zeta(x, at); });
-      }));
+      combining(zeta));
   add(ops, "polygamma.default", lowerPolygamma);
   for (bool isUpper : {false, true})
     addForStaticSizes(

@@ -85,8 +85,9 @@ Array digamma(Array x) {
   });
 }
 
-/// By the Euler-Maclaurin formula.
-static Array zetaOfWide(Array x, Array q) {
+/// Sums (q + k)^-x over the natural numbers k, by the Euler-Maclaurin formula,
+/// which needs a positive q.
+static Array sumPowers(Array x, Array q) {
   constexpr int kDirectTerms = 10;
   Array sum = fullLike(x, 0), end = q + kDirectTerms,
         inverseSquare = 1 / (end * end);
@@ -97,10 +98,17 @@ static Array zetaOfWide(Array x, Array q) {
     series = kBernoulli[k - 1] / std::tgamma(2 * k + 1) +
              series * ((x + (2 * k - 1)) * (x + 2 * k) * inverseSquare);
   Array last = pow(end, -x);
-  sum = sum +
-        select(last == 0, 0, last * (end / (x - 1) + 0.5 + series * x / end));
+  return sum +
+         select(last == 0, 0, last * (end / (x - 1) + 0.5 + series * x / end));
+}
 
-  Array isEven = x == 2 * floor(x * 0.5);
+static Array zetaOfWide(Array x, Array q) {
+  Array isEven = x == 2 * floor(x * 0.5), isNegative = q < 0;
+  Array sum = sumPowers(x, select(isNegative, q - floor(q), q));
+  // The terms below zero, read backwards, are a difference of two such sums.
+  Array below = sumPowers(x, -q - floor(-q));
+  below = below - sumPowers(x, 1 - q);
+  sum = select(isNegative, sum + select(isEven, below, -below), sum);
   sum = select((x < 1) | ((q <= 0) & (x != floor(x))), kNaN, sum);
   sum = select(isPole(q), select(isEven, fullLike(x, kInfinity), kNaN), sum);
   return select(x == 1, kInfinity, sum);
