@@ -6,6 +6,7 @@ treadle_mlir_library(TreadleCheck
   RewriteCheck.cpp
   Reference/Combining.cpp
   Reference/Interval.cpp
+  Reference/Padding.cpp
   Reference/Products.cpp
   Reference/RefTensor.cpp
   Reference/Reference.cpp

@@ -9,7 +9,6 @@
 
 #include "Check/Reference/Reference.h"
 #include "Codegen/KernelSummary.h"
-#include "Dialect/Treadle/Bounded/Demand.h"
 #include "Dialect/Treadle/Transforms/FusionAnalysis.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -60,26 +59,10 @@ RefTensors KernelCheck::load(TypeRange types, void *const *buffers) const {
   return tensors;
 }
 
-/// Whether this run's extents are short of the bounds. The kernel then leaves
-/// some of its results unwritten.
-static bool hasPadding(FusionOp fusion, ArrayRef<RefTensor> inputs) {
-  Block &body = fusion.getBody().front();
-  auto extents = body.back().getAttrOfType<DenseI64ArrayAttr>(kExtentsAttrName);
-  for (int64_t i = 0; extents && i < extents.size(); i += 2)
-    if (extents[i + 1] >= 0 && inputs[extents[i + 1]][0].low < extents[i])
-      return true;
-  return llvm::any_of(body.getOps<FusionOp>(), [](FusionOp inner) {
-    return inner.getBody().front().back().hasAttr(kExtentsAttrName);
-  });
-}
-
 void KernelCheck::before(void *const *buffers) {
   ++runs;
   if (isCompared() || settings.findsNaN || settings.findsInfinity)
     inputs = load(type.getInputs(), buffers);
-  skipsPadding = fusion && !inputs.empty() && hasPadding(fusion, inputs);
-  if (skipsPadding)
-    obstacle = "kernel, as it skips the padding of dynamic sizes";
 }
 
 std::optional<Finding> KernelCheck::compare(ArrayRef<RefTensor> results) {
@@ -192,8 +175,7 @@ std::optional<Finding> KernelCheck::findOrigin(ArrayRef<RefTensor> results,
 
 std::optional<Finding> KernelCheck::after(void *const *buffers) {
   std::optional<Finding> finding;
-  if (!skipsPadding &&
-      (isCompared() || settings.findsNaN || settings.findsInfinity)) {
+  if (isCompared() || settings.findsNaN || settings.findsInfinity) {
     RefTensors results = load(type.getResults(), buffers);
     if (isCompared())
       finding = compare(results);

@@ -38,7 +38,6 @@ private:
   Settings settings;
   /// A kernel may overwrite its inputs, so they are copied before it runs.
   RefTensors inputs;
-  bool skipsPadding = false;
 };
 
 /// The types of the buffers of a dispatch of `fusion`, or of a call.

@@ -267,7 +267,7 @@ void RunCheck::summarize(bool isDivided) {
   if (numIdle != 0)
     unchecked["kernel that did not run"] = numIdle;
   if (numUnbounded != 0)
-    unchecked[llvm::formatv("element, of {0}, that rounding can give any value",
+    unchecked[llvm::formatv("element, of {0}, that may have any value",
                             numCompared)] = numUnbounded;
   std::string text = llvm::formatv(
       "treadle: checked {0}: {1} {2} with the reference, and {3}.\n", name,

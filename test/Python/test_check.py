@@ -174,7 +174,8 @@ def test_packed_weights_and_dynamic_sizes(monkeypatch, capfd, tmp_path):
         np.testing.assert_allclose(result, np.tanh(X[:size].astype(np.float64) @ W) @ W.T, atol=1e-5)
         said = capfd.readouterr().err
         assert "the rewrites agree" in said
-        assert ("skips the padding" in said) == skips
+        assert "x kernel" not in said
+        assert ("that may have any value" in said) == skips
 
 
 def test_what_cannot_be_checked_is_said(build_folder, tmp_path):

@@ -127,7 +127,8 @@ RefTensor TensorOp::multiply(const RefTensor &lhs, const RefTensor &rhs,
   return result;
 }
 
-RefTensor TensorOp::contract(ContractOp op) {
+RefTensor TensorOp::contract(ContractOp op, const RefTensor &lhs,
+                             const RefTensor &rhs) {
   IntegersRef left = op.getLhsFactors(), right = op.getRhsFactors();
   IntegersRef kept = op.getResultFactors();
   Integers batch, m, n, k;
@@ -139,18 +140,17 @@ RefTensor TensorOp::contract(ContractOp op) {
   for (int64_t factor : left)
     if (!llvm::is_contained(kept, factor))
       k.push_back(factor);
-  auto arrange = [&](Value operand, IntegersRef factors, IntegersRef rows,
-                     IntegersRef columns) {
+  auto arrange = [&](const RefTensor &operand, IntegersRef factors,
+                     IntegersRef rows, IntegersRef columns) {
     auto count = [&](IntegersRef group) {
-      return product(lookUp(getShape(operand), findPositions(factors, group)));
+      return product(lookUp(operand.shape, findPositions(factors, group)));
     };
-    return get(operand)
-        .transpose(findPositions(factors, join(batch, rows, columns)))
+    return operand.transpose(findPositions(factors, join(batch, rows, columns)))
         .reshape({count(batch), count(rows), count(columns)});
   };
   Integers order = findPositions(kept, join(batch, m, n));
-  return multiply(arrange(op.getLhs(), left, m, k),
-                  arrange(op.getRhs(), right, k, n), Format(op.getType()))
+  return multiply(arrange(lhs, left, m, k), arrange(rhs, right, k, n),
+                  Format(op.getType()))
       .reshape(lookUp(getShape(op), order))
       .transpose(invertPermutationVector(order));
 }

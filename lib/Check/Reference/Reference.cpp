@@ -7,6 +7,7 @@
 
 #include "Check/Reference/Reference.h"
 
+#include "Check/Reference/Padding.h"
 #include "Check/Reference/TensorOp.h"
 #include "Conversion/Exec/RuntimeCalls.h"
 #include "Dialect/Treadle/Arrays/Sizes.h"
@@ -265,6 +266,15 @@ RefTensors Reference::runBranch(Operation *op) {
       {});
 }
 
+/// Only a kernel is held to its extents. A program means the same without them.
+std::optional<Padding> Reference::findPadding(Operation *op) const {
+  auto fusion = dyn_cast<FusionOp>(op);
+  if (!fusion || rounding.mode != Rounding::Bounded)
+    return std::nullopt;
+  Padding padding(fusion, [&](Value argument) { return get(argument); });
+  return padding.isEmpty() ? std::nullopt : std::optional(padding);
+}
+
 RefTensors Reference::runOp(Operation *op) {
   auto readAll = [&](ValueRange buffers, TypeRange types) {
     RefTensors tensors;
@@ -282,6 +292,15 @@ RefTensors Reference::runOp(Operation *op) {
     return runCall(op, *target, getCallConfig(op), getDeclaredType(op),
                    !isMemoryEffectFree(op), getAll(op->getOperands()));
   auto lookUp = [&](Value value) { return get(value); };
+  if (auto contract = dyn_cast<ContractOp>(op))
+    if (std::optional<Padding> padding = findPadding(op->getParentOp())) {
+      return {TensorOp(lookUp, rounding)
+                  .contract(contract,
+                            padding->endSum(contract, contract.getLhsFactors(),
+                                            get(contract.getLhs())),
+                            padding->endSum(contract, contract.getRhsFactors(),
+                                            get(contract.getRhs())))};
+    }
   if (auto constant = dyn_cast<exec::ConstantOp>(op))
     return {
         makeConstant(cast<DenseElementsAttr>(constant.getValue()), rounding)};
@@ -342,6 +361,9 @@ RefTensors Reference::runBlock(Block &block, ArrayRef<RefTensor> arguments) {
 
 RefTensors Reference::runFusion(FusionOp fusion, ArrayRef<RefTensor> inputs) {
   RefTensors results = runBlock(fusion.getBody().front(), inputs);
+  if (std::optional<Padding> padding = findPadding(fusion))
+    for (RefTensor &result : results)
+      result = padding->freeUnwritten(result);
   for (Value argument : fusion.getBody().getArguments())
     values.erase(argument);
   return results;

@@ -3,7 +3,7 @@
 #ifndef TREADLE_CHECK_REFERENCE_REFERENCE_H
 #define TREADLE_CHECK_REFERENCE_REFERENCE_H
 
-#include "Check/Reference/RefTensor.h"
+#include "Check/Reference/Padding.h"
 #include "Dialect/Exec/IR/Ops.h"
 
 namespace treadle::check {
@@ -72,6 +72,7 @@ private:
   RefTensors runCall(mlir::Operation *op, llvm::StringRef target,
                      mlir::DictionaryAttr config, mlir::FunctionType type,
                      bool hasEffects, llvm::ArrayRef<RefTensor> operands);
+  std::optional<Padding> findPadding(mlir::Operation *op) const;
   bool mayTakeTrip(mlir::Location loop);
   void findLastUses(mlir::Block &block);
 

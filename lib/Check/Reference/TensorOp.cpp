@@ -185,7 +185,9 @@ RefTensors TensorOp::evaluate(Operation *op) {
       .Case([&](ConstantOp op) {
         return one(makeConstant(op.getValue(), rounding));
       })
-      .Case([&](ContractOp op) { return one(contract(op)); })
+      .Case([&](ContractOp op) {
+        return one(contract(op, get(op.getLhs()), get(op.getRhs())));
+      })
       .Case([&](ConvolutionOp op) { return one(convolve(op)); })
       .Case([&](DynamicSliceOp op) { return one(sliceDynamically(op)); })
       .Case([&](DynamicUpdateSliceOp op) { return one(update(op)); })

@@ -21,6 +21,7 @@ public:
   TensorOp(LookUp get, Rounding &rounding) : get(get), rounding(rounding) {}
 
   RefTensors evaluate(mlir::Operation *op);
+  RefTensor contract(ContractOp op, const RefTensor &lhs, const RefTensor &rhs);
 
 private:
   RefTensors getAll(mlir::ValueRange values) const;
@@ -52,8 +53,7 @@ private:
   RefTensors combineInto(mlir::Region &region, RefTensors results,
                          RefTensors updates, IntegersRef positions);
 
-  // Products.cpp has these.
-  RefTensor contract(ContractOp op);
+  // Products.cpp has these, and `contract`.
   RefTensor convolve(ConvolutionOp op);
   /// Takes [batch, m, k] and [batch, k, n].
   RefTensor multiply(const RefTensor &lhs, const RefTensor &rhs,
