@@ -178,6 +178,11 @@ def test_packed_weights_and_dynamic_sizes(monkeypatch, capfd, tmp_path):
         assert ("that may have any value" in said) == skips
 
 
+def test_a_byte_that_is_no_boolean_may_be_read_either_way(check):
+    flags = jax.device_put(np.arange(67, dtype=np.uint8).view(bool))
+    assert "1 kernel agrees" in check(jnp.where, flags, X, W[:13])
+
+
 def test_what_cannot_be_checked_is_said(build_folder, tmp_path):
     (tmp_path / "one.mlir").write_text(jax.jit(lambda: jnp.arange(3)).lower().as_text())
     tools = build_folder / "bin"

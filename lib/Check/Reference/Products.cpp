@@ -104,10 +104,10 @@ RefTensor TensorOp::multiply(const RefTensor &lhs, const RefTensor &rhs,
     inner = multiplyAs<double>(
         lhs, rhs, [](Interval x) { return std::abs(getMiddle(x)); });
   int64_t k = lhs.shape[2];
-  double error =
-      static_cast<double>(std::min(k, kContractionRoundoffs)) *
-          format.wideRoundoff +
-      static_cast<double>(std::min(k, kBlockDepth) + k / kBlockDepth) * 0x1p-52;
+  int64_t ownRoundings = std::min(k, kBlockDepth) + k / kBlockDepth;
+  double error = static_cast<double>(std::min(k, kContractionRoundoffs)) *
+                     format.wideRoundoff +
+                 static_cast<double>(ownRoundings) * 0x1p-52;
   // Each product and each partial sum may be flushed to zero.
   double flushed = static_cast<double>(2 * k) *
                    (format.width == 64 ? format.leastNormal : 0x1p-126);

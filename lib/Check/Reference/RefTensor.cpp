@@ -71,7 +71,11 @@ RefTensor RefTensor::load(Type type, const void *data,
     for (int64_t at = 0; at < result.size; ++at) {
       std::memcpy(&bits, static_cast<const char *>(data) + at * sizeof(bits),
                   sizeof(bits));
-      result.set(at, rounding.read(format, format.decode(bits)));
+      // Padding that was never written may hold a byte that is no boolean.
+      bool isUnknown =
+          format.width == 1 && bits > 1 && rounding.mode == Rounding::Bounded;
+      result.set(at, isUnknown ? format.anything
+                               : rounding.read(format, format.decode(bits)));
     }
   };
   size_t bytes = format.getBytes();
