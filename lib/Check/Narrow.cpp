@@ -26,7 +26,7 @@ static SmallVector<Operation *> listComputingOps(Block &block) {
 static std::optional<Sample> cutOut(const Sample &whole,
                                     ArrayRef<Operation *> ops) {
   Location loc = whole.getMain().getLoc();
-  Sample part{ModuleOp::create(loc), {}};
+  Sample part{ModuleOp::create(loc), {}, whole.finishesLoops};
   OpBuilder b = OpBuilder::atBlockEnd(part.module->getBody());
   auto main = func::FuncOp::create(b, loc, "main", b.getFunctionType({}, {}));
   Block *body = main.addEntryBlock();
@@ -59,6 +59,7 @@ static std::optional<Sample> cutOut(const Sample &whole,
 
   DenseMap<Value, RefTensor> firstValues;
   Reference reference(Rounding::Unrounded);
+  reference.finishesLoops = whole.finishesLoops;
   reference.onValue = [&](Value value, const RefTensor &tensor) {
     if (inputs.contains(value))
       firstValues.try_emplace(value, tensor);

@@ -18,6 +18,8 @@ struct Sample {
 
   mlir::OwningOpRef<mlir::ModuleOp> module;
   RefTensors arguments;
+  /// As in Reference.
+  bool finishesLoops = false;
 };
 
 /// Finds a few consecutive ops that still show a fault, on the values that they

@@ -244,7 +244,7 @@ absl::Status RunCheck::start(const CallFrame &frame) {
   if (check.isSensitive)
     rewrites += " within its sensitivity to rounding";
   if (check.hasEndedLoops)
-    rewrites += llvm::formatv(" for {0} trips of each loop", kMaxTrips);
+    rewrites += llvm::formatv(", with loops ended after {0} trips", kMaxTrips);
   for (auto [op, fusion] : listProbed(*planned))
     kernels.emplace_back(op, fusion, settings);
   return absl::OkStatus();

@@ -120,6 +120,7 @@ RewriteCheck::Outputs RewriteCheck::evaluate(ModuleOp module,
                                    invertPermutationVector(parameter.order)))
                    .transpose(parameter.order);
   }
+  reference.finishesLoops = finishesLoops;
   return reference.runProgram(getMain(module), tensors);
 }
 
@@ -294,6 +295,7 @@ bool RewriteCheck::showsFault(const Sample &sample, Stage stage) const {
   RewriteCheck trial(nullptr, nullptr, options);
   trial.source = ModuleOp(*sample.module).clone();
   trial.arguments = sample.arguments;
+  trial.finishesLoops = finishesLoops;
   trial.numFruitless = kFruitlessEvaluations - 3;
   Reference reference(Rounding::Unrounded);
   trial.expected = trial.evaluate(*trial.source, reference);
@@ -337,15 +339,28 @@ std::optional<Finding> RewriteCheck::run(void *const *buffers,
   if (!obstacle.empty())
     return std::nullopt;
   loadArguments(buffers);
-  Reference reference(Rounding::Unrounded);
-  expected = evaluate(*source, reference);
-  hasEndedLoops = reference.hasEndedLoops;
-  std::optional<Finding> finding = findFault(planned);
+  auto checkPlanned = [&] {
+    Reference reference(Rounding::Unrounded);
+    expected = evaluate(*source, reference);
+    hasEndedLoops = reference.hasEndedLoops;
+    spreads.clear();
+    numFruitless = 0;
+    return findFault(planned);
+  };
+  // A few trips show a fault that many would drown in rounding errors. But the
+  // gradient of a scan starts from its last trips, and needs them all.
+  std::optional<Finding> finding = checkPlanned();
+  finishesLoops =
+      !finding && hasEndedLoops && hasLongCountedLoop(*source) &&
+      findObstacle(*source, !settings.isExhaustive, /*finishesLoops=*/true)
+          .empty();
+  if (finishesLoops)
+    finding = checkPlanned();
   if (!finding)
     return std::nullopt;
   DiagnosticLog log(source->getContext(), "the IR");
   finding = findFirstStage(*finding);
-  culprit = {source->clone(), arguments};
+  culprit = {source->clone(), arguments, finishesLoops};
   if (settings.writesReproducer)
     narrow(culprit, [&](const Sample &sample) {
       return showsFault(sample, *finding->stage);

@@ -52,6 +52,7 @@ private:
   Outputs expected;
   /// The part of the source that a finding refers to.
   Sample culprit;
+  bool finishesLoops = false;
   int numPerturbed = 0, numFruitless = 0;
   /// For each expected element, how far random rounding errors have moved it.
   std::map<std::pair<const void *, int>, std::vector<double>> spreads;

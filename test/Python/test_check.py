@@ -133,8 +133,24 @@ def test_effects_happen_once_and_calls_are_listed(check):
 
     said = check(lambda x: lax.fori_loop(0, 7, step, x), X)
     assert seen == list(range(7))
-    assert "for 4 trips of each loop" in said
+    assert "loops ended" not in said
     assert "not checked: 1 x call treadle.fft" in said
+
+
+def test_a_loop_of_unknown_length_is_ended(check):
+    said = check(lambda x, n: lax.fori_loop(0, n, lambda _, x: jnp.sin(x), x), X, 7)
+    assert "with loops ended after 4 trips" in said
+
+
+def test_a_fault_that_only_later_trips_show(build_folder, python):
+    code = """
+        import jax, jax.numpy as jnp
+        step = lambda i, x: jnp.where(i == 6, jnp.exp(x) - x, x)
+        jax.jit(lambda x: jax.lax.fori_loop(0, 7, step, x))(jnp.ones(5)).block_until_ready()
+    """
+    preload = str(build_folder / "lib/libTreadleTestPreload.so")
+    run = python(code, TREADLE_CHECK="brief", TREADLE_TEST_FAULT="treadle-fuse", LD_PRELOAD=preload)
+    assert "The first stage that goes wrong is 'fuse'" in run.stderr
 
 
 def test_only_the_first_run_is_checked_and_donates_once(monkeypatch, capfd):

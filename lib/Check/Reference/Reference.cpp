@@ -10,6 +10,7 @@
 #include "Check/Reference/Padding.h"
 #include "Check/Reference/TensorOp.h"
 #include "Conversion/Exec/RuntimeCalls.h"
+#include "Conversion/Exec/TripCount.h"
 #include "Dialect/Treadle/Arrays/Sizes.h"
 #include "Dialect/Treadle/IR/ControlFlow.h"
 #include "Dialect/Treadle/Transforms/StorageTypes.h"
@@ -28,13 +29,31 @@ namespace treadle::check {
 static constexpr double kMaxWork = 0x1p32, kMaxTensor = 0x1p27;
 /// A product in a contraction takes this part of an element's time.
 static constexpr double kProductWork = 1.0 / 16;
+/// What any op costs, however small it is.
+static constexpr double kOpWork = 128;
 
 void markLoops(Operation *module) {
   Builder b(module);
   int64_t number = 0;
   module->walk([&](WhileOp loop) {
-    loop->setLoc(b.getFusedLoc(loop.getLoc(), b.getI64IntegerAttr(number++)));
+    loop->setLoc(b.getFusedLoc(
+        loop.getLoc(),
+        b.getDenseI64ArrayAttr({number++, getTripCount(loop).value_or(0)})));
   });
+}
+
+static int64_t getTripLimit(Location loop, bool finishesLoops) {
+  auto mark = dyn_cast<FusedLocWith<DenseI64ArrayAttr>>(loop);
+  return mark && finishesLoops ? std::max(mark.getMetadata()[1], kMaxTrips)
+                               : kMaxTrips;
+}
+
+bool hasLongCountedLoop(Operation *root) {
+  bool has = false;
+  root->walk([&](WhileOp loop) {
+    has |= getTripLimit(loop.getLoc(), true) > kMaxTrips;
+  });
+  return has;
 }
 
 /// How many terms each result element has, if they outnumber the operands.
@@ -53,7 +72,7 @@ static double countTerms(Operation *op) {
   return static_cast<double>(terms);
 }
 
-std::string findObstacle(Operation *root, bool isLimited) {
+std::string findObstacle(Operation *root, bool isLimited, bool finishesLoops) {
   std::string obstacle;
   double work = 0, largest = 0;
   root->walk([&](Operation *op) {
@@ -82,9 +101,11 @@ std::string findObstacle(Operation *root, bool isLimited) {
     }
     if (isa<ReshapeOp, FusionOp, YieldOp>(op))
       return;
+    elements += kOpWork;
     for (auto loop = op->getParentOfType<WhileOp>(); loop;
          loop = loop->getParentOfType<WhileOp>())
-      elements *= kMaxTrips;
+      elements *=
+          static_cast<double>(getTripLimit(loop.getLoc(), finishesLoops));
     work += elements;
   });
   if (obstacle.empty() && isLimited &&
@@ -238,7 +259,7 @@ void Reference::bind(ValueRange names, ArrayRef<RefTensor> tensors) {
 }
 
 bool Reference::mayTakeTrip(Location loop) {
-  bool may = trips[loop]++ < kMaxTrips;
+  bool may = trips[loop]++ < getTripLimit(loop, finishesLoops);
   hasEndedLoops |= !may;
   return may;
 }

@@ -8,16 +8,19 @@
 
 namespace treadle::check {
 
-/// Every loop ends after this many trips.
-inline constexpr int kMaxTrips = 4;
+/// A loop ends after this many trips, unless the evaluation finishes loops and
+/// its count is known.
+inline constexpr int64_t kMaxTrips = 4;
 
-/// Gives each loop a location of its own. A loop that has been unrolled is then
-/// still ended after the same number of its original trips.
+/// Gives each loop a location of its own, which has its count. A loop that has
+/// been unrolled is then still ended after the same number of original trips.
 void markLoops(mlir::Operation *module);
+bool hasLongCountedLoop(mlir::Operation *root);
 
 /// Says why the ops within `root` cannot be evaluated, or gives "". With
 /// `isLimited`, that includes taking too much time or memory.
-std::string findObstacle(mlir::Operation *root, bool isLimited);
+std::string findObstacle(mlir::Operation *root, bool isLimited,
+                         bool finishesLoops = false);
 
 /// The type that holds an array with complex or small elements.
 mlir::RankedTensorType getStorageType(mlir::Type declared);
@@ -55,7 +58,7 @@ public:
   std::function<void(mlir::Value, const RefTensor &)> onValue;
   /// The dispatch that is being evaluated, if any.
   exec::DispatchOp dispatch;
-  bool hasEndedLoops = false;
+  bool finishesLoops = false, hasEndedLoops = false;
   Rounding rounding;
 
 private:
@@ -80,7 +83,7 @@ private:
   /// For each op, the values that nothing needs after it.
   llvm::DenseMap<mlir::Operation *, Values> lastUses;
   /// The trips so far of each loop that is running.
-  llvm::DenseMap<mlir::Location, int> trips;
+  llvm::DenseMap<mlir::Location, int64_t> trips;
   llvm::DenseMap<mlir::Operation *, int> callCounts;
   mlir::SymbolTableCollection symbols;
   std::vector<Output> outputs;
