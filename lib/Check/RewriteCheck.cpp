@@ -29,8 +29,8 @@ using namespace mlir;
 
 namespace treadle::check {
 
-/// A difference counts once this many random evaluations in a row have
-/// explained no more of it.
+/// A difference counts once this many random evaluations in a row have each
+/// explained less than an eighth of what was left.
 static constexpr int kFruitlessEvaluations = 12;
 /// An element may differ by this many times its roundoff and its spread.
 static constexpr double kMargin = 4;
@@ -234,7 +234,7 @@ std::optional<Finding> RewriteCheck::findFault(ModuleOp module) {
     perturb();
     int64_t before = count;
     finding = compare(got, count);
-    if (count < before)
+    if (count <= before - std::max<int64_t>(before / 8, 1))
       numFruitless = -1;
   }
   return finding;
