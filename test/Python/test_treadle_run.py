@@ -122,9 +122,9 @@ def test_benchmark_prints_times(tool):
 
 
 def test_help_shows_only_our_options(tool):
-    options = re.findall(r"^ +--(\S+)", tool.output("--help"), re.MULTILINE)
-    expected = """inputs weights shape entry fetch op-by-op outputs platform devices threads strategy tf32 benchmark
-    profile help version"""
+    options = re.findall(r"^ +--([\w-]+)", tool.output("--help"), re.MULTILINE)
+    expected = """inputs weights shape entry fetch op-by-op outputs platform devices threads strategy tf32 check
+    benchmark profile help version"""
     assert options == expected.split()
 
 
