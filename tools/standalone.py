@@ -1,13 +1,14 @@
 """Checks that each C++ file compiles without the build's unity batches and precompiled header. Part of the linter.
 
 Parsing MLIR's headers for every file would take a quarter of an hour. So files are grouped by which of the large
-headers they include for themselves, and each group shares a precompiled header of just those.
+headers they include for themselves, and each group shares a precompiled header of just those. A file of a small group
+borrows from a group that includes fewer.
 """
 
 import re
 import subprocess
 import tempfile
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
@@ -27,7 +28,7 @@ LARGE_HEADERS = (
     "absl/status/statusor.h",
 )
 # In a smaller group, precompiling would take longer than it saves.
-MIN_GROUP = 3
+MIN_GROUP = 5
 
 Flags = tuple[str, ...]
 Outcome = subprocess.CompletedProcess[str]
@@ -76,21 +77,23 @@ def check(files: list[Path], build_flags: dict[Path, Flags], pool: Executor) -> 
     flags_of = dict(find_flags(files, build_flags))
     for header in find_first_includes(file for file in flags_of if file.suffix == ".cpp"):
         flags_of.pop(header, None)
-    groups = defaultdict(list)
-    for file, headers in zip(flags_of, pool.map(find_large_headers, flags_of, flags_of.values()), strict=True):
-        groups[headers].append(file)
+    headers_of = dict(zip(flags_of, pool.map(find_large_headers, flags_of, flags_of.values()), strict=True))
+    groups = [headers for headers, count in Counter(headers_of.values()).items() if headers and count >= MIN_GROUP]
     with tempfile.TemporaryDirectory() as folder:
 
-        def precompile(number: int, headers: Flags) -> Flags:
-            members = groups[headers]
-            if not headers or len(members) < MIN_GROUP:
-                return ()
-            source = Path(folder, f"{number}.h")
+        def precompile(headers: Flags) -> Flags:
+            source = Path(folder, f"{groups.index(headers)}.h")
             source.write_text("".join(f'#include "{header}"\n' for header in headers))
-            paths = [flag for flag in flags_of[members[0]] if not flag.startswith("-D")]
-            done = compile_file(source, *paths, "-fpch-instantiate-templates", "-o", f"{source}.pch")
+            member = next(file for file in flags_of if headers_of[file] == headers)
+            paths = [flag for flag in flags_of[member] if not flag.startswith("-D")]
+            # The build checks the bodies of these headers' functions.
+            options = "-Xclang", "-skip-function-bodies", "-fpch-instantiate-templates"
+            done = compile_file(source, *paths, *options, "-o", f"{source}.pch")
             return ("-include-pch", f"{source}.pch") if done.returncode == 0 else ()
 
-        shared = zip(groups.values(), list(pool.map(precompile, range(len(groups)), groups)), strict=True)
-        jobs = [(file, *flags_of[file], *extra, "-fsyntax-only") for members, extra in shared for file in members]
-        yield from pool.map(lambda job: compile_file(*job), jobs)
+        def check_file(file: Path) -> Outcome:
+            usable = [headers for headers in precompiled if set(headers) <= set(headers_of[file])]
+            return compile_file(file, *flags_of[file], *precompiled[max(usable, key=len)], "-fsyntax-only")
+
+        precompiled = {(): (), **dict(zip(groups, pool.map(precompile, groups), strict=True))}
+        yield from pool.map(check_file, flags_of)
