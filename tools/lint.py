@@ -121,7 +121,9 @@ def main(names: list[str]) -> None:
         if not file.is_file():
             sys.exit(f"lint: {file} is not a file")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = [*map(report, pool.map(run, commands(files))), *pool.map(tidy, tidy_batches(files))]
+        # Both are queued before either is waited for, so that no core idles while mypy runs.
+        others, tidied = pool.map(run, commands(files)), pool.map(tidy, tidy_batches(files))
+        outcomes = [*map(report, others), *tidied]
         outcomes += map(report, standalone.check(files, dict(compiled_sources()), pool))
     if not all(outcomes):
         sys.exit(f"lint: {outcomes.count(False)} of {len(outcomes)} checks failed")

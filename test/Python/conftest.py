@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import textwrap
+import zlib
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,22 @@ os.environ["JAX_PLATFORMS"] = os.environ.get("TREADLE_TEST_PLATFORM", "treadle")
 os.environ["TREADLE_VERIFY_EACH"] = "1"
 # A background job ignores Ctrl-C, and so would the endless programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sample", action="store_true", help="run a third of each test's cases, unless TREADLE_TEST_SLOW")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("sample") or "TREADLE_TEST_SLOW" in os.environ:
+        return
+    cases = defaultdict(list)
+    # In their own order, every third case would often have the same value of one parameter.
+    for item in sorted(items, key=lambda item: zlib.crc32(item.name.encode())):
+        cases[item.path, item.originalname].append(item)
+    kept = {item for of_test in cases.values() for item in of_test[::3]}
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture(scope="session")

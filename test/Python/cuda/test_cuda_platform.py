@@ -198,7 +198,7 @@ def test_ahead_of_time(emulated, build_folder, tmp_path):
 def test_execution_suite(emulated):
     tests = Path(__file__).parents[1] / "execution"
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", tests]
-    command += ["--ignore", tests / "test_configurations.py"]
+    command += ["--sample", "--ignore", tests / "test_configurations.py"]
     environment = os.environ | emulated | {"TREADLE_TEST_PLATFORM": "treadle_cuda"}
     process = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert process.returncode == 0, process.stdout + process.stderr

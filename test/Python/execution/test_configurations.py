@@ -14,10 +14,10 @@ from harness import normal, run
 from same_bits import THREAD_COUNTS, assert_same_bits, get_client
 
 
-@pytest.mark.parametrize("cpu", ["haswell", "x86-64"])
-def test_suite_passes(cpu: str) -> None:
+@pytest.mark.parametrize(("cpu", "options"), [("haswell", []), ("x86-64", ["--sample"])], ids=["haswell", "x86-64"])
+def test_suite_passes(cpu: str, options: list[str]) -> None:
     here = Path(__file__)
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", here.parent]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", here.parent, *options]
     # Most programs here are so small that their code would not be optimised.
     environment = os.environ | {"TREADLE_QUICK_COMPILE": "0", "TREADLE_TARGET_CPU": cpu}
     process = subprocess.run([*command, "--ignore", here], env=environment, capture_output=True, text=True, check=False)
