@@ -15,6 +15,9 @@ struct Sample {
   mlir::func::FuncOp getMain() const {
     return mlir::ModuleOp(*module).lookupSymbol<mlir::func::FuncOp>("main");
   }
+  Sample clone() const {
+    return {mlir::ModuleOp(*module).clone(), arguments, finishesLoops};
+  }
 
   mlir::OwningOpRef<mlir::ModuleOp> module;
   RefTensors arguments;

@@ -93,7 +93,7 @@ static Integers matchParameters(ArrayRef<Parameter> own,
 
 void RewriteCheck::loadArguments(void *const *buffers) {
   SmallVector<Parameter> own = listParameters(getMain(planned));
-  SmallVector<Parameter> wanted = listParameters(getMain(*source));
+  SmallVector<Parameter> wanted = listParameters(source.getMain());
   Integers positions = matchParameters(own, wanted);
   for (auto [position, parameter] : llvm::enumerate(wanted)) {
     size_t i = llvm::find(positions, position) - positions.begin();
@@ -101,7 +101,7 @@ void RewriteCheck::loadArguments(void *const *buffers) {
         RefTensor::load(own[i].type, buffers[i], Rounding(Rounding::Unrounded));
     if (own[i].order != parameter.order)
       tensor = tensor.transpose(invertPermutationVector(own[i].order));
-    arguments.push_back(
+    source.arguments.push_back(
         tensor.reshape(cast<ShapedType>(parameter.type).getShape()));
   }
 }
@@ -109,18 +109,18 @@ void RewriteCheck::loadArguments(void *const *buffers) {
 RewriteCheck::Outputs RewriteCheck::evaluate(ModuleOp module,
                                              Reference &reference) const {
   SmallVector<Parameter> own = listParameters(getMain(module));
-  SmallVector<Parameter> given = listParameters(getMain(*source));
+  SmallVector<Parameter> given = listParameters(source.getMain());
   RefTensors tensors;
   for (auto [parameter, position] :
        llvm::zip(own, matchParameters(own, given))) {
-    RefTensor &tensor = tensors.emplace_back(arguments[position]);
+    RefTensor &tensor = tensors.emplace_back(source.arguments[position]);
     if (parameter.order != given[position].order)
       tensor = tensor
                    .reshape(lookUp(cast<ShapedType>(parameter.type).getShape(),
                                    invertPermutationVector(parameter.order)))
                    .transpose(parameter.order);
   }
-  reference.finishesLoops = finishesLoops;
+  reference.finishesLoops = source.finishesLoops;
   return reference.runProgram(getMain(module), tensors);
 }
 
@@ -203,7 +203,7 @@ std::optional<Finding> RewriteCheck::compare(const Outputs &got,
 void RewriteCheck::perturb() {
   Reference reference(Rounding::Random, ++numPerturbed);
   std::map<std::pair<const void *, int>, RefTensor> moved;
-  for (const Output &output : evaluate(*source, reference))
+  for (const Output &output : evaluate(*source.module, reference))
     moved.emplace(output.origin, output.tensor);
   for (const Output &wanted : expected) {
     std::vector<double> &spread = spreads[wanted.origin];
@@ -222,7 +222,7 @@ std::optional<Finding> RewriteCheck::findFault(ModuleOp module) {
   {
     DiagnosticLog log(module.getContext(), "the IR");
     if (failed(verify(module)))
-      return Finding{getMain(*source)->getLoc(),
+      return Finding{source.getMain()->getLoc(),
                      "the IR is not valid: " + toString(log.takeError())};
   }
   Reference reference(Rounding::Unrounded);
@@ -293,19 +293,18 @@ static LogicalResult runStages(ModuleOp module, Stage first, Stage last,
 /// A few random evaluations do here, as the reproducer is checked again.
 bool RewriteCheck::showsFault(const Sample &sample, Stage stage) const {
   RewriteCheck trial(nullptr, nullptr, options);
-  trial.source = ModuleOp(*sample.module).clone();
-  trial.arguments = sample.arguments;
-  trial.finishesLoops = finishesLoops;
+  trial.source = sample.clone();
   trial.numFruitless = kFruitlessEvaluations - 3;
   Reference reference(Rounding::Unrounded);
-  trial.expected = trial.evaluate(*trial.source, reference);
-  OwningOpRef<ModuleOp> after = trial.source->clone();
+  trial.expected = trial.evaluate(*trial.source.module, reference);
+  OwningOpRef<ModuleOp> after = trial.source.module->clone();
   return succeeded(runStages(*after, Stage::Simplify, stage, options)) &&
          trial.findFault(*after);
 }
 
 Finding RewriteCheck::findFirstStage(Finding last) {
-  OwningOpRef<ModuleOp> before = source->clone(), after = sharded.clone();
+  OwningOpRef<ModuleOp> before = source.module->clone(),
+                        after = sharded.clone();
   ModuleOp wrong = planned;
   last.stage = Stage::Buffers;
   for (Stage stage = Stage::Simplify; stage < Stage::Buffers;
@@ -327,21 +326,21 @@ Finding RewriteCheck::findFirstStage(Finding last) {
 
 std::optional<Finding> RewriteCheck::run(void *const *buffers,
                                          const Settings &settings) {
-  source = sharded.clone();
-  PassManager passes(source->getContext());
+  source.module = sharded.clone();
+  PassManager passes(source.module->getContext());
   passes.enableVerifier(false);
   passes.addPass(createLowerCollectivesPass());
   passes.addNestedPass<func::FuncOp>(createExpandComplexPass());
   passes.addNestedPass<func::FuncOp>(createExpandSmallTypesPass());
-  obstacle = failed(passes.run(*source))
+  obstacle = failed(passes.run(*source.module))
                  ? "its types cannot be expanded"
-                 : findObstacle(*source, !settings.isExhaustive);
+                 : findObstacle(*source.module, !settings.isExhaustive);
   if (!obstacle.empty())
     return std::nullopt;
   loadArguments(buffers);
   auto checkPlanned = [&] {
     Reference reference(Rounding::Unrounded);
-    expected = evaluate(*source, reference);
+    expected = evaluate(*source.module, reference);
     hasEndedLoops = reference.hasEndedLoops;
     spreads.clear();
     numFruitless = 0;
@@ -350,17 +349,18 @@ std::optional<Finding> RewriteCheck::run(void *const *buffers,
   // A few trips show a fault that many would drown in rounding errors. But the
   // gradient of a scan starts from its last trips, and needs them all.
   std::optional<Finding> finding = checkPlanned();
-  finishesLoops =
-      !finding && hasEndedLoops && hasLongCountedLoop(*source) &&
-      findObstacle(*source, !settings.isExhaustive, /*finishesLoops=*/true)
-          .empty();
-  if (finishesLoops)
+  source.finishesLoops = !finding && hasEndedLoops &&
+                         hasLongCountedLoop(*source.module) &&
+                         findObstacle(*source.module, !settings.isExhaustive,
+                                      /*finishesLoops=*/true)
+                             .empty();
+  if (source.finishesLoops)
     finding = checkPlanned();
   if (!finding)
     return std::nullopt;
-  DiagnosticLog log(source->getContext(), "the IR");
+  DiagnosticLog log(source.module->getContext(), "the IR");
   finding = findFirstStage(*finding);
-  culprit = {source->clone(), arguments, finishesLoops};
+  culprit = source.clone();
   if (settings.writesReproducer)
     narrow(culprit, [&](const Sample &sample) {
       return showsFault(sample, *finding->stage);

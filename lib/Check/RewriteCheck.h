@@ -47,12 +47,10 @@ private:
   mlir::ModuleOp sharded, planned;
   const CompileOptions &options;
   /// `sharded`, with the types that the reference lacks expanded.
-  mlir::OwningOpRef<mlir::ModuleOp> source;
-  RefTensors arguments;
+  Sample source;
   Outputs expected;
   /// The part of the source that a finding refers to.
   Sample culprit;
-  bool finishesLoops = false;
   int numPerturbed = 0, numFruitless = 0;
   /// For each expected element, how far random rounding errors have moved it.
   std::map<std::pair<const void *, int>, std::vector<double>> spreads;
