@@ -33,6 +33,8 @@ struct VectorPlan {
   int64_t getExtent(llvm::ArrayRef<int64_t> shape) const {
     return llvm::product_of(shape.slice(first, last - first));
   }
+  /// Whether padding lies between the needed elements of these dimensions.
+  bool crossesPadding(llvm::ArrayRef<Index> extents) const;
   /// The shape with these dimensions replaced by one of `extent`.
   llvm::SmallVector<int64_t> collapse(llvm::ArrayRef<int64_t> shape,
                                       int64_t extent) const;

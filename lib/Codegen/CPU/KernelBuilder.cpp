@@ -18,6 +18,11 @@ using namespace treadle::codegen::cpu;
 // Vector plans
 //===----------------------------------------------------------------------===//
 
+bool VectorPlan::crossesPadding(ArrayRef<Index> extents) const {
+  return first < last && !extents.empty() &&
+         !areWhole(extents.slice(first + 1, last - first - 1));
+}
+
 SmallVector<int64_t> VectorPlan::collapse(ArrayRef<int64_t> shape,
                                           int64_t extent) const {
   SmallVector<int64_t> collapsed(shape.take_front(first));
@@ -570,8 +575,7 @@ LogicalResult KernelBuilder::forEachVectorNumber(ArrayRef<int64_t> shape,
                                                  Body body,
                                                  ArrayRef<Index> limits) {
   SmallVector<int64_t> counts = countVectors(shape, plan);
-  if (plan.first < plan.last && !limits.empty() &&
-      !areWhole(limits.slice(plan.first + 1, plan.last - plan.first - 1)))
+  if (plan.crossesPadding(limits))
     return reject("would have vectors that run across the padding");
   Indices needed = plan.collapse(shape, limits);
   if (!isInner()) {

@@ -35,11 +35,8 @@ static LogicalResult buildTransposed(KernelBuilder &builder,
   squares[dim] = llvm::divideCeilSigned(numRows, lanes);
 
   Indices extents = builder.readExtents(shape);
-  auto isWholeWithin = [](ArrayRef<Index> limits, VectorPlan own) {
-    return areWhole(limits.slice(own.first + 1, own.last - own.first - 1));
-  };
   Indices rows = plan.collapse(shape, extents);
-  if (!isWholeWithin(extents, plan) || !isWholeWithin(rows, inner))
+  if (plan.crossesPadding(extents) || inner.crossesPadding(rows))
     return builder.reject("would have vectors that run across the padding");
 
   SmallVector<Buffer> computed;

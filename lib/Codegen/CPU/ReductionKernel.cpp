@@ -144,8 +144,7 @@ void Reduction::sumColumns(KernelBuilder &builder, const SumTree &node,
 LogicalResult Reduction::buildColumns(KernelBuilder &builder, VectorPlan plan) {
   if (failed(builder.rejectTiles()))
     return failure();
-  if (!areWhole(ArrayRef(keptExtents)
-                    .slice(plan.first + 1, plan.last - plan.first - 1)))
+  if (plan.crossesPadding(keptExtents))
     return builder.reject("would have vectors that run across the padding");
   int64_t extent = plan.getExtent(keptShape);
   int64_t lanes = plan.lanes;
