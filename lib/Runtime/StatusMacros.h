@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 
 #include <exception>
+#include <new>
 #include <utility>
 
 #define TREADLE_RETURN_IF_ERROR(expression)                                    \
@@ -34,6 +35,8 @@ template <typename Body>
 absl::Status catchExceptions(Body body) {
   try {
     return body();
+  } catch (const std::bad_alloc &) {
+    return absl::ResourceExhaustedError("out of host memory");
   } catch (const std::exception &error) {
     return absl::ResourceExhaustedError(error.what());
   }

@@ -2,6 +2,7 @@
 
 #include "Runtime/CPU/CpuStream.h"
 
+#include "Runtime/StatusMacros.h"
 #include "Runtime/System/OS.h"
 #include "Runtime/Trace.h"
 
@@ -59,11 +60,7 @@ absl::Status CpuStream::attempt(Work &work, Event &event) {
     return event.getCancellation();
   // An exception must not escape on the stream's own thread, where nothing
   // would catch it.
-  try {
-    return work(event);
-  } catch (const std::bad_alloc &) {
-    return absl::ResourceExhaustedError("out of host memory");
-  }
+  return catchExceptions([&] { return work(event); });
 }
 
 void CpuStream::perform(Work work, const std::shared_ptr<Event> &event) {
