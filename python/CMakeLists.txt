@@ -24,8 +24,7 @@ foreach(tool compile opt run)
 endforeach()
 add_custom_target(wheel DEPENDS wheel-compile wheel-opt wheel-run)
 
-target_link_options(Treadle PRIVATE
-  LINKER:--gc-sections LINKER:--icf=safe LINKER:-z,pack-relative-relocs)
+target_link_options(Treadle PRIVATE LINKER:--gc-sections LINKER:-z,pack-relative-relocs)
 target_link_options(TreadleLibrary PRIVATE LINKER:--gc-sections)
 set_target_properties(Treadle TreadleLibrary TreadleRuntime PROPERTIES
   INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH OFF)
