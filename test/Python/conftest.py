@@ -75,6 +75,19 @@ def python():
 
 
 @pytest.fixture
+def execution_suite():
+    """Runs the execution tests again, with other options of pytest and other variables."""
+    tests = Path(__file__).with_name("execution")
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", tests]
+    command += ["--ignore", tests / "test_configurations.py"]
+
+    def run(*options, **variables):
+        return subprocess.run([*command, *options], env=os.environ | variables, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture
 def mpi_variables():
     """With these, `mpirun` works for any user on any number of cores, and talks only within this machine."""
     with socket.socket() as probe:

@@ -8,8 +8,7 @@ from collections import Counter
 
 import stablehlo_cases
 
-# Set it to 1 for every program.
-EVERY = int(os.environ.get("CONFORMANCE_EVERY", "7"))
+EVERY = 1 if "TREADLE_TEST_SLOW" in os.environ else 7
 
 
 def test_programs_pass(emulated, conformance_data):

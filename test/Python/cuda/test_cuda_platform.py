@@ -195,12 +195,8 @@ def test_ahead_of_time(emulated, build_folder, tmp_path):
     assert "cuda" in refused.stderr
 
 
-def test_execution_suite(emulated):
-    tests = Path(__file__).parents[1] / "execution"
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", tests]
-    command += ["--sample", "--ignore", tests / "test_configurations.py"]
-    environment = os.environ | emulated | {"TREADLE_TEST_PLATFORM": "treadle_cuda"}
-    process = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+def test_execution_suite(execution_suite, emulated):
+    process = execution_suite("--sample", **emulated, TREADLE_TEST_PLATFORM="treadle_cuda")
     assert process.returncode == 0, process.stdout + process.stderr
 
 

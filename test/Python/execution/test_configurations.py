@@ -1,10 +1,5 @@
 """Runs the other tests here again for older CPUs. `harness.run` itself tries several numbers of threads."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,12 +10,9 @@ from same_bits import THREAD_COUNTS, assert_same_bits, get_client
 
 
 @pytest.mark.parametrize(("cpu", "options"), [("haswell", []), ("x86-64", ["--sample"])], ids=["haswell", "x86-64"])
-def test_suite_passes(cpu: str, options: list[str]) -> None:
-    here = Path(__file__)
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", here.parent, *options]
+def test_suite_passes(execution_suite, cpu, options):
     # Most programs here are so small that their code would not be optimised.
-    environment = os.environ | {"TREADLE_QUICK_COMPILE": "0", "TREADLE_TARGET_CPU": cpu}
-    process = subprocess.run([*command, "--ignore", here], env=environment, capture_output=True, text=True, check=False)
+    process = execution_suite(*options, TREADLE_QUICK_COMPILE="0", TREADLE_TARGET_CPU=cpu)
     assert process.returncode == 0, process.stdout + process.stderr
 
 
