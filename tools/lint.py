@@ -120,6 +120,8 @@ def main(names: list[str]) -> None:
     for file in files:
         if not file.is_file():
             sys.exit(f"lint: {file} is not a file")
+    # Huge pages make Clang about a tenth faster.
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         # Both are queued before either is waited for, so that no core idles while mypy runs.
         others, tidied = pool.map(run, commands(files)), pool.map(tidy, tidy_batches(files))
